@@ -1,0 +1,3 @@
+"""A small, always-on job scheduler for one user on one machine."""
+
+__version__ = "0.2.0"
