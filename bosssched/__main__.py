@@ -1,0 +1,5 @@
+import sys
+
+from bosssched.cli.main import main
+
+sys.exit(main())

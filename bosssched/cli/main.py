@@ -1,0 +1,184 @@
+"""The ``boss-sched`` executable: finds the command, and turns errors into exits.
+
+Programs call ``--json list`` often, so only the chosen command is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from bosssched.cli.command import Command, UsageError, complain
+from bosssched.errors import SchedulerError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+# Each command's module in this package, and its class there.
+COMMANDS = {
+    "daemon": ("overview", "Daemon"),
+    "status": ("overview", "Status"),
+    "list": ("overview", "List"),
+    "add": ("jobs", "Add"),
+    "update": ("jobs", "Update"),
+    "remove": ("jobs", "Remove"),
+    "enable": ("jobs", "Enable"),
+    "disable": ("jobs", "Disable"),
+    "show": ("show", "Show"),
+    "run-now": ("runs", "RunNow"),
+    "stop": ("runs", "Stop"),
+    "logs": ("runs", "Logs"),
+    "history": ("runs", "History"),
+    "watch": ("runs", "Watch"),
+    "next": ("preview", "Next"),
+    "agenda": ("preview", "Agenda"),
+    "export": ("job_files", "Export"),
+    "apply": ("job_files", "Apply"),
+    "import-crontab": ("job_files", "ImportCrontab"),
+    "doctor": ("doctor", "Doctor"),
+    "install-agent": ("agent", "InstallAgent"),
+    "uninstall-agent": ("agent", "UninstallAgent"),
+    "print-agent": ("agent", "PrintAgent"),
+    "completions": ("completions", "Completions"),
+    "version": ("overview", "Version"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(
+            # Left to measure the terminal, argparse imports shutil on every run.
+            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(
+                prog, width=79
+            ),
+            allow_abbrev=False,
+            **settings,
+        )
+        self.add_argument(
+            "--home",
+            metavar="DIR",
+            help="the scheduler's directory (default: $BOSS_SCHED_HOME, "
+            "else ~/.boss/scheduler)",
+        )
+        self.add_argument("--json", action="store_true", help="print JSON")
+
+    def error(self, message: str) -> NoReturn:
+        hint = "" if message.endswith("?") else f" (see '{self.prog} --help')"
+        complain(message + hint)
+        sys.exit(2)
+
+    def parse_strictly(self, words: list[str]) -> argparse.Namespace:
+        args, unknown = self.parse_known_args(words)
+        if unknown:
+            from bosssched.text import did_you_mean, quoted
+
+            word = unknown[0].partition("=")[0]
+            if word.startswith("-"):
+                nearest = did_you_mean(word, self._option_string_actions)
+                self.error(f"unknown option {quoted(word)}{nearest}")
+            self.error(
+                f"unexpected argument {quoted(word)}; quote a value that has "
+                "spaces, and put '--' before a job's command"
+            )
+        return args
+
+
+def _load(name: str) -> type[Command]:
+    module, attribute = COMMANDS[name]
+    package = __import__(f"bosssched.cli.{module}", fromlist=[attribute])
+    command: type[Command] = getattr(package, attribute)
+    return command
+
+
+def _help(command: type[Command]) -> dict[str, Any]:
+    return {
+        "description": (command.__doc__ or "").replace("\n    ", "\n"),
+        "epilog": "example:\n  " + command.example.replace("\n", "\n  "),
+    }
+
+
+def whole_parser() -> _Parser:
+    """The parser of every command, for the top-level help and for completions."""
+    parser = _Parser(
+        prog="boss-sched",
+        description="Run commands on a schedule, and record what happened.",
+        epilog="example:\n  boss-sched add --name hello --cron '0 9 * * *' "
+        "--tz local -- echo hello",
+    )
+    parser.add_argument("-V", "--version", action="store_true", help="as 'version'")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name in COMMANDS:
+        command = _load(name)
+        summary = (command.__doc__ or "").partition("\n")[0]
+        command.add_arguments(commands.add_parser(name, help=summary, **_help(command)))
+    return parser
+
+
+def _split_off_command(words: list[str]) -> tuple[str, list[str]]:
+    """The command's name, and the words before and after it."""
+    index = 0
+    while index < len(words) and (
+        words[index] in ("--home", "--json") or words[index].startswith("--home=")
+    ):
+        index += 2 if words[index] == "--home" else 1
+    name = words[index] if index < len(words) else ""
+    others = words[:index] + words[index + 1 :]
+    if name in ("-V", "--version"):
+        return "version", others
+    if name in COMMANDS:
+        return name, others
+    if name == "help" and others[index:]:
+        return _split_off_command([*others, "--help"])
+
+    from bosssched.text import did_you_mean, quoted
+
+    parser = whole_parser()
+    if name == "help":
+        parser.parse_strictly(["--help"])
+    if name.startswith("-") or not name:
+        parser.parse_strictly(words[: index + 1])
+        parser.error("give a command")
+    parser.error(f"unknown command {quoted(name)}{did_you_mean(name, COMMANDS)}")
+
+
+def _run(words: list[str]) -> int:
+    name, words = _split_off_command(words)
+    command = _load(name)
+    parser = _Parser(prog=f"boss-sched {name}", **_help(command))
+    command.add_arguments(parser)
+    end = words.index("--") if command.takes_argv and "--" in words else len(words)
+    args = parser.parse_strictly(words[:end])
+    args.argv = words[end + 1 :]
+    try:
+        return command(args).run() or 0
+    except UsageError as error:
+        parser.error(str(error))
+
+
+def main(words: list[str] | None = None) -> int:
+    if sys.platform == "win32":
+        complain("the daemon and the CLI are unsupported on Windows")
+        return 1
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        try:
+            return _run(sys.argv[1:] if words is None else words)
+        finally:
+            sys.stdout.flush()
+    except SchedulerError as error:
+        for line in str(error).split("\n"):
+            complain(line)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        # Python flushes stdout again as it exits, and would report that too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 0
+        complain(": ".join(filter(None, [error.filename, error.strerror])))
+        return 1

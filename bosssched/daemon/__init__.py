@@ -1,0 +1,1 @@
+"""The Twisted services that give the scheduler its processes, files and socket."""

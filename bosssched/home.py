@@ -1,0 +1,38 @@
+"""Where a scheduler keeps its files."""
+
+# Every command loads this module, so it does without attrs and pathlib.
+import os
+import sys
+
+from bosssched.errors import SchedulerError
+
+DEFAULT = "~/.boss/scheduler"
+_LONGEST_SOCKET_PATH = 103 if sys.platform == "darwin" else 107
+
+
+class Home:
+    """The paths in *directory*, else ``BOSS_SCHED_HOME``, else the default home."""
+
+    def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
+        if directory == "":
+            raise SchedulerError("the home is empty; give a directory")
+        chosen = directory or os.environ.get("BOSS_SCHED_HOME") or DEFAULT
+        self.path = os.path.abspath(os.path.expanduser(chosen))
+        self.state = os.path.join(self.path, "state.json")
+        self.backup = os.path.join(self.path, "jobs.backup.json")
+        self.history = os.path.join(self.path, "history")
+        self.lock = os.path.join(self.path, "scheduler.lock")
+        self.socket = os.path.join(self.path, "scheduler.sock")
+        self.log = os.path.join(self.path, "daemon.log")
+        self.live = os.path.join(self.path, "live")
+        self.doorbell = os.path.join(self.live, "doorbell")
+        length = len(os.fsencode(self.socket))
+        if length > _LONGEST_SOCKET_PATH:
+            raise SchedulerError(
+                f"home {self.path} is too long for a Unix socket path: the socket's "
+                f"would be {length} bytes, and the limit is {_LONGEST_SOCKET_PATH}"
+            )
+
+    @property
+    def is_default(self) -> bool:
+        return self.path == os.path.abspath(os.path.expanduser(DEFAULT))
