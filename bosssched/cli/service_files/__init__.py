@@ -1,0 +1,111 @@
+"""The files that make launchd or systemd keep the daemon running."""
+
+import os
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+from attrs import frozen
+
+from bosssched.cli.service_files.launchd import Launchd
+from bosssched.cli.service_files.manager import Manager, Service
+from bosssched.cli.service_files.systemd import Systemd
+from bosssched.errors import SchedulerError
+from bosssched.home import DEFAULT, Home
+
+MANAGERS = {manager.name: manager for manager in (Launchd(), Systemd())}
+
+
+@frozen
+class InstalledService:
+    """What the service file on this machine starts."""
+
+    file: str
+    executable: str
+    home: str
+    path: str
+
+
+def native_manager() -> Manager:
+    return MANAGERS["launchd" if sys.platform == "darwin" else "systemd"]
+
+
+def restart_command() -> str:
+    return native_manager().restart_command
+
+
+def current_executable() -> str:
+    """The absolute, resolved path of the ``boss-sched`` that is running."""
+    started = os.path.realpath(sys.argv[0])
+    if getattr(sys, "frozen", False) or os.path.basename(started) == "boss-sched":
+        return started
+
+    # Under "python -m bosssched": the script that was installed with the package.
+    from importlib.metadata import distributions
+
+    for distribution in distributions(name="boss-sched"):
+        for file in distribution.files or ():
+            if file.name == "boss-sched":
+                return os.path.realpath(file.locate())
+    raise SchedulerError(
+        "this copy has no boss-sched executable for a service to start; "
+        "install it with pip, pipx or uv"
+    )
+
+
+def service_for(home: Home) -> Service:
+    """The service that runs this executable in *home*, with the caller's ``PATH``."""
+    directories = (os.environ.get("PATH") or os.defpath).split(os.pathsep)
+    return Service(
+        executable=current_executable(),
+        home=None if home.is_default else home.path,
+        path=os.pathsep.join(map(os.path.expanduser, directories)),
+        log=home.log,
+    )
+
+
+def install(manager: Manager, home: Home) -> None:
+    """Write the service file, once the log that it names is there."""
+    text = manager.render(service_for(home))
+    os.makedirs(home.path, mode=0o700, exist_ok=True)
+    # A service manager would create the log readable by everyone.
+    log = Path(home.log)
+    log.touch(0o600)
+    log.chmod(0o600)
+    manager.file.parent.mkdir(parents=True, exist_ok=True)
+    draft = manager.file.with_name(f".boss-sched.{os.getpid()}")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            os.fchmod(file.fileno(), 0o644)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(manager.file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def installed() -> InstalledService | None:
+    """Read this platform's service file, if there is one."""
+    manager = native_manager()
+    try:
+        command, path = manager.parse(manager.file.read_bytes())
+        if not command:
+            raise ValueError("it has no command")
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise SchedulerError(f"cannot read {manager.file}: {error.strerror}") from None
+    except ValueError as error:
+        raise SchedulerError(f"cannot understand {manager.file}: {error}") from None
+    return InstalledService(str(manager.file), command[0], _home_in(command), path)
+
+
+def _home_in(command: list[str]) -> str:
+    home = DEFAULT
+    for previous, word in pairwise(command):
+        if previous == "--home":
+            home = word
+        elif word.startswith("--home="):
+            home = word.removeprefix("--home=")
+    return os.path.abspath(os.path.expanduser(home))
