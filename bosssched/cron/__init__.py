@@ -1,6 +1,10 @@
-"""Cron schedules that are right across clock changes."""
+"""Cron schedules that are right across clock changes.
+
+Twisted programs will also want `bosssched.cron.service`.
+"""
 
 from .errors import CronError
 from .schedule import Schedule, parse_schedule
+from .threads import crontab
 
-__all__ = ["CronError", "Schedule", "parse_schedule"]
+__all__ = ["CronError", "Schedule", "crontab", "parse_schedule"]

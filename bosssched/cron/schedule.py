@@ -4,15 +4,31 @@ import math
 import time
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
+from threading import Event, local
 from typing import overload
+from weakref import WeakKeyDictionary
 
 from .changes import SAFELY_EARLY, SAFELY_LATE, changes_of
+from .cursor import Cursor
+from .description import describe
 from .errors import CronError, quote
 from .moments import to_datetime, to_seconds
+from .notes import note
 from .readings import Readings
+from .slips import find_slips
 from .syntax import parse_expression
 from .timeline import Timeline
 from .zones import load_zone, local_zone
+
+
+class _Waited(local):
+    """The slot that `wait` last gave to this thread, for each live schedule."""
+
+    def __init__(self) -> None:
+        self.slots: WeakKeyDictionary[Schedule, int] = WeakKeyDictionary()
+
+
+_waited = _Waited()
 
 
 class Schedule:
@@ -81,6 +97,27 @@ class Schedule:
         return self._timeline.count(
             to_seconds(start, round_up=True), to_seconds(end, round_up=True)
         )
+
+    def wait(self) -> int:
+        """Block until the first slot after now, and return it in Unix seconds."""
+        cursor = Cursor(self, time.time(), spent=_waited.slots.get(self))
+        cursor.block(Event().wait)
+        _waited.slots[self] = cursor.due
+        return cursor.due
+
+    def describe(self) -> str:
+        """Plain English, such as "at 02:30 on weekdays"."""
+        return describe(self._expression)
+
+    def warnings(self) -> list[str]:
+        """A sentence for each classic slip in the expression."""
+        return list(find_slips(self._text, self._expression))
+
+    def note(self, slot: datetime | int) -> str | None:
+        """How a clock change moved or repeated `slot`, if one did."""
+        if not self.matches(slot):
+            return None
+        return note(self._timeline, to_seconds(slot, round_up=False))
 
     def __str__(self) -> str:
         return self._text

@@ -36,9 +36,11 @@ def local_zone() -> tzinfo:
     import tzlocal  # Slow to import, and most callers name their zone.
 
     try:
-        return tzlocal.reload_localzone()
+        zone = tzlocal.reload_localzone()
     except (LookupError, OSError, ValueError) as error:
         raise _unknown_local_zone() from error
+    # A zone read straight from a file would equal no other.
+    return load_zone(str(zone)) if str(zone) in _zone_names() else zone
 
 
 def local_zone_name() -> str:
