@@ -81,6 +81,8 @@ def install(manager: Manager, home: Home) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(manager.file)
+    except OSError as error:
+        raise SchedulerError(f"cannot write {manager.file}: {error.strerror}") from None
     finally:
         draft.unlink(missing_ok=True)
 

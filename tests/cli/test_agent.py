@@ -1,0 +1,147 @@
+import json
+import os
+import stat
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from bosssched.cli.service_files import MANAGERS, installed, native_manager
+
+SCRIPT = Path(sysconfig.get_path("scripts"), "boss-sched").resolve()
+
+
+@pytest.fixture(autouse=True)
+def user(monkeypatch):
+    """The home directory of a new user, short enough for a socket."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        home = Path(directory).resolve()
+        monkeypatch.setenv("HOME", str(home))
+        monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+        monkeypatch.delenv("BOSS_SCHED_HOME", raising=False)
+        monkeypatch.chdir(home)
+        yield home
+
+
+def run(*words, start=(SCRIPT,), code=0, **variables):
+    result = subprocess.run(
+        [*start, *words],
+        env=os.environ | variables,
+        umask=0,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert result.returncode == code, result.stderr
+    return result.stderr if code else result.stdout
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def test_install_writes_what_print_shows_and_tells_how_to_load_it():
+    output = run("install-agent")
+    manager = native_manager()
+    assert manager.file.read_text() == run("print-agent")
+    assert mode(manager.file) == 0o644
+    assert os.listdir(manager.file.parent) == [manager.file.name]
+    assert all(command in output for command in manager.load_commands(replacing=False))
+
+
+def test_a_second_install_tells_how_to_restart_the_loaded_service():
+    first, second = (json.loads(run("--json", "install-agent")) for _ in range(2))
+    assert first["file"] == str(native_manager().file)
+    assert set(first["commands"]) < set(second["commands"])
+
+
+def test_no_service_manager_is_called(user):
+    for tool in ["launchctl", "loginctl", "systemctl"]:
+        (user / tool).write_text("#!/bin/sh\n: > called\n")
+        (user / tool).chmod(0o755)
+    run("install-agent", PATH=str(user))
+    run("uninstall-agent", PATH=str(user))
+    assert not (user / "called").exists()
+
+
+def test_the_home_and_the_log_are_private_before_the_service_starts(user):
+    run("install-agent")
+    assert mode(user / ".boss/scheduler") == 0o700
+    assert mode(user / ".boss/scheduler/daemon.log") == 0o600
+
+
+def test_an_old_log_is_kept_and_made_private(user):
+    log = user / "daemon.log"
+    log.write_text("earlier\n")
+    log.chmod(0o644)
+    run("--home", ".", "install-agent")
+    assert (log.read_text(), mode(log)) == ("earlier\n", 0o600)
+
+
+def test_the_home_is_named_only_when_it_is_not_the_default(user):
+    assert "--home" not in run("print-agent")
+    assert "--home" not in run("print-agent", "--home", "~/.boss/scheduler/")
+    run("install-agent", "--home", "by option")
+    assert installed().home == f"{user}/by option"
+    run("install-agent", BOSS_SCHED_HOME="~/by variable")
+    assert installed().home == f"{user}/by variable"
+
+
+def test_the_callers_path_is_kept_with_tildes_expanded(user):
+    run("install-agent", PATH="~/bin:/a~b/é $x%:/bin")
+    assert installed().path == f"{user}/bin:/a~b/é $x%:/bin"
+
+
+def test_a_link_to_the_executable_is_resolved(user):
+    (user / "bs").symlink_to(SCRIPT)
+    run("install-agent", start=["./bs"])
+    assert installed().executable == str(SCRIPT)
+
+
+def test_under_python_m_the_service_runs_the_installed_script():
+    run("install-agent", start=[sys.executable, "-m", "bosssched"])
+    assert installed().executable == str(SCRIPT)
+
+
+@pytest.mark.parametrize("platform", MANAGERS)
+def test_either_file_is_printed_anywhere_and_nothing_is_written(user, platform):
+    words = ["print-agent", "--platform", platform, "--home", "é"]
+    text = run(*words, PYTHONIOENCODING="ascii")
+    command, _ = MANAGERS[platform].parse(text.encode())
+    assert command == [str(SCRIPT), "--home", f"{user}/é", "daemon"]
+    assert json.loads(run(*words, "--json"))["content"] == text
+    assert os.listdir(user) == []
+
+
+def test_a_refused_install_changes_nothing(user):
+    error = run("install-agent", PATH="/bin\n", code=1)
+    assert error == "boss-sched: PATH contains '\\n', which a service file can't hold\n"
+    assert os.listdir(user) == []
+
+
+def test_a_file_that_cannot_be_written_is_named_and_leaves_no_draft():
+    file = native_manager().file
+    file.mkdir(parents=True)
+    assert f"{file}: Is a directory" in run("install-agent", code=1)
+    assert os.listdir(file.parent) == [file.name]
+
+
+def test_uninstall_keeps_the_home_and_can_be_repeated(user):
+    run("install-agent")
+    assert json.loads(run("--json", "uninstall-agent"))["removed"] is True
+    assert installed() is None
+    assert (user / ".boss/scheduler/daemon.log").exists()
+    assert run("uninstall-agent").startswith("Nothing to remove")
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="only systemd makes links")
+def test_uninstall_leaves_no_dangling_link_from_enabling():
+    run("install-agent")
+    unit = native_manager().file
+    wanted = unit.with_name("default.target.wants")
+    wanted.mkdir()
+    (wanted / unit.name).symlink_to(unit)
+    run("uninstall-agent")
+    assert os.listdir(wanted) == []
