@@ -92,4 +92,5 @@ _shared_changes = lru_cache(maxsize=1024)(Changes)
 
 def changes_of(tz: tzinfo) -> Changes:
     # Other kinds of tzinfo may be unhashable, or equal under different names.
-    return _shared_changes(tz) if isinstance(tz, ZoneInfo) else Changes(tz)
+    shareable = isinstance(tz, ZoneInfo) or tz is UTC
+    return _shared_changes(tz) if shareable else Changes(tz)

@@ -19,7 +19,8 @@ def describe(expression: Expression) -> str:
         return f"{steady} {days}".rstrip()
     if per_day <= _LONGEST_LIST:
         times = (_clock(*time) for time in product(hour, minute, second))
-        return f"at {_join(times)} {days or 'every day'}"
+        daily = days if days.startswith("on") else f"every day {days}".rstrip()
+        return f"at {_join(times)} {daily}"
     return f"{_field_by_field(hour, minute, second)} {days}".rstrip()
 
 
@@ -67,7 +68,7 @@ def _numbers(unit: str, values: bytes, size: int) -> str:
 
 
 def _days(expression: Expression) -> str:
-    """Like "on weekdays in May"; empty for every day of the year."""
+    """Like "on weekdays" or "in May"; empty for every day of the year."""
     day, month, weekday = expression[3:]
     months = ""
     if len(month.values) < 12:
@@ -77,7 +78,7 @@ def _days(expression: Expression) -> str:
     if expression.either_day and (any_date or any_weekday):
         any_date = any_weekday = True
     if any_date and any_weekday:
-        return months and f"on every day{within}"
+        return within.lstrip()
     if any_date:
         return f"on {_weekdays(weekday)}{within}"
     on_dates = f"on {_dates(day)} of {months or 'every month'}"

@@ -1,7 +1,6 @@
 """The rules and the log that all ways of running a crontab share."""
 
 import logging
-import math
 from collections.abc import Callable, Iterable
 from datetime import tzinfo
 
@@ -43,9 +42,8 @@ class Entry:
             log.info("%s: finished slot %d", self, slot)
         else:
             log.error("%s: failed in slot %d", self, slot, exc_info=error)
-        # A slot that falls just as the handler ends has not been missed.
-        if now > self.cursor.due:
-            _, passed = self.cursor.spend(math.ceil(now) - 1)
+        if now >= self.cursor.due:
+            _, passed = self.cursor.spend(now)
             self._log_skipped(passed, "the handler was still running")
 
     def _log_skipped(self, count: int, why: str) -> None:

@@ -14,6 +14,7 @@ from .syntax import (
     WEEKDAY,
     Expression,
     Unit,
+    parse_range,
     split_fields,
 )
 
@@ -30,8 +31,8 @@ _CYCLES = {
 
 def find_slips(text: str, expression: Expression) -> Iterator[str]:
     texts = dict(zip(UNITS, split_fields(text), strict=True))
-    for unit, field in zip(UNITS, expression, strict=True):
-        yield from _uneven_step(unit, texts[unit], field.values)
+    for unit in UNITS:
+        yield from _uneven_step(unit, texts[unit])
     some_hours = len(expression.hour.values) < 24
     if texts[SECOND] == "*" and (some_hours or len(expression.minute.values) < 60):
         yield _sixty_times(SECOND)
@@ -44,12 +45,13 @@ def find_slips(text: str, expression: Expression) -> Iterator[str]:
         )
 
 
-def _uneven_step(unit: Unit, text: str, values: bytes) -> Iterator[str]:
+def _uneven_step(unit: Unit, text: str) -> Iterator[str]:
     """Only a step across the whole field is meant as an interval."""
-    match = re.fullmatch(rf"(?:\*|[0-9]+|{unit.low}-{unit.high})/([0-9]+)", text)
+    match = re.fullmatch(rf"(?:\*|\w+|{unit.low}-{unit.high})/([0-9]+)", text)
     counted, cycle, size = _CYCLES[unit]
     if not match or size % int(match[1]) == 0:
         return
+    values = parse_range(unit, text.lower())
     if len(values) == 1:
         outcome = f"it matches only {unit.name} {values[0]}"
     else:

@@ -139,7 +139,7 @@ def _parse_list(unit: Unit, text: str) -> Field:
         elif unit is WEEKDAY and (match := _NTH_WEEKDAY.fullmatch(item)):
             nth.add((_parse_value(unit, match[1]) % 7, int(match[2] or LAST)))
         else:
-            values.update(_parse_range(unit, item))
+            values.update(parse_range(unit, item))
     if unit is WEEKDAY:
         values = {value % 7 for value in values}
     return Field(
@@ -151,7 +151,7 @@ def _parse_list(unit: Unit, text: str) -> Field:
     )
 
 
-def _parse_range(unit: Unit, item: str) -> range:
+def parse_range(unit: Unit, item: str) -> range:
     match = _RANGE.fullmatch(item)
     if not match:
         raise CronError(f"can't read {quote(item)}" if item else "an item is empty")

@@ -6,7 +6,7 @@ in its first pass. A timeline that `repeats` adds the second pass.
 """
 
 from .changes import Changes
-from .readings import Readings
+from .readings import DAY_SECONDS, Readings
 
 
 class Timeline:
@@ -20,13 +20,19 @@ class Timeline:
         self.repeats = repeats
 
     def next(self, instant: int) -> int:
+        at, before, after = self.changes.near(instant)
+        if abs(instant - at) > 2 * DAY_SECONDS:
+            # The usual case, made quick: the offset holds for a day at least.
+            offset = before if instant < at else after
+            reading = self.readings.next(instant + offset)
+            if reading - offset < instant + DAY_SECONDS:
+                return reading - offset
+            return self._first_pass(reading)
         slot = self._first_pass(self.readings.next(self._highest(instant - 1) + 1))
-        if self.repeats:
-            at, before, after = self.changes.near(instant)
-            if after < before and at <= slot:
-                again = self.readings.next(max(instant, at) + after)
-                if again < at + before:
-                    return again - after
+        if self.repeats and after < before and at <= slot:
+            again = self.readings.next(max(instant, at) + after)
+            if again < at + before:
+                return again - after
         return slot
 
     def previous(self, instant: int) -> int:

@@ -68,11 +68,13 @@ def _zone_names() -> frozenset[str]:
 
 def _nearest_name(text: str) -> str | None:
     wanted = text[:_LONGER_THAN_ANY_NAME].strip().lower().replace(" ", "_")
-    if any(character.isdigit() for character in wanted):
-        # A near miss is another offset, and Etc/GMT+2 is two hours *behind* UTC.
-        return next((name for name in _zone_names() if name.lower() == wanted), None)
     names = sorted(_zone_names())
-    spellings = {name.rpartition("/")[2].lower(): name for name in names}
+    # Etc/GMT+2 is two hours behind UTC, so it is no answer to "GMT+2".
+    cities = (name for name in names if not name.startswith("Etc/"))
+    spellings = {name.rpartition("/")[2].lower(): name for name in cities}
     spellings |= {name.lower(): name for name in names}
+    if len(wanted) <= len("CEST") or any(map(str.isdigit, wanted)):
+        # A near miss of an abbreviation or an offset is another zone altogether.
+        return spellings.get(wanted)
     close = get_close_matches(wanted, spellings, n=1, cutoff=0.75)
     return spellings[close[0]] if close else None

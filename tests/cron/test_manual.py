@@ -1,0 +1,46 @@
+"""What the manual and the example promise is true."""
+
+import doctest
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from bosssched.cron import parse_schedule
+
+ROOT = Path(__file__).parents[2]
+
+
+def python(*arguments):
+    return subprocess.check_output([sys.executable, *arguments], text=True, cwd=ROOT)
+
+
+def test_the_library_pages_examples_run():
+    page = ROOT / "docs/cron-library.rst"
+    results = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert results.attempted
+    assert not results.failed
+
+
+def test_the_schedules_page_quotes_real_descriptions():
+    page = (ROOT / "docs/schedules.rst").read_text(encoding="utf-8")
+    rows = re.findall(r"^``(.+)`` +(at \d.*)$", page, re.MULTILINE)
+    assert rows
+    for text, english in rows:
+        assert parse_schedule(text, "UTC").describe() == english
+
+
+def test_the_example_explains_and_follows_a_schedule():
+    lines = python("examples/cron_library.py", "* * * * * *", "UTC").splitlines()
+    assert lines[0] == "Runs every second"
+    assert [line.split()[0] for line in lines[1:]] == ["coming:"] * 3 + ["fired:"] * 3
+
+
+def test_importing_the_library_loads_nothing_heavy_and_starts_nothing():
+    threads, *modules = python(
+        "-c",
+        "import bosssched.cron, sys, threading;"
+        "print(threading.active_count(), *sys.modules)",
+    ).split()
+    assert threads == "1"
+    assert not {"twisted", "tzlocal", "attrs"} & set(modules)
