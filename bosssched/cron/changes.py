@@ -8,7 +8,7 @@ throughout the IANA database.
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -17,7 +17,6 @@ from .moments import EARLIEST, EPOCH, LATEST, ONE_SECOND, to_datetime
 
 _SAMPLE_INTERVAL = 3 * 86400
 _PERIOD = 120 * _SAMPLE_INTERVAL
-_PERIODS_KEPT = 1024
 
 # Any zone's local time is a valid datetime between these.
 SAFELY_EARLY = EARLIEST + _SAMPLE_INTERVAL
@@ -37,7 +36,7 @@ class Changes:
 
     def __init__(self, tz: tzinfo) -> None:
         self.tz = tz
-        self._period = lru_cache(maxsize=_PERIODS_KEPT)(self._survey)
+        self._period = cache(self._survey)
 
     def near(self, instant: int) -> Change:
         """The change that decides the offset within a day of `instant`.
