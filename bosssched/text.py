@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 # Controls, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile(
@@ -11,10 +11,10 @@ _UNPRINTABLE = re.compile(
 _LONGEST_QUOTE = 80
 
 
-def printable(text: str, keep: str = "") -> str:
-    """Spell out, as in ``\\x1b``, every control character that is not in *keep*."""
+def printable(text: str, keep: str = "", quote: Callable[[str], str] = ascii) -> str:
+    """Spell out, as *quote* does, every control character that is not in *keep*."""
     return _UNPRINTABLE.sub(
-        lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text
+        lambda found: found[0] if found[0] in keep else quote(found[0])[1:-1], text
     )
 
 
