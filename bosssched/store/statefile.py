@@ -1,0 +1,177 @@
+"""The format of state.json, and of the backup that can stand in for it."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from bosssched.core.codec import decode, encode, expect, parse_json
+from bosssched.core.job import LARGEST_NUMBER, NUMBER_FIELDS, Job
+from bosssched.core.record import KEPT_RECORDS, Record
+from bosssched.core.snapshot import Hook, RemovedRun, Snapshot
+from bosssched.core.timetable import OneShot
+from bosssched.errors import UnreadableState
+from bosssched.home import Home
+from bosssched.text import quoted
+
+VERSION = 1
+
+
+@frozen
+class Contents:
+    """What state.json holds."""
+
+    jobs: tuple[Job, ...]
+    history: dict[str, tuple[Record, ...]] = field(factory=dict)
+    removed_runs: tuple[RemovedRun, ...] = ()
+    hooks: tuple[Hook, ...] = ()
+    # Removed jobs whose older records may still lie in history/.
+    forgotten: tuple[str, ...] = ()
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            {job.id: job for job in self.jobs},
+            {each.running.run_id: each for each in self.removed_runs},
+            {hook.run_id: hook for hook in self.hooks},
+        )
+
+
+class _TooNew(ValueError):
+    pass
+
+
+def read_state(home: Home) -> Contents:
+    try:
+        with open(home.state, "rb") as file:
+            return _parse(file.read())
+    except FileNotFoundError:
+        return Contents(())
+    except OSError as error:
+        raise UnreadableState(f"cannot read {home.state}: {error.strerror}") from None
+    except ValueError as error:
+        way_back = None if isinstance(error, _TooNew) else _way_back(home)
+        raise UnreadableState(f"cannot read {home.state}: {error}", way_back) from None
+
+
+def _way_back(home: Home) -> str | None:
+    if not os.path.exists(home.backup):
+        return None
+    return (
+        f"cd {shlex.quote(home.path)} && mv state.json state.json.damaged "
+        "&& cp jobs.backup.json state.json"
+    )
+
+
+def _parse(text: bytes) -> Contents:
+    if not text.strip():
+        raise ValueError("the file is empty")
+    data = expect(parse_json(text), dict)
+    version = data.get("version")
+    if type(version) is not int or version < 1:
+        raise ValueError(f"version must be {VERSION}")
+    if version > VERSION:
+        raise _TooNew(f"version {version} is newer than this boss-sched can read")
+    contents = decode(data, Contents)
+    history = {key: kept[-KEPT_RECORDS:] for key, kept in contents.history.items()}
+    jobs = tuple(
+        _completed(job, "state" in entry, history.get(job.id, ()))
+        for job, entry in zip(contents.jobs, data["jobs"], strict=True)
+    )
+    _check_distinct("job id", (job.id for job in jobs))
+    _check_distinct("run_id", (j.state.running.run_id for j in jobs if j.state.running))
+    return evolve(contents, jobs=jobs, history=history)
+
+
+def _completed(job: Job, has_state: bool, history: Iterable[Record]) -> Job:
+    for name in NUMBER_FIELDS:
+        if getattr(job.spec, name) > LARGEST_NUMBER:
+            job = job.with_spec(**{name: LARGEST_NUMBER})
+    schedule = job.spec.schedule
+    if has_state or not isinstance(schedule, OneShot):
+        return job
+    decided = any(record.slot == schedule.at for record in history)
+    return job if decided else job.with_state(next_run_at=schedule.at)
+
+
+def _check_distinct(what: str, values: Iterable[str]) -> None:
+    seen = set()
+    for value in values:
+        if not value or value in seen:
+            raise ValueError(f"{what} {quoted(value)} is empty or stands twice")
+        seen.add(value)
+
+
+def dump(value: object, depth: int = 0) -> bytes:
+    """Indented JSON, to stand *depth* levels into a document."""
+    text = json.dumps(encode(value), indent=2, ensure_ascii=False)
+    # A lone surrogate becomes the JSON escape that it was read from.
+    return text.replace("\n", "\n" + "  " * depth).encode(errors="backslashreplace")
+
+
+@frozen
+class EncodedJob:
+    """A job beside its text, so that only a job that changed is encoded again."""
+
+    job: Job
+    spec: bytes
+    state: bytes
+
+    @classmethod
+    def of(cls, job: Job, before: "EncodedJob | None") -> "EncodedJob":
+        if before is None or before.job.spec is not job.spec:
+            spec = b'{\n      "spec": ' + dump(job.spec, 3)
+        else:
+            spec = before.spec
+        return cls(job, spec, b',\n      "state": %b\n    }' % dump(job.state, 3))
+
+    def for_backup(self) -> bytes:
+        # With no state at all, a spent one-shot would be armed again.
+        state = b',\n      "state": {}' if self.job.is_spent else b""
+        return self.spec + state + b"\n    }"
+
+
+@frozen
+class EncodedRecord:
+    record: Record
+    text: bytes
+
+    @classmethod
+    def of(cls, record: Record) -> "EncodedRecord":
+        return cls(record, dump(record, 3))
+
+
+def document(
+    jobs: Iterable[bytes],
+    history: dict[str, tuple[EncodedRecord, ...]] | None = None,
+    **extras: list[Any],
+) -> Iterator[bytes]:
+    """The parts of a state file. An extra that is empty is left out."""
+    yield b'{\n  "version": %d,\n  "jobs": ' % VERSION
+    yield from _block(b"[]", list(jobs), 2)
+    if history is not None:
+        yield b',\n  "history": '
+        members = [
+            b"".join([dump(key), b": ", *_block(b"[]", [r.text for r in records], 3)])
+            for key, records in history.items()
+        ]
+        yield from _block(b"{}", members, 2)
+    for name, values in extras.items():
+        if values:
+            yield b",\n  %b: %b" % (dump(name), dump(values, 1))
+    yield b"\n}\n"
+
+
+def _block(brackets: bytes, items: list[bytes], depth: int) -> list[bytes]:
+    if not items:
+        return [brackets]
+    margin = b"\n" + b"  " * depth
+    return [
+        brackets[:1],
+        margin,
+        (b"," + margin).join(items),
+        margin[:-2],
+        brackets[1:],
+    ]
