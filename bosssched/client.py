@@ -53,10 +53,14 @@ class Client:
         endless = (
             request["cmd"] == "watch" or request.get("wait") or request.get("follow")
         )
+        try:
+            line = json.dumps(request).encode() + b"\n"
+        except RecursionError:
+            raise SchedulerError("bad request: the JSON is nested too deeply") from None
         with self._connect() as connection, connection.makefile("rb") as lines:
             try:
                 try:  # noqa: SIM105 (contextlib is slow to import, too)
-                    connection.sendall(json.dumps(request).encode() + b"\n")
+                    connection.sendall(line)
                 except ConnectionError:
                     pass  # A daemon that turns us away has sent its reason.
                 if endless:

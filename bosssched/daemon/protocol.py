@@ -1,0 +1,260 @@
+"""The control socket's wire format: a JSON object per line, answered in order."""
+
+import json
+from typing import Any, TypeVar
+
+from twisted.internet.defer import CancelledError, Deferred, DeferredList
+from twisted.internet.interfaces import (
+    IHalfCloseableProtocol,
+    IPushProducer,
+    IReactorTime,
+)
+from twisted.internet.protocol import Factory, connectionDone
+from twisted.logger import Logger
+from twisted.protocols.basic import LineReceiver
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from bosssched.core.codec import expect, parse_json
+from bosssched.core.scheduler import SHUTTING_DOWN
+from bosssched.daemon.descriptors import Descriptors
+from bosssched.daemon.feeds import Feed
+from bosssched.daemon.requests import Request, Requests
+from bosssched.errors import SchedulerError
+
+T = TypeVar("T")
+
+LARGEST_REQUEST = 8 << 20
+MOST_HELD_BYTES = 64 << 20  # For all clients together.
+_TOO_LARGE = "bad request: it is over the limit of 8 MiB per request"
+_TURN_BYTES = 16_384  # Read or answered for one client before the others get a turn.
+_FAREWELL_SECONDS = 2
+_log = Logger()
+
+
+@implementer(IHalfCloseableProtocol, IPushProducer)
+class ControlProtocol(LineReceiver):
+    """Takes the next line only when the last is answered and the client is reading."""
+
+    delimiter = b"\n"
+    MAX_LENGTH = 2 * LARGEST_REQUEST  # The real limit is applied before this one.
+    transport: Any
+
+    def __init__(self, clients: "Clients") -> None:
+        self.feed: Feed | None = None
+        self.congested = self.answering = False
+        self.lost: Deferred[None] = Deferred()
+        self._clients = clients
+        # LineReceiver's own buffer is copied whole for each piece of a long line.
+        self._partial = bytearray()
+        self._discarding = self._delivering = False
+        self._read_all = self._has_left = self._closing = False
+        self._unsent = 0
+        self._waiting: Deferred[Any] | None = None
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._partial) + self._unsent
+
+    def connectionMade(self) -> None:
+        self.transport.bufferSize = _TURN_BYTES
+        self.transport.registerProducer(self, streaming=True)
+        self._clients.admit(self)
+
+    def dataReceived(self, data: bytes) -> None:
+        if self.paused:
+            # Until it sends more we keep reading, so as to see a client leave.
+            self.transport.pauseProducing()
+        if self._discarding:
+            _, newline, data = data.partition(b"\n")
+            self._discarding = not newline
+        lines, newline, rest = data.rpartition(b"\n")
+        if newline:
+            lines, self._partial = bytes(self._partial) + lines, bytearray(rest)
+            self._deliver(lines + newline)
+        else:
+            self._partial += rest
+        if len(self._partial) > LARGEST_REQUEST:
+            self._partial, self._discarding = bytearray(), True
+            self.send({"ok": False, "error": _TOO_LARGE})
+        self._clients.note_activity(self)
+
+    def lineReceived(self, line: bytes) -> None:
+        if line.strip():
+            self.paused = self.answering = True
+            Deferred.fromCoroutine(self._answer(line))
+
+    def readConnectionLost(self) -> None:
+        if not self._read_all:
+            self.dataReceived(b"\n")  # The last line may lack its newline.
+            self._read_all = True
+        try:
+            self.transport.getHandle().send(b"")
+        except BlockingIOError:
+            pass
+        except OSError:
+            # It has closed its reading side too: stop any waiting on its behalf.
+            self._cancel_waiting()
+        self._carry_on()
+
+    def writeConnectionLost(self) -> None:
+        """We never close only our own side."""
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self._closing = True
+        self._clients.release(self)
+        self._cancel_waiting()
+        self.lost.callback(None)
+
+    def pauseProducing(self) -> None:
+        self.congested = self.paused = True
+
+    def resumeProducing(self) -> None:
+        self.congested, self._unsent = False, 0
+        if self.feed is not None:
+            self.feed.flush()
+        self._carry_on()
+
+    def stopProducing(self) -> None:
+        """The connection is lost next, which does all that is needed."""
+
+    def send(self, message: dict[str, object]) -> None:
+        if self._closing:
+            return
+        line = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
+        data = line.encode(errors="replace")
+        self.sendLine(data)
+        if self.congested:
+            self._unsent += len(data)
+            self._clients.note_activity(self)
+
+    def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
+        self._waiting = waiting
+        if self._has_left:
+            waiting.cancel()
+        return waiting
+
+    def dismiss(self, reason: str | None) -> None:
+        """Close once what we have sent has been read."""
+        if reason is not None:
+            self.send({"ok": False, "error": reason})
+        if not self._closing:
+            self._closing = self.paused = True
+            self.transport.unregisterProducer()
+            self.transport.loseConnection()
+
+    def evict(self, reason: str) -> None:
+        """Close now, whether or not the client is reading."""
+        if self.answering:
+            reason += "; the outcome is unknown"
+        self.dismiss(reason)
+        self.transport.doWrite()
+        self.transport.abortConnection()
+
+    async def _answer(self, line: bytes) -> None:
+        reply: dict[str, object]
+        try:
+            request = Request(_parse(line), self)
+            reply = {"ok": True, "result": await self._clients.requests.answer(request)}
+        except SchedulerError as error:
+            reply = {"ok": False, "error": str(error)}
+        except CancelledError:
+            reply = {"ok": False, "error": "the client has left"}
+        except Exception as error:
+            _log.failure("could not answer a request")
+            reply = {"ok": False, "error": f"internal error: {error!r}"}
+        self.feed = self._waiting = None
+        self.answering = False
+        self.send(reply)
+        self._carry_on()
+
+    def _carry_on(self) -> None:
+        if self.answering or self.congested or self._closing:
+            return
+        self.paused = False
+        if not self._delivering:
+            self._deliver(b"")
+
+    def _deliver(self, lines: bytes) -> None:
+        self._delivering = True
+        super().dataReceived(lines)
+        self._delivering = False
+        if self.paused:
+            return
+        if self._read_all:
+            self.dismiss(None)
+        else:
+            self.transport.resumeProducing()
+
+    def _cancel_waiting(self) -> None:
+        self._has_left = True
+        if self._waiting is not None:
+            self._waiting.cancel()
+
+
+def _parse(line: bytes) -> dict[str, object]:
+    if len(line) > LARGEST_REQUEST:
+        raise SchedulerError(_TOO_LARGE)
+    try:
+        return expect(parse_json(line), dict)
+    except ValueError as error:
+        raise SchedulerError(f"bad request: {error}") from None
+
+
+class Clients(Factory):
+    """Keeps the clients within bounds, at the cost of the idle and the greedy."""
+
+    noisy = False
+
+    def __init__(
+        self, requests: Requests, descriptors: Descriptors, clock: IReactorTime
+    ) -> None:
+        self.requests, self._clock = requests, clock
+        self._descriptors = descriptors
+        # Bytes held for each client, the longest idle first.
+        self._held: dict[ControlProtocol, int] = {}
+        self._total = 0
+
+    def buildProtocol(self, addr: object) -> ControlProtocol:
+        return ControlProtocol(self)
+
+    def admit(self, client: ControlProtocol) -> None:
+        most = self._descriptors.most_clients
+        if len(self._held) >= most:
+            idlest = min(self._held, key=lambda each: each.answering)
+            self._evict(idlest, f"too many clients: the limit is {most}")
+        self._held[client] = 0
+        self._descriptors.count(clients=+1)
+
+    def note_activity(self, client: ControlProtocol) -> None:
+        if client not in self._held:
+            return
+        self._total += client.held_bytes - self._held.pop(client)
+        self._held[client] = client.held_bytes
+        # One reply alone may be larger than the bound.
+        while self._total - client.held_bytes > MOST_HELD_BYTES:
+            others = (each for each in self._held if each is not client)
+            greediest = max(others, key=self._held.__getitem__)
+            self._evict(greediest, "clients hold over 64 MiB of unfinished lines")
+
+    def release(self, client: ControlProtocol) -> None:
+        if client in self._held:
+            self._total -= self._held.pop(client)
+            self._descriptors.count(clients=-1)
+
+    async def dismiss_all(self) -> None:
+        clients = list(self._held)
+        for client in clients:
+            client.dismiss(SHUTTING_DOWN if client.answering else None)
+        patience = self._clock.callLater(_FAREWELL_SECONDS, self._evict_all)
+        await DeferredList([client.lost for client in clients])
+        if patience.active():
+            patience.cancel()
+
+    def _evict_all(self) -> None:
+        for client in list(self._held):
+            self._evict(client, SHUTTING_DOWN)
+
+    def _evict(self, client: ControlProtocol, reason: str) -> None:
+        self.release(client)
+        client.evict(reason)

@@ -1,0 +1,39 @@
+"""Which signals stop the daemon, and what its children start with."""
+
+import signal
+from collections.abc import Callable
+
+# Python ignores these itself, and subprocess restores them for a child.
+_RESTORED = {signal.SIGPIPE, signal.SIGXFSZ}
+_STOPPING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+
+
+def hold_signals() -> None:
+    """Keep a signal that comes while we start for handle_signals."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
+
+
+def ignore_signals() -> None:
+    """A second SIGTERM must not spoil the exit code of a clean stop."""
+    for number in _STOPPING:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def handle_signals(stop: Callable[[], None]) -> None:
+    """Call *stop* on SIGTERM and SIGINT, and on SIGHUP except under nohup.
+
+    Children inherit ignored and blocked signals, but not handlers. So whatever we
+    were told to ignore is handled by doing nothing, and nothing stays blocked.
+    """
+
+    def on_signal(*_: object) -> None:
+        stop()
+
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, on_signal)
+    signal.signal(signal.SIGTERM, on_signal)
+    signal.signal(signal.SIGINT, on_signal)
+    for number in signal.valid_signals() - _RESTORED:
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())

@@ -1,0 +1,62 @@
+"""Keeps the store's blocking calls off the reactor's thread."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred
+from twisted.internet.threads import deferToThreadPool
+from twisted.logger import Logger
+from twisted.python.threadpool import ThreadPool
+from zope.interface import implementer
+
+from bosssched.core.interfaces import IStore
+from bosssched.core.record import Record
+from bosssched.core.snapshot import Snapshot
+from bosssched.store.files import FileStore
+
+T = TypeVar("T")
+_log = Logger()
+
+
+@implementer(IStore)
+class ThreadedStore(Service):
+    """One thread writes. Another reads, so that no client can hold up a commit."""
+
+    def __init__(self, reactor: Any, files: FileStore) -> None:
+        self._reactor = reactor
+        self.files = files
+        self._writer = ThreadPool(0, 1, "store-writer")
+        self._reader = ThreadPool(0, 1, "store-reader")
+
+    def startService(self) -> None:
+        super().startService()
+        self._writer.start()
+        self._reader.start()
+        self._writer.callInThread(self.files.tidy)
+
+    def stopService(self) -> None:
+        super().stopService()
+        self._writer.stop()
+        self._reader.stop()
+
+    def commit(
+        self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
+    ) -> Deferred[None]:
+        done = self._call(self._writer, self.files.commit, snapshot, records, forgotten)
+        if records:
+            self._writer.callInThread(self.files.tidy)
+        return done
+
+    def history(
+        self, job_id: str | None, limit: int, failed: bool
+    ) -> Deferred[list[Record]]:
+        return self._call(self._reader, self.files.history, job_id, limit, failed)
+
+    def has_history(self, job_id: str) -> bool:
+        return self.files.has_history(job_id)
+
+    def _call(
+        self, pool: ThreadPool, call: Callable[..., T], *args: Any
+    ) -> Deferred[T]:
+        return deferToThreadPool(self._reactor, pool, call, *args)
