@@ -51,7 +51,7 @@ class Command:
         else:
             from bosssched.text import printable
 
-            print(printable(for_people, keep="\n"))
+            print(printable(for_people, keep="\n\t"), flush=True)
 
 
 def print_json(document: object) -> None:

@@ -131,14 +131,17 @@ def _split_off_command(words: list[str]) -> tuple[str, list[str]]:
         return name, others
     if name == "help" and others[index:]:
         return _split_off_command([*others, "--help"])
+    return _explain_no_command(name, words[: index + 1])
 
+
+def _explain_no_command(name: str, words: list[str]) -> NoReturn:
     from bosssched.text import did_you_mean, quoted
 
-    parser = whole_parser()
+    parser: _Parser = whole_parser()
     if name == "help":
         parser.parse_strictly(["--help"])
     if name.startswith("-") or not name:
-        parser.parse_strictly(words[: index + 1])
+        parser.parse_strictly(words)
         parser.error("give a command")
     parser.error(f"unknown command {quoted(name)}{did_you_mean(name, COMMANDS)}")
 

@@ -1,0 +1,38 @@
+"""Passes a job's output on to our own stdout and stderr."""
+
+import os
+import sys
+from typing import Any
+
+from bosssched.text import printable
+
+
+class Relay:
+    """A pipe or a file gets the text as it is. A terminal gets nothing to obey."""
+
+    def __init__(self, outlives_reader: bool = False) -> None:
+        self._outlives_reader = outlives_reader
+        self.has_written = self._in_mid_line = False
+
+    def on_event(self, event: dict[str, Any]) -> None:
+        if event["event"] == "output":
+            self.write(event["stream"], event["text"])
+
+    def write(self, stream: str, text: str) -> None:
+        file = sys.stdout if stream == "stdout" else sys.stderr
+        if file.isatty():
+            text = printable(text.replace("\r\n", "\n").replace("\r", "\n"), "\n\t")
+        try:
+            file.write(text)
+            file.flush()
+        except BrokenPipeError:
+            if not self._outlives_reader:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
+        if text:
+            self.has_written = True
+            self._in_mid_line = not text.endswith("\n")
+
+    def conclude(self, stream: str, line: str) -> None:
+        """Write a line of our own."""
+        self.write(stream, "\n" * self._in_mid_line + printable(line) + "\n")
