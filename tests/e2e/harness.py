@@ -1,0 +1,217 @@
+"""Drives a real executable. It knows only what the manual says, and imports no
+part of the product, so it can be pointed at any build.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import psutil
+
+BIN = Path(sys.executable).parent
+EXECUTABLE = os.environ.get("BOSS_SCHED_EXECUTABLE", str(BIN / "boss-sched"))
+NEVER = {"kind": "at", "at": "2999-01-01T00:00:00Z"}
+EVERY_SECOND = {"kind": "cron", "expr": "* * * * * *", "tz": "UTC"}
+
+
+def wait_for(condition, seconds=30):
+    """Poll until *condition* gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return result
+
+
+def in_seconds(seconds):
+    """A one-shot's schedule."""
+    at = datetime.now(UTC) + timedelta(seconds=seconds)
+    return {"kind": "at", "at": at.isoformat()}
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Refused(Exception):
+    pass
+
+
+class Connection:
+    def __init__(self, path):
+        self.socket = socket.socket(socket.AF_UNIX)
+        try:
+            self.socket.connect(str(path))
+        except OSError:
+            self.socket.close()
+            raise
+        self.socket.settimeout(60)
+        self._lines = self.socket.makefile("rb")
+
+    def send(self, *requests):
+        for each in requests:
+            line = each if isinstance(each, bytes) else json.dumps(each).encode()
+            self.socket.sendall(line + b"\n")
+
+    def receive(self):
+        """The next message, or None once the daemon has closed its side."""
+        line = self._lines.readline()
+        return json.loads(line) if line else None
+
+    def close(self):
+        self._lines.close()
+        self.socket.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+class Sandbox:
+    """A user with a home directory and a scheduler's home, and their daemon."""
+
+    def __init__(self, root):
+        self.root = Path(root).resolve()
+        self.home = self.root / "sched"
+        self.user_home = self.root / "user"
+        self.user_home.mkdir()
+        self.log_file = self.root / "log"
+        self.process = None
+        self._started = []
+        self.env = {
+            **{k: v for k, v in os.environ.items() if not k.startswith("BOSS_SCHED")},
+            "HOME": str(self.user_home),
+            "XDG_CONFIG_HOME": str(self.user_home / ".config"),
+            "BOSS_SCHED_HOME": str(self.home),
+            "TZ": "UTC",
+            "COLUMNS": "80",
+            # Marks every descendant, so that close can end exactly those.
+            "SANDBOX": str(self.root),
+        }
+
+    def spawn(self, argv=None, env=(), **options):
+        """Start a daemon, and don't wait for it."""
+        with self.log_file.open("ab") as log:
+            process = subprocess.Popen(
+                argv or [EXECUTABLE, "daemon"],
+                env={**self.env, **dict(env)},
+                **{
+                    "cwd": self.root,
+                    "stdin": subprocess.DEVNULL,
+                    "stdout": log,
+                    "stderr": log,
+                    **options,
+                },
+            )
+        self._started.append(process)
+        return process
+
+    def start(self, argv=None, **options):
+        self.process = self.spawn(argv, **options)
+        wait_for(lambda: self.process.poll() is not None or self.answers())
+        assert self.process.poll() is None, self.log
+        return self
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(30)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def answers(self):
+        with suppress(OSError):
+            return self.ask("status")
+        return None
+
+    def connect(self):
+        return Connection(self.home / "scheduler.sock")
+
+    def ask(self, cmd, **fields):
+        with self.connect() as connection:
+            connection.send({"cmd": cmd, **fields})
+            reply = connection.receive()
+        if reply is None:
+            raise ConnectionResetError("no reply")
+        if not reply["ok"]:
+            raise Refused(reply["error"])
+        return reply["result"]
+
+    def add(self, script="true", id="job", **fields):
+        """Add a job that runs a shell script and, by default, only by hand."""
+        job = {"id": id, "name": id, "schedule": NEVER, "command": ["sh", "-c", script]}
+        return self.ask("add", job=job | fields)
+
+    def run(self, script, **fields):
+        """Add a job, run it, and return the record."""
+        job_id = self.add(script, **fields)["spec"]["id"]
+        return self.ask("run_now", id=job_id, wait=True)
+
+    def state(self, job_id="job"):
+        return self.ask("get", id=job_id)["state"]
+
+    def history(self, job_id="job", at_least=0):
+        def records():
+            return self.ask("history", id=job_id, limit=50)
+
+        wait_for(lambda: len(records()) >= at_least)
+        return records()
+
+    def cli(self, *words, stdin=None, env=(), cwd=None):
+        return subprocess.run(
+            [EXECUTABLE, *map(str, words)],
+            input=stdin or "",
+            env={**self.env, **dict(env)},
+            cwd=cwd or self.root,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+
+    def json(self, *words, **options):
+        """What a command that must succeed prints under --json."""
+        done = self.cli("--json", *words, **options)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def lines(self, name, at_least=1):
+        """The lines of a file that a job writes in the user's home directory."""
+        file = self.user_home / name
+        wait_for(lambda: file.exists() and file.read_text().count("\n") >= at_least)
+        return file.read_text().splitlines()
+
+    def pid_from(self, name):
+        return int(self.lines(name)[0])
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def descendants(self):
+        """The live processes that began in this sandbox, daemons included."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.environ().get("SANDBOX") == str(self.root):
+                    found.append(process)
+        return found
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.wait()
+        for process in self.descendants():
+            with suppress(psutil.Error):
+                process.kill()
