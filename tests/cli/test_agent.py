@@ -72,12 +72,20 @@ def test_the_home_and_the_log_are_private_before_the_service_starts(user):
     assert mode(user / ".boss/scheduler/daemon.log") == 0o600
 
 
-def test_an_old_log_is_kept_and_made_private(user):
+def test_an_old_home_and_log_are_kept_and_made_private(user):
+    user.chmod(0o755)
     log = user / "daemon.log"
     log.write_text("earlier\n")
     log.chmod(0o644)
     run("--home", ".", "install-agent")
     assert (log.read_text(), mode(log)) == ("earlier\n", 0o600)
+    assert mode(user) == 0o700
+
+
+def test_a_directory_that_all_users_share_is_left_alone(user):
+    user.chmod(0o1777)
+    assert "is shared" in run("--home", ".", "install-agent", code=1)
+    assert (mode(user), os.listdir(user)) == (0o1777, [])
 
 
 def test_the_home_is_named_only_when_it_is_not_the_default(user):

@@ -1,6 +1,7 @@
 """The files that make launchd or systemd keep the daemon running."""
 
 import os
+import stat
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +13,7 @@ from bosssched.cli.service_files.manager import Manager, Service
 from bosssched.cli.service_files.systemd import Systemd
 from bosssched.errors import SchedulerError
 from bosssched.home import DEFAULT, Home
+from bosssched.store.durable import stage
 
 MANAGERS = {manager.name: manager for manager in (Launchd(), Systemd())}
 
@@ -67,24 +69,29 @@ def service_for(home: Home) -> Service:
 def install(manager: Manager, home: Home) -> None:
     """Write the service file, once the log that it names is there."""
     text = manager.render(service_for(home))
-    os.makedirs(home.path, mode=0o700, exist_ok=True)
-    # A service manager would create the log readable by everyone.
-    log = Path(home.log)
-    log.touch(0o600)
-    log.chmod(0o600)
-    manager.file.parent.mkdir(parents=True, exist_ok=True)
-    draft = manager.file.with_name(f".boss-sched.{os.getpid()}")
+    _prepare(home)
     try:
-        with draft.open("w", encoding="utf-8") as file:
-            os.fchmod(file.fileno(), 0o644)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(manager.file)
+        manager.file.parent.mkdir(parents=True, exist_ok=True)
+        staged = Path(stage(str(manager.file), [text.encode()]))
+        try:
+            staged.chmod(0o644)
+            staged.replace(manager.file)
+        finally:
+            staged.unlink(missing_ok=True)
     except OSError as error:
         raise SchedulerError(f"cannot write {manager.file}: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def _prepare(home: Home) -> None:
+    """A service manager would not make the home, and would let others read the log."""
+    directory, log = Path(home.path), Path(home.log)
+    directory.mkdir(0o700, parents=True, exist_ok=True)
+    if directory.stat().st_mode & stat.S_ISVTX:
+        raise SchedulerError(f"{directory} is shared, so it can't be made a home")
+    directory.chmod(0o700)
+    log.touch(0o600)
+    if log.is_file():  # Not a link to /dev/null, say.
+        log.chmod(0o600)
 
 
 def installed() -> InstalledService | None:
