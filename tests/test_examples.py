@@ -1,0 +1,64 @@
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.harness import Sandbox
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def user():
+    """A user with a daemon, who has put the digest's prompt in its place."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:
+        user = Sandbox(root)
+        digest = user.user_home / ".boss/scheduler/jobs/morning-digest"
+        digest.mkdir(parents=True)
+        prompt = "morning-digest-prompt.txt"
+        (digest / prompt).symlink_to(EXAMPLES / prompt)
+        try:
+            yield user.start()
+        finally:
+            user.close()
+
+
+def run_with(user, name, **programs):
+    """Run an example with these scripts as the only programs that it can find."""
+    for program, script in programs.items():
+        (user.root / program).write_text(f"#!/bin/sh\n{script}\n")
+        (user.root / program).chmod(0o755)
+    job = json.loads((EXAMPLES / f"{name}.json").read_text())
+    user.ask("add", job=job | {"enabled": False, "env": {"PATH": str(user.root)}})
+    return user.ask("run_now", id=name, wait=True)
+
+
+@pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.json")), ids=lambda f: f.stem)
+def test_every_job_is_accepted(user, file):
+    job = json.loads(file.read_text()) | {"enabled": False}
+    added = user.json("add", "--file", "-", stdin=json.dumps(job))
+    assert added["spec"]["id"] == file.stem
+
+
+def test_the_digest_passes_its_prompt_as_one_argument(user):
+    record = run_with(
+        user, "morning-digest", claude='echo "$#$1"; echo "$2"', cat='/bin/cat "$1"'
+    )
+    prompt = (EXAMPLES / "morning-digest-prompt.txt").read_text()
+    assert record["stdout"] == f"2-p\n{prompt}"
+
+
+@pytest.mark.parametrize("notifier", ["notify-send", "osascript"])
+def test_the_backup_tells_of_its_first_failure(user, notifier):
+    run_with(user, "nightly-backup", rsync="exit 23", **{notifier: 'echo "$*" > told'})
+    assert "Nightly backup 1 consecutive failure" in user.lines("told")[0]
+
+
+def test_the_socket_client_lists_the_jobs(user):
+    user.add(id="far-off")
+    script = [sys.executable, EXAMPLES / "socket_client.py"]
+    output = subprocess.check_output(script, env=user.env, text=True)
+    assert output == "far-off 2999-01-01T00:00:00Z\n"
