@@ -28,6 +28,15 @@ class Client:
     ) -> None:
         self.home = Home(home)
         self.timeout = timeout
+        self._home_was_given = home is not None
+
+    @property
+    def cli(self) -> str:
+        """How to call boss-sched on this home, for advice that can be pasted."""
+        from shlex import quote
+
+        option = f" --home {quote(self.home.path)}" if self._home_was_given else ""
+        return "boss-sched" + option
 
     def request(
         self,
@@ -54,7 +63,7 @@ class Client:
             request["cmd"] == "watch" or request.get("wait") or request.get("follow")
         )
         try:
-            line = json.dumps(request).encode() + b"\n"
+            line = json.dumps(request, separators=(",", ":")).encode() + b"\n"
         except RecursionError:
             raise SchedulerError("bad request: the JSON is nested too deeply") from None
         with self._connect() as connection, connection.makefile("rb") as lines:
@@ -70,6 +79,8 @@ class Client:
                 raise SchedulerError(f"{self._no_answer()}; {_UNKNOWN}") from None
             except ConnectionError:
                 return
+            except ValueError:
+                raise SchedulerError(f"the answer is not JSON; {_UNKNOWN}") from None
 
     def _connect(self) -> socket.socket:
         deadline = time.monotonic() + self.timeout
@@ -92,7 +103,7 @@ class Client:
         if not isinstance(error, BlockingIOError) and not self._ring_doorbell():
             raise NotRunning(
                 f"the daemon is not running in {self.home.path}; start it with "
-                "'boss-sched daemon', or for good with 'boss-sched install-agent'"
+                f"'{self.cli} daemon', or for good with '{self.cli} install-agent'"
             )
 
     def _ring_doorbell(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 
 from bosssched.client import Client
@@ -10,6 +11,8 @@ from bosssched.client import Client
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
+    from collections.abc import Iterable
+    from typing import TextIO
 
     from bosssched.home import Home
 
@@ -51,16 +54,46 @@ class Command:
         else:
             from bosssched.text import printable
 
-            print(printable(for_people, keep="\n\t"), flush=True)
+            say(printable(for_people, keep="\n\t"))
+
+
+def write(file: TextIO, text: str) -> bool:
+    """Write at once. False if that shows that the reader has left.
+
+    A closed pipe ends nothing here, so that a command finishes its work and
+    its exit code keeps its meaning.
+    """
+    try:
+        file.write(text)
+        file.flush()
+    except BrokenPipeError:
+        silence(file)
+        return False
+    return True
+
+
+def silence(file: TextIO) -> None:
+    """Python flushes again as it exits, and would report the same fault."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), file.fileno())
+
+
+def say(line: str) -> bool:
+    return write(sys.stdout, line + "\n")
 
 
 def print_json(document: object) -> None:
     # Only a person needs indentation, and it makes encoding many times slower.
-    print(json.dumps(document, indent=2 if sys.stdout.isatty() else None), flush=True)
+    say(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
 
 def complain(message: str) -> None:
     """Write one line on stderr."""
     from bosssched.text import printable
 
-    print(f"boss-sched: {printable(message)}", file=sys.stderr)
+    write(sys.stderr, f"boss-sched: {printable(message)}\n")
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        complain(f"warning: {warning}")

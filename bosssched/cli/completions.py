@@ -1,19 +1,30 @@
 """Shell completion, made from the parser itself."""
 
-from argparse import ArgumentParser, _SubParsersAction
+import os
+import re
+import shlex
+from argparse import SUPPRESS, ArgumentParser, _SubParsersAction
+from collections.abc import Mapping
+from contextlib import suppress
 
-import shtab
-
-from bosssched.cli.command import Command
+from bosssched.cli.command import Command, say
 from bosssched.cli.main import whole_parser
+from bosssched.client import Client
 
-# By the attribute that an argument is stored in.
-_COMPLETERS = {
-    "job_id": shtab.cmd("boss-sched list --ids 2>/dev/null"),
-    "file": shtab.FILE,
-    "home": shtab.DIRECTORY,
-    "cwd": shtab.DIRECTORY,
+# Each shell's function that offers the ids, given the line that is being typed.
+_ID_FUNCTIONS = {
+    "bash": """_boss_sched_ids() {
+  local ids=$(boss-sched completions bash --ids-for="$COMP_LINE" 2>/dev/null)
+  compgen -W "$ids" -- "$1"
+}""",
+    "zsh": """_boss_sched_ids() {
+  compadd -- $(boss-sched completions zsh --ids-for="$BUFFER" 2>/dev/null)
+}""",
+    "fish": """function _boss_sched_ids
+  boss-sched completions fish --ids-for=(commandline -p) 2>/dev/null
+end""",
 }
+_PATIENCE_SECONDS = 2  # A person is waiting at the Tab key.
 
 
 class Completions(Command):
@@ -27,19 +38,56 @@ class Completions(Command):
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+        parser.add_argument("shell", choices=list(_ID_FUNCTIONS))
+        # The scripts call back with this.
+        parser.add_argument("--ids-for", help=SUPPRESS)
 
     def run(self) -> None:
+        shell = self.args.shell
+        if self.args.ids_for is not None:
+            _print_ids(home_in(self.args.ids_for))
+            return
+        import shtab
+
+        completers = {
+            # With shtab.cmd, zsh would read the ids once, as it loads the script.
+            "job_id": {
+                shell: "(_boss_sched_ids)" if shell == "fish" else "_boss_sched_ids"
+            },
+            "file": shtab.FILE,
+            "home": shtab.DIRECTORY,
+            "cwd": shtab.DIRECTORY,
+        }
         parser = whole_parser()
-        _attach_completers(parser)
-        script = shtab.complete(parser, self.args.shell)
-        self.report({"shell": self.args.shell, "script": script}, script)
+        _attach(completers, parser)
+        script = shtab.complete(parser, shell, preamble=_ID_FUNCTIONS[shell])
+        self.report({"shell": shell, "script": script}, script)
 
 
-def _attach_completers(parser: ArgumentParser) -> None:
+def home_in(line: str) -> str | None:
+    """The ``--home`` of a command line that is still being typed."""
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split = True
+    with suppress(ValueError):  # A quote is still open.
+        for word in words:
+            option, equals, value = word.partition("=")
+            if option == "--home":
+                return os.path.expandvars(value if equals else next(words, ""))
+    return None
+
+
+def _print_ids(home: str | None) -> None:
+    for job in Client(home, _PATIENCE_SECONDS).request("list"):
+        # bash expands what it is given, and a state file may have been edited.
+        if re.fullmatch(r"[\w.-]+", job["spec"]["id"]):
+            say(job["spec"]["id"])
+
+
+def _attach(completers: Mapping[str, object], parser: ArgumentParser) -> None:
+    """*completers* go by the attribute that an argument is stored in."""
     for action in parser._actions:
         if isinstance(action, _SubParsersAction):
             for command in action.choices.values():
-                _attach_completers(command)
-        elif action.dest in _COMPLETERS:
-            action.complete = _COMPLETERS[action.dest]  # type: ignore[attr-defined]
+                _attach(completers, command)
+        elif action.dest in completers:
+            action.complete = completers[action.dest]  # type: ignore[attr-defined]

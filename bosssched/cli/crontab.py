@@ -3,14 +3,17 @@
 import getpass
 import hashlib
 import os
+import pwd
 import re
+import shutil
 from collections import Counter
 from typing import Any
 
 from attrs import define, field
 
-from bosssched.core.admission import BadJob, ids_for, read_spec
+from bosssched.core.admission import MOST_JOBS, BadJob, ids_for, read_spec
 from bosssched.cron.zones import load_zone
+from bosssched.errors import SchedulerError
 from bosssched.text import quoted
 
 _CRON_DEFAULTS = {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
@@ -60,6 +63,10 @@ class Importer:
                 self.left_out += 1
                 cause = error.cause if isinstance(error, BadJob) else error
                 self._remark(f"not imported: {cause}")
+            if len(self.jobs) + self.left_out > MOST_JOBS:
+                raise SchedulerError(
+                    f"the crontab is over the limit of {MOST_JOBS:,} jobs"
+                )
 
     def _set(self, name: str, value: str) -> None:
         if name in _NO_EQUAL and value:
@@ -104,7 +111,7 @@ class Importer:
                 "and every run is logged"
             )
             text = text[options.end() :]
-        if not text.strip() or text.startswith("%"):
+        if not text.partition("%")[0].strip():
             raise ValueError("it has no command")
         if text.startswith(("*", "?")):
             raise ValueError("it has more than five fields; a crontab has no seconds")
@@ -156,9 +163,23 @@ class Importer:
             self._remark("as under cron, a final '\\' does not continue the line")
         if re.match(r"[0-9][0-9,/-]*[ \t]", command):
             self._remark("as under cron, the sixth field is taken as the command")
+        word = command.split()[0]
+        if not self.system and _is_only_a_user(word, self._env["PATH"]):
+            self._remark(
+                f"{quoted(word)} is taken as the command; "
+                "a file with a user column needs --system"
+            )
 
     def _remark(self, text: str) -> None:
         self.remarks.append((self._number, text))
+
+
+def _is_only_a_user(word: str, path: str) -> bool:
+    try:
+        pwd.getpwnam(word)
+    except KeyError:
+        return False
+    return shutil.which(word, path=path) is None
 
 
 def _unquoted(text: str) -> str:
@@ -182,5 +203,5 @@ def _split_at_percent(text: str) -> tuple[str, str]:
 def _program(command: str) -> str:
     """A word to know the job by: the program of its last && step, roughly."""
     words = re.split(r"[|;<>#]", command.rpartition("&&")[2])[0].split()
-    programs = (word for word in words if re.fullmatch(r"[^=]*\w[^=]*", word))
+    programs = (word for word in words if "=" not in word and re.search(r"\w", word))
     return os.path.basename(next(programs, "job"))

@@ -7,10 +7,15 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from bosssched.cli.phrases import setting
-from bosssched.core.job import Job
+from bosssched.core.instant import SECOND
+from bosssched.core.job import LARGEST_NUMBER, Job
 from bosssched.core.record import Record, Status, summarize
+from bosssched.core.slots import resume
 from bosssched.lookup import find_program, working_directory
 from bosssched.text import counted, quoted
+
+RECORDS_NEEDED = 10
+_NOT_NOW_STREAK = 5
 
 
 @frozen
@@ -25,7 +30,7 @@ class Finding:
 class JobCheck:
     job: Job
     history: Sequence[Record]
-    daemon_path: str | None  # None if there is no telling.
+    daemon_path: str
     cli: str  # How to call boss-sched on this home.
 
     def findings(self) -> Iterator[Finding]:
@@ -35,7 +40,8 @@ class JobCheck:
         if not job.is_spent:
             yield from self._surroundings()
         yield from self._outcomes()
-        yield from self._slots()
+        yield from self._skips()
+        yield from self._schedule()
 
     def _surroundings(self) -> Iterator[Finding]:
         spec = self.job.spec
@@ -51,9 +57,7 @@ class JobCheck:
     def _program(self, name: str, program: str) -> Iterator[Finding]:
         spec = self.job.spec
         path = spec.env.get("PATH", self.daemon_path)
-        if (path is None and "/" not in program) or find_program(
-            program, spec.cwd, path or ""
-        ):
+        if find_program(program, spec.cwd, path):
             return
         whose = "its own" if "PATH" in spec.env else "the daemon's"
         problem = f"the program {quoted(program)} of its {name} is " + (
@@ -74,20 +78,18 @@ class JobCheck:
     def _outcomes(self) -> Iterator[Finding]:
         state = self.job.state
         failures = [each for each in self.history if each.status.is_failure]
+        last = failures[-1] if failures else None
         if self.job.is_auto_disabled:
-            yield self._finding(
-                "auto_disabled", str(state.disabled_reason), "enable {}"
-            )
+            problem = f"{state.disabled_reason}{_last_words(last)}"
+            yield self._finding("auto_disabled", problem, "enable {}")
         elif state.consecutive_failures:
             streak = counted(state.consecutive_failures, "failure")
-            problem = f"it is failing: {streak} in a row"
+            ending = f" (last: {summarize(last)})" if last else ""
             fix = "run-now {} --wait"
-            if failures:
-                problem += f" (last: {summarize(failures[-1])})"
-                if failures[-1].status is Status.TIMEOUT:
-                    fix = "update {} --timeout " + setting(
-                        2 * self.job.spec.timeout_seconds
-                    )
+            if last and last.status is Status.TIMEOUT:
+                longer = min(2 * self.job.spec.timeout_seconds, LARGEST_NUMBER)
+                fix = "update {} --timeout " + setting(longer)
+            problem = f"it is failing: {streak} in a row{ending}{_last_words(last)}"
             yield self._finding("failing", problem, fix)
         hook = state.last_hook.outcome if state.last_hook else None
         if hook and hook.status is not Status.SUCCESS:
@@ -97,13 +99,8 @@ class JobCheck:
                 "update {} --on-failure JSON_ARGV",
             )
 
-    def _slots(self) -> Iterator[Finding]:
+    def _skips(self) -> Iterator[Finding]:
         job, state = self.job, self.job.state
-        if state.schedule_error:
-            problem = f"it can't be scheduled: {state.schedule_error}"
-            yield self._finding(
-                "unschedulable", problem, "update {} --cron EXPR --tz ZONE"
-            )
         limit = f"max_lateness_seconds ({job.spec.max_lateness_seconds})"
         if state.consecutive_skips and job.is_spent:
             if state.last_status is Status.SKIPPED:
@@ -116,16 +113,43 @@ class JobCheck:
             yield self._finding(
                 "skipped", problem, "update {} --max-lateness " + enough
             )
-        runs = [each for each in (*self.history, state.running) if each and each.slot]
-        # A live run that has dropped nothing yet says nothing about the one before.
-        if dropped := max(
-            (each.dropped_slots for each in runs[-1 - bool(state.running) :]), default=0
-        ):
+        latest = self.history[-_NOT_NOW_STREAK:]
+        declined = [r for r in latest if r.ran and r.status is Status.SKIPPED]
+        if len(declined) == _NOT_NOW_STREAK:
             problem = (
-                f"it outlasts its interval: a run dropped {counted(dropped, 'slot')}"
+                f"its last {_NOT_NOW_STREAK} runs were skipped: each said "
+                f'"not now" (exit {latest[-1].exit_code})'
             )
+            yield self._finding("not_now", problem, "run-now {} --wait")
+
+    def _schedule(self) -> Iterator[Finding]:
+        if error := self.job.state.schedule_error:
+            problem = f"it can't be scheduled: {error}"
+            fix = "update {} --cron EXPR --tz ZONE"
+            yield self._finding("unschedulable", problem, fix)
+        elif dropped := self._dropped_by_slowness():
+            slots = counted(dropped, "slot")
+            problem = f"it outlasts its interval: a run dropped {slots}"
             yield self._finding("outlasting", problem, "update {} --cron LESS_OFTEN")
+
+    def _dropped_by_slowness(self) -> int:
+        live = self.job.state.running
+        if live and live.slot and live.dropped_slots:
+            return live.dropped_slots
+        last = next((r for r in reversed(self.history) if r.slot and r.ran), None)
+        if last is None or not last.dropped_slots:
+            return 0
+        # A sleep drops slots too, and the schedule may have been mended since.
+        following = resume(self.job, last.started_at).state.next_run_at
+        awake_until = last.started_at + (last.duration_seconds or 0) * SECOND
+        return last.dropped_slots if following and following <= awake_until else 0
 
     def _finding(self, kind: str, problem: str, fix: str) -> Finding:
         command = fix.replace("{}", shlex.quote(self.job.id), 1)
         return Finding(kind, self.job.id, problem, f"{self.cli} {command}")
+
+
+def _last_words(failure: Record | None) -> str:
+    """A shell that can't find a program, for one, says so only on stderr."""
+    stderr = failure.stderr.strip() if failure else ""
+    return f"; its stderr ends: {quoted(stderr.splitlines()[-1])}" if stderr else ""

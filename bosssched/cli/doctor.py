@@ -1,6 +1,5 @@
 """Answers "why did it not run?", with or without a daemon."""
 
-import getpass
 import os
 import re
 import shlex
@@ -13,8 +12,8 @@ from typing import Any
 from attrs import asdict
 
 from bosssched import __version__
-from bosssched.cli.command import Command, print_json
-from bosssched.cli.diagnosis import Finding, JobCheck
+from bosssched.cli.command import Command, print_json, say
+from bosssched.cli.diagnosis import RECORDS_NEEDED, Finding, JobCheck
 from bosssched.cli.screen import print_paragraph
 from bosssched.cli.service_files import (
     InstalledService,
@@ -22,7 +21,6 @@ from bosssched.cli.service_files import (
     installed,
     restart_command,
 )
-from bosssched.core.record import KEPT_RECORDS
 from bosssched.errors import NotRunning, SchedulerError, UnreadableState
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import read_state
@@ -45,26 +43,22 @@ class Doctor(Command):
             for finding in findings:
                 about = f"{finding.job_id}: " if finding.job_id else ""
                 print_paragraph(about + finding.problem)
-                print(f"    fix: {printable(finding.fix)}")
-            print(f"{counted(len(findings), 'problem')} found.")
+                say(f"    fix: {printable(finding.fix)}")
+            say(f"{counted(len(findings), 'problem')} found.")
         return 1 if findings else 0
 
-    @property
-    def _cli(self) -> str:
-        home = self.args.home and self.home.path
-        return f"boss-sched --home {shlex.quote(home)}" if home else "boss-sched"
-
     def _findings(self) -> Iterator[Finding]:
-        service, path = None, None
+        cli, service = self.client.cli, None
         try:
             service = installed()
             complaint = self._complaint_about(service)
         except SchedulerError as error:
             complaint = str(error)
-        serves = service is not None and service.home == self.home.path
-        start = restart_command() if serves else f"{self._cli} daemon"
-        if service is not None and serves:
-            path = service.path
+        # How the daemon would be started, and the PATH that it would then have.
+        start, path = f"{cli} daemon", os.environ.get("PATH", os.defpath)
+        serves = False
+        if service is not None and service.home == self.home.path:
+            start, path, serves = restart_command(), service.path, True
         try:
             status = self.client.request("status")
         except NotRunning:
@@ -72,11 +66,11 @@ class Doctor(Command):
         except SchedulerError as error:
             yield Finding("no_answer", None, str(error), start)
         else:
-            path = status.get("path")
+            path = status.get("path", path)
             restart = start if serves else f"kill {status['pid']}  # then: {start}"
             yield from self._daemon_findings(status, restart)
         if complaint:
-            yield Finding("service_file", None, complaint, f"{self._cli} install-agent")
+            yield Finding("service_file", None, complaint, f"{cli} install-agent")
         if service is not None and _lacks_linger():
             problem = "linger is off, so the service stops when you log out"
             yield Finding("no_linger", None, problem, "loginctl enable-linger")
@@ -106,7 +100,7 @@ class Doctor(Command):
             fix = f"df -h {home}; ls -ld {home}  # free some space, or make it writable"
             yield Finding("store_error", None, f"store error: {error}", fix)
 
-    def _stored_findings(self, path: str | None) -> Iterator[Finding]:
+    def _stored_findings(self, path: str) -> Iterator[Finding]:
         # The files are as new as the daemon's last answer, so one way serves both.
         try:
             contents = read_state(self.home)
@@ -116,8 +110,8 @@ class Doctor(Command):
             return
         store = FileStore(self.home, contents)
         for job in contents.jobs:
-            history = store.history(job.id, KEPT_RECORDS, failed=False)
-            yield from JobCheck(job, history, path, self._cli).findings()
+            history = store.history(job.id, RECORDS_NEEDED, failed=False)
+            yield from JobCheck(job, history, path, self.client.cli).findings()
         for file in store.damaged_files():
             problem = f"a history file is damaged: {file}"
             yield Finding("damaged_history", None, problem, f"rm {shlex.quote(file)}")
@@ -132,7 +126,7 @@ def _lacks_linger() -> bool:
         return False
     with suppress(OSError, subprocess.TimeoutExpired):
         answer = subprocess.run(
-            ["loginctl", "show-user", getpass.getuser(), "--property=Linger"],
+            ["loginctl", "show-user", str(os.getuid()), "--property=Linger"],
             capture_output=True,
             timeout=5,
             env={**os.environ, "LC_ALL": "C"},

@@ -1,6 +1,5 @@
 """The files that users hand to a command."""
 
-import sys
 from typing import Any
 
 from bosssched.core.codec import parse_json
@@ -16,7 +15,7 @@ def name_of(path: str) -> str:
 
 def read_bytes(path: str) -> bytes:
     try:
-        with sys.stdin.buffer if path == "-" else open(path, "rb") as file:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise SchedulerError(f"cannot read {name_of(path)}: {error.strerror}") from None
@@ -38,8 +37,9 @@ def read_json(path: str) -> Any:
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     fields: dict[str, object] = {}
     for name, value in pairs:
-        if fields.setdefault(name, value) != value:
+        if name in fields and fields[name] != value:
             raise ValueError(
                 f"the field {quoted(name)} is given twice, and differently"
             )
+        fields[name] = value
     return fields

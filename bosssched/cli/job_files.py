@@ -6,12 +6,23 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import Any
 
-from bosssched.cli.command import Command, complain
+from bosssched.cli.command import Command, complain, print_json, say, warn
 from bosssched.cli.crontab import Importer
 from bosssched.cli.inputs import name_of, read_bytes, read_json
 from bosssched.cli.values import zone_name
 from bosssched.errors import SchedulerError
 from bosssched.text import counted, printable
+
+_UNLIKE_CRON = (
+    "unlike under cron, a slot missed by up to 1h is caught up, a job never "
+    "overlaps itself, and a run is stopped after a day"
+)
+_RETIRE = "cron will run these jobs too until you retire them there: "
+_IN_THE_FILE = "comment their lines out in that file"
+_WITH_CRONTAB = (
+    "comment them out with 'crontab -e', or for the whole crontab: "
+    "crontab -l > ~/crontab.old && crontab -r"
+)
 
 
 class Export(Command):
@@ -58,11 +69,10 @@ class Apply(Command):
             explain=not args.json,
         )
         if args.json:
-            self.report(result, "")
-            return
-        self.report(result, "\n".join(_changes(result, args.dry_run)))
-        for warning in result.get("warnings", ()):
-            complain(f"warning: {warning}")
+            print_json(result)
+        else:
+            self.report(result, "\n".join(_changes(result, args.dry_run)))
+            warn(result.get("warnings", ()))
 
 
 class ImportCrontab(Command):
@@ -103,22 +113,16 @@ class ImportCrontab(Command):
         left_out = counted(importer.left_out, "line")
         complain(f"{counted(len(importer.jobs), 'job')} converted, {left_out} left out")
         if importer.jobs:
-            complain(
-                "cron will run these jobs too until you retire them there: "
-                + (
-                    "comment their lines out in that file"
-                    if args.system
-                    else "comment them out with 'crontab -e', or for the whole "
-                    "crontab: crontab -l > ~/crontab.old && crontab -r"
-                )
-            )
+            complain(_UNLIKE_CRON)
+            complain(_RETIRE + (_IN_THE_FILE if args.system else _WITH_CRONTAB))
 
 
 def _print_jobs(jobs: object) -> None:
     text = json.dumps(jobs, indent=2, ensure_ascii=False)
     # JSON leaves some characters bare that a terminal would obey.
     text = printable(text, keep="\n", quote=json.dumps)
-    sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    say(text)
 
 
 def _changes(result: dict[str, Any], dry_run: bool) -> Iterator[str]:

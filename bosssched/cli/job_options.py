@@ -16,7 +16,7 @@ from bosssched.core.instant import SECOND, format_instant
 from bosssched.core.job import LARGEST_NUMBER, JobSpec
 from bosssched.errors import SchedulerError
 
-# Each option that sets one field from one value: the field, its type and its help.
+# Each option that sets one field from one value: its field, type, metavar and help.
 _SIMPLE: dict[str, tuple[str, Callable[[str], object], str, str]] = {
     "--name": ("name", str, "NAME", "what to call it"),
     "--cwd": ("cwd", str, "DIR", "where it runs (default: your home directory)"),
@@ -66,6 +66,11 @@ _SIMPLE: dict[str, tuple[str, Callable[[str], object], str, str]] = {
 CLEARABLE = {
     option[2:]: field for option, (field, *_) in _SIMPLE.items() if field != "name"
 } | {"env": "env"}
+
+
+def option_for(word: str) -> str:
+    """An option may also go by the name of its field."""
+    return next((option for option in CLEARABLE if CLEARABLE[option] == word), word)
 
 
 def add_job_options(parser: ArgumentParser) -> None:
@@ -139,19 +144,19 @@ def _from_file(path: str) -> dict[str, Any]:
 
 
 def _schedule(args: Namespace, new: bool) -> dict[str, str]:
+    zone = None if args.tz is None else values.zone_name(args.tz)
     if args.at is not None:
-        at = values.moment("--at", args.at, args.tz)
+        at = values.moment("--at", args.at, zone)
         return {"kind": "at", "at": format_instant(at)}
     if args.delay is not None:
         if args.delay >= LARGEST_NUMBER:
             raise UsageError("--in is too far ahead; use --at")
         seconds = -(-time.time_ns() // SECOND) + args.delay
         return {"kind": "at", "at": format_instant(seconds * SECOND)}
-    if new and args.cron is not None and args.tz is None:
+    if new and args.cron is not None and zone is None:
         raise UsageError("--cron needs --tz: an IANA zone, or 'local'")
-    cron = {} if args.cron is None else {"expr": args.cron}
-    if args.tz is not None:
-        cron["tz"] = values.zone_name(args.tz)
+    given = {"expr": args.cron, "tz": zone}
+    cron = {name: value for name, value in given.items() if value is not None}
     return {"kind": "cron", **cron} if cron else {}
 
 
@@ -159,9 +164,9 @@ def _anchor_paths(fields: dict[str, Any], new: bool) -> None:
     """The daemon does not know which directory a relative path was typed in."""
     if "cwd" in fields:
         cwd = fields["cwd"]
-        fields["cwd"] = cwd if cwd.startswith(("/", "~")) else os.path.abspath(cwd)
         if not cwd:
             raise UsageError("--cwd is empty; give a directory")
+        fields["cwd"] = cwd if cwd.startswith(("/", "~")) else os.path.abspath(cwd)
         return
     for name in ("command", "on_failure"):
         program, *arguments = fields.get(name) or [""]

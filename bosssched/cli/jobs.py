@@ -4,47 +4,47 @@ from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
 from bosssched.cli import phrases
-from bosssched.cli.command import Command, UsageError, complain, print_json
-from bosssched.cli.job_options import CLEARABLE, add_job_options, job_fields
+from bosssched.cli.command import Command, UsageError, print_json, warn
+from bosssched.cli.job_options import CLEARABLE, add_job_options, job_fields, option_for
 from bosssched.cli.replies import read_job
-from bosssched.cli.runs import exit_code_for, run_and_wait
+from bosssched.cli.runs import exit_code_for, test_run
 from bosssched.cli.values import add_job_id
+from bosssched.core.job import LARGEST_NUMBER, Job
 from bosssched.core.timetable import Cron
+from bosssched.errors import SchedulerError
+from bosssched.text import did_you_mean, quoted
 
 
-class _Change(Command):
-    def warn(self, result: dict[str, Any]) -> None:
-        if not self.args.json:
-            for warning in result.get("warnings", ()):
-                complain(f"warning: {warning}")
-
-
-class _Definition(_Change):
+class _Definition(Command):
     takes_argv = True
 
-    def conclude(self, verb: str, result: dict[str, Any], scheduled: bool) -> int:
-        job = read_job(result)
-        spec = job.spec
-        if not self.args.json:
-            first = "first run" if verb == "added" else "next run"
-            lateness = phrases.setting(spec.max_lateness_seconds)
-            limit = f"skipped if more than {lateness} late"
-            self.report(
-                result,
-                f"{verb} {job.id}: {phrases.in_english(spec.schedule)}\n"
-                f"  {first}: {phrases.next_run(job)}\n"
-                f"  timeout {phrases.setting(spec.timeout_seconds)}; "
-                + ("never too late" if lateness == "unlimited" else limit),
-            )
-        self.warn(result)
-        if scheduled and isinstance(spec.schedule, Cron):
-            for slip in spec.schedule.parsed().warnings():
-                complain(f"warning: {slip}")
-        if self.args.test_run:
-            result["test_run"] = run_and_wait(self, job.id, behind_live_run=True)
-        if self.args.json:
+    def conclude(self, result: dict[str, Any], new: bool, scheduled: bool) -> int:
+        args, job = self.args, read_job(result)
+        if not args.json:
+            self.report(result, _summary(job, new))
+            warn(result.get("warnings", ()))
+        if scheduled and isinstance(job.spec.schedule, Cron):
+            warn(job.spec.schedule.parsed().warnings())
+        if args.test_run:
+            result["test_run"] = test_run(self, job)
+        if args.json:
             print_json(result)
-        return exit_code_for(result["test_run"]) if self.args.test_run else 0
+        return exit_code_for(result["test_run"]) if args.test_run else 0
+
+
+def _summary(job: Job, new: bool) -> str:
+    spec = job.spec
+    verb, which = ("added", "first") if new else ("updated", "next")
+    too_late = "never too late"
+    if spec.max_lateness_seconds < LARGEST_NUMBER:
+        too_late = (
+            f"skipped if more than {phrases.setting(spec.max_lateness_seconds)} late"
+        )
+    return (
+        f"{verb} {job.id}: {phrases.in_english(spec.schedule)}\n"
+        f"  {which} run: {phrases.next_run(job)}\n"
+        f"  timeout {phrases.setting(spec.timeout_seconds)}; {too_late}"
+    )
 
 
 class Add(_Definition):
@@ -80,7 +80,8 @@ class Add(_Definition):
                 raise UsageError("say when it runs: --cron, --at or --in")
             if "command" not in job:
                 raise UsageError("give the job's command after '--'")
-        return self.conclude("added", self.client.request("add", job=job), True)
+        result = self.client.request("add", job=job)
+        return self.conclude(result, new=True, scheduled=True)
 
 
 class Update(_Definition):
@@ -104,6 +105,7 @@ class Update(_Definition):
             "--clear",
             action="append",
             default=[],
+            type=option_for,
             choices=list(CLEARABLE),
             metavar="OPTION",
             help="put an option, such as cwd, env or on-failure, back to its default",
@@ -119,18 +121,26 @@ class Update(_Definition):
     def run(self) -> int:
         args = self.args
         changes = job_fields(args, new=False)
-        if args.unset_env or ("env" in args and "env" not in args.clear):
-            env = self.client.request("get", id=args.job_id)["spec"]["env"]
-            kept = {name: env[name] for name in env if name not in args.unset_env}
-            changes["env"] = kept | changes.get("env", {})
+        if "env" not in args.clear and (args.unset_env or "env" in args):
+            changes["env"] = self._kept_variables() | changes.get("env", {})
         changes = dict.fromkeys(CLEARABLE[option] for option in args.clear) | changes
         if not changes:
             raise UsageError("give something to change")
         result = self.client.request("update", id=args.job_id, changes=changes)
-        return self.conclude("updated", result, "schedule" in changes)
+        return self.conclude(result, new=False, scheduled="schedule" in changes)
+
+    def _kept_variables(self) -> dict[str, str]:
+        env = self.client.request("get", id=self.args.job_id)["spec"]["env"]
+        for name in self.args.unset_env:
+            if name not in env:
+                raise SchedulerError(
+                    f"--unset-env: the job does not set {quoted(name)}"
+                    + did_you_mean(name, env)
+                )
+        return {name: env[name] for name in env if name not in self.args.unset_env}
 
 
-class _ById(_Change):
+class _ById(Command):
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
         add_job_id(parser)
@@ -155,7 +165,8 @@ class Enable(_ById):
         result = self.client.request("enable", id=self.args.job_id)
         job = read_job(result)
         self.report(result, f"enabled {job.id}; next run: {phrases.next_run(job)}")
-        self.warn(result)
+        if not self.args.json:
+            warn(result.get("warnings", ()))
 
 
 class Disable(_ById):

@@ -9,11 +9,12 @@ import argparse
 import os
 import sys
 
-from bosssched.cli.command import Command, UsageError, complain
+from bosssched.cli.command import Command, UsageError, complain, silence
 from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any, NoReturn
 
 # Each command's module in this package, and its class there.
@@ -44,6 +45,19 @@ COMMANDS = {
     "completions": ("completions", "Completions"),
     "version": ("overview", "Version"),
 }
+# What other tools call these. No spelling is near enough to guess from.
+_SYNONYMS = {
+    "ls": "list",
+    "create": "add",
+    "edit": "update",
+    "rm": "remove",
+    "delete": "remove",
+    "resume": "enable",
+    "pause": "disable",
+    "run": "run-now",
+    "kill": "stop",
+    "import": "import-crontab",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,18 +84,18 @@ class _Parser(argparse.ArgumentParser):
         sys.exit(2)
 
     def parse_strictly(self, words: list[str]) -> argparse.Namespace:
-        args, unknown = self.parse_known_args(words)
-        if unknown:
+        args, left_over = self.parse_known_args(words)
+        if unknown := [word for word in left_over if word != "--"]:
             from bosssched.text import did_you_mean, quoted
 
-            word = unknown[0].partition("=")[0]
-            if word.startswith("-"):
-                nearest = did_you_mean(word, self._option_string_actions)
-                self.error(f"unknown option {quoted(word)}{nearest}")
-            self.error(
-                f"unexpected argument {quoted(word)}; quote a value that has "
-                "spaces, and put '--' before a job's command"
-            )
+            if unknown[0].startswith("-"):
+                option = unknown[0].partition("=")[0]
+                nearest = did_you_mean(option, self._option_string_actions)
+                self.error(f"unknown option {quoted(option)}{nearest}")
+            advice = "quote a value that has spaces"
+            if self.get_default("argv") is not None:
+                advice += ", and put '--' before the job's command"
+            self.error(f"unexpected argument {quoted(unknown[0])}; {advice}")
         return args
 
 
@@ -143,29 +157,40 @@ def _explain_no_command(name: str, words: list[str]) -> NoReturn:
     if name.startswith("-") or not name:
         parser.parse_strictly(words)
         parser.error("give a command")
-    parser.error(f"unknown command {quoted(name)}{did_you_mean(name, COMMANDS)}")
+    nearest = did_you_mean(_SYNONYMS.get(name, name), COMMANDS)
+    parser.error(f"unknown command {quoted(name)}{nearest}")
 
 
-def _run(words: list[str]) -> int:
+def parse(words: list[str]) -> Command:
+    """The command that *words* ask for. Exits 2 if they are mistyped."""
     name, words = _split_off_command(words)
     command = _load(name)
     parser = _Parser(prog=f"boss-sched {name}", **_help(command))
     command.add_arguments(parser)
-    end = words.index("--") if command.takes_argv and "--" in words else len(words)
-    args = parser.parse_strictly(words[:end])
-    args.argv = words[end + 1 :]
+    parser.set_defaults(refuse=parser.error)
+    if command.takes_argv:
+        end = [*words, "--"].index("--")
+        parser.set_defaults(argv=words[end + 1 :])
+        words = words[:end]
+    return command(parser.parse_strictly(words))
+
+
+def _run(words: list[str]) -> int:
+    command = parse(words)
     try:
-        return command(args).run() or 0
+        return command.run() or 0
     except UsageError as error:
-        parser.error(str(error))
+        refuse: Callable[[str], NoReturn] = command.args.refuse
+        refuse(str(error))
 
 
 def main(words: list[str] | None = None) -> int:
     if sys.platform == "win32":
         complain("the daemon and the CLI are unsupported on Windows")
         return 1
-    if sys.stdout is None:
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    # Python leaves None for a descriptor that was closed.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         try:
@@ -178,10 +203,11 @@ def main(words: list[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        silence(sys.stdout)
+        return 0
     except OSError as error:
-        # Python flushes stdout again as it exits, and would report that too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return 0
-        complain(": ".join(filter(None, [error.filename, error.strerror])))
+        silence(sys.stdout)
+        cause = error.strerror or str(error)
+        complain(f"{error.filename}: {cause}" if error.filename else cause)
         return 1

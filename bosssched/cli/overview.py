@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bosssched import __version__
-from bosssched.cli.command import Command, complain, print_json
+from bosssched.cli.command import Command, complain, print_json, say
 from bosssched.errors import NotRunning, SchedulerError
 
 TYPE_CHECKING = False
@@ -52,7 +52,7 @@ class Status(Command):
             status = self.client.request("status")
         except NotRunning as error:
             if not self.args.json:
-                print("not running", flush=True)
+                say("not running")
             complain(self._why_it_cannot_start() or str(error))
             return 3
         if self.args.json:
@@ -88,7 +88,7 @@ class List(Command):
             for job in jobs:
                 self.report(job, job["spec"]["id"])
         elif not jobs:
-            print("No jobs. 'boss-sched add --help' shows how to add one.")
+            say("No jobs. 'boss-sched add --help' shows how to add one.")
         else:
             from bosssched.cli.replies import read_job
             from bosssched.cli.tables import print_jobs
@@ -110,7 +110,7 @@ def _describe(status: dict[str, Any]) -> str:
         f"{counted(status['jobs'], 'job')}, {status['running']} running",
     ]
     if count := status.get("auto_disabled"):
-        lines[-1] += f", {count} auto-disabled (see 'boss-sched doctor')"
+        lines[-1] += f", {count} auto-disabled (see 'doctor')"
     if error := status.get("store_error"):
         lines.append(f"store error: {error}; nothing starts until that is mended")
     lines += [f"damaged history: {path}" for path in status.get("damaged_history", ())]

@@ -12,8 +12,8 @@ _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 def span(seconds: float) -> str:
     """The two largest units, as in ``3h 20m``; decimals only for a short time."""
-    if 0 < seconds < 1:
-        return f"{seconds * 1000:.0f}ms"
+    if 0 < seconds < 0.9995:
+        return f"{max(1, seconds * 1000):.0f}ms"
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
     return " ".join(filter(None, _parts(round(seconds))[:2]))
@@ -38,7 +38,7 @@ def local(instant: Instant, seconds: bool = False) -> str:
 def when(instant: Instant) -> str:
     """As in ``2027-03-01 09:00 (in 3h 20m)``."""
     ahead = (instant - time.time_ns()) / SECOND
-    distance = span(max(1, round(abs(ahead))))
+    distance = span(max(1, int(abs(ahead))))
     return f"{local(instant)} ({f'in {distance}' if ahead > 0 else f'{distance} ago'})"
 
 

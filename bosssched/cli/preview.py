@@ -8,10 +8,10 @@ from datetime import datetime
 from itertools import islice, takewhile
 
 from bosssched.cli import phrases, values
-from bosssched.cli.command import Command, UsageError, complain, print_json
+from bosssched.cli.command import Command, UsageError, print_json, say, warn
 from bosssched.cli.replies import read_job
 from bosssched.core.instant import SECOND, Instant, format_instant
-from bosssched.core.job import Job
+from bosssched.core.job import LARGEST_NUMBER, Job
 from bosssched.core.slots import resume, upcoming
 from bosssched.core.timetable import Cron
 from bosssched.cron import CronError, parse_schedule
@@ -83,8 +83,7 @@ class Next(Command):
             for _, at, note in slots
         ]
         self.report(result, "\n".join([f"{schedule.describe()} ({zone})", *lines]))
-        for slip in schedule.warnings():
-            complain(f"warning: {slip}")
+        warn(schedule.warnings())
 
 
 class Agenda(Command):
@@ -106,7 +105,7 @@ class Agenda(Command):
     def run(self) -> None:
         jobs = [read_job(each) for each in self.client.request("list")]
         now, seconds = time.time_ns(), self.args.seconds
-        end = now + min(seconds, values.duration("unlimited")) * SECOND
+        end = now + min(seconds, LARGEST_NUMBER) * SECOND
         jobs = [_from_now(job, now) for job in jobs]
         counts = {job.id: _count(job, end) for job in jobs}
         folded = {
@@ -131,12 +130,12 @@ class Agenda(Command):
                 [{"at": format_instant(at), "job_id": j.id} for at, j in entries]
             )
         elif not any(counts.values()):
-            print(f"Nothing is due in the next {phrases.setting(seconds)}.")
+            say(f"Nothing is due in the next {phrases.setting(seconds)}.")
         else:
             from bosssched.cli.screen import Row, print_table
 
             rows = [
-                Row([phrases.when(at), job.id], _fold_note(job, folded.get(job.id)))
+                Row([phrases.when(at), job.id + _and_more(folded.get(job.id))])
                 for at, job in entries
             ]
             print_table(["WHEN", "JOB"], rows)
@@ -158,7 +157,5 @@ def _slots(job: Job, end: Instant) -> Iterator[tuple[Instant, Job]]:
     return ((at, job) for at in takewhile(lambda at: at <= end, upcoming(job)))
 
 
-def _fold_note(job: Job, count: int | None) -> list[str]:
-    if count is None:
-        return []
-    return [f"and {count - 1:,} more: {phrases.in_english(job.spec.schedule)}"]
+def _and_more(count: int | None) -> str:
+    return "" if count is None else f" (and {count - 1:,} more times)"

@@ -1,9 +1,10 @@
 """Passes a job's output on to our own stdout and stderr."""
 
-import os
 import sys
 from typing import Any
 
+from bosssched.cli.command import write
+from bosssched.core.output import STREAMS
 from bosssched.text import printable
 
 
@@ -18,17 +19,18 @@ class Relay:
         if event["event"] == "output":
             self.write(event["stream"], event["text"])
 
+    def catch_up(self, record: dict[str, Any]) -> None:
+        """Write a record's output, unless it has come as events."""
+        if not self.has_written:
+            for stream in STREAMS:
+                self.write(stream, record[stream])
+
     def write(self, stream: str, text: str) -> None:
         file = sys.stdout if stream == "stdout" else sys.stderr
         if file.isatty():
             text = printable(text.replace("\r\n", "\n").replace("\r", "\n"), "\n\t")
-        try:
-            file.write(text)
-            file.flush()
-        except BrokenPipeError:
-            if not self._outlives_reader:
-                raise
-            os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
+        if not write(file, text) and not self._outlives_reader:
+            raise BrokenPipeError
         if text:
             self.has_written = True
             self._in_mid_line = not text.endswith("\n")

@@ -1,16 +1,17 @@
 """The commands that start, stop and look at runs."""
 
 import json
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
 from bosssched.cli import phrases
-from bosssched.cli.command import Command, complain, print_json
+from bosssched.cli.command import Command, complain, print_json, say
 from bosssched.cli.relay import Relay
 from bosssched.cli.replies import read_record
 from bosssched.cli.values import add_job_id, whole_number
 from bosssched.core.instant import parse_instant
-from bosssched.core.output import STREAMS
+from bosssched.core.job import Job
 from bosssched.core.record import Status, summarize
 from bosssched.errors import SchedulerError
 from bosssched.text import printable
@@ -37,10 +38,10 @@ class RunNow(Command):
         job_id = self.args.job_id
         if not self.args.wait:
             result = self.client.request("run_now", id=job_id)
-            hint = f"'boss-sched logs {job_id} -f' follows it"
+            hint = f"'{self.client.cli} logs {job_id} -f' follows it"
             self.report(result, f"started run {result['run_id']}; {hint}")
             return 0
-        record = run_and_wait(self, job_id)
+        record = _attend(self, "run_now", job_id)
         if self.args.json:
             print_json(record)
         return exit_code_for(record)
@@ -89,10 +90,10 @@ class Logs(Command):
         if args.json:
             (_print_line if args.follow else print_json)(result)
             return
-        if not relay.has_written:
-            for stream in STREAMS:
-                relay.write(stream, result[stream])
-        if args.follow:
+        relay.catch_up(result)
+        # With no output, only the outcome can say why a run went wrong.
+        went_wrong = result["status"] not in (None, Status.SUCCESS)
+        if args.follow or (went_wrong and not relay.has_written):
             relay.conclude("stderr", _outcome(result))
 
 
@@ -131,8 +132,8 @@ class History(Command):
 
             print_records([*map(read_record, records)], args.job_id is None, args.full)
         else:
-            print("No failed runs." if args.failed else "No runs.")
-            if args.job_id is not None and not args.failed:
+            say("No failed runs." if args.failed else "No runs.")
+            if args.job_id is not None:
                 try:
                     self.client.request("get", id=args.job_id)
                 except SchedulerError as error:
@@ -149,33 +150,45 @@ class Watch(Command):
 
     def _print(self, event: dict[str, Any]) -> None:
         if event["event"] == "watching":
-            return
-        if self.args.json:
+            if sys.stderr.isatty():
+                complain("watching; Ctrl-C ends it")
+        elif self.args.json:
             _print_line(event)
         else:
             at = phrases.local(parse_instant(event["at"]), seconds=True)
             words = f"{event['event']}  {event['job_id'] or '-'}: {event['message']}"
-            print(f"{at}  {printable(words)}", flush=True)
+            _stream(f"{at}  {printable(words)}")
 
 
-def run_and_wait(command: Command, job_id: str, behind_live_run: bool = False) -> Any:
-    """Run a job and return its record. People see the output and the outcome."""
+def test_run(command: Command, job: Job) -> Any:
+    """Run a job that was just added or changed, and return the record."""
+    live = job.state.running
+    if live is not None:
+        complain(f"waiting for run {live.run_id}, which began before the change")
+        command.client.request("logs", id=job.id, run_id=live.run_id, follow=True)
+    try:
+        return _attend(command, "run_now", job.id)
+    except SchedulerError as error:
+        if not str(error).startswith(("job is already running", "no such job")):
+            raise
+    # A slot came first. That run tests the job as well as another would.
+    return _attend(command, "logs", job.id)
+
+
+def _attend(command: Command, cmd: str, job_id: str) -> Any:
+    """Wait for a run's record. People see the output and the outcome."""
     client, people = command.client, not command.args.json
     relay = Relay(outlives_reader=True)  # The exit code must still be the run's.
-    ask = {"id": job_id, "wait": True, "follow": people}
+    on_event = relay.on_event if people else None
     try:
-        record = client.request("run_now", relay.on_event, **ask)
+        # Only by following does "logs" wait.
+        follow = people or cmd == "logs"
+        record = client.request(cmd, on_event, id=job_id, wait=True, follow=follow)
     except KeyboardInterrupt:
-        complain(f"the run goes on; 'boss-sched stop {job_id}' ends it")
+        complain(f"the run goes on; '{client.cli} stop {job_id}' ends it")
         raise
-    except SchedulerError as error:
-        if not (behind_live_run and str(error).startswith("job is already running")):
-            raise
-        # A slot came first. That run tests the job as well as another would.
-        record = client.request(
-            "logs", relay.on_event if people else None, id=job_id, follow=True
-        )
     if people:
+        relay.catch_up(record)
         relay.conclude("stdout", _outcome(record))
     return record
 
@@ -192,4 +205,10 @@ def _outcome(data: object) -> str:
 
 
 def _print_line(document: object) -> None:
-    print(json.dumps(document), flush=True)
+    _stream(json.dumps(document))
+
+
+def _stream(line: str) -> None:
+    """Print a line of a feed, which has no point once its reader has left."""
+    if not say(line):
+        raise BrokenPipeError

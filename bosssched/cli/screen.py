@@ -2,19 +2,19 @@
 
 import os
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 
 from attrs import frozen
 from rich.console import Console
 from rich.text import Text
 
+from bosssched.cli.command import write
 from bosssched.core.record import Status
 from bosssched.text import printable
 
 Cell = str | Text
 _GAP = 2
-_NARROWEST = 10
+_NARROWEST = 14
 
 
 @frozen
@@ -31,20 +31,25 @@ def styled(text: str, status: Status | None) -> Text:
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
-    """One line to a row. Only the last column is cut to fit."""
+    """Nothing is cut: a first or last cell that is too long gets its own line."""
     console = _console()
+    rows = [Row([Text(header, "bold") for header in headers]), *rows]
     grid = [[_text(cell) for cell in row.cells] for row in rows]
-    grid.insert(0, [Text(header, "bold") for header in headers])
-    widths = [max(cell.cell_len for cell in cells) for cells in zip(*grid, strict=True)]
-    before_last = sum(widths[:-1]) + _GAP * (len(widths) - 1)
-    widths[-1] = max(_NARROWEST, min(widths[-1], console.width - before_last))
-    for cells, row in zip(grid, [Row(()), *rows], strict=True):
-        for cell, width in zip(cells, widths, strict=True):
-            cell.truncate(width, overflow="ellipsis", pad=cell is not cells[-1])
-        lines = [Text(" " * _GAP).join(cells)]
-        lines += [Text(each, "dim") for each in _wrapped(row.notes, console.width, 2)]
-        lines += [Text("  | " + printable(each, keep="\t")) for each in row.output]
-        console.print(Text("\n").join(lines))
+    *widths, last = (
+        max(cell.cell_len for cell in column) + _GAP
+        for column in zip(*grid, strict=True)
+    )
+    room = console.width - sum(widths[1:]) - min(last - _GAP, _NARROWEST)
+    if widths[0] > room:
+        firsts = (cells[0].cell_len + _GAP for cells in grid)
+        widths[0] = max((each for each in firsts if each <= room), default=widths[0])
+    lines: list[Text] = []
+    for cells, row in zip(grid, rows, strict=True):
+        lines += _laid_out(cells, widths, console)
+        for note in row.notes:
+            lines += _wrapped(Text(printable(note), "dim"), _GAP, console)
+        lines += (Text("  | " + printable(each, keep="\t")) for each in row.output)
+    _print(lines, console)
 
 
 def print_fields(fields: Iterable[tuple[str, Cell]]) -> None:
@@ -52,35 +57,54 @@ def print_fields(fields: Iterable[tuple[str, Cell]]) -> None:
     console = _console()
     pairs = list(fields)
     margin = max(len(label) for label, _ in pairs) + _GAP
+    lines = []
     for label, value in pairs:
-        lines = _text(value).wrap(console, max(_NARROWEST, console.width - margin))
-        for number, line in enumerate(lines):
-            line.rstrip()
-            console.print(
-                Text.assemble((("" if number else label).ljust(margin), "bold"), line)
-            )
+        first, *rest = _wrapped(_text(value), margin, console)
+        lines += [Text.assemble((label, "bold"), first[len(label) :]), *rest]
+    _print(lines, console)
 
 
-def print_paragraph(text: str, indent: int = 0) -> None:
-    print(*_wrapped([text], _console().width, indent), sep="\n")
+def print_paragraph(text: str) -> None:
+    """Its later lines are indented."""
+    console = _console()
+    first, *rest = _wrapped(_text(text), _GAP, console)
+    _print([first[_GAP:], *rest], console)
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # For main to handle, as for any other output.
+def _laid_out(cells: list[Text], widths: list[int], console: Console) -> list[Text]:
+    lines, (first, *middle, last) = [], cells
+    if first.cell_len + _GAP > widths[0]:
+        lines, first = [first], Text()
+    line = Text()
+    for cell, width in zip([first, *middle], widths, strict=True):
+        line += cell + " " * (width - cell.cell_len)
+    if line.cell_len + last.cell_len <= console.width:
+        return [*lines, line + last]
+    line.rstrip()
+    return [*lines, line, *_wrapped(last, _GAP, console)]
+
+
+def _wrapped(text: Text, indent: int, console: Console) -> list[Text]:
+    lines = text.wrap(console, max(_NARROWEST, console.width - indent))
+    for line in lines:
+        line.rstrip()
+    return [Text(" " * indent) + line for line in lines]
+
+
+def _print(lines: list[Text], console: Console) -> None:
+    text = Text("\n").join(lines)
+    if console.color_system is None:
+        write(sys.stdout, text.plain + "\n")
+        return
+    with console.capture() as rendered:
+        console.print(text, soft_wrap=True)
+    write(sys.stdout, rendered.get())
 
 
 def _console() -> Console:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return _Console(color_system="auto" if colour else None, soft_wrap=True)
+    return Console(color_system="auto" if colour else None)
 
 
 def _text(cell: Cell) -> Text:
     return Text(printable(cell)) if isinstance(cell, str) else cell
-
-
-def _wrapped(texts: Iterable[str], width: int, indent: int) -> list[str]:
-    wrapper = textwrap.TextWrapper(
-        width, " " * indent, " " * (indent + 2), break_on_hyphens=False
-    )
-    return [line for text in texts for line in wrapper.wrap(printable(text))]

@@ -2,6 +2,7 @@
 
 import shlex
 import statistics
+import time
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -18,7 +19,7 @@ from bosssched.cli.values import add_job_id
 from bosssched.core.instant import Instant, format_instant
 from bosssched.core.job import Job
 from bosssched.core.record import KEPT_RECORDS, Record, Status, Trigger, summarize
-from bosssched.core.slots import lateness, upcoming
+from bosssched.core.slots import lateness, resume, upcoming
 from bosssched.core.timetable import Cron
 from bosssched.text import counted
 
@@ -99,13 +100,18 @@ class Story:
             return "It was dropped, because the run before it is still live."
         if live and live.slot:
             return f"The slot of {phrases.local(live.slot)} is running now."
-        if not job.spec.enabled:
+        if not job.spec.enabled and not (decided and self._is_latest(decided[-1])):
             return f"Its slots pass unrun, because it is {phrases.next_run(job)}."
         if decided:
             return _what_became(decided[-1])
         if job.is_spent:
             return "Its time passed while it was not armed, so it did not run."
         return "No slot has come yet, as far as its history goes."
+
+    def _is_latest(self, record: Record) -> bool:
+        """Whether no slot has come since *record* was made."""
+        following = resume(self.job, record.finished_at).state.next_run_at
+        return following is None or following > time.time_ns()
 
     def definition(self) -> Iterator[tuple[str, Cell]]:
         spec = self.job.spec
@@ -138,8 +144,11 @@ class Story:
         yield from _labelled("next runs", runs or [phrases.next_run(self.job)])
         yield "last slot", self.last_slot
         if live := state.running:
-            since = phrases.when(live.started_at)
-            yield "running", f"{live.run_id}, pid {live.pid}, since {since}"
+            pid = "" if live.pid is None else f", pid {live.pid}"
+            yield (
+                "running",
+                f"{live.run_id}{pid}, since {phrases.when(live.started_at)}",
+            )
         if self.records:
             last = self.records[-1]
             ending = f"{summarize(last)}, at {phrases.when(last.finished_at)}"

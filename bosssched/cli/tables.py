@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from bosssched.cli import phrases
 from bosssched.cli.screen import Cell, Row, print_table, styled
-from bosssched.core.admission import ids_for
 from bosssched.core.job import Job
 from bosssched.core.record import Record, Status, Trigger, summarize
 from bosssched.core.timetable import Cron
@@ -17,8 +16,10 @@ def print_jobs(jobs: Sequence[Job]) -> None:
         schedule = job.spec.schedule
         cron = " ".join(schedule.expr.split()) if isinstance(schedule, Cron) else "once"
         cells = [job.id, phrases.next_run(job), _last_run(job), cron]
-        named = next(ids_for(job.spec.name)) == job.id
-        rows.append(Row(cells, [*([] if named else [job.spec.name]), *troubles(job)]))
+        name = job.spec.name
+        # The name is left out where the id says the same.
+        names = [] if name.lower().replace(" ", "-") == job.id.lower() else [name]
+        rows.append(Row(cells, [*names, *troubles(job)]))
     print_table(["ID", "NEXT RUN", "LAST RUN", "SCHEDULE"], rows)
 
 

@@ -14,7 +14,10 @@ from bosssched.text import quoted
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"(?:[0-9]{1,20}[wdhms] ?)+")
-_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d)?", re.ASCII)
+_DATE_AND_TIME = re.compile(
+    r"(\d{4}-\d\d-\d\d)(?:T| +)(\d\d?:\d\d)(:\d\d(?:\.\d+)?)? ?(Z|[+-]\d\d:\d\d)?",
+    re.ASCII,
+)
 
 
 def add_job_id(parser: ArgumentParser, optional: bool = False) -> None:
@@ -72,13 +75,20 @@ def zone_name(text: str) -> str:
 
 def moment(option: str, text: str, zone: str | None) -> Instant:
     """RFC 3339, or a date and a time on the clocks of *zone*."""
-    text = text.strip()
     try:
-        if not _DATE_AND_TIME.fullmatch(text):
-            return parse_instant(text)
+        parts = _DATE_AND_TIME.fullmatch(text.strip().upper())
+        if parts is None:
+            raise ValueError(
+                f"{quoted(text)} is not RFC 3339, such as 2027-03-01T09:00:00+01:00, "
+                "nor a date and a time, such as '2027-03-01 09:00' with --tz"
+            )
+        day, minute, seconds, offset = parts.groups()
+        reading = f"{day}T{minute:0>5}{seconds or ':00'}"
+        if offset:
+            return parse_instant(reading + offset)
         if zone is None:
             raise ValueError(f"{quoted(text)} has no offset; add one, or --tz ZONE")
-        return _on_the_clocks(datetime.fromisoformat(text), zone_name(zone))
+        return _on_the_clocks(datetime.fromisoformat(reading), zone)
     except (ValueError, OverflowError) as error:
         raise SchedulerError(f"{option}: {error}") from None
 
