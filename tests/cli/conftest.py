@@ -1,0 +1,37 @@
+import tempfile
+import time
+from subprocess import CompletedProcess
+
+import pytest
+
+from bosssched.cli.main import main
+from tests.cli.samples import NOW
+
+
+@pytest.fixture
+def noon_in_berlin(monkeypatch):
+    """The machine's zone is Berlin's, and its clock stands at NOW."""
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "Europe/Berlin")
+        patch.setattr(time, "time_ns", lambda: NOW)
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, noon_in_berlin):
+    """Runs the CLI in this process, for a new user with no daemon."""
+
+    def run(*words):
+        try:
+            code = main([*map(str, words)])
+        except SystemExit as exit:
+            code = exit.code
+        return CompletedProcess(words, code, *capsys.readouterr())
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+        monkeypatch.setenv("HOME", home)
+        monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+        monkeypatch.delenv("BOSS_SCHED_HOME", raising=False)
+        yield run
