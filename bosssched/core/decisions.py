@@ -6,6 +6,7 @@ from bosssched.core import failures, slots
 from bosssched.core.draft import Draft
 from bosssched.core.instant import Instant
 from bosssched.core.job import Due, HookResult, Job, Running
+from bosssched.core.live import LiveRun
 from bosssched.core.record import Outcome, Record, Status, Trigger, summarize
 from bosssched.errors import SchedulerError
 
@@ -67,7 +68,7 @@ def decide(draft: Draft, job: Job, judged_at: Instant) -> None:
     draft.put(_sound(draft, job, record, alarm))
 
 
-def start_manually(draft: Draft, job_id: str) -> str:
+def start_manually(draft: Draft, job_id: str) -> LiveRun:
     job = draft.snapshot.job(job_id)
     if job.state.running:
         raise SchedulerError(f"job is already running ({job.state.running.run_id})")
@@ -132,7 +133,7 @@ def switch_off(draft: Draft, job: Job, reason: str | None) -> Job:
     return job.with_spec(enabled=False).with_state(owed=None, disabled_reason=reason)
 
 
-def _start(draft: Draft, job: Job, trigger: Trigger, due: Due | None) -> str:
+def _start(draft: Draft, job: Job, trigger: Trigger, due: Due | None) -> LiveRun:
     running = Running(
         run_id=draft.new_run_id(draft.now),
         started_at=draft.now,
@@ -140,9 +141,10 @@ def _start(draft: Draft, job: Job, trigger: Trigger, due: Due | None) -> str:
         slot=due.slot if due else None,
         missed_slots=due.count if due else 0,
     )
-    draft.starts.append(draft.put(job.with_state(running=running)))
+    draft.put(job.with_state(running=running))
+    draft.starts.append(LiveRun(job.id, running, job.spec.kill_grace_seconds, job.spec))
     draft.room -= 1
-    return running.run_id
+    return draft.starts[-1]
 
 
 def _skip(draft: Draft, job: Job, due: Due, why: str) -> tuple[Job, Record]:

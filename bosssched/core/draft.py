@@ -12,6 +12,7 @@ from attrs import define, field
 from bosssched.core.events import Event
 from bosssched.core.instant import Instant
 from bosssched.core.job import Job
+from bosssched.core.live import LiveRun
 from bosssched.core.record import Record
 from bosssched.core.snapshot import Snapshot
 
@@ -27,7 +28,7 @@ class Draft:
     changed: bool = False
     records: list[Record] = field(factory=list)
     forgotten: list[str] = field(factory=list)  # Jobs whose history goes.
-    starts: list[Job] = field(factory=list)
+    starts: list[LiveRun] = field(factory=list)
     events: list[Event] = field(factory=list)
 
     def fork(self) -> "Draft":

@@ -7,7 +7,7 @@ from twisted.python.failure import Failure
 from bosssched.core.events import Broadcast
 from bosssched.core.instant import Instant
 from bosssched.core.interfaces import IProcess
-from bosssched.core.job import Running
+from bosssched.core.job import JobSpec, Running
 from bosssched.core.output import STREAMS, Chunk, Tail
 from bosssched.core.record import Outcome, Record, Status
 
@@ -19,17 +19,21 @@ class LiveRun:
     job_id: str
     running: Running
     grace_seconds: int
-    skip_exit_code: int | None = None
+    spec: JobSpec | None = None  # As it began; None for a stale run.
     process: IProcess | None = None
     cancelled: str | None = None  # Why, if it was stopped before it could start.
     tails: dict[str, Tail] = field(factory=lambda: {name: Tail() for name in STREAMS})
     output: Broadcast[Chunk] = field(factory=Broadcast)
+    _result: Record | Failure | None = field(init=False, default=None)
     _waiters: list[Deferred[Record]] = field(init=False, factory=list)
 
     def when_recorded(self) -> Deferred[Record]:
         """Cancelling it leaves the run alone."""
-        self._waiters.append(Deferred(self._waiters.remove))
-        return self._waiters[-1]
+        waiter: Deferred[Record] = Deferred(self._waiters.remove)
+        self._waiters.append(waiter)
+        if self._result is not None:
+            self.answer(self._result)
+        return waiter
 
     def stop(self, reason: str, grace_seconds: int | None = None) -> None:
         if self.process is None:
@@ -45,7 +49,7 @@ class LiveRun:
 
     def record(self, outcome: Outcome, now: Instant) -> Record:
         exited = outcome.status is Status.FAILED and outcome.exit_code is not None
-        if exited and outcome.exit_code == self.skip_exit_code:
+        if exited and self.spec and outcome.exit_code == self.spec.skip_exit_code:
             detail = f"skipped: the job said not now (exit {outcome.exit_code})"
             outcome = evolve(outcome, status=Status.SKIPPED, detail=detail)
         return Record(
@@ -63,6 +67,7 @@ class LiveRun:
 
     def answer(self, result: Record | Failure) -> None:
         """Tell those who wait."""
+        self._result = result
         while self._waiters:
             waiter = self._waiters.pop(0)
             if isinstance(result, Failure):

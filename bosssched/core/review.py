@@ -69,7 +69,8 @@ def rewind(job: Job, history: Sequence[Record], now: Instant) -> Job:
     state, schedule = job.state, job.spec.schedule
     taken = [record.slot for record in history if record.ran]
     taken += [each.slot for each in (state.running, state.owed) if each]
-    spent = {slot for slot in (*state.spent_slots, *taken) if slot and slot > now}
+    passed = min(now, (state.next_run_at or now + 1) - 1)
+    spent = {slot for slot in (*state.spent_slots, *taken) if slot and slot > passed}
     job = job.with_state(spent_slots=tuple(sorted(spent)[: 2 * KEPT_RECORDS]))
     if isinstance(schedule, Cron):
         return resume(job, now) if _waits_past_a_slot(job, now + _WRONG_CLOCK) else job

@@ -67,8 +67,7 @@ class Scheduler:
         return change(self._editor(self._rounds.new_draft()))
 
     def run_now(self, job_id: str) -> Deferred[LiveRun]:
-        started = self._request(partial(start_manually, job_id=job_id))
-        return started.addCallback(lambda run_id: self._supervisor.runs[run_id])
+        return self._request(partial(start_manually, job_id=job_id))
 
     def live_run(self, job_id: str) -> LiveRun | None:
         job = self.snapshot.jobs.get(job_id)

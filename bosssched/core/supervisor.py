@@ -16,7 +16,6 @@ from bosssched.core.draft import Draft
 from bosssched.core.events import Broadcast, Event
 from bosssched.core.instant import format_instant
 from bosssched.core.interfaces import IClock, IProcess, IRunner, Launch, Trace
-from bosssched.core.job import JobSpec
 from bosssched.core.ledger import Ledger
 from bosssched.core.live import LiveRun
 from bosssched.core.output import Tail
@@ -44,7 +43,7 @@ class Supervisor:
     runs: dict[str, LiveRun] = field(init=False, factory=dict)
     stale_runs: set[str] = field(init=False, factory=set)
     _hooks: dict[str, IProcess] = field(init=False, factory=dict)
-    _unstarted: deque[tuple[LiveRun, JobSpec]] = field(init=False, factory=deque)
+    _unstarted: deque[LiveRun] = field(init=False, factory=deque)
     _processes: set[IProcess] = field(init=False, factory=set)
     stopping: bool = field(init=False, default=False)
 
@@ -82,12 +81,8 @@ class Supervisor:
 
     def accept(self, draft: Draft) -> None:
         """Take on the runs that a commit has started, and stop those it removed."""
-        for job in draft.starts:
-            assert job.state.running
-            spec, running = job.spec, job.state.running
-            run = LiveRun(job.id, running, spec.kill_grace_seconds, spec.skip_exit_code)
-            self.runs[running.run_id] = run
-            self._unstarted.append((run, spec))
+        self.runs.update((run.running.run_id, run) for run in draft.starts)
+        self._unstarted += draft.starts
         if draft.forgotten:
             for run_id in draft.snapshot.removed_runs:
                 self.runs[run_id].stop("the job was removed during the run")
@@ -96,7 +91,7 @@ class Supervisor:
         """Only between commits, since it writes pids into the snapshot."""
         started = 0
         while self._unstarted:
-            self._start_run(*self._unstarted.popleft())
+            self._start_run(self._unstarted.popleft())
             started += 1
             if self._unstarted and started % _SPAWNS_PER_TURN == 0:
                 await deferLater(self._clock, 0)
@@ -117,8 +112,9 @@ class Supervisor:
         """Fires when the end of every process has been handed to the ledger."""
         return DeferredList([process.ended for process in self._processes])
 
-    def _start_run(self, run: LiveRun, spec: JobSpec) -> None:
-        running = run.running
+    def _start_run(self, run: LiveRun) -> None:
+        running, spec = run.running, run.spec
+        assert spec is not None
         if reason := run.cancelled or (_SHUT_DOWN if self.stopping else None):
             self._save(run, Outcome(Status.INTERRUPTED, f"{reason}; it never started"))
             return

@@ -1,0 +1,136 @@
+"""apply and export."""
+
+import pytest
+
+from bosssched.core.reconcile import Report, exported, reconcile
+from bosssched.errors import SchedulerError
+from tests.core.world import job_data
+
+
+def unnamed(name, *args, **fields):
+    data = job_data(*args, name=name, **fields)
+    del data["id"]
+    return data
+
+
+def export(world):
+    return [exported(job) for job in world.jobs.values()]
+
+
+def test_the_report_is_in_the_files_order_and_a_second_apply_changes_nothing(world):
+    for name in ("same", "changed", "gone"):
+        world.add(id=name)
+    wanted = [
+        job_data(id="z"),
+        job_data(id="changed", timeout_seconds=5),
+        unnamed("A b"),
+        job_data(id="same"),
+    ]
+    assert world.apply(*wanted, prune=True) == Report(
+        ["z", "a-b"],
+        ["changed"],
+        ["same"],
+        ["gone"],
+        {"changed": {"timeout_seconds": [600, 5]}},
+    )
+    commits = world.disk.commits
+    assert world.apply(*wanted, prune=True) == Report(
+        unchanged=["z", "changed", "a-b", "same"]
+    )
+    assert world.disk.commits == commits
+
+
+def test_without_prune_other_jobs_stay(world):
+    world.add(id="other")
+    assert world.apply(job_data()).removed == []
+    assert list(world.jobs) == ["other", "job"]
+
+
+def test_prune_with_no_jobs_is_refused(world):
+    world.add()
+    with pytest.raises(SchedulerError, match="prune"):
+        world.apply(prune=True)
+
+
+def test_every_bad_job_is_named_and_nothing_is_changed(world):
+    with pytest.raises(SchedulerError) as refusal:
+        world.apply(
+            job_data(id="good"),
+            job_data(id="a", enabled="no"),
+            7,
+            unnamed("B", cwd="/missing"),
+        )
+    assert str(refusal.value).splitlines() == [
+        "bad job: 'a' (number 2): enabled: must be true or false, not a string",
+        "bad job: number 3: must be an object, not a whole number",
+        "bad job: 'B' (number 4): cwd '/missing' is not a directory",
+    ]
+    assert not world.jobs
+
+
+@pytest.mark.parametrize(
+    ("stored", "wanted", "cause"),
+    [
+        (["a", "b"], [unnamed("twin")], "ambiguous"),
+        ([], [unnamed("twin"), unnamed("twin")], "ambiguous"),
+        ([], [job_data(), job_data()], "more than once"),
+    ],
+)
+def test_ambiguity_is_refused(world, stored, wanted, cause):
+    for job_id in stored:
+        world.add(id=job_id, name="twin")
+    with pytest.raises(SchedulerError, match=cause):
+        world.apply(*wanted)
+
+
+def test_a_derived_id_never_takes_one_that_the_file_gives_later(world):
+    wanted = [unnamed("job"), job_data(id="job")]
+    assert world.apply(*wanted).added == ["job-2", "job"]
+    assert world.apply(*wanted).unchanged == ["job-2", "job"]
+
+
+@pytest.mark.parametrize("delete", [False, True])
+@pytest.mark.parametrize("make", [job_data, lambda *a, **k: unnamed("job", *a, **k)])
+def test_a_spent_one_shot_is_never_armed_again(world, delete, make):
+    one_shot = make("2027-01-04T00:01:00Z", delete_after_success=delete)
+    world.apply(one_shot)
+    world.advance(31)
+    assert world.apply(one_shot) == Report(unchanged=["job"])
+    world.advance(60)
+    assert len(world.runs) == 1
+
+
+def test_apply_causes_no_catch_up(world):
+    assert world.apply(job_data("2027-01-04T00:00:00Z")).added == ["job"]
+    assert world.runs == []
+    assert "will not run" in world.warnings[0]
+
+
+def test_a_file_that_says_nothing_of_enabled_leaves_it(world):
+    world.add(command="false", max_consecutive_failures=1)
+    world.run_now()
+    file = job_data(command="false", max_consecutive_failures=1)
+    assert world.apply(file).unchanged == ["job"]
+    assert world.jobs["job"].is_auto_disabled
+    assert world.apply(file | {"enabled": True}).updated == ["job"]
+    assert world.jobs["job"].spec.enabled
+
+
+def test_export_is_the_same_however_the_runs_went(world):
+    world.add("* * * * *", "false")
+    world.add(id="off", enabled=False)
+    before = export(world)
+    world.advance(minutes=10)
+    assert world.jobs["job"].is_auto_disabled
+    assert export(world) == before
+    assert [job.get("enabled") for job in before] == [None, False]
+    assert world.apply(*before, prune=True).unchanged == ["job", "off"]
+
+
+def test_a_rehearsal_reports_and_changes_nothing(world):
+    world.add(id="old")
+    report = world.scheduler.rehearse(
+        lambda editor: reconcile(editor, [job_data()], True)
+    )
+    assert (report.added, report.removed) == (["job"], ["old"])
+    assert list(world.jobs) == ["old"]
