@@ -44,9 +44,7 @@ class ThreadedStore(Service):
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
     ) -> Deferred[None]:
         done = self._call(self._writer, self.files.commit, snapshot, records, forgotten)
-        if records:
-            self._writer.callInThread(self.files.tidy)
-        return done
+        return done.addCallback(self._tidy_if_needed) if records else done
 
     def history(
         self, job_id: str | None, limit: int, failed: bool
@@ -55,6 +53,10 @@ class ThreadedStore(Service):
 
     def has_history(self, job_id: str) -> bool:
         return self.files.has_history(job_id)
+
+    def _tidy_if_needed(self, _: None) -> None:
+        if self.files.is_untidy:
+            self._writer.callInThread(self.files.tidy)
 
     def _call(
         self, pool: ThreadPool, call: Callable[..., T], *args: Any

@@ -33,6 +33,10 @@ class _Saved:
     hooks: list[Hook]
     forgotten: frozenset[str]
 
+    @property
+    def history_bytes(self) -> int:
+        return sum(len(each.text) for kept in self.history.values() for each in kept)
+
 
 class FileStore:
     """One thread may commit and tidy while others read."""
@@ -89,6 +93,10 @@ class FileStore:
         )
         self._attempt(self._back_up)
         self._attempt(self._forget)
+
+    @property
+    def is_untidy(self) -> bool:
+        return self._saved.history_bytes > INLINE_BYTES
 
     def tidy(self) -> None:
         """Do what no commit needs to wait for. It can fail without harm."""
@@ -170,8 +178,7 @@ class FileStore:
 
     def _move_history_out(self) -> None:
         saved = self._saved
-        size = sum(len(each.text) for kept in saved.history.values() for each in kept)
-        if size <= INLINE_BYTES or saved.forgotten or not self._may_write():
+        if not self.is_untidy or saved.forgotten or not self._may_write():
             return
         self._archive.add(
             {key: [each.record for each in kept] for key, kept in saved.history.items()}
