@@ -2,7 +2,7 @@ PYTHON ?= python3
 ACTIONLINT ?= actionlint
 BIN := .venv/bin
 
-.PHONY: run test lint lint-workflows dist test-dist
+.PHONY: run test simulate storm bench lint lint-workflows dist test-dist
 
 run: .venv/.run
 	exec $(BIN)/boss-sched daemon
@@ -10,10 +10,17 @@ run: .venv/.run
 test: .venv/.test
 	$(BIN)/pytest
 
+simulate: .venv/.test
+	$(BIN)/python -m tests.core.simulation 1000 20000
+
+storm: .venv/.test
+	$(BIN)/python -m tests.e2e.storm 1000
+
 lint: .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 lint-workflows:
 	$(ACTIONLINT)

@@ -27,7 +27,8 @@ T = TypeVar("T")
 LARGEST_REQUEST = 8 << 20
 MOST_HELD_BYTES = 64 << 20  # For all clients together.
 _TOO_LARGE = "bad request: it is over the limit of 8 MiB per request"
-_TURN_BYTES = 16_384  # Read or answered for one client before the others get a turn.
+_TURN_BYTES = 2048  # Of requests from one client, before the others get a turn.
+_READ_AHEAD_BYTES = 1 << 20  # For a client that sends it all before it reads.
 _FAREWELL_SECONDS = 2
 _log = Logger()
 
@@ -46,37 +47,29 @@ class ControlProtocol(LineReceiver):
         self.lost: Deferred[None] = Deferred()
         self._clients = clients
         # LineReceiver's own buffer is copied whole for each piece of a long line.
-        self._partial = bytearray()
-        self._discarding = self._delivering = False
+        self._inbox = bytearray()
+        self._searched = 0  # The inbox has no newline before here.
+        self._discarding = self._delivering = self._turn_is_booked = False
         self._read_all = self._has_left = self._closing = False
         self._unsent = 0
         self._waiting: Deferred[Any] | None = None
 
     @property
     def held_bytes(self) -> int:
-        return len(self._partial) + self._unsent
+        return len(self._inbox) + self._unsent
 
     def connectionMade(self) -> None:
-        self.transport.bufferSize = _TURN_BYTES
         self.transport.registerProducer(self, streaming=True)
         self._clients.admit(self)
 
     def dataReceived(self, data: bytes) -> None:
-        if self.paused:
-            # Until it sends more we keep reading, so as to see a client leave.
-            self.transport.pauseProducing()
         if self._discarding:
             _, newline, data = data.partition(b"\n")
             self._discarding = not newline
-        lines, newline, rest = data.rpartition(b"\n")
-        if newline:
-            lines, self._partial = bytes(self._partial) + lines, bytearray(rest)
-            self._deliver(lines + newline)
-        else:
-            self._partial += rest
-        if len(self._partial) > LARGEST_REQUEST:
-            self._partial, self._discarding = bytearray(), True
-            self.send({"ok": False, "error": _TOO_LARGE})
+        self._inbox += data
+        if len(self._inbox) > _READ_AHEAD_BYTES:
+            self.transport.pauseProducing()
+        self._carry_on()
         self._clients.note_activity(self)
 
     def lineReceived(self, line: bytes) -> None:
@@ -169,22 +162,44 @@ class ControlProtocol(LineReceiver):
         self._carry_on()
 
     def _carry_on(self) -> None:
-        if self.answering or self.congested or self._closing:
+        """Answer a turn's worth of lines, unless something is in the way."""
+        self.paused = self.answering or self.congested or self._closing
+        if self.paused or self._delivering or self._turn_is_booked:
             return
-        self.paused = False
-        if not self._delivering:
-            self._deliver(b"")
+        self._deliver(b"")  # What LineReceiver still holds.
+        lines = b"" if self.paused else self._take_lines()
+        self._deliver(lines)
+        if self.paused:
+            return
+        if lines and self._inbox:
+            self._turn_is_booked = True
+            self._clients.clock.callLater(0, self._take_turn)
+        elif self._read_all:
+            self.dismiss(None)
+        else:
+            if len(self._inbox) > LARGEST_REQUEST:
+                self._inbox, self._searched, self._discarding = bytearray(), 0, True
+                self.send({"ok": False, "error": _TOO_LARGE})
+            self.transport.resumeProducing()
+
+    def _take_turn(self) -> None:
+        self._turn_is_booked = False
+        self._carry_on()
+
+    def _take_lines(self) -> bytes:
+        inbox = self._inbox
+        end = 1 + max(
+            inbox.rfind(b"\n", 0, _TURN_BYTES), inbox.find(b"\n", self._searched)
+        )
+        lines = bytes(inbox[:end])
+        del inbox[:end]
+        self._searched = 0 if end else len(inbox)
+        return lines
 
     def _deliver(self, lines: bytes) -> None:
         self._delivering = True
         super().dataReceived(lines)
         self._delivering = False
-        if self.paused:
-            return
-        if self._read_all:
-            self.dismiss(None)
-        else:
-            self.transport.resumeProducing()
 
     def _cancel_waiting(self) -> None:
         self._has_left = True
@@ -209,7 +224,7 @@ class Clients(Factory):
     def __init__(
         self, requests: Requests, descriptors: Descriptors, clock: IReactorTime
     ) -> None:
-        self.requests, self._clock = requests, clock
+        self.requests, self.clock = requests, clock
         self._descriptors = descriptors
         # Bytes held for each client, the longest idle first.
         self._held: dict[ControlProtocol, int] = {}
@@ -246,7 +261,7 @@ class Clients(Factory):
         clients = list(self._held)
         for client in clients:
             client.dismiss(SHUTTING_DOWN if client.answering else None)
-        patience = self._clock.callLater(_FAREWELL_SECONDS, self._evict_all)
+        patience = self.clock.callLater(_FAREWELL_SECONDS, self._evict_all)
         await DeferredList([client.lost for client in clients])
         if patience.active():
             patience.cancel()

@@ -17,7 +17,7 @@ def sandbox(shared_cache):
     # pytest's own directories can be too long for a socket's path.
     with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
         box = Sandbox(root)
-        box.env["XDG_CACHE_HOME"] = str(shared_cache)
+        box.env["XDG_DATA_HOME"] = str(shared_cache)
         yield box
         box.close()
 

@@ -1,0 +1,169 @@
+"""Kills a busy daemon at random moments, and holds its history to what jobs saw.
+
+python -m tests.e2e.storm KILLS [SEED]
+"""
+
+import json
+import random
+import sys
+import tempfile
+import threading
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+from itertools import count
+
+from tests.e2e.harness import EVERY_SECOND, Refused, Sandbox, is_alive, wait_for
+
+# A run's processes share its job's lock, so a second live run finds it taken.
+WITNESS = """
+echo "run $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID $BOSS_SCHED_SLOT" >> witness
+exec 9> "$BOSS_SCHED_JOB_ID.lock"
+flock -n 9 || echo "overlap $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID" >> witness
+"""
+HOOK = ["sh", "-c", 'echo "hook $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID" >> witness']
+SCHEDULED = {
+    "quick": "true",
+    "loud": "yes | head -c 20000",
+    "slow": "sleep 9999",
+    "stubborn": "trap '' TERM; sleep 9999",
+    "leaderless": "trap '' TERM; sleep 9999 & sleep 0.1",
+}
+# Run by hand all the time, so that many kills fall close to a spawn.
+MANUAL = {
+    f"manual-{n}": "sleep 9999 & sleep 0.02" if n % 4 == 0 else "exit $(($$ % 2))"
+    for n in range(12)
+}
+
+
+class Storm:
+    def __init__(self, sandbox, seed, argv=None):
+        self.sandbox, self.argv = sandbox, argv
+        self.random = random.Random(seed)
+        self.records = {}
+        self.first_slots = {}
+        self.present, self.absent = set(), set()  # By the daemon's own word.
+        self.names = (f"churn-{number}" for number in count())
+
+    def rage(self, kills):
+        box = self.sandbox
+        stranger = box.spawn(
+            ["sleep", "99999"], {"BOSS_SCHED_RUN_ID": "r0"}, start_new_session=True
+        )
+        self.add_jobs()
+        for _ in range(kills):
+            self.live_and_die()
+            self.harvest()
+        box.start(self.argv)
+        self.check_answers()
+        assert box.stop() == 0
+        self.harvest()
+        assert is_alive(stranger.pid), "a stranger was signalled"
+        assert [each.pid for each in box.descendants()] == [stranger.pid], "orphans"
+        assert "Traceback" not in box.log
+        return self.check_history()
+
+    def add_jobs(self):
+        box = self.sandbox.start(self.argv)
+        common = {
+            "kill_grace_seconds": 1,
+            "timeout_seconds": 2,
+            "max_consecutive_failures": 0,
+        }
+        for job_id, script in MANUAL.items():
+            box.add(
+                WITNESS + script, job_id, on_failure=HOOK, on_failure_after=1, **common
+            )
+        for job_id, script in SCHEDULED.items():
+            job = box.add(WITNESS + script, job_id, schedule=EVERY_SECOND, **common)
+            self.first_slots[job_id] = job["state"]["next_run_at"]
+        box.kill()
+
+    def live_and_die(self):
+        box = self.sandbox
+        box.process = box.spawn(self.argv)
+        wait_for(
+            lambda: (
+                (box.home / "scheduler.lock").read_text().strip()
+                == str(box.process.pid)
+            )
+        )
+        # The delay is the experiment. The short ones land in recovery.
+        delay = self.random.uniform(0, self.random.choice([0.05, 0.5, 1.3]))
+        killer = threading.Timer(delay, box.process.kill)
+        killer.start()
+        while box.process.poll() is None:
+            with suppress(OSError, Refused):
+                self.make_a_request()
+        killer.join()
+
+    def make_a_request(self):
+        if self.random.random() < 0.8:
+            self.sandbox.ask("run_now", id=self.random.choice(list(MANUAL)))
+        elif len(self.present) > 5:
+            job_id = min(self.present)
+            self.present.remove(job_id)
+            self.sandbox.ask("run_now", id=job_id)
+            self.sandbox.ask("remove", id=job_id)
+            self.absent.add(job_id)
+        else:
+            job_id = next(self.names)
+            self.sandbox.add("sleep 9999", job_id, kill_grace_seconds=1)
+            self.present.add(job_id)
+
+    def harvest(self):
+        """Only 50 records of a job are kept, so take them after every life."""
+        self.state = json.loads((self.sandbox.home / "state.json").read_text())
+        found = [each for kept in self.state["history"].values() for each in kept]
+        for file in (self.sandbox.home / "history").glob("*/*.json"):
+            with suppress(ValueError):  # Torn, and then still in state.json.
+                found.append(json.loads(file.read_text()))
+        for record in found:
+            record["stdout"] = ""
+            first = self.records.setdefault(record["run_id"], record)
+            assert first == record, "a run has two different records"
+
+    def check_answers(self):
+        jobs = {job["spec"]["id"] for job in self.sandbox.ask("list")}
+        assert self.present <= jobs, "an added job was lost"
+        assert not self.absent & jobs, "a removed job came back"
+
+    def check_history(self):
+        seen = [line.split() for line in self.sandbox.lines("witness")]
+        assert not [each for each in seen if each[0] == "overlap"], "two live runs"
+        runs = [each[1:] for each in seen if each[0] == "run"]
+        hooks = Counter(each[2] for each in seen if each[0] == "hook")
+        slots = Counter((run[0], run[2]) for run in runs if run[2:])
+        assert max(slots.values()) == 1, "a slot ran twice"
+        assert max(hooks.values(), default=1) == 1, "a hook ran twice"
+        assert {run[1] for run in runs} <= self.records.keys(), "a run has no record"
+        for job in self.state["jobs"]:
+            if (job_id := job["spec"]["id"]) in SCHEDULED:
+                self.check_slots(job_id, job["state"])
+        statuses = Counter(record["status"] for record in self.records.values())
+        return (
+            f"{len(runs)} runs and {len(hooks)} hooks seen; records: {dict(statuses)}"
+        )
+
+    def check_slots(self, job_id, state):
+        first, end = map(
+            datetime.fromisoformat, (self.first_slots[job_id], state["next_run_at"])
+        )
+        counted = sum(
+            record["missed_slots"] + record.get("dropped_slots", 0)
+            for record in self.records.values()
+            if record["job_id"] == job_id
+        )
+        assert counted == (end - first).total_seconds(), "slots are not accounted for"
+
+
+if __name__ == "__main__":
+    kills, seed = map(int, [*sys.argv[1:], "0"][:2])
+    with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
+        sandbox = Sandbox(root)
+        try:
+            print(
+                f"{kills} kills kept every promise:", Storm(sandbox, seed).rage(kills)
+            )
+        finally:
+            sandbox.close()

@@ -1,0 +1,239 @@
+"""A real daemon on a machine that misbehaves."""
+
+import glob
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+
+from tests.e2e.harness import (
+    EVERY_SECOND,
+    NEVER,
+    Refused,
+    in_seconds,
+    is_alive,
+    wait_for,
+)
+
+LIBFAKETIME = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+BLOCKING_FSYNC = """
+#include <stdlib.h>
+#include <unistd.h>
+int fsync(int fd) {
+    while (access(getenv("STALL_WHILE"), F_OK) == 0) usleep(10000);
+    return fdatasync(fd);
+}
+"""
+
+
+def test_nothing_is_lost_or_doubled_while_the_store_cannot_be_written(daemon):
+    daemon.add("until [ -e go ]; do sleep 0.02; done; echo done > done")
+    daemon.add("echo ran >> once", id="once", schedule=in_seconds(2))
+    daemon.ask("run_now", id="job")
+    obstacle = daemon.home / "state.json.tmp"
+    wait_for(lambda: subprocess.run(["mkdir", obstacle]).returncode == 0)
+    with pytest.raises(
+        Refused, match=r"cannot write .*state.json.*nothing was changed"
+    ):
+        daemon.add(id="refused")
+    assert "cannot write" in daemon.ask("status")["store_error"]
+    (daemon.user_home / "go").touch()
+    daemon.lines("done")
+    obstacle.rmdir()
+    assert daemon.history(at_least=1)[0]["status"] == "success"
+    assert len(daemon.history("once", at_least=1)) == len(daemon.lines("once")) == 1
+    assert daemon.ask("status")["store_error"] is None
+    daemon.kill()
+    assert [job["spec"]["id"] for job in daemon.start().ask("list")] == ["job", "once"]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("cc"), reason="needs LD_PRELOAD and cc"
+)
+def test_timeouts_fire_and_status_answers_while_the_disk_hangs(sandbox):
+    shim, stall = sandbox.root / "shim.so", sandbox.root / "stall"
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", shim]
+    subprocess.run(compiler, input=BLOCKING_FSYNC.encode(), check=True)
+    sandbox.start(env={"LD_PRELOAD": str(shim), "STALL_WHILE": str(stall)})
+    sandbox.add("echo $$ > pid; exec sleep 99", timeout_seconds=2)
+    sandbox.ask("run_now", id="job")
+    stall.touch()
+    with sandbox.connect() as blocked:
+        blocked.send({"cmd": "disable", "id": "job"})
+        pid = sandbox.pid_from("pid")
+        wait_for(lambda: not is_alive(pid))
+        assert sandbox.ask("get", id="job")["spec"]["enabled"]
+        stall.unlink()
+        assert blocked.receive()["ok"]
+    assert sandbox.history(at_least=1)[0]["status"] == "timeout"
+
+
+@pytest.mark.parametrize("reader", ["gone", "never reads"])
+def test_a_log_that_cannot_be_written_stops_nothing(sandbox, reader):
+    sandbox.start(stderr=subprocess.PIPE)
+    if reader == "gone":
+        sandbox.process.stderr.close()
+    job = {"name": "x", "schedule": NEVER, "command": ["true"]}
+    sandbox.ask("apply", jobs=[job | {"id": f"{n:0200}"} for n in range(600)])
+    assert sandbox.run("true")["status"] == "success"
+    assert sandbox.stop() == 0
+    sandbox.process.stderr.close()
+
+
+def test_a_jobs_words_stay_text_in_the_log(daemon):
+    daemon.run("", command=["{0} %s \x1b[2J\nforged"])
+    wait_for(lambda: "'{0} %s \\x1b[2J\\nforged'" in daemon.log)
+    assert "\x1b" not in daemon.log
+
+
+def test_damaged_history_is_kept_and_reported_and_jobs_go_on(daemon):
+    daemon.add("yes | head -c 20000; yes | head -c 20000 >&2")
+    for _ in range(3):
+        daemon.ask("run_now", id="job", wait=True)
+    daemon.stop()
+    damaged = min((daemon.home / "history").glob("*/*"))
+    damaged.write_text("rubbish")
+    daemon.start().ask("run_now", id="job", wait=True)
+    assert len(daemon.history()) == 3
+    assert daemon.ask("status")["damaged_history"] == [str(damaged)]
+    assert wait_for(lambda: str(damaged) in daemon.log)
+    assert damaged.read_text() == "rubbish"
+
+
+def test_a_deleted_socket_comes_back_before_status_can_miss_it(daemon):
+    for _ in range(2):
+        (daemon.home / "scheduler.sock").unlink()
+        assert daemon.json("status")["pid"] == daemon.process.pid
+
+
+def test_a_deleted_lock_file_lets_in_no_second_daemon_and_comes_back(daemon):
+    lock = daemon.home / "scheduler.lock"
+    lock.unlink()
+    assert daemon.spawn().wait(30) == 0
+    daemon.add(schedule=EVERY_SECOND)
+    wait_for(lambda: lock.exists() and lock.read_text() == f"{daemon.process.pid}\n")
+
+
+def test_a_daemon_whose_home_was_replaced_writes_nothing_there_and_exits(daemon):
+    daemon.add(schedule=EVERY_SECOND)
+    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.home.rename(daemon.root / "old")
+    daemon.home.mkdir()
+    daemon.process.send_signal(signal.SIGCONT)
+    assert daemon.process.wait(30) == 1
+    assert os.listdir(daemon.home) == []
+
+
+def limit_descriptors(hard):
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
+
+
+def test_500_jobs_at_once_beside_500_idle_clients_fit_in_256_descriptors(sandbox):
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (2048, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
+    sandbox.start(preexec_fn=limit_descriptors(256))
+    descriptors = psutil.Process(sandbox.process.pid).num_fds
+    before = descriptors()
+    idle = [sandbox.connect() for _ in range(500)]
+    job = {"schedule": in_seconds(2), "command": ["sleep", "0.3"]}
+    sandbox.ask("apply", jobs=[job | {"name": f"j{n}"} for n in range(500)])
+    wait_for(
+        lambda: all(job["state"]["last_status"] for job in sandbox.ask("list")), 90
+    )
+    assert {job["state"]["last_status"] for job in sandbox.ask("list")} == {"success"}
+    assert "too many clients" in idle[0].receive()["error"]
+    for client in idle:
+        client.close()
+    wait_for(lambda: descriptors() <= before)
+
+
+def test_a_soft_limit_is_raised_only_when_runs_need_it(sandbox):
+    sandbox.start(preexec_fn=limit_descriptors(2048))
+    assert sandbox.run("ulimit -n")["stdout"] == "256\n"
+    job = {"schedule": in_seconds(0), "command": ["sleep", "999"]}
+    sandbox.ask("apply", jobs=[job | {"name": f"j{n}"} for n in range(150)])
+    wait_for(lambda: len(psutil.Process(sandbox.process.pid).children()) == 150)
+    assert sandbox.stop() == 0
+    assert sandbox.descendants() == []
+
+
+def test_the_daemon_works_on_after_its_package_is_gone(sandbox):
+    package = sandbox.root / "site" / "bosssched"
+    source = subprocess.check_output(
+        [sys.executable, "-c", "import bosssched; print(bosssched.__path__[0])"],
+        text=True,
+    )
+    shutil.copytree(source.strip(), package)
+    sandbox.start([sys.executable, "-m", "bosssched", "daemon"], cwd=package.parent)
+    shutil.rmtree(package)
+    schedule = {"kind": "cron", "expr": "0 0 L * *", "tz": "Pacific/Apia"}
+    record = sandbox.run(
+        "false", schedule=schedule, on_failure=["true"], on_failure_after=1
+    )
+    assert sandbox.ask("logs", id="job") == record
+    assert sandbox.ask("apply", jobs=sandbox.ask("export"))["unchanged"] == ["job"]
+    assert sandbox.stop() == 0
+    assert "Traceback" not in sandbox.log
+
+
+@pytest.fixture
+def set_clock(sandbox):
+    """Starts a daemon whose own wall clock this function moves."""
+    if not LIBFAKETIME:
+        pytest.skip("needs libfaketime")
+    file = sandbox.root / "offset"
+
+    def set_offset(seconds):
+        file.with_suffix(".new").write_text(f"{seconds:+}")
+        file.with_suffix(".new").replace(file)
+
+    set_offset(0)
+    sandbox.start(
+        env={
+            "LD_PRELOAD": LIBFAKETIME[0],
+            "FAKETIME_TIMESTAMP_FILE": str(file),
+            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        }
+    )
+    return set_offset
+
+
+@pytest.mark.parametrize("step", [+3600, -3600])
+def test_a_step_of_the_clock_neither_hastens_nor_stalls_a_timeout(
+    sandbox, set_clock, step
+):
+    sandbox.add("sleep 99", timeout_seconds=3, env={"LD_PRELOAD": ""})
+    sandbox.ask("run_now", id="job")
+    set_clock(step)
+    [record] = sandbox.history(at_least=1)
+    assert record["status"] == "timeout"
+    assert record["duration_seconds"] >= 3
+    start, end = (
+        datetime.fromisoformat(record[k]) for k in ("started_at", "finished_at")
+    )
+    assert (end - start).total_seconds() == pytest.approx(step, abs=100)
+
+
+def test_a_wake_holds_an_overdue_job_and_a_correction_frees_it(sandbox, set_clock):
+    daily = {"kind": "cron", "expr": f"0 {(datetime.now(UTC).hour + 12) % 24} * * *"}
+    job = sandbox.add(schedule=daily | {"tz": "UTC"}, max_lateness_seconds=86400)
+    set_clock(3650 * 86400)
+    woke = time.monotonic()
+    sandbox.ask("enable", id="job")  # Any change makes it read the clock.
+    wait_for(sandbox.history, 60)
+    assert time.monotonic() - woke >= 30
+    [record] = sandbox.history()
+    assert (record["trigger"], record["missed_slots"]) == ("catch_up", 3650)
+    set_clock(0)
+    state = sandbox.ask("enable", id="job")["state"]
+    assert state["next_run_at"] == job["state"]["next_run_at"]
+    assert wait_for(lambda: "the clock has been ahead" in sandbox.log)

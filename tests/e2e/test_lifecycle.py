@@ -1,0 +1,252 @@
+"""Starting, the lock, stopping, and the start after a crash."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import psutil
+import pytest
+
+from tests.e2e.harness import BIN, EXECUTABLE, NEVER, Refused, is_alive, wait_for
+
+LAUNCHERS = {
+    "cli": [EXECUTABLE, "daemon"],
+    "twistd": [str(BIN / "twistd"), "-n", "boss-sched"],
+}
+SLEEPER = "sleep 999 & echo $! > pid; wait"
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@pytest.fixture(params=LAUNCHERS)
+def launcher(request):
+    return LAUNCHERS[request.param]
+
+
+def store(sandbox, *entries):
+    sandbox.home.mkdir(exist_ok=True)
+    (sandbox.home / "state.json").write_text(
+        json.dumps({"version": 1, "jobs": entries})
+    )
+
+
+def entry(state, **spec):
+    job = {"id": "job", "name": "job", "schedule": NEVER, "command": ["true"]}
+    return {"spec": job | spec, "state": state}
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_interrupts_runs_answers_clients_and_exits_0(
+    sandbox, launcher, number
+):
+    sandbox.start(
+        launcher, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    )
+    sandbox.add(SLEEPER)
+    with sandbox.connect() as waiter, sandbox.connect() as watcher:
+        watcher.send({"cmd": "watch"})
+        waiter.send({"cmd": "run_now", "id": "job", "wait": True})
+        pid = sandbox.pid_from("pid")
+        sandbox.process.send_signal(number)
+        assert waiter.receive()["result"]["status"] == "interrupted"
+        assert sandbox.stop() == 0
+        *_, finished, farewell = iter(watcher.receive, None)
+    assert finished["event"] == "run_finished"
+    assert farewell["error"] == "scheduler is shutting down"
+    assert not is_alive(pid)
+    assert not (sandbox.home / "scheduler.sock").exists()
+    for line in sandbox.log.splitlines():
+        assert re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ boss-sched: ", line)
+
+
+def test_during_a_stop_changes_are_refused_and_questions_answered(daemon):
+    daemon.add("trap '' TERM; echo > ready; until [ -e go ]; do sleep 0.02; done")
+    daemon.ask("run_now", id="job")
+    daemon.lines("ready")
+    daemon.process.terminate()
+    wait_for(lambda: "shutting down" in daemon.log)
+    with pytest.raises(Refused, match=r"^scheduler is shutting down"):
+        daemon.add(id="late")
+    assert daemon.ask("status")["running"] == 1
+    (daemon.user_home / "go").touch()
+    assert daemon.process.wait(30) == 0
+
+
+def test_under_nohup_a_hangup_is_ignored(sandbox):
+    sandbox.start(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    sandbox.process.send_signal(signal.SIGHUP)
+    assert sandbox.run("true")["status"] == "success"
+
+
+def test_a_second_daemon_exits_0_and_disturbs_nothing(daemon, launcher):
+    socket = (daemon.home / "scheduler.sock").stat()
+    assert daemon.spawn(launcher).wait(30) == 0
+    assert "already running" in daemon.log
+    assert os.path.samestat(socket, (daemon.home / "scheduler.sock").stat())
+    assert int((daemon.home / "scheduler.lock").read_text()) == daemon.process.pid
+
+
+def test_of_ten_daemons_started_after_a_crash_one_runs(daemon):
+    daemon.kill()
+    rivals = [daemon.spawn() for _ in range(10)]
+    wait_for(lambda: [each.poll() for each in rivals].count(0) == 9, 60)
+    [winner] = [each for each in rivals if each.poll() is None]
+    assert wait_for(daemon.answers)["pid"] == winner.pid
+
+
+def test_twistd_can_detach_and_leaves_no_stray_file(sandbox):
+    (sandbox.root / "twistd.pid").write_text(str(os.getpid()))
+    detach = [str(BIN / "twistd"), "boss-sched", "--home", "sched"]
+    assert sandbox.spawn(detach, umask=0o022, env={"BOSS_SCHED_HOME": ""}).wait(30) == 0
+    assert sandbox.run("umask")["stdout"].strip().endswith("022")
+    assert sandbox.spawn(detach).wait(30) == 0
+    pid = sandbox.ask("status")["pid"]
+    assert int((sandbox.home / "scheduler.lock").read_text()) == pid
+    os.kill(pid, signal.SIGTERM)
+    wait_for(lambda: not is_alive(pid))
+    assert "boss-sched: stopped" in (sandbox.home / "daemon.log").read_text()
+    assert sorted(os.listdir(sandbox.root)) == ["log", "sched", "twistd.pid", "user"]
+
+
+def test_damaged_state_is_left_alone_and_the_message_gives_the_way_back(
+    daemon, launcher
+):
+    daemon.add()
+    daemon.kill()
+    state = daemon.home / "state.json"
+    half = state.read_bytes()[:200]
+    state.write_bytes(half)
+    daemon.log_file.write_text("")
+    assert daemon.spawn(launcher).wait(30) == 1
+    assert state.read_bytes() == half
+    [line] = daemon.log.splitlines()
+    assert f"cannot read {state}: invalid JSON at line" in line
+    assert "invalid JSON" in daemon.cli("status").stderr
+    subprocess.run(line.partition("last change: ")[2], shell=True, check=True)
+    assert daemon.start().ask("get", id="job")
+
+
+def test_a_home_too_long_for_a_socket_says_so(sandbox, launcher):
+    home = sandbox.root / ("x" * 100)
+    assert sandbox.spawn([*launcher, "--home", str(home)]).wait(30) == 1
+    assert "too long for a Unix socket" in sandbox.log
+    assert not home.exists()
+
+
+def test_everything_in_a_home_that_was_open_becomes_private(sandbox):
+    store(sandbox)
+    (sandbox.home / "daemon.log").touch()
+    (sandbox.home / "jobs").mkdir()
+    for path in [sandbox.home, *sandbox.home.iterdir()]:
+        path.chmod(0o755)
+    sandbox.start(umask=0)
+    for job_id in "abc":
+        sandbox.run("yes | head -c 20000; yes | head -c 20000 >&2", id=job_id)
+    sandbox.stop()
+    sandbox.start(umask=0)
+    paths = [sandbox.home, *sandbox.home.rglob("*")]
+    assert [p.name for p in paths if p.stat().st_mode & 0o077] == ["jobs"]
+
+
+@pytest.mark.parametrize(
+    ("max_lateness", "outcome"),
+    [(2**64 - 1, ("catch_up", "success")), (0, ("schedule", "skipped"))],
+)
+def test_slots_missed_while_down_are_one_decision(sandbox, max_lateness, outcome):
+    slot = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=30)
+    hourly = {"kind": "cron", "expr": f"{slot.minute} * * * *", "tz": "UTC"}
+    state = {"next_run_at": (slot - timedelta(hours=4)).isoformat()}
+    store(sandbox, entry(state, schedule=hourly, max_lateness_seconds=max_lateness))
+    [record] = sandbox.start().history(at_least=1)
+    assert (record["trigger"], record["status"], record["missed_slots"]) == (
+        *outcome,
+        5,
+    )
+
+
+def crash_during(daemon, script):
+    daemon.add(script, kill_grace_seconds=1)
+    daemon.ask("run_now", id="job")
+    pid = daemon.pid_from("pid")
+    leader = daemon.state()["running"]["pid"]
+    daemon.kill()
+    return pid, leader
+
+
+def forget_the_pid(daemon):
+    """As if the crash had come between the spawn and the noting of its pid."""
+    for note in (daemon.home / "live").glob("*.pid"):
+        note.write_text("")
+    file = daemon.home / "state.json"
+    state = json.loads(file.read_text())
+    state["jobs"][0]["state"]["running"] |= {"pid": None, "pid_start": None}
+    file.write_text(json.dumps(state))
+
+
+@pytest.mark.parametrize(
+    "case", ["plain", "ignores SIGTERM", "empty environment", "dead leader", "no pid"]
+)
+def test_the_start_after_a_crash_ends_the_group(daemon, case):
+    script = {
+        "ignores SIGTERM": f"trap '' TERM; {SLEEPER}",
+        "empty environment": f"exec env -i /bin/sh -c '{SLEEPER}'",
+    }.get(case, SLEEPER)
+    pid, leader = crash_during(daemon, script)
+    if case == "dead leader":
+        os.kill(leader, signal.SIGKILL)
+        wait_for(lambda: not psutil.pid_exists(leader))
+    if case == "no pid":
+        forget_the_pid(daemon)
+    assert is_alive(pid)
+    [record] = daemon.start().history(at_least=1)
+    assert record["status"] == "interrupted"
+    assert not is_alive(pid)
+
+
+def test_the_start_after_a_crash_ends_removed_jobs_and_hooks(daemon):
+    hook = ["sh", "-c", "echo $$ >> hook; exec sleep 999"]
+    daemon.run("false", id="failing", on_failure=hook, on_failure_after=1)
+    daemon.add(f"trap '' TERM; {SLEEPER}", kill_grace_seconds=2)
+    daemon.ask("run_now", id="job")
+    pids = [daemon.pid_from("pid"), daemon.pid_from("hook")]
+    daemon.ask("remove", id="job")
+    daemon.kill()
+    daemon.start()
+    wait_for(lambda: not any(map(is_alive, pids)))
+    daemon.stop()
+    assert len(daemon.lines("hook")) == 1
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("difference", "is_ours"),
+    [
+        ({}, True),
+        ({"pid_start": 1}, False),
+        ({"pid_start": None}, False),
+        ({"boot": "an earlier one"}, False),
+        ({"started_at": "2001-01-01T00:00:00Z"}, False),
+        ({"pid": 1}, False),
+        ({"pid": 0}, False),
+    ],
+    ids=str,
+)
+def test_a_process_is_signalled_only_if_it_is_provably_the_runs(
+    sandbox, difference, is_ours
+):
+    process = sandbox.spawn(["sleep", "999"], start_new_session=True)
+    with open(f"/proc/{process.pid}/stat") as stat:
+        pid_start = int(stat.read().split()[21])
+    running = {
+        "run_id": "r1",
+        "pid": process.pid,
+        "pid_start": pid_start,
+        "started_at": datetime.now(UTC).isoformat(),
+        "trigger": "manual",
+    }
+    store(sandbox, entry({"running": running | difference}))
+    assert sandbox.start().history(at_least=1)[0]["status"] == "interrupted"
+    assert is_alive(process.pid) is not is_ours

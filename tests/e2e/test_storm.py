@@ -1,0 +1,24 @@
+"""A short kill storm, and proof that a storm notices a broken daemon."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.e2e.storm import Storm
+
+pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="needs flock(1)")
+
+
+def test_a_few_kills_break_no_promise(sandbox):
+    assert "interrupted" in Storm(sandbox, seed=1).rage(kills=10)
+
+
+def test_a_daemon_that_does_not_look_for_stale_runs_is_caught(sandbox):
+    broken = (
+        "from bosssched.daemon import recovery, service\n"
+        "recovery.Census.group_of = lambda *args: None\n"
+        "service.run(None)"
+    )
+    with pytest.raises(AssertionError, match="orphans"):
+        Storm(sandbox, seed=1, argv=[sys.executable, "-c", broken]).rage(kills=6)
