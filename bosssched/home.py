@@ -2,6 +2,7 @@
 
 # Every command loads this module, so it does without attrs and pathlib.
 import os
+import stat
 import sys
 
 from bosssched.errors import SchedulerError
@@ -32,6 +33,17 @@ class Home:
                 f"home {self.path} is too long for a Unix socket path: the socket's "
                 f"would be {length} bytes, and the limit is {_LONGEST_SOCKET_PATH}"
             )
+
+    def make_private(self) -> None:
+        """Make the directory if need be, and close it to other users."""
+        os.makedirs(self.path, 0o700, exist_ok=True)
+        mode = os.stat(self.path).st_mode
+        if mode & stat.S_ISVTX:
+            raise SchedulerError(
+                f"home {self.path} is shared with other users; give a directory in it"
+            )
+        if mode & 0o077:
+            os.chmod(self.path, 0o700)
 
     @property
     def is_default(self) -> bool:

@@ -19,14 +19,9 @@ class HomeLock:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        os.makedirs(home.path, 0o700, exist_ok=True)
+        home.make_private()
         self._directory = self._lock(os.open(home.path, os.O_RDONLY | os.O_DIRECTORY))
-        if os.fstat(self._directory).st_mode & stat.S_ISVTX:
-            raise SchedulerError(
-                f"home {home.path} is shared with other users; give a directory in it"
-            )
         self._file = self._lock_file()
-        _keep_to_owner(home.path)
 
     def write_pid(self) -> None:
         with suppress(OSError):  # The text is a courtesy; a full disk stops nothing.
@@ -43,7 +38,7 @@ class HomeLock:
         ):
             with suppress(OSError):
                 if stat.S_ISREG(os.lstat(path).st_mode):
-                    _keep_to_owner(path)
+                    os.chmod(path, 0o600)
 
     def has_home(self) -> bool:
         return is_at(os.fstat(self._directory), self._home.path)
@@ -77,9 +72,3 @@ def is_at(file: os.stat_result, path: str) -> bool:
         return False
     except OSError:
         return True  # Unreachable for now, which is not gone.
-
-
-def _keep_to_owner(path: str) -> None:
-    mode = stat.S_IMODE(os.stat(path).st_mode)
-    if mode & 0o077:
-        os.chmod(path, mode & ~0o077)

@@ -1,7 +1,6 @@
 """The files that make launchd or systemd keep the daemon running."""
 
 import os
-import stat
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -84,11 +83,8 @@ def install(manager: Manager, home: Home) -> None:
 
 def _prepare(home: Home) -> None:
     """A service manager would not make the home, and would let others read the log."""
-    directory, log = Path(home.path), Path(home.log)
-    directory.mkdir(0o700, parents=True, exist_ok=True)
-    if directory.stat().st_mode & stat.S_ISVTX:
-        raise SchedulerError(f"{directory} is shared, so it can't be made a home")
-    directory.chmod(0o700)
+    home.make_private()
+    log = Path(home.log)
     log.touch(0o600)
     if log.is_file():  # Not a link to /dev/null, say.
         log.chmod(0o600)
