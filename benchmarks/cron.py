@@ -1,7 +1,5 @@
 """Time the cron engine against cronsim, croniter and APScheduler.
 
-Run it with ``python -m benchmarks.cron``; it exits 1 if a target is missed.
-
 Each library is asked for the next slot from the same aware datetimes, drawn
 afresh for every round from ten years of Europe/Berlin, so no answer can be
 remembered. Parsing is not timed. A figure is the median of the rounds.
@@ -9,9 +7,8 @@ remembered. Parsing is not timed. A figure is the median of the rounds.
 
 import random
 import statistics
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -20,6 +17,7 @@ from apscheduler.triggers.cron import CronTrigger
 from croniter import croniter
 from cronsim import CronSim
 
+from benchmarks.figures import Row
 from bosssched.cron import parse_schedule
 
 EXPRESSIONS = (
@@ -51,14 +49,6 @@ class Figures(NamedTuple):
     @property
     def mean_speedup(self) -> float:
         return statistics.geometric_mean(map(self.speedup, EXPRESSIONS))
-
-    @property
-    def targets_met(self) -> bool:
-        return (
-            min(map(self.speedup, EXPRESSIONS)) > 1
-            and self.mean_speedup >= 3
-            and self.count_year_milliseconds < 10
-        )
 
 
 def _cronsim(expression: str) -> Next:
@@ -133,19 +123,25 @@ def measure(rounds: int = 7, calls: int = 500) -> Figures:
     )
 
 
-def main() -> int:
-    figures = measure()
-    print(f"{'next, in µs':24}", *(f"{name:>12}" for name in [*LIBRARIES, "speed-up"]))
+def rows(figures: Figures) -> Iterator[Row]:
     for expression, times in figures.next_microseconds.items():
-        cells = (f"{microseconds:12.1f}" for microseconds in times.values())
-        print(f"{expression:24}", *cells, f"{figures.speedup(expression):11.1f}x")
-    print(f"geometric mean: {figures.mean_speedup:.1f}x the fastest peer (target: 3x)")
-    print(
-        f"count of every second: a year in {figures.count_year_milliseconds:.2f} ms "
-        f"(target: 10 ms), a century in {figures.count_century_milliseconds:.0f} ms"
+        speedup = figures.speedup(expression)
+        yield Row(
+            f"Next slot of ``{expression}``",
+            f"{times[OURS]:.1f} µs",
+            ", ".join(f"{name} {times[name]:.1f}" for name in times if name != OURS),
+            "the fastest",
+            speedup > 1,
+            f"{speedup:.1f}x as fast",
+        )
+    mean = figures.mean_speedup
+    yield Row(
+        "Next slot, geometric mean",
+        f"{mean:.1f}x as fast",
+        "the fastest peer for each",
+        "≥ 3x",
+        mean >= 3,
     )
-    return 0 if figures.targets_met else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    year, century = figures.count_year_milliseconds, figures.count_century_milliseconds
+    yield Row("Counting a year's seconds", f"{year:.2f} ms", "", "< 10 ms", year < 10)
+    yield Row("Counting a century's seconds", f"{century:.0f} ms")

@@ -1,0 +1,17 @@
+"""Measures an installed boss-sched beside its baselines and peers, on Linux.
+
+``make bench`` installs this checkout as a wheel in build/bench/venv, and runs
+every section with that venv's Python. To run less:
+
+    make bench BENCH='--effort 0.25 lateness burst'
+
+It measures the boss-sched that lies beside the Python that runs it, and the
+baselines use that Python. For another venv (it needs the "bench" extra) or another
+executable:
+
+    VENV/bin/python -m benchmarks startup
+    BOSS_SCHED_EXECUTABLE=$PWD/build/boss-sched VENV/bin/python -m benchmarks startup
+
+Homes are made under TMPDIR, else /var/tmp, which must be on a real disk. The report
+goes to stdout as reStructuredText. The exit code is 1 if a target is missed.
+"""

@@ -1,0 +1,123 @@
+"""From the slot until the child is running, by the time that the child prints.
+
+All the contenders are up together and take turns at the seconds of each minute, so
+they share the machine's noise and stay out of each other's way. Seconds 0 and 1 are
+left to the peers that can only run on the minute.
+"""
+
+import time
+from contextlib import ExitStack
+
+from benchmarks import peers
+from benchmarks.figures import Row, Times, ratio_row
+from benchmarks.peers import APScheduler, Busybox, Yacron
+from benchmarks.rig import (
+    BUILD,
+    PRINT_TIME,
+    Rig,
+    at_seconds,
+    job,
+    program,
+    share,
+    sleep_until,
+)
+
+JOB_COUNTS = (1, 10, 100, 1_000, 10_000)
+MOST_HISTORIES = 1_000  # Ten thousand would be half a million files to make.
+MEASURE = "Slot to child, one job"
+
+
+def measure(effort):
+    present, absent = peers.find(APScheduler, Yacron, Busybox)
+    turns = [range(first, 58, 7) for first in range(2, 9)]
+    our_turns = {count: turns.pop() for count in JOB_COUNTS}
+    minutes = share(4, effort)
+    with ExitStack() as stack:
+
+        def rig():
+            return stack.enter_context(Rig())
+
+        daemons = {
+            n: rig().seed(n, min(n, MOST_HISTORIES)).settle() for n in JOB_COUNTS
+        }
+        minutely = {
+            kind: _launch_apart(peer, [rig() for _ in range(share(16, effort))])
+            for kind, peer in present.items()
+            if kind is not APScheduler
+        }
+        seconds = ",".join(map(str, turns.pop()))
+        loop = rig().launch(program("floor", seconds, "fsync", 1, *PRINT_TIME))
+        if APScheduler in present:
+            apscheduler = present[APScheduler].launch(rig(), turns.pop())
+        for count, daemon in daemons.items():
+            schedule = at_seconds(our_turns[count])
+            daemon.apply([job(0, schedule=schedule, command=PRINT_TIME)])
+
+        first = int(time.time()) + 3
+        window = range(first, first + 60 * minutes)
+        sleep_until(window.stop + 1)
+
+        floor = loop.printed_lateness(window)
+        ours = {
+            count: Times(at - slot for slot, at in each.starts("job-0", window).items())
+            for count, each in daemons.items()
+        }
+        assert all(len(times) == len(floor) for times in ours.values()), "slots lost"
+        theirs = {
+            kind: Times(float(each.log.split()[0]) % 60 for each in rigs)
+            for kind, rigs in minutely.items()
+        }
+        if APScheduler in present:
+            theirs[APScheduler] = apscheduler.printed_lateness(window)
+
+    plot(ours, floor, BUILD / "lateness.svg")
+    one = ours.pop(1)
+    over = (one.median - floor.median) * 1000
+    yield Row(MEASURE, one, f"floor: {floor}", "≤ +5 ms", over <= 5, f"{over:+.1f} ms")
+    for kind, times in theirs.items():
+        at_most = 1 if kind is Yacron else None
+        yield ratio_row(MEASURE, one, present[kind].name, times, at_most)
+    yield from (Row(MEASURE, one, reason) for reason in absent)
+    for count, times in ours.items():
+        stored = f"{count:,} jobs, {min(count, MOST_HISTORIES):,} full histories"
+        at_most = 3 if count == 1_000 else None
+        yield ratio_row(f"Slot to child, {stored}", times, "one job", one, at_most)
+
+
+def _launch_apart(peer, rigs):
+    """These are late by the part of a second at which they were started.
+
+    So each sample has a process of its own, and steps of the golden ratio spread
+    their starts evenly over the second.
+    """
+    for rig in rigs:
+        peer.launch(rig)
+        time.sleep(0.618)
+    return rigs
+
+
+def plot(ours, floor, path):
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    tail = "p99" if len(floor) >= 100 else f"p99 (the maximum of {len(floor)})"
+    for name, label, line in (("median", "median", "-"), ("p99", tail, "--")):
+        milliseconds = [getattr(times, name) * 1000 for times in ours.values()]
+        axes.loglog(
+            list(ours), milliseconds, f"o{line}C0", label=f"boss-sched, {label}"
+        )
+        level = getattr(floor, name) * 1000
+        axes.axhline(level, color="gray", linestyle=line, label=f"floor, {name}")
+    axes.set(xlabel="Jobs stored", ylabel="Slot to child running (ms)")
+    axes.set_ylim(bottom=min(1, floor.median * 800))
+    axes.yaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:,g}")
+    axes.minorticks_off()
+    axes.grid(alpha=0.3)
+    axes.legend()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lateness"}):
+        figure.savefig(path, metadata={"Date": None})

@@ -1,0 +1,47 @@
+"""The report, in reStructuredText."""
+
+import os
+import platform
+import subprocess
+import textwrap
+from datetime import date
+from importlib.metadata import version
+
+import psutil
+
+from benchmarks.rig import SCRATCH
+from tests.e2e.harness import EXECUTABLE
+
+HEADINGS = ["Measure", "boss-sched", "Baseline", "Target", "Result"]
+LEGEND = """\
+A time is a median, with the 99th percentile and the number of samples; below 100
+samples that percentile is the maximum, and is called so. Ratios compare medians.
+Memory is RSS. A full history is 50 records. The *large history* is 20 jobs with 50
+records of 32 KiB each."""
+
+
+def setting():
+    """The machine and the versions."""
+    disk = _output("findmnt", "--noheadings", "--output=FSTYPE", "--target", SCRATCH)
+    return textwrap.fill(
+        f"Measured on {date.today()}: {_output(EXECUTABLE, 'version')}, "
+        f"Python {platform.python_version()}, Twisted {version('twisted')}; "
+        f"Linux {platform.release()} on {platform.machine()}, {os.cpu_count()} cores, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, homes on {disk}; "
+        f"load average {os.getloadavg()[0]:.1f} at the start.",
+        80,
+    )
+
+
+def table(rows):
+    body = [row.cells for row in rows]
+    widths = [max(map(len, column)) for column in zip(HEADINGS, *body, strict=True)]
+    rule = ["=" * width for width in widths]
+    return "\n".join(
+        "  ".join(map(str.ljust, cells, widths)).rstrip()
+        for cells in [rule, HEADINGS, rule, *body, rule]
+    )
+
+
+def _output(*argv):
+    return subprocess.check_output(argv, text=True).strip()

@@ -1,0 +1,71 @@
+"""What stored history costs a run."""
+
+from typing import NamedTuple
+
+from benchmarks.figures import KIB, Row, ratio_row
+from benchmarks.rig import FULL, LARGE_OUTPUT, Rig, in_turns, jobs, share, timed
+
+LIMIT = 256 * KIB
+
+
+class Written(NamedTuple):
+    """Per run: what was given to write(), the log too, and what went to the disk."""
+
+    wchar: float
+    write_bytes: float
+
+    def __str__(self):
+        return ", ".join(f"{k} {v / KIB:.0f} KiB" for k, v in self._asdict().items())
+
+
+def written(effort):
+    """A job keeps only 50 records, so ten times the history needs 200 ids.
+
+    They are first the kept histories of jobs that are gone, so that nothing but
+    history has grown, and then those of live jobs.
+    """
+    runs = 20 * share(5, effort)
+    with Rig() as daemon:
+        large = _per_run(daemon.seed(20, 20, LARGE_OUTPUT).settle(), 20, runs)
+    with Rig() as daemon:
+        tenfold = _per_run(daemon.seed(20, 200, LARGE_OUTPUT).settle(), 20, runs)
+        more_jobs = _per_run(daemon, 200, runs)
+        assert len(daemon.history("job-199")) == FULL
+    measure = f"Written per run of 32 KiB (mean of {runs})"
+    for stored, figure, baseline in (
+        ("large history", large, ""),
+        ("10x that history, 20 jobs", tenfold, f"1x: {large}"),
+        ("10x that history, 200 jobs", more_jobs, f"1x: {large}"),
+    ):
+        met = max(figure) <= LIMIT
+        yield Row(f"{measure}, {stored}", figure, baseline, "≤ 256 KiB", met)
+
+
+def _per_run(daemon, job_count, runs):
+    (daemon.user_home / "output").write_text(LARGE_OUTPUT)
+    daemon.apply(jobs(job_count, command=["sh", "-c", "cat output; cat output >&2"]))
+
+    def counters():
+        daemon.ask("enable", id="job-0")  # Waits its turn behind the store's chores.
+        return [daemon.counter("io", name) for name in Written._fields]
+
+    before = counters()
+    for number in range(runs):
+        daemon.run_now(f"job-{number % 20}")
+    return Written(*((b - a) / runs for a, b in zip(before, counters(), strict=True)))
+
+
+def run_now(effort):
+    """The runs go round the 20 jobs, so that they displace little of the history."""
+    rounds = share(200, effort)
+
+    def sampler(daemon):
+        ids = (f"job-{number % 20}" for number in range(rounds))
+        return lambda: timed(daemon.run_now, next(ids))
+
+    with Rig() as full, Rig() as empty:
+        full.seed(20, 20, LARGE_OUTPUT).settle()
+        empty.start().apply(jobs(20))
+        ours, none = in_turns(rounds, sampler(full), sampler(empty))
+    measure = "``run_now`` of ``/bin/true``, waiting, large history"
+    yield ratio_row(measure, ours, "no history", none, 1.5)
