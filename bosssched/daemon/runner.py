@@ -109,7 +109,7 @@ class Runner:
             if self.finds(program, launch.cwd, launch.env.get("PATH")):
                 hint = "; the interpreter in its #! line is missing, or ends in CRLF"
             elif "/" not in program:
-                hint = f" on PATH {launch.env.get('PATH', self.path)}"
+                hint = " on the job's PATH"
         return f"cannot start '{program}': {error.strerror}{hint}"
 
     def _release(self, outcome: Outcome) -> Outcome:
