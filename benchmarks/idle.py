@@ -1,5 +1,6 @@
 """What a daemon costs while nothing is due."""
 
+import operator
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,6 @@ from benchmarks.figures import MIB, Row, ratio_row
 from benchmarks.rig import LARGE_OUTPUT, Rig, job, jobs, share
 
 RUN_REACTOR = "from twisted.internet import reactor; reactor.run()"
-SWITCHES = ("voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
 
 
 def measure(effort):
@@ -33,12 +33,13 @@ def measure(effort):
         time.sleep(3)  # For the commits that follow a run.
 
         watched = {"20 jobs": plain, "10,000 jobs": many, "a quiet run live": live}
-        before = {k: each.counter("status", *SWITCHES) for k, each in watched.items()}
+        before = {k: _switches(each) for k, each in watched.items()}
         time.sleep(60)
         for name, daemon in watched.items():
-            count = daemon.counter("status", *SWITCHES) - before[name]
-            measure = f"Context switches in an idle minute, {name}"
-            yield Row(measure, count, target="≤ 2", met=count <= 2)
+            woke, preempted = map(operator.sub, _switches(daemon), before[name])
+            measure = f"Wakeups in an idle minute, all threads, {name}"
+            ours = f"{woke} (and {preempted} preemptions)"
+            yield Row(measure, ours, target="≤ 2", met=woke <= 2)
         assert live.state("job-1")["running"]
 
         measure, memory = "Idle memory, 20 jobs", plain.memory
@@ -72,6 +73,12 @@ def growth(effort):
         early, late = memory_after(tenth), memory_after(9 * tenth)
     measure = f"Memory after {10 * tenth:,} runs"
     yield _more_row(measure, late, f"after {tenth:,}", early, 1)
+
+
+def _switches(daemon):
+    """Context switches. A voluntary one is a sleep, so there is one for each wakeup."""
+    kinds = ("voluntary", "nonvoluntary")
+    return [daemon.counter("status", f"{kind}_ctxt_switches") for kind in kinds]
 
 
 def _more_row(measure, ours, name, baseline, at_most):

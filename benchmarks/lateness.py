@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from benchmarks import peers
 from benchmarks.figures import Row, Times, ratio_row
 from benchmarks.peers import APScheduler, Busybox, Yacron
+from benchmarks.plot import plot
 from benchmarks.rig import (
     BUILD,
     PRINT_TIME,
@@ -31,7 +32,7 @@ def measure(effort):
     present, absent = peers.find(APScheduler, Yacron, Busybox)
     turns = [range(first, 58, 7) for first in range(2, 9)]
     our_turns = {count: turns.pop() for count in JOB_COUNTS}
-    minutes = share(4, effort)
+    minutes = share(5, effort)
     with ExitStack() as stack:
 
         def rig():
@@ -94,30 +95,3 @@ def _launch_apart(peer, rigs):
         peer.launch(rig)
         time.sleep(0.618)
     return rigs
-
-
-def plot(ours, floor, path):
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
-    axes = figure.subplots()
-    tail = "p99" if len(floor) >= 100 else f"p99 (the maximum of {len(floor)})"
-    for name, label, line in (("median", "median", "-"), ("p99", tail, "--")):
-        milliseconds = [getattr(times, name) * 1000 for times in ours.values()]
-        axes.loglog(
-            list(ours), milliseconds, f"o{line}C0", label=f"boss-sched, {label}"
-        )
-        level = getattr(floor, name) * 1000
-        axes.axhline(level, color="gray", linestyle=line, label=f"floor, {name}")
-    axes.set(xlabel="Jobs stored", ylabel="Slot to child running (ms)")
-    axes.set_ylim(bottom=min(1, floor.median * 800))
-    axes.yaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:,g}")
-    axes.minorticks_off()
-    axes.grid(alpha=0.3)
-    axes.legend()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lateness"}):
-        figure.savefig(path, metadata={"Date": None})

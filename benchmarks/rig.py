@@ -185,8 +185,8 @@ class Rig(Sandbox):
         assert self.process.poll() is None, self.log
         return Memory(psutil.Process(self.process.pid).memory_info().rss)
 
-    def counter(self, file, *names):
-        """Counters in /proc, summed over the threads.
+    def counter(self, file, name):
+        """A counter in /proc, summed over the threads.
 
         The process's own "io" would add that of every child that it has reaped.
         """
@@ -194,5 +194,5 @@ class Rig(Sandbox):
             int(line.split()[1])
             for path in Path(f"/proc/{self.process.pid}/task").glob(f"*/{file}")
             for line in path.read_text().splitlines()
-            if line.partition(":")[0] in names
+            if line.partition(":")[0] == name
         )

@@ -1,9 +1,11 @@
 """What stored history costs a run."""
 
+import json
 from typing import NamedTuple
 
 from benchmarks.figures import KIB, Row, ratio_row
 from benchmarks.rig import FULL, LARGE_OUTPUT, Rig, in_turns, jobs, share, timed
+from tests.e2e.harness import wait_for
 
 LIMIT = 256 * KIB
 
@@ -45,8 +47,12 @@ def _per_run(daemon, job_count, runs):
     (daemon.user_home / "output").write_text(LARGE_OUTPUT)
     daemon.apply(jobs(job_count, command=["sh", "-c", "cat output; cat output >&2"]))
 
+    def is_tidy():
+        state = json.loads((daemon.home / "state.json").read_text())
+        return len(json.dumps(state["history"])) < 64 * KIB
+
     def counters():
-        daemon.ask("enable", id="job-0")  # Waits its turn behind the store's chores.
+        wait_for(is_tidy)  # Moving a record out is part of what its run costs.
         return [daemon.counter("io", name) for name in Written._fields]
 
     before = counters()
@@ -56,7 +62,7 @@ def _per_run(daemon, job_count, runs):
 
 
 def run_now(effort):
-    """The runs go round the 20 jobs, so that they displace little of the history."""
+    """The runs go round the 20 jobs, so that they change each history little."""
     rounds = share(200, effort)
 
     def sampler(daemon):
