@@ -11,7 +11,7 @@ from cattrs.cols import mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from bosssched.core.instant import Instant, format_instant, parse_instant
-from bosssched.core.job import JobSpec, JobState, Running
+from bosssched.core.job import Due, JobSpec, JobState, Running
 from bosssched.core.record import Record
 from bosssched.core.timetable import Cron, OneShot, Timetable
 from bosssched.text import did_you_mean, quoted
@@ -28,7 +28,9 @@ _ADDITIONS: dict[type, list[str]] = {
         "schedule_error",
         "owed",
         "spent_slots",
+        "rewound_from",
     ],
+    Due: ["revisited"],
     Running: ["dropped_slots", "boot"],
     Record: ["dropped_slots", "duration_seconds", "cpu_seconds"],
 }
@@ -137,8 +139,11 @@ def _is_generic(origin: type) -> Callable[[Any], bool]:
 
 def _make_converter() -> Converter:
     converter = Converter(unstruct_collection_overrides={tuple: list})
-    for scalar in (str, int, float, bool):
+    for scalar in (str, int, bool):
         converter.register_structure_hook(scalar, expect)
+    converter.register_structure_hook(
+        float, lambda value, _: value if type(value) is int else expect(value, float)
+    )
     converter.register_structure_hook(
         StrEnum, lambda value, kind: kind(_one_of(value, [each.value for each in kind]))
     )

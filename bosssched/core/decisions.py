@@ -56,6 +56,10 @@ def decide(draft: Draft, job: Job, judged_at: Instant) -> None:
         draft.put(job)
         return
     job = job.with_state(owed=None)
+    if due.revisited:
+        why = "the clock went back, and has returned to a slot that was dealt with"
+        draft.put(_skip(draft, job, due, why)[0])
+        return
     late = slots.lateness(due.slot, judged_at)
     if trigger := slots.trigger_for(job, due, late):
         _start(draft, job.with_state(consecutive_skips=0), trigger, due)
@@ -80,22 +84,35 @@ def start_manually(draft: Draft, job_id: str) -> LiveRun:
     return _start(draft, job, Trigger.MANUAL, None)
 
 
-def finish(draft: Draft, record: Record) -> Record:
-    """Land the record of a run. Returns it with its dropped slots counted."""
+def land(draft: Draft, record: Record) -> Record:
+    """Put a run's record in the place of its ``running``, and do no more."""
     if draft.snapshot.removed_runs.pop(record.run_id, None):
         draft.changed = True
-        _tell_of(draft, "run_finished", record)
-        return record
+    else:
+        job = draft.snapshot.jobs[record.job_id]
+        assert job.state.running and job.state.running.run_id == record.run_id
+        record = evolve(record, dropped_slots=job.state.running.dropped_slots)
+        draft.records.append(record)
+        draft.put(
+            job.with_state(
+                running=None,
+                last_status=record.status,
+                last_finished_at=record.finished_at,
+            )
+        )
+    _tell_of(draft, "run_finished", record)
+    return record
+
+
+def finish(draft: Draft, record: Record) -> Record:
+    """Land a run's record, with its dropped slots and all that follows from it."""
+    if record.run_id in draft.snapshot.removed_runs:
+        return land(draft, record)
     job = draft.snapshot.jobs[record.job_id]
     if drops_slots(draft, job):
-        job = set_aside(draft, job, min(record.finished_at, draft.now))
-    assert job.state.running and job.state.running.run_id == record.run_id
-    record = evolve(record, dropped_slots=job.state.running.dropped_slots)
-    draft.records.append(record)
-    _tell_of(draft, "run_finished", record)
-    job = job.with_state(
-        running=None, last_status=record.status, last_finished_at=record.finished_at
-    )
+        draft.put(set_aside(draft, job, min(record.finished_at, draft.now)))
+    record = land(draft, record)
+    job = draft.snapshot.jobs[record.job_id]
     job, alarm = failures.count_run(job, record)
     draft.put(_sound(draft, job, record, alarm))
     if (

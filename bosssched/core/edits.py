@@ -1,6 +1,7 @@
 """The changes that users make to jobs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from attrs import define, evolve, field, fields_dict
 
@@ -9,7 +10,7 @@ from bosssched.core.admission import MOST_JOBS, BadJob, Namer, read_spec
 from bosssched.core.codec import encode
 from bosssched.core.decisions import set_aside, switch_off
 from bosssched.core.draft import Draft
-from bosssched.core.instant import SECOND
+from bosssched.core.instant import SECOND, Instant
 from bosssched.core.interfaces import IRunner, IStore
 from bosssched.core.job import Job, JobSpec
 from bosssched.core.snapshot import RemovedRun
@@ -30,6 +31,13 @@ class Editor:
     store: IStore
     runner: IRunner
     warnings: list[tuple[str, str]] = field(factory=list)
+    _finds: Callable[..., bool] = field(init=False)
+    _is_directory: Callable[[str], bool] = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        # The jobs of one request mostly ask the same of the file system.
+        self._finds = cache(self.runner.finds)
+        self._is_directory = cache(self.runner.is_directory)
 
     def add(self, data: object) -> Job:
         spec = Namer(self.is_taken).named(read_spec(data))
@@ -62,7 +70,7 @@ class Editor:
             self.draft.tell("job_enabled", job_id, "enabled")
             job = job.with_spec(enabled=True)
             if not job.is_spent:
-                job = slots.resume(job, self.draft.now)
+                job = slots.resume(job, slots.position(job, self.draft.now))
         if job.is_spent:
             self.warnings.append((job_id, _NOT_ARMED))
         return self.draft.put(
@@ -95,7 +103,7 @@ class Editor:
             job = Job(spec).with_state(next_run_at=schedule.at)
             self.warnings.append((spec.id, self._fate_of_late(job, schedule)))
         else:
-            job = self._armed(Job(spec))
+            job = self._armed(Job(spec), self.draft.now)
         self.warnings += ((spec.id, each) for each in self._doubts(spec))
         self.draft.tell("job_added", spec.id, "added")
         return self.draft.put(job)
@@ -109,7 +117,8 @@ class Editor:
                 job = Job(new, job.state)
             else:
                 job = set_aside(self.draft, job, self.draft.now)
-                job = self._armed(Job(new, job.state))
+                since = slots.position(job, self.draft.now)
+                job = self._armed(Job(new, job.state), since)
             if _lateness_rules(new) != _lateness_rules(old):
                 job = job.with_state(consecutive_skips=0)
             if new.on_failure != old.on_failure:
@@ -129,22 +138,31 @@ class Editor:
             self.store.has_history(job_id) and job_id not in self.draft.forgotten
         )
 
+    def has_run(self, job_id: str, slot: Instant) -> bool:
+        """Whether the history kept under this id has a run of *slot*."""
+        fresh = (each for each in self.draft.records if each.job_id == job_id)
+        return any(record.slot == slot and record.ran for record in fresh) or (
+            job_id not in self.draft.forgotten and self.store.has_run(job_id, slot)
+        )
+
     def check_cwd(self, spec: JobSpec) -> None:
         stored = self.draft.snapshot.jobs.get(spec.id)
         if spec.cwd is None or (stored and stored.spec.cwd == spec.cwd):
             return
         if not spec.cwd.startswith(("/", "~")):
             raise BadJob(f"cwd {quoted(spec.cwd)} must be absolute, or start with ~")
-        if not self.runner.is_directory(spec.cwd):
+        if not self._is_directory(spec.cwd):
             raise BadJob(f"cwd {quoted(spec.cwd)} is not a directory")
 
     def check_count(self) -> None:
         if len(self.draft.snapshot.jobs) > MOST_JOBS:
             raise SchedulerError(f"that would pass the limit of {MOST_JOBS:,} jobs")
 
-    def _armed(self, job: Job) -> Job:
+    def _armed(self, job: Job, since: Instant) -> Job:
         """Point a job at the first slot of a new schedule, with no catch-up."""
-        since, state = self.draft.now, job.state
+        state = job.state
+        if job.is_one_shot:
+            since = self.draft.now  # The user has named this very time.
         if job.is_one_shot and not (state.running or state.owed):
             # A time that passed while the request travelled is still on time.
             on_time = since - slots.ON_TIME_SECONDS * SECOND
@@ -166,7 +184,7 @@ class Editor:
 
     def _doubts(self, spec: JobSpec) -> Iterator[str]:
         for name, argv in (("command", spec.command), ("on_failure", spec.on_failure)):
-            if argv and not self.runner.finds(argv[0], spec.cwd, spec.env.get("PATH")):
+            if argv and not self._finds(argv[0], spec.cwd, spec.env.get("PATH")):
                 where = "as an executable" if "/" in argv[0] else "on the job's PATH"
                 yield f"{name}: the program {quoted(argv[0])} can't be found {where}"
         if spec.delete_after_success and not isinstance(spec.schedule, OneShot):

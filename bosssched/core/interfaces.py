@@ -39,6 +39,9 @@ class IStore(Interface):
     def has_history(job_id: str) -> bool:
         """Whether any record of this job is kept."""
 
+    def has_run(job_id: str, slot: Instant) -> bool:
+        """Whether a kept record of this job is a run of *slot*. It may block."""
+
 
 @frozen(kw_only=True)
 class Launch:

@@ -95,6 +95,8 @@ class Due:
 
     slot: Instant
     count: int
+    # The clock has been here before, and the latest slot was dealt with then.
+    revisited: bool = False
 
 
 @frozen
@@ -120,6 +122,8 @@ class JobState:
     owed: Due | None = None
     # Slots that have been run, and that the clock has since stepped back over.
     spent_slots: tuple[Instant, ...] = ()
+    # What next_run_at was before a step back moved it, in case that step was wrong.
+    rewound_from: Instant | None = None
 
 
 @frozen

@@ -14,6 +14,7 @@ from bosssched.core.snapshot import Snapshot
 from bosssched.errors import SchedulerError, WriteError
 
 T = TypeVar("T")
+_MOST_QUEUED = 10_000
 _log = Logger()
 
 
@@ -56,6 +57,8 @@ class Ledger:
 
     def request(self, change: Callable[[Draft], T]) -> Deferred[T]:
         """Make a change. The result fires once it is on disk, or fails."""
+        if len(self._queue) >= _MOST_QUEUED:
+            raise SchedulerError("too many changes are waiting for the disk")
         return self._submit(change, is_fact=False)
 
     def record(self, fact: Callable[[Draft], T]) -> Deferred[T]:
@@ -92,8 +95,10 @@ class Ledger:
         while self._wanted:
             self._wanted = False
             if await self._commit():
-                with _log.failuresHandled("could not act on a commit"):
+                try:
                     await self._owner.act()
+                except Exception:
+                    _log.failure("could not act on a commit")
         self._busy = False
         self._owner.rest()
         waiting, self._waiting = self._waiting, []

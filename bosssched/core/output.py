@@ -20,6 +20,9 @@ class Tail:
     _kept: bytearray = field(init=False, factory=bytearray)
     _cut: int = field(init=False, default=0)
 
+    def __len__(self) -> int:
+        return len(self._kept)
+
     def write(self, data: bytes) -> None:
         self._cut += max(0, len(self._kept) + len(data) - self.limit)
         self._kept += data[-self.limit :]

@@ -113,12 +113,12 @@ def _text(data: object, name: str) -> str:
 
 def _removed_after_success(editor: Editor, spec: JobSpec) -> str | None:
     """The id of the history that this one-shot left behind, if it did."""
-    if not isinstance(spec.schedule, OneShot) or spec.schedule.at > editor.draft.now:
+    if not isinstance(spec.schedule, OneShot):
         return None
-    ids = [spec.id] if spec.id else [*takewhile(editor.is_taken, ids_for(spec.name))]
-    jobs = editor.draft.snapshot.jobs
-    left = (each for each in ids[::-1] if each not in jobs and editor.has_history(each))
-    return next(left, None)
+    ids = [spec.id] if spec.id else takewhile(editor.is_taken, ids_for(spec.name))
+    removed = (each for each in ids if each not in editor.draft.snapshot.jobs)
+    at = spec.schedule.at
+    return next((each for each in removed if editor.has_run(each, at)), None)
 
 
 def _differences(old: Job, new: Job) -> dict[str, list[object]]:

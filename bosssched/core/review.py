@@ -7,12 +7,11 @@ from bosssched.core.instant import SECOND, Instant, format_instant
 from bosssched.core.interfaces import IStore
 from bosssched.core.job import Job
 from bosssched.core.record import KEPT_RECORDS, Record, Status
-from bosssched.core.slots import resume
+from bosssched.core.slots import WRONG_CLOCK, resume
 from bosssched.core.timetable import Cron, OneShot
 from bosssched.cron import CronError
 
-# A step back of up to this much is sat out. A longer one means a clock was wrong.
-_WRONG_CLOCK = 3 * 3600 * SECOND
+_ZONE_STEP = 15 * 60 * SECOND  # Zones differ by multiples of this.
 
 
 async def review(draft: Draft, store: IStore) -> None:
@@ -47,10 +46,13 @@ def realign(job: Job, now: Instant) -> Job:
     try:
         if schedule.has_slot(stored):
             return job
+        earlier, later = schedule.latest(stored), schedule.after(stored)
     except CronError:
         return resume(job, now)
-    # Slots that were missed since then are still due.
-    return resume(job, min(stored, now))
+    # New rules may have moved the very slot that it waits for to an earlier time.
+    shift = stored - earlier
+    moved = shift % _ZONE_STEP == 0 and shift < min(later - stored, WRONG_CLOCK)
+    return resume(job, min(earlier - 1 if moved else stored, now))
 
 
 def may_be_ahead(job: Job, now: Instant) -> bool:
@@ -73,13 +75,15 @@ def rewind(job: Job, history: Sequence[Record], now: Instant) -> Job:
     spent = {slot for slot in (*state.spent_slots, *taken) if slot and slot > passed}
     job = job.with_state(spent_slots=tuple(sorted(spent)[: 2 * KEPT_RECORDS]))
     if isinstance(schedule, Cron):
-        return resume(job, now) if _waits_past_a_slot(job, now + _WRONG_CLOCK) else job
+        if _waits_past_a_slot(job, now + WRONG_CLOCK):
+            return resume(job, now).with_state(rewound_from=state.next_run_at)
+        return job
     decisions = [record for record in history if record.slot == schedule.at]
     if (
         job.is_spent
         and decisions
         and schedule.at not in taken
-        and decisions[-1].started_at > now + _WRONG_CLOCK
+        and decisions[-1].started_at > now + WRONG_CLOCK
     ):
         return job.with_state(next_run_at=schedule.at, consecutive_skips=0)
     return job

@@ -49,6 +49,10 @@ class Scheduler:
     def start(self) -> None:
         self._ledger.turn()
 
+    def save(self) -> None:
+        """Commit, although nothing has changed."""
+        self._ledger.turn(must_commit=True)
+
     async def stop(self) -> None:
         """End every process, and save what can be saved."""
         self._supervisor.stop_all()

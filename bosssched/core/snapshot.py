@@ -1,5 +1,7 @@
 """Everything, apart from history, that must outlive the daemon."""
 
+from itertools import islice
+
 from attrs import field, frozen
 
 from bosssched.core.instant import Instant
@@ -30,6 +32,11 @@ class Hook:
     variables: dict[str, str]
     leader: Leader | None = None
 
+    @property
+    def key(self) -> str:
+        """Its name to the runner, where the run id alone is the run's."""
+        return f"{self.run_id}.on_failure"
+
 
 @frozen
 class Snapshot:
@@ -44,6 +51,7 @@ class Snapshot:
 
     def job(self, job_id: str) -> Job:
         if job_id not in self.jobs:
-            nearest = did_you_mean(job_id, self.jobs)
+            # Comparing is slow, and everything else waits for it.
+            nearest = did_you_mean(job_id, islice(self.jobs, 500))
             raise SchedulerError(f"no such job {quoted(job_id)}{nearest}")
         return self.jobs[job_id]

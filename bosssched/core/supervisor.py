@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,24 +10,21 @@ from attrs import asdict, define, evolve, field
 from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
-from twisted.python.failure import Failure
 
 from bosssched.core import decisions
 from bosssched.core.draft import Draft
 from bosssched.core.events import Broadcast, Event
-from bosssched.core.instant import format_instant
-from bosssched.core.interfaces import IClock, IProcess, IRunner, Launch, Trace
+from bosssched.core.interfaces import IClock, IProcess, IRunner
+from bosssched.core.launches import hook_launch, hook_trace, run_launch, run_trace
 from bosssched.core.ledger import Ledger
 from bosssched.core.live import LiveRun
 from bosssched.core.output import Tail
-from bosssched.core.record import Outcome, Record, Status
+from bosssched.core.record import Outcome, Record, Status, summarize
 from bosssched.core.snapshot import Hook
 from bosssched.errors import WriteError
 
-HOOK_TIMEOUT_SECONDS = 60
-HOOK_GRACE_SECONDS = 5
 SHUTDOWN_GRACE_SECONDS = 10
-_SPAWNS_PER_TURN = 8  # Clients and timers get their turn in between.
+_TURN_SECONDS = 0.005  # Of spawning, before clients and timers get a turn.
 _SHUT_DOWN = "scheduler shut down during the run"
 _NO_SIGN = "scheduler restarted as the run was starting; no process was found"
 _log = Logger()
@@ -65,7 +63,7 @@ class Supervisor:
             for each in snapshot.removed_runs.values()
         ]
         hooks = list(snapshot.hooks.values())
-        found = self._runner.recover([*map(_run_trace, runs), *map(_hook_trace, hooks)])
+        found = self._runner.recover([*map(run_trace, runs), *map(hook_trace, hooks)])
         for run, process in zip(runs, found, strict=False):
             run.process = process
             self.runs[run.running.run_id] = run
@@ -89,12 +87,12 @@ class Supervisor:
 
     async def start_processes(self) -> None:
         """Only between commits, since it writes pids into the snapshot."""
-        started = 0
+        turn_began = self._clock.seconds()
         while self._unstarted:
             self._start_run(self._unstarted.popleft())
-            started += 1
-            if self._unstarted and started % _SPAWNS_PER_TURN == 0:
+            if self._unstarted and self._clock.seconds() > turn_began + _TURN_SECONDS:
                 await deferLater(self._clock, 0)
+                turn_began = self._clock.seconds()
         for hook in list(self._ledger.snapshot.hooks.values()):
             if hook.run_id in self._hooks or self.stopping or self._runner.room() <= 0:
                 continue
@@ -118,21 +116,12 @@ class Supervisor:
         if reason := run.cancelled or (_SHUT_DOWN if self.stopping else None):
             self._save(run, Outcome(Status.INTERRUPTED, f"{reason}; it never started"))
             return
-        slot = "" if running.slot is None else format_instant(running.slot, "+00:00")
-        launch = Launch(
-            key=running.run_id,
-            command=spec.command,
-            cwd=spec.cwd,
-            env={
-                **spec.env,
-                "BOSS_SCHED_JOB_ID": spec.id,
-                "BOSS_SCHED_RUN_ID": running.run_id,
-                "BOSS_SCHED_SLOT": slot,
-            },
-            timeout_seconds=spec.timeout_seconds,
-            grace_seconds=spec.kill_grace_seconds,
-        )
-        run.process = self._runner.start(launch, run.write)
+        try:
+            run.process = self._runner.start(run_launch(spec, running), run.write)
+        except Exception as error:
+            _log.failure("could not start run {id}", id=running.run_id)
+            self._save(run, Outcome(Status.FAILED, f"internal error: {error!r}"))
+            return
         leader = run.process.leader
         if leader is not None:
             # The runner has noted the pid where a crash leaves it, so this can wait.
@@ -155,18 +144,9 @@ class Supervisor:
         self._when_ended(run.process, partial(self._save, run))
 
     def _start_hook(self, hook: Hook) -> None:
-        launch = Launch(
-            key=_hook_key(hook),
-            command=hook.command,
-            cwd=hook.cwd,
-            env={**hook.env, **hook.variables, "BOSS_SCHED_HOME": self._home},
-            timeout_seconds=HOOK_TIMEOUT_SECONDS,
-            grace_seconds=HOOK_GRACE_SECONDS,
-            may_start_at_home=True,
-        )
         stderr = Tail(limit=200)
         process = self._runner.start(
-            launch,
+            hook_launch(hook, self._home),
             lambda chunk: (
                 stderr.write(chunk.data) if chunk.stream == "stderr" else None
             ),
@@ -177,30 +157,40 @@ class Supervisor:
         self._watch_hook(hook, process)
 
     def _save(self, run: LiveRun, outcome: Outcome) -> None:
-        def release(record: Record) -> Record:
-            del self.runs[record.run_id]
-            self.stale_runs.discard(record.run_id)
-            self._runner.forget(record.run_id)
-            return record
-
         record = run.record(outcome, self._clock.wall())
-        saved = self._ledger.record(partial(decisions.finish, record=record))
-        saved.addCallbacks(release, _reported).addBoth(run.answer)
+        Deferred.fromCoroutine(self._commit(record)).addBoth(run.answer)
+
+    async def _commit(self, record: Record) -> Record:
+        try:
+            saved = await self._ledger.record(partial(decisions.finish, record=record))
+        except WriteError:
+            _log.error(
+                "job '{id}': run {run} {ending}, which could not be saved",
+                id=record.job_id,
+                run=record.run_id,
+                ending=summarize(record),
+            )
+            raise
+        except Exception:
+            _log.failure("could not act on the end of run {id}", id=record.run_id)
+            saved = await self._ledger.record(partial(decisions.land, record=record))
+        del self.runs[record.run_id]
+        self.stale_runs.discard(record.run_id)
+        self._runner.forget(record.run_id)
+        return saved
 
     def _watch_hook(self, hook: Hook, process: IProcess) -> None:
-        def save(outcome: Outcome) -> None:
+        async def save(outcome: Outcome) -> None:
             fact = partial(decisions.finish_hook, run_id=hook.run_id, outcome=outcome)
-            saved = self._ledger.record(fact)
-            saved.addCallbacks(release, _reported).addErrback(lambda _: None)
-
-        def release(_: None) -> None:
-            del self._hooks[hook.run_id]
-            self._runner.forget(_hook_key(hook))
+            with suppress(WriteError):  # The next daemon will find it.
+                await self._ledger.record(fact)
+                del self._hooks[hook.run_id]
+                self._runner.forget(hook.key)
 
         self._hooks[hook.run_id] = process
-        self._when_ended(process, save)
+        self._when_ended(process, lambda outcome: Deferred.fromCoroutine(save(outcome)))
 
-    def _when_ended(self, process: IProcess, save: Callable[[Outcome], None]) -> None:
+    def _when_ended(self, process: IProcess, save: Callable[[Outcome], object]) -> None:
         def ended(outcome: Outcome) -> None:
             self._processes.remove(process)
             save(outcome)
@@ -209,41 +199,9 @@ class Supervisor:
         process.ended.addCallback(ended)
 
 
-def _reported(failure: Failure) -> Failure:
-    if not failure.check(WriteError):
-        _log.failure("could not record the end of a process", failure)
-    return failure
-
-
 def _with_complaint(outcome: Outcome, stderr: Tail) -> Outcome:
     """A hook has no record, so its last words go into its outcome."""
     lines = stderr.text().strip().splitlines()
     if outcome.status is Status.FAILED and outcome.detail is None and lines:
         return evolve(outcome, detail=lines[-1])
     return outcome
-
-
-def _run_trace(run: LiveRun) -> Trace:
-    return Trace(
-        key=run.running.run_id,
-        leader=run.running.leader,
-        since=run.running.started_at,
-        variables={"BOSS_SCHED_RUN_ID": run.running.run_id},
-        grace_seconds=run.grace_seconds,
-    )
-
-
-def _hook_key(hook: Hook) -> str:
-    return f"{hook.run_id}.on_failure"
-
-
-def _hook_trace(hook: Hook) -> Trace:
-    # What the run itself left behind has the same run id, but no status.
-    marks = ("BOSS_SCHED_RUN_ID", "BOSS_SCHED_STATUS")
-    return Trace(
-        key=_hook_key(hook),
-        leader=hook.leader,
-        since=hook.owed_at,
-        variables={name: hook.variables[name] for name in marks},
-        grace_seconds=HOOK_GRACE_SECONDS,
-    )

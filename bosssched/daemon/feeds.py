@@ -17,6 +17,9 @@ class Outlet(Protocol):
 
     def send(self, message: dict[str, object]) -> None: ...
 
+    def hold(self, size: int) -> None:
+        """Count *size* bytes as kept for the client, in place of the last count."""
+
 
 class Feed(Protocol):
     def flush(self) -> None:
@@ -33,7 +36,9 @@ class OutputFeed:
 
     def add(self, chunk: Chunk) -> None:
         self._held[chunk.stream].write(chunk.data)
-        if not self._outlet.congested:
+        if self._outlet.congested:
+            self._outlet.hold(sum(map(len, self._held.values())))
+        else:
             self.flush()
 
     def flush(self, final: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Tells a process from a later one with the same pid."""
 
+import os
 import sys
 from contextlib import suppress
 from functools import cache
@@ -8,6 +9,8 @@ import psutil
 
 from bosssched.core.instant import SECOND, Instant
 from bosssched.core.job import Leader
+
+_UNITS_PER_SECOND = 10**6 if sys.platform == "darwin" else os.sysconf("SC_CLK_TCK")
 
 
 def identify(pid: int) -> Leader:
@@ -26,13 +29,13 @@ def still_has_its_pid(leader: Leader) -> bool:
 
 
 def _start_time(pid: int) -> int | None:
-    with suppress(OSError, psutil.Error):
-        if sys.platform == "darwin":
-            return round(psutil.Process(pid).create_time() * 1_000_000)
-        # psutil adds the time of boot to this, which moves with the wall clock.
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
-            return int(stat.read().rpartition(b")")[2].split()[19])
-    return None
+    """Linux: clock ticks since boot. macOS: microseconds since the epoch."""
+    try:
+        # The public create_time moves when the wall clock is set.
+        seconds = psutil.Process(pid)._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
+    except (OSError, psutil.Error):
+        return None
+    return round(float(seconds) * _UNITS_PER_SECOND)
 
 
 @cache

@@ -15,8 +15,8 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from bosssched.daemon.clients import Clients
 from bosssched.daemon.lock import is_at
-from bosssched.daemon.protocol import Clients
 
 _log = Logger()
 

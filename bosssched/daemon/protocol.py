@@ -1,35 +1,33 @@
 """The control socket's wire format: a JSON object per line, answered in order."""
 
 import json
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from twisted.internet.defer import CancelledError, Deferred, DeferredList
+from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.interfaces import (
     IHalfCloseableProtocol,
     IPushProducer,
-    IReactorTime,
 )
-from twisted.internet.protocol import Factory, connectionDone
+from twisted.internet.protocol import connectionDone
 from twisted.logger import Logger
 from twisted.protocols.basic import LineReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from bosssched.core.codec import expect, parse_json
-from bosssched.core.scheduler import SHUTTING_DOWN
-from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.feeds import Feed
-from bosssched.daemon.requests import Request, Requests
+from bosssched.daemon.requests import Request
 from bosssched.errors import SchedulerError
+
+if TYPE_CHECKING:
+    from bosssched.daemon.clients import Clients
 
 T = TypeVar("T")
 
 LARGEST_REQUEST = 8 << 20
-MOST_HELD_BYTES = 64 << 20  # For all clients together.
 _TOO_LARGE = "bad request: it is over the limit of 8 MiB per request"
 _TURN_BYTES = 2048  # Of requests from one client, before the others get a turn.
 _READ_AHEAD_BYTES = 1 << 20  # For a client that sends it all before it reads.
-_FAREWELL_SECONDS = 2
 _log = Logger()
 
 
@@ -51,12 +49,12 @@ class ControlProtocol(LineReceiver):
         self._searched = 0  # The inbox has no newline before here.
         self._discarding = self._delivering = self._turn_is_booked = False
         self._read_all = self._has_left = self._closing = False
-        self._unsent = 0
+        self._unsent = self._in_feed = 0
         self._waiting: Deferred[Any] | None = None
 
     @property
     def held_bytes(self) -> int:
-        return len(self._inbox) + self._unsent
+        return len(self._inbox) + self._unsent + self._in_feed
 
     def connectionMade(self) -> None:
         self.transport.registerProducer(self, streaming=True)
@@ -103,7 +101,8 @@ class ControlProtocol(LineReceiver):
         self.congested = self.paused = True
 
     def resumeProducing(self) -> None:
-        self.congested, self._unsent = False, 0
+        self.congested = False
+        self._unsent = self._in_feed = 0
         if self.feed is not None:
             self.feed.flush()
         self._carry_on()
@@ -120,6 +119,10 @@ class ControlProtocol(LineReceiver):
         if self.congested:
             self._unsent += len(data)
             self._clients.note_activity(self)
+
+    def hold(self, size: int) -> None:
+        self._in_feed = size
+        self._clients.note_activity(self)
 
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
         self._waiting = waiting
@@ -147,8 +150,11 @@ class ControlProtocol(LineReceiver):
     async def _answer(self, line: bytes) -> None:
         reply: dict[str, object]
         try:
-            request = Request(_parse(line), self)
-            reply = {"ok": True, "result": await self._clients.requests.answer(request)}
+            with self._clients.answering(len(line)):
+                result = await self._clients.requests.answer(
+                    Request(_parse(line), self)
+                )
+            reply = {"ok": True, "result": result}
         except SchedulerError as error:
             reply = {"ok": False, "error": str(error)}
         except CancelledError:
@@ -214,62 +220,3 @@ def _parse(line: bytes) -> dict[str, object]:
         return expect(parse_json(line), dict)
     except ValueError as error:
         raise SchedulerError(f"bad request: {error}") from None
-
-
-class Clients(Factory):
-    """Keeps the clients within bounds, at the cost of the idle and the greedy."""
-
-    noisy = False
-
-    def __init__(
-        self, requests: Requests, descriptors: Descriptors, clock: IReactorTime
-    ) -> None:
-        self.requests, self.clock = requests, clock
-        self._descriptors = descriptors
-        # Bytes held for each client, the longest idle first.
-        self._held: dict[ControlProtocol, int] = {}
-        self._total = 0
-
-    def buildProtocol(self, addr: object) -> ControlProtocol:
-        return ControlProtocol(self)
-
-    def admit(self, client: ControlProtocol) -> None:
-        most = self._descriptors.most_clients
-        if len(self._held) >= most:
-            idlest = min(self._held, key=lambda each: each.answering)
-            self._evict(idlest, f"too many clients: the limit is {most}")
-        self._held[client] = 0
-        self._descriptors.count(clients=+1)
-
-    def note_activity(self, client: ControlProtocol) -> None:
-        if client not in self._held:
-            return
-        self._total += client.held_bytes - self._held.pop(client)
-        self._held[client] = client.held_bytes
-        # One reply alone may be larger than the bound.
-        while self._total - client.held_bytes > MOST_HELD_BYTES:
-            others = (each for each in self._held if each is not client)
-            greediest = max(others, key=self._held.__getitem__)
-            self._evict(greediest, "clients hold over 64 MiB of unfinished lines")
-
-    def release(self, client: ControlProtocol) -> None:
-        if client in self._held:
-            self._total -= self._held.pop(client)
-            self._descriptors.count(clients=-1)
-
-    async def dismiss_all(self) -> None:
-        clients = list(self._held)
-        for client in clients:
-            client.dismiss(SHUTTING_DOWN if client.answering else None)
-        patience = self.clock.callLater(_FAREWELL_SECONDS, self._evict_all)
-        await DeferredList([client.lost for client in clients])
-        if patience.active():
-            patience.cancel()
-
-    def _evict_all(self) -> None:
-        for client in list(self._held):
-            self._evict(client, SHUTTING_DOWN)
-
-    def _evict(self, client: ControlProtocol, reason: str) -> None:
-        self.release(client)
-        client.evict(reason)

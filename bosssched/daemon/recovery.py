@@ -50,7 +50,8 @@ class Census:
     def _carriers(self) -> dict[str, list[tuple[float, int, dict[str, str]]]]:
         found = defaultdict(list)
         for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
+            # Not only psutil.Error: on macOS some processes give SystemError.
+            with suppress(Exception):
                 process = psutil.Process(pid)
                 environment = process.environ()
                 if _RUN_ID in environment:

@@ -15,7 +15,6 @@ from bosssched.core.job import Leader
 from bosssched.core.output import STREAMS, Chunk
 from bosssched.core.record import Outcome, Status
 from bosssched.daemon.group import Group, survivors_note
-from bosssched.daemon.identity import identify
 from bosssched.daemon.transport import ChildTransport
 
 # A leader's last child may be just about to exit, or to call setsid.
@@ -34,11 +33,10 @@ class Run(ProcessProtocol):
     def __init__(
         self, clock: IReactorTime, launch: Launch, on_output: Callable[[Chunk], None]
     ) -> None:
-        self._clock, self._launch, self._on_output = clock, launch, on_output
+        self._clock, self.launch, self._on_output = clock, launch, on_output
         self._started = clock.seconds()
-        self._over: Deferred[None] = (
-            Deferred()
-        )  # The leader exited, or is being stopped.
+        # Fires when the leader has exited, or is being stopped.
+        self._over: Deferred[None] = Deferred()
         self._exit: tuple[int | None, int | None] | None = None  # Code and signal.
         self._verdict: Outcome | None = None  # Ours, over whatever the exit says.
 
@@ -46,7 +44,6 @@ class Run(ProcessProtocol):
         assert isinstance(self.transport, ChildTransport)
         self._child = self.transport
         self._group = Group(self._child.pid, self._clock)
-        self.leader = identify(self._child.pid)
         self.ended = Deferred.fromCoroutine(self._watch())
 
     def childDataReceived(self, childFD: int, data: bytes) -> None:
@@ -72,7 +69,7 @@ class Run(ProcessProtocol):
         self._wake()
 
     def _fault(self, failure: Failure) -> None:
-        _log.failure("fault while watching {key}", failure, key=self._launch.key)
+        _log.failure("fault while watching {key}", failure, key=self.launch.key)
         detail = f"internal error, process group killed: {failure.value!r}"
         self._verdict = Outcome(Status.FAILED, detail)
         self._group.signal(SIGKILL)
@@ -94,18 +91,19 @@ class Run(ProcessProtocol):
         return self._outcome(notes)
 
     async def _exit_or_timeout(self) -> None:
-        seconds = self._launch.timeout_seconds
+        seconds = self.launch.timeout_seconds
+        left = max(0, self._started + seconds - self._clock.seconds())
         try:
-            await self._over.addTimeout(seconds, self._clock)
+            await self._over.addTimeout(left, self._clock)
         except TimeoutError:
             detail = f"timed out after {seconds}s; process group killed"
-            self._stop(Outcome(Status.TIMEOUT, detail), self._launch.grace_seconds)
+            self._stop(Outcome(Status.TIMEOUT, detail), self.launch.grace_seconds)
 
     async def _empty_the_group(self) -> list[str | None]:
         leftovers = None
         if self._verdict is None and not await self._group.empties_in(_LINGER_SECONDS):
             leftovers = _LEFTOVERS
-            self._group.terminate(self._launch.grace_seconds)
+            self._group.terminate(self.launch.grace_seconds)
         survivors = await self._group.finish_off()
         self._child.reap()
         return [leftovers, survivors_note(survivors)]

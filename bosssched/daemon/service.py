@@ -12,13 +12,13 @@ from twisted.logger import Logger, globalLogBeginner
 
 from bosssched import __version__
 from bosssched.core.scheduler import Scheduler
+from bosssched.daemon.clients import Clients
 from bosssched.daemon.clock import SystemClock, monotonic_reactor
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.listener import Doorbell, Listener
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
 from bosssched.daemon.log import LogWriter, line, log_event
 from bosssched.daemon.notes import PidNotes
-from bosssched.daemon.protocol import Clients
 from bosssched.daemon.requests import Requests
 from bosssched.daemon.runner import Runner
 from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signals
@@ -109,6 +109,7 @@ class Daemon(MultiService):
 
     async def _stop(self) -> None:
         _log.info("shutting down")
+        self._guard_state()
         # MultiService would not wait for one to stop before it stops the next.
         for service in reversed(list(self)):
             with _log.failuresHandled("could not stop a service"):
@@ -131,12 +132,17 @@ class Daemon(MultiService):
             self.reactor.stop()
             self._exit_code = exit_code
 
+    def _guard_state(self) -> None:
+        if self._scheduler.snapshot.jobs and not os.path.lexists(self.home.state):
+            self._scheduler.save()
+
     def _guard_home(self) -> None:
         """Never be a second scheduler in a home, or one that nobody can reach."""
         if not self._lock.has_home():
             _log.error("the home {home} was removed or replaced", home=self.home.path)
             self._quit(1)
             return
+        self._guard_state()
         try:
             self._lock.renew()
             self._doorbell.mend()

@@ -1,6 +1,7 @@
 """Keeps the store's blocking calls off the reactor's thread."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from twisted.application.service import Service
@@ -10,6 +11,7 @@ from twisted.logger import Logger
 from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
+from bosssched.core.instant import Instant
 from bosssched.core.interfaces import IStore
 from bosssched.core.record import Record
 from bosssched.core.snapshot import Snapshot
@@ -26,6 +28,7 @@ class ThreadedStore(Service):
     def __init__(self, reactor: Any, files: FileStore) -> None:
         self._reactor = reactor
         self.files = files
+        self._tidying = False
         self._writer = ThreadPool(0, 1, "store-writer")
         self._reader = ThreadPool(0, 1, "store-reader")
 
@@ -33,7 +36,8 @@ class ThreadedStore(Service):
         super().startService()
         self._writer.start()
         self._reader.start()
-        self._writer.callInThread(self.files.tidy)
+        self._writer.callInThread(self.files.spare_the_backup)
+        self._tidy()
 
     def stopService(self) -> None:
         super().stopService()
@@ -54,9 +58,20 @@ class ThreadedStore(Service):
     def has_history(self, job_id: str) -> bool:
         return self.files.has_history(job_id)
 
+    def has_run(self, job_id: str, slot: Instant) -> bool:
+        return self.files.has_run(job_id, slot)
+
     def _tidy_if_needed(self, _: None) -> None:
-        if self.files.is_untidy:
-            self._writer.callInThread(self.files.tidy)
+        if not self._tidying and self.files.is_untidy:
+            self._tidy()
+
+    def _tidy(self, more: bool | None = True) -> None:
+        """A step at a time, so that commits get their turn in between."""
+        self._tidying = bool(more and self.running)
+        if self._tidying:
+            step = self._call(self._writer, self.files.tidy)
+            step.addErrback(partial(_log.failure, "could not tidy"))
+            step.addCallback(self._tidy)
 
     def _call(
         self, pool: ThreadPool, call: Callable[..., T], *args: Any

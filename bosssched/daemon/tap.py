@@ -8,7 +8,6 @@ from twisted.logger import ILogObserver
 from twisted.python import usage
 
 from bosssched.daemon.service import Daemon, make_daemon
-from bosssched.store.durable import open_private
 
 
 class Options(usage.Options):
@@ -41,5 +40,5 @@ def makeService(options: Options) -> IService:
         return daemon
     if not twistd["nodaemon"]:
         appending = os.O_WRONLY | os.O_APPEND | os.O_CREAT
-        daemon.log.descriptor = open_private(daemon.home.log, appending)
+        daemon.log.descriptor = os.open(daemon.home.log, appending, 0o600)
     return _WithOurLog(daemon)

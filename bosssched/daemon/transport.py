@@ -1,4 +1,4 @@
-"""A process transport whose child has its own session from its first instruction.
+"""A process transport for a child that ``subprocess`` has started.
 
 ``spawnProcess`` makes no group without a PTY, and reports a missing program as an
 exit code.
@@ -7,7 +7,6 @@ exit code.
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
 from typing import IO, Any, NoReturn
 
 from twisted.internet.error import ProcessDone, ProcessExitedAlready, ProcessTerminated
@@ -35,14 +34,14 @@ class Reaper:
         """Call once the reactor runs: starting it replaces the handler."""
         signal.signal(signal.SIGCHLD, self._child_signalled)
         signal.siginterrupt(signal.SIGCHLD, False)
-        self._reap()
+        self.reap()
 
     def _child_signalled(self, *_: object) -> None:
         if not self._called:
             self._called = True
-            self._reactor.callFromThread(self._reap)
+            self._reactor.callFromThread(self.reap)
 
-    def _reap(self) -> None:
+    def reap(self) -> None:
         self._called = False
         for child in list(self.children):
             child.reap()
@@ -100,23 +99,9 @@ class ChildTransport:
         reactor: Any,
         reaper: Reaper,
         protocol: IProcessProtocol,
-        argv: Sequence[str],
-        cwd: str,
-        env: dict[str, str],
-        umask: int,
+        popen: subprocess.Popen[bytes],
     ) -> None:
-        # Kept until it is reaped, or a later Popen would reap it for us.
-        self._popen = subprocess.Popen(
-            argv,
-            bufsize=0,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=cwd,
-            env=env,
-            umask=umask,
-            start_new_session=True,
-        )
+        self._popen = popen  # Kept until reaped, or a later Popen would reap it.
         self.pid = self._popen.pid
         self.cpu_seconds: float | None = None
         self._reaper, self._protocol = reaper, protocol

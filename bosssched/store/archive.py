@@ -44,16 +44,12 @@ class Archive:
             if record := self._read(shelf, name):
                 yield record
 
-    def add(self, records: dict[str, list[Record]]) -> None:
-        """Store records by job id. A full sync after this makes them durable."""
-        unsynced = [self._path]
-        for job_id, new in records.items():
-            unsynced += self._write(file_name(job_id), new)
-        # Synced together, they share the file system's journal commits.
-        for path in [*unsynced, os.path.dirname(self._path)]:
+    def add(self, job_id: str, records: list[Record]) -> None:
+        """Store a job's records. A full sync after this makes them durable."""
+        # Written first and synced after, they share the file system's journal commits.
+        for path in list(self._write(file_name(job_id), records)):
             sync(path, fully=False)
-        for job_id in records:
-            self._trim(file_name(job_id))
+        self._trim(file_name(job_id))
 
     def forget(self, job_id: str) -> None:
         if self.has(job_id):
@@ -65,6 +61,7 @@ class Archive:
         for each in (self._path, directory):
             with suppress(FileExistsError):
                 os.mkdir(each, 0o700)
+                yield os.path.dirname(each)
         files = self._files(shelf)
         number = int(files[-1][1]) if files else 0
         # A crash may have left these same records here, whole or not.

@@ -2,11 +2,14 @@
 
 import heapq
 import os
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 
 from attrs import evolve, frozen
 
+from bosssched.core.instant import Instant
 from bosssched.core.record import KEPT_RECORDS, Record
 from bosssched.core.snapshot import Hook, RemovedRun, Snapshot
 from bosssched.errors import WriteError
@@ -21,6 +24,7 @@ from bosssched.store.statefile import (
 )
 
 INLINE_BYTES = 64 * 1024
+_RECORDS_PER_TIDY = 8  # A commit may have to wait for this many to be synced.
 
 
 @frozen
@@ -53,6 +57,7 @@ class FileStore:
         self._archive = Archive(home.history, self._note_damage)
         self._damaged: set[str] = set()
         self._last_complaint = ""
+        self._moving: list[str] = []  # Jobs whose records are on their way out.
         self._backed_up: list[tuple[bytes, bool]] | None = None
         self._saved = _Saved(
             {job.id: EncodedJob.of(job, None) for job in contents.jobs},
@@ -65,6 +70,17 @@ class FileStore:
             list(contents.hooks),
             frozenset(contents.forgotten),
         )
+
+    def spare_the_backup(self) -> None:
+        """If state.json is gone, keep the backup from being overwritten, and say so."""
+        home = self._home
+        if os.path.exists(home.backup) and not os.path.lexists(home.state):
+            spare = f"{home.backup}.{time.strftime('%Y%m%dT%H%M%S')}"
+            self._attempt(lambda: os.rename(home.backup, spare))
+            self._complain(
+                f"{home.state} is missing; to get its jobs back, stop the daemon "
+                f"and copy {spare} to it"
+            )
 
     def commit(
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
@@ -98,12 +114,21 @@ class FileStore:
     def is_untidy(self) -> bool:
         return self._saved.history_bytes > INLINE_BYTES
 
-    def tidy(self) -> None:
-        """Do what no commit needs to wait for. It can fail without harm."""
+    def tidy(self) -> bool:
+        """Do a little of what no commit needs to wait for; true if there is more.
+
+        It can fail without harm.
+        """
         if self._backed_up is None and self._saved.jobs:
             self._attempt(self._back_up)
         self._attempt(self._forget)
-        self._attempt(self._move_history_out)
+        if not self._moving and self.is_untidy and self._may_write():
+            self._moving = list(self._saved.history)
+        if self._moving:
+            self._move_some_history_out()
+            if not self._moving:
+                self._attempt(lambda: self._write(self._saved))
+        return bool(self._moving)
 
     def history(self, job_id: str | None, limit: int, failed: bool) -> list[Record]:
         saved = self._saved
@@ -126,6 +151,10 @@ class FileStore:
         return job_id in saved.history or (
             job_id not in saved.forgotten and self._archive.has(job_id)
         )
+
+    def has_run(self, job_id: str, slot: Instant) -> bool:
+        records = self._newest_first(self._saved, job_id)
+        return any(record.slot == slot and record.ran for record in records)
 
     def damaged_files(self) -> list[str]:
         """Those found so far that are still there."""
@@ -165,7 +194,6 @@ class FileStore:
     def _back_up(self) -> None:
         jobs = self._saved.jobs.values()
         specs = [(each.spec, each.job.is_spent) for each in jobs]
-        # A daemon that started without state.json must not empty the backup.
         if specs != (self._backed_up or []):
             self._replace(self._home.backup, document(e.for_backup() for e in jobs))
             self._backed_up = specs
@@ -176,14 +204,21 @@ class FileStore:
                 self._archive.forget(job_id)
             self._write(evolve(self._saved, forgotten=frozenset()))
 
-    def _move_history_out(self) -> None:
-        saved = self._saved
-        if not self.is_untidy or saved.forgotten or not self._may_write():
-            return
-        self._archive.add(
-            {key: [each.record for each in kept] for key, kept in saved.history.items()}
-        )
-        self._write(evolve(saved, history={}))
+    def _move_some_history_out(self) -> None:
+        saved, moved = self._saved, 0
+        history = saved.history.copy()
+
+        def move(job_id: str) -> None:
+            self._archive.add(job_id, [each.record for each in history[job_id]])
+            del history[job_id]
+
+        while self._moving and moved < _RECORDS_PER_TIDY:
+            job_id = self._moving.pop()
+            if job_id in history and job_id not in saved.forgotten:
+                moved += len(history[job_id])
+                self._attempt(partial(move, job_id))
+        # Until its next write state.json has these records too, which is harmless.
+        self._saved = evolve(saved, history=history)
 
     def _attempt(self, chore: Callable[[], None]) -> None:
         try:

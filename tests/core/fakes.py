@@ -112,6 +112,9 @@ class FakeStore:
     def has_history(self, job_id):
         return job_id in self._history
 
+    def has_run(self, job_id, slot):
+        return any(r.slot == slot and r.ran for r in self._history.get(job_id, []))
+
 
 @define
 class Machine:

@@ -141,14 +141,41 @@ def test_a_restart_past_a_spent_slot_does_not_forget_it(world):
     assert world.slots_run.count("2027-01-07T00:00:00") == 1
 
 
-def test_a_spent_slot_is_neither_caught_up_on_nor_counted(world):
+def test_waking_at_a_spent_slot_runs_nothing_and_counts_the_others(world):
     world.add("0 * * * *", max_lateness_seconds=86400)
     world.sleep(hours=6)
     world.step(hours=-6)
     world.advance(30)
     world.down_for(hours=6)
-    assert world.slots_run[1:] == ["2027-01-04T05:00:00"]
-    assert world.records()[-1].missed_slots == 5
+    assert world.outcomes()[1:] == [("schedule", "skipped", 5)]
+
+
+@pytest.mark.parametrize("days_of_history", [0, 60])
+def test_a_clock_that_was_briefly_far_behind_runs_no_old_slot(world, days_of_history):
+    world.add("0 12 * * *", max_lateness_seconds=2**31 - 1, on_failure=["true"])
+    for _ in range(days_of_history):
+        world.sleep(days=1)
+    before = world.next_run()
+    for _ in range(2):
+        world.crash()
+        world.step(days=-3650)
+        world.boot()
+        world.sleep(days=3650)
+    assert (len(world.runs), world.hooks) == (days_of_history, [])
+    assert world.next_run() == before
+
+
+@pytest.mark.parametrize("edit", ["enable", "update"])
+def test_an_edit_waits_out_a_step_back_that_is_longer_than_the_history(world, edit):
+    world.add("* * * * *")
+    world.advance(hours=2)
+    world.step(hours=-2)
+    if edit == "enable":
+        world.disable()
+        world.enable()
+    else:
+        world.update(schedule={"expr": "*/1 * * * *"})
+    assert world.next_run() == "2027-01-04T02:01:00Z"
 
 
 @pytest.mark.parametrize(("ahead", "times_run"), [(30, 1), (1, 0)])
@@ -179,6 +206,17 @@ def test_a_stored_time_that_is_no_longer_a_slot_is_worked_out_afresh(world):
     stored_as(world, next_run_at=parse_instant("2027-01-04T08:00:00Z"))
     world.boot()
     assert world.next_run() == "2027-01-04T09:00:00Z"
+
+
+@pytest.mark.parametrize(("hour", "runs"), [(8, 1), (10, 0)])
+def test_the_slot_that_new_zone_rules_moved_is_neither_lost_nor_doubled(
+    world, hour, runs
+):
+    world.add(f"0 {hour} * * *", max_lateness_seconds=2 * 86400)
+    stored_as(world, next_run_at=parse_instant("2027-01-04T09:00:00Z"))
+    world.step(hours=9, minutes=10)
+    world.boot()
+    assert len(world.runs) == runs
 
 
 def test_slots_missed_since_such_a_time_are_still_due(world):

@@ -3,9 +3,9 @@
 import pytest
 from twisted.internet.defer import Deferred
 
-from bosssched.core import decisions
+from bosssched.core import decisions, failures
 from bosssched.errors import SchedulerError, WriteError
-from tests.core.fakes import Life
+from tests.core.fakes import FakeRunner, Life
 from tests.core.world import job_data, result_of
 
 HOOK = {"on_failure": ["sleep"], "on_failure_after": 1}
@@ -114,13 +114,14 @@ def test_a_run_whose_commit_a_stop_overtakes_is_recorded_and_never_started(world
     assert (world.runs, world.outcomes()) == ([], [("manual", "interrupted", 0)])
 
 
-def test_a_stop_with_a_failing_store_still_ends_and_answers(world):
+def test_a_stop_with_a_failing_store_still_ends_answers_and_logs(world, faults):
     world.add(command="sleep")
     recorded = world.run_now().when_recorded()
     world.disk.fault = "refuse"
     world.shut_down()
     with pytest.raises(WriteError):
         result_of(recorded)
+    assert "could not be saved" in faults[-1]["log_format"]
 
 
 def test_after_a_crash_the_old_run_is_ended_before_a_new_one_starts(world):
@@ -183,4 +184,20 @@ def test_a_fault_in_deciding_one_job_holds_up_no_other(world, faults, monkeypatc
     world.advance(120)
     assert len(world.records()) == 2
     assert "internal error" in world.state("cursed").disabled_reason
+    faults.clear()
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "status"),
+    [(FakeRunner, "start", "failed"), (failures, "count_run", "success")],
+)
+def test_a_fault_in_one_run_leaves_a_record_and_the_job_goes_on(
+    world, faults, monkeypatch, owner, name, status
+):
+    world.add("* * * * *")
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, lambda *args: 1 / 0)
+        world.advance(60)
+    world.advance(60)
+    assert [record.status for record in world.records()] == [status, "success"]
     faults.clear()

@@ -100,6 +100,14 @@ def test_a_spent_one_shot_is_never_armed_again(world, delete, make):
     assert len(world.runs) == 1
 
 
+def test_only_a_new_time_arms_a_removed_one_shot_even_after_a_step_back(world):
+    world.apply(job_data("2027-01-04T00:01:00Z", delete_after_success=True))
+    world.advance(31)
+    world.step(-120)
+    assert world.apply(job_data("2027-01-04T00:01:00Z")).unchanged == ["job"]
+    assert world.apply(job_data("2027-01-04T00:02:00Z")).added == ["job"]
+
+
 def test_apply_causes_no_catch_up(world):
     assert world.apply(job_data("2027-01-04T00:00:00Z")).added == ["job"]
     assert world.runs == []

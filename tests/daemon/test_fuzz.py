@@ -10,8 +10,8 @@ from twisted.internet.testing import StringTransport
 from twisted.logger import capturedLogs
 
 from bosssched.core import admission
+from bosssched.daemon.clients import Clients
 from bosssched.daemon.descriptors import Descriptors
-from bosssched.daemon.protocol import Clients
 from bosssched.daemon.requests import Requests
 from bosssched.errors import UnreadableState
 from bosssched.store.files import FileStore

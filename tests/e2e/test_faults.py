@@ -1,5 +1,6 @@
 """A real daemon on a machine that misbehaves."""
 
+import fcntl
 import glob
 import os
 import resource
@@ -73,6 +74,36 @@ def test_timeouts_fire_and_status_answers_while_the_disk_hangs(sandbox):
         stall.unlink()
         assert blocked.receive()["ok"]
     assert sandbox.history(at_least=1)[0]["status"] == "timeout"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file leases")
+@pytest.mark.parametrize("ending", ["success", "timeout", "interrupted"])
+def test_a_spawn_that_hangs_holds_up_nothing_else(daemon, ending):
+    script = daemon.root / "script"
+    script.write_text("#!/bin/sh\necho ran >> ran\n")
+    script.chmod(0o700)
+    daemon.add(command=[str(script)], timeout_seconds=2 if ending == "timeout" else 99)
+    # A lease makes exec wait, as a hung mount would.
+    previous = signal.signal(signal.SIGIO, lambda *_: None)
+    with script.open() as lease:
+        fcntl.fcntl(lease, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        daemon.ask("run_now", id="job")
+        assert daemon.run("true", id="other")["status"] == "success"
+        if ending == "interrupted":
+            daemon.ask("stop", id="job")
+        if ending != "success":
+            daemon.history(at_least=1)
+            wait_for(lambda: not psutil.Process(daemon.process.pid).children())
+    signal.signal(signal.SIGIO, previous)
+    assert daemon.history(at_least=1)[0]["status"] == ending
+    assert (daemon.user_home / "ran").exists() == (ending == "success")
+
+
+def test_a_state_file_deleted_under_the_daemon_is_written_again(daemon):
+    daemon.add()
+    (daemon.home / "state.json").unlink()
+    daemon.stop()
+    assert daemon.start().ask("get", id="job")
 
 
 @pytest.mark.parametrize("reader", ["gone", "never reads"])

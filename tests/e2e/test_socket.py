@@ -207,3 +207,17 @@ def test_unfinished_lines_are_bounded_across_all_clients(daemon):
     assert clients[-1].receive()["ok"]
     for client in clients:
         client.close()
+
+
+def test_followers_that_do_not_read_are_bounded_across_all_clients(daemon):
+    daemon.add("until [ -e go ]; do sleep 0.02; done; yes | head -c 3000000; sleep 99")
+    daemon.ask("run_now", id="job")
+    descriptors = psutil.Process(daemon.process.pid).num_fds
+    clients = [daemon.connect() for _ in range(100)]
+    for client in clients:
+        client.send({"cmd": "logs", "id": "job", "follow": True})
+    wait_for(lambda: descriptors() > 100)
+    (daemon.user_home / "go").touch()
+    wait_for(lambda: descriptors() < 85)
+    for client in clients:
+        client.close()

@@ -20,17 +20,22 @@ from tests.store.samples import numbers, record, snapshot_of
 LARGE = INLINE_BYTES // 3
 
 
+def tidy(store):
+    while store.tidy():
+        pass
+
+
 def open_store(home, complaints=None):
     store = FileStore(
         home, read_state(home), ([] if complaints is None else complaints).append
     )
-    store.tidy()
+    tidy(store)
     return store
 
 
 def save(store, *records, jobs=("job",), forgotten=()):
     store.commit(snapshot_of(*jobs), records, forgotten)
-    store.tidy()
+    tidy(store)
 
 
 def kept(home, job_id="job"):
@@ -203,9 +208,35 @@ def test_going_back_to_the_backup_arms_no_spent_one_shot(home):
         assert read_state(home).jobs[0].state.next_run_at == next_run_at
 
 
-def test_starting_without_a_state_file_leaves_the_backup_alone(home):
+def test_a_backup_that_outlived_the_state_file_is_not_overwritten(home):
     save(open_store(home))
     backup = Path(home.backup).read_bytes()
     os.unlink(home.state)
-    save(open_store(home), jobs=[])
-    assert Path(home.backup).read_bytes() == backup
+    complaints = []
+    store = open_store(home, complaints)
+    store.spare_the_backup()
+    save(store, jobs=["new"])
+    [spare] = Path(home.path).glob("jobs.backup.json.2*")
+    assert spare.read_bytes() == backup
+    assert str(spare) in complaints[0]
+
+
+def test_history_moves_out_in_steps_with_commits_in_between(home):
+    store = open_store(home)
+    ids = [f"job{n}" for n in range(30)]
+    store.commit(snapshot_of(), [record(1, each, LARGE) for each in ids], [])
+    assert store.tidy()
+    assert 0 < len(record_files(home)) < 30
+    store.commit(snapshot_of(), [record(2, each) for each in ids[1:]], ["job0"])
+    tidy(store)
+    assert [kept(home, each) for each in ids] == [[], *[[1, 2]] * 29]
+
+
+def test_one_jobs_history_that_cannot_move_holds_back_no_other(home):
+    store = open_store(home)
+    save(store, record(1, "a", INLINE_BYTES))
+    [shelf] = Path(home.history).iterdir()
+    shutil.rmtree(shelf)
+    shelf.write_text("in the way")
+    save(store, record(2, "a"), record(3, "b", INLINE_BYTES))
+    assert list(read_state(home).history) == ["a"]
