@@ -14,7 +14,7 @@ RUN_REACTOR = "from twisted.internet import reactor; reactor.run()"
 
 
 def measure(effort):
-    """Every daemon has done a run first. At any effort they idle for a minute."""
+    """Every daemon has done a run half a minute before. Effort changes nothing."""
     present, absent = peers.find(peers.APScheduler, peers.Yacron, peers.Busybox)
     with ExitStack() as stack:
 
@@ -30,7 +30,8 @@ def measure(effort):
         live.ask("run_now", id="job-1")
         for daemon in (plain, many, full, imported, live):
             daemon.run_now()
-        time.sleep(3)  # For the commits that follow a run.
+        # A timer that the setup cancelled still wakes Twisted once, within 30 s.
+        time.sleep(33)
 
         watched = {"20 jobs": plain, "10,000 jobs": many, "a quiet run live": live}
         before = {k: _switches(each) for k, each in watched.items()}
