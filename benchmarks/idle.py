@@ -14,7 +14,7 @@ RUN_REACTOR = "from twisted.internet import reactor; reactor.run()"
 
 
 def measure(effort):
-    """Every daemon has done a run half a minute before. Effort changes nothing."""
+    """Every daemon has done a run a few seconds before. Effort changes nothing."""
     present, absent = peers.find(peers.APScheduler, peers.Yacron, peers.Busybox)
     with ExitStack() as stack:
 
@@ -30,8 +30,7 @@ def measure(effort):
         live.ask("run_now", id="job-1")
         for daemon in (plain, many, full, imported, live):
             daemon.run_now()
-        # A timer that the setup cancelled still wakes Twisted once, within 30 s.
-        time.sleep(33)
+        time.sleep(5)  # For the last commit, and for history to move out.
 
         watched = {"20 jobs": plain, "10,000 jobs": many, "a quiet run live": live}
         before = {k: _switches(each) for k, each in watched.items()}
@@ -50,7 +49,7 @@ def measure(effort):
         yield from (Row(measure, memory, reason) for reason in absent)
         for name, daemon, at_most in (
             ("large history", full, 10),
-            ("large history just imported", imported, None),
+            ("large history just imported", imported, 10),
             ("10,000 jobs", many, None),
         ):
             measure = f"Idle memory, {name}"

@@ -49,7 +49,9 @@ def _per_run(daemon, job_count, runs):
 
     def is_tidy():
         state = json.loads((daemon.home / "state.json").read_text())
-        return len(json.dumps(state["history"])) < 64 * KIB
+        inline = [each for kept in state["history"].values() for each in kept]
+        moved = (any(daemon.home.glob(f"history/*/*{r['run_id']}-*")) for r in inline)
+        return len(json.dumps(inline)) < 64 * KIB or all(moved)
 
     def counters():
         wait_for(is_tidy)  # Moving a record out is part of what its run costs.

@@ -25,8 +25,8 @@ class Home:
         self.lock = os.path.join(self.path, "scheduler.lock")
         self.socket = os.path.join(self.path, "scheduler.sock")
         self.log = os.path.join(self.path, "daemon.log")
-        self.live = os.path.join(self.path, "live")
-        self.doorbell = os.path.join(self.live, "doorbell")
+        self.pids = os.path.join(self.path, "live", "pids")
+        self.doorbell = os.path.join(self.path, "live", "doorbell")
         length = len(os.fsencode(self.socket))
         if length > _LONGEST_SOCKET_PATH:
             raise SchedulerError(

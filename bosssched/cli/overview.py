@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+
 from bosssched import __version__
 from bosssched.cli.command import Command, complain, print_json, say
 from bosssched.errors import NotRunning, SchedulerError
@@ -25,6 +27,7 @@ class Daemon(Command):
         from bosssched.daemon.signals import hold_signals
 
         hold_signals()  # Before the slow import, not after.
+        gc.disable()  # Importing makes much that lives for ever, and no garbage.
         from bosssched.daemon.service import run
 
         run(self.args.home)

@@ -1,6 +1,6 @@
 """What the scheduler tells the log and whoever is watching."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
@@ -19,7 +19,7 @@ class Event:
     at: Instant
     job_id: str | None
     message: str
-    details: dict[str, object] = field(factory=dict)
+    details: Mapping[str, object] = field(factory=dict)
 
 
 class Broadcast(Generic[T]):

@@ -1,6 +1,7 @@
 """All that the scheduler knows of the world: a clock, a store and a runner."""
 
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from attrs import frozen
 from twisted.internet.defer import Deferred
@@ -53,7 +54,13 @@ class Launch:
     env: dict[str, str]
     timeout_seconds: int
     grace_seconds: int
-    may_start_at_home: bool = False  # If cwd is gone.
+    # A hook starts even if cwd is gone, and its spawn must leave a sign at once.
+    is_hook: bool = False
+
+
+class Order(NamedTuple):
+    launch: Launch
+    on_output: Callable[[Chunk], None]
 
 
 @frozen(kw_only=True)
@@ -84,8 +91,8 @@ class IRunner(Interface):
     def room() -> int:
         """How many more processes can be watched."""
 
-    def start(launch: Launch, on_output: Callable[[Chunk], None]) -> IProcess:
-        """Start a process. One that can't start ends as ``spawn_error``."""
+    def start(orders: Sequence[Order]) -> Deferred[list[IProcess]]:
+        """Start a process for each. One that can't start ends as ``spawn_error``."""
 
     def recover(traces: Sequence[Trace]) -> list[IProcess | None]:
         """End what is left of each; None for one with no sign that it started."""

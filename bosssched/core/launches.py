@@ -2,7 +2,6 @@
 
 from bosssched.core.instant import format_instant
 from bosssched.core.interfaces import Launch, Trace
-from bosssched.core.job import JobSpec, Running
 from bosssched.core.live import LiveRun
 from bosssched.core.snapshot import Hook
 
@@ -10,7 +9,9 @@ HOOK_TIMEOUT_SECONDS = 60
 HOOK_GRACE_SECONDS = 5
 
 
-def run_launch(spec: JobSpec, running: Running) -> Launch:
+def run_launch(run: LiveRun) -> Launch:
+    spec, running = run.spec, run.running
+    assert spec is not None, "a stale run is never started"
     slot = "" if running.slot is None else format_instant(running.slot, "+00:00")
     return Launch(
         key=running.run_id,
@@ -35,7 +36,7 @@ def hook_launch(hook: Hook, home: str) -> Launch:
         env={**hook.env, **hook.variables, "BOSS_SCHED_HOME": home},
         timeout_seconds=HOOK_TIMEOUT_SECONDS,
         grace_seconds=HOOK_GRACE_SECONDS,
-        may_start_at_home=True,
+        is_hook=True,
     )
 
 

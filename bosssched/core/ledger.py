@@ -27,11 +27,8 @@ class Owner(Protocol):
     def close_draft(self, draft: Draft) -> None:
         """Add to a draft that has every queued change in it."""
 
-    def announce(self, draft: Draft) -> None:
-        """The draft is on disk, and is about to be answered for."""
-
-    def act(self) -> Awaitable[None]:
-        """Do what the snapshot calls for. No draft is open meanwhile."""
+    def act(self, draft: Draft) -> Awaitable[None]:
+        """The draft is on disk: do what it calls for. It is answered for after."""
 
     def rest(self) -> None:
         """No round is wanted for now."""
@@ -94,18 +91,14 @@ class Ledger:
     async def _work(self) -> None:
         while self._wanted:
             self._wanted = False
-            if await self._commit():
-                try:
-                    await self._owner.act()
-                except Exception:
-                    _log.failure("could not act on a commit")
+            await self._round()
         self._busy = False
         self._owner.rest()
         waiting, self._waiting = self._waiting, []
         for waiter in waiting:
             waiter.callback(None)
 
-    async def _commit(self) -> bool:
+    async def _round(self) -> None:
         batch: list[_Entry] = []
         results: list[object] = []
         try:
@@ -123,12 +116,14 @@ class Ledger:
                 self.amended = False
         except Exception as error:
             self._fail(batch, error)
-            return False
+            return
         if self.error:
             _log.info("the store works again")
         self.snapshot, self.error = draft.snapshot, None
-        with _log.failuresHandled("could not announce a commit"):
-            self._owner.announce(draft)
+        try:
+            await self._owner.act(draft)
+        except Exception:
+            _log.failure("could not act on a commit")
         for entry, result in zip(batch, results, strict=True):
             if entry.answer.called:
                 continue
@@ -136,7 +131,6 @@ class Ledger:
                 entry.answer.errback(result)
             else:
                 entry.answer.callback(result)
-        return True
 
     def _fail(self, batch: list[_Entry], error: Exception) -> None:
         if not isinstance(error, WriteError):

@@ -21,9 +21,9 @@ class LiveRun:
     grace_seconds: int
     spec: JobSpec | None = None  # As it began; None for a stale run.
     process: IProcess | None = None
-    cancelled: str | None = None  # Why, if it was stopped before it could start.
     tails: dict[str, Tail] = field(factory=lambda: {name: Tail() for name in STREAMS})
     output: Broadcast[Chunk] = field(factory=Broadcast)
+    _stops: list[tuple[str, int]] = field(init=False, factory=list)
     _result: Record | Failure | None = field(init=False, default=None)
     _waiters: list[Deferred[Record]] = field(init=False, factory=list)
 
@@ -36,12 +36,21 @@ class LiveRun:
         return waiter
 
     def stop(self, reason: str, grace_seconds: int | None = None) -> None:
+        grace = self.grace_seconds if grace_seconds is None else grace_seconds
         if self.process is None:
-            self.cancelled = self.cancelled or reason
-        elif grace_seconds is None:
-            self.process.stop(reason, self.grace_seconds)
+            self._stops.append((reason, grace))
         else:
-            self.process.stop(reason, grace_seconds)
+            self.process.stop(reason, grace)
+
+    @property
+    def cancelled(self) -> str | None:
+        """Why, if it was stopped before it had a process."""
+        return self._stops[0][0] if self._stops else None
+
+    def attach(self, process: IProcess) -> None:
+        self.process = process
+        for reason, grace in self._stops:
+            process.stop(reason, grace)
 
     def write(self, chunk: Chunk) -> None:
         self.tails[chunk.stream].write(chunk.data)

@@ -81,27 +81,33 @@ class Rounds:
             if self._time.wait_for(at) <= 0 and (draft.room > 0 or job.state.running):
                 _decide(draft, job, self._time.judged_at(at))
 
-    def announce(self, draft: Draft) -> None:
+    async def act(self, draft: Draft) -> None:
         self._steps_reviewed = self._steps_in_draft
         if self._time.wake is self._wake_in_draft:
             self._time.wake = None
         self.supervisor.accept(draft)
         for event in draft.events:
             self.events.send(event)
-
-    async def act(self) -> None:
         await self.supervisor.start_processes()
 
     def rest(self) -> None:
-        _cancel(self._timer)
         if self.supervisor.stopping or self.ledger.error or not self.ledger.amended:
             _cancel(self._pid_timer)
         elif not (self._pid_timer and self._pid_timer.active()):
             self._pid_timer = self._clock.callLater(
                 _SAVE_PID_SECONDS, self.ledger.turn, must_commit=True
             )
-        if not self.supervisor.stopping:
-            self._timer = self._clock.callLater(self._wait(), self._tick)
+        if self.supervisor.stopping:
+            _cancel(self._timer)
+        else:
+            self._tick_within(self._wait())
+
+    def _tick_within(self, seconds: float) -> None:
+        # A timer that is cancelled or put off still wakes the reactor at its old time.
+        if self._timer is None or not self._timer.active():
+            self._timer = self._clock.callLater(seconds, self._tick)
+        elif self._clock.seconds() + seconds < self._timer.getTime():
+            self._timer.reset(seconds)
 
     def _tick(self) -> None:
         self.ledger.turn()

@@ -1,6 +1,5 @@
 """Keeps a process for every run and hook in the snapshot, and reports their ends."""
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -8,23 +7,23 @@ from typing import Any
 
 from attrs import asdict, define, evolve, field
 from twisted.internet.defer import Deferred, DeferredList
-from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
 from bosssched.core import decisions
 from bosssched.core.draft import Draft
 from bosssched.core.events import Broadcast, Event
-from bosssched.core.interfaces import IClock, IProcess, IRunner
+from bosssched.core.interfaces import IClock, IProcess, IRunner, Order
+from bosssched.core.job import Leader
 from bosssched.core.launches import hook_launch, hook_trace, run_launch, run_trace
 from bosssched.core.ledger import Ledger
 from bosssched.core.live import LiveRun
-from bosssched.core.output import Tail
+from bosssched.core.output import Chunk, Tail
 from bosssched.core.record import Outcome, Record, Status, summarize
 from bosssched.core.snapshot import Hook
 from bosssched.errors import WriteError
 
 SHUTDOWN_GRACE_SECONDS = 10
-_TURN_SECONDS = 0.005  # Of spawning, before clients and timers get a turn.
+_BATCH = 256  # A stop is heeded between batches of spawns.
 _SHUT_DOWN = "scheduler shut down during the run"
 _NO_SIGN = "scheduler restarted as the run was starting; no process was found"
 _log = Logger()
@@ -41,7 +40,7 @@ class Supervisor:
     runs: dict[str, LiveRun] = field(init=False, factory=dict)
     stale_runs: set[str] = field(init=False, factory=set)
     _hooks: dict[str, IProcess] = field(init=False, factory=dict)
-    _unstarted: deque[LiveRun] = field(init=False, factory=deque)
+    _unstarted: list[LiveRun] = field(init=False, factory=list)
     _processes: set[IProcess] = field(init=False, factory=set)
     stopping: bool = field(init=False, default=False)
 
@@ -87,16 +86,13 @@ class Supervisor:
 
     async def start_processes(self) -> None:
         """Only between commits, since it writes pids into the snapshot."""
-        turn_began = self._clock.seconds()
         while self._unstarted:
-            self._start_run(self._unstarted.popleft())
-            if self._unstarted and self._clock.seconds() > turn_began + _TURN_SECONDS:
-                await deferLater(self._clock, 0)
-                turn_began = self._clock.seconds()
-        for hook in list(self._ledger.snapshot.hooks.values()):
-            if hook.run_id in self._hooks or self.stopping or self._runner.room() <= 0:
-                continue
-            self._start_hook(hook)
+            batch, self._unstarted = self._unstarted[:_BATCH], self._unstarted[_BATCH:]
+            await self._start_runs(batch)
+        hooks = self._ledger.snapshot.hooks.values()
+        owed = [hook for hook in hooks if hook.run_id not in self._hooks]
+        if owed and not self.stopping:
+            await self._start_hooks(owed[: max(0, self._runner.room())])
 
     def stop_all(self) -> None:
         """Start no more. Hooks that are only owed wait for the next daemon."""
@@ -110,51 +106,59 @@ class Supervisor:
         """Fires when the end of every process has been handed to the ledger."""
         return DeferredList([process.ended for process in self._processes])
 
-    def _start_run(self, run: LiveRun) -> None:
-        running, spec = run.running, run.spec
-        assert spec is not None
-        if reason := run.cancelled or (_SHUT_DOWN if self.stopping else None):
-            self._save(run, Outcome(Status.INTERRUPTED, f"{reason}; it never started"))
-            return
+    async def _start_runs(self, batch: list[LiveRun]) -> None:
+        runs = []
+        for run in batch:
+            if reason := run.cancelled or (_SHUT_DOWN if self.stopping else None):
+                detail = f"{reason}; it never started"
+                self._save(run, Outcome(Status.INTERRUPTED, detail))
+            else:
+                runs.append(run)
         try:
-            run.process = self._runner.start(run_launch(spec, running), run.write)
+            orders = [Order(run_launch(run), run.write) for run in runs]
+            processes = await self._runner.start(orders) if orders else []
         except Exception as error:
-            _log.failure("could not start run {id}", id=running.run_id)
-            self._save(run, Outcome(Status.FAILED, f"internal error: {error!r}"))
+            _log.failure("could not start runs")
+            for run in runs:
+                self._save(run, Outcome(Status.FAILED, f"internal error: {error!r}"))
             return
-        leader = run.process.leader
+        for run, process in zip(runs, processes, strict=True):
+            self._announce(run, process.leader)
+            self._when_ended(process, partial(self._save, run))
+            run.attach(process)
+
+    def _announce(self, run: LiveRun, leader: Leader | None) -> None:
+        running = run.running
+        words = f"run {running.run_id} started ({running.trigger}"
         if leader is not None:
             # The runner has noted the pid where a crash leaves it, so this can wait.
             jobs = self._ledger.snapshot.jobs
-            jobs[spec.id] = jobs[spec.id].with_state(
-                running=evolve(running, **asdict(leader))
-            )
+            noted = evolve(running, **asdict(leader))
+            jobs[run.job_id] = jobs[run.job_id].with_state(running=noted)
             self._ledger.amended = True
+            words += f", pid {leader.pid}"
         pid = leader.pid if leader else None
+        details = {"run_id": running.run_id, "trigger": running.trigger, "pid": pid}
         self._events.send(
-            Event(
-                "run_started",
-                running.started_at,
-                spec.id,
-                f"run {running.run_id} started ({running.trigger}"
-                + (f", pid {pid})" if pid else ")"),
-                {"run_id": running.run_id, "trigger": running.trigger, "pid": pid},
-            )
+            Event("run_started", running.started_at, run.job_id, words + ")", details)
         )
-        self._when_ended(run.process, partial(self._save, run))
 
-    def _start_hook(self, hook: Hook) -> None:
-        stderr = Tail(limit=200)
-        process = self._runner.start(
-            hook_launch(hook, self._home),
-            lambda chunk: (
-                stderr.write(chunk.data) if chunk.stream == "stderr" else None
-            ),
+    async def _start_hooks(self, hooks: list[Hook]) -> None:
+        tails = [Tail(limit=200) for _ in hooks]
+        processes = await self._runner.start(
+            [
+                Order(hook_launch(hook, self._home), partial(_keep_stderr, tail))
+                for hook, tail in zip(hooks, tails, strict=True)
+            ]
         )
-        process.ended.addCallback(_with_complaint, stderr)
-        self._ledger.snapshot.hooks[hook.run_id] = evolve(hook, leader=process.leader)
-        self._ledger.amended = True
-        self._watch_hook(hook, process)
+        for hook, tail, process in zip(hooks, tails, processes, strict=True):
+            process.ended.addCallback(_with_complaint, tail)
+            started = evolve(hook, leader=process.leader)
+            self._ledger.snapshot.hooks[hook.run_id] = started
+            self._ledger.amended = True
+            self._watch_hook(hook, process)
+            if self.stopping:
+                process.stop(_SHUT_DOWN, SHUTDOWN_GRACE_SECONDS)
 
     def _save(self, run: LiveRun, outcome: Outcome) -> None:
         record = run.record(outcome, self._clock.wall())
@@ -197,6 +201,11 @@ class Supervisor:
 
         self._processes.add(process)
         process.ended.addCallback(ended)
+
+
+def _keep_stderr(tail: Tail, chunk: Chunk) -> None:
+    if chunk.stream == "stderr":
+        tail.write(chunk.data)
 
 
 def _with_complaint(outcome: Outcome, stderr: Tail) -> Outcome:

@@ -1,6 +1,5 @@
 """Tells a process from a later one with the same pid."""
 
-import os
 import sys
 from contextlib import suppress
 from functools import cache
@@ -9,8 +8,6 @@ import psutil
 
 from bosssched.core.instant import SECOND, Instant
 from bosssched.core.job import Leader
-
-_UNITS_PER_SECOND = 10**6 if sys.platform == "darwin" else os.sysconf("SC_CLK_TCK")
 
 
 def identify(pid: int) -> Leader:
@@ -30,12 +27,18 @@ def still_has_its_pid(leader: Leader) -> bool:
 
 def _start_time(pid: int) -> int | None:
     """Linux: clock ticks since boot. macOS: microseconds since the epoch."""
-    try:
-        # The public create_time moves when the wall clock is set.
-        seconds = psutil.Process(pid)._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
-    except (OSError, psutil.Error):
-        return None
-    return round(float(seconds) * _UNITS_PER_SECOND)
+    with suppress(OSError, psutil.Error):
+        if sys.platform == "darwin":
+            return round(raw_create_time(pid) * 10**6)
+        # Every spawn waits for this, and psutil takes three times as long.
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+            return int(stat.read(4096).rpartition(b")")[2].split()[19])
+    return None
+
+
+def raw_create_time(pid: int) -> float:
+    """psutil's public create_time moves when the wall clock is set."""
+    return float(psutil.Process(pid)._proc.create_time(monotonic=True))  # type: ignore[attr-defined]
 
 
 @cache

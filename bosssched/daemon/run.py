@@ -1,6 +1,5 @@
 """Watches one child and its group: exit or timeout, then SIGTERM, then SIGKILL."""
 
-from collections.abc import Callable
 from signal import SIGKILL
 
 from twisted.internet.defer import Deferred, TimeoutError
@@ -10,7 +9,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.core.interfaces import IProcess, Launch
+from bosssched.core.interfaces import IProcess, Order
 from bosssched.core.job import Leader
 from bosssched.core.output import STREAMS, Chunk
 from bosssched.core.record import Outcome, Status
@@ -25,16 +24,16 @@ _log = Logger()
 
 @implementer(IProcess)
 class Run(ProcessProtocol):
-    leader: Leader | None = None
+    leader: Leader | None
     ended: Deferred[Outcome]
     _child: ChildTransport
     _group: Group
 
     def __init__(
-        self, clock: IReactorTime, launch: Launch, on_output: Callable[[Chunk], None]
+        self, clock: IReactorTime, order: Order, leader: Leader, started: float
     ) -> None:
-        self._clock, self.launch, self._on_output = clock, launch, on_output
-        self._started = clock.seconds()
+        self._clock, self._started, self.leader = clock, started, leader
+        self._launch, self._on_output = order.launch, order.on_output
         # Fires when the leader has exited, or is being stopped.
         self._over: Deferred[None] = Deferred()
         self._exit: tuple[int | None, int | None] | None = None  # Code and signal.
@@ -69,7 +68,7 @@ class Run(ProcessProtocol):
         self._wake()
 
     def _fault(self, failure: Failure) -> None:
-        _log.failure("fault while watching {key}", failure, key=self.launch.key)
+        _log.failure("fault while watching {key}", failure, key=self._launch.key)
         detail = f"internal error, process group killed: {failure.value!r}"
         self._verdict = Outcome(Status.FAILED, detail)
         self._group.signal(SIGKILL)
@@ -83,6 +82,9 @@ class Run(ProcessProtocol):
         notes: list[str | None] = []
         try:
             await self._exit_or_timeout()
+        except Exception:
+            self._fault(Failure())
+        try:
             notes = await self._empty_the_group()
         except Exception:
             self._fault(Failure())
@@ -91,19 +93,19 @@ class Run(ProcessProtocol):
         return self._outcome(notes)
 
     async def _exit_or_timeout(self) -> None:
-        seconds = self.launch.timeout_seconds
+        seconds = self._launch.timeout_seconds
         left = max(0, self._started + seconds - self._clock.seconds())
         try:
             await self._over.addTimeout(left, self._clock)
         except TimeoutError:
             detail = f"timed out after {seconds}s; process group killed"
-            self._stop(Outcome(Status.TIMEOUT, detail), self.launch.grace_seconds)
+            self._stop(Outcome(Status.TIMEOUT, detail), self._launch.grace_seconds)
 
     async def _empty_the_group(self) -> list[str | None]:
         leftovers = None
         if self._verdict is None and not await self._group.empties_in(_LINGER_SECONDS):
             leftovers = _LEFTOVERS
-            self._group.terminate(self.launch.grace_seconds)
+            self._group.terminate(self._launch.grace_seconds)
         survivors = await self._group.finish_off()
         self._child.reap()
         return [leftovers, survivors_note(survivors)]

@@ -1,5 +1,6 @@
 """Puts the daemon together, for ``boss-sched daemon`` and for twistd alike."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -64,7 +65,7 @@ class Daemon(MultiService):
         clock, descriptors = SystemClock(reactor), Descriptors()
         files = FileStore(home, contents, _warn, self._lock.has_home)
         store = ThreadedStore(reactor, files)
-        self._runner = Runner(reactor, PidNotes(home.live), descriptors, jobs_umask)
+        self._runner = Runner(reactor, PidNotes(home.pids), descriptors, jobs_umask)
         self._scheduler = Scheduler(
             contents.snapshot(), clock, store, self._runner, home.path, os.getpid
         )
@@ -102,6 +103,8 @@ class Daemon(MultiService):
                 jobs=counted(len(self._scheduler.snapshot.jobs), "job"),
                 pid=os.getpid(),
             )
+            gc.freeze()  # So that no later collection goes through all our modules.
+            gc.enable()
             super().startService()
         except Exception:
             _log.failure("could not start")

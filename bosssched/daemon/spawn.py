@@ -5,6 +5,7 @@ import os
 import subprocess
 
 from attrs import frozen
+from twisted.internet.interfaces import IReactorTime
 
 from bosssched.core.interfaces import Launch
 from bosssched.core.job import Leader
@@ -21,16 +22,22 @@ class CannotStart(Exception):
 class Child:
     popen: subprocess.Popen[bytes]
     leader: Leader
+    started: float  # On the reactor's clock.
 
 
 @frozen
 class Spawner:
+    _clock: IReactorTime
     _notes: PidNotes
     _environment: dict[str, str]
     _umask: int
 
     def spawn(self, launch: Launch) -> Child:
-        self._notes.write(launch.key, None)
+        if launch.is_hook:
+            self._notes.write(
+                launch.key, None
+            )  # With no note, a crash would repeat it.
+        started = self._clock.seconds()
         try:
             popen = self._open(launch)
         except OSError as error:
@@ -39,7 +46,7 @@ class Spawner:
             raise CannotStart(f"cannot start '{launch.command[0]}': {error}") from None
         leader = identify(popen.pid)
         self._notes.write(launch.key, leader)
-        return Child(popen, leader)
+        return Child(popen, leader, started)
 
     @property
     def path(self) -> str:
@@ -47,7 +54,7 @@ class Spawner:
 
     def _open(self, launch: Launch) -> subprocess.Popen[bytes]:
         cwd = working_directory(launch.cwd)
-        if launch.may_start_at_home and not os.path.isdir(cwd):
+        if launch.is_hook and not os.path.isdir(cwd):
             cwd = working_directory(None)
         moved = {"PWD": cwd} if "PWD" in self._environment else {}
         return subprocess.Popen(

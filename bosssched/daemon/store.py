@@ -29,6 +29,7 @@ class ThreadedStore(Service):
         self._reactor = reactor
         self.files = files
         self._tidying = False
+        self._has_large_start = files.is_untidy
         self._writer = ThreadPool(0, 1, "store-writer")
         self._reader = ThreadPool(0, 1, "store-reader")
 
@@ -68,6 +69,9 @@ class ThreadedStore(Service):
     def _tidy(self, more: bool | None = True) -> None:
         """A step at a time, so that commits get their turn in between."""
         self._tidying = bool(more and self.running)
+        if not self._tidying and self._has_large_start:
+            self._has_large_start = False
+            _return_free_memory()
         if self._tidying:
             step = self._call(self._writer, self.files.tidy)
             step.addErrback(partial(_log.failure, "could not tidy"))
@@ -77,3 +81,11 @@ class ThreadedStore(Service):
         self, pool: ThreadPool, call: Callable[..., T], *args: Any
     ) -> Deferred[T]:
         return deferToThreadPool(self._reactor, pool, call, *args)
+
+
+def _return_free_memory() -> None:
+    """glibc would keep all that a state file with its whole history inline took."""
+    import ctypes  # A daemon that never needs this is spared the memory.
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

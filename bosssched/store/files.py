@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 
 from attrs import evolve, frozen
 
@@ -37,9 +37,9 @@ class _Saved:
     hooks: list[Hook]
     forgotten: frozenset[str]
 
-    @property
-    def history_bytes(self) -> int:
-        return sum(len(each.text) for kept in self.history.values() for each in kept)
+    def history_exceeds(self, size: int) -> bool:
+        sizes = (len(each.text) for kept in self.history.values() for each in kept)
+        return any(total > size for total in accumulate(sizes))
 
 
 class FileStore:
@@ -57,12 +57,13 @@ class FileStore:
         self._archive = Archive(home.history, self._note_damage)
         self._damaged: set[str] = set()
         self._last_complaint = ""
+        self._shrinks = False
         self._moving: list[str] = []  # Jobs whose records are on their way out.
         self._backed_up: list[tuple[bytes, bool]] | None = None
         self._saved = _Saved(
             {job.id: EncodedJob.of(job, None) for job in contents.jobs},
             {
-                job_id: tuple(map(EncodedRecord.of, records))
+                job_id: tuple(map(EncodedRecord, records))
                 for job_id, records in contents.history.items()
                 if records
             },
@@ -96,7 +97,7 @@ class FileStore:
         for job_id in forgotten:
             history.pop(job_id, None)
         for record in records:
-            kept = (*history.get(record.job_id, ()), EncodedRecord.of(record))
+            kept = (*history.get(record.job_id, ()), EncodedRecord(record))
             history[record.job_id] = kept[-KEPT_RECORDS:]
         self._write(
             _Saved(
@@ -112,7 +113,7 @@ class FileStore:
 
     @property
     def is_untidy(self) -> bool:
-        return self._saved.history_bytes > INLINE_BYTES
+        return self._saved.history_exceeds(INLINE_BYTES)
 
     def tidy(self) -> bool:
         """Do a little of what no commit needs to wait for; true if there is more.
@@ -124,9 +125,12 @@ class FileStore:
         self._attempt(self._forget)
         if not self._moving and self.is_untidy and self._may_write():
             self._moving = list(self._saved.history)
+            # The next commit drops what has moved. Write sooner only to halve the file.
+            jobs = self._saved.jobs.values()
+            self._shrinks = self._saved.history_exceeds(sum(len(j.spec) for j in jobs))
         if self._moving:
             self._move_some_history_out()
-            if not self._moving:
+            if not self._moving and self._shrinks:
                 self._attempt(lambda: self._write(self._saved))
         return bool(self._moving)
 

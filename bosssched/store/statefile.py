@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from attrs import evolve, field, frozen
@@ -136,11 +137,10 @@ class EncodedJob:
 @frozen
 class EncodedRecord:
     record: Record
-    text: bytes
 
-    @classmethod
-    def of(cls, record: Record) -> "EncodedRecord":
-        return cls(record, dump(record, 3))
+    @cached_property
+    def text(self) -> bytes:
+        return dump(self.record, 3)
 
 
 def document(

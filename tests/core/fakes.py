@@ -4,7 +4,7 @@ from itertools import count
 
 from attrs import define, field
 from twisted.internet.defer import Deferred, succeed
-from twisted.internet.task import Clock
+from twisted.internet.task import Clock, deferLater
 from zope.interface import implementer
 
 from bosssched.core.instant import SECOND
@@ -201,7 +201,11 @@ class FakeRunner:
     def room(self):
         return self._machine.most_processes - len(self._machine.alive)
 
-    def start(self, launch, on_output):
+    def start(self, orders):
+        """It takes a turn of the clock, in which anything may happen."""
+        return deferLater(self._clock, 0, lambda: [self._start(*o) for o in orders])
+
+    def _start(self, launch, on_output):
         if not self._life.step():
             return _NoProcess(Deferred())
         self._machine.notes.add(launch.key)

@@ -24,6 +24,7 @@ def test_nothing_is_answered_shown_or_started_before_its_commit(world):
     world.store.finish_commit()
     assert (added.called, world.runs) == (True, [])
     world.store.finish_commit()
+    world.advance()
     assert len(world.runs) == 1
 
 
@@ -112,6 +113,14 @@ def test_a_run_whose_commit_a_stop_overtakes_is_recorded_and_never_started(world
     world.store.finish_commit()
     result_of(stopped)
     assert (world.runs, world.outcomes()) == ([], [("manual", "interrupted", 0)])
+
+
+def test_a_run_that_is_spawning_when_a_stop_comes_is_stopped_too(world):
+    world.add(command="sleep")
+    world.scheduler.run_now("job")
+    world.shut_down()
+    assert (len(world.runs), world.machine.alive) == (1, [])
+    assert world.outcomes() == [("manual", "interrupted", 0)]
 
 
 def test_a_stop_with_a_failing_store_still_ends_answers_and_logs(world, faults):

@@ -115,9 +115,11 @@ class World:
             self.warnings = [text for _, text in editor.warnings]
             return result
 
-        result = result_of(self.scheduler.edit(with_warnings))
+        return self.outcome_of(self.scheduler.edit(with_warnings))
+
+    def outcome_of(self, request):
         self.advance(0)
-        return result
+        return result_of(request)
 
     def add(self, *args, **fields):
         return self.edit(lambda editor: editor.add(job_data(*args, **fields)))
@@ -138,9 +140,7 @@ class World:
         return self.edit(lambda editor: reconcile(editor, list(jobs), prune))
 
     def run_now(self, job_id="job"):
-        run = result_of(self.scheduler.run_now(job_id))
-        self.advance(0)
-        return run
+        return self.outcome_of(self.scheduler.run_now(job_id))
 
     def exit(self, code=0):
         """End the one live process."""

@@ -9,7 +9,15 @@ from pytest_twisted import ensureDeferred
 from twisted.internet import reactor
 from zope.interface.verify import verifyObject
 
-from bosssched.core.interfaces import IClock, IProcess, IRunner, IStore, Launch, Trace
+from bosssched.core.interfaces import (
+    IClock,
+    IProcess,
+    IRunner,
+    IStore,
+    Launch,
+    Order,
+    Trace,
+)
 from bosssched.core.record import Status
 from bosssched.daemon import run as run_module
 from bosssched.daemon.clock import SystemClock
@@ -80,11 +88,11 @@ async def test_a_store_forgets_before_it_adds(store, size):
 
 @pytest.fixture
 def make_real_runner(home):
-    os.mkdir(home.live)
+    os.mkdir(os.path.dirname(home.pids))
     handler = signal.getsignal(signal.SIGCHLD)
 
     def make():
-        runner = Runner(reactor, PidNotes(home.live), Descriptors(), 0o022)
+        runner = Runner(reactor, PidNotes(home.pids), Descriptors(), 0o022)
         runner.reaper.install()
         return runner
 
@@ -110,6 +118,11 @@ def launch(*command, timeout=60):
     )
 
 
+async def start(runner, launch, on_output=print):
+    [process] = await runner.start([Order(launch, on_output)])
+    return process
+
+
 def trace(key):
     variables = {"BOSS_SCHED_RUN_ID": "none such"}
     return Trace(key=key, leader=None, since=0, variables=variables, grace_seconds=1)
@@ -130,7 +143,7 @@ async def test_a_runner_says_how_a_process_ended(
 ):
     verifyObject(IRunner, runner)
     room = runner.room()
-    process = runner.start(launch(*command, timeout=0.1 if number else 60), print)
+    process = await start(runner, launch(*command, timeout=0.1 if number else 60))
     verifyObject(IProcess, process)
     outcome = await process.ended
     assert (outcome.status, outcome.exit_code, outcome.signal) == (
@@ -144,7 +157,7 @@ async def test_a_runner_says_how_a_process_ended(
 @ensureDeferred
 async def test_a_runner_stops_a_process(runner):
     room = runner.room()
-    process = runner.start(launch("sleep", "99"), print)
+    process = await start(runner, launch("sleep", "99"))
     assert runner.room() == room - 1
     process.stop("because", 5)
     outcome = await process.ended
@@ -152,12 +165,10 @@ async def test_a_runner_stops_a_process(runner):
 
 
 @ensureDeferred
-async def test_a_runner_knows_what_was_started_until_it_is_told_to_forget(runner):
-    await runner.start(launch("true"), print).ended
+async def test_a_runner_knows_what_was_started(runner):
+    await (await start(runner, launch("true"))).ended
     started, never = runner.recover([trace("r1"), trace("r2")])
     assert ((await started.ended).status, never) == ("interrupted", None)
-    runner.forget("r1")
-    assert runner.recover([trace("r1")]) == [None]
 
 
 @pytest.mark.parametrize("where", ["output", "timer"])
@@ -170,7 +181,9 @@ async def test_a_fault_of_ours_fails_the_run_and_kills_it(
 
     if where == "timer":
         monkeypatch.setattr(run_module.Run, "_exit_or_timeout", fault)
-    process = make_real_runner().start(launch("sh", "-c", "echo; exec sleep 99"), fault)
+    process = await start(
+        make_real_runner(), launch("sh", "-c", "echo; exec sleep 99"), fault
+    )
     outcome = await process.ended
     assert (outcome.status, outcome.detail[:14]) == ("failed", "internal error")
     assert not is_alive(process.leader.pid)
@@ -181,7 +194,7 @@ async def test_a_process_that_outlasts_sigkill_is_named_and_holds_nothing_up(
     make_real_runner, monkeypatch
 ):
     monkeypatch.setattr("bosssched.daemon.group._KILL_WAIT_SECONDS", 0.01)
-    process = make_real_runner().start(launch("sleep", "99"), print)
+    process = await start(make_real_runner(), launch("sleep", "99"))
     with monkeypatch.context() as patch:
         patch.setattr(os, "killpg", lambda pgid, number: None)
         process.stop("because", 0)

@@ -178,8 +178,7 @@ def crash_during(daemon, script):
 
 def forget_the_pid(daemon):
     """As if the crash had come between the spawn and the noting of its pid."""
-    for note in (daemon.home / "live").glob("*.pid"):
-        note.write_text("")
+    (daemon.home / "live" / "pids").unlink()
     file = daemon.home / "state.json"
     state = json.loads(file.read_text())
     state["jobs"][0]["state"]["running"] |= {"pid": None, "pid_start": None}
