@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-
 from bosssched import __version__
 from bosssched.cli.command import Command, complain, print_json, say
 from bosssched.errors import NotRunning, SchedulerError
@@ -24,6 +22,8 @@ class Daemon(Command):
     example = "boss-sched daemon"
 
     def run(self) -> None:
+        import gc
+
         from bosssched.daemon.signals import hold_signals
 
         hold_signals()  # Before the slow import, not after.

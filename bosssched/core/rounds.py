@@ -40,7 +40,8 @@ class Rounds:
         self.ticks: Broadcast[None] = Broadcast()
         self.ledger = Ledger(snapshot, store, self)
         self.supervisor = Supervisor(self.ledger, runner, clock, self.events, home)
-        self._clock, self._store, self._getpid = clock, store, getpid
+        self.store, self.runner = store, runner
+        self._clock, self._getpid = clock, getpid
         self._time = Wakefulness(clock)
         self._run_numbers = count(1)
         self._timer: IDelayedCall | None = None
@@ -68,7 +69,7 @@ class Rounds:
             draft = self.new_draft()
             self._steps_in_draft = self._time.steps_back
             if self._steps_in_draft != self._steps_reviewed:
-                await review(draft, self._store)
+                await review(draft, self.store)
                 draft.now = self._time.now()
             if self._steps_in_draft == self._time.steps_back:
                 self._wake_in_draft = self._time.settled_wake

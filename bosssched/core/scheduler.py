@@ -9,7 +9,6 @@ from twisted.internet.defer import Deferred
 from bosssched.core.decisions import start_manually
 from bosssched.core.draft import Draft
 from bosssched.core.edits import Editor
-from bosssched.core.interfaces import IClock, IRunner, IStore
 from bosssched.core.live import LiveRun
 from bosssched.core.rounds import Rounds
 from bosssched.core.snapshot import Snapshot
@@ -21,21 +20,12 @@ SHUTTING_DOWN = "scheduler is shutting down"
 
 
 class Scheduler:
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        clock: IClock,
-        store: IStore,
-        runner: IRunner,
-        home: str,
-        getpid: Callable[[], int],
-    ) -> None:
-        self._store, self._runner = store, runner
-        self._rounds = Rounds(snapshot, clock, store, runner, home, getpid)
-        self._ledger, self._supervisor = self._rounds.ledger, self._rounds.supervisor
-        self.events = self._rounds.events
+    def __init__(self, rounds: Rounds) -> None:
+        self._rounds = rounds
+        self._ledger, self._supervisor = rounds.ledger, rounds.supervisor
+        self.events = rounds.events
         # Other periodic work listens here, so that it costs no wakeup of its own.
-        self.ticks = self._rounds.ticks
+        self.ticks = rounds.ticks
 
     @property
     def snapshot(self) -> Snapshot:
@@ -84,4 +74,4 @@ class Scheduler:
         return self._ledger.request(change)
 
     def _editor(self, draft: Draft) -> Editor:
-        return Editor(draft, self._store, self._runner)
+        return Editor(draft, self._rounds.store, self._rounds.runner)

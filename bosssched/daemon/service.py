@@ -12,6 +12,7 @@ from twisted.internet.error import CannotListenError, ReactorNotRunning
 from twisted.logger import Logger, globalLogBeginner
 
 from bosssched import __version__
+from bosssched.core.rounds import Rounds
 from bosssched.core.scheduler import Scheduler
 from bosssched.daemon.clients import Clients
 from bosssched.daemon.clock import SystemClock, monotonic_reactor
@@ -67,7 +68,9 @@ class Daemon(MultiService):
         store = ThreadedStore(reactor, files)
         self._runner = Runner(reactor, PidNotes(home.pids), descriptors, jobs_umask)
         self._scheduler = Scheduler(
-            contents.snapshot(), clock, store, self._runner, home.path, os.getpid
+            Rounds(
+                contents.snapshot(), clock, store, self._runner, home.path, os.getpid
+            )
         )
         self._scheduler.events.listeners.append(log_event)
         self._scheduler.ticks.listeners.append(lambda _: self._guard_home())

@@ -10,6 +10,7 @@ from twisted.python.failure import Failure
 from bosssched.core.codec import decode, encode
 from bosssched.core.instant import SECOND, format_instant, parse_instant
 from bosssched.core.reconcile import reconcile
+from bosssched.core.rounds import Rounds
 from bosssched.core.scheduler import Scheduler
 from bosssched.core.snapshot import Snapshot
 from tests.core.fakes import Disk, FakeClock, FakeRunner, FakeStore, Life, Machine
@@ -58,7 +59,7 @@ class World:
         snapshot = decode(json.loads(json.dumps(encode(self.disk.snapshot))), Snapshot)
         pid = next(self._pids)
         self.scheduler = Scheduler(
-            snapshot, self.clock, self.store, runner, "/home", lambda: pid
+            Rounds(snapshot, self.clock, self.store, runner, "/home", lambda: pid)
         )
         self.scheduler.events.listeners.append(self.events.append)
         self.scheduler.start()
