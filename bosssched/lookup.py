@@ -1,7 +1,6 @@
 """Where a job's directory and program are, as its spawn will see them."""
 
 import os
-import shutil
 
 
 def working_directory(cwd: str | None) -> str:
@@ -12,7 +11,10 @@ def working_directory(cwd: str | None) -> str:
 
 def find_program(program: str, cwd: str | None, path: str) -> str | None:
     """The executable that *program* stands for in a job with this cwd and PATH."""
+    if "\0" in f"{program}{cwd}{path}":
+        return None
     start = working_directory(cwd)
     directories = [""] if "/" in program else path.split(os.pathsep)
     candidates = (os.path.join(start, each, program) for each in directories)
-    return next(filter(shutil.which, candidates), None)
+    runnable = (each for each in candidates if os.access(each, os.X_OK))
+    return next(filter(os.path.isfile, runnable), None)

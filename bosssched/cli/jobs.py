@@ -101,6 +101,7 @@ class Update(_Definition):
         parser.usage = "%(prog)s ID [options] [-- COMMAND [ARG]...]"
         add_job_id(parser)
         add_job_options(parser)
+        parser.add_argument("--id", default=SUPPRESS, help=SUPPRESS)  # To be refused.
         parser.add_argument(
             "--clear",
             action="append",

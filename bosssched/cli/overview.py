@@ -22,12 +22,12 @@ class Daemon(Command):
     example = "boss-sched daemon"
 
     def run(self) -> None:
-        import gc
-
+        from bosssched.daemon.memory import pause_collector
         from bosssched.daemon.signals import hold_signals
 
-        hold_signals()  # Before the slow import, not after.
-        gc.disable()  # Importing makes much that lives for ever, and no garbage.
+        # Before the slow import, not after.
+        hold_signals()
+        pause_collector()
         from bosssched.daemon.service import run
 
         run(self.args.home)

@@ -29,7 +29,7 @@ def troubles(job: Job) -> Iterator[str]:
         yield state.disabled_reason
     elif state.consecutive_failures:
         yield counted(state.consecutive_failures, "failure") + " in a row"
-    if state.consecutive_skips:
+    if state.consecutive_skips and not job.is_spent:
         yield f"{counted(state.consecutive_skips, 'skip')} in a row: too late"
     if state.schedule_error:
         yield f"can't be scheduled: {state.schedule_error}"

@@ -193,7 +193,11 @@ class Editor:
 
 def _laid_over(old: dict[str, object], new: dict[str, object]) -> dict[str, object]:
     """A changed schedule keeps the parts that it leaves out, if its kind stays."""
-    return {**old, **new} if new.get("kind", old["kind"]) == old["kind"] else new
+    if new.get("kind", old["kind"]) == old["kind"]:
+        return {**old, **new}
+    if new["kind"] == "cron" and not new.keys() >= {"expr", "tz"}:
+        raise BadJob("schedule: a one-shot needs both expr and tz to become a cron job")
+    return new
 
 
 def _lateness_rules(spec: JobSpec) -> object:

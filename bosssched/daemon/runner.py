@@ -1,13 +1,11 @@
 """The scheduler's access to real processes."""
 
 import os
-from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-import psutil
 from attrs import frozen
 from twisted.internet.defer import Deferred, succeed
 from twisted.logger import Logger
@@ -17,21 +15,16 @@ from bosssched.core.interfaces import IProcess, IRunner, Order, Trace
 from bosssched.core.job import Leader
 from bosssched.core.record import Outcome, Status
 from bosssched.daemon.descriptors import Descriptors
-from bosssched.daemon.identity import identify
 from bosssched.daemon.notes import PidNotes
+from bosssched.daemon.probes import Probes
 from bosssched.daemon.recovery import Census, Leftover
 from bosssched.daemon.run import Run
 from bosssched.daemon.slow_start import SlowStart
 from bosssched.daemon.spawn import CannotStart, Child, Spawner
 from bosssched.daemon.transport import ChildTransport, Reaper
-from bosssched.daemon.worker import Worker
-from bosssched.errors import SchedulerError
-from bosssched.lookup import find_program
-from bosssched.text import quoted
 
-# How long we wait for the file system before we go on without it.
+# How long a spawn may take before we go on without it.
 _PATIENCE_SECONDS = 0.25
-_CWD_PATIENCE_SECONDS = 1
 _log = Logger()
 
 
@@ -52,8 +45,7 @@ class Runner:
     ) -> None:
         self._reactor, self._notes, self._descriptors = reactor, notes, descriptors
         self._spawner = Spawner(reactor, notes, dict(os.environ), umask)
-        self._worker, self._prober = Worker(), Worker()
-        self._stuck: set[int] = set()
+        self._probes = Probes()
         self.reaper = Reaper(reactor)
         self.path = self._spawner.path
 
@@ -79,40 +71,39 @@ class Runner:
         self._notes.remove(key)
 
     def is_directory(self, cwd: str) -> bool:
-        answer = self._prober.attempt(
-            lambda: os.path.isdir(os.path.expanduser(cwd)), _CWD_PATIENCE_SECONDS
-        )
-        if answer is None:
-            raise SchedulerError(f"cwd {quoted(cwd)} does not answer; is it mounted?")
-        return answer
+        return self._probes.is_directory(cwd)
 
     def finds(self, program: str, cwd: str | None, path: str | None) -> bool:
-        def is_missing() -> bool:
-            return not find_program(program, cwd, self.path if path is None else path)
-
-        return not self._prober.attempt(is_missing, _PATIENCE_SECONDS)
+        return self._probes.finds(program, cwd, self.path if path is None else path)
 
     async def _start(self, orders: Sequence[Order]) -> list[IProcess]:
         """Spawn them all first, so that the last does not wait for our bookkeeping."""
         self._descriptors.count(processes=len(orders))
-        waiting = deque(
-            (order, self._worker.submit(partial(self._spawner.spawn, order.launch)))
-            for order in orders
-        )
-        processes: list[IProcess] = []
-        while waiting:
-            await self._done_or_overdue(waiting[-1][1])
-            if not waiting[0][1].done():
-                processes.append(self._watch_when_started(*waiting.popleft()))
-                self._worker.replace()
-                continue
-            while waiting and waiting[0][1].done():
-                processes.append(self._watch(*waiting.popleft()))
-        for process in processes:
+        spawns = [self._spawner.spawn(order.launch) for order in orders]
+        if not await self._all_return(spawns):
+            # Out of the line with them, so that only the stuck ones wait.
+            with _log.failuresHandled("could not start more threads"):
+                self._spawner.workers.widen()
+            await self._all_return(spawns)
+        processes = []
+        for order, spawning in zip(orders, spawns, strict=True):
+            watch = partial(self._watch, order, spawning)
+            process = (
+                watch()
+                if spawning.done()
+                else SlowStart(self._reactor, order.launch, spawning, watch)
+            )
             process.ended.addCallback(self._release)
-        # Their SIGCHLD may have come before we knew them.
-        self._reactor.callLater(0, self.reaper.reap)
+            processes.append(process)
         return processes
+
+    async def _all_return(self, spawns: list[Future[Child]]) -> bool:
+        """Wait for as long as they keep returning."""
+        while waiting := [each for each in spawns if not each.done()]:
+            await self._done_or_overdue(waiting[-1])
+            if not any(each.done() for each in waiting):
+                return False
+        return True
 
     def _done_or_overdue(self, spawning: Future[Child]) -> Deferred[None]:
         over: Deferred[None] = Deferred()
@@ -138,22 +129,6 @@ class Runner:
             outcome = Outcome(Status.FAILED, f"internal error: {error!r}")
             return _Unstarted(succeed(outcome))
         return run
-
-    def _watch_when_started(self, order: Order, spawning: Future[Child]) -> IProcess:
-        # Spawns take turns, so a child that we don't know yet is this one.
-        known = self._stuck | {child.pid for child in self.reaper.children}
-        pids = {child.pid for child in psutil.Process().children()} - known
-        self._stuck |= pids
-        leader = identify(min(pids)) if len(pids) == 1 else None
-        stand_in = SlowStart(self._reactor, order.launch, leader)
-
-        def started() -> None:
-            self._stuck -= pids
-            stand_in.started(self._watch(order, spawning))
-            self.reaper.reap()  # Its SIGCHLD may have come first.
-
-        spawning.add_done_callback(lambda _: self._reactor.callFromThread(started))
-        return stand_in
 
     def _release(self, outcome: Outcome) -> Outcome:
         self._descriptors.count(processes=-1)

@@ -1,6 +1,5 @@
 """Puts the daemon together, for ``boss-sched daemon`` and for twistd alike."""
 
-import gc
 import os
 import sys
 from contextlib import suppress
@@ -20,6 +19,7 @@ from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.listener import Doorbell, Listener
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
 from bosssched.daemon.log import LogWriter, line, log_event
+from bosssched.daemon.memory import resume_collector
 from bosssched.daemon.notes import PidNotes
 from bosssched.daemon.requests import Requests
 from bosssched.daemon.runner import Runner
@@ -106,8 +106,7 @@ class Daemon(MultiService):
                 jobs=counted(len(self._scheduler.snapshot.jobs), "job"),
                 pid=os.getpid(),
             )
-            gc.freeze()  # So that no later collection goes through all our modules.
-            gc.enable()
+            resume_collector()
             super().startService()
         except Exception:
             _log.failure("could not start")

@@ -1,54 +1,73 @@
-"""A child that is stuck on its way to its program, as on a hung network mount."""
+"""A run whose spawn is stuck, as on a hung network mount."""
 
-import os
-from contextlib import suppress
-from signal import SIGKILL
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
 
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IReactorTime
 from zope.interface import implementer
 
 from bosssched.core.interfaces import IProcess, Launch
 from bosssched.core.job import Leader
 from bosssched.core.record import Outcome, Status
-from bosssched.daemon.identity import still_has_its_pid
+from bosssched.daemon.spawn import Child
 
-_STUCK = "it never got started; is its program or directory on a hung mount?"
+_NEVER_STARTED = "it never started; is its program or directory on a hung mount?"
+_OUT_OF_REACH = "its process is stuck starting, and could not be ended"
 
 
 @implementer(IProcess)
 class SlowStart:
-    """Stands in for the run until the spawn returns, and can time out meanwhile."""
+    """Stands in for the run until the spawn returns, when *watch* takes over."""
+
+    leader: Leader | None = None
 
     def __init__(
-        self, clock: IReactorTime, launch: Launch, leader: Leader | None
+        self,
+        reactor: Any,
+        launch: Launch,
+        spawning: Future[Child],
+        watch: Callable[[], IProcess],
     ) -> None:
-        self.leader = leader
         self.ended: Deferred[Outcome] = Deferred()
+        self._reactor, self._spawning, self._watch = reactor, spawning, watch
         self._process: IProcess | None = None
+        self._stop: tuple[str, int] | None = None
         seconds = launch.timeout_seconds
-        self._timeout = clock.callLater(
-            seconds, self._give_up, Status.TIMEOUT, f"timed out after {seconds}s"
+        self._timer = reactor.callLater(
+            seconds, self._call_off, Status.TIMEOUT, f"timed out after {seconds}s"
         )
-
-    def started(self, process: IProcess) -> None:
-        if self.ended.called:
-            process.stop(_STUCK, 0)
-        else:
-            self._timeout.cancel()
-            self._process = process
-            process.ended.chainDeferred(self.ended)
+        spawning.add_done_callback(lambda _: reactor.callFromThread(self._returned))
 
     def stop(self, reason: str, grace_seconds: int) -> None:
         if self._process is not None:
             self._process.stop(reason, grace_seconds)
-        elif not self.ended.called:
-            self._timeout.cancel()
-            self._give_up(Status.INTERRUPTED, reason)
+        elif not self.ended.called and not self._call_off(Status.INTERRUPTED, reason):
+            self._stop = reason, grace_seconds
+            outcome = Outcome(Status.INTERRUPTED, f"{reason}; {_OUT_OF_REACH}")
+            self._cancel_timer()
+            self._timer = self._reactor.callLater(
+                grace_seconds, self.ended.callback, outcome
+            )
 
-    def _give_up(self, status: Status, reason: str) -> None:
-        # It may have no group yet, and it has done nothing that needs a grace.
-        if self.leader is not None and still_has_its_pid(self.leader):
-            with suppress(OSError):
-                os.kill(self.leader.pid, SIGKILL)
-        self.ended.callback(Outcome(status, f"{reason}; {_STUCK}"))
+    def _call_off(self, status: Status, reason: str) -> bool:
+        """End the run, unless it is too late for the fork to be prevented."""
+        if not self._spawning.cancel():
+            return False
+        self._cancel_timer()
+        self.ended.callback(Outcome(status, f"{reason}; {_NEVER_STARTED}"))
+        return True
+
+    def _returned(self) -> None:
+        if self._spawning.cancelled():
+            return
+        self._cancel_timer()
+        self._process = self._watch()
+        if not self.ended.called:
+            self._process.ended.chainDeferred(self.ended)
+        if self._stop is not None:
+            self._process.stop(*self._stop)
+
+    def _cancel_timer(self) -> None:
+        if self._timer.active():
+            self._timer.cancel()

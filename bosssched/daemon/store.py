@@ -15,6 +15,7 @@ from bosssched.core.instant import Instant
 from bosssched.core.interfaces import IStore
 from bosssched.core.record import Record
 from bosssched.core.snapshot import Snapshot
+from bosssched.daemon.memory import return_free_memory
 from bosssched.store.files import FileStore
 
 T = TypeVar("T")
@@ -71,7 +72,7 @@ class ThreadedStore(Service):
         self._tidying = bool(more and self.running)
         if not self._tidying and self._has_large_start:
             self._has_large_start = False
-            _return_free_memory()
+            return_free_memory()
         if self._tidying:
             step = self._call(self._writer, self.files.tidy)
             step.addErrback(partial(_log.failure, "could not tidy"))
@@ -81,11 +82,3 @@ class ThreadedStore(Service):
         self, pool: ThreadPool, call: Callable[..., T], *args: Any
     ) -> Deferred[T]:
         return deferToThreadPool(self._reactor, pool, call, *args)
-
-
-def _return_free_memory() -> None:
-    """glibc would keep all that a state file with its whole history inline took."""
-    import ctypes  # A daemon that never needs this is spared the memory.
-
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

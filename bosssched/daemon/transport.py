@@ -34,14 +34,18 @@ class Reaper:
         """Call once the reactor runs: starting it replaces the handler."""
         signal.signal(signal.SIGCHLD, self._child_signalled)
         signal.siginterrupt(signal.SIGCHLD, False)
-        self.reap()
+        self._reap()
+
+    def add(self, child: "ChildTransport") -> None:
+        self.children.add(child)
+        self._child_signalled()  # Its SIGCHLD may have come before we knew it.
 
     def _child_signalled(self, *_: object) -> None:
         if not self._called:
             self._called = True
-            self._reactor.callFromThread(self.reap)
+            self._reactor.callFromThread(self._reap)
 
-    def reap(self) -> None:
+    def _reap(self) -> None:
         self._called = False
         for child in list(self.children):
             child.reap()
@@ -105,7 +109,7 @@ class ChildTransport:
         self.pid = self._popen.pid
         self.cpu_seconds: float | None = None
         self._reaper, self._protocol = reaper, protocol
-        reaper.children.add(self)
+        reaper.add(self)
         assert self._popen.stdout and self._popen.stderr
         self._pipes: dict[int, _Pipe] = {}
         try:

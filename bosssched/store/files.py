@@ -80,7 +80,7 @@ class FileStore:
             self._attempt(lambda: os.rename(home.backup, spare))
             self._complain(
                 f"{home.state} is missing; to get its jobs back, stop the daemon "
-                f"and copy {spare} to it"
+                f"and copy {spare if os.path.exists(spare) else home.backup} to it"
             )
 
     def commit(

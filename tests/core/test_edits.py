@@ -134,6 +134,12 @@ def test_a_new_expression_keeps_the_zone_and_causes_no_catch_up(world):
     assert (world.next_run(), world.runs) == ("2027-01-04T01:00:00Z", [])
 
 
+def test_a_zone_alone_does_not_make_a_one_shot_a_cron_job(world):
+    world.add("2027-02-01T00:00:00Z")
+    with pytest.raises(SchedulerError, match="needs both expr and tz"):
+        world.update(schedule={"kind": "cron", "tz": "UTC"})
+
+
 def test_a_new_schedule_does_not_lose_a_slot_that_was_due(world):
     world.add("0 * * * *")
     world.step(hours=1)

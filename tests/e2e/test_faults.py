@@ -76,27 +76,50 @@ def test_timeouts_fire_and_status_answers_while_the_disk_hangs(sandbox):
     assert sandbox.history(at_least=1)[0]["status"] == "timeout"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs file leases")
-@pytest.mark.parametrize("ending", ["success", "timeout", "interrupted"])
-def test_a_spawn_that_hangs_holds_up_nothing_else(daemon, ending):
-    script = daemon.root / "script"
+@pytest.fixture
+def lease(daemon):
+    """An open file that makes ``hung`` wait to be run, as a hung mount would."""
+    if sys.platform != "linux":
+        pytest.skip("needs file leases")
+    script = daemon.root / "hung"
     script.write_text("#!/bin/sh\necho ran >> ran\n")
     script.chmod(0o700)
-    daemon.add(command=[str(script)], timeout_seconds=2 if ending == "timeout" else 99)
-    # A lease makes exec wait, as a hung mount would.
     previous = signal.signal(signal.SIGIO, lambda *_: None)
-    with script.open() as lease:
-        fcntl.fcntl(lease, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        daemon.ask("run_now", id="job")
-        assert daemon.run("true", id="other")["status"] == "success"
-        if ending == "interrupted":
-            daemon.ask("stop", id="job")
-        if ending != "success":
-            daemon.history(at_least=1)
-            wait_for(lambda: not psutil.Process(daemon.process.pid).children())
+    with script.open() as file:
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield file
     signal.signal(signal.SIGIO, previous)
+
+
+@pytest.mark.parametrize("ending", ["success", "timeout", "interrupted"])
+def test_a_spawn_that_hangs_holds_up_nothing_else(daemon, lease, ending):
+    daemon.add(command=[lease.name], timeout_seconds=2 if ending == "timeout" else 99)
+    daemon.ask("run_now", id="job")
+    assert daemon.run("true", id="other")["status"] == "success"
+    assert not (daemon.user_home / "ran").exists()
+    if ending == "interrupted":
+        daemon.ask("stop", id="job")
+    if ending != "success":
+        daemon.history(at_least=1)
+        assert "still does not" in daemon.ask("run_now", id="job", wait=True)["detail"]
+    lease.close()
     assert daemon.history(at_least=1)[0]["status"] == ending
+    daemon.stop()
     assert (daemon.user_home / "ran").exists() == (ending == "success")
+
+
+def test_many_hung_spawns_cost_no_other_run_and_leave_nothing_at_a_stop(daemon, lease):
+    if shutil.which("setpriv"):
+        frail = ["setpriv", "--pdeathsig", "KILL", "sleep", "99"]
+        daemon.add(id="frail", command=frail)
+        daemon.ask("run_now", id="frail")
+    job = {"schedule": in_seconds(1), "command": [lease.name]}
+    hung = [job | {"name": f"hung{n}"} for n in range(200)]
+    daemon.ask("apply", jobs=[*hung, job | {"name": "job", "command": ["true"]}])
+    assert daemon.history(at_least=1)[0]["status"] == "success"
+    assert len(daemon.ask("history", all=True)) == 1
+    assert daemon.stop() == 0
+    assert daemon.descendants() == []
 
 
 def test_a_state_file_deleted_under_the_daemon_is_written_again(daemon):

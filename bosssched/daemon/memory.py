@@ -1,0 +1,21 @@
+"""Tuning of the collector and the allocator, for a process that runs for months."""
+
+import gc
+
+
+def pause_collector() -> None:
+    """Starting up makes much that lives for ever, and little garbage."""
+    gc.disable()
+
+
+def resume_collector() -> None:
+    gc.freeze()  # So that no later collection goes through all our modules.
+    gc.enable()
+
+
+def return_free_memory() -> None:
+    """glibc keeps what a large file took to read, long after it is freed."""
+    import ctypes  # A daemon that never needs this is spared the memory.
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
