@@ -1,6 +1,7 @@
 """Tuning of the collector and the allocator, for a process that runs for months."""
 
 import gc
+from contextlib import suppress
 
 
 def pause_collector() -> None:
@@ -15,7 +16,8 @@ def resume_collector() -> None:
 
 def return_free_memory() -> None:
     """glibc keeps what a large file took to read, long after it is freed."""
-    import ctypes  # A daemon that never needs this is spared the memory.
+    # The single file has no ctypes, and other C libraries have no such function.
+    with suppress(ImportError, AttributeError):
+        import ctypes
 
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+        ctypes.CDLL(None).malloc_trim(0)

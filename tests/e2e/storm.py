@@ -60,7 +60,7 @@ class Storm:
         self.harvest()
         assert is_alive(stranger.pid), "a stranger was signalled"
         assert [each.pid for each in box.descendants()] == [stranger.pid], "orphans"
-        assert "Traceback" not in box.log
+        assert "Traceback" not in box.log, box.log.partition("Traceback")[2][:3000]
         return self.check_history()
 
     def add_jobs(self):

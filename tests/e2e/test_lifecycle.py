@@ -26,10 +26,10 @@ def launcher(request):
     return LAUNCHERS[request.param]
 
 
-def store(sandbox, *entries):
+def store(sandbox, *entries, **more):
     sandbox.home.mkdir(exist_ok=True)
     (sandbox.home / "state.json").write_text(
-        json.dumps({"version": 1, "jobs": entries})
+        json.dumps({"version": 1, "jobs": entries, **more})
     )
 
 
@@ -165,6 +165,20 @@ def test_slots_missed_while_down_are_one_decision(sandbox, max_lateness, outcome
         *outcome,
         5,
     )
+
+
+def test_a_large_history_in_the_state_file_moves_out_whole(sandbox):
+    times = dict.fromkeys(["started_at", "finished_at"], "2026-01-01T00:00:00Z")
+    record = {"job_id": "job", "trigger": "manual", "status": "success", **times}
+    records = [record | {"run_id": f"r{n}", "stdout": f"{n:16000}"} for n in range(50)]
+    store(sandbox, entry({}), history={"job": records})
+    sandbox.start()
+    wait_for(lambda: (sandbox.home / "state.json").stat().st_size < 2000)
+    sandbox.ask("disable", id="job")
+    assert sandbox.stop() == 0
+    for stored, read in zip(records, sandbox.start().history(), strict=True):
+        assert stored.items() <= read.items()
+    assert "Traceback" not in sandbox.log
 
 
 def crash_during(daemon, script):
