@@ -1,13 +1,13 @@
 """Keeps the store's blocking calls off the reactor's thread."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThreadPool
 from twisted.logger import Logger
+from twisted.python.failure import Failure
 from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
@@ -75,8 +75,11 @@ class ThreadedStore(Service):
             return_free_memory()
         if self._tidying:
             step = self._call(self._writer, self.files.tidy)
-            step.addErrback(partial(_log.failure, "could not tidy"))
-            step.addCallback(self._tidy)
+            step.addCallback(self._tidy).addErrback(self._tidy_failed)
+
+    def _tidy_failed(self, failure: Failure) -> None:
+        self._tidying = False
+        _log.failure("could not tidy", failure)
 
     def _call(
         self, pool: ThreadPool, call: Callable[..., T], *args: Any

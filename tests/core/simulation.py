@@ -313,6 +313,8 @@ class Simulation(World):
         passed = slots_between(old.spec, first, last)
         spent = {*old.state.spent_slots, *new.state.spent_slots}
         assert spent <= self.taken[old.id], "a slot counts as run, and never ran"
+        # A job inherits the history of a one-shot that had its id.
+        spent |= {each.slot for each in self.records(old.id) if each.slot and each.ran}
         assert counted >= len(passed) - sum(s in passed for s in spent), (
             "a slot was lost"
         )
