@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 from twisted.application.service import Service
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, succeed
 from twisted.internet.threads import deferToThreadPool
 from twisted.logger import Logger
 from twisted.python.failure import Failure
@@ -29,6 +29,8 @@ class ThreadedStore(Service):
     def __init__(self, reactor: Any, files: FileStore) -> None:
         self._reactor = reactor
         self.files = files
+        self._in_commit: set[str] = set()  # Run ids.
+        self._readers: list[Deferred[None]] = []
         self._tidying = False
         self._has_large_start = files.is_untidy
         self._writer = ThreadPool(0, 1, "store-writer")
@@ -50,18 +52,35 @@ class ThreadedStore(Service):
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
     ) -> Deferred[None]:
         done = self._call(self._writer, self.files.commit, snapshot, records, forgotten)
-        return done.addCallback(self._tidy_if_needed) if records else done
+        if not records:
+            return done
+        self._in_commit = {record.run_id for record in records}
+        return done.addBoth(self._end_commit).addCallback(self._tidy_if_needed)
 
     def history(
         self, job_id: str | None, limit: int, failed: bool
     ) -> Deferred[list[Record]]:
-        return self._call(self._reader, self.files.history, job_id, limit, failed)
+        read = self._call(self._reader, self.files.history, job_id, limit, failed)
+        return read.addCallback(self._hold_back)
 
     def has_history(self, job_id: str) -> bool:
         return self.files.has_history(job_id)
 
     def has_run(self, job_id: str, slot: Instant) -> bool:
         return self.files.has_run(job_id, slot)
+
+    def _hold_back(self, records: list[Record]) -> Deferred[list[Record]]:
+        """A record must not be seen before the state that was committed with it."""
+        if self._in_commit.isdisjoint(record.run_id for record in records):
+            return succeed(records)
+        self._readers.append(Deferred())
+        return self._readers[-1].addCallback(lambda _: records)
+
+    def _end_commit(self, result: T) -> T:
+        self._in_commit = set()
+        while self._readers:
+            self._reactor.callLater(0, self._readers.pop().callback, None)
+        return result
 
     def _tidy_if_needed(self, _: None) -> None:
         if not self._tidying and self.files.is_untidy:
