@@ -55,7 +55,8 @@ class ThreadedStore(Service):
         if not records:
             return done
         self._in_commit = {record.run_id for record in records}
-        return done.addBoth(self._end_commit).addCallback(self._tidy_if_needed)
+        done.addBoth(self._end_commit)
+        return done.addCallback(self._tidy_if_needed)
 
     def history(
         self, job_id: str | None, limit: int, failed: bool
