@@ -12,7 +12,7 @@ from bosssched.core.decisions import set_aside, switch_off
 from bosssched.core.draft import Draft
 from bosssched.core.instant import SECOND, Instant
 from bosssched.core.interfaces import IRunner, IStore
-from bosssched.core.job import Job, JobSpec
+from bosssched.core.job import Due, Job, JobSpec
 from bosssched.core.snapshot import RemovedRun
 from bosssched.core.timetable import OneShot
 from bosssched.errors import SchedulerError
@@ -176,7 +176,7 @@ class Editor:
         if not job.spec.enabled:
             return _NOT_ARMED
         late = slots.lateness(schedule.at, self.draft.now)
-        if late > max(slots.ON_TIME_SECONDS, job.spec.max_lateness_seconds):
+        if slots.trigger_for(job, Due(schedule.at, 1), late) is None:
             return (
                 "its time has passed by more than max_lateness_seconds: it is skipped"
             )

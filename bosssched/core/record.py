@@ -39,9 +39,6 @@ class Outcome:
     duration_seconds: float | None = None
     cpu_seconds: float | None = None
 
-    def __str__(self) -> str:
-        return summarize(self)
-
 
 @frozen(kw_only=True)
 class Record:

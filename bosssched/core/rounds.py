@@ -89,7 +89,7 @@ class Rounds:
         self.supervisor.accept(draft)
         for event in draft.events:
             self.events.send(event)
-        await self.supervisor.start_processes()
+        await self.supervisor.start_processes(draft.starts)
 
     def rest(self) -> None:
         if self.supervisor.stopping or self.ledger.error or not self.ledger.amended:

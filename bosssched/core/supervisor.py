@@ -40,7 +40,6 @@ class Supervisor:
     runs: dict[str, LiveRun] = field(init=False, factory=dict)
     stale_runs: set[str] = field(init=False, factory=set)
     _hooks: dict[str, IProcess] = field(init=False, factory=dict)
-    _unstarted: list[LiveRun] = field(init=False, factory=list)
     _processes: set[IProcess] = field(init=False, factory=set)
     stopping: bool = field(init=False, default=False)
 
@@ -79,16 +78,17 @@ class Supervisor:
     def accept(self, draft: Draft) -> None:
         """Take on the runs that a commit has started, and stop those it removed."""
         self.runs.update((run.running.run_id, run) for run in draft.starts)
-        self._unstarted += draft.starts
         if draft.forgotten:
             for run_id in draft.snapshot.removed_runs:
                 self.runs[run_id].stop("the job was removed during the run")
 
-    async def start_processes(self) -> None:
-        """Only between commits, since it writes pids into the snapshot."""
-        while self._unstarted:
-            batch, self._unstarted = self._unstarted[:_BATCH], self._unstarted[_BATCH:]
-            await self._start_runs(batch)
+    async def start_processes(self, runs: list[LiveRun]) -> None:
+        """Start these runs, and the hooks that are owed.
+
+        Only between commits, since it writes pids into the snapshot.
+        """
+        for first in range(0, len(runs), _BATCH):
+            await self._start_runs(runs[first : first + _BATCH])
         hooks = self._ledger.snapshot.hooks.values()
         owed = [hook for hook in hooks if hook.run_id not in self._hooks]
         if owed and not self.stopping:

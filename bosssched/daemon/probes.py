@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from bosssched.daemon.workers import Workers
 from bosssched.errors import SchedulerError
-from bosssched.lookup import find_program
+from bosssched.lookup import find_program, working_directory
 from bosssched.text import quoted
 
 _PATIENCE_SECONDS = 0.5
@@ -21,7 +21,7 @@ class Probes:
         self._stuck: dict[str, Future[bool]] = {}
 
     def is_directory(self, cwd: str) -> bool:
-        answer = self._ask(cwd, lambda: os.path.isdir(os.path.expanduser(cwd)))
+        answer = self._ask(cwd, lambda: os.path.isdir(working_directory(cwd)))
         if answer is None:
             raise SchedulerError(f"cwd {quoted(cwd)} does not answer; is it mounted?")
         return answer

@@ -87,15 +87,15 @@ class ThreadedStore(Service):
         if not self._tidying and self.files.is_untidy:
             self._tidy()
 
-    def _tidy(self, more: bool | None = True) -> None:
+    def _tidy(self, more: bool = True) -> None:
         """A step at a time, so that commits get their turn in between."""
         self._tidying = bool(more and self.running)
-        if not self._tidying and self._has_large_start:
-            self._has_large_start = False
-            return_free_memory()
         if self._tidying:
             step = self._call(self._writer, self.files.tidy)
             step.addCallback(self._tidy).addErrback(self._tidy_failed)
+        elif self._has_large_start:
+            self._has_large_start = False
+            return_free_memory()
 
     def _tidy_failed(self, failure: Failure) -> None:
         self._tidying = False

@@ -34,7 +34,6 @@ class Reaper:
         """Call once the reactor runs: starting it replaces the handler."""
         signal.signal(signal.SIGCHLD, self._child_signalled)
         signal.siginterrupt(signal.SIGCHLD, False)
-        self._reap()
 
     def add(self, child: "ChildTransport") -> None:
         self.children.add(child)
