@@ -13,7 +13,7 @@ from bosssched.model.job import Job, TroubleKind
 from bosssched.model.record import Record, Status, summarize
 from bosssched.model.schedule import Interval
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
-from bosssched.scheduler.health import Health, State
+from bosssched.scheduler.alerts.health import Health, State
 from bosssched.scheduler.slots import point_after
 from bosssched.text import counted, quoted
 

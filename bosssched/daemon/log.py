@@ -9,7 +9,7 @@ from queue import Full, Queue
 from twisted.logger import ILogObserver, LogEvent, Logger, LogLevel, formatEvent
 from zope.interface import implementer
 
-from bosssched.scheduler.events import Event
+from bosssched.scheduler.transaction import Event
 from bosssched.text import printable
 
 _MOST_WAITING = 25_000

@@ -17,8 +17,8 @@ from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from zope.interface import implementer
 
+from bosssched.model.streams import CUT_NOTICE, STREAMS, Chunk
 from bosssched.scheduler.interfaces import IOutput
-from bosssched.scheduler.output import CUT_NOTICE, STREAMS, Chunk
 from bosssched.store.output import READ_BYTES, OutputFiles, Position, end_of, read
 
 HEAD_BYTES = 15 << 20

@@ -8,7 +8,7 @@ from attrs import evolve, field, frozen
 
 from bosssched.model.fields import when_set
 from bosssched.model.instant import LAST_INSTANT, Instant
-from bosssched.model.record import Outcome, Status, Trigger, WaitReason
+from bosssched.model.record import Outcome, Record, Status, Trigger, WaitReason
 from bosssched.model.schedule import LocalZone
 from bosssched.model.spec import JobSpec
 
@@ -170,6 +170,10 @@ class Job:
         if self.spec.enabled and state.next_run_at is not None:
             return state.next_run_at
         return LAST_INSTANT
+
+    def has_only(self, record: Record) -> bool:
+        """Whether this is a one-shot, and *record* is all that it will get."""
+        return self.is_done and record.slot is not None
 
     def slot_after(self, instant: Instant) -> Instant | None:
         return self.spec.schedule.after(instant, self.state.zone)

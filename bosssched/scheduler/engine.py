@@ -16,24 +16,19 @@ from bosssched.model.instant import SECOND, Instant, to_datetime
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import Snapshot
-from bosssched.scheduler import (
-    clock_changes,
-    health,
-    machine_changes,
-    outcomes,
-    pauses,
-    trouble,
-)
-from bosssched.scheduler.checks import Checks
-from bosssched.scheduler.events import Broadcast, Event
+from bosssched.scheduler.alerts import health, trouble
+from bosssched.scheduler.alerts.news import OwedNews
+from bosssched.scheduler.alerts.notifier import Notifier
+from bosssched.scheduler.broadcast import Broadcast
+from bosssched.scheduler.due import clock_changes, machine_changes, pauses
+from bosssched.scheduler.due.checks import Checks
+from bosssched.scheduler.due.waiting import WaitingRoom
 from bosssched.scheduler.interfaces import IClock, IRunner, IStore
-from bosssched.scheduler.live_run import LiveRun
-from bosssched.scheduler.notifier import Notifier
-from bosssched.scheduler.owed_news import OwedNews
-from bosssched.scheduler.processes import Processes
+from bosssched.scheduler.runs import outcomes
+from bosssched.scheduler.runs.live_run import LiveRun
+from bosssched.scheduler.runs.processes import Processes
 from bosssched.scheduler.timekeeper import Timekeeper
-from bosssched.scheduler.transaction import Transaction
-from bosssched.scheduler.waiting import WaitingRoom
+from bosssched.scheduler.transaction import Event, Transaction
 
 T = TypeVar("T")
 
@@ -103,7 +98,7 @@ class Engine:
         self.processes = Processes(runner, store, clock, self.events, home, self.note)
         self.notifier = Notifier(
             OwedNews(time, cli),
-            self.processes,
+            self.processes.start_notifier,
             runner,
             time,
             self.note,

@@ -13,7 +13,7 @@ from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Record
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import Argv
-from bosssched.scheduler.output import Chunk
+from bosssched.model.streams import Chunk
 
 # If it returns a Deferred, the stream is not read until that has fired.
 OnOutput = Callable[[Chunk], Deferred[None] | None]

@@ -4,19 +4,26 @@ Nothing in a transaction is seen or acted on until the store has taken it, so a
 failed write has nothing to undo.
 """
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
-from attrs import define, evolve, field
+from attrs import define, evolve, field, frozen
 
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import Hook, RemovedRun, Snapshot
-from bosssched.scheduler.events import Event
-from bosssched.scheduler.live_run import LiveRun
+
+
+@frozen
+class Event:
+    kind: str
+    at: Instant
+    job_id: str | None
+    message: str
+    details: Mapping[str, object] = field(factory=dict)
 
 
 @define(kw_only=True)
@@ -32,7 +39,7 @@ class Transaction:
     amended: bool = False  # Whether there is anything that may be written later.
     records: list[Record] = field(factory=list)
     forgotten: list[str] = field(factory=list)  # Jobs whose history goes.
-    starts: list[LiveRun] = field(factory=list)
+    starts: list[Job] = field(factory=list)  # Each as it was when its run began.
     events: list[Event] = field(factory=list)
 
     @property

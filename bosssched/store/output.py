@@ -16,7 +16,7 @@ from io import BytesIO
 
 from attrs import Factory, define
 
-from bosssched.scheduler.output import KEPT_BYTES, STREAMS, Chunk, Tail
+from bosssched.model.streams import KEPT_BYTES, STREAMS, Chunk, Tail
 from bosssched.store.archive import Archive
 from bosssched.store.durable import make_directories, open_in_place
 from bosssched.store.job_history import file_name

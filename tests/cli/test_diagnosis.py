@@ -13,8 +13,8 @@ from bosssched.model.codec import encode
 from bosssched.model.job import HookResult
 from bosssched.model.record import Outcome, Status
 from bosssched.model.schedule import OneShot
-from bosssched.scheduler.health import health_of
-from bosssched.scheduler.trouble import after_record, assess
+from bosssched.scheduler.alerts.health import health_of
+from bosssched.scheduler.alerts.trouble import after_record, assess
 from tests.cli.samples import HOUR, NOW, cron, job, record, running
 
 SPENT = job(schedule=OneShot(at=NOW), cwd="/gone").with_state(next_run_at=None)

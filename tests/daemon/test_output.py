@@ -17,7 +17,7 @@ from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.output import Outputs
 from bosssched.daemon.process.runner import Runner
 from bosssched.model.record import Status
-from bosssched.scheduler.output import STREAMS, Chunk
+from bosssched.model.streams import STREAMS, Chunk
 from bosssched.store import output as files_module
 from bosssched.store.output import OutputFiles, Position
 from tests.daemon.process.test_runner import launch

@@ -3,7 +3,7 @@
 import pytest
 
 from bosssched.model.instant import format_instant, parse_instant
-from bosssched.scheduler.output import Tail
+from bosssched.model.streams import Tail
 
 
 @pytest.mark.parametrize(

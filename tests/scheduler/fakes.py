@@ -12,6 +12,7 @@ from bosssched.model.instant import SECOND
 from bosssched.model.job import Leader
 from bosssched.model.record import KEPT_RECORDS, Outcome, Status
 from bosssched.model.snapshot import Snapshot
+from bosssched.model.streams import Chunk
 from bosssched.scheduler.interfaces import (
     IClock,
     IOutput,
@@ -20,7 +21,6 @@ from bosssched.scheduler.interfaces import (
     IStore,
     Role,
 )
-from bosssched.scheduler.output import Chunk
 
 
 @implementer(IClock)

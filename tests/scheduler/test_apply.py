@@ -3,7 +3,7 @@
 import pytest
 
 from bosssched.errors import SchedulerError
-from bosssched.scheduler.apply import Applied, exported
+from bosssched.scheduler.edits.apply import Applied, exported
 from tests.scheduler.world import job_data
 
 

@@ -6,7 +6,7 @@ from twisted.internet.defer import Deferred
 from bosssched.errors import SchedulerError, WriteError
 from bosssched.model.job import Job
 from bosssched.model.validation import read_spec
-from bosssched.scheduler import failures, starts
+from bosssched.scheduler.runs import failures, starts
 from tests.scheduler.fakes import FakeRunner, Life
 from tests.scheduler.world import job_data, result_of
 

@@ -4,7 +4,7 @@ import pytest
 
 from bosssched.errors import SchedulerError
 from bosssched.model.spec import JobSpec
-from bosssched.scheduler import edits
+from bosssched.scheduler.edits import editor
 from tests.scheduler.world import job_data, result_of
 
 
@@ -46,7 +46,7 @@ def test_a_missing_program_is_only_a_warning(world):
 
 
 def test_the_job_past_the_limit_is_refused(world, monkeypatch):
-    monkeypatch.setattr(edits, "MOST_JOBS", 1)
+    monkeypatch.setattr(editor, "MOST_JOBS", 1)
     world.add()
     with pytest.raises(SchedulerError, match="limit of 1 jobs"):
         world.add(id="second")

@@ -6,9 +6,12 @@ import pytest
 from twisted.internet.defer import succeed
 
 from bosssched.model.job import Due
-from bosssched.scheduler import clock_changes, notifier, outcomes, owed_news, slots
-from bosssched.scheduler.processes import Processes
-from bosssched.scheduler.waiting import WaitingRoom
+from bosssched.scheduler import slots
+from bosssched.scheduler.alerts import news, notifier
+from bosssched.scheduler.due import clock_changes
+from bosssched.scheduler.due.waiting import WaitingRoom
+from bosssched.scheduler.runs import outcomes
+from bosssched.scheduler.runs.processes import Processes
 from tests.scheduler.fakes import FakeRunner, FakeStore
 from tests.scheduler.simulation import simulate
 
@@ -75,7 +78,7 @@ def nothing(real):
         (clock_changes, "realign", nothing, "silenced"),
         (WaitingRoom, "_obstacle", nothing, "a group has two"),
         (notifier, "note_told", forget_every_other, "told twice"),
-        (owed_news, "owed_news", nothing, "went untold"),
+        (news, "owed_news", nothing, "went untold"),
     ],
 )
 def test_a_broken_rule_is_caught(monkeypatch, owner, name, breakage, complaint):

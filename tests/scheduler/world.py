@@ -13,10 +13,10 @@ from bosssched.model.instant import SECOND, format_instant, parse_instant
 from bosssched.model.job import Job
 from bosssched.model.requests import read_request
 from bosssched.model.snapshot import Snapshot
-from bosssched.scheduler.apply import Applied
+from bosssched.scheduler.edits.apply import Applied
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Role
-from bosssched.scheduler.starts import run_manually
+from bosssched.scheduler.runs.starts import run_manually
 from tests.scheduler.fakes import Disk, FakeClock, FakeRunner, FakeStore, Life, Machine
 
 START = "2027-01-04T00:00:30Z"  # A Monday.
@@ -185,7 +185,7 @@ class World:
     def run_now(self, job_id="job"):
         started = self.engine.change(lambda each: run_manually(each, job_id))
         self.advance(0)
-        return result_of(started)
+        return self.engine.processes.runs.get(result_of(started).run_id)
 
     def notice(self):
         """Any round makes the engine look at the clock and the zone."""

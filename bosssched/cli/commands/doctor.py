@@ -19,8 +19,8 @@ from bosssched.model.codec import decode, encode
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import DESKTOP, OFF, Snapshot
-from bosssched.scheduler import trouble
-from bosssched.scheduler.health import Health, State, health_of
+from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.alerts.health import Health, State, health_of
 from bosssched.store.files import inspect_home
 from bosssched.text import counted
 

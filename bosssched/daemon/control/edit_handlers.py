@@ -14,14 +14,14 @@ from bosssched.daemon.control.turns import in_turns
 from bosssched.errors import SchedulerError
 from bosssched.model import requests
 from bosssched.model.instant import Instant
-from bosssched.model.job import Job
+from bosssched.model.job import Job, Running
 from bosssched.model.spec import ARGV_FIELDS, JobSpec
 from bosssched.model.validation import MOST_JOBS, read_spec
-from bosssched.scheduler import apply, starts
-from bosssched.scheduler.edits import Editor
+from bosssched.scheduler.edits import apply
+from bosssched.scheduler.edits.editor import Editor
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Program
-from bosssched.scheduler.live_run import LiveRun
+from bosssched.scheduler.runs import starts
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
 
@@ -105,12 +105,14 @@ class EditHandlers:
     async def _edit_job(
         self, change: Callable[[Editor], Job], cwd: object = None, test: bool = False
     ) -> object:
-        def edit(editor: Editor) -> tuple[Job, LiveRun | None]:
+        def edit(editor: Editor) -> tuple[Job, Running | None]:
             job = change(editor)
             return job, starts.run_as_test(editor.transaction, job) if test else None
 
         (job, run), warnings = await self._edit(edit, [cwd])
-        reply = job_reply(self._engine, job) | ({"test_run_id": run.id} if run else {})
+        reply = job_reply(self._engine, job) | (
+            {"test_run_id": run.run_id} if run else {}
+        )
         return _with_warnings(reply, (text for _, text in warnings))
 
     async def _ran(self, specs: list[JobSpec]) -> apply.RanAt:

@@ -23,12 +23,14 @@ from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import format_instant
 from bosssched.model.record import STOPPED_ON_REQUEST
-from bosssched.scheduler import apply, pauses, starts
+from bosssched.scheduler.alerts.health import State
+from bosssched.scheduler.alerts.news import Message, News
+from bosssched.scheduler.due import pauses
+from bosssched.scheduler.edits import apply
 from bosssched.scheduler.engine import Engine
-from bosssched.scheduler.health import State
 from bosssched.scheduler.interfaces import Program
-from bosssched.scheduler.live_run import LiveRun
-from bosssched.scheduler.news import Message, News
+from bosssched.scheduler.runs import starts
+from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.text import quoted
 
 
@@ -108,7 +110,8 @@ class Handlers:
             )
             if is_back and run_id in engine.processes.runs:
                 await engine.processes.runs[run_id].when_recorded()
-        run = await engine.change(partial(starts.run_manually, job_id=request.id))
+        running = await engine.change(partial(starts.run_manually, job_id=request.id))
+        run = await engine.live_run(running.run_id)
         if request.follow:
             return await self._history.follow(run, caller)
         return await _attend(run, caller, request.wait)

@@ -25,10 +25,10 @@ from bosssched.model.codec import encode
 from bosssched.model.instant import DAY, SECOND, Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record, Status
+from bosssched.model.streams import STREAMS
+from bosssched.scheduler.alerts.health import Health, State
 from bosssched.scheduler.engine import Engine
-from bosssched.scheduler.health import Health, State
-from bosssched.scheduler.live_run import LiveRun
-from bosssched.scheduler.output import STREAMS
+from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.store.job_history import JobHistory
 from bosssched.store.lines import NEVER, Line
 from bosssched.store.output import tail_of

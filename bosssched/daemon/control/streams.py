@@ -11,8 +11,9 @@ from twisted.internet.defer import Deferred, DeferredQueue
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.output import Output
 from bosssched.model.instant import format_instant
-from bosssched.scheduler.events import Broadcast, Event
-from bosssched.scheduler.output import STREAMS, Chunk
+from bosssched.model.streams import STREAMS, Chunk
+from bosssched.scheduler.broadcast import Broadcast
+from bosssched.scheduler.transaction import Event
 from bosssched.store.output import Position
 
 _EVENTS = 20_000  # One apply can remove 10,000 jobs and add as many.

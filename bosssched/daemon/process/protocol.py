@@ -21,9 +21,9 @@ from bosssched.daemon.process.session import KILL_WAIT_SECONDS, Scanner, Session
 from bosssched.daemon.signals import told_to_stop
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
+from bosssched.model.streams import STREAMS, Chunk
 from bosssched.scheduler.interfaces import IProcess, Launch, OnOutput
-from bosssched.scheduler.output import STREAMS, Chunk
-from bosssched.scheduler.processes import SHUT_DOWN, SHUTDOWN_GRACE_SECONDS
+from bosssched.scheduler.runs.processes import SHUT_DOWN, SHUTDOWN_GRACE_SECONDS
 
 _SLOW_SPAWN_SECONDS = 2
 _LINGER_SECONDS = 0.25  # A leader's last child may be about to exit, or call setsid.

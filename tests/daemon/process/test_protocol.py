@@ -15,8 +15,8 @@ from bosssched.daemon.process import protocol, session
 from bosssched.daemon.process.protocol import CannotStart, Process
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
+from bosssched.model.streams import Chunk
 from bosssched.scheduler.interfaces import IProcess, Launch, Role
-from bosssched.scheduler.output import Chunk
 
 LEADER, CHILD, STRANGER = 100, 101, 999
 TIMEOUT, GRACE = 60, 5

@@ -9,8 +9,9 @@ from bosssched.model.instant import Instant, from_datetime, to_datetime
 from bosssched.model.job import Due, Job
 from bosssched.model.record import Record
 from bosssched.model.schedule import LocalZone
-from bosssched.scheduler import slots, trouble
-from bosssched.scheduler.owed import owe, set_aside
+from bosssched.scheduler import slots
+from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.slots import owe, set_aside
 from bosssched.scheduler.transaction import Transaction
 
 Histories = Mapping[str, list[Record]]

@@ -8,7 +8,7 @@ from attrs import frozen
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import WaitReason
-from bosssched.scheduler.trouble import assess
+from bosssched.scheduler.alerts.trouble import assess
 from bosssched.text import exact_span, span
 
 

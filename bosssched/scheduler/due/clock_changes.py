@@ -23,7 +23,8 @@ from attrs import evolve
 from bosssched.model.instant import DAY, SECOND, Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import KEPT_RECORDS, Record
-from bosssched.scheduler import failures, trouble
+from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.runs import failures
 from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
 from bosssched.scheduler.transaction import Transaction
 

@@ -12,8 +12,10 @@ from bosssched.model.record import (
     summarize,
 )
 from bosssched.model.snapshot import OFF, Hook
-from bosssched.scheduler import failures, slots, trouble
-from bosssched.scheduler.owed import drops_slots, set_aside, take_due
+from bosssched.scheduler import slots
+from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.runs import failures
+from bosssched.scheduler.slots import drops_slots, set_aside, take_due
 from bosssched.scheduler.transaction import Transaction
 
 
@@ -33,7 +35,7 @@ def finish(transaction: Transaction, record: Record) -> Record:
     if (
         job.spec.delete_after_success
         and record.status is Status.SUCCESS
-        and failures.was_only_slot(job, record)
+        and job.has_only(record)
     ):
         transaction.drop_job(job, "removed after its success")
     return record
@@ -103,7 +105,7 @@ def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
     if job.state.owed:
         why = "the job was disabled before its run started"
         job, record = skip(transaction, job, why)
-        if failures.was_only_slot(job, record):
+        if job.has_only(record):
             job = _owe_hook(transaction, job, failures.hook_for(job, record))
     transaction.announce("job_disabled", job.id, reason or "disabled")
     return job.with_spec(enabled=False).with_state(disabled_reason=reason)

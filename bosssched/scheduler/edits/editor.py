@@ -14,7 +14,9 @@ from bosssched.model.requests import Update
 from bosssched.model.schedule import LocalZone, Never, Schedule
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec, warnings_about
-from bosssched.scheduler import outcomes, owed, slots, trouble
+from bosssched.scheduler import slots
+from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import did_you_mean, exact_span, quoted
 
@@ -182,7 +184,7 @@ class Editor:
     def _rescheduled(self, job: Job, new: JobSpec) -> Job:
         """Slots that have come still get their decision, unless no run is wanted."""
         transaction, now = self.transaction, self.transaction.now
-        job = owed.set_aside(transaction, job, now)
+        job = slots.set_aside(transaction, job, now)
         is_put_off = job.is_one_shot and new.schedule.only_slot is not None
         if job.state.owed and (is_put_off or new.schedule == Never()):
             why = "the job got a new schedule before its run started"

@@ -9,7 +9,6 @@ from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import Record, Status, WaitReason, how_it_exited
 from bosssched.model.spec import SETTINGS, JobSpec
-from bosssched.scheduler.failures import was_only_slot
 from bosssched.scheduler.slots import oldest_due
 from bosssched.text import UNLIMITED, counted, exact_span
 
@@ -127,7 +126,7 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
     why = 'it said "not now"' if record.ran else f"over {limit} late"
     if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP) and not record.ran:
         why += f", waiting for its {record.waited_for}"
-    if was_only_slot(job, record):
+    if job.has_only(record):
         return TroubleKind.SKIPPED, f"its only slot was skipped: {why}", None
     if not record.ran and skips >= job.spec.on_failure_after:
         cause = f"skipped {counted(skips, 'time')} in a row: {why}"

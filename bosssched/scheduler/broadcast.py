@@ -1,25 +1,13 @@
-"""What the scheduler tells the log and whoever is watching."""
+"""How the log and whoever is watching hear of what has been committed."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
-from attrs import field, frozen
 from twisted.logger import Logger
-
-from bosssched.model.instant import Instant
 
 T = TypeVar("T")
 _log = Logger()
-
-
-@frozen
-class Event:
-    kind: str
-    at: Instant
-    job_id: str | None
-    message: str
-    details: Mapping[str, object] = field(factory=dict)
 
 
 class Broadcast(Generic[T]):

@@ -12,11 +12,9 @@ from twisted.logger import Logger
 from bosssched.model.record import Outcome, Status, summarize
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting, Snapshot
 from bosssched.model.spec import Argv
-from bosssched.scheduler.health import Wait
-from bosssched.scheduler.interfaces import IRunner, Program
-from bosssched.scheduler.news import Message, note_told
-from bosssched.scheduler.owed_news import OwedNews
-from bosssched.scheduler.processes import Processes
+from bosssched.scheduler.alerts.health import Wait
+from bosssched.scheduler.alerts.news import Message, OwedNews, note_told
+from bosssched.scheduler.interfaces import IProcess, IRunner, Program
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
@@ -35,7 +33,7 @@ _log = Logger()
 @define(eq=False)
 class Notifier:
     _news: OwedNews
-    _processes: Processes
+    _start: Callable[[Argv, dict[str, str]], IProcess]  # Processes.start_notifier
     _runner: IRunner
     _time: Timekeeper
     _note: Callable[[Callable[[Transaction], Any]], Deferred[Any]]  # Engine.note
@@ -93,7 +91,7 @@ class Notifier:
             "BOSS_SCHED_JOB_IDS": " ".join(job.id for job in message.jobs),
             "BOSS_SCHED_MESSAGE": message.text,
         }
-        outcome = await self._processes.start_notifier(command, variables).ended
+        outcome = await self._start(command, variables).ended
         error = None if outcome.status is Status.SUCCESS else summarize(outcome)
         if error and error != self.errors.get(setting):
             _log.warn("the notifier did not succeed: {error}", error=error)

@@ -5,11 +5,11 @@ from twisted.internet.defer import Deferred, succeed
 
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import Instant
-from bosssched.model.job import Running
+from bosssched.model.job import Job, Running
 from bosssched.model.record import Outcome, Record, Status
 from bosssched.model.spec import JobSpec
+from bosssched.model.streams import STREAMS, Chunk, Tail
 from bosssched.scheduler.interfaces import IOutput, IProcess
-from bosssched.scheduler.output import STREAMS, Chunk, Tail
 
 
 @define(eq=False)
@@ -26,6 +26,12 @@ class LiveRun:
     output: IOutput | None = None
     _saved: Record | None = field(init=False, default=None)
     _waiters: list[Deferred[Record]] = field(init=False, factory=list)
+
+    @classmethod
+    def of(cls, job: Job) -> "LiveRun":
+        """For the run that *job* has just been given."""
+        assert job.state.running
+        return cls(job.id, job.state.running, job.spec.kill_grace_seconds, job.spec)
 
     @property
     def id(self) -> str:

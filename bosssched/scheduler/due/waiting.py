@@ -9,9 +9,10 @@ from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Due, Job, Running
 from bosssched.model.record import Status, WaitReason
 from bosssched.model.snapshot import Snapshot
-from bosssched.scheduler import outcomes, owed, slots, starts
-from bosssched.scheduler.checks import Checks
-from bosssched.scheduler.health import Wait
+from bosssched.scheduler import slots
+from bosssched.scheduler.alerts.health import Wait
+from bosssched.scheduler.due.checks import Checks
+from bosssched.scheduler.runs import outcomes, starts
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
@@ -41,8 +42,8 @@ class WaitingRoom:
     def decide(self, transaction: Transaction) -> None:
         now, snapshot = transaction.now, transaction.snapshot
         for job in snapshot.active_jobs(now):
-            if owed.drops_slots(transaction, job):
-                transaction.put(owed.set_aside(transaction, job, now))
+            if slots.drops_slots(transaction, job):
+                transaction.put(slots.set_aside(transaction, job, now))
         due = _due_jobs(snapshot, now)
         self._groups = {**starts.busy_groups(snapshot, now)} if due else {}
         self.deadlines, waits = [], {}
@@ -113,9 +114,9 @@ class WaitingRoom:
             self._note_when_too_late(job, due)
             return wait
         else:
-            run = starts.run_due(transaction, job, waited_for)
+            running = starts.run_due(transaction, job, waited_for)
             if job.spec.group:
-                self._groups[job.spec.group] = job.id, run.running
+                self._groups[job.spec.group] = job.id, running
         return None
 
     def _obstacle(

@@ -4,7 +4,7 @@ from bosssched.model.instant import format_instant
 from bosssched.model.snapshot import Hook
 from bosssched.model.spec import Argv, JobSpec
 from bosssched.scheduler.interfaces import Launch, Role, Trace
-from bosssched.scheduler.live_run import LiveRun
+from bosssched.scheduler.runs.live_run import LiveRun
 
 _TIMEOUT_SECONDS = {Role.HOOK: 60, Role.CHECK: 30, Role.NOTIFIER: 60}
 _SHORT_GRACE_SECONDS = 5

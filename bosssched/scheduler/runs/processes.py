@@ -14,8 +14,8 @@ from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Record, Status, summarize
 from bosssched.model.snapshot import Hook, Snapshot
 from bosssched.model.spec import Argv, JobSpec
-from bosssched.scheduler import outcomes, starts
-from bosssched.scheduler.events import Broadcast, Event
+from bosssched.model.streams import STREAMS, Chunk
+from bosssched.scheduler.broadcast import Broadcast
 from bosssched.scheduler.interfaces import (
     IClock,
     IProcess,
@@ -25,10 +25,15 @@ from bosssched.scheduler.interfaces import (
     OnOutput,
     Role,
 )
-from bosssched.scheduler.launches import hook_trace, run_launch, run_trace, short_launch
-from bosssched.scheduler.live_run import LiveRun
-from bosssched.scheduler.output import STREAMS, Chunk
-from bosssched.scheduler.transaction import Transaction
+from bosssched.scheduler.runs import outcomes, starts
+from bosssched.scheduler.runs.launches import (
+    hook_trace,
+    run_launch,
+    run_trace,
+    short_launch,
+)
+from bosssched.scheduler.runs.live_run import LiveRun
+from bosssched.scheduler.transaction import Event, Transaction
 
 SHUTDOWN_GRACE_SECONDS = 10
 SHUT_DOWN = "scheduler shut down during the run"
@@ -83,7 +88,7 @@ class Processes:
     def act_on(self, transaction: Transaction, is_stopping: bool) -> None:
         """Start the runs and hooks of a commit, and stop the runs that it removed."""
         snapshot = transaction.snapshot
-        for run in transaction.starts:
+        for run in map(LiveRun.of, transaction.starts):
             self.runs[run.id] = run
             if is_stopping or run.id in snapshot.removed_runs:
                 why = SHUT_DOWN if is_stopping else "the job was removed"

@@ -13,11 +13,6 @@ def count(job: Job, record: Record) -> Job:
     return job
 
 
-def was_only_slot(job: Job, record: Record) -> bool:
-    """Whether *record* is all that a one-shot will get."""
-    return job.is_done and record.slot is not None
-
-
 def reason_to_disable(job: Job, record: Record) -> str | None:
     failures, limit = job.state.consecutive_failures, job.spec.max_consecutive_failures
     if record.status.is_failure and job.spec.enabled and 0 < limit <= failures:
@@ -62,7 +57,7 @@ def _reason_to_alarm(job: Job, record: Record) -> str:
     state, nth = job.state, job.spec.on_failure_after
     if record.status.is_failure and state.consecutive_failures == nth:
         return f"{nth} consecutive failures"
-    if was_only_slot(job, record) and not record.was_stopped_by_user:
+    if job.has_only(record) and not record.was_stopped_by_user:
         return f"its only slot did not succeed ({summarize(record)})"
     if not record.ran and state.consecutive_skips == nth:
         limit = job.spec.max_lateness_seconds

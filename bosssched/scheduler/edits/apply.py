@@ -15,7 +15,7 @@ from bosssched.model.requests import Apply
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import id_from, read_spec
-from bosssched.scheduler.edits import Editor, ids_from
+from bosssched.scheduler.edits.editor import Editor, ids_from
 from bosssched.text import quoted
 
 # For each slot, the ids of one-shots that have run it and may since have gone.

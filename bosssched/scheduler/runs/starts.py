@@ -12,22 +12,22 @@ from bosssched.model.record import (
 )
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
-from bosssched.scheduler.live_run import LiveRun
-from bosssched.scheduler.outcomes import finish
-from bosssched.scheduler.owed import set_aside, take_due
+from bosssched.scheduler.runs.live_run import LiveRun
+from bosssched.scheduler.runs.outcomes import finish
+from bosssched.scheduler.slots import set_aside, take_due
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
 
 
 def run_due(
     transaction: Transaction, job: Job, waited_for: WaitReason | None
-) -> LiveRun:
+) -> Running:
     """Start one run for all the job's slots that have come."""
     job, due = take_due(transaction, job)
     return _start(transaction, job, due, waited_for)
 
 
-def run_manually(transaction: Transaction, job_id: str) -> LiveRun:
+def run_manually(transaction: Transaction, job_id: str) -> Running:
     job = transaction.snapshot.job(job_id)
     _check_that_it_can_start(transaction, job)
     if not job.is_one_shot:
@@ -36,7 +36,7 @@ def run_manually(transaction: Transaction, job_id: str) -> LiveRun:
     return _start(transaction, job, None, None)
 
 
-def run_as_test(transaction: Transaction, job: Job) -> LiveRun | None:
+def run_as_test(transaction: Transaction, job: Job) -> Running | None:
     """None if it can't start yet.
 
     A slot that would start at once takes this run as its own. A one-shot's that may
@@ -57,8 +57,8 @@ def run_as_test(transaction: Transaction, job: Job) -> LiveRun | None:
 
 def fail_to_start(transaction: Transaction, job: Job, outcome: Outcome) -> None:
     """Spend the job's due slots on a run that is known not to start."""
-    run = run_due(transaction, job, None)
-    transaction.starts.remove(run)
+    run_due(transaction, job, None)
+    run = LiveRun.of(transaction.starts.pop())
     finish(transaction, run.make_record(outcome, transaction.now))
 
 
@@ -110,7 +110,7 @@ def _start(
     due: Due | None,
     waited_for: WaitReason | None,
     stands_in_for: Instant | None = None,
-) -> LiveRun:
+) -> Running:
     now = transaction.now
     trigger = slots.trigger_for(due, now) if due else Trigger.MANUAL
     running = Running(
@@ -125,8 +125,7 @@ def _start(
         waited_for=None if trigger is Trigger.SCHEDULE else waited_for,
     )
     skips = 0 if due else job.state.consecutive_skips
-    transaction.put(job.with_state(running=running, consecutive_skips=skips))
-    run = LiveRun(job.id, running, job.spec.kill_grace_seconds, job.spec)
-    transaction.starts.append(run)
+    job = transaction.put(job.with_state(running=running, consecutive_skips=skips))
+    transaction.starts.append(job)
     transaction.room -= 1
-    return run
+    return running

@@ -1,0 +1,1 @@
+"""What needs a job's owner, and how the owner hears of it."""

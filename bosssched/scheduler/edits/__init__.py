@@ -1,0 +1,1 @@
+"""The changes that users make to jobs."""

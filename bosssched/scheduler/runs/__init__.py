@@ -1,0 +1,1 @@
+"""A run, from the commit that starts it to its record and its hook."""
