@@ -57,7 +57,9 @@ class Client:
             elif message["ok"]:
                 return message["result"]
             else:
-                raise SchedulerError(message["error"], message.get("code"))
+                del message["ok"]
+                error, code = message.pop("error"), message.pop("code", None)
+                raise SchedulerError(error, code, message)
         raise _unknown("the daemon hung up without an answer")
 
     def _exchange(self, request: dict[str, object]) -> Iterator[dict[str, Any]]:

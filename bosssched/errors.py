@@ -4,14 +4,20 @@
 class SchedulerError(Exception):
     """Something was refused or went wrong.
 
-    The message names the cause, for people. Programs go by the *code*.
+    The message names the cause, for people. Programs go by the *code*, and by any
+    *details*, which are more fields of the socket's reply.
     """
 
     code = "error"
 
-    def __init__(self, message: str, code: str | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        code: str | None = None,
+        details: dict[str, object] | None = None,
+    ) -> None:
         super().__init__(message)
-        self.code = code or self.code
+        self.code, self.details = code or self.code, details or {}
 
 
 class NotRunning(SchedulerError):

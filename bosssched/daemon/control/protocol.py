@@ -205,4 +205,4 @@ class _Unread:
 
 
 def _error_reply(error: SchedulerError) -> dict[str, object]:
-    return {"ok": False, "error": str(error), "code": error.code}
+    return {"ok": False, "error": str(error), "code": error.code, **error.details}
