@@ -1,14 +1,18 @@
-"""What happened to a run, or to slots that got none."""
+"""What happened to a run, or to slots that got none.
+
+A ``detail`` is prose, which nothing here reads back. Whatever a rule or a view needs
+to know of an ending is a field beside it.
+"""
 
 from enum import StrEnum
 
-from attrs import frozen
+from attrs import asdict, frozen
 
+from bosssched.endings import summary
 from bosssched.model.fields import when_set
 from bosssched.model.instant import Instant
 
 KEPT_RECORDS = 50
-STOPPED_ON_REQUEST = "stopped on request"
 
 
 class Trigger(StrEnum):
@@ -43,6 +47,17 @@ class WaitReason(StrEnum):
     ROOM = "room"  # Under the limit on open files.
 
 
+class Cause(StrEnum):
+    """Why a record is ``skipped`` or ``interrupted``."""
+
+    TOO_LATE = "too_late"
+    NOT_NOW = "not_now"  # The run exited with the job's skip_exit_code.
+    DISABLED = "disabled"  # The job was disabled while its slots waited.
+    RESCHEDULED = "rescheduled"  # The job got a new schedule while its slots waited.
+    CLOCK_WENT_BACK = "clock_went_back"
+    STOPPED = "stopped"  # The job's user stopped the run.
+
+
 @frozen
 class Outcome:
     """How a process ended."""
@@ -53,6 +68,13 @@ class Outcome:
     signal: int | None = None
     duration_seconds: float | None = None
     cpu_seconds: float | None = None
+    limit_seconds: int | None = when_set(None)  # The timeout that it passed.
+    note: str | None = when_set(None)  # What the detail says beyond that limit.
+
+    @classmethod
+    def timed_out(cls, seconds: int, note: str) -> "Outcome":
+        detail = f"timed out after {seconds}s; {note}"
+        return cls(Status.TIMEOUT, detail, limit_seconds=seconds, note=note)
 
 
 @frozen(kw_only=True)
@@ -76,15 +98,15 @@ class Record:
     first_slot: Instant | None = when_set(None)  # Of several.
     waited_for: WaitReason | None = when_set(None)  # What last held its slots back.
     boot: str | None = when_set(None)  # The id of the boot that was its trigger.
+    cause: Cause | None = when_set(None)
+    limit_seconds: int | None = when_set(None)  # The timeout or the max_lateness.
+    late_seconds: int | None = when_set(None)  # The lateness that passed the limit.
+    note: str | None = when_set(None)  # What the detail says beyond those numbers.
 
     @property
     def ran(self) -> bool:
         """False for slots that were skipped; true for a run that said "not now"."""
         return self.status is not Status.SKIPPED or self.exit_code is not None
-
-    @property
-    def was_stopped_by_user(self) -> bool:
-        return (self.detail or "").startswith(STOPPED_ON_REQUEST)
 
 
 def how_it_exited(ending: Outcome | Record) -> str:
@@ -96,9 +118,4 @@ def how_it_exited(ending: Outcome | Record) -> str:
 
 def summarize(ending: Outcome | Record) -> str:
     """One phrase, such as ``failed, exit 3``."""
-    words = str(ending.status)
-    if ending.status is Status.FAILED and (how := how_it_exited(ending)):
-        words += f", {how}"
-    if ending.detail:
-        words += ": " + ending.detail.removeprefix(f"{ending.status}: ")
-    return words
+    return summary(asdict(ending))

@@ -72,18 +72,45 @@ def test_the_readers_zone(monkeypatch, ours, zone, is_same):
         assert phrases.is_readers_zone(zone) == is_same
 
 
+LATE = "skipped: too late (24320s past slot, max_lateness 3600s)"
+
+
+@pytest.mark.parametrize(
+    "status, fields, words",
+    [
+        ("failed", {}, "failed, exit 3"),
+        (
+            "skipped",
+            {"detail": LATE, "late_seconds": 24320, "limit_seconds": 3600},
+            "skipped: too late (6h 45m past its slot, and the limit is 1h)",
+        ),
+        (
+            "timeout",
+            {"detail": "timed out after 600s; x", "limit_seconds": 600, "note": "x"},
+            "timeout: timed out after 10m; x",
+        ),
+    ],
+)
+def test_an_ending_is_in_peoples_units(status, fields, words):
+    ending = {"status": status, "detail": None, "exit_code": 3, "signal": None}
+    assert phrases.summary(ending | fields) == words
+
+
 @pytest.mark.parametrize(
     "status, detail, words",
     [
-        ("failed", None, "failed, exit 3"),
-        (
-            "skipped",
-            "skipped: too late (24320s past slot, max_lateness 3600s)",
-            "skipped: too late (6h 45m past its slot, and the limit is 1h)",
-        ),
-        ("timeout", "timed out after 600s; x", "timeout: timed out after 10m; x"),
+        ("skipped", LATE, LATE),
+        ("timeout", "timed out after 600s", "timeout: timed out after 600s"),
+        ("failed", "ssh timed out after 90s", "failed: ssh timed out after 90s"),
+        ("failed", "failed: no disk", "failed: failed: no disk"),
     ],
 )
-def test_an_ending_is_in_peoples_units(status, detail, words):
-    ending = {"status": status, "detail": detail, "exit_code": 3, "signal": None}
+def test_a_detail_with_no_numbers_beside_it_is_shown_as_it_is(status, detail, words):
+    ending = {"status": status, "detail": detail, "exit_code": None, "signal": None}
     assert phrases.summary(ending) == words
+
+
+def test_a_checks_last_words_are_left_alone():
+    reason = "waiting for its check (ssh timed out after 90s)"
+    health = {"state": "waiting", "reason": reason, "since": "2027-03-01T10:00:00Z"}
+    assert phrases.health({"health": health, "state": {}}).startswith(reason)

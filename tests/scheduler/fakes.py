@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from attrs import define, field
+from attrs import define, evolve, field
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.task import Clock
 from zope.interface import implementer
@@ -185,7 +185,7 @@ class FakeProcess:
         self.started_at = self._clock.wall()
         machine.processes.append(self)
         machine.on_spawn(self)
-        timeout = Outcome(Status.TIMEOUT, f"timed out after {launch.timeout_seconds}s")
+        timeout = Outcome.timed_out(launch.timeout_seconds, "process group killed")
         self._later(launch.timeout_seconds, self._end, timeout, launch.grace_seconds)
         match launch.command:
             case ["true", *_]:
@@ -226,7 +226,7 @@ class FakeProcess:
                 timer.cancel()
         verdict = self._verdict or Outcome(Status.FAILED if code else Status.SUCCESS)
         if not self._life.is_over:
-            self.ended.callback(Outcome(verdict.status, verdict.detail, code, signal))
+            self.ended.callback(evolve(verdict, exit_code=code, signal=signal))
 
     def stop(self, reason, grace_seconds):
         if self.alive:

@@ -74,7 +74,7 @@ def test_each_status_has_its_effect_on_the_count(world, command, status, failure
 
 def test_a_stopped_run_is_interrupted_and_no_failure(world):
     world.add(command="sleep")
-    world.run_now().stop("stopped on request")
+    world.run_now().stop_for_user()
     world.advance()
     assert world.outcomes() == [("manual", "interrupted", 0)]
     assert world.state().consecutive_failures == 0

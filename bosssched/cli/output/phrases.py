@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from datetime import datetime
 
-from bosssched.text import exact_span, span
+from bosssched.endings import summary as summary
+from bosssched.text import span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -77,20 +77,7 @@ def health(job: dict[str, Any]) -> str:
     health, paused = job["health"], job["state"].get("paused")
     if paused and health["state"] == "paused":
         return pause(paused)
-    reason = in_peoples_units(health["reason"])
-    return f"{reason}; since {briefly(health['since'])}"
-
-
-def summary(ending: dict[str, Any]) -> str:
-    """How a run, a check or a hook ended, as in ``failed, exit 3``."""
-    words = status = str(ending["status"])
-    if status == "failed" and ending["exit_code"] is not None:
-        words += f", exit {ending['exit_code']}"
-    elif status == "failed" and ending["signal"] is not None:
-        words += f", signal {ending['signal']}"
-    if detail := ending["detail"]:
-        words += ": " + in_peoples_units(detail.removeprefix(f"{status}: "))
-    return words
+    return f"{health['reason']}; since {briefly(health['since'])}"
 
 
 def outcome(record: dict[str, Any]) -> str:
@@ -103,23 +90,6 @@ def lines_of(output: str) -> list[str]:
     """Split at line ends alone, so that other control characters can be shown."""
     text = output.replace("\r\n", "\n").removesuffix("\n")
     return text.split("\n") if output else []
-
-
-def in_peoples_units(detail: str) -> str:
-    """Programs read a record's detail, so it is stored in seconds."""
-    detail = re.sub(
-        r"too late \((\d+)s past slot, max_lateness (\d+)s\)",
-        lambda found: (
-            f"too late ({span(int(found[1]))} past its slot, "
-            f"and the limit is {exact_span(int(found[2]))})"
-        ),
-        detail,
-    )
-    return re.sub(
-        r"(timed out after )(\d+)s",
-        lambda found: found[1] + exact_span(int(found[2])),
-        detail,
-    )
 
 
 def _distance(at: str) -> str:

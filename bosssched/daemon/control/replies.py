@@ -10,7 +10,7 @@ from bosssched.daemon.control.report import usual
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant, format_instant, on_the_clocks
 from bosssched.model.job import Job
-from bosssched.model.record import Record, Status, Trigger, summarize
+from bosssched.model.record import Cause, Record, Status, Trigger, summarize
 from bosssched.model.schedule import LOCAL, LocalZone, Never
 from bosssched.scheduler import slots
 from bosssched.scheduler.engine import Engine
@@ -111,14 +111,16 @@ def _what_became(record: Record, zone: str | None) -> str:
         return f"It was dropped: run {record.run_id} was live through {dropped}."
     slot = f"The slot of {on_the_clocks(record.slot, zone)}"
     late = span(slots.lateness(record.slot, record.started_at))
+    if record.cause is Cause.TOO_LATE:
+        note = f"; {record.note}" if record.note else ""
+        return f"{slot} was skipped, {late} late{note}."
     if not record.ran:
-        why = summarize(record)
-        if why.startswith("skipped: too late"):
-            why = f"skipped, {late} late{why.partition(')')[2]}"
-        return f"{slot} was {why}."
+        return f"{slot} was {summarize(record)}."
+    # How a failure ended is in the job's health and its last failure.
+    how = ", without success" if record.status.is_failure else f": {summarize(record)}"
     if record.trigger is Trigger.SCHEDULE:
-        return f"{slot} ran on time: {summarize(record)}."
+        return f"{slot} ran on time{how}."
     if record.trigger is Trigger.BOOT:
-        return f"{slot} ran after a boot: {summarize(record)}."
+        return f"{slot} ran after a boot{how}."
     missed = counted(record.missed_slots, "slot")
-    return f"{slot} ran {late} late, to catch up on {missed}: {summarize(record)}."
+    return f"{slot} ran {late} late, to catch up on {missed}{how}."

@@ -48,7 +48,9 @@ def health_of(
     job = assess(job, pause, now)
     if trouble := job.state.trouble:
         reason = cause_of(job, trouble, now)
-        if trouble.detail:
+        if job.is_auto_disabled:
+            reason = job.state.disabled_reason or reason
+        elif trouble.detail:
             reason += f" ({trouble.detail})"
         if wait and wait.reason is not WaitReason.PAUSE:
             reason += f"; waiting for {wait.what}"

@@ -1,13 +1,12 @@
 """What trouble is: when it starts, and when it ends."""
 
-import re
 from collections.abc import Sequence
 
 from attrs import evolve
 
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
-from bosssched.model.record import Record, Status, WaitReason, how_it_exited
+from bosssched.model.record import Cause, Record, Status, WaitReason, how_it_exited
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.scheduler.slots import oldest_due
 from bosssched.text import UNLIMITED, counted, exact_span
@@ -35,10 +34,7 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
     """Start or end the trouble that comes from how a job stands, not from a record."""
     state = job.state
     if job.is_auto_disabled:
-        cause, _, detail = (state.disabled_reason or "").partition(" (")
-        detail = detail.removesuffix(")")
-        since = state.last_finished_at or now
-        return _in_trouble(job, TroubleKind.AUTO_DISABLED, since, cause, detail)
+        return _auto_disabled(job, now)
     if not job.spec.enabled:
         return cleared(job, now) if state.trouble or state.told else job
     if error := state.schedule_error:
@@ -101,8 +97,19 @@ def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
     return job.with_state(trouble=evolve(trouble, is_old=True)) if trouble else job
 
 
+def _auto_disabled(job: Job, now: Instant) -> Job:
+    """The cause is worded once, since a run by hand may still change the count."""
+    state, cause = job.state, "auto-disabled"
+    if state.trouble and state.trouble.kind is TroubleKind.AUTO_DISABLED:
+        return job
+    if 0 < job.spec.max_consecutive_failures <= state.consecutive_failures:
+        cause += f" after {state.consecutive_failures} consecutive failures"
+    since = state.last_finished_at or now
+    return _in_trouble(job, TroubleKind.AUTO_DISABLED, since, cause)
+
+
 def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None] | None:
-    if record.slot is None or record.was_stopped_by_user:
+    if record.slot is None or record.cause is Cause.STOPPED:
         return None
     match record.status:
         case Status.FAILED:
@@ -113,8 +120,7 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
             return TroubleKind.FAILING, "its last run could not start", record.detail
         case Status.TIMEOUT:
             # The job may have got another limit during the run.
-            said = re.match(r"timed out after (\d+)s", record.detail or "")
-            limit = exact_span(int(said[1]) if said else job.spec.timeout_seconds)
+            limit = exact_span(record.limit_seconds or job.spec.timeout_seconds)
             return TroubleKind.TIMED_OUT, f"its last run timed out after {limit}", None
         case Status.INTERRUPTED:
             cause = "its last run was cut short when the scheduler stopped"

@@ -103,11 +103,10 @@ class WaitingRoom:
         cause = self._check_wait(job, since) or self._causes.get(job.id)
         waited_for = cause.reason if cause else None
         if late > slots.lateness_limit(job, due):
-            limit = job.spec.max_lateness_seconds
-            why = f"too late ({late}s past slot, max_lateness {limit}s)"
+            note = None
             if cause and cause.reason is not WaitReason.WAKE:
-                why += f"; it was waiting for {cause.what}"
-            outcomes.skip_too_late(transaction, job, why, waited_for)
+                note = f"it was waiting for {cause.what}"
+            outcomes.skip_too_late(transaction, job, late, waited_for, note)
         elif check and check.outcome and check.outcome.status is Status.SPAWN_ERROR:
             starts.fail_to_start(transaction, job, check.outcome)
         elif wait := self._obstacle(transaction, job, since):

@@ -1,7 +1,7 @@
 """The rules for counting failures, for auto-disabling, and for which hook runs."""
 
 from bosssched.model.job import Job
-from bosssched.model.record import Record, Status, summarize
+from bosssched.model.record import Cause, Record, Status, summarize
 from bosssched.model.snapshot import Hook
 
 
@@ -57,7 +57,7 @@ def _reason_to_alarm(job: Job, record: Record) -> str:
     state, nth = job.state, job.spec.on_failure_after
     if record.status.is_failure and state.consecutive_failures == nth:
         return f"{nth} consecutive failures"
-    if job.has_only(record) and not record.was_stopped_by_user:
+    if job.has_only(record) and record.cause is not Cause.STOPPED:
         return f"its only slot did not succeed ({summarize(record)})"
     if not record.ran and state.consecutive_skips == nth:
         limit = job.spec.max_lateness_seconds

@@ -6,7 +6,7 @@ from twisted.internet.defer import Deferred, succeed
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job, Running
-from bosssched.model.record import Outcome, Record, Status
+from bosssched.model.record import Cause, Outcome, Record, Status
 from bosssched.model.spec import JobSpec
 from bosssched.model.streams import STREAMS, Chunk, Tail
 from bosssched.scheduler.interfaces import IOutput, IProcess
@@ -24,6 +24,7 @@ class LiveRun:
     unsaved: Record | None = None  # From its end until that is committed.
     tails: dict[str, Tail] = field(factory=lambda: {name: Tail() for name in STREAMS})
     output: IOutput | None = None
+    _is_stopped_by_user: bool = field(init=False, default=False)
     _saved: Record | None = field(init=False, default=None)
     _waiters: list[Deferred[Record]] = field(init=False, factory=list)
 
@@ -44,23 +45,31 @@ class LiveRun:
         self._waiters.append(Deferred(self._waiters.remove))
         return self._waiters[-1]
 
-    def stop(self, reason: str, grace_seconds: int | None = None) -> None:
+    def stop(self, reason: str) -> None:
         if self.process:
-            grace = self.grace_seconds if grace_seconds is None else grace_seconds
-            self.process.stop(reason, grace)
+            self.process.stop(reason, self.grace_seconds)
+
+    def stop_for_user(self) -> None:
+        """The record will say that its user asked, so that no trouble follows."""
+        # A stale run was cut short before anybody asked.
+        self._is_stopped_by_user = self.spec is not None
+        self.stop("stopped on request")
 
     def write(self, chunk: Chunk) -> Deferred[None] | None:
         self.tails[chunk.stream].write(chunk.data)
         return self.output.write(chunk) if self.output else None
 
     def make_record(self, outcome: Outcome, now: Instant) -> Record:
-        code = outcome.exit_code
+        code, cause = outcome.exit_code, None
+        if outcome.status is Status.INTERRUPTED and self._is_stopped_by_user:
+            cause = Cause.STOPPED
         if self.spec and outcome.status is Status.FAILED and code is not None:
             if code in self.spec.success_exit_codes:
                 outcome = evolve(outcome, status=Status.SUCCESS)
             elif code == self.spec.skip_exit_code:
                 detail = f"skipped: the job said not now (exit {code})"
                 outcome = evolve(outcome, status=Status.SKIPPED, detail=detail)
+                cause = Cause.NOT_NOW
         return Record(
             run_id=self.id,
             job_id=self.job_id,
@@ -73,6 +82,7 @@ class LiveRun:
             finished_at=now,
             stdout=self.tails["stdout"].text(),
             stderr=self.tails["stderr"].text(),
+            cause=cause,
             **asdict(outcome),
         )
 

@@ -1,9 +1,12 @@
 """A record goes into a transaction, with all that follows from it."""
 
+from typing import Any
+
 from attrs import evolve
 
 from bosssched.model.job import HookResult, Job, Leader
 from bosssched.model.record import (
+    Cause,
     Outcome,
     Record,
     Status,
@@ -17,6 +20,14 @@ from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.runs import failures
 from bosssched.scheduler.slots import drops_slots, set_aside, take_due
 from bosssched.scheduler.transaction import Transaction
+
+_WHY_SKIPPED = {
+    Cause.DISABLED: "the job was disabled before its run started",
+    Cause.RESCHEDULED: "the job got a new schedule before its run started",
+    Cause.CLOCK_WENT_BACK: (
+        "the clock went back, and has returned to a slot that was dealt with"
+    ),
+}
 
 
 def finish(transaction: Transaction, record: Record) -> Record:
@@ -65,8 +76,9 @@ def store_record(transaction: Transaction, record: Record) -> Record:
 
 
 def skip(
-    transaction: Transaction, job: Job, why: str, waited_for: WaitReason | None = None
+    transaction: Transaction, job: Job, cause: Cause, why: str = "", **fields: Any
 ) -> tuple[Job, Record]:
+    """Give the job's due slots one record, with these *fields* too, and no run."""
     job, due = take_due(transaction, job)
     record = Record(
         run_id=transaction.new_run_id(transaction.now),
@@ -78,8 +90,9 @@ def skip(
         started_at=transaction.now,
         finished_at=transaction.now,
         status=Status.SKIPPED,
-        detail=f"skipped: {why}",
-        waited_for=waited_for,
+        detail=f"skipped: {why or _WHY_SKIPPED[cause]}",
+        cause=cause,
+        **fields,
     )
     transaction.records.append(record)
     _announce(transaction, "run_skipped", record)
@@ -87,24 +100,37 @@ def skip(
 
 
 def skip_too_late(
-    transaction: Transaction, job: Job, why: str, waited_for: WaitReason | None
+    transaction: Transaction,
+    job: Job,
+    late_seconds: int,
+    waited_for: WaitReason | None,
+    note: str | None,
 ) -> None:
-    job, record = skip(transaction, job, why, waited_for)
+    limit = job.spec.max_lateness_seconds
+    why = f"too late ({late_seconds}s past slot, max_lateness {limit}s)"
+    job, record = skip(
+        transaction,
+        job,
+        Cause.TOO_LATE,
+        f"{why}; {note}" if note else why,
+        waited_for=waited_for,
+        limit_seconds=limit,
+        late_seconds=late_seconds,
+        note=note,
+    )
     job = job.with_state(consecutive_skips=job.state.consecutive_skips + 1)
     _follow_up(transaction, job, record)
 
 
 def skip_revisited(transaction: Transaction, job: Job) -> None:
-    why = "the clock went back, and has returned to a slot that was dealt with"
-    transaction.put(skip(transaction, job, why)[0])
+    transaction.put(skip(transaction, job, Cause.CLOCK_WENT_BACK)[0])
 
 
 def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
     """Slots that were waiting for a decision get a record."""
     job = set_aside(transaction, job, transaction.now)
     if job.state.owed:
-        why = "the job was disabled before its run started"
-        job, record = skip(transaction, job, why)
+        job, record = skip(transaction, job, Cause.DISABLED)
         if job.has_only(record):
             job = _owe_hook(transaction, job, failures.hook_for(job, record))
     transaction.announce("job_disabled", job.id, reason or "disabled")
