@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from bosssched.cli.output.phrases import in_peoples_units
 from bosssched.lookup import find_program, working_directory
 from bosssched.model.instant import SECOND
 from bosssched.model.job import Job, TroubleKind
@@ -63,7 +62,7 @@ class JobCheck:
         kind = trouble.kind if trouble else TroubleKind.OVERDUE
         if kind is TroubleKind.TIMED_OUT:
             kind = TroubleKind.FAILING
-        problem = in_peoples_units(f"{self.health.reason}") + _last_words(self.failure)
+        problem = f"{self.health.reason}{_last_words(self.failure)}"
         return Finding(kind.value, self.job.id, problem, f"{self.health.fix}")
 
     def _surroundings(self) -> Iterator[Finding]:
@@ -108,7 +107,7 @@ class JobCheck:
                 f"its {hook.name} hook did not succeed ({summarize(hook.outcome)})"
             )
             fix = f"update {{}} --{SETTINGS[hook.name].option} COMMAND"
-            yield self._finding("hook_failed", in_peoples_units(problem), fix)
+            yield self._finding("hook_failed", problem, fix)
 
     def _habits(self) -> Iterator[Finding]:
         latest = self.history[-_NOT_NOW_STREAK:]

@@ -92,9 +92,7 @@ def _strip(job: dict[str, Any]) -> str:
 def _notes(job: dict[str, Any]) -> Iterator[str]:
     health = job["health"]
     if health["state"] == "trouble":
-        yield styled(
-            f"trouble: {phrases.in_peoples_units(health['reason'])}", "trouble"
-        )
+        yield styled(f"trouble: {health['reason']}", "trouble")
         yield unbroken(f"fix: {health['fix']}")
     elif health["state"] not in ("ok", "done"):
         yield health["reason"]

@@ -22,7 +22,6 @@ from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import format_instant
-from bosssched.model.record import STOPPED_ON_REQUEST
 from bosssched.scheduler.alerts.health import State
 from bosssched.scheduler.alerts.news import Message, News
 from bosssched.scheduler.due import pauses
@@ -122,7 +121,7 @@ class Handlers:
             message = f"job is not running: {quoted(job.id)} has no live run"
             raise SchedulerError(message, "not_running")
         run = await self._engine.live_run(running.run_id)
-        run.stop(STOPPED_ON_REQUEST)
+        run.stop_for_user()
         return await _attend(run, caller, request.wait)
 
     async def do_check(self, request: requests.Check, caller: Caller) -> object:

@@ -58,8 +58,8 @@ class Process(ProcessProtocol):
         """*spawning* fires once we are connected, or fails with CannotStart."""
         self._spawning, seconds = spawning, self._launch.timeout_seconds
         self._later(_SLOW_SPAWN_SECONDS, _fire, self.started, None)
-        timeout = f"timed out after {seconds}s"
-        self._later(seconds, self._call_off, Status.TIMEOUT, timeout)
+        timeout = Outcome.timed_out(seconds, f"it never started{_HUNG}")
+        self._later(seconds, self._call_off, timeout)
         Deferred.fromCoroutine(self._run())
 
     def claim_spawn(self) -> bool:
@@ -67,7 +67,9 @@ class Process(ProcessProtocol):
         return self._claim.acquire(blocking=False)
 
     def stop(self, reason: str, grace_seconds: int) -> None:
-        if self.ended.called or self._call_off(Status.INTERRUPTED, reason):
+        hint = _HUNG if self.started.called else ""
+        unstarted = Outcome(Status.INTERRUPTED, f"{reason}; it never started{hint}")
+        if self.ended.called or self._call_off(unstarted):
             return
         self._stop(_terminated(reason), grace_seconds)
         if not self.transport:  # The fork is under way, and may be stuck.
@@ -77,9 +79,9 @@ class Process(ProcessProtocol):
     def connectionMade(self) -> None:
         self._cancel_timers()
         seconds, grace = self._launch.timeout_seconds, self._launch.grace_seconds
-        detail = f"timed out after {seconds}s; process group killed"
+        timeout = Outcome.timed_out(seconds, "process group killed")
         left = max(0, seconds - self._duration())
-        self._later(left, self._stop, Outcome(Status.TIMEOUT, detail), grace)
+        self._later(left, self._stop, timeout, grace)
 
     def childDataReceived(self, childFD: int, data: bytes) -> None:
         try:
@@ -136,6 +138,8 @@ class Process(ProcessProtocol):
             status=verdict.status,
             detail="; ".join(notes) or None,
             cpu_seconds=self.transport.cpu_seconds,
+            limit_seconds=verdict.limit_seconds,
+            note=verdict.note and "; ".join(filter(None, [verdict.note, survivors])),
         )
 
     def _await_a_shutdown(self, exit: Outcome, has_leftovers: bool) -> Deferred[None]:
@@ -152,12 +156,11 @@ class Process(ProcessProtocol):
             self._verdict = _terminated(SHUT_DOWN)
             self._kill_within(SHUTDOWN_GRACE_SECONDS)
 
-    def _call_off(self, status: Status, reason: str) -> bool:
+    def _call_off(self, verdict: Outcome) -> bool:
         """End it, unless it is too late to prevent the fork."""
         if not self.claim_spawn():
             return False
-        hint = _HUNG if self.started.called or status is Status.TIMEOUT else ""
-        self._verdict = Outcome(status, f"{reason}; it never started{hint}")
+        self._verdict = verdict
         self._spawning.cancel()
         return True
 

@@ -10,6 +10,7 @@ from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Due, Job
+from bosssched.model.record import Cause
 from bosssched.model.requests import Update
 from bosssched.model.schedule import LocalZone, Never, Schedule
 from bosssched.model.spec import JobSpec
@@ -187,8 +188,7 @@ class Editor:
         job = slots.set_aside(transaction, job, now)
         is_put_off = job.is_one_shot and new.schedule.only_slot is not None
         if job.state.owed and (is_put_off or new.schedule == Never()):
-            why = "the job got a new schedule before its run started"
-            job, _ = outcomes.skip(transaction, job, why)
+            job, _ = outcomes.skip(transaction, job, Cause.RESCHEDULED)
         since, zone = slots.decided_until(job, now), job.state.zone
         # The new slots have not been passed in any other zone.
         job = job.with_state(zone=zone and LocalZone(zone.name))

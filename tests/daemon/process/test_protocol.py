@@ -213,9 +213,11 @@ class EndTests(RunningTestCase):
         self.assertCountEqual(
             self.kernel.sent, [(TIMEOUT, LEADER, SIGTERM), (TIMEOUT, CHILD, SIGTERM)]
         )
-        detail = "timed out after 60s; process group killed"
+        note = "process group killed"
+        detail = f"timed out after 60s; {note}"
         self.assertEqual(
-            self.outcome(), Outcome(Status.TIMEOUT, detail, None, SIGTERM, 60, 0.5)
+            self.outcome(),
+            Outcome(Status.TIMEOUT, detail, None, SIGTERM, 60, 0.5, TIMEOUT, note),
         )
 
     def test_sigkill_follows_after_the_grace(self):
