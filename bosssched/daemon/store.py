@@ -1,84 +1,66 @@
-"""Keeps the store's blocking calls off the reactor's thread."""
+"""Keeps the store's blocking calls off the reactor's thread.
+
+One thread does all the writing, in the order in which it was asked for: a run's
+output, then the commit of its record, then the filing of that record. So nothing on
+disk needs a lock. A small pool answers questions, from the history of the last commit.
+"""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
-from threading import Thread
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from twisted.application.service import Service
-from twisted.internet.defer import Deferred, DeferredLock, TimeoutError, succeed
-from twisted.internet.interfaces import IDelayedCall
+from twisted.internet.defer import Deferred, DeferredLock, succeed
 from twisted.internet.threads import deferToThreadPool
 from twisted.logger import Logger
+from twisted.python.failure import Failure
 from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
-from bosssched.daemon.output import Outputs
+from bosssched.daemon.live_output import LiveOutput
 from bosssched.errors import SchedulerError
+from bosssched.model.instant import DAY, Instant
 from bosssched.model.record import Record
 from bosssched.model.snapshot import Snapshot
-from bosssched.scheduler.interfaces import IOutput, IStore
+from bosssched.model.streams import Chunk
+from bosssched.scheduler.interfaces import IStore
 from bosssched.store.files import FileStore
-from bosssched.store.output import OutputFiles
+from bosssched.store.history import History
+from bosssched.store.output import OutputWriter, Position
+from bosssched.store.tidying import BLOCK_BYTES, excess_of
 
 T = TypeVar("T")
-_TURN_SECONDS = 0.003
-_SURVEY_SECONDS = 1  # After the start, which has better things to do.
-_PATIENCE_SECONDS = 2
-_LARGE_BYTES = 1 << 20  # Of records in state.json, as version 0.1 left them.
+TIDY_BYTES = 2 << 20  # A job is tidied daily, and whenever it has grown by this much.
+_READERS = 4
 _log = Logger()
-
-
-class _Background(ThreadPool):
-    """Threads that the exit does not wait for, in case one is stuck on a file."""
-
-    threadFactory = staticmethod(partial(Thread, daemon=True))  # type: ignore[assignment]
-
-    def stop(self) -> None:
-        self.threads = []  # The ones that it would join.
-        super().stop()
 
 
 @implementer(IStore)
 class ThreadedStore(Service):
-    """Each kind of work has its own threads, so that none waits for another."""
+    """*outputs* has those of the live runs, by run id."""
 
-    def __init__(self, reactor: Any, files: FileStore) -> None:
-        self._reactor = reactor
-        self.files, self.archive = files, files.archive
-        self._commits = ThreadPool(0, 1, "commits")
-        self._history = _Background(0, 1, "history")
-        self._output = _Background(0, 1, "output")
-        self._questions = _Background(0, 8, "questions")
-        self._recall = _Background(0, 4, "recall")
-        writers = self._commits, self._history, self._output
-        self._pools = (*writers, self._questions, self._recall)
-        self.outputs = Outputs(
-            OutputFiles(files.home.output, files.archive, files.chores.check_home),
-            reactor,
-            in_writer=partial(self._call, self._output),
-            in_reader=partial(self._read, self._questions),
-            in_history=partial(self._call, self._history),
-        )
+    def __init__(
+        self, reactor: Any, files: FileStore, wall: Callable[[], Instant] = time.time_ns
+    ) -> None:
+        self._reactor, self._files, self._wall = reactor, files, wall
+        self.history = files.history
+        self.outputs: dict[str, LiveOutput] = {}
+        self._writer = ThreadPool(0, 1, "writer")
+        self._readers = ThreadPool(0, _READERS, "readers")
+        self._is_open = False
         self._tidying = DeferredLock()
-        self._is_tidy_queued = False
-        self._survey_timer: IDelayedCall | None = None
+        self._day: int | None = None  # On which the next one was begun.
+        self._until_tidy: Counter[str] = Counter()  # Bytes, by job id.
+        self._removals = 0
 
     def startService(self) -> None:
         super().startService()
-        for pool in self._pools:
-            pool.start()
-        self._commits.callInThread(self.files.spare_the_backup)
-        self._commits.callInThread(self.files.back_up)
-        is_large = self.files.holds_more_than(_LARGE_BYTES)
-        tidied = self._tidying.run(self._tidy)
-        if is_large:
-            tidied.addCallback(lambda _: _return_free_memory())
-        self._survey_timer = self._reactor.callLater(
-            _SURVEY_SECONDS, lambda: Deferred.fromCoroutine(self._survey())
-        )
+        self._writer.start()
+        self._readers.start()
+        opened = self._chore(self._files.open, self._wall())
+        opened.addCallback(lambda _: setattr(self, "_is_open", True))
+        self._note_the_day()
 
     def stopService(self) -> Deferred[None]:
         super().stopService()
@@ -87,115 +69,129 @@ class ThreadedStore(Service):
     def commit(
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
     ) -> Deferred[None]:
-        # On the reactor, so that no answer shows a record before its job's state.
         def follow_up(_: None) -> None:
-            self.archive.note_commit(records, forgotten)
-            if forgotten:
-                self.outputs.forget(set(forgotten))
+            self._removals += len(forgotten)
+            for run_id, output in list(self.outputs.items()):
+                if output.job_id in forgotten:
+                    output.stop_writing()
+                    del self.outputs[run_id]
             if records or forgotten:
-                self._tidy_soon()
+                self._chore(self._files.file_records)
+            self._note_the_day()
             for record in records:
-                self.outputs.note_record(record.job_id, record.run_id)
+                self._note_growth(record, self.outputs.pop(record.run_id, None))
 
-        self.outputs.give_way()
-        save = partial(self.files.commit, snapshot, records, forgotten)
-        return self._call(self._commits, save).addCallback(follow_up)
+        saved = self._write(self._files.commit, snapshot, records, forgotten)
+        return saved.addCallback(follow_up)
 
     def has_history(self, job_id: str) -> bool:
-        return job_id in self.archive
+        return job_id in self.history
 
     def recent(self, job_ids: Collection[str]) -> Deferred[dict[str, list[Record]]]:
-        none: dict[str, list[Record]] = {key: [] for key in job_ids}
-        known = [key for key in job_ids if key in self.archive]
-        if not known:
-            return succeed(none)
-        read = ((key, self.archive.recent(key)) for key in known)
-        done = Deferred.fromCoroutine(self._in_turns(self._recall, read))
-        return done.addCallback(lambda found: none | dict(found))
+        def read(history: History) -> dict[str, list[Record]]:
+            found = {key: history.of(key).recent() for key in job_ids}
+            return {key: [line.record for line in found[key][::-1]] for key in found}
 
-    def open_output(self, job_id: str, run_id: str) -> IOutput:
-        return self.outputs.open(job_id, run_id)
+        if not any(map(self.has_history, job_ids)):
+            return succeed({key: [] for key in job_ids})
+        return Deferred.fromCoroutine(self.ask(read))
 
-    def ask(self, steps: Iterable[T | None]) -> Deferred[list[T]]:
-        """Go through *steps* off the reactor, and collect those that are not None.
+    def open_output(self, job_id: str, run_id: str) -> LiveOutput:
+        stem = self.history.of(job_id).stem(run_id)
+        writer = OutputWriter(stem, self._files.check_home)
 
-        Questions take turns, and one that is cancelled gets no further turn.
-        """
-        return Deferred.fromCoroutine(self._in_turns(self._questions, iter(steps)))
+        def append(chunks: list[Chunk]) -> Deferred[Position]:
+            return self._write(writer.append, chunks)
 
-    async def when_tidy(self) -> None:
-        """Until history/ and output/ have caught up, unless the disk is too slow."""
+        self.outputs[run_id] = LiveOutput(job_id, stem, append, self.read)
+        return self.outputs[run_id]
 
-        async def catch_up() -> None:
-            await self.outputs.when_written()
-            await self._tidying.run(lambda: None)
+    async def ask(self, question: Callable[..., T], *args: Any) -> T:
+        """Put a question to the history, which comes as its first argument."""
+        if not self._is_open:
+            await self.when_written()
+        return await self.read(question, self.history, *args)
 
-        done = Deferred.fromCoroutine(catch_up())
-        with suppress(TimeoutError):
-            await done.addTimeout(_PATIENCE_SECONDS, self._reactor)
+    def read(self, call: Callable[..., T], *args: Any) -> Deferred[T]:
+        """In a reader's thread, unless it is cancelled before its turn."""
 
-    async def _in_turns(self, pool: ThreadPool, steps: Iterator[T | None]) -> list[T]:
-        results: list[T] = []
+        def unless_cancelled() -> Any:
+            return None if result.called else call(*args)
 
-        def take_turn() -> bool:
-            deadline = time.monotonic() + _TURN_SECONDS
-            for step in steps:
-                if step is not None:
-                    results.append(step)
-                if time.monotonic() > deadline:
-                    return True
-            return False
-
-        while await self._read(pool, take_turn):
-            pass
-        return results
-
-    async def _stop(self) -> None:
-        if self._survey_timer and self._survey_timer.active():
-            self._survey_timer.cancel()
-        await self.when_tidy()
-        for pool in self._pools:
-            pool.stop()
-
-    async def _survey(self) -> None:
-        with _log.failuresHandled("could not read history"):
-            await self.ask(self.archive.survey())
-            self._tidy_soon()
-            self.outputs.drop_strays(self.files.job_ids())
-
-    def _tidy_soon(self) -> None:
-        if not self._is_tidy_queued:
-            self._is_tidy_queued = True
-            self._tidying.run(self._tidy)
-
-    async def _tidy(self) -> None:
-        self._is_tidy_queued = False
-        with _log.failuresHandled("could not tidy history"):
-            for step in (self.archive.delete_forgotten, self.files.write_history):
-                tidied = await self._call(self._history, step)
-                if tidied.deleted or tidied.moved:
-                    await self._call(self._commits, self.files.let_go, tidied)
-
-    def _read(
-        self, pool: ThreadPool, call: Callable[..., T], *args: Any
-    ) -> Deferred[T]:
-        def explain(failure: Any) -> NoReturn:
-            failure.trap(OSError)
-            message = f"cannot read {failure.value.filename}: {failure.value.strerror}"
+        def explain(failure: Failure) -> NoReturn:
+            if not isinstance(error := failure.value, OSError):
+                failure.raiseException()
+            message = f"cannot read {error.filename}: {error.strerror}"
             raise SchedulerError(message, "cannot_read")
 
-        return self._call(pool, call, *args).addErrback(explain)
+        result: Deferred[T] = Deferred()
+        deferToThreadPool(self._reactor, self._readers, unless_cancelled).chainDeferred(
+            result
+        )
+        return result.addErrback(explain)
 
-    def _call(
-        self, pool: ThreadPool, call: Callable[..., T], *args: Any
-    ) -> Deferred[T]:
-        return deferToThreadPool(self._reactor, pool, call, *args)
+    def when_written(self) -> Deferred[None]:
+        """Until the writer has done all that it has been given so far."""
+        return self._write(lambda: None)
 
+    async def when_tidy(self) -> None:
+        await self._tidying.run(self.when_written)
 
-def _return_free_memory() -> None:
-    """Or else glibc keeps what a large file took to read, and the daemon doubles."""
-    # The single file has no ctypes, and other C libraries have no such function.
-    with suppress(ImportError, AttributeError):
-        import ctypes
+    async def _stop(self) -> None:
+        await self.when_tidy()
+        await self._chore(self._files.shed_filed_records)
+        self._readers.stop()
+        self._writer.stop()
 
-        ctypes.CDLL(None).malloc_trim(0)
+    def _note_the_day(self) -> None:
+        if (today := self._wall() // DAY) != self._day:
+            self._day = today
+            self._until_tidy.clear()
+            self._tidy_soon(self._expire_one_shots)
+
+    def _note_growth(self, record: Record, output: LiveOutput | None) -> None:
+        """It guesses high: a block for the line, and one for each file of output."""
+        printed = output.printed.total() if output else 0
+        self._until_tidy[record.job_id] -= printed + (4 if printed else 1) * BLOCK_BYTES
+        if self._until_tidy[record.job_id] < 0 and self._files.may_tidy_after(record):
+            self._until_tidy[record.job_id] = TIDY_BYTES
+            self._tidy_soon(self._tidy, record.job_id)
+
+    def _tidy_soon(self, tidy: Callable[..., Any], *args: object) -> None:
+        self._tidying.run(tidy, *args).addErrback(
+            lambda failure: _log.failure("could not tidy history", failure)
+        )
+
+    async def _tidy(self, job_id: str) -> None:
+        while True:
+            await self.when_written()
+            removals = self._removals
+            excess = await self.read(excess_of, self.history.of(job_id))
+            # After a removal, the same paths may be those of a new job with the id.
+            if removals == self._removals:
+                await self._chore(self._files.attempt, excess.remove)
+                return
+
+    async def _expire_one_shots(self) -> None:
+        """One at a time, so that commits come in between."""
+        for name in await self._write(self._files.without_job):
+            if self.running:
+                await self._chore(self._files.expire, name, self._wall())
+
+    def _chore(self, call: Callable[..., object], *args: Any) -> Deferred[Any]:
+        return self._write(call, *args).addErrback(
+            lambda failure: _log.failure("could not keep history", failure)
+        )
+
+    def _write(self, call: Callable[..., T], *args: Any) -> Deferred[T]:
+        def write() -> tuple[T, History]:
+            return call(*args), self._files.history
+
+        # Only on the reactor, so that no answer shows a record before its job's state.
+        def publish(written: tuple[T, History]) -> T:
+            result, self.history = written
+            return result
+
+        return deferToThreadPool(self._reactor, self._writer, write).addCallback(
+            publish
+        )

@@ -4,57 +4,37 @@ import errno
 import fcntl
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-
-from attrs import define
-
-from bosssched.errors import WriteError
+from collections.abc import Iterable
+from contextlib import suppress
 
 _UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
-
-
-@define
-class Chores:
-    """Writes that no commit depends on, so that they can fail without harm."""
-
-    complain: Callable[[str], None]
-    _has_home: Callable[[], bool]
-    _last_cause: str = ""
-
-    def check_home(self) -> None:
-        """Another daemon may own what is now at its path."""
-        if not self._has_home():
-            raise OSError(errno.ENOENT, "the home was removed or replaced")
-
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, WriteError) as error:
-            cause = error.cause if isinstance(error, WriteError) else str(error)
-            if cause != self._last_cause:
-                self.complain(f"{cause}; no job or record is lost")
-            self._last_cause = cause
 
 
 def open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 
-def open_in_place(path: str, flags: int) -> int:
-    """An opener that makes the file if need be, and leaves what is in it."""
-    return open_private(path, flags & ~os.O_TRUNC | os.O_CREAT)
+def with_directories(path: str) -> list[str]:
+    """For a file in history/ or output/: that directory, the job's, and the file."""
+    job = os.path.dirname(path)
+    return [os.path.dirname(job), job, path]
 
 
-def make_directories(*paths: str) -> None:
-    for path in paths:
+def make_directories_for(path: str) -> None:
+    for directory in with_directories(path)[:-1]:
         with suppress(FileExistsError):
-            os.mkdir(path, 0o700)
+            os.mkdir(directory, 0o700)
 
 
-def stage(path: str, parts: Iterable[bytes]) -> str:
-    """Put new contents on disk beside *path*. Returns the name to rename from."""
+def append(path: str, parts: Iterable[bytes]) -> None:
+    """Add to a file in history/ or output/, which is made if need be."""
+    make_directories_for(path)
+    with open(path, "ab", opener=open_private) as file:
+        file.writelines(parts)
+
+
+def replace(path: str, parts: Iterable[bytes]) -> None:
+    """Give a file new contents, all or nothing. A sync of its directory must follow."""
     staged = path + ".tmp"
     with suppress(FileNotFoundError):
         os.unlink(staged)  # One left by a crash may have any mode.
@@ -63,11 +43,11 @@ def stage(path: str, parts: Iterable[bytes]) -> str:
             file.write(b"".join(parts))
             file.flush()
             _reach_the_platter(file.fileno())
+        os.replace(staged, path)
     except OSError:
         with suppress(OSError):
             os.unlink(staged)
         raise
-    return staged
 
 
 def sync(path: str, fully: bool = True) -> None:

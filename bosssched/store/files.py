@@ -1,49 +1,31 @@
-"""The store: state.json as the one commit point, with history/ behind it."""
+"""The store as the one thread that writes sees it.
 
+state.json is the one commit point. All else is a chore that follows a commit: it may
+fail, or be cut off by a crash, and is then done again from what state.json says.
+"""
+
+import errno
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import accumulate
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from bosssched.errors import WriteError
 from bosssched.home import Home
 from bosssched.model.codec import encode
-from bosssched.model.record import Record
-from bosssched.model.snapshot import HomeState, Hook, RemovedRun, Snapshot
-from bosssched.store.archive import Archive, Tidied
-from bosssched.store.durable import Chores, stage, sync
-from bosssched.store.lines import still_kept
-from bosssched.store.statefile import (
-    Contents,
-    EncodedJob,
-    EncodedRecord,
-    document,
-    read_state,
-)
-
-INLINE_BYTES = 32 * 1024
-
-
-@frozen
-class _Saved:
-    """What state.json holds. It is replaced whole, so readers need no lock."""
-
-    jobs: dict[str, EncodedJob]
-    history: dict[str, tuple[EncodedRecord, ...]]
-    removed_runs: list[RemovedRun]
-    hooks: list[Hook]
-    forgotten: frozenset[str]
-    home: HomeState
+from bosssched.model.instant import Instant, format_instant
+from bosssched.model.record import KEPT_RECORDS, Record
+from bosssched.model.snapshot import HomeState, Snapshot
+from bosssched.store import durable
+from bosssched.store.history import History
+from bosssched.store.migration import migrate
+from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
+from bosssched.store.tidying import KEPT_FOR
 
 
 class FileStore:
-    """It writes state.json and its backup from one thread, which never reads history/.
-
-    Whoever calls ``commit`` tells the archive after it, and passes on to ``let_go``
-    what the archive has tidied.
-    """
+    """*history* is replaced at each change, so a reader may keep the one it has."""
 
     def __init__(
         self,
@@ -52,143 +34,155 @@ class FileStore:
         complain: Callable[[str], None] = lambda message: None,
         has_home: Callable[[], bool] = lambda: True,
     ) -> None:
-        self.home, self.chores = home, Chores(complain, has_home)
-        self.archive = Archive(home.history, contents, self.chores)
-        self._backed_up: object = [], HomeState()  # An empty home needs no backup.
-        self._saved = _Saved(
-            {job.id: EncodedJob.of(job, None) for job in contents.jobs},
-            {
-                job_id: tuple(map(EncodedRecord, records))
-                for job_id, records in contents.history.items()
-                if records
-            },
-            list(contents.removed_runs),
-            list(contents.hooks),
-            frozenset(contents.forgotten),
-            contents.home,
+        self._home, self._complain, self._has_home = home, complain, has_home
+        self.history = History.open(
+            home, contents.records(), contents.forgotten, complain
         )
+        self._format, self._migrated_at = contents.format, contents.migrated_at
+        self._snapshot = contents.snapshot()
+        self._jobs = {job.id: EncodedJob.of(job, None) for job in contents.jobs}
+        self._backed_up: object = [], HomeState()  # An empty home needs no backup.
+        self._is_stale = False  # state.json has records that have since been filed.
+        self._last_complaint = ""
 
-    def spare_the_backup(self) -> None:
-        """If state.json is gone, keep the backup from being overwritten, and say so."""
-        home = self.home
-        if os.path.exists(home.backup) and not os.path.lexists(home.state):
-            spare = f"{home.backup}.{time.strftime('%Y%m%dT%H%M%S')}"
-            with self.chores.attempt():
-                os.rename(home.backup, spare)
-            self.chores.complain(
-                f"{home.state} is missing; to get its jobs back, stop the daemon "
-                f"and copy {spare if os.path.exists(spare) else home.backup} to it"
-            )
+    def open(self, now: Instant) -> None:
+        """Finish whatever an earlier daemon, or an earlier version, has left to do."""
+        self._spare_the_backup()
+        self._back_up()
+        self._delete_forgotten()
+        if self._format is None:
+            self._migrate(now)
+        self.file_records()
+        self.shed_filed_records()
 
     def commit(
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
     ) -> None:
-        old = self._saved
-        jobs = {}
-        for job_id, job in snapshot.jobs.items():
-            known = old.jobs.get(job_id)
-            if known is None or known.job is not job:
-                known = EncodedJob.of(job, known)
-            jobs[job_id] = known
-        history = old.history.copy()
-        for job_id in forgotten:
-            history.pop(job_id, None)
-        for record in records:
-            kept = (*history.get(record.job_id, ()), EncodedRecord(record))
-            history[record.job_id] = tuple(
-                still_kept(kept, lambda each: each.record.status)
-            )
-        self._write(
-            _Saved(
-                jobs,
-                history,
-                list(snapshot.removed_runs.values()),
-                list(snapshot.hooks.values()),
-                old.forgotten.union(key for key in forgotten if key in self.archive),
-                snapshot.home,
-            )
-        )
-        self.back_up()
+        self._save(snapshot, self.history.after(records, forgotten))
+        self._back_up()
 
-    def write_history(self) -> Tidied:
-        """In the thread that tidies the archive."""
-        return self.archive.write(with_records=self.holds_more_than(INLINE_BYTES))
+    def file_records(self) -> None:
+        """Bring history/ and output/ in line with the last commit."""
+        self._delete_forgotten()
+        held = {}
+        for name, records in self.history.held.items():
+            job = self.history.named(name)
+            if job.has_files and self.attempt(job.file):
+                self._is_stale = True
+            else:  # Each commit writes these again, so they must not pile up.
+                held[name] = records[-KEPT_RECORDS:]
+        self.history = evolve(self.history, held=held)
 
-    def let_go(self, tidied: Tidied) -> None:
-        """Leave out of state.json what history/ has taken over."""
-        # The next commit would do. A write of its own must gain much.
-        specs = sum(len(job.spec) for job in self._saved.jobs.values())
-        is_large = self.holds_more_than(max(specs, 2 * INLINE_BYTES))
-        moved = set(tidied.moved)
-        history = {
-            key: tuple(each for each in held if each.record not in moved)
-            for key, held in self._saved.history.items()
+    def shed_filed_records(self) -> None:
+        """As a rule the next commit does this, which saves each run a third write."""
+        if self._is_stale:
+            self.attempt(self._save, self._snapshot, self.history)
+
+    def may_tidy_after(self, record: Record) -> bool:
+        """The limits meet a migrated job once it has run again, or skipped for long."""
+        return record.ran or self._has_expired(0, record.finished_at)
+
+    def without_job(self) -> list[str]:
+        """The names of the histories that one-shots have left."""
+        return self.history.without(self._jobs)
+
+    def expire(self, name: str, now: Instant) -> None:
+        """Delete the history of a job that has gone, if it is old enough."""
+        job = self.history.named(name)
+        last = job.last()
+        if last is None or job.held or last.record.job_id in self._jobs:
+            return
+        if self._has_expired(last.record.finished_at, now) and self.attempt(job.delete):
+            self.history = evolve(self.history, names=self.history.names - {name})
+
+    def attempt(self, chore: Callable[..., object], *args: object) -> bool:
+        """Do what no commit depends on, and say whether it worked."""
+        try:
+            self.check_home()
+            chore(*args)
+        except (OSError, WriteError) as error:
+            cause = error.cause if isinstance(error, WriteError) else str(error)
+            if cause != self._last_complaint:
+                self._complain(f"{cause}; jobs go on, and it will be tried again")
+            self._last_complaint = cause
+            return False
+        return True
+
+    def check_home(self) -> None:
+        """Another daemon may own what is now at the home's path."""
+        if not self._has_home():
+            raise OSError(errno.ENOENT, "the home was removed or replaced")
+
+    def _has_expired(self, at: Instant, now: Instant) -> bool:
+        """What was migrated is kept as long as if it had happened then."""
+        is_migrated = self._format is not None
+        return is_migrated and max(at, self._migrated_at or 0) + KEPT_FOR < now
+
+    def _migrate(self, now: Instant) -> None:
+        jobs = map(self.history.named, sorted(self.history.names))
+        done = [self.attempt(migrate, job, self._complain) for job in jobs]
+        if all(done):
+            self._format = FORMAT
+            if done:
+                self._migrated_at, self._is_stale = now, True
+
+    def _delete_forgotten(self) -> None:
+        history = self.history
+        left = {
+            name: job_id
+            for name, job_id in history.forgotten.items()
+            if not self.attempt(history.named(name).delete)
         }
-        self._saved = evolve(
-            self._saved,
-            history={key: held for key, held in history.items() if held},
-            forgotten=self._saved.forgotten.difference(tidied.deleted),
-        )
-        if is_large or tidied.deleted:
-            with self.chores.attempt():
-                self._write(self._saved)
+        if left != history.forgotten:
+            # Saved at once, or a restart would delete what a new job with the id files.
+            self.attempt(self._save, self._snapshot, evolve(history, forgotten=left))
 
-    def back_up(self) -> None:
-        jobs, home = self._saved.jobs.values(), self._saved.home
+    def _save(self, snapshot: Snapshot, history: History) -> None:
+        jobs = {
+            job_id: EncodedJob.of(job, self._jobs.get(job_id))
+            for job_id, job in snapshot.jobs.items()
+        }
+        parts = document(
+            (each.spec + each.state for each in jobs.values()),
+            history.held.values(),
+            removed_runs=list(snapshot.removed_runs.values()),
+            hooks=list(snapshot.hooks.values()),
+            forgotten=sorted(history.forgotten.values()),
+            **encode(snapshot.home),
+            format=self._format,
+            migrated_at=self._migrated_at and format_instant(self._migrated_at),
+        )
+        self._replace(self._home.state, parts)
+        self._snapshot, self._jobs, self.history = snapshot, jobs, history
+        self._is_stale = False
+
+    def _back_up(self) -> None:
+        home = self._snapshot.home
         lasting = HomeState(notify=home.notify, paused=home.paused)
-        texts = [(each.spec, each.lasting_state) for each in jobs]
+        texts = [(each.spec, each.lasting_state) for each in self._jobs.values()]
         if (texts, lasting) != self._backed_up:
-            with self.chores.attempt():
-                parts = document(map(b"".join, texts), {}, **encode(lasting))
-                self._replace(self.home.backup, parts)
+            parts = document(map(b"".join, texts), (), **encode(lasting))
+            if self.attempt(self._replace, self._home.backup, parts):
                 self._backed_up = texts, lasting
 
-    def holds_more_than(self, size: int) -> bool:
-        """Whether the records in state.json take more than *size* bytes."""
-        held = self._saved.history.values()
-        sizes = (len(each.text) for records in held for each in records)
-        return any(total > size for total in accumulate(sizes))
-
-    def job_ids(self) -> list[str]:
-        return list(self._saved.jobs)
-
-    def _write(self, new: _Saved) -> None:
-        parts = document(
-            (each.spec + each.state for each in new.jobs.values()),
-            new.history,
-            removed_runs=new.removed_runs,
-            hooks=new.hooks,
-            forgotten=sorted(new.forgotten),
-            **encode(new.home),
-        )
-        self._replace(self.home.state, parts)
-        self._saved = new
+    def _spare_the_backup(self) -> None:
+        """If state.json is gone, keep the backup from being overwritten, and say so."""
+        home = self._home
+        if os.path.exists(home.backup) and not os.path.lexists(home.state):
+            spare = f"{home.backup}.{time.strftime('%Y%m%dT%H%M%S')}"
+            is_spared = self.attempt(os.rename, home.backup, spare)
+            self._complain(
+                f"{home.state} is missing; to get its jobs back, stop the daemon "
+                f"and copy {spare if is_spared else home.backup} to it"
+            )
 
     def _replace(self, path: str, parts: Iterator[bytes]) -> None:
-        renamed = False
+        is_renamed = False
         try:
-            self.chores.check_home()
-            os.replace(stage(path, parts), path)
-            renamed = True
-            sync(self.home.path)
+            self.check_home()
+            durable.replace(path, parts)
+            is_renamed = True
+            durable.sync(self._home.path)
         except OSError as error:
             cause = f"cannot write {path}: {error.strerror}"
-            raise WriteError(cause, outcome_unknown=renamed) from None
-
-
-@frozen
-class Inspection:
-    contents: Contents
-    recent: dict[str, list[Record]]  # Each job's kept records, oldest first.
-    damaged: dict[str, str]  # The cause by path.
-
-
-def inspect_home(home: Home) -> Inspection:
-    """Read all that a home has stored, with or without a daemon, and change nothing."""
-    contents = read_state(home)
-    archive, recent = FileStore(home, contents).archive, {}
-    archive.read_all()
-    for job in contents.jobs:
-        records = archive.with_output(archive.of(job.id).kept())
-        recent[job.id] = [record for record, _ in records][::-1]
-    return Inspection(contents, recent, dict(sorted(archive.damaged.items())))
+            raise WriteError(cause, outcome_unknown=is_renamed) from None

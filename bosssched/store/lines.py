@@ -1,195 +1,180 @@
-"""A line of JSON for each record, in numbered files that are only added to."""
+"""A job's records as lines of JSON, in numbered files that are only appended to.
+
+The files are small, so that the newest lines are quick to read and the oldest can
+be deleted without a rewrite. A damaged line costs no other, and is left in place.
+"""
 
 import errno
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
 
-from attrs import frozen
+from attrs import Factory, define, evolve, frozen
 
-from bosssched.model.codec import decode, encode
-from bosssched.model.record import KEPT_RECORDS, Record, Status
-from bosssched.store.durable import open_in_place
-
-T = TypeVar("T")
-OnDamage = Callable[[str, str], None]  # Gets a path and a cause.
+from bosssched.model.codec import decode, encode, parse_json
+from bosssched.model.instant import Instant, format_instant
+from bosssched.model.record import Record
+from bosssched.store import durable
+from bosssched.store.output import StoredTail
 
 FILE_BYTES = 32 * 1024
-NEVER = float("-inf")
-_FAILURES = "|".join(status for status in Status if status.is_failure)
-_FAILED = re.compile(rf'"status":\s*"(?:{_FAILURES})"')
-_FINISHED_AT = re.compile(r'"finished_at":\s*"([^"Z+]*)')
-_valid_shapes: set[tuple[object, ...]] = set()
+_FILE_NAME = re.compile(r"runs-(\d{8})\.jsonl")
+_FINISHED_AT = re.compile(rb'"finished_at":\s*"([^"]*)')
+
+# A quick look at a line's text, which spares us decoding those that can't matter.
+Sieve = Callable[[bytes], object]
 
 
-class Line(NamedTuple):
-    """A record without its output. A Record takes several times as long to read."""
-
-    run_id: str
-    at: float  # When it finished, in seconds since the epoch.
-    status: Status
-    data: dict[str, Any]
+@frozen
+class Line:
+    record: Record
+    # By stream, for those that were not silent. None if they were never stored.
+    tails: dict[str, StoredTail] | None = None
 
     @classmethod
-    def of(cls, record: Record) -> "Line":
-        data = encode(record)
+    def parse(cls, row: bytes) -> "Line":
+        """It raises ValueError if *row* is no record."""
+        data = parse_json(row)
+        record = decode(data, Record)
+        if (tails := data.get("tails")) is None:
+            return cls(record)
+        return cls(record, decode(tails, dict[str, StoredTail]))
+
+    def row(self) -> bytes:
+        data = encode(evolve(self.record, stdout="", stderr=""))
         del data["stdout"], data["stderr"]
-        return cls(record.run_id, seconds(data["finished_at"]), record.status, data)
+        if self.tails is not None:
+            data["tails"] = encode(self.tails)
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="backslashreplace")
 
-    @classmethod
-    def parse(cls, row: str) -> "Line":
-        """It raises ValueError, KeyError or TypeError if *row* is no record."""
-        data = json.loads(row)
-        at = seconds(data["finished_at"])
-        datetime.fromisoformat(data["started_at"])
-        datetime.fromisoformat(data.get("slot") or data["started_at"])
-        # Of the lines with the same fields and types, one is checked in full.
-        shape = (data["trigger"], *data, *map(type, data.values()))
-        if shape not in _valid_shapes:
-            decode(data, Record)
-            _valid_shapes.add(shape)
-        return cls(data["run_id"], at, Status(data["status"]), data)
 
-    @property
-    def ran(self) -> bool:
-        return self.status != Status.SKIPPED or self.data.get("exit_code") is not None
+@define
+class Damage:
+    """What has been found unreadable so far. Each is complained of once."""
 
-    def record(self) -> Record | None:
+    _complain: Callable[[str], None] = lambda message: None
+    causes: dict[str, str] = Factory(dict)  # By path.
+
+    def note(self, path: str, cause: str) -> None:
+        if path not in self.causes:
+            self.causes[path] = cause
+            self._complain(f"damaged history, left as it is: {path}: {cause}")
+
+    @contextmanager
+    def noting(self, path: str) -> Iterator[None]:
         try:
-            return decode(self.data, Record)
-        except ValueError:
-            return None
+            yield
+        except FileNotFoundError:
+            pass  # It is not made yet, or was tidied away since it was listed.
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+                raise  # These say nothing about the file.
+            self.note(path, str(error.strerror))
 
-    def text(self) -> bytes:
-        text = json.dumps(self.data, ensure_ascii=False, separators=(",", ":"))
-        return text.encode(errors="backslashreplace") + b"\n"
-
-
-def seconds(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
-
-
-def last_of_each_kind(statuses: Iterable[Status]) -> list[int]:
-    """The places of the last success and the last failure, in order."""
-    last = {
-        status.is_failure: place
-        for place, status in enumerate(statuses)
-        if status.is_failure or status is Status.SUCCESS
-    }
-    return sorted(last.values())
+    def forget_mended(self) -> None:
+        """Look at each again. One that has been deleted counts as mended."""
+        for path in list(self.causes):
+            fresh = Damage()
+            if path.endswith(".jsonl"):
+                list(read_lines(path, fresh))
+            else:
+                line_files(path, fresh)
+            if not fresh.causes:
+                self.causes.pop(path, None)
 
 
-def still_kept(oldest_first: Sequence[T], status: Callable[[T], Status]) -> list[T]:
-    """The last 50, and before them the last success and the last failure."""
-    start = max(0, len(oldest_first) - KEPT_RECORDS)
-    places = last_of_each_kind(map(status, oldest_first)) if start else []
-    return [*(oldest_first[n] for n in places if n < start), *oldest_first[start:]]
+def file_path(directory: str, number: int) -> str:
+    return os.path.join(directory, f"runs-{number:08}.jsonl")
 
 
-class Latest(NamedTuple):
-    """When the last of some lines finished, and the last failure among them."""
-
-    line: float = NEVER
-    failure: float = NEVER
-
-    @classmethod
-    def of(cls, line: Line) -> "Latest":
-        return cls(line.at, line.at if line.status.is_failure else NEVER)
-
-    def join(self, other: "Latest") -> "Latest":
-        return Latest(max(self.line, other.line), max(self.failure, other.failure))
-
-    def time(self, failed: bool) -> float:
-        return self.failure if failed else self.line
-
-    def reaches(self, since: float, failed: bool) -> bool:
-        return self.time(failed) != NEVER and self.time(failed) >= since
+def line_files(directory: str, damage: Damage) -> dict[int, str]:
+    """Their paths by number, oldest first. Numbers begin at 1."""
+    with damage.noting(directory):
+        names = map(_FILE_NAME.fullmatch, sorted(os.listdir(directory)))
+        return {
+            int(each[1]): os.path.join(directory, each[0]) for each in names if each
+        }
+    return {}
 
 
-@frozen(eq=False)
-class LineFile:
-    """It is replaced when lines are added, so that ``latest`` can be cached."""
-
-    directory: str
-    number: int
-    _on_damage: OnDamage
-    size: int = 0
-
-    @property
-    def path(self) -> str:
-        return os.path.join(self.directory, f"runs-{self.number:08}.jsonl")
-
-    @cached_property
-    def latest(self) -> Latest:
-        """Found by a search of the text, which is far quicker than parsing it."""
-        text = self.read().decode(errors="replace")
-        rows = text.split("\n") if _FAILED.search(text) else []
-        failures = "".join(filter(_FAILED.search, rows))
-        return Latest(_last_finish(text), _last_finish(failures))
-
-    def read(self) -> bytes:
-        """All but a last line that a crash has torn, which state.json still has."""
-        text = read_file(self.path, self._on_damage) or b""
-        whole, newline, rest = text.rpartition(b"\n")
-        return text + b"\n" if rest.strip().endswith(b"}") else whole + newline
-
-    def newest_first(self, text: bytes) -> Iterator[Line]:
-        rows = text.decode("utf-8-sig", "replace").split("\n")
-        for number, row in reversed(list(enumerate(rows, 1))):
-            if row.strip():
-                try:
-                    yield Line.parse(row)
-                except (ValueError, KeyError, TypeError):
-                    self._on_damage(self.path, f"line {number} is not a record")
-
-    def add(self, lines: Sequence[Line]) -> tuple["LineFile", int]:
-        """Add as many as fit. Returns the file as it now is, and that number."""
-        old, new, count = self.read(), bytearray(), 0
-        if self.size and not old:
-            return self, 0  # What can't be read must not be written over.
-        while count < len(lines) and len(old) + len(new) < FILE_BYTES:
-            new += lines[count].text()
-            count += 1
-        with open(self.path, "wb", opener=open_in_place) as file:
-            # From the newline before them, in case an editor has dropped it.
-            file.seek(max(0, len(old) - 1))
-            file.write(old[-1:] + new)
-            size = file.truncate()
-        return LineFile(self.directory, self.number, self._on_damage, size), count
-
-
-def _last_finish(text: str) -> float:
-    # The times are in UTC, so without their zone they sort as text.
-    for time in sorted(_FINISHED_AT.findall(text), reverse=True):
-        with suppress(ValueError):
-            return seconds(time + "Z")
-    return NEVER
-
-
-def read_file(path: str, on_damage: OnDamage) -> bytes | None:
-    with _noting_damage(path, on_damage), open(path, "rb", buffering=0) as file:
-        return file.read()
-    return None
-
-
-def list_names(path: str, on_damage: OnDamage) -> list[str]:
-    with _noting_damage(path, on_damage):
-        return sorted(name for name in os.listdir(path) if not name.startswith("."))
+def read_rows(path: str, damage: Damage) -> list[bytes]:
+    """All but a last line that a crash has torn, whose record state.json still has."""
+    with damage.noting(path), open(path, "rb") as file:
+        *rows, last = file.read().split(b"\n")
+        return [*rows, last] if _is_whole(last) else rows
     return []
 
 
-@contextmanager
-def _noting_damage(path: str, on_damage: OnDamage) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        pass  # Not made yet, or trimmed since it was listed.
-    except OSError as error:
-        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
-            raise  # It says nothing about the file.
-        on_damage(path, str(error.strerror))
+def read_lines(path: str, damage: Damage) -> Iterator[Line]:
+    """Newest first."""
+    return _parsed(path, read_rows(path, damage), None, damage)
+
+
+def newest_first(
+    directory: str, damage: Damage, since: Instant | None, sieve: Sieve | None
+) -> Iterator[Line]:
+    """The lines that pass *sieve*, of records that finished at or after *since*.
+
+    The search ends at a whole file that is too old, and not at the first such line,
+    because the clock may have been behind for a while.
+    """
+    start = b"" if since is None else format_instant(since)[:19].encode()
+
+    def may_be_in_span(row: bytes) -> bool:
+        # Times in UTC sort as text.
+        return not (found := _FINISHED_AT.search(row)) or found[1] >= start
+
+    for age, path in enumerate(reversed(line_files(directory, damage).values())):
+        rows = read_rows(path, damage)
+        if start:
+            rows = [row if may_be_in_span(row) else b"" for row in rows]
+            if age and rows and not any(rows):
+                return
+        for line in _parsed(path, rows, sieve, damage):
+            if since is None or line.record.finished_at >= since:
+                yield line
+
+
+def append_lines(directory: str, lines: Iterable[Line], damage: Damage) -> list[str]:
+    """Returns the files that have the newest lines, which are yet to be synced."""
+    number = max(line_files(directory, damage), default=1)
+    paths = [file_path(directory, number)]
+    size = _mend_end(paths[0])
+    for line in lines:
+        if size >= FILE_BYTES:
+            number, size = number + 1, 0
+            paths.append(file_path(directory, number))
+        row = line.row() + b"\n"
+        durable.append(paths[-1], [row])
+        size += len(row)
+    return paths
+
+
+def _mend_end(path: str) -> int:
+    """Drop a torn last line, or add a newline that is missing. Returns the size."""
+    with suppress(FileNotFoundError), open(path, "r+b") as file:
+        text = file.read()
+        if _is_whole(last := text.rpartition(b"\n")[2]):
+            return len(text) + file.write(b"\n")
+        return file.truncate(len(text) - len(last)) if last else len(text)
+    return 0
+
+
+def _is_whole(row: bytes) -> bool:
+    with suppress(ValueError):
+        return bool(row and parse_json(row))
+    return False
+
+
+def _parsed(
+    path: str, rows: list[bytes], sieve: Sieve | None, damage: Damage
+) -> Iterator[Line]:
+    for number, row in reversed(list(enumerate(rows, 1))):
+        if row.strip() and (sieve is None or sieve(row)):
+            try:
+                yield Line.parse(row)
+            except ValueError:
+                damage.note(path, f"line {number} is not a record")

@@ -1,8 +1,10 @@
-"""output/: a directory for each job, and in it what each kept run printed.
+"""What a run printed, in files that are only appended to.
 
-A run has up to three files. RUN.stdout and RUN.stderr are the streams. Each time
-that the run turned from one to the other, RUN.order got a line such as
-``stdout 1234``: that stream, up to this byte, came first.
+RUN.stdout and RUN.stderr are the streams. Each time that the run turned from one to
+the other, RUN.order got a line such as ``stdout 1234``: that stream, up to this
+byte, came first. A *stem* is the path of these files without their endings.
+
+A record's tails are the ends of the streams, so they are stored only once.
 """
 
 import errno
@@ -10,221 +12,174 @@ import os
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
-from bosssched.model.streams import KEPT_BYTES, STREAMS, Chunk, Tail
-from bosssched.store.archive import Archive
-from bosssched.store.durable import make_directories, open_in_place
-from bosssched.store.job_history import file_name
-from bosssched.store.lines import Line, last_of_each_kind
+from bosssched.model.fields import when_set
+from bosssched.model.streams import CUT_NOTICE, KEPT_BYTES, STREAMS, Chunk
+from bosssched.store import durable
 
-HOME_BYTES = 512 << 20
-FREE_BYTES = 256 << 20
+FREE_BYTES = 256 << 20  # Only tails may use this last part of a disk.
 READ_BYTES = 128 << 10
 ORDER = "order"
 _TURN = re.compile(rb"(stdout|stderr) (\d+)\n")
+_NOTICE = re.compile(rb"\[\.\.\. ([1-9]\d{0,18}) bytes truncated \.\.\.\]\n")
+
+# A place in a run's output: an offset in each of its files.
+Position = Counter[str]
 
 
 @define
-class Position:
-    """A place in a run's files: an offset in each, and the stream before it."""
+class OutputWriter:
+    """Appends one run's output. After a failure it takes no more, to leave no hole."""
 
-    offsets: dict[str, int] = Factory(lambda: dict.fromkeys((*STREAMS, ORDER), 0))
-    stream: str | None = None
+    _stem: str
+    _check_home: Callable[[], None]
+    _end: Position = Factory(Position)
+    _stream: str | None = None  # The one that was written last.
+    _has_failed: bool = False
 
-    def is_before(self, other: "Position") -> bool:
-        return any(self.offsets[name] < other.offsets[name] for name in STREAMS)
-
-    def copy(self) -> "Position":
-        return Position(self.offsets.copy(), self.stream)
-
-
-class OutputFiles:
-    """One thread writes and deletes. Any may read."""
-
-    def __init__(
-        self, path: str, archive: Archive, check_home: Callable[[], None]
-    ) -> None:
-        self._path, self._archive, self._check_home = path, archive, check_home
-        self._totals: Counter[str] | None = None  # Bytes, by the job's directory.
-        self.live: set[str] = set()  # The stems of runs that have no record yet.
-
-    def stem(self, job_id: str, run_id: str) -> str:
-        """The path of a run's files, less their endings."""
-        name = re.sub(r"[^\w-]", "_", run_id, flags=re.ASCII)
-        return os.path.join(self._path, file_name(job_id), name)
-
-    def write(
-        self, stem: str, start: Position, chunks: Iterable[Chunk], spare: int
-    ) -> Position:
-        """Put *chunks* at *start*, in place of what follows it. Returns their end.
-
-        It raises OSError unless there would then be room for *spare* bytes more.
-        """
-        end, parts = start.copy(), defaultdict(list)
+    def append(self, chunks: Iterable[Chunk]) -> Position:
+        """Returns where the files now end."""
+        if self._has_failed:
+            raise OSError(errno.EIO, "an earlier write failed")
+        parts = defaultdict(list)
         for chunk in chunks:
-            if end.stream and end.stream != chunk.stream:
-                turn = f"{end.stream} {end.offsets[end.stream]}\n".encode()
+            if self._stream and self._stream != chunk.stream:
+                turn = f"{self._stream} {self._end[self._stream]}\n".encode()
                 parts[ORDER].append(turn)
-                end.offsets[ORDER] += len(turn)
+                self._end[ORDER] += len(turn)
             parts[chunk.stream].append(chunk.data)
-            end.offsets[chunk.stream] += len(chunk.data)
-            end.stream = chunk.stream
-        directory, before = os.path.dirname(stem), end_of(stem).offsets
-        growth = sum(end.offsets.values()) - sum(before.values())
-        self._make_room(growth + spare)
-        make_directories(self._path, directory)
-        self._sizes()[_job_directory(stem)] += growth
+            self._end[chunk.stream] += len(chunk.data)
+            self._stream = chunk.stream
         try:
-            for name, offset in start.offsets.items():
-                if parts[name] or before[name] > offset:
-                    with open(f"{stem}.{name}", "wb", opener=open_in_place) as file:
-                        file.seek(offset)
-                        file.writelines(parts[name])
-                        file.truncate()
+            self._check_home()
+            _check_room(
+                self._stem, sum(len(b) for each in parts.values() for b in each)
+            )
+            for name, data in parts.items():
+                durable.append(f"{self._stem}.{name}", data)
         except OSError:
-            self._totals = None  # To be measured again.
+            self._has_failed = True
             raise
-        return end
-
-    def discard(self, *stems: str) -> None:
-        sizes = self._sizes()
-        for stem in stems:
-            for name, size in end_of(stem).offsets.items():
-                with suppress(FileNotFoundError):
-                    os.unlink(f"{stem}.{name}")
-                    sizes[_job_directory(stem)] -= size
-
-    def expired(self, job_id: str) -> list[str]:
-        """The stems of runs whose records have gone. Any thread may ask."""
-        stems = self._stems(file_name(job_id))
-        lines = self._archive.of(job_id).kept() if stems else []
-        kept = {line.run_id for line in lines}
-        return [stem for stem in stems if os.path.basename(stem) not in kept]
-
-    def forget(self, job_ids: Collection[str]) -> None:
-        for name in map(file_name, job_ids):
-            self._delete(name)
-
-    def drop_strays(self, job_ids: Collection[str]) -> None:
-        """A crash may have come between a job's removal and that of its output."""
-        owned = {*map(file_name, job_ids)}
-        owned.update(map(_job_directory, self.live.copy()))
-        for name in self._sizes().keys() - owned:
-            if not self._archive.has_directory(name):
-                self._delete(name)
-
-    def _delete(self, name: str) -> None:
-        shutil.rmtree(os.path.join(self._path, name), ignore_errors=True)
-        self._sizes().pop(name, None)
-
-    def _make_room(self, size: int) -> None:
-        self._check_home()
-        if shutil.disk_usage(os.path.dirname(self._path)).free - size < FREE_BYTES:
-            raise OSError(errno.ENOSPC, "the disk is nearly full")
-        sizes = self._sizes()
-        only_live: set[str] = set()
-        while sizes.total() + size > HOME_BYTES:
-            name = max(sizes.keys() - only_live, key=sizes.__getitem__, default=None)
-            if name is None:
-                raise OSError(errno.ENOSPC, "live runs take all the room for output")
-            if sizes[name] > (true_size := self._measure(name)):
-                sizes[name] = true_size  # Its user has deleted some.
-            elif stems := self._stems(name):
-                worth = _worth(self._archive.named(name).kept())
-                self.discard(min(stems, key=lambda s: worth[os.path.basename(s)]))
-            else:
-                only_live.add(name)
-
-    def _stems(self, name: str) -> list[str]:
-        """Of a job's runs that have ended."""
-        stems = {file.path.rpartition(".")[0] for file in self._files(name)}
-        return list(stems - self.live.copy())
-
-    def _sizes(self) -> Counter[str]:
-        if self._totals is None:
-            names = [entry.name for entry in _entries(self._path)]
-            self._totals = Counter({name: self._measure(name) for name in names})
-        return self._totals
-
-    def _measure(self, name: str) -> int:
-        return sum(file.stat().st_size for file in self._files(name))
-
-    def _files(self, name: str) -> list[os.DirEntry[str]]:
-        endings = tuple(f".{each}" for each in (*STREAMS, ORDER))
-        entries = _entries(os.path.join(self._path, name))
-        return [entry for entry in entries if entry.name.endswith(endings)]
+        return self._end.copy()
 
 
-def _job_directory(stem: str) -> str:
-    return os.path.basename(os.path.dirname(stem))
+def _check_room(stem: str, size: int) -> None:
+    home = os.path.dirname(durable.with_directories(stem)[0])
+    if shutil.disk_usage(home).free - size < FREE_BYTES:
+        raise OSError(errno.ENOSPC, "the disk is nearly full")
 
 
-def _worth(newest_first: list[Line]) -> Counter[str]:
-    """Ranks run ids: by age, but with the last success and failure above all."""
-    lines = newest_first[::-1]
-    lines += [lines[n] for n in last_of_each_kind(line.status for line in lines)]
-    return Counter({line.run_id: rank for rank, line in enumerate(lines, 1)})
-
-
-def tail_of(stem: str, stream: str) -> str:
-    """As a record would have it."""
-    end = end_of(stem)
-    cut = max(0, end.offsets[stream] - KEPT_BYTES)
-    tail = Tail(cut=cut)
-    tail.write(_read(stem, stream, Position({stream: cut}), end))
-    return tail.text()
+def is_before(at: Position, end: Position) -> bool:
+    return any(at[stream] < end[stream] for stream in STREAMS)
 
 
 def end_of(stem: str) -> Position:
-    end = Position()
-    for name in end.offsets:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            end.offsets[name] = os.stat(f"{stem}.{name}").st_size
-    return end
+    return Position({name: _size(f"{stem}.{name}") for name in (*STREAMS, ORDER)})
 
 
 def read(stem: str, at: Position, end: Position) -> list[Chunk]:
     """Some of what lies between two places, moving *at*. Nothing, if it is gone."""
+
+    def ahead(name: str) -> bytes:
+        return _read(f"{stem}.{name}", at[name], min(READ_BYTES, end[name] - at[name]))
+
+    def turns() -> Iterator[tuple[str, int]]:
+        """A stream and where its turn ends. To ask for the next moves *at* past it."""
+        while found := list(_TURN.finditer(ahead(ORDER))):
+            start = at[ORDER]
+            for turn in found:
+                yield turn[1].decode(), int(turn[2])
+                at[ORDER] = start + turn.end()
+        yield from ((stream, end[stream]) for stream in STREAMS)
+
     chunks, room = [], READ_BYTES
-    ahead = {name: BytesIO(_read(stem, name, at, end)) for name in STREAMS}
-    for stream, until in _turns(stem, at, end):
-        if data := ahead[stream].read(max(0, min(room, until - at.offsets[stream]))):
+    streams = {name: BytesIO(ahead(name)) for name in STREAMS}
+    for stream, until in turns():
+        if data := streams[stream].read(max(0, min(room, until - at[stream]))):
             chunks.append(Chunk(stream, data))
-            at.offsets[stream] += len(data)
+            at[stream] += len(data)
             room -= len(data)
         if not room:
             break
     return chunks
 
 
-def _turns(stem: str, at: Position, end: Position) -> Iterator[tuple[str, int]]:
-    """A stream and where its turn ends. Asking for the next moves *at* past one."""
-    while turns := list(_TURN.finditer(_read(stem, ORDER, at, end))):
-        start = at.offsets[ORDER]
-        for turn in turns:
-            yield turn[1].decode(), int(turn[2])
-            at.offsets[ORDER] = start + turn.end()
-    for stream in STREAMS:
-        yield stream, end.offsets[stream]
+@frozen
+class StoredTail:
+    """A record's tail is the last *size* bytes of a file, after *cut* bytes more."""
+
+    size: int
+    cut: int = when_set(0)
+
+    @classmethod
+    def at_end_of(cls, path: str) -> "StoredTail":
+        """For a file that holds all that is known of its stream."""
+        size = _size(path)
+        return cls(min(size, KEPT_BYTES), max(0, size - KEPT_BYTES))
+
+    def read(self, path: str) -> bytes | None:
+        """With its notice of the cut. None if the file has gone."""
+        data = _last_bytes(path, self.size)
+        return _notice(self.cut) + data if len(data) == self.size else None
 
 
-def _read(stem: str, name: str, at: Position, end: Position) -> bytes:
-    size = min(READ_BYTES, end.offsets[name] - at.offsets[name])
+def store_tail(path: str, text: str) -> StoredTail:
+    """See to it that a stream's file ends with *text*, the tail in a run's record.
+
+    As a rule it does already. It may not after a power cut or on a full disk.
+    """
+    found = StoredTail.at_end_of(path)
+    if not text:
+        return found  # A run that outlived its daemon has its output only in the file.
+    data, cut = text.encode(errors="replace"), 0
+    if notice := _NOTICE.match(data):
+        data, cut = data[notice.end() :], int(notice[1])
+    # A byte that is not UTF-8 has become three in the text.
+    if _last_bytes(path, found.size).decode(errors="replace").encode() == data:
+        return StoredTail(found.size, cut)
+    if _last_bytes(path, len(data)) != data:
+        durable.append(path, _missing_part(path, data, cut))
+    return StoredTail(len(data), cut)
+
+
+def _missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:
+    size = _size(path)
+    if size >= cut and tail.startswith(_read(path, cut, len(tail) + 1)):
+        return [tail[size - cut :]]
+    return [b"\n" if size else b"", _notice(cut - size if size < cut else cut), tail]
+
+
+def cut_to_tails(stem: str, tails: dict[str, StoredTail]) -> None:
+    """Replace each stream by its tail."""
     with suppress(FileNotFoundError):
-        if size > 0:
-            with open(f"{stem}.{name}", "rb") as file:
-                file.seek(at.offsets[name])
-                return file.read(size)
+        os.unlink(f"{stem}.{ORDER}")
+    for stream, tail in tails.items():
+        if tail.cut and (data := tail.read(f"{stem}.{stream}")):
+            durable.replace(f"{stem}.{stream}", [data])
+
+
+def _notice(cut: int) -> bytes:
+    return CUT_NOTICE % cut if cut else b""
+
+
+def _last_bytes(path: str, size: int) -> bytes:
+    return _read(path, max(0, _size(path) - size), size)
+
+
+def _size(path: str) -> int:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return os.stat(path).st_size
+    return 0
+
+
+def _read(path: str, offset: int, size: int) -> bytes:
+    if size > 0:
+        with suppress(FileNotFoundError, NotADirectoryError), open(path, "rb") as file:
+            file.seek(offset)
+            return file.read(size)
     return b""
-
-
-def _entries(path: str) -> Sequence[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(path))
-    except (FileNotFoundError, NotADirectoryError):
-        return []

@@ -1,10 +1,12 @@
-"""The format of state.json, and of the backup that can stand in for it."""
+"""The format of state.json, and of the backup that can stand in for it.
+
+People may edit the file, so specs are indented. What each run changes takes a line.
+"""
 
 import json
 import os
 import shlex
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from attrs import evolve, field, frozen
@@ -12,14 +14,15 @@ from attrs import evolve, field, frozen
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
 from bosssched.model.codec import decode, encode, expect, parse_json
-from bosssched.model.instant import format_instant
+from bosssched.model.instant import Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import HomeState, Hook, RemovedRun, Snapshot
 from bosssched.model.spec import SETTINGS
 from bosssched.text import UNLIMITED, quoted
 
-VERSION = 1
+VERSION = 1  # Of state.json, as version 0.1 knows it.
+FORMAT = 3  # Of the whole home.
 _ONE_LINE = json.JSONEncoder(ensure_ascii=False)
 
 
@@ -31,9 +34,16 @@ class Contents:
     history: dict[str, tuple[Record, ...]] = field(factory=dict)
     removed_runs: tuple[RemovedRun, ...] = ()
     hooks: tuple[Hook, ...] = ()
-    # Removed jobs whose older records may still lie in history/.
+    # Removed jobs whose files may still lie in history/ and output/.
     forgotten: tuple[str, ...] = ()
     home: HomeState = field(factory=HomeState)
+    format: int | None = None  # None until the home has been migrated.
+    migrated_at: Instant | None = None  # If it had any history then.
+
+    def records(self) -> Iterator[Record]:
+        """Each belongs to the job that it stands under, which may have been renamed."""
+        for job_id, records in self.history.items():
+            yield from (evolve(record, job_id=job_id) for record in records)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
@@ -79,6 +89,8 @@ def _parse(text: bytes) -> Contents:
         raise ValueError(f"version must be {VERSION}")
     if version > VERSION:
         raise _TooNew(f"version {version} is newer than this boss-sched can read")
+    if type(format := data.get("format")) is int and format > FORMAT:
+        raise _TooNew(f"format {format} is newer than this boss-sched can read")
     contents = decode(data, Contents)
     jobs = tuple(
         _completed(job, "state" in entry, contents.history.get(job.id, ()))
@@ -108,14 +120,13 @@ def _check_distinct(what: str, values: Iterable[str]) -> None:
         seen.add(value)
 
 
-def dump(value: object, depth: int = 0) -> bytes:
+def _dump(value: object, depth: int = 0) -> bytes:
     """Indented JSON, to stand *depth* levels into a document."""
     text = json.dumps(encode(value), indent=2, ensure_ascii=False)
     return _bytes(text.replace("\n", "\n" + "  " * depth))
 
 
 def _dump_line(value: object) -> bytes:
-    """For what every run changes. To indent takes several times as long."""
     return _bytes(_ONE_LINE.encode(encode(value)))
 
 
@@ -135,8 +146,10 @@ class EncodedJob:
 
     @classmethod
     def of(cls, job: Job, before: "EncodedJob | None") -> "EncodedJob":
+        if before and before.job is job:
+            return before
         if before is None or before.job.spec is not job.spec:
-            spec = b'{\n      "spec": ' + dump(job.spec, 3)
+            spec = b'{\n      "spec": ' + _dump(job.spec, 3)
         else:
             spec = before.spec
         return cls(job, spec, _state_text(job.state), _state_text(_lasting(job)))
@@ -159,32 +172,25 @@ def _lasting(job: Job) -> dict[str, Any] | None:
     return lasting if lasting or job.is_spent else None
 
 
-@frozen
-class EncodedRecord:
-    record: Record
-
-    @cached_property
-    def text(self) -> bytes:
-        return _dump_line(self.record)
-
-
 def document(
     jobs: Iterable[bytes],
-    history: dict[str, tuple[EncodedRecord, ...]],
+    history: Iterable[Sequence[Record]],
     **extras: Any,
 ) -> Iterator[bytes]:
-    """The parts of a state file. An extra that is empty is left out."""
+    """The parts of a state file, with each job's records. Empty extras are left out."""
     yield b'{\n  "version": %d,\n  "jobs": ' % VERSION
     yield from _block(b"[]", list(jobs), 2)
     yield b',\n  "history": '
     members = [
-        b"".join([dump(key), b": ", *_block(b"[]", [r.text for r in records], 3)])
-        for key, records in history.items()
+        b"".join(
+            [_dump(each[0].job_id), b": ", *_block(b"[]", [*map(_dump_line, each)], 3)]
+        )
+        for each in history
     ]
     yield from _block(b"{}", members, 2)
     for name, values in extras.items():
         if values:
-            yield b",\n  %b: %b" % (dump(name), dump(values, 1))
+            yield b",\n  %b: %b" % (_dump(name), _dump(values, 1))
     yield b"\n}\n"
 
 

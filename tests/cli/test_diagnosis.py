@@ -186,11 +186,11 @@ def test_a_damaged_state_file_is_why_there_is_no_daemon(cli, doctor):
 def test_what_the_daemon_says_of_its_store(cli, doctor, monkeypatch):
     status = {"pid": 1, "version": __version__, "store_error": "disk full"}
     replies = {
-        "status": status | {"damaged_history": ["/old one.json", "/runs.jsonl"]},
+        "status": status | {"damaged_history": ["/old one", "/runs.jsonl"]},
         "list": [],
     }
     monkeypatch.setattr(Client, "request", lambda _, cmd: replies[cmd])
     found = doctor()
     assert "disk full" in found["store_error"]["problem"]
-    assert "fix: rm '/old one.json'\n" in cli("doctor").stdout
+    assert "fix: ls -ld '/old one'\n" in cli("doctor").stdout
     assert found["damaged_history"]["fix"] == "$EDITOR /runs.jsonl"

@@ -7,9 +7,8 @@ import pytest
 from bosssched.daemon.control.report import Tally
 from bosssched.model.instant import SECOND
 from bosssched.model.job import Job
-from bosssched.model.record import Status, Trigger, WaitReason
+from bosssched.model.record import Cause, Status, Trigger, WaitReason
 from bosssched.model.validation import read_spec
-from bosssched.store.lines import Line
 from tests.scheduler.world import job_data
 from tests.store.samples import record
 
@@ -22,9 +21,9 @@ def slot(at, status=Status.SUCCESS, count=1, **fields):
 
 
 def report(records, zone="UTC", days=7):
-    tally = Tally(0, days * DAY - 1, ZoneInfo(zone))
+    tally = Tally(0, (days * DAY - 1) * SECOND, ZoneInfo(zone))
     for each in records:
-        tally.add(Line.of(each))
+        tally.add(each)
     return tally.result()
 
 
@@ -34,7 +33,7 @@ def test_every_slot_is_counted_once_with_the_reason_that_it_had_no_run():
             slot(1, dropped_slots=2, duration_seconds=1.0),
             slot(2, count=4, waited_for=WaitReason.WAKE, duration_seconds=2.0),
             slot(3, Status.TIMEOUT, 2, waited_for=WaitReason.GROUP),
-            slot(4, Status.SKIPPED, 5, detail="skipped: too late"),
+            slot(4, Status.SKIPPED, 5, cause=Cause.TOO_LATE),
             slot(5, Status.SKIPPED, 3, waited_for=WaitReason.CHECK),
             slot(6, Status.SKIPPED, exit_code=75),
             slot(7, Status.INTERRUPTED, trigger=Trigger.BOOT),
@@ -87,12 +86,8 @@ def test_a_long_span_counts_all_and_marks_the_last_three_months():
 
 
 def test_a_skip_that_was_not_for_lateness_has_its_own_reason():
-    details = [
-        "skipped: the job was disabled before its run started",
-        "skipped: the job got a new schedule before its run started",
-        "skipped: the clock went back, and has returned to a slot that was dealt with",
-    ]
-    result = report(slot(1, Status.SKIPPED, detail=each) for each in details)
+    causes = [Cause.DISABLED, Cause.RESCHEDULED, Cause.CLOCK_WENT_BACK]
+    result = report(slot(1, Status.SKIPPED, cause=each) for each in causes)
     assert list(result["why_skipped"]) == ["disabled", "rescheduled", "clock_went_back"]
 
 
@@ -111,9 +106,9 @@ def test_slots_from_before_the_span_are_left_out(
     when, first_day, count, fields, merged, skipped
 ):
     job = Job(read_spec(job_data({"kind": "cron", "expr": when, "tz": "UTC"})))
-    tally = Tally(28 * DAY, 32 * DAY, ZoneInfo("UTC"), job)
+    tally = Tally(28 * DAY * SECOND, 32 * DAY * SECOND, ZoneInfo("UTC"), job)
     first = first_day * DAY * SECOND
-    tally.add(Line.of(slot(30 * DAY, count=count, first_slot=first, **fields)))
+    tally.add(slot(30 * DAY, count=count, first_slot=first, **fields))
     result = tally.result()
     assert (result["merged"], result["skipped"]) == (merged, skipped)
     assert result["slots"] == (skipped or merged + 1)

@@ -1,28 +1,30 @@
-"""The store's threads: nothing waits for what it does not need."""
+"""The store's threads: what comes in order, and what waits for nothing."""
 
-import gc
-from itertools import repeat
-from pathlib import Path
+import os
 from threading import Event
 
 from pytest_twisted import async_yield_fixture, ensureDeferred
 from twisted.internet import reactor
-from twisted.internet.defer import CancelledError, Deferred, DeferredQueue
+from twisted.internet.defer import CancelledError
 from twisted.internet.threads import deferToThread
 
+from bosssched.daemon import store as module
 from bosssched.daemon.store import ThreadedStore
-from bosssched.store import lines
+from bosssched.model.instant import DAY
+from bosssched.model.streams import Chunk
+from bosssched.store import tidying
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import read_state
-from tests.e2e.harness import wait_for
-from tests.store.samples import numbers, record, snapshot_of
+from tests.store.samples import on_disk, record, snapshot_of
 
 
 @async_yield_fixture()
 async def store(home):
-    files = FileStore(home, read_state(home), has_home=lambda: store.running)
-    store = ThreadedStore(reactor, files)
+    files = FileStore(home, read_state(home))
+    store = ThreadedStore(reactor, files, lambda: store.now)
+    store.files, store.now = files, 0
     store.startService()
+    await store.when_tidy()
     yield store
     if store.running:
         await store.stopService()
@@ -48,80 +50,68 @@ async def test_a_record_is_not_shown_before_its_commit_has_returned(store):
 
 
 @ensureDeferred
-async def test_output_gives_way_to_a_commit(store):
-    began = reactor.seconds()
-    await store.commit(snapshot_of("job"), [], [])
-    assert store.outputs.gives_way_until > began
-
-
-@ensureDeferred
-async def test_a_history_file_that_hangs_holds_up_no_commit_and_no_stop(
-    store, home, monkeypatch
-):
-    monkeypatch.setattr("bosssched.daemon.store._PATIENCE_SECONDS", 0.01)
+async def test_a_stop_leaves_no_filed_record_in_the_state_file(store, home):
     await store.commit(snapshot_of("job"), [record(1)], [])
-    await deferToThread(wait_for, lambda: list(Path(home.history).glob("*/*.jsonl")))
-    hung, release = Event(), Event()
-
-    def hang(path, on_damage):
-        hung.set()
-        release.wait()
-        raise OSError("the test is over")
-
-    monkeypatch.setattr(lines, "read_file", hang)
-    await store.commit(snapshot_of("job"), [record(2)], [])
-    await deferToThread(hung.wait)
-    await store.commit(snapshot_of("job"), [record(3), record(4, "other")], [])
-    assert numbers((await store.recent(["other"]))["other"]) == [4]
     await store.stopService()
-    assert numbers(read_state(home).history["job"]) == [1, 2, 3]
-    release.set()
+    assert (read_state(home).history, on_disk(home)) == ({}, [1])
 
 
 @ensureDeferred
-async def test_a_commit_is_tidied_after_though_others_wait_for_an_earlier_one(
+async def test_a_removed_job_loses_its_output_and_its_live_run_writes_no_more(
     store, home
 ):
-    begun, release, write = Event(), Event(), store.files.write_history
-    await store.when_tidy()
-    store.files.write_history = lambda: begun.set() or (release.wait() and write())
-    await store.commit(snapshot_of("job"), [record(1)], [])
-    await deferToThread(begun.wait)
-    earlier = Deferred.fromCoroutine(store.when_tidy())
-    await store.outputs.when_written()
+    output = store.open_output("job", "r1")
+    output.write(Chunk("stdout", b"before"))
     await store.commit(snapshot_of(), [], ["job"])
+    output.write(Chunk("stdout", b"after"))
+    output.close()
+    await store.when_written()
+    assert (os.listdir(home.output), read_state(home).forgotten) == ([], ())
+
+
+@ensureDeferred
+async def test_a_one_shot_expires_under_a_daemon_that_is_never_restarted(store):
+    await store.commit(snapshot_of(), [record(1, "reminder")], [])
+    for days in (89, 91):
+        store.now = days * DAY
+        await store.commit(snapshot_of(), [], [])
+        await store.when_tidy()
+        assert store.has_history("reminder") == (days < 90)
+
+
+@ensureDeferred
+async def test_tidying_holds_up_no_commit_and_spares_a_new_job_with_the_id(
+    store, home, monkeypatch
+):
+    found, release = Event(), Event()
+
+    def slowly(job):
+        excess = tidying.excess_of(job)
+        found.set()
+        release.wait()
+        return excess
+
+    monkeypatch.setattr(tidying, "JOB_BYTES", 0)
+    monkeypatch.setattr(module, "excess_of", slowly)
+    await store.commit(snapshot_of("job"), [*map(record, range(400))], [])
+    await deferToThread(found.wait)
+    await store.commit(snapshot_of("job"), [record(900)], ["job"])
+    await store.when_written()
     release.set()
-    await earlier
     await store.when_tidy()
-    assert read_state(home).forgotten == ()
+    assert on_disk(home) == [900]
 
 
 @ensureDeferred
-async def test_long_questions_take_turns_and_end_when_cancelled(store):
-    dropped = DeferredQueue()
-
-    def for_ever():
-        try:
-            yield from repeat(None)
-        finally:
-            reactor.callFromThread(dropped.put, None)
-
-    endless = [store.ask(for_ever()) for _ in range(5)]
-    assert await store.ask([1, None, 2]) == [1, 2]
-    for question in endless:
-        question.addErrback(lambda failure: failure.trap(CancelledError)).cancel()
-    for _ in range(9):  # Until each has had the turn that it had asked for.
-        await store.ask([])
-    gc.collect()
-    await dropped.get()
-
-
-@ensureDeferred
-async def test_stuck_questions_hold_up_no_commit_no_engine_and_no_stop(store):
-    release = Event()
-    stuck = [store.ask(release.wait() for _ in "x") for _ in range(20)]
+async def test_slow_questions_hold_up_no_commit_and_cancelled_ones_are_not_asked(
+    store, home
+):
+    release, asked = Event(), []
+    slow = [store.read(release.wait) for _ in range(9)]
+    unwanted = store.read(asked.append, 1)
+    unwanted.addErrback(lambda failure: failure.trap(CancelledError)).cancel()
     await store.commit(snapshot_of("job"), [record(1)], [])
-    assert numbers((await store.recent(["job"]))["job"]) == [1]
-    await store.stopService()
-    assert not any(each.called for each in stuck)
+    assert not any(each.called for each in slow)
     release.set()
+    await store.stopService()
+    assert asked == []

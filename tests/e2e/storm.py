@@ -46,6 +46,7 @@ SCHEDULED = {
     "regrouped": "timeout 9999 sleep 9999; true",
     "leaderless": "trap '' TERM; sleep 9999 & sleep 0.1",
 }
+LOUD_TAIL = "[... 3616 bytes truncated ...]\n" + "y\n" * 8192
 # Run by hand all the time, so that many kills fall close to a spawn.
 MANUAL = {
     f"manual-{n}": "sleep 9999 & sleep 0.02" if n % 4 == 0 else "exit $(($$ % 2))"
@@ -130,14 +131,15 @@ class Storm:
             self.present.add(job_id)
 
     def harvest(self):
-        """Only 50 records of a job are kept, so take them after every life."""
+        """After every life, so that a record that changes is seen."""
         self.state = json.loads((self.sandbox.home / "state.json").read_text())
         found = [each for kept in self.state["history"].values() for each in kept]
-        for file in (self.sandbox.home / "history").glob("*/*.json"):
-            with suppress(ValueError):  # Torn, and then still in state.json.
-                found.append(json.loads(file.read_text()))
+        for file in (self.sandbox.home / "history").glob("*/*.jsonl"):
+            # A last line may be torn, and is then still in state.json.
+            found += map(json.loads, file.read_text().split("\n")[:-1])
         for record in found:
-            record["stdout"] = ""
+            for name in ("stdout", "stderr", "tails"):
+                record.pop(name, None)
             first = self.records.setdefault(record["run_id"], record)
             assert first == record, "a run has two different records"
 
@@ -145,6 +147,15 @@ class Storm:
         jobs = {job["spec"]["id"] for job in self.sandbox.ask("list")}
         assert self.present <= jobs, "an added job was lost"
         assert not self.absent & jobs, "a removed job came back"
+        for job_id in (*MANUAL, *SCHEDULED):
+            kept = self.sandbox.ask("history", id=job_id, limit=10_000)
+            ids = [record["run_id"] for record in kept]
+            seen = {key for key, r in self.records.items() if r["job_id"] == job_id}
+            assert len(set(ids)) == len(ids), "a record is listed twice"
+            assert seen <= set(ids), "a record was lost"
+            successes = [record for record in kept if record["status"] == "success"]
+            tails = {record["stdout"] for record in successes}
+            assert tails <= {LOUD_TAIL if job_id == "loud" else ""}, "a tail was lost"
 
     def check_history(self):
         seen = [line.split() for line in self.sandbox.lines("witness")]

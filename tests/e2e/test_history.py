@@ -133,7 +133,7 @@ def test_a_run_is_named_by_its_place_or_by_the_end_of_its_id(sandbox):
 def test_since_reaches_past_the_last_fifty(sandbox):
     runs = [{"status": "success", "hours_ago": n + 0.5} for n in range(99, -1, -1)]
     seed(sandbox, runs)
-    assert len(sandbox.json("history", "job", "--limit", 99)) == 50
+    assert len(sandbox.json("history", "job", "--limit", 60)) == 60
     assert len(sandbox.json("history", "--since", "3d")) == 72
     assert len(sandbox.json("history", "job", "--since", "2001-01-01")) == 100
     assert len(sandbox.json("history", "--since", "3d", "--limit", 5)) == 5
@@ -141,6 +141,59 @@ def test_since_reaches_past_the_last_fifty(sandbox):
     for wrong, cause in [("soon", "is not a duration"), ("2999-01-01", "the future")]:
         done = sandbox.cli("history", "--since", wrong)
         assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_the_first_error_of_a_month_is_found_by_its_output(daemon):
+    daemon.add(
+        'echo >> runs; n=$(($(wc -l < runs))); [ $n -lt 8 ] || echo "error $n" >&2'
+    )
+    for _ in range(70):
+        daemon.ask("run_now", id="job", wait=True)
+    for asked in (["--since", "30d"], ["--limit", 70]):
+        shown = daemon.cli("history", "job", "--full", *asked).stdout.splitlines()
+        assert next(line for line in shown if "error " in line) == "  | error 8"
+    eighth = daemon.ask("history", id="job", limit=63, short_ids=True)[0]
+    for word in (eighth["short_id"], eighth["run_id"], "-62"):
+        assert daemon.cli("logs", "job", "--run", word).stderr == "error 8\n"
+
+
+def test_old_output_goes_once_its_job_has_run_again_and_its_record_says_so(sandbox):
+    old = {"status": "success", "stdout": "old\n", "hours_ago": 24 * 100}
+    seed(sandbox, [old.copy() for _ in range(52)])
+    assert {r["stdout"] for r in sandbox.ask("history", id="job", limit=99)} == {
+        "old\n"
+    }
+    sandbox.ask("run_now", id="job", wait=True)
+    wait_for(lambda: len(list(sandbox.home.glob("output/*/*"))) == 49)
+    records = sandbox.json("history", "job", "--limit", 99)
+    assert [(r["stdout"], r.get("output_missing")) for r in records] == (
+        [("", "gone")] * 3 + [("old\n", None)] * 49 + [("", None)]
+    )
+    shown = sandbox.cli("history", "job", "--limit", 99, "--full").stdout
+    assert shown.count("its output is no longer kept") == 3
+    assert "no longer kept" in sandbox.cli("logs", "job", "--run", "-52").stderr
+
+
+def test_a_loud_job_stays_near_its_limit_and_keeps_every_tail(daemon):
+    daemon.add("echo $BOSS_SCHED_RUN_ID >&2; yes | head -c 10000000")
+    records = [daemon.ask("run_now", id="job", wait=True) for _ in range(9)]
+    daemon.stop()
+    assert sum(f.stat().st_size for f in daemon.home.glob("output/*/*")) <= 64 << 20
+    assert daemon.start().history() == records
+    assert len(daemon.cli("logs", "job", "--run", "-5").stdout) == 10_000_000
+    assert daemon.cli("logs", "job", "--run", "-8").stdout == records[0]["stdout"]
+
+
+def test_output_that_does_not_fit_in_a_reply_is_not_taken_for_silence(sandbox):
+    loud = {"status": "success", "stdout": "x" * (1 << 20), "hours_ago": 1}
+    seed(
+        sandbox,
+        [{"status": "success", "hours_ago": 1}, *(loud.copy() for _ in range(33))],
+    )
+    missing = [
+        r.get("output_missing") for r in sandbox.ask("history", id="job", limit=99)
+    ]
+    assert missing == [None, "over_limit", *[None] * 32]
 
 
 def test_report_counts_slots_says_why_and_exits_1_for_trouble(sandbox):

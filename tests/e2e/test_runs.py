@@ -180,7 +180,7 @@ def test_a_directory_that_is_gone_is_named_and_the_hook_still_runs(daemon):
     assert record["detail"].startswith(f"cannot enter directory '{directory}'")
     assert daemon.lines("hook") == [str(daemon.user_home)]
     seen = json.loads((daemon.user_home / "seen").read_text())
-    assert seen["history"]["job"][0]["run_id"] == record["run_id"]
+    assert seen["jobs"][0]["state"]["last_finished_at"] == record["finished_at"]
 
 
 def test_a_failing_job_calls_its_hook_at_two_and_is_disabled_at_five(daemon):

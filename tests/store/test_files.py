@@ -2,7 +2,6 @@
 
 import errno
 import fcntl
-import json
 import os
 import shutil
 from itertools import count
@@ -15,61 +14,79 @@ from bosssched.model.job import Job, Pause
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.model.validation import read_spec
 from bosssched.store.durable import sync
-from bosssched.store.files import INLINE_BYTES, inspect_home
 from bosssched.store.statefile import read_state
 from tests.scheduler.world import job_data
 from tests.store.samples import (
+    Crash,
+    break_call,
     commit,
     history,
     numbers,
+    on_disk,
     open_store,
     record,
     save,
     snapshot_of,
-    tidy,
 )
 
-LARGE = INLINE_BYTES // 3
+LARGE = 16_000
 
 
 def kept(home, job_id="job"):
     return numbers(history(open_store(home), job_id))
 
 
-def record_files(home):
-    return sorted(Path(home.history).glob("*/*.json"))
-
-
-def test_little_history_stays_in_the_one_readable_file(home):
-    save(open_store(home), record(1), record(2))
-    assert len(json.loads(Path(home.state).read_text())["history"]["job"]) == 2
-    assert record_files(home) == []
-
-
-def test_more_moves_out_and_only_the_last_fifty_stay(home):
+def test_a_record_leaves_the_state_file_at_the_commit_after_its_filing(home):
     store = open_store(home)
-    for number in range(70):
-        save(store, record(number, size=LARGE))
-        assert os.path.getsize(home.state) < 2 * INLINE_BYTES
-    assert kept(home) == list(range(20, 70))
-    assert len(record_files(home)) == 50
+    save(store, record(1, size=LARGE))
+    assert read_state(home).history == {"job": (record(1, size=LARGE),)}
+    commit(store, record(2))
+    assert (numbers(read_state(home).records()), on_disk(home)) == ([2], [1])
+    commit(store)
+    assert numbers(read_state(home).records()) == [2]
 
 
-def test_a_record_is_written_to_history_once(home):
+def test_a_line_and_its_tails_are_synced_before_their_record_is_let_go(
+    home, monkeypatch
+):
+    store, synced = open_store(home), set()
+    commit(store, record(1, size=5, stderr="oh"))
+    monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino))
+    store.file_records()
+    filed = [p for name in (home.history, home.output) for p in Path(name).glob("**/*")]
+    assert len(filed) == 5
+    assert {path.stat().st_ino for path in filed} <= synced
+
+
+@pytest.mark.parametrize("directory", ["history", "output"])
+def test_records_stay_in_the_state_file_while_they_cannot_be_filed(home, directory):
+    obstacle, complaints = Path(home.path, directory), []
+    store, records = open_store(home, complaints), [record(n, size=9) for n in range(3)]
+    obstacle.write_text("in the way")
+    for each in records:
+        save(store, each)
+    assert list(read_state(home).records()) == history(open_store(home)) == records
+    assert complaints
+    obstacle.unlink()
+    save(store)
+    save(store)
+    assert list(read_state(home).records()) == []
+    assert (history(store), on_disk(home)) == (records, [0, 1, 2])
+
+
+def test_records_that_cannot_be_filed_do_not_pile_up_and_lines_need_no_output(home):
     store = open_store(home)
-    save(store, record(1, size=INLINE_BYTES))
-    [file] = record_files(home)
-    before = file.stat()
-    save(store, record(2, size=INLINE_BYTES))
-    assert (file.stat().st_ino, file.stat().st_mtime_ns) == (
-        before.st_ino,
-        before.st_mtime_ns,
-    )
+    Path(home.output).write_text("in the way")
+    for number in range(60):
+        save(store, record(number, size=9))
+    save(store)
+    assert numbers(read_state(home).records()) == list(range(10, 60))
+    assert [each.stdout for each in history(store)] == [None] * 10 + ["x" * 9] * 50
 
 
 def test_ids_that_differ_by_case_or_are_no_file_names_keep_apart(home):
     ids = ["job", "JOB", "..", "a/b", "x" * 999]
-    records = [record(n, job_id, INLINE_BYTES) for n, job_id in enumerate(ids)]
+    records = [record(n, job_id, LARGE) for n, job_id in enumerate(ids)]
     save(open_store(home), *records)
     assert [kept(home, job_id) for job_id in ids] == [[0], [1], [2], [3], [4]]
     assert len({name.lower() for name in os.listdir(home.history)}) == len(ids)
@@ -79,7 +96,7 @@ def test_every_file_is_private_whatever_the_umask(home):
     umask = os.umask(0)
     try:
         Path(home.state + ".tmp").write_text("left by a crash, and open to all")
-        save(open_store(home), record(1, size=INLINE_BYTES))
+        save(open_store(home), record(1, size=LARGE))
     finally:
         os.umask(umask)
     assert [p for p in Path(home.path).rglob("*") if p.stat().st_mode & 0o077] == []
@@ -97,42 +114,22 @@ def test_data_is_synced_before_the_rename_and_the_directory_after(home, monkeypa
     assert calls == ["fsync", "replace", "fsync"]
 
 
-class Crash(BaseException):
-    pass
-
-
-def break_call(monkeypatch, number, error):
-    """Make the *number*th change to the disk, and all after it, raise *error*."""
-    calls = count(1)
-
-    def breaking(real):
-        def call(*args, **kwargs):
-            if next(calls) >= number:
-                raise error
-            return real(*args, **kwargs)
-
-        return call
-
-    for name in ("open", "fsync", "replace", "unlink", "mkdir", "rmdir"):
-        monkeypatch.setattr(os, name, breaking(getattr(os, name)))
-
-
 @pytest.mark.parametrize("error", [Crash(), OSError(28, "No space left on device")])
 def test_a_fault_at_any_call_leaves_the_old_state_or_the_new(home, monkeypatch, error):
     old = (["job", "gone"], [1, 2], [3])
     new = (["job"], [1, 2, 5], [])
     seen = []
-    for number in range(1, 70):
+    for number in count(1):
         shutil.rmtree(home.path)
         os.mkdir(home.path)
         store = open_store(home)
-        save(store, record(1, size=LARGE), record(3, "gone", INLINE_BYTES), jobs=old[0])
+        save(store, record(1, size=LARGE), record(3, "gone", LARGE), jobs=old[0])
         save(store, record(2, size=LARGE), jobs=old[0])
         allowed = [new]
         with monkeypatch.context() as patch:
-            break_call(patch, number, error)
+            broken = break_call(patch, number, error)
             try:
-                save(store, record(5, size=INLINE_BYTES), forgotten=["gone"])
+                save(store, record(5, size=LARGE), forgotten=["gone"])
             except Crash:
                 allowed = [old, new]
             except WriteError as refusal:
@@ -140,44 +137,13 @@ def test_a_fault_at_any_call_leaves_the_old_state_or_the_new(home, monkeypatch, 
         jobs = [job.id for job in read_state(home).jobs]
         seen.append((jobs, kept(home), kept(home, "gone")))
         assert seen[-1] in allowed, number
+        assert {len(each.stdout) for each in history(open_store(home))} == {LARGE}
+        if not broken:
+            break
     assert seen[0] == old
     assert seen[-1] == new
-    assert "gone" not in open_store(home).archive
-
-
-def test_a_record_file_torn_by_a_crash_is_written_again(home):
-    store = open_store(home)
-    commit(store, record(1, size=INLINE_BYTES))
-    before_the_move = Path(home.state).read_bytes()
-    tidy(store)
-    Path(home.state).write_bytes(before_the_move)
-    record_files(home)[0].write_text("{")
-    complaints = []
-    assert history(open_store(home, complaints)) == [record(1, size=INLINE_BYTES)]
-    assert complaints == []
-
-
-def test_a_damaged_record_is_reported_once_kept_and_costs_only_its_output(home):
-    complaints = []
-    store = open_store(home, complaints)
-    save(store, *(record(number, size=LARGE) for number in range(4)))
-    damaged = record_files(home)[1]
-    damaged.write_text("{")
-    assert [len(each.stdout) for each in history(store)] == [LARGE, 0, LARGE, LARGE]
-    for number in range(4, 70):
-        save(store, record(number, size=LARGE))
-    assert damaged.read_text() == "{"
-    assert list(store.archive.still_damaged()) == [str(damaged)]
-    assert list(inspect_home(home).damaged) == [str(damaged)]
-    assert [str(damaged) in text for text in complaints] == [True]
-
-
-def test_history_stays_in_the_state_file_if_it_cannot_move(home):
-    Path(home.history).write_text("in the way")
-    complaints = []
-    save(open_store(home, complaints), record(1, size=INLINE_BYTES))
-    assert kept(home) == [1]
-    assert complaints
+    assert "gone" not in open_store(home).history
+    assert len(os.listdir(home.output)) == 1
 
 
 def test_the_backup_follows_the_specs_and_not_the_runs(home):
@@ -209,32 +175,20 @@ def test_a_backup_that_outlived_the_state_file_is_not_overwritten(home):
     os.unlink(home.state)
     complaints = []
     store = open_store(home, complaints)
-    store.spare_the_backup()
     save(store, jobs=["new"])
     [spare] = Path(home.path).glob("jobs.backup.json.2*")
     assert spare.read_bytes() == backup
     assert str(spare) in complaints[0]
 
 
-def test_commits_that_come_while_history_moves_out_lose_and_revive_nothing(home):
-    store = open_store(home)
-    commit(store, *(record(1, each, INLINE_BYTES) for each in "abc"))
-    moved = store.write_history()
-    commit(store, record(2, "b"), record(2, "c"), forgotten=["a", "b"])
-    store.let_go(moved)
-    store.let_go(store.write_history())  # "b" has its old directory still.
-    assert numbers(read_state(home).history["b"]) == [2]
-    tidy(store)
-    assert [kept(home, each) for each in "abc"] == [[], [2], [1, 2]]
-
-
 def test_one_jobs_history_that_cannot_move_holds_back_no_other(home):
     store = open_store(home)
-    save(store, record(1, "a", INLINE_BYTES))
+    save(store, record(1, "a", LARGE))
     [shelf] = Path(home.history).iterdir()
     shutil.rmtree(shelf)
     shelf.write_text("in the way")
-    save(store, record(2, "a"), record(3, "b", 2 * INLINE_BYTES))
+    save(store, record(2, "a"), record(3, "b", LARGE))
+    save(store)
     assert list(read_state(home).history) == ["a"]
 
 
@@ -258,13 +212,13 @@ def test_a_job_added_again_gets_none_of_a_history_that_could_not_be_deleted(
     home, monkeypatch
 ):
     store = open_store(home)
-    save(store, record(1, size=INLINE_BYTES))
+    save(store, record(1, size=LARGE))
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "rmtree", lambda path: os.rmdir(path))
-        save(store, record(2, size=INLINE_BYTES), forgotten=["job"])
+        save(store, record(2, size=LARGE), forgotten=["job"])
         assert numbers(history(store)) == kept(home) == [2]
     assert kept(home) == [2]
-    assert len(record_files(home)) == 1
+    assert on_disk(home) == [2]
 
 
 @pytest.mark.parametrize("number", [errno.ENOTSUP, errno.EINVAL, errno.EIO])

@@ -155,6 +155,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(home):
         ([], "must be an object"),
         ({"jobs": []}, "version must be 1"),
         ({"version": 2, "tasks": []}, "version 2 is newer"),
+        ({"version": 1, "format": 4, "jobs": []}, "format 4 is newer"),
         ({"version": 1}, "jobs: is required"),
         (with_spec(command="ls"), r"jobs\[0\].spec.command: must be an array"),
         (with_spec(enable=True), "unknown field 'enable'; did you mean 'enabled'"),

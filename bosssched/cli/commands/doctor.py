@@ -21,11 +21,8 @@ from bosssched.model.record import Record
 from bosssched.model.snapshot import DESKTOP, OFF, Snapshot
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.alerts.health import Health, State, health_of
-from bosssched.store.files import inspect_home
+from bosssched.store.inspection import inspect_home
 from bosssched.text import counted
-
-# By a file's ending. One of lines holds many runs, of which most are still good.
-_TOOLS_FOR_DAMAGE = {"json": "rm", "jsonl": "$EDITOR"}
 
 
 class Doctor(Command):
@@ -81,7 +78,7 @@ class Doctor(Command):
         for file, cause in sorted(damaged.items()):
             because = f" ({cause})" if cause else ""
             problem = f"a history file is damaged: {file}{because}"
-            tool = _TOOLS_FOR_DAMAGE.get(file.rpartition(".")[2], "ls -ld")
+            tool = "$EDITOR" if file.endswith(".jsonl") else "ls -ld"
             fix = f"{tool} {shlex.quote(file)}"
             yield Finding("damaged_history", None, problem, fix)
 

@@ -11,7 +11,7 @@ from bosssched.cli.command import Command, complain, print_json, print_line, say
 from bosssched.errors import SchedulerError
 from bosssched.text import quoted
 
-_MOST_SINCE = 10_000  # The daemon's limit.
+_MOST_RECORDS = 10_000  # The daemon's limit.
 _SINCE_HELP = "a duration such as 7d, or a local time such as '2027-03-01 09:00'"
 
 
@@ -49,6 +49,8 @@ class Logs(Command):
         relay = Relay()
         result = self.client.request("logs", relay.on_event, whole=True, **asked)
         relay.catch_up(result)
+        if "output_missing" in result:
+            complain(f"the output of run {result['run_id']} is no longer kept")
         # With no output, only the outcome can say why a run went wrong.
         went_wrong = result["status"] not in (None, "success")
         if args.follow or (went_wrong and not relay.has_written):
@@ -58,7 +60,7 @@ class Logs(Command):
 class History(Command):
     """List the last runs and skips of a job, or of all jobs.
 
-    With --since or --failed it looks beyond a job's last 50, for 90 days.
+    Runs and their output are kept for 90 days, within 64 MiB for each job.
     """
 
     example = "boss-sched history backup --full\nboss-sched history --failed --since 7d"
@@ -104,8 +106,8 @@ class History(Command):
             print_records(records, args.job_id is None, args.full)
         else:
             self._say_none()
-        if args.limit is None and len(records) == _MOST_SINCE:
-            complain(f"these are only the last {_MOST_SINCE:,}; 'report' counts all")
+        if len(records) == _MOST_RECORDS != args.limit:
+            complain(f"these are only the last {_MOST_RECORDS:,}; 'report' counts all")
 
     def _say_none(self) -> None:
         args = self.args

@@ -72,4 +72,4 @@ class Drafts:
 
 
 def _replace(path: Path, text: str) -> None:
-    os.replace(durable.stage(str(path), [text.encode()]), path)
+    durable.replace(str(path), [text.encode()])

@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+_MISSING_OUTPUT = {
+    "gone": "its output is no longer kept",
+    "over_limit": "its output does not fit in this list; 'logs --run' has it",
+}
+
 
 def print_records(records: list[dict[str, Any]], of_all_jobs: bool, full: bool) -> None:
     rows = [
@@ -44,6 +49,8 @@ def _remarks(record: dict[str, Any]) -> Iterator[str]:
         yield f"{how}for the slot of {phrases.local(record['slot'])}{others}"
     if dropped := record["dropped_slots"]:
         yield f"{counted(dropped, 'slot')} dropped while it ran"
+    if missing := record.get("output_missing"):
+        yield _MISSING_OUTPUT[missing]
 
 
 def _output(record: dict[str, Any]) -> Iterator[str]:

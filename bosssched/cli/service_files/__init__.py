@@ -12,7 +12,7 @@ from bosssched.cli.service_files.manager import Manager, Service
 from bosssched.cli.service_files.systemd import Systemd
 from bosssched.errors import SchedulerError
 from bosssched.home import DEFAULT, Home
-from bosssched.store.durable import stage
+from bosssched.store import durable
 
 MANAGERS = {manager.name: manager for manager in (Launchd(), Systemd())}
 
@@ -75,12 +75,8 @@ def install(manager: Manager, home: Home) -> None:
 def _write(file: Path, text: str) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        staged = Path(stage(str(file), [text.encode()]))
-        try:
-            staged.chmod(0o644)
-            staged.replace(file)
-        finally:
-            staged.unlink(missing_ok=True)
+        durable.replace(str(file), [text.encode()])
+        file.chmod(0o644)
     except OSError as error:
         raise SchedulerError(f"cannot write {file}: {error.strerror}") from None
 

@@ -1,4 +1,4 @@
-"""Counts what became of a job's slots."""
+"""Counts what became of a job's slots, so that each is accounted for exactly once."""
 
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -7,19 +7,12 @@ from typing import Any
 
 from attrs import Factory, define
 
-from bosssched.model.instant import SECOND, parse_instant
+from bosssched.model.instant import SECOND, Instant, to_datetime
 from bosssched.model.job import Job
-from bosssched.model.record import Status, Trigger, WaitReason
-from bosssched.store.lines import Line, seconds
+from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
 
 MOST_DAYS = 92
 _COUNTS = ("slots", "manual", "success", "failed", "interrupted")
-# By how a record's detail begins. Any other slot that got no run was too late.
-_OTHER_SKIPS = {
-    "the job was disabled": "disabled",
-    "the job got a new schedule": "rescheduled",
-    "the clock went back": "clock_went_back",
-}
 
 
 @define
@@ -29,45 +22,38 @@ class Tally:
     slots + manual == success + failed + skipped + interrupted + merged
     """
 
-    _since: float
-    _now: float
+    _since: Instant
+    _now: Instant
     _zone: tzinfo
     _job: Job | None = None
-    last_success: Line | None = None
     _counts: Counter[str] = Factory(Counter)
     _why_skipped: Counter[str] = Factory(Counter)
     _why_merged: Counter[str] = Factory(Counter)
     _durations: list[float] = Factory(list)
     _days: dict[int, set[str]] = Factory(lambda: defaultdict(set))
 
-    def add(self, line: Line) -> None:
-        """Newest first."""
-        data = line.data
-        outcome = "failed" if line.status.is_failure else line.status.value
-        slots = max(1, self._slots_in_span(data)) if data.get("slot") else 0
-        dropped = data.get("dropped_slots", 0)
-        self._counts["slots"] += slots + dropped
+    def add(self, record: Record) -> None:
+        outcome = "failed" if record.status.is_failure else record.status.value
+        slots = 0 if record.slot is None else max(1, self._slots_in_span(record))
+        self._counts["slots"] += slots + record.dropped_slots
         self._counts["manual"] += not slots
-        day = self._days[self._day(seconds(data.get("slot") or data["started_at"]))]
+        day = self._days[self._day(record.slot or record.started_at)]
         day.add(outcome)
-        if dropped:
-            self._why_skipped["still_running"] += dropped
+        if record.dropped_slots:
+            self._why_skipped["still_running"] += record.dropped_slots
             day.add("skipped")
-        if not line.ran:
-            self._why_skipped[_why_skipped(data)] += max(1, slots)
+        if not record.ran:
+            self._why_skipped[_why_skipped(record)] += max(1, slots)
             return
         if slots > 1:
-            self._why_merged[_waited_for(data) or "away"] += slots - 1
-        if line.status is Status.SKIPPED:
-            self._why_skipped["not_now"] += 1
+            self._why_merged[_waited_for(record) or "away"] += slots - 1
+        if record.status is Status.SKIPPED:
+            self._why_skipped[Cause.NOT_NOW] += 1
         else:
             self._counts[outcome] += 1
-        if line.status is Status.SUCCESS:
-            self.last_success = self.last_success or line
-            self._durations.append(
-                data.get("duration_seconds")
-                or max(0, line.at - seconds(data["started_at"]))
-            )
+        if record.status is Status.SUCCESS:
+            on_the_clock = max(0, record.finished_at - record.started_at) / SECOND
+            self._durations.append(record.duration_seconds or on_the_clock)
 
     def result(self) -> dict[str, Any]:
         today = self._day(self._now)
@@ -82,23 +68,21 @@ class Tally:
             "days": [_mark(self._days.get(day, set())) for day in days],
         }
 
-    def _slots_in_span(self, data: dict[str, Any]) -> int:
-        """A decision may cover earlier ones too, as after a holiday."""
-        covered: int = data.get("missed_slots", 0)
-        if not (self._job and data.get("first_slot")):
+    def _slots_in_span(self, record: Record) -> int:
+        """A decision may cover slots from before the span too, as after a holiday."""
+        covered, first, last = record.missed_slots, record.first_slot, record.slot
+        if self._job is None or first is None or last is None or first >= self._since:
             return covered
-        count, since = self._job.count_slots, int(self._since * SECOND)
         with suppress(ValueError):  # The job's schedule may be unusable here.
-            first, last = parse_instant(data["first_slot"]), parse_instant(data["slot"])
-            boots = data["trigger"] == Trigger.BOOT
-            # If the numbers differ, it had another schedule then.
-            if first < since and count(first, last) + boots == covered:
-                return covered - count(first, min(since - 1, last))
+            count, boots = self._job.count_slots, record.trigger is Trigger.BOOT
+            # If the numbers differ, the job had another schedule then.
+            if count(first, last) + boots == covered:
+                return covered - count(first, min(self._since - 1, last))
         return covered
 
-    def _day(self, at: float) -> int:
+    def _day(self, at: Instant) -> int:
         within = min(max(at, self._since, 0), self._now)
-        return datetime.fromtimestamp(within, self._zone).toordinal()
+        return to_datetime(within).astimezone(self._zone).toordinal()
 
 
 def usual(durations: list[float]) -> float | None:
@@ -109,17 +93,16 @@ def usual(durations: list[float]) -> float | None:
     return round((ordered[(count - 1) // 2] + ordered[count // 2]) / 2, 3)
 
 
-def _waited_for(data: dict[str, Any]) -> str | None:
+def _waited_for(record: Record) -> str | None:
     """The wait after a wake only ends the time that the machine was away."""
-    reason = data.get("waited_for")
+    reason = record.waited_for
     return None if reason in (None, WaitReason.WAKE) else f"waited_for_{reason}"
 
 
-def _why_skipped(data: dict[str, Any]) -> str:
-    for words, reason in _OTHER_SKIPS.items():
-        if (data.get("detail") or "").startswith(f"skipped: {words}"):
-            return reason
-    return _waited_for(data) or "too_late"
+def _why_skipped(record: Record) -> str:
+    if record.cause and record.cause is not Cause.TOO_LATE:
+        return record.cause
+    return _waited_for(record) or Cause.TOO_LATE
 
 
 def _mark(outcomes: set[str]) -> str | None:

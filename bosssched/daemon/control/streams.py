@@ -2,21 +2,22 @@
 
 from codecs import getincrementaldecoder
 from collections import deque
+from collections.abc import Callable, Coroutine
 from itertools import groupby
 from operator import attrgetter
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from twisted.internet.defer import Deferred, DeferredQueue
+from twisted.internet.defer import Deferred, DeferredQueue, ensureDeferred
 
 from bosssched.daemon.control.caller import Caller
-from bosssched.daemon.output import Output
 from bosssched.model.instant import format_instant
 from bosssched.model.streams import STREAMS, Chunk
 from bosssched.scheduler.broadcast import Broadcast
 from bosssched.scheduler.transaction import Event
-from bosssched.store.output import Position
+from bosssched.store.output import Position, is_before
 
 _EVENTS = 20_000  # One apply can remove 10,000 jobs and add as many.
+_Chunks = Deferred[list[Chunk]] | Coroutine[Any, Any, list[Chunk]]
 
 
 async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
@@ -52,19 +53,21 @@ async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
             )
 
 
-async def send_output(output: Output, caller: Caller, follow: bool) -> None:
-    """From its beginning, as fast as the client reads: until now, or until its end."""
+async def send_output(
+    read: Callable[[Position], _Chunks], end: Position | None, caller: Caller
+) -> None:
+    """From its beginning, as fast as the client reads: up to *end*, or else all."""
     # A chunk may end in the middle of a character.
     decoders = {name: getincrementaldecoder("utf-8")("replace") for name in STREAMS}
-    at, now = Position(), output.total.copy()
+    at = Position()
 
     def send(chunk: Chunk, final: bool = False) -> None:
         if text := decoders[chunk.stream].decode(chunk.data, final):
             caller.send({"event": "output", "stream": chunk.stream, "text": text})
 
-    while follow or at.is_before(now):
+    while end is None or is_before(at, end):
         await caller.may_leave(caller.when_writable())
-        chunks = await caller.may_leave(Deferred.fromCoroutine(output.read(at)))
+        chunks = await caller.may_leave(ensureDeferred(read(at)))
         if not chunks:
             break
         for stream, neighbours in groupby(chunks, attrgetter("stream")):

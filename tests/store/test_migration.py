@@ -1,0 +1,179 @@
+"""Homes of earlier versions open whole, wherever their migration is cut off."""
+
+import json
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from bosssched.model.codec import decode, encode
+from bosssched.model.instant import DAY
+from bosssched.model.record import Cause, Record, Status
+from bosssched.store.history import directory_name
+from bosssched.store.statefile import read_state
+from tests.store.samples import (
+    Crash,
+    break_call,
+    history,
+    numbers,
+    on_disk,
+    open_store,
+    record,
+    save,
+    tail,
+)
+
+HOMES = Path(__file__).parent / "homes"
+TEXTS = ["", "plain\n", tail(b"0123456789" * 5000), tail(b"\xff\x00" * 9000)]
+
+
+def write_home(home, inline=(), in_files=(), lines=()):
+    """As 0.1 left it, or with files as 0.2 did, or with lines too as 0.3 did."""
+    state = {"version": 1, "jobs": [], "history": {"job": encode(list(inline))}}
+    Path(home.state).write_text(json.dumps(state))
+    directory = Path(home.history, directory_name("job"))
+    if in_files or lines:
+        directory.mkdir(parents=True)
+    for number, each in enumerate(in_files):
+        file = directory / f"{number:010}-{directory_name(each.run_id)}.json"
+        file.write_text(json.dumps(encode(each)))
+    if lines:
+        data = ({k: v for k, v in encode(x).items() if k[:3] != "std"} for x in lines)
+        text = "".join(json.dumps(each) + "\n" for each in data)
+        (directory / "runs-00000003.jsonl").write_text(text)
+    return directory
+
+
+def files_in(home):
+    found = (path for path in Path(home.path).glob("*/*/*") if path.suffix != ".tmp")
+    return {path: path.read_bytes() for path in found}
+
+
+@pytest.mark.parametrize(("filed", "listed"), [(0, 0), (5, 0), (5, 7), (5, 8)])
+def test_every_record_keeps_its_place_and_its_tails(home, filed, listed):
+    records = [record(n, stdout=TEXTS[n % 4], stderr=TEXTS[n % 3]) for n in range(8)]
+    # A crash could leave a record both in its file and in state.json.
+    write_home(home, records[max(0, filed - 1) :], records[:filed], records[:listed])
+    for _ in range(2):
+        assert history(open_store(home)) == records
+    assert on_disk(home) == list(range(8))
+    assert list(Path(home.history).glob("*/*.json")) == []
+    assert read_state(home).history == {}
+
+
+def test_a_record_that_outlived_its_line_comes_first_and_a_bare_line_says_so(home):
+    failure, last = record(1, size=5, status=Status.FAILED), record(9)
+    write_home(home, in_files=[failure, last], lines=[record(8), last])
+    store = open_store(home)
+    assert numbers(history(store)) == on_disk(home) == [1, 8, 9]
+    assert [each.stdout for each in history(store)] == ["xxxxx", None, ""]
+    assert store.history.of("job").complete_from() == record(8).finished_at
+
+
+def test_the_whole_output_of_a_flood_stays_as_it_was(home):
+    kept = b"head\n[... 99999 bytes truncated ...]\n" + b"0123456789" * 2000
+    flood = record(1, stdout=tail(b"x" * 100_003 + b"0123456789" * 2000))
+    write_home(home, in_files=[flood], lines=[flood])
+    file = Path(home.output, directory_name("job"), "r1.stdout")
+    file.parent.mkdir(parents=True)
+    file.write_bytes(kept)
+    assert (history(open_store(home)), file.read_bytes()) == ([flood], kept)
+
+
+@pytest.mark.parametrize(
+    ("status", "detail", "fields"),
+    [
+        (
+            Status.SKIPPED,
+            "skipped: too late (70s past slot, max_lateness 60s); it was waiting",
+            {
+                "cause": Cause.TOO_LATE,
+                "late_seconds": 70,
+                "limit_seconds": 60,
+                "note": "it was waiting",
+            },
+        ),
+        (
+            Status.SKIPPED,
+            "skipped: the job was disabled before",
+            {"cause": Cause.DISABLED},
+        ),
+        (Status.INTERRUPTED, "stopped on request; process", {"cause": Cause.STOPPED}),
+        (Status.TIMEOUT, "timed out after 90s", {"limit_seconds": 90}),
+        (Status.FAILED, "timed out after 90s", {}),
+    ],
+)
+def test_what_only_a_detail_said_becomes_fields(home, status, detail, fields):
+    write_home(home, lines=[record(1, status=status, detail=detail)])
+    [line] = open_store(home).history.of("job").lines()
+    assert line.record == record(1, status=status, detail=detail, **fields)
+
+
+def test_damage_is_left_in_place_and_costs_nothing_else(home):
+    records = [record(n, size=5) for n in range(3)]
+    directory = write_home(home, in_files=records, lines=records)
+    [file, *_], [lines] = sorted(directory.glob("*.json")), directory.glob("*.jsonl")
+    file.write_text("{")
+    lines.write_text("rubbish\n" + lines.read_text())
+    complaints = []
+    stdouts = [each.stdout for each in history(open_store(home, complaints))]
+    assert stdouts == [None, "xxxxx", "xxxxx"]
+    assert (file.read_text(), lines.read_text()[:8]) == ("{", "rubbish\n")
+    assert str(file) in complaints[0]
+
+
+def test_a_migration_that_fails_stops_no_job_and_is_finished_later(home):
+    records = [record(n, size=5) for n in range(1, 5)]
+    write_home(home, records[2:3], records[:2])
+    Path(home.output).write_text("in the way")
+    save(open_store(home), records[3])
+    Path(home.output).unlink()
+    assert history(open_store(home)) == records
+
+
+def test_the_limits_wait_for_a_run_and_old_one_shots_get_their_ninety_days(home):
+    write_home(home, [record(1, size=5)])
+    then = 1000 * DAY
+    open_store(home, now=then)
+    store = open_store(home, now=then + 89 * DAY)
+    assert store.may_tidy_after(record(2, finished_at=then))
+    for days, has_expired in [(89, False), (91, True)]:
+        skip = record(2, status=Status.SKIPPED, finished_at=then + days * DAY)
+        assert store.may_tidy_after(skip) == has_expired
+        store.expire(directory_name("job"), skip.finished_at)
+        assert ("job" not in store.history) == has_expired
+
+
+@pytest.mark.parametrize("error", [Crash(), OSError(28, "No space left on device")])
+@pytest.mark.parametrize("version", ["0.2.0", "0.3.0"])
+def test_a_fault_at_any_call_leaves_a_home_that_migrates_to_the_same(
+    home, monkeypatch, version, error
+):
+    def lay_out():
+        shutil.rmtree(home.path)
+        shutil.copytree(HOMES / version, home.path)
+
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)  # It is only slow here.
+    lay_out()
+    in_files = (json.loads(f.read_text()) for f in Path(home.history).glob("*/*.json"))
+    stored = [*read_state(home).records(), *(decode(each, Record) for each in in_files)]
+    store = open_store(home)
+    for each in stored:
+        [found] = [r for r in history(store, each.job_id) if r.run_id == each.run_id]
+        assert encode(each).items() <= encode(found).items()
+    migrated = files_in(home)
+    for number in count(1):
+        lay_out()
+        with monkeypatch.context() as patch:
+            broken = break_call(patch, number, error)
+            try:
+                open_store(home)
+            except Crash:
+                assert broken
+        open_store(home)
+        assert files_in(home) == migrated, number
+        assert read_state(home).history == {}
+        if not broken:
+            break
+    assert number > 50
