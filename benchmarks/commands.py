@@ -20,10 +20,7 @@ FOR_PEOPLE = [
     *("list", "status", "show job-0", "history job-0", "history"),
     *("logs job-0", "report", "--help"),
 ]
-ABOUT_HISTORY = [
-    *("logs job-0", "show job-0", "history job-0", "history"),
-    *("history --failed", "report --since 1d"),
-]
+ABOUT_THE_END = ["logs job-0", "history job-0"]
 
 
 def measure(effort):
@@ -63,23 +60,22 @@ def with_history(effort):
     """In real time, so that the daemon's share counts."""
     with Rig() as small, Rig() as large:
         for daemon, days in ((small, 9), (large, 90)):
-            _seed_lines(daemon, days, reminders=50 * days)
+            _seed_lines(daemon, days)
             daemon.start().apply(jobs(20, command=["/bin/echo", "done"])).run_now()
-            daemon.ask("history", all=True)
         rows = []
-        for command in ABOUT_HISTORY:
+        for command in ABOUT_THE_END:
             argv = (EXECUTABLE, *command.split())
             once, tenfold = in_turns(
                 share(30, effort),
                 *(partial(each.time_command, *argv) for each in (small, large)),
             )
             rows.append(ratio_row(command, tenfold, "a tenth", once, 1.5))
-    yield worst_of("A question, ten times the history", rows)
+    yield worst_of("The latest runs, ten times the history", rows)
 
 
-def _seed_lines(daemon, days, reminders):
-    """Half-hourly runs of 20 jobs, a few failed, and one-shots that are gone."""
-    from bosssched.store.job_history import file_name
+def _seed_lines(daemon, days):
+    """Half-hourly runs of 20 jobs, of which a few failed."""
+    from bosssched.store.history import directory_name
 
     now = datetime.now(UTC).replace(microsecond=0)
 
@@ -98,7 +94,7 @@ def _seed_lines(daemon, days, reminders):
                 "status": "success" if ago % 97 else "failed",
             }
             lines.append(json.dumps(record) + "\n")
-        directory = daemon.home / "history" / file_name(job_id)
+        directory = daemon.home / "history" / directory_name(job_id)
         directory.mkdir(0o700, parents=True)
         for number, first in enumerate(range(0, len(lines), 120), 1):
             file = directory / f"runs-{number:08}.jsonl"
@@ -106,5 +102,3 @@ def _seed_lines(daemon, days, reminders):
 
     for spec in jobs(20):
         write(spec["id"], range(48 * days, 0, -1))
-    for number in range(reminders):
-        write(f"reminder-{number}", [1 + number * 48 * days // reminders])

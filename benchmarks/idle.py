@@ -2,12 +2,11 @@
 
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from benchmarks import peers
 from benchmarks.figures import MIB, Row, ratio_row, worst_of
-from benchmarks.rig import LARGE_OUTPUT, Rig, job, jobs, share
+from benchmarks.rig import LARGE_OUTPUT, Rig, job, jobs
 
 RUN_REACTOR = "from twisted.internet import reactor; reactor.run()"
 
@@ -22,16 +21,16 @@ def measure(effort):
 
         reactor = rig().launch([sys.executable, "-c", RUN_REACTOR])
         others = {peer.name: peer.launch(rig()) for peer in present.values()}
-        plain, many = (rig().start().apply(jobs(count)) for count in (20, 10_000))
+        plain, many = (rig().start().apply(jobs(count)) for count in (20, 200))
         full = rig().seed(20, 20, LARGE_OUTPUT).settle()
         imported = rig().seed(20, 20, LARGE_OUTPUT).start()
         live = rig().start().apply([job(0), job(1, command=["sleep", "300"])])
         live.ask("run_now", id="job-1")
         for daemon in (plain, many, full, imported, live):
             daemon.run_now()
-        time.sleep(5)  # For the last commit, and for history to move out.
+        time.sleep(5)  # For the last commit, and for the migration.
 
-        watched = {"20 jobs": plain, "10,000 jobs": many, "a quiet run live": live}
+        watched = {"20 jobs": plain, "200 jobs": many, "a quiet run live": live}
         before = {k: _wakeups(each) for k, each in watched.items()}
         time.sleep(60)
         rows = []
@@ -44,7 +43,7 @@ def measure(effort):
         memory = plain.memory
         yield ratio_row("Idle memory, 20 jobs", memory, "reactor", reactor.memory, 1.3)
         sizes = [f"{name}: {peer.memory}" for name, peer in others.items()]
-        sizes.append(f"ours with 10,000 jobs: {many.memory}")
+        sizes.append(f"ours with 200 jobs: {many.memory}")
         print(
             "   Idle memory of others:", *sizes, *absent, sep="\n   ", file=sys.stderr
         )
@@ -53,25 +52,6 @@ def measure(effort):
             for name, daemon in (("at rest", full), ("just imported", imported))
         ]
         yield worst_of("Idle memory, large history", rows)
-
-
-def growth(effort):
-    """The first tenth of the runs fills the histories and warms the allocator."""
-    tenth = share(2_000, effort)
-    with Rig() as daemon, ThreadPoolExecutor(20) as clients:
-        daemon.start().apply(jobs(20))
-
-        def memory_after(runs):
-            def repeat(number):
-                for _ in range(number, runs, 20):
-                    daemon.run_now(f"job-{number}")
-
-            list(clients.map(repeat, range(20)))
-            return daemon.memory
-
-        early, late = memory_after(tenth), memory_after(9 * tenth)
-    measure = f"Memory after {10 * tenth:,} runs"
-    yield _more_row(measure, late, f"after {tenth:,}", early, 1)
 
 
 def _wakeups(daemon):

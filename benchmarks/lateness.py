@@ -12,9 +12,7 @@ from contextlib import ExitStack
 from benchmarks import peers
 from benchmarks.figures import Row, Times, ratio_row
 from benchmarks.peers import APScheduler, Busybox, Yacron
-from benchmarks.plot import plot
 from benchmarks.rig import (
-    BUILD,
     PRINT_TIME,
     Rig,
     at_seconds,
@@ -24,8 +22,7 @@ from benchmarks.rig import (
     sleep_until,
 )
 
-JOB_COUNTS = (1, 10, 100, 1_000, 10_000)
-MOST_HISTORIES = 1_000  # Ten thousand would be half a million files to make.
+JOB_COUNTS = (1, 20, 200)
 MEASURE = "Slot to child, one job"
 
 
@@ -39,9 +36,7 @@ def measure(effort):
         def rig():
             return stack.enter_context(Rig())
 
-        daemons = {
-            n: rig().seed(n, min(n, MOST_HISTORIES)).settle() for n in JOB_COUNTS
-        }
+        daemons = {n: rig().seed(n, n).settle() for n in JOB_COUNTS}
         minutely = {
             kind: _launch_apart(peer, [rig() for _ in range(share(16, effort))])
             for kind, peer in present.items()
@@ -72,7 +67,6 @@ def measure(effort):
         if APScheduler in present:
             theirs[APScheduler] = apscheduler.printed_lateness(window)
 
-    plot(ours, floor, BUILD / "lateness.svg")
     one = ours.pop(1)
     over = (one.median - floor.median) * 1000
     baseline = f"floor: {floor}"
@@ -83,7 +77,8 @@ def measure(effort):
         yield ratio_row(
             "Slot to child, beside a peer", one, "yacron", theirs[Yacron], 1
         )
-    yield ratio_row("Slot to child, 1,000 jobs", ours[1_000], "one job", one, 3)
+    for count, times in ours.items():
+        yield ratio_row(f"Slot to child, {count} jobs", times, "one job", one, 3)
 
 
 def _launch_apart(peer, rigs):

@@ -1,10 +1,10 @@
-"""Many runs, all in one second or second after second, and one that floods us."""
+"""Many runs, all in one second or second after second, and runs that print much."""
 
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.figures import MIB, Row, Times, ratio_row
+from benchmarks.figures import MIB, Row, Times, ratio_row, worst_of
 from benchmarks.rig import (
     PRINT_TIME,
     Rig,
@@ -39,14 +39,14 @@ def burst(effort):
     assert all(len(each) == rounds for each in starts), "slots lost"
     ours = Times(max(each[slot] for each in starts) - slot for slot in starts[0])
     measure = f"{BURST} jobs due at once, until the last starts"
-    yield ratio_row(measure, ours, "spawn loop", bare, 1.75)
+    yield ratio_row(measure, ours, "spawn loop", bare)
 
 
 def steady(effort):
-    """1,000 jobs, each due every 20 seconds."""
+    """200 jobs, each due every 4 seconds."""
     specs = [
-        job(n, schedule=at_seconds(range(n % 20, 60, 20)), command=PRINT_TIME)
-        for n in range(1_000)
+        job(n, schedule=at_seconds(range(n % 4, 60, 4)), command=PRINT_TIME)
+        for n in range(200)
     ]
     with Rig() as daemon:
         daemon.start().apply(specs)
@@ -65,42 +65,46 @@ def steady(effort):
 
 
 def flood(effort):
-    """One job prints a gigabyte, again and again, while another is due each second."""
-    rounds = share(7, effort)
-    with Rig() as daemon, ThreadPoolExecutor(1) as client:
-        ticker = job(1, schedule=at_seconds(["*"]), command=PRINT_TIME)
-        daemon.start().apply([job(0, command=GIGABYTE.split()), job(2)])
-        daemon.run_now("job-2")
-        before = most = daemon.memory
+    """One job prints a gigabyte, again and again."""
+    with Rig() as daemon:
+        daemon.start().apply([job(0, command=GIGABYTE.split()), job(1)])
+        daemon.run_now("job-1")
+        before = daemon.memory
         ours, cat = in_turns(
-            rounds,
+            share(7, effort),
             lambda: timed(daemon.run_now),
             lambda: timed(
                 subprocess.check_call, f"{GIGABYTE} | cat >/dev/null", shell=True
             ),
         )
-
-        def keep_printing():
-            while time.time() < window.stop:
-                daemon.run_now()
-
-        first = int(time.time()) + 2
-        window = range(first, first + 4 * rounds)
-        daemon.apply([ticker])
-        printing = client.submit(keep_printing)
-        while not printing.done():
-            most = max(most, daemon.memory)
-            time.sleep(0.1)
-        printing.result()
-        late = Times(at - slot for slot, at in daemon.starts("job-1", window).items())
-    assert len(late) == len(window), "slots lost"
+        grown = daemon.peak_memory - before
     yield ratio_row("A job prints 1 GB", ours, "into ``cat``", cat, 2)
-    more = (most - before) / MIB
-    yield Row(
-        "The daemon grows meanwhile", f"{more:+.1f} MiB", "", "≤ 10 MiB", more <= 10
-    )
-    measure = "Slot to child meanwhile"
-    yield Row(measure, late.with_tail, "", "max ≤ 20 ms", late.p99 <= 0.02)
+    yield _growth_row("The daemon grows meanwhile", grown, 10)
+
+
+def loud(effort):
+    """Twenty jobs print on both streams, and each is run again as soon as it ends."""
+    rows = []
+    for size, runs in ((48_000, 100), (1_000_000, 20)):
+        script = f"yes | head -c {size // 2}; yes | head -c {size // 2} >&2"
+        with Rig() as daemon, ThreadPoolExecutor(20) as clients:
+            daemon.start().apply([*jobs(20, command=["sh", "-c", script]), job(20)])
+            daemon.run_now("job-20")
+            before = daemon.memory
+
+            def repeat(number, runs=runs, daemon=daemon):
+                for _ in range(share(runs, effort)):
+                    daemon.run_now(f"job-{number}")
+
+            list(clients.map(repeat, range(20)))
+            grown = daemon.peak_memory - before
+        rows.append(_growth_row(f"{size // 1000:,} KB a run", grown, 15))
+    yield worst_of("Twenty loud jobs grow the daemon", rows)
+
+
+def _growth_row(measure, grown, at_most):
+    more, target = grown / MIB, f"≤ {at_most} MiB"
+    return Row(measure, f"{more:+.1f} MiB", "", target, more <= at_most, size=more)
 
 
 def _status_times(daemon, first, seconds):

@@ -120,7 +120,7 @@ class Rig(Sandbox):
         return self
 
     def stop(self):
-        """With no timeout: the daemon first finishes moving history out."""
+        """With no timeout: the daemon first finishes its migration."""
         self.process.terminate()
         assert self.process.wait() == 0, self.log
 
@@ -184,6 +184,11 @@ class Rig(Sandbox):
     def memory(self):
         assert self.process.poll() is None, self.log
         return Memory(psutil.Process(self.process.pid).memory_info().rss)
+
+    @property
+    def peak_memory(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return Memory(1024 * int(status.partition("VmHWM:")[2].split()[0]))
 
     def counter(self, file, name):
         """A counter in /proc, summed over the threads.

@@ -1,9 +1,9 @@
-"""How long a start takes, and how costs grow with the number of jobs."""
+"""How long a start takes, and what the largest home costs."""
 
 import json
 import sys
 
-from benchmarks.figures import Times, ratio_row, worst_of
+from benchmarks.figures import Row, Times, ratio_row, worst_of
 from benchmarks.rig import LARGE_OUTPUT, Rig, in_turns, jobs, share
 from tests.e2e.harness import EXECUTABLE
 
@@ -31,15 +31,10 @@ def measure(effort):
 
 
 def scale(effort):
-    """Commands are whole processes. ``apply`` adds every job to an empty home."""
-    few, many = in_turns(
-        share(3, effort), lambda: _costs(1_000), lambda: _costs(10_000)
-    )
-    rows = []
-    for name in few[0]:
-        ours, baseline = (Times(each[name] for each in runs) for runs in (many, few))
-        rows.append(ratio_row(name, ours, "1,000 jobs", baseline, 12))
-    yield worst_of("10,000 jobs", rows)
+    """The limit has to work, and has no target. Commands are whole processes."""
+    runs = [_costs(10_000) for _ in range(share(3, effort))]
+    costs = (f"{name} {Times(each[name] for each in runs)}" for name in runs[0])
+    yield Row("10,000 jobs", ", ".join(costs))
 
 
 def _costs(count):

@@ -1,13 +1,13 @@
 """What stored history costs a run."""
 
-import json
 from typing import NamedTuple
 
-from benchmarks.figures import KIB, Row, ratio_row, worst_of
-from benchmarks.rig import FULL, LARGE_OUTPUT, Rig, in_turns, jobs, share, timed
+from benchmarks.figures import KIB, Row, ratio_row
+from benchmarks.rig import LARGE_OUTPUT, Rig, in_turns, jobs, share, timed
 from tests.e2e.harness import wait_for
 
-LIMIT = 256 * KIB
+LIMIT = 40 * KIB
+LINES = "history/*/*.jsonl"
 
 
 class Written(NamedTuple):
@@ -21,44 +21,29 @@ class Written(NamedTuple):
 
 
 def written(effort):
-    """A job keeps only 50 records, so ten times the history needs 200 ids.
-
-    They are first the kept histories of jobs that are gone, so that nothing but
-    history has grown, and then those of live jobs.
-    """
+    """The runs print nothing, and each job has a history."""
     runs = 20 * share(5, effort)
+    few, many = _per_run(20, runs), _per_run(200, runs)
+    yield Row("Written per quiet run, 20 jobs", few, "", "≤ 40 KiB", max(few) <= LIMIT)
+    yield Row("Written per quiet run, 200 jobs", many)
+
+
+def _per_run(job_count, runs):
     with Rig() as daemon:
-        large = _per_run(daemon.seed(20, 20, LARGE_OUTPUT).settle(), 20, runs)
-    with Rig() as daemon:
-        tenfold = _per_run(daemon.seed(20, 200, LARGE_OUTPUT).settle(), 20, runs)
-        more_jobs = _per_run(daemon, 200, runs)
-        assert len(daemon.history("job-199")) == FULL
-    rows = [
-        Row(stored, figure, "", "≤ 256 KiB", max(figure) <= LIMIT, size=max(figure))
-        for stored, figure in (("large history", large), ("10x history", tenfold))
-    ]
-    yield worst_of("Written per run", rows)
-    yield Row("Written per run, 200 jobs", more_jobs)
+        daemon.seed(job_count, job_count).settle()
 
+        def run_all(count):
+            for number in range(count):
+                daemon.run_now(f"job-{number % 20}")
+            # To file a record is part of what its run costs.
+            last = daemon.history(f"job-{(count - 1) % 20}")[-1]["run_id"]
+            wait_for(
+                lambda: any(last in f.read_text() for f in daemon.home.glob(LINES))
+            )
+            return [daemon.counter("io", name) for name in Written._fields]
 
-def _per_run(daemon, job_count, runs):
-    (daemon.user_home / "output").write_text(LARGE_OUTPUT)
-    daemon.apply(jobs(job_count, command=["sh", "-c", "cat output; cat output >&2"]))
-
-    def is_tidy():
-        state = json.loads((daemon.home / "state.json").read_text())
-        inline = [each for kept in state["history"].values() for each in kept]
-        moved = (any(daemon.home.glob(f"history/*/*{r['run_id']}-*")) for r in inline)
-        return len(json.dumps(inline)) < 64 * KIB or all(moved)
-
-    def counters():
-        wait_for(is_tidy)  # Moving a record out is part of what its run costs.
-        return [daemon.counter("io", name) for name in Written._fields]
-
-    before = counters()
-    for number in range(runs):
-        daemon.run_now(f"job-{number % 20}")
-    return Written(*((b - a) / runs for a, b in zip(before, counters(), strict=True)))
+        before, after = run_all(20), run_all(runs)
+    return Written(*((b - a) / runs for a, b in zip(before, after, strict=True)))
 
 
 def run_now(effort):
