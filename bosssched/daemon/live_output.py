@@ -21,7 +21,7 @@ from bosssched.store.output import Position, is_before, read
 HEAD_BYTES = 15 << 20
 END_BYTES = 1 << 20
 # A run that is this far ahead of the disk is not read until the disk catches up.
-BEHIND_BYTES, BEHIND_WRITES = 128 << 10, 100
+BEHIND_BYTES, BEHIND_WRITES = 64 << 10, 100
 _MOST_TURNS = 10_000  # Beyond these, older output only loses its exact order.
 _log = Logger()
 

@@ -33,14 +33,14 @@ def append(path: str, parts: Iterable[bytes]) -> None:
         file.writelines(parts)
 
 
-def replace(path: str, parts: Iterable[bytes]) -> None:
+def replace(path: str, text: bytes) -> None:
     """Give a file new contents, all or nothing. A sync of its directory must follow."""
     staged = path + ".tmp"
     with suppress(FileNotFoundError):
         os.unlink(staged)  # One left by a crash may have any mode.
     try:
         with open(staged, "xb", opener=open_private) as file:
-            file.write(b"".join(parts))
+            file.write(text)
             file.flush()
             _reach_the_platter(file.fileno())
         os.replace(staged, path)

@@ -7,7 +7,7 @@ fail, or be cut off by a crash, and is then done again from what state.json says
 import errno
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from attrs import evolve
 
@@ -15,6 +15,7 @@ from bosssched.errors import WriteError
 from bosssched.home import Home
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant, format_instant
+from bosssched.model.job import Job
 from bosssched.model.record import KEPT_RECORDS, Record
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.store import durable
@@ -40,7 +41,7 @@ class FileStore:
         )
         self._format, self._migrated_at = contents.format, contents.migrated_at
         self._snapshot = contents.snapshot()
-        self._jobs = {job.id: EncodedJob.of(job, None) for job in contents.jobs}
+        self._jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
         self._backed_up: object = [], HomeState()  # An empty home needs no backup.
         self._is_stale = False  # state.json has records that have since been filed.
         self._last_complaint = ""
@@ -138,12 +139,9 @@ class FileStore:
             self.attempt(self._save, self._snapshot, evolve(history, forgotten=left))
 
     def _save(self, snapshot: Snapshot, history: History) -> None:
-        jobs = {
-            job_id: EncodedJob.of(job, self._jobs.get(job_id))
-            for job_id, job in snapshot.jobs.items()
-        }
-        parts = document(
-            (each.spec + each.state for each in jobs.values()),
+        jobs = {key: self._encoded(job) for key, job in snapshot.jobs.items()}
+        text = document(
+            (each.text for each in jobs.values()),
             history.held.values(),
             removed_runs=list(snapshot.removed_runs.values()),
             hooks=list(snapshot.hooks.values()),
@@ -152,17 +150,21 @@ class FileStore:
             format=self._format,
             migrated_at=self._migrated_at and format_instant(self._migrated_at),
         )
-        self._replace(self._home.state, parts)
+        self._replace(self._home.state, text)
         self._snapshot, self._jobs, self.history = snapshot, jobs, history
         self._is_stale = False
+
+    def _encoded(self, job: Job) -> EncodedJob:
+        known = self._jobs.get(job.id)
+        return known if known and known.job is job else EncodedJob.of(job)
 
     def _back_up(self) -> None:
         home = self._snapshot.home
         lasting = HomeState(notify=home.notify, paused=home.paused)
-        texts = [(each.spec, each.lasting_state) for each in self._jobs.values()]
+        texts = [each.backup_text for each in self._jobs.values()]
         if (texts, lasting) != self._backed_up:
-            parts = document(map(b"".join, texts), (), **encode(lasting))
-            if self.attempt(self._replace, self._home.backup, parts):
+            text = document(texts, (), **encode(lasting))
+            if self.attempt(self._replace, self._home.backup, text):
                 self._backed_up = texts, lasting
 
     def _spare_the_backup(self) -> None:
@@ -176,11 +178,11 @@ class FileStore:
                 f"and copy {spare if is_spared else home.backup} to it"
             )
 
-    def _replace(self, path: str, parts: Iterator[bytes]) -> None:
+    def _replace(self, path: str, text: bytes) -> None:
         is_renamed = False
         try:
             self.check_home()
-            durable.replace(path, parts)
+            durable.replace(path, text)
             is_renamed = True
             durable.sync(self._home.path)
         except OSError as error:

@@ -52,7 +52,7 @@ def migrate(job: JobHistory, complain: Callable[[str], None]) -> None:
         if rows != old.get(number):
             path = lines.file_path(job.directory, number)
             durable.make_directories_for(path)
-            durable.replace(path, (row + b"\n" for row in rows))
+            durable.replace(path, b"".join(row + b"\n" for row in rows))
     durable.sync(os.path.dirname(job.directory), fully=False)
     durable.sync(job.directory)
 

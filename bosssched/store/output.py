@@ -160,7 +160,7 @@ def cut_to_tails(stem: str, tails: dict[str, StoredTail]) -> None:
         os.unlink(f"{stem}.{ORDER}")
     for stream, tail in tails.items():
         if tail.cut and (data := tail.read(f"{stem}.{stream}")):
-            durable.replace(f"{stem}.{stream}", [data])
+            durable.replace(f"{stem}.{stream}", data)
 
 
 def _notice(cut: int) -> bytes:

@@ -1,6 +1,7 @@
 """The format of state.json, and of the backup that can stand in for it.
 
-People may edit the file, so specs are indented. What each run changes takes a line.
+People may edit the file, so each field of a spec has a line of its own. A job's state
+and a record take one line each, because every run writes the whole file twice.
 """
 
 import json
@@ -120,44 +121,43 @@ def _check_distinct(what: str, values: Iterable[str]) -> None:
         seen.add(value)
 
 
-def _dump(value: object, depth: int = 0) -> bytes:
-    """Indented JSON, to stand *depth* levels into a document."""
-    text = json.dumps(encode(value), indent=2, ensure_ascii=False)
-    return _bytes(text.replace("\n", "\n" + "  " * depth))
-
-
-def _dump_line(value: object) -> bytes:
-    return _bytes(_ONE_LINE.encode(encode(value)))
-
-
-def _bytes(text: str) -> bytes:
+def _line(value: object) -> bytes:
     # A lone surrogate becomes the JSON escape that it was read from.
-    return text.encode(errors="backslashreplace")
+    return _ONE_LINE.encode(encode(value)).encode(errors="backslashreplace")
+
+
+def _block(brackets: bytes, items: Iterable[bytes], depth: int) -> bytes:
+    """An array or an object, with an item on each line, *depth* levels in."""
+    margin = b"\n" + b"  " * depth
+    inside = (b"," + margin).join(items)
+    return (
+        brackets[:1] + margin + inside + margin[:-2] + brackets[1:]
+        if inside
+        else brackets
+    )
+
+
+def _object(members: Iterable[tuple[str, bytes]], depth: int) -> bytes:
+    return _block(b"{}", (_line(name) + b": " + text for name, text in members), depth)
 
 
 @frozen
 class EncodedJob:
-    """A job beside its text, so that only a job that changed is encoded again."""
+    """A job beside its text, so that a commit encodes only the jobs that changed."""
 
     job: Job
-    spec: bytes
-    state: bytes
-    lasting_state: bytes  # For the backup.
+    text: bytes
+    backup_text: bytes
 
     @classmethod
-    def of(cls, job: Job, before: "EncodedJob | None") -> "EncodedJob":
-        if before and before.job is job:
-            return before
-        if before is None or before.job.spec is not job.spec:
-            spec = b'{\n      "spec": ' + _dump(job.spec, 3)
-        else:
-            spec = before.spec
-        return cls(job, spec, _state_text(job.state), _state_text(_lasting(job)))
+    def of(cls, job: Job) -> "EncodedJob":
+        spec = _object(((k, _line(each)) for k, each in encode(job.spec).items()), 3)
 
+        def text(state: object) -> bytes:
+            member = b"" if state is None else b', "state": ' + _line(state)
+            return b'{"spec": ' + spec + member + b"}"
 
-def _state_text(state: object) -> bytes:
-    member = b"" if state is None else b',\n      "state": ' + _dump_line(state)
-    return member + b"\n    }"
+        return cls(job, text(job.state), text(_lasting(job)))
 
 
 def _lasting(job: Job) -> dict[str, Any] | None:
@@ -173,30 +173,14 @@ def _lasting(job: Job) -> dict[str, Any] | None:
 
 
 def document(
-    jobs: Iterable[bytes],
-    history: Iterable[Sequence[Record]],
-    **extras: Any,
-) -> Iterator[bytes]:
-    """The parts of a state file, with each job's records. Empty extras are left out."""
-    yield b'{\n  "version": %d,\n  "jobs": ' % VERSION
-    yield from _block(b"[]", list(jobs), 2)
-    yield b',\n  "history": '
+    jobs: Iterable[bytes], history: Iterable[Sequence[Record]], **extras: Any
+) -> bytes:
+    """A state file, with each job's records. An extra that is empty is left out."""
+    records = ((each[0].job_id, _block(b"[]", map(_line, each), 3)) for each in history)
     members = [
-        b"".join(
-            [_dump(each[0].job_id), b": ", *_block(b"[]", [*map(_dump_line, each)], 3)]
-        )
-        for each in history
+        ("version", _line(VERSION)),
+        ("jobs", _block(b"[]", jobs, 2)),
+        ("history", _object(records, 2)),
+        *((name, _line(value)) for name, value in extras.items() if value),
     ]
-    yield from _block(b"{}", members, 2)
-    for name, values in extras.items():
-        if values:
-            yield b",\n  %b: %b" % (_dump(name), _dump(values, 1))
-    yield b"\n}\n"
-
-
-def _block(brackets: bytes, items: list[bytes], depth: int) -> list[bytes]:
-    if not items:
-        return [brackets]
-    margin = b"\n" + b"  " * depth
-    opening, closing = brackets[:1] + margin, margin[:-2] + brackets[1:]
-    return [opening, (b"," + margin).join(items), closing]
+    return _object(members, 1) + b"\n"

@@ -91,8 +91,9 @@ def test_a_file_of_version_0_1_is_written_back_the_same_and_in_order(home):
 
 def test_a_spec_is_laid_out_for_people_to_edit(home):
     save_again(home, load(home, VERSION_0_1))
-    spec = json.dumps(VERSION_0_1["jobs"][0]["spec"], indent=2, ensure_ascii=False)
-    assert spec.replace("\n", "\n      ") in Path(home.state).read_text("utf-8")
+    lines = {x.strip(" ,") for x in Path(home.state).read_text("utf-8").splitlines()}
+    for name, value in VERSION_0_1["jobs"][0]["spec"].items():
+        assert f'"{name}": {json.dumps(value, ensure_ascii=False)}' in lines
 
 
 def test_no_file_is_no_jobs(home):

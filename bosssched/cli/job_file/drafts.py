@@ -72,4 +72,4 @@ class Drafts:
 
 
 def _replace(path: Path, text: str) -> None:
-    durable.replace(str(path), [text.encode()])
+    durable.replace(str(path), text.encode())

@@ -75,7 +75,7 @@ def install(manager: Manager, home: Home) -> None:
 def _write(file: Path, text: str) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        durable.replace(str(file), [text.encode()])
+        durable.replace(str(file), text.encode())
         file.chmod(0o644)
     except OSError as error:
         raise SchedulerError(f"cannot write {file}: {error.strerror}") from None
