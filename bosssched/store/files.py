@@ -16,7 +16,7 @@ from bosssched.home import Home
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant, format_instant
 from bosssched.model.job import Job
-from bosssched.model.record import KEPT_RECORDS, Record
+from bosssched.model.record import KEPT_RECORDS, Record, Status
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.store import durable
 from bosssched.store.history import History
@@ -80,8 +80,10 @@ class FileStore:
             self.attempt(self._save, self._snapshot, self.history)
 
     def may_tidy_after(self, record: Record) -> bool:
-        """The limits meet a migrated job once it has run again, or skipped for long."""
-        return record.ran or self._has_expired(0, record.finished_at)
+        """The limits meet a migrated job once it has run again, or after 90 days."""
+        # An interrupted run may be one that the earlier version began.
+        has_run = record.ran and record.status is not Status.INTERRUPTED
+        return has_run or self._has_expired(0, record.finished_at)
 
     def without_job(self) -> list[str]:
         """The names of the histories that one-shots have left."""

@@ -138,6 +138,7 @@ def test_the_limits_wait_for_a_run_and_old_one_shots_get_their_ninety_days(home)
     open_store(home, now=then)
     store = open_store(home, now=then + 89 * DAY)
     assert store.may_tidy_after(record(2, finished_at=then))
+    assert not store.may_tidy_after(record(2, "job", 0, Status.INTERRUPTED))
     for days, has_expired in [(89, False), (91, True)]:
         skip = record(2, status=Status.SKIPPED, finished_at=then + days * DAY)
         assert store.may_tidy_after(skip) == has_expired
