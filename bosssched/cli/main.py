@@ -28,7 +28,6 @@ GROUPS = {
         "export": ("job_files", "Export", "print the jobs as a file"),
         "apply": ("job_files", "Apply", "make the jobs match a file"),
         "import": ("importing", "Import", "bring over cron, launchd and systemd jobs"),
-        "import-crontab": ("importing", "ImportCrontab", "the same, as JSON"),
     },
     "see how they do": {
         "list": ("overview", "List", "each job's health, next run and last result"),

@@ -30,7 +30,7 @@ def test_an_error_is_one_line_on_stderr(daemon):
 
 def test_an_imported_job_does_what_it_did_under_cron(daemon):
     crontab = 'WHO = "a b"\r\n0 0 1 1 * echo "$WHO in $(pwd)"; cat%50\\%%done'
-    jobs = says(daemon, "import-crontab - --tz UTC", stdin=crontab)
+    jobs = says(daemon, "--json import - --tz UTC", stdin=crontab)
     [job_id] = daemon.json("apply", "-", stdin=jobs)["added"]
     record = daemon.json("run-now", job_id, "--wait")
     assert record["stdout"] == f"a b in {daemon.user_home}\n50%\ndone\n"

@@ -58,21 +58,9 @@ class Import(Command):
             import_own(batch)
         has_failed = batch.broken and not batch.jobs
         if not has_failed:
-            print_file(self.render(batch))
+            print_file(_as_json(batch) if args.json else _as_toml(batch))
         _report(batch)
         return 1 if has_failed else 0
-
-    def render(self, batch: Batch) -> str:
-        return _as_json(batch) if self.args.json else _as_toml(batch)
-
-
-class ImportCrontab(Import):
-    """The same as 'import --json'."""
-
-    example = "crontab -l | boss-sched import-crontab - | boss-sched apply -"
-
-    def render(self, batch: Batch) -> str:
-        return _as_json(batch)
 
 
 def _as_toml(batch: Batch) -> str:

@@ -62,9 +62,9 @@ def test_a_second_agent_with_one_label_gets_an_id_of_its_own(importing, home):
 
 
 @pytest.mark.parametrize("options, zone", [((), "local"), (("--tz", "Iran"), "Iran")])
-def test_import_crontab_is_a_second_name_that_prints_json(cli, home, options, zone):
+def test_json_gives_an_array_of_jobs_in_the_chosen_zone(cli, home, options, zone):
     write(home / "tab", "@daily a")
-    [job] = json.loads(cli("import-crontab", home / "tab", *options).stdout)
+    [job] = json.loads(cli("--json", "import", home / "tab", *options).stdout)
     assert job["schedule"]["tz"] == zone
 
 
