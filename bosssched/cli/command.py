@@ -9,7 +9,6 @@ import sys
 
 from bosssched import __version__
 from bosssched.client import Client
-from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +29,8 @@ class Command:
     example: str
     # Whether the words after "--" are a job's, to be put in ``args.argv``.
     takes_argv = False
-    # Whether a person at a terminal is then told of any jobs that are in trouble.
+    # Whether a person at a terminal is afterwards told of jobs that are in trouble,
+    # or of a daemon that is older than this executable.
     reminds_of_trouble = True
 
     def __init__(self, args: Namespace) -> None:
@@ -51,19 +51,6 @@ class Command:
     @property
     def home(self) -> Home:
         return self.client.home
-
-    def refuse_older_daemon(self) -> None:
-        """An older one lacks requests, and ignores the fields that it doesn't know."""
-        version = self.client.request("status")["version"]
-        if is_older(version):
-            raise self.older_daemon(version)
-
-    def older_daemon(self, version: str) -> SchedulerError:
-        return SchedulerError(
-            f"the daemon is {version}, older than this {__version__}; "
-            f"'{self.client.cli} doctor' says how to restart it",
-            "old_daemon",
-        )
 
     def report(self, result: object, for_people: str) -> None:
         """Print *result* under ``--json``, and *for_people* otherwise."""

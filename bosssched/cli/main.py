@@ -9,6 +9,7 @@ import argparse
 import os
 import sys
 
+from bosssched import __version__
 from bosssched.cli.command import Command, UsageError, complain, is_older, silence
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
@@ -74,6 +75,8 @@ _INTRODUCTION = """Run commands on a schedule, and record what happened.
   boss-sched add --name backup --every day --at 02:30 -- restic backup Photos
   boss-sched list"""
 _PATIENCE_SECONDS = 0.25
+# The codes of the errors that a daemon gives for a request or a field that it lacks.
+_REFUSALS = ("error", "unknown_cmd", "bad_request", "bad_job")
 
 
 class _Once(argparse.Action):
@@ -230,24 +233,43 @@ def _run(words: list[str]) -> int:
         name, _ = _split_off_command(words)
         _refuse(f"boss-sched {name}", str(error))
     except (KeyError, SchedulerError) as error:
-        # A reply that lacks a field, or a refusal with no code, may be an old daemon's.
-        if getattr(error, "code", "error") in ("error", "unknown_cmd", "bad_request"):
-            version = _status_if_at_hand(command).get("version")
-            if version and is_older(version):
-                said = f"{error}; " if isinstance(error, SchedulerError) else ""
-                raise SchedulerError(f"{said}{command.older_daemon(version)}") from None
+        # An older daemon leaves fields out of its replies, and refuses what is new.
+        is_suspect = not isinstance(error, SchedulerError) or error.code in _REFUSALS
+        if is_suspect and (notice := _if_older(command, _status_if_at_hand(command))):
+            said = f"{error}; " if isinstance(error, SchedulerError) else ""
+            raise SchedulerError(said + notice) from None
         raise
-    reminds = (
-        command.reminds_of_trouble and not command.args.json and sys.stderr.isatty()
-    )
-    if reminds and (count := _status_if_at_hand(command).get("trouble")):
-        jobs = "1 job is" if count == 1 else f"{count:,} jobs are"
-        complain(f"{jobs} in trouble; see '{command.client.cli} status'")
+    if command.reminds_of_trouble and not command.args.json and sys.stderr.isatty():
+        status = _status_if_at_hand(command)
+        for notice in (_if_in_trouble(command, status), _if_older(command, status)):
+            if notice:
+                complain(notice)
     return code
 
 
+def _if_older(command: Command, status: dict[str, Any]) -> str | None:
+    """What to say of a daemon that has not been restarted since an update.
+
+    No command is refused beforehand. Most still work with such a daemon, and hooks
+    and the desktop app go on calling them until it is restarted.
+    """
+    if not status or not is_older(status["version"]):
+        return None
+    return (
+        f"the daemon is {status['version']}, older than this {__version__}; "
+        f"'{command.client.cli} doctor' says how to restart it"
+    )
+
+
+def _if_in_trouble(command: Command, status: dict[str, Any]) -> str | None:
+    if not (count := status.get("trouble")):
+        return None
+    jobs = "1 job is" if count == 1 else f"{count:,} jobs are"
+    return f"{jobs} in trouble; see '{command.client.cli} status'"
+
+
 def _status_if_at_hand(command: Command) -> dict[str, Any]:
-    """The user did not ask for it, so it must not fail a command or hold it up."""
+    """The daemon's status, or nothing: this extra request must not fail or linger."""
     try:
         client = Client(command.args.home, _PATIENCE_SECONDS)
         is_there = os.path.exists(client.home.socket)

@@ -168,10 +168,7 @@ def test_apply_points_to_import_for_the_file_of_another_scheduler(cli, name):
 def test_an_export_that_suits_only_this_home_directory_says_so(
     cli, monkeypatch, below_home, is_told
 ):
-    replies = {
-        "status": {"version": __version__},
-        "export": [encode(job(cwd=f"{Path.home()}{below_home}").spec)],
-    }
+    replies = {"export": [encode(job(cwd=f"{Path.home()}{below_home}").spec)]}
     monkeypatch.setattr(Client, "request", lambda _, cmd, **fields: replies[cmd])
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert ("write ~/" in cli("export", "--toml", "j").stderr) == is_told
@@ -243,17 +240,22 @@ def test_the_end_of_a_pause_is_on_the_users_clocks(cli, monkeypatch, end, until)
 
 @pytest.fixture
 def old_daemon(cli, monkeypatch):
-    """It answers as version 0.2.0 does: with no health, and no codes."""
-    subject = encode(job())
+    """It answers as version 0.2.0 does, with no health and no codes.
+
+    The fixture is the list of the requests that it got.
+    """
+    subject, asked = encode(job()), []
     status = {"pid": 1, "version": "0.2.0", "home": "/h", "jobs": 1, "running": 0}
     replies = {
         "status": status | {"started_at": "2027-03-01T00:00:00Z"},
         "list": [subject],
         "get": subject,
         "enable": subject,
+        "history": [],
     }
 
     def request(client, cmd, on_event=None, **fields):
+        asked.append(cmd)
         if cmd not in replies:
             raise SchedulerError(f"unknown cmd '{cmd}'")
         return replies[cmd]
@@ -261,6 +263,7 @@ def old_daemon(cli, monkeypatch):
     monkeypatch.setattr(Client, "request", request)
     Client().home.make_private()
     Path(Client().home.socket).touch()
+    return asked
 
 
 @pytest.mark.parametrize(
@@ -269,13 +272,24 @@ def old_daemon(cli, monkeypatch):
 )
 def test_a_daemon_from_before_an_update_gets_one_line(cli, old_daemon, line):
     done = cli(*line.split())
-    assert done.returncode == (0 if line == "status" else 1)
+    assert done.returncode == 1
     assert re.fullmatch(r"boss-sched: .*the daemon is 0.2.0, older .*\n", done.stderr)
+
+
+def test_a_person_hears_of_an_older_daemon_that_may_have_ignored_an_option(
+    cli, old_daemon, monkeypatch
+):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    done = cli("history", "--since", "1h")
+    assert done.returncode == 0
+    assert "the daemon is 0.2.0, older" in done.stderr
 
 
 def test_programs_can_still_poll_a_daemon_from_before_an_update(cli, old_daemon):
     assert json.loads(cli("--json", "status").stdout)["version"] == "0.2.0"
     assert len(json.loads(cli("--json", "list").stdout)) == 1
+    assert json.loads(cli("--json", "history", "j").stdout) == []
+    assert old_daemon == ["status", "list", "history"]
 
 
 def test_a_flag_may_be_given_again():

@@ -78,7 +78,6 @@ class Edit(Applying):
             if kept is None:
                 raise SchedulerError("no edit was kept")
             return kept
-        self.refuse_older_daemon()
         notify = self.client.request("notify")["notify"]
         specs = self.client.request("export")
         by_id = {spec["id"]: spec for spec in specs}

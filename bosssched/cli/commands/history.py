@@ -84,8 +84,6 @@ class History(Command):
 
     def run(self) -> None:
         args = self.args
-        if args.since:
-            self.refuse_older_daemon()
         records = self.client.request(
             "history",
             id=args.job_id,

@@ -38,8 +38,6 @@ class Export(Command):
         args = self.args
         if args.toml and args.json:
             raise UsageError("--toml can't go with --json")
-        if args.job_ids or args.toml:
-            self.refuse_older_daemon()
         specs = self.client.request("export", ids=args.job_ids)
         if args.toml:
             notify = (
@@ -65,7 +63,6 @@ class Applying(Command):
     """A command that sends an ``apply``, and says what that changed."""
 
     def apply(self, jobs: list[Data], file: JobFile | None, **fields: Any) -> None:
-        self.refuse_older_daemon()
         client, notify = self.client, fields.get("notify")
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
         explain = not self.args.json

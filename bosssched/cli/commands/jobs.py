@@ -108,8 +108,6 @@ class Add(_Definition):
             raise UsageError("give the job's command after '--'")
         else:
             job = new_job(options, "", as_option)
-        if self.args.test_run or not self.args.json:
-            self.refuse_older_daemon()
         added = self.client.request("add", job=job, test_run=self.args.test_run)
         return self.conclude(added, new=True)
 
@@ -157,7 +155,6 @@ class Update(_Definition):
         if not (changes or variables or args.clear or args.unset_env):
             raise UsageError("give something to change")
         self._refuse_conflicts(changes if args.file else options, variables)
-        self.refuse_older_daemon()
         ScheduleOptions(options, as_option).check_change(
             lambda: self.client.request("get", id=args.job_id)["spec"]["schedule"]
         )

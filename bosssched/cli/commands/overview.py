@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bosssched import __version__
-from bosssched.cli.command import Command, complain, is_older, print_json, say
+from bosssched.cli.command import Command, complain, print_json, say
 from bosssched.errors import NotRunning, SchedulerError
 
 TYPE_CHECKING = False
@@ -64,9 +64,6 @@ class Status(Command):
         from bosssched.cli.output.status import print_daemon, print_standing
 
         print_daemon(status)
-        if is_older(status["version"]):
-            complain(str(self.older_daemon(status["version"])))
-            return
         is_quiet = not (status["trouble"] or status["waiting"] or status["paused_jobs"])
         jobs = [] if is_quiet else self.client.request("list")
         print_standing(status, jobs, self.client.cli)

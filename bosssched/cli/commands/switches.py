@@ -39,8 +39,6 @@ class Enable(_ById):
     example = "boss-sched enable backup"
 
     def run(self) -> None:
-        if not self.args.json:
-            self.refuse_older_daemon()  # Before the change, rather than after it.
         job = self.client.request("enable", id=self.args.job_id)
         if self.args.json:
             print_json(job)
@@ -126,7 +124,6 @@ class Resume(Command):
 
     def run(self) -> None:
         client, ids = self.client, list(dict.fromkeys(self.args.job_ids))
-        self.refuse_older_daemon()  # It would answer "did you mean 'remove'?".
         left = client.request("resume", ids=ids)
         if self.args.json:
             print_json(left)
