@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
+from bosssched.cli.job_options import as_option
 from bosssched.cli.output.phrases import in_peoples_units
+from bosssched.cli.schedule_options import spellings
 from bosssched.lookup import find_program, working_directory
+from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND
 from bosssched.model.job import Job, TroubleKind
 from bosssched.model.record import Record, Status, summarize
-from bosssched.model.schedule import Interval
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
 from bosssched.scheduler.alerts.health import Health, State
 from bosssched.scheduler.slots import point_after
@@ -122,8 +124,9 @@ class JobCheck:
         if dropped := self._dropped_by_slowness():
             slots = counted(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
-            is_interval = isinstance(self.job.spec.schedule, Interval)
-            option = "--every LONGER" if is_interval else "--cron LESS_OFTEN"
+            # The last spelling is the one that can say the most.
+            *_, (row, _) = spellings(encode(self.job.spec.schedule))
+            option = f"{as_option(row.leader.key)} {row.less_often}"
             yield self._finding("outlasting", problem, "update {} " + option)
 
     def _dropped_by_slowness(self) -> int:

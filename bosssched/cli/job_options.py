@@ -18,7 +18,8 @@ from attrs import NOTHING, fields_dict
 from bosssched.cli import schedule_options, values
 from bosssched.cli.arguments import duration, whole_number
 from bosssched.cli.command import UsageError
-from bosssched.cli.schedule_options import Data, Options, ScheduleOptions
+from bosssched.cli.schedule_kinds import NEVER, Option
+from bosssched.cli.values import Data, Options
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
 from bosssched.text import exact_span, quoted
@@ -44,7 +45,7 @@ DEFAULTS: Data = {
     for field, each in SETTINGS.items()
     if (default := fields_dict(JobSpec)[field].default) is not NOTHING
 }
-_OTHER_KEYS = (*schedule_options.KEYS, "id", "persistent", "disabled")
+_OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
 _ARGUMENTS: dict[Form, Data] = {
     Form.TEXT: {"metavar": "NAME"},
     Form.DIRECTORY: {"metavar": "DIR"},
@@ -87,26 +88,8 @@ def add_job_options(parser: ArgumentParser) -> None:
     add = partial(
         parser.add_argument_group("when it runs").add_argument, default=SUPPRESS
     )
-    add(
-        "--every",
-        metavar="PERIOD",
-        help="45m, hour, day, weekday, week, month or mon,thu",
-    )
-    add(
-        "--at",
-        action="append",
-        help="with --every, a time of day, which may be repeated; alone, once: at "
-        "17:00, in RFC 3339, or at '2027-03-01 09:00' with --tz",
-    )
-    add(
-        "--cron",
-        action="append",
-        metavar="EXPR",
-        help="on this schedule; needs --tz; may be repeated",
-    )
-    add("--in", type=duration, metavar="TIME", help="once, after TIME")
-    add("--by-hand", action="store_true", help="on no schedule: only with run-now")
-    add("--tz", metavar="ZONE", help="an IANA zone, or 'local' to follow the machine's")
+    for key, option in schedule_options.OPTIONS.items():
+        add(as_option(key), help=option.help, **_arguments_for(option))
     add("--disabled", action="store_true", help="don't schedule it yet")
     group = parser.add_argument_group(
         "how it runs",
@@ -131,6 +114,13 @@ def add_job_options(parser: ArgumentParser) -> None:
         add(f"--{setting.option}", help=description, **how)
 
 
+def _arguments_for(option: Option) -> Data:
+    if option.metavar is None:
+        return {"action": "store_true"}
+    action = "append" if option.is_repeated else None
+    return {"action": action, "metavar": option.metavar, "type": option.convert}
+
+
 def options_in(args: Namespace) -> Data:
     """The options that were given, by key."""
     options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
@@ -152,22 +142,20 @@ def options_in(args: Namespace) -> Data:
 
 def new_job(options: Options, start: str, spell: Callable[[str], str]) -> Data:
     """The job that *options* describe. Relative paths begin at *start*."""
-    schedule = ScheduleOptions(options, spell).for_new_job()
-    if schedule is None and not options.get("at_boot"):
-        *ways, last = map(spell, ("every", "cron", "at", "at_boot", "by_hand"))
-        raise UsageError(f"say when it runs: {', '.join(ways)} or {last}")
-    fields = _fields({"persistent": "every" in options, **options}, spell)
+    schedule = schedule_options.for_new_job(options, spell)
+    row = schedule_options.row_for(options)
+    fields = _fields({"persistent": row and row.is_persistent, **options}, spell)
     if "cwd" not in fields and is_relative(fields.get("command")):
         fields["cwd"] = "."
-    return _anchored(fields, start) | {"schedule": schedule or schedule_options.NEVER}
+    return _anchored(fields, start) | {"schedule": schedule}
 
 
 def changes_to_job(options: Options) -> Data:
     """The fields that *options* change in a job, whatever it has now."""
     changes = _anchored(_fields(options, as_option), "")
-    if schedule := ScheduleOptions(options, as_option).as_change():
+    if schedule := schedule_options.as_change(options, as_option):
         changes["schedule"] = schedule
-    if "by_hand" in options:
+    if schedule == NEVER:  # A job that is to run only by hand must not run at boot.
         changes.setdefault("at_boot", False)
     return changes
 

@@ -3,7 +3,9 @@
 import os
 import re
 from argparse import ArgumentTypeError
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any
 
 from bosssched.cron import CronError
 from bosssched.cron.zones import load_zone, local_zone_name
@@ -11,6 +13,9 @@ from bosssched.errors import SchedulerError
 from bosssched.model.codec import parse_json
 from bosssched.model.instant import Instant, from_datetime, parse_instant
 from bosssched.text import quoted
+
+Data = dict[str, Any]  # An object of JSON, or a table of TOML.
+Options = Mapping[str, Any]  # The options that were given, by their keys in a file.
 
 _DATE_AND_TIME = (
     r"(?a)(\d{4}-\d\d-\d\d)(?:T| +)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?"

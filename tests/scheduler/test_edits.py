@@ -141,7 +141,7 @@ def test_a_new_expression_keeps_the_zone_and_causes_no_catch_up(world):
 
 def test_a_zone_alone_does_not_make_a_one_shot_a_cron_job(world):
     world.add("2027-02-01T00:00:00Z")
-    with pytest.raises(SchedulerError, match="needs both expr and tz"):
+    with pytest.raises(SchedulerError, match="needs expr and tz"):
         world.update(schedule={"kind": "cron", "tz": "UTC"})
 
 

@@ -13,7 +13,7 @@ from bosssched.cli.commands.job_files import Applying
 from bosssched.cli.job_file import JobFile
 from bosssched.cli.job_file.drafts import Draft, Drafts, Origin
 from bosssched.cli.job_file.writing import keys_for
-from bosssched.cli.schedule_options import Data
+from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.text import printable, quoted
 

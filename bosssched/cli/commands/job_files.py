@@ -16,7 +16,7 @@ from bosssched.cli.command import (
 )
 from bosssched.cli.job_file import JobFile, render
 from bosssched.cli.job_file.changes import describe_changes
-from bosssched.cli.schedule_options import Data
+from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.model.snapshot import DESKTOP
 

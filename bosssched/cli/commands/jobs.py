@@ -20,9 +20,9 @@ from bosssched.cli.job_options import (
     options_in,
 )
 from bosssched.cli.output import phrases
-from bosssched.cli.schedule_options import Data, ScheduleOptions
+from bosssched.cli.schedule_options import check_change, row_for
+from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
-from bosssched.model.schedule import LOCAL
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
 
 
@@ -155,18 +155,20 @@ class Update(_Definition):
         if not (changes or variables or args.clear or args.unset_env):
             raise UsageError("give something to change")
         self._refuse_conflicts(changes if args.file else options, variables)
-        ScheduleOptions(options, as_option).check_change(
-            lambda: self.client.request("get", id=args.job_id)["spec"]["schedule"]
-        )
+        check_change(options, self._stored_schedule)
+        row = row_for(options)
         request: dict[str, Any] = {
             "changes": changes | dict.fromkeys(args.clear),
             "set_env": variables,
             "unset_env": args.unset_env,
-            "default_tz": LOCAL if "every" in options else None,
+            "default_tz": row.default_zone if row else None,
             "test_run": args.test_run,
         }
         job = self.client.request("update", id=args.job_id, **request)
         return self.conclude(job, new=False, cleared=[*dict.fromkeys(args.clear)])
+
+    def _stored_schedule(self) -> Any:
+        return self.client.request("get", id=self.args.job_id)["spec"]["schedule"]
 
     def _refuse_conflicts(self, given: Data, variables: Data) -> None:
         for field in self.args.clear:

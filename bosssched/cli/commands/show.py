@@ -72,8 +72,8 @@ def _health(job: dict[str, Any]) -> Fields:
 def _definition(job: dict[str, Any]) -> Fields:
     spec = job["settings"]
     yield "schedule", job["description"]
-    if spec["schedule"]["kind"] in ("cron", "any"):
-        yield "", job["schedule_text"]
+    if any("expr" in each for each in spec["schedule"].get("of", [spec["schedule"]])):
+        yield "", job["schedule_text"]  # An expression is shown as it was typed, too.
     yield "command", unbroken(shlex.join(spec["command"]))
     yield "directory", unbroken(spec["cwd"] or "~")
     if spec["env"]:

@@ -142,11 +142,10 @@ class Resume(Command):
 def _moment(text: str) -> str:
     """A time as a one-shot's --at takes it, or the start of a day."""
     from bosssched.cli.output.phrases import ahead, local
-    from bosssched.cli.schedule_options import ScheduleOptions
+    from bosssched.cli.schedule_kinds import single_time
     from bosssched.cli.values import from_midnight
 
-    given = {"at": [from_midnight(text)]}
-    at = ScheduleOptions(given, lambda _: "--until").only_slot("local")
+    at = single_time("--until", from_midnight(text), "local", "--until")
     if ahead(at) <= 0:
         raise UsageError(f"--until: {local(at)} has passed")
     return at

@@ -11,6 +11,7 @@ from typing import Any
 
 from attrs import define, field
 
+from bosssched.cli.schedule_kinds import NEVER
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.spec import PERSISTENT
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec
@@ -64,7 +65,7 @@ class Draft:
         self.spec |= {"schedule": schedule, **PERSISTENT}
         if at_boot:
             self.spec["at_boot"] = True
-        if schedule["kind"] == "never":  # It may well be meant to stay.
+        if schedule == NEVER:  # What starts only at boot may well be meant to stay.
             self.spec["timeout_seconds"] = UNLIMITED
             self.spec["overdue_after_seconds"] = UNLIMITED
 

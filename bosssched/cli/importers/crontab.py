@@ -10,6 +10,7 @@ import sys
 
 from attrs import define, field, frozen
 
+from bosssched.cli import schedule_kinds
 from bosssched.cli.importers.batch import NOTHING_TO_DO, Batch, Draft
 from bosssched.cli.importers.shell_line import (
     is_inside_a_word,
@@ -156,11 +157,11 @@ class Crontab:
             "env": dict(self._env),
         }
         if at_boot:
-            job.schedule({"kind": "never"}, at_boot=True)
+            job.schedule(schedule_kinds.NEVER, at_boot=True)
         else:
             zone = self._env.get("CRON_TZ") or self.batch.zone
             tz = zone if zone == LOCAL else load_zone(zone).key
-            job.schedule({"kind": "cron", "expr": expr, "tz": tz}, at_boot=False)
+            job.schedule(schedule_kinds.cron(expr, tz), at_boot=False)
             del job.spec["max_lateness_seconds"]  # Cron never caught up.
         if os.path.isabs(home := self._env.get("HOME", "")):
             job.run_in(home)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from bosssched.cli import schedule_kinds
 from bosssched.cli.importers.batch import Draft, PassedOver
 from bosssched.cron import CronError, parse_schedule
 from bosssched.model.schedule import MOST_IN_ANY
@@ -35,7 +36,7 @@ def crons(times: Iterable[Times], zone: str) -> list[dict[str, Any]]:
     expressions = [text for each in _merged(times) for text in _expressions(each)]
     # If none ever fires, they stay, to be refused with the cause.
     return [
-        {"kind": "cron", "expr": expression, "tz": zone}
+        schedule_kinds.cron(expression, zone)
         for expression in [*filter(_ever_fires, expressions)] or expressions
     ]
 
@@ -54,13 +55,13 @@ def one_schedule(
     if len(calendar) > MOST_IN_ANY:
         raise ValueError(f"its times take more than {MOST_IN_ANY} cron expressions")
     if len(calendar) > 1:
-        job.schedule({"kind": "any", "of": calendar}, at_boot)
+        job.schedule(schedule_kinds.any_of(calendar), at_boot)
     elif calendar:
         job.schedule(calendar[0], at_boot)
     elif interval:
-        job.schedule({"kind": "every", "seconds": interval}, at_boot)
+        job.schedule(schedule_kinds.interval(interval), at_boot)
     elif at_boot:
-        job.schedule({"kind": "never"}, at_boot)
+        job.schedule(schedule_kinds.NEVER, at_boot)
     else:
         raise PassedOver("; ".join(["it has no schedule", *job.remarks]))
 

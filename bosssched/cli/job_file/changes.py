@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from bosssched.cli.job_options import KEY_OF, as_typed
-from bosssched.cli.schedule_options import Data, spellings
+from bosssched.cli.schedule_options import spellings
+from bosssched.cli.values import Data
 from bosssched.model.fields import Form
 from bosssched.model.spec import SETTINGS
 from bosssched.text import printable
@@ -31,7 +32,9 @@ def describe_changes(result: Data, notifier: bool, dry_run: bool) -> Iterator[st
 def _difference(field: str, old: Any, new: Any) -> Iterator[str]:
     if field == "schedule":
         before, after = _in_keys(old), _in_keys(new)
-        yield f"{before} -> {after if after != before else 'another anchor'}"
+        if after == before:  # They differ in a part that has no key, as an anchor.
+            after = "another " + ", ".join(k for k in new if new[k] != old.get(k))
+        yield f"{before} -> {after}"
     elif field == "enabled":
         states = {True: "enabled", False: "disabled"}
         yield f"{states.get(old, old)} -> {states[new]}"
@@ -53,7 +56,7 @@ def _in_keys(schedule: Data) -> str:
     def words(value: Any) -> str:
         if isinstance(value, list):
             return " | ".join(map(words, value))
-        return " ".join(value.values()) if isinstance(value, dict) else value
+        return " ".join(value.values()) if isinstance(value, dict) else str(value)
 
-    keys = next(spellings(schedule))
+    _, keys = next(spellings(schedule))
     return ", ".join(k if v is True else f"{k} {words(v)}" for k, v in keys.items())

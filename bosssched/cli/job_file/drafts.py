@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import asdict, define
 
-from bosssched.cli.schedule_options import Data
+from bosssched.cli.values import Data
 from bosssched.home import Home
 from bosssched.store import durable
 

@@ -12,7 +12,7 @@ from tomlkit.exceptions import TOMLKitError
 from bosssched.cli.job_file.reading import JobFile
 from bosssched.cli.job_file.writing import as_toml, keys_for, render
 from bosssched.cli.job_options import FIELD_OF
-from bosssched.cli.schedule_options import Data
+from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.model.snapshot import DESKTOP
 

@@ -5,6 +5,7 @@ import tomllib
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable
 from datetime import date, time
+from functools import partial
 from typing import Any
 
 from attrs import frozen
@@ -13,7 +14,9 @@ from bosssched.cli import values
 from bosssched.cli.arguments import duration, whole_number
 from bosssched.cli.command import UsageError
 from bosssched.cli.job_options import FIELD_OF, KEY_OF, new_job
-from bosssched.cli.schedule_options import Data, ScheduleOptions, usable_defaults
+from bosssched.cli.schedule_kinds import OF_THE_MOMENT, Option
+from bosssched.cli.schedule_options import OPTIONS, row_for, usable_defaults
+from bosssched.cli.values import Data
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.fields import Form
 from bosssched.model.snapshot import DESKTOP, OFF
@@ -21,14 +24,12 @@ from bosssched.model.spec import SETTINGS
 from bosssched.text import did_you_mean, quoted
 
 _FAULTS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
-_OF_THE_MOMENT = "depends on the moment at which the file is applied"
 _REFUSED = {
-    "in": f"it {_OF_THE_MOMENT}; give 'at' a date and a time",
-    "test_run": f"it {_OF_THE_MOMENT}; use run-now",
+    "test_run": f"it {OF_THE_MOMENT}; use run-now",
     "id": "the table's name is the id",
     "enabled": "write disabled = true, or false",
-    "schedule": "write every, cron or at",
-}
+    "schedule": "write the options of add that say when it runs, such as every",
+} | {key: why for key, each in OPTIONS.items() if (why := each.refusal_in_a_file)}
 
 
 @frozen
@@ -93,10 +94,8 @@ class JobFile:
         options = {k: v for k, v in options.items() if v is not None or k == "cwd"}
         if "command" not in options:
             raise ValueError("command: it is required")
-        if ScheduleOptions(options, str).is_next_time_of_day and "cron" not in options:
-            raise ValueError(
-                f'at: a time alone {_OF_THE_MOMENT}; add every = "day", or a date'
-            )
+        if (row := row_for(options)) and (refusal := row.refusal_in_a_file()):
+            raise ValueError(refusal)
         return {"name": job_id} | new_job(options, self.start, str)
 
 
@@ -160,7 +159,7 @@ def _options(table: object) -> Data:
                 "notify: must be true or false here; the notifier is set above the "
                 "first table"
             )
-        is_unset = value is False and (key == "by_hand" or _READERS[key] is not _flag)
+        is_unset = value is False and (key in OPTIONS or _READERS[key] is not _flag)
         value = None if is_unset else _within(key, _READERS[key], value)
         if key.startswith("no_"):
             key, value = key.removeprefix("no_"), not value
@@ -221,12 +220,17 @@ def _variables(value: object) -> dict[str, str]:
     }
 
 
-def _cron(value: object) -> str | Data:
-    if not isinstance(value, dict):
-        return _text(value)
-    if value.keys() != {"expr", "tz"}:
-        raise ValueError("a table here has the keys expr and tz")
+def _schedule_value(option: Option, value: object) -> object:
+    if not (isinstance(value, dict) and option.table_keys):
+        return option.convert(_as_typed(value))
+    if value.keys() != set(option.table_keys):
+        raise ValueError(f"a table here has the keys {' and '.join(option.table_keys)}")
     return {key: _within(key, _text, each) for key, each in value.items()}
+
+
+def _reader_for(option: Option) -> Callable[[object], object]:
+    read = _flag if option.metavar is None else partial(_schedule_value, option)
+    return _one_or_more(read) if option.is_repeated else read
 
 
 def _notifier(value: object) -> str | list[str] | None:
@@ -258,12 +262,5 @@ _BY_FORM: dict[Form, Callable[[object], object]] = {
 }
 _READERS = {key: _BY_FORM[SETTINGS[field].form] for key, field in FIELD_OF.items()}
 _READERS |= {f"no_{key}": _flag for key, read in _READERS.items() if read is _flag}
-_READERS |= {
-    "every": _as_typed,
-    "at": _one_or_more(_as_typed),
-    "cron": _one_or_more(_cron),
-    "tz": _text,
-    "by_hand": _flag,
-    "persistent": _flag,
-    "disabled": _flag,
-}
+_READERS |= {"persistent": _flag, "disabled": _flag}
+_READERS |= {k: _reader_for(each) for k, each in OPTIONS.items() if k not in _REFUSED}

@@ -11,7 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bosssched.cli.job_options import DEFAULTS, KEY_OF, is_relative
-from bosssched.cli.schedule_options import Data, spellings
+from bosssched.cli.schedule_kinds import NEVER
+from bosssched.cli.schedule_options import spellings
+from bosssched.cli.values import Data
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS
 from bosssched.text import exact_span, printable
@@ -42,11 +44,11 @@ def keys_for(spec: Data) -> Data:
     """The fewest keys that give this job."""
     spec = DEFAULTS | {"name": spec["id"]} | spec
     ways = []
-    for when in spellings(spec["schedule"]):
-        when = {key: _only(value) for key, value in when.items()}
-        if spec["at_boot"]:
-            when.pop("by_hand", None)
-        if "every" in when:
+    for row, options in spellings(spec["schedule"]):
+        when = {key: _only(value) for key, value in options.items()}
+        if spec["at_boot"] and spec["schedule"] == NEVER:
+            when = {}  # at_boot alone says that there is no other schedule.
+        if row.is_persistent:
             ways.append((when, _settings(spec, PERSISTENT)))
         else:
             ways.append((when, _settings(spec, {})))

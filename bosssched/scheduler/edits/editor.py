@@ -4,14 +4,14 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import count
 from typing import Any
 
-from attrs import define, evolve, field, fields_dict
+from attrs import NOTHING, define, evolve, field, fields, fields_dict
 
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Due, Job
 from bosssched.model.requests import Update
-from bosssched.model.schedule import LocalZone, Never, Schedule
+from bosssched.model.schedule import KINDS, LocalZone, Never, Schedule
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec, warnings_about
 from bosssched.scheduler import slots
@@ -242,11 +242,16 @@ def _laid_over(old: Schedule, new: dict[str, Any], default_tz: str | None) -> ob
 
 
 def _with_zone(data: Any, old: Schedule, default_tz: str | None) -> object:
-    if not isinstance(data, dict) or data.get("kind") != "cron":
+    """Give the job's zone to a schedule of any kind that has one and names none."""
+    name = data.get("kind") if isinstance(data, dict) else None
+    kind: Any = KINDS.get(name) if isinstance(name, str) else None
+    if kind is None or "tz" not in fields_dict(kind):
         return data
     data = {"tz": old.zone or default_tz} | data
-    if data["tz"] is None or "expr" not in data:
-        raise BadJob("schedule: this job needs both expr and tz to become a cron job")
+    needed = [each.name for each in fields(kind) if each.default is NOTHING]
+    if any(data.get(each) is None for each in needed):
+        needs = " and ".join(needed)
+        raise BadJob(f"schedule: this job needs {needs} to become a {name} job")
     return data
 
 

@@ -10,6 +10,7 @@ from oncalendar import BaseIterator, OnCalendarError
 
 from bosssched.cli.importers.batch import Draft, PassedOver
 from bosssched.cli.importers.slots import LAST_DAY, LAST_WEEK, Times, crons
+from bosssched.cli.schedule_kinds import one_shot
 from bosssched.cron.zones import load_zone, local_zone_name
 from bosssched.model.schedule import LOCAL
 from bosssched.text import quoted
@@ -33,7 +34,7 @@ def schedules(job: Draft, values: list[str], default_zone: str) -> list[dict[str
             continue
         if only := _only_instant(event, zone):
             if only.timestamp() > time.time():
-                one_shots.append({"kind": "at", "at": only.isoformat()})
+                one_shots.append(one_shot(only.isoformat()))
             else:
                 job.remark(f"OnCalendar={quoted(value)} has passed")
         elif _is_current(job, event, value):

@@ -1,0 +1,87 @@
+"""The model's samples of every kind of schedule, through the CLI's table."""
+
+import pytest
+
+from bosssched.cli import job_options
+from bosssched.cli.job_file import JobFile, render
+from bosssched.cli.job_file.changes import describe_changes
+from bosssched.cli.job_options import as_option
+from bosssched.cli.main import parse
+from bosssched.cli.schedule_kinds import ROWS
+from bosssched.cli.schedule_options import row_for, spellings
+from bosssched.model.codec import decode, encode
+from bosssched.model.schedule import KINDS, Schedule
+from tests.model.test_schedule import NOW, SAMPLES, cron
+from tests.scheduler.world import World
+
+# These are kinds that have a sample already, in the forms that --every writes.
+IN_WORDS = [cron("0 * * * *"), cron("30 2 * * 1,4", "local")]
+every_kind = pytest.mark.parametrize(
+    "data", [*SAMPLES, *IN_WORDS], ids=lambda data: data["kind"]
+)
+
+
+def as_stored(schedule, stored):
+    """What the daemon makes of *schedule*, which may leave out such as an anchor."""
+    return encode(decode(schedule, Schedule).completed(NOW, decode(stored, Schedule)))
+
+
+def typed(command, options):
+    """The options as the command line gives them; None if only a file can."""
+    words = []
+    for key, value in options.items():
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, dict):
+                return None
+            words += [as_option(key)] if each is True else [as_option(key), each]
+    return job_options.options_in(parse([*command, *words, "--", "true"]).args)
+
+
+def through_toml(job):
+    file = JobFile.parse(render([job | {"id": "j"}]), "jobs.toml", "/")
+    return file.specs(["j"])[0]["schedule"]
+
+
+def test_every_kind_of_the_model_has_a_row():
+    assert {kind for row in ROWS for kind in row.kinds} == KINDS.keys()
+
+
+def test_every_row_that_writes_has_a_sample():
+    used = {row for data in SAMPLES + IN_WORDS for row, _ in spellings(data)}
+    assert used == {row for row in ROWS if row.kinds}
+
+
+@every_kind
+def test_it_comes_back_from_a_file(data):
+    assert as_stored(through_toml({"schedule": data, "command": ["x"]}), data) == data
+
+
+@every_kind
+def test_each_spelling_goes_from_options_to_a_schedule_to_a_file_and_back(data):
+    for row, options in spellings(data):
+        assert type(row_for(options)) is row
+        if given := typed(["add"], options):
+            job = job_options.new_job(given, "", as_option)
+            assert as_stored(job["schedule"], data) == data
+            assert through_toml(job) == job["schedule"]
+
+
+@every_kind
+@pytest.mark.parametrize("old", [cron("@daily", "local"), {"kind": "never"}])
+def test_an_update_gives_a_job_what_add_would_have(data, old):
+    for row, options in spellings(data):
+        if given := typed(["update", "job"], options):
+            world = World()
+            world.add(old)
+            changes = job_options.changes_to_job(given)
+            world.ask("update", id="job", changes=changes, default_tz=row.default_zone)
+            [spec] = world.ask("export")
+            assert next(spellings(spec["schedule"])) == next(spellings(data))
+
+
+@every_kind
+def test_apply_says_how_it_changed(data):
+    result = {"added": [], "updated": ["j"], "unchanged": [], "removed": []}
+    result["differences"] = {"j": {"schedule": [cron("@daily"), data]}}
+    _, line, _ = describe_changes(result, False, False)
+    assert line.startswith("    cron @daily, tz UTC -> ")
