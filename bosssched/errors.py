@@ -33,12 +33,25 @@ class BadRequest(SchedulerError):
         super().__init__(f"bad request: {cause}")
 
 
+class BadField(ValueError):
+    """What is wrong with one field.
+
+    The *cause* does not name the field, because a job file has another name for it.
+    """
+
+    def __init__(self, field: str, cause: object, separator: str = " ") -> None:
+        super().__init__(f"{field}{separator}{cause}")
+        self.field, self.cause = field, str(cause)
+
+
 class BadJob(SchedulerError):
+    """A job is not valid. Its *cause* is a BadField if one field is to blame."""
+
     code = "bad_job"
 
     def __init__(self, cause: object) -> None:
         super().__init__(f"bad job: {cause}")
-        self.cause = str(cause)
+        self.cause = cause
 
 
 class ShuttingDown(SchedulerError):

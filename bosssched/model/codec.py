@@ -14,6 +14,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import attrs
 
+from bosssched.errors import BadField
 from bosssched.model.instant import Instant, format_instant, parse_instant
 from bosssched.model.schedule import KINDS, Schedule
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting
@@ -85,7 +86,7 @@ def decode(data: object, kind: type[T]) -> T:
     try:
         value: T = _reader(kind)(data)
     except _Fault as fault:
-        raise ValueError(f"{fault.place.lstrip('.')[:200]}: {fault}") from None
+        raise BadField(fault.place.lstrip(".")[:200], fault, ": ") from None
     return value
 
 

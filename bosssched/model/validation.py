@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from bosssched.errors import BadJob
+from bosssched.errors import BadField, BadJob
 from bosssched.model.codec import decode, expect
 from bosssched.model.fields import Form
 from bosssched.model.spec import SETTINGS, JobSpec
@@ -54,22 +54,25 @@ def id_from(name: str) -> str:
 def check_argv(name: str, argv: tuple[str, ...]) -> None:
     _check_text(name, argv)
     if not argv[0]:
-        raise ValueError(f"{name} must start with a program, not an empty string")
+        raise BadField(name, "must start with a program, not an empty string")
     # As a program, its value would be quoted in every message about it.
     if variable := re.match(r"\w+=", argv[0]):
-        raise ValueError(
-            f"{name} must start with a program: only a shell can set {variable[0]}… "
-            "before one, so put it in env"
+        raise BadField(
+            name,
+            f"must start with a program: only a shell can set {variable[0]}… "
+            "before one, so put it in env",
         )
 
 
 def _check_id(job_id: str) -> None:
     if _NOT_IN_AN_ID.search(job_id):
-        raise ValueError(
-            f"id {quoted(job_id)} may hold only letters, digits, '-', '_' and '.'"
+        raise BadField(
+            "id", f"{quoted(job_id)} may hold only letters, digits, '-', '_' and '.'"
         )
     if job_id.startswith("-") or set(job_id) == {"."}:
-        raise ValueError(f"id {quoted(job_id)} must not start with '-' or be only dots")
+        raise BadField(
+            "id", f"{quoted(job_id)} must not start with '-' or be only dots"
+        )
 
 
 def _check_values(spec: JobSpec) -> None:
@@ -84,7 +87,7 @@ def _check_values(spec: JobSpec) -> None:
         elif isinstance(value, str):
             _check_text(name, [value])
         elif max(setting.numbers_in(value), default=0) > UNLIMITED:
-            raise ValueError(f"{name} must be at most {UNLIMITED}")
+            raise BadField(name, f"must be at most {UNLIMITED}")
     if spec.skip_exit_code in spec.success_exit_codes:
         raise ValueError(
             f'exit code {spec.skip_exit_code} can\'t mean both success and "not now"'
@@ -92,19 +95,19 @@ def _check_values(spec: JobSpec) -> None:
     try:
         list(spec.schedule.warnings())
     except ValueError as error:
-        raise ValueError(f"schedule: {error}") from None
+        raise BadField("schedule", error, ": ") from None
 
 
 def _check_variables(name: str, variables: dict[str, str]) -> None:
     _check_text(name, [*variables, *variables.values()])
     for key in variables:
         if not key or "=" in key:
-            raise ValueError(f"{name} name {quoted(key)} must not be empty or hold '='")
+            raise BadField(name, f"name {quoted(key)} must not be empty or hold '='")
 
 
 def _check_text(name: str, texts: Iterable[str]) -> None:
     text = "".join(texts)
     if "\0" in text:
-        raise ValueError(f"{name} must not hold a NUL character")
+        raise BadField(name, "must not hold a NUL character")
     if _SURROGATE.search(text):
-        raise ValueError(f"{name} is not valid Unicode: it holds a lone surrogate")
+        raise BadField(name, "is not valid Unicode: it holds a lone surrogate")

@@ -168,6 +168,14 @@ def test_the_daemons_refusals_are_in_the_files_words(daemon):
     assert found == [("a", "timeout"), ("b", "cron"), ("c", "cwd")]
 
 
+def test_a_table_whose_name_looks_like_a_refusal_is_refused_like_any_other(daemon):
+    file = """[jobs."a' (number 9): x"]\nby_hand = true\ncommand = "true"\n"""
+    done = daemon.cli("apply", "-", stdin=file)
+    assert done.returncode == 1
+    [line] = done.stderr.splitlines()
+    assert line.startswith("boss-sched: stdin: job 'a' (number 9): x': id: ")
+
+
 def test_no_slip_lets_prune_remove_jobs(daemon):
     daemon.add(id="a")
     good = '[jobs.b]\nby_hand = true\ncommand = "true"\n'

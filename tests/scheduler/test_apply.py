@@ -65,6 +65,15 @@ def test_every_bad_job_is_named_and_nothing_is_changed(world):
         "bad job: number 3: must be an object, not a whole number",
         "bad job: 'B' (number 4): cwd '/missing' is not a directory",
     ]
+    assert refusal.value.details["faults"] == [
+        {
+            "number": 2,
+            "field": "enabled",
+            "cause": "must be true or false, not a string",
+        },
+        {"number": 3, "field": None, "cause": "must be an object, not a whole number"},
+        {"number": 4, "field": "cwd", "cause": "'/missing' is not a directory"},
+    ]
     assert not world.jobs
 
 

@@ -68,16 +68,18 @@ class JobFile:
 
     def reworded(self, error: SchedulerError, specs: list[Data]) -> SchedulerError:
         """The daemon's refusal of *specs*, in terms of this file and its keys."""
+        faults: Any = error.details.get("faults", ())
+        lines = []
+        for fault in faults:
+            job_id, field = specs[fault["number"] - 1]["id"], fault["field"]
+            place = f"{self._key_for(job_id, field)}: " if field else ""
+            lines.append(self._about(job_id, place + fault["cause"]))
+        return SchedulerError("\n".join(lines), error.code) if lines else error
 
-        def about(line: re.Match[str]) -> str:
-            job_id = specs[int(line[1]) - 1]["id"]
-            is_every = "every" in self.tables[job_id]
-            keys = KEY_OF | {"schedule": "every" if is_every else "cron"}
-            cause = re.sub(r"^\w+", lambda word: keys.get(word[0], word[0]), line[2])
-            return self._about(job_id, cause)
-
-        pattern = r"(?m)^bad job: (?:'.*?' \()?number (\d+)\)?: (.*)"
-        return SchedulerError(re.sub(pattern, about, str(error)), error.code)
+    def _key_for(self, job_id: str, field: str) -> str:
+        if field == "schedule" and (row := row_for(self._options_of(job_id))):
+            return row.leader.key
+        return KEY_OF.get(field, field)
 
     def _about(self, job_id: str, cause: str) -> str:
         return f"{self.name}: job {quoted(job_id)}: {cause}"
@@ -85,18 +87,22 @@ class JobFile:
     def _spec(self, job_id: str) -> Data:
         if not job_id:
             raise ValueError("the table's name, which is the id, is empty")
+        options = self._options_of(job_id)
+        if "command" not in options:
+            raise ValueError("command: it is required")
+        if (row := row_for(options)) and (refusal := row.refusal_in_a_file()):
+            raise ValueError(refusal)
+        return {"name": job_id} | new_job(options, self.start, str)
+
+    def _options_of(self, job_id: str) -> Data:
+        """The keys of a job's table, laid over the defaults."""
         own = _options(self.tables[job_id])
         defaults = usable_defaults(_set(self.defaults), _set(own))
         options = {"id": job_id} | defaults | own
         if own.get("env") and defaults.get("env"):
             options["env"] = defaults["env"] | own["env"]
         # A cwd of None stays, so that no program is sought beside the file.
-        options = {k: v for k, v in options.items() if v is not None or k == "cwd"}
-        if "command" not in options:
-            raise ValueError("command: it is required")
-        if (row := row_for(options)) and (refusal := row.refusal_in_a_file()):
-            raise ValueError(refusal)
-        return {"name": job_id} | new_job(options, self.start, str)
+        return {k: v for k, v in options.items() if v is not None or k == "cwd"}
 
 
 def _load(text: str) -> Data:

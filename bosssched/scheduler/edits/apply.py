@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import define, evolve, field, fields_dict, frozen
 
-from bosssched.errors import BadJob, SchedulerError
+from bosssched.errors import BadField, BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
@@ -137,16 +137,30 @@ def _matched(editor: Editor, entries: Sequence[Entry]) -> Iterator[JobSpec]:
         editor.check(spec)
         return spec
 
-    faults = []
+    faults = {}
     for number, entry in enumerate(entries, 1):
         try:
             yield match(entry.spec)
         except BadJob as error:
-            where = f"number {number}"
-            where = f"{quoted(entry.label)} ({where})" if entry.label else where
-            faults.append(f"bad job: {where}: {error.cause}")
+            faults[number] = error.cause
     if faults:
-        raise SchedulerError("\n".join(faults), BadJob.code)
+        raise _refusal(entries, faults)
+
+
+def _refusal(entries: Sequence[Entry], faults: Mapping[int, object]) -> SchedulerError:
+    """One error for all bad jobs, with a line for people and fields for programs."""
+    lines, details = [], []
+    for number, fault in faults.items():
+        label, where = entries[number - 1].label, f"number {number}"
+        where = f"{quoted(label)} ({where})" if label else where
+        lines.append(f"bad job: {where}: {fault}")
+        if isinstance(fault, BadField):
+            details.append(
+                {"number": number, "field": fault.field, "cause": fault.cause}
+            )
+        else:
+            details.append({"number": number, "field": None, "cause": str(fault)})
+    return SchedulerError("\n".join(lines), BadJob.code, {"faults": details})
 
 
 def _text(data: object, name: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import NOTHING, define, evolve, field, fields, fields_dict
 
-from bosssched.errors import BadJob, SchedulerError
+from bosssched.errors import BadField, BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Due, Job
@@ -168,13 +168,15 @@ class Editor:
         stored = self.transaction.jobs.get(spec.id)
         has_zone = self.transaction.zone or (stored and stored.state.zone)
         if spec.schedule.local_part and not has_zone:
-            raise BadJob("schedule: can't tell this machine's time zone; name one")
+            cause = "can't tell this machine's time zone; name one"
+            raise BadJob(BadField("schedule", cause, ": "))
         if spec.cwd is None or (stored and stored.spec.cwd == spec.cwd):
             return
+        fault = self._unusable.get(spec.cwd)
         if not spec.cwd.startswith(("/", "~")):
-            raise BadJob(f"cwd {quoted(spec.cwd)} must be absolute, or start with ~")
-        if spec.cwd in self._unusable:
-            raise BadJob(f"cwd {quoted(spec.cwd)} {self._unusable[spec.cwd]}")
+            fault = "must be absolute, or start with ~"
+        if fault:
+            raise BadJob(BadField("cwd", f"{quoted(spec.cwd)} {fault}"))
 
     def check_count(self) -> None:
         if len(self.transaction.jobs) > MOST_JOBS:
