@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from bosssched.cli.job_options import as_option
-from bosssched.cli.output.phrases import in_peoples_units
 from bosssched.cli.schedule_options import spellings
 from bosssched.lookup import find_program, working_directory
 from bosssched.model.codec import encode
@@ -43,7 +42,7 @@ class JobCheck:
 
     def findings(self) -> Iterator[Finding]:
         if self.health.state is State.DISABLED:
-            return  # Its user knows.
+            return  # A job that its user switched off is not expected to work.
         if self.health.state is State.TROUBLE:
             yield self._trouble()
         if not self.job.is_spent or self.job.spec.at_boot:
@@ -65,7 +64,7 @@ class JobCheck:
         kind = trouble.kind if trouble else TroubleKind.OVERDUE
         if kind is TroubleKind.TIMED_OUT:
             kind = TroubleKind.FAILING
-        problem = in_peoples_units(f"{self.health.reason}") + _last_words(self.failure)
+        problem = f"{self.health.reason}{_last_words(self.failure)}"
         return Finding(kind.value, self.job.id, problem, f"{self.health.fix}")
 
     def _surroundings(self) -> Iterator[Finding]:
@@ -73,7 +72,7 @@ class JobCheck:
         cwd = working_directory(spec.cwd)
         if not os.path.isdir(cwd):
             problem = f"its directory {quoted(cwd)} is gone"
-            yield self._finding("cwd_missing", problem, "update {} --cwd DIR")
+            yield self._finding("cwd_missing", problem, "update", "--cwd DIR")
             return
         for name in ARGV_FIELDS:
             if argv := getattr(spec, name):
@@ -93,15 +92,13 @@ class JobCheck:
         option = SETTINGS[name].option
         change = f"--{option} {shlex.quote(words)}" if option else f"-- {words}"
         if "PATH" in spec.env and "/" not in program:
-            cause = (
-                "not on its own PATH"  # No value of env is shown, in the fix either.
-            )
+            # No value of env may be shown, in the cause or in the fix.
+            cause = "not on its own PATH"
         elif ours:
             longer = os.pathsep.join([os.path.dirname(ours), *filter(None, [path])])
             change = "--env " + shlex.quote(f"PATH={longer}")
         problem = f"the program {quoted(program)} of its {name} is {cause}"
-        fix = "update {} " + change
-        yield self._finding("program_missing", problem, fix)
+        yield self._finding("program_missing", problem, "update", change)
 
     def _hook(self) -> Iterator[Finding]:
         hook = self.job.state.last_hook
@@ -109,8 +106,8 @@ class JobCheck:
             problem = (
                 f"its {hook.name} hook did not succeed ({summarize(hook.outcome)})"
             )
-            fix = f"update {{}} --{SETTINGS[hook.name].option} COMMAND"
-            yield self._finding("hook_failed", in_peoples_units(problem), fix)
+            change = f"--{SETTINGS[hook.name].option} COMMAND"
+            yield self._finding("hook_failed", problem, "update", change)
 
     def _habits(self) -> Iterator[Finding]:
         latest = self.history[-_NOT_NOW_STREAK:]
@@ -120,14 +117,14 @@ class JobCheck:
                 f"its last {_NOT_NOW_STREAK} runs were skipped: each said "
                 f'"not now" (exit {latest[-1].exit_code})'
             )
-            yield self._finding("not_now", problem, "run-now {} --wait")
+            yield self._finding("not_now", problem, "run-now", "--wait")
         if dropped := self._dropped_by_slowness():
             slots = counted(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
             # The last spelling is the one that can say the most.
             *_, (row, _) = spellings(encode(self.job.spec.schedule))
             option = f"{as_option(row.leader.key)} {row.less_often}"
-            yield self._finding("outlasting", problem, "update {} " + option)
+            yield self._finding("outlasting", problem, "update", option)
 
     def _dropped_by_slowness(self) -> int:
         live = self.job.state.running
@@ -141,9 +138,9 @@ class JobCheck:
         awake_until = last.started_at + (last.duration_seconds or 0) * SECOND
         return last.dropped_slots if following and following <= awake_until else 0
 
-    def _finding(self, kind: str, problem: str, fix: str) -> Finding:
-        command = fix.replace("{}", shlex.quote(self.job.id), 1)
-        return Finding(kind, self.job.id, problem, f"{self.cli} {command}")
+    def _finding(self, kind: str, problem: str, command: str, options: str) -> Finding:
+        fix = f"{self.cli} {command} {shlex.quote(self.job.id)} {options}"
+        return Finding(kind, self.job.id, problem, fix)
 
 
 def _last_words(failure: Record | None) -> str:

@@ -90,8 +90,7 @@ class Watch(Command):
             from bosssched.cli.output import phrases
 
             at = phrases.local(event["at"], seconds=True)
-            message = phrases.in_peoples_units(event["message"])
-            words = f"{event['event']}  {event['job_id'] or '-'}: {message}"
+            words = f"{event['event']}  {event['job_id'] or '-'}: {event['message']}"
             stream(f"{at}  {printable(words)}")
 
 

@@ -1,8 +1,11 @@
-"""Everything about one job."""
+"""Shows everything about one job, from the daemon's reply alone.
+
+The model is slow to load, so a setting is known here only by its name and its JSON.
+One that has no line of its own below still gets a plain one.
+"""
 
 from __future__ import annotations
 
-import re
 import shlex
 
 from bosssched.cli.arguments import add_job_id
@@ -14,10 +17,11 @@ from bosssched.text import exact_span, span
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
     Fields = Iterator[tuple[str, str]]
+    Take = Callable[[str], Any]
 
 _MARKS = {
     "success": ".",
@@ -28,6 +32,8 @@ _MARKS = {
     "interrupted": "i",
 }
 _STDERR_LINES = 5
+# The job's heading, its health and its schedule's description tell of these.
+_SHOWN_ELSEWHERE = ("id", "name", "enabled", "at_boot")
 
 
 class Show(Command):
@@ -44,12 +50,9 @@ class Show(Command):
         if self.args.json:
             print_json(job)
         else:
-            print_job(job)
+            sections = (_health, _definition, _runs, _last_failure)
+            print_fields(field for section in sections for field in section(job))
             self.reminds_of_trouble = job["health"]["state"] != "trouble"
-
-
-def print_job(job: dict[str, Any]) -> None:
-    print_fields([*_health(job), *_definition(job), *_runs(job), *_last_failure(job)])
 
 
 def _health(job: dict[str, Any]) -> Fields:
@@ -59,10 +62,10 @@ def _health(job: dict[str, Any]) -> Fields:
     why = health["reason"] or state
     if state in ("trouble", "waiting", "paused"):
         why = phrases.health(job)
-    if why.startswith(state):
-        yield "health", styled(why, state)
-    else:
+    if state in ("trouble", "done"):  # The other states' reasons name the state.
         yield "health", joined(styled(state, state), ": ", why)
+    else:
+        yield "health", styled(why, state)
     if paused and state != "paused":
         yield "", phrases.pause(paused)
     if health["fix"]:
@@ -70,55 +73,73 @@ def _health(job: dict[str, Any]) -> Fields:
 
 
 def _definition(job: dict[str, Any]) -> Fields:
-    spec = job["settings"]
+    """Each setting is taken out as it is shown, so that none can be forgotten."""
+    left = {k: v for k, v in job["settings"].items() if k not in _SHOWN_ELSEWHERE}
+    take = left.pop
     yield "schedule", job["description"]
-    if any("expr" in each for each in spec["schedule"].get("of", [spec["schedule"]])):
-        yield "", job["schedule_text"]  # An expression is shown as it was typed, too.
-    yield "command", unbroken(shlex.join(spec["command"]))
-    yield "directory", unbroken(spec["cwd"] or "~")
-    if spec["env"]:
-        yield "sets", ", ".join(spec["env"])  # Values are often secrets.
-    if spec["wait_for"]:
-        yield "waits for", unbroken(shlex.join(spec["wait_for"]))
-    if spec["group"]:
-        yield "group", spec["group"]
-    yield "limits", _spans(spec, "timeout", "max_lateness", "kill_grace")
-    yield "", ", ".join(_rules(spec))
-    if spec["on_failure"]:
-        after = f"after {spec['on_failure_after']} in a row"
-        yield "on failure", f"{shlex.join(spec['on_failure'])} ({after})"
-    if spec["on_success"]:
-        yield "on success", unbroken(shlex.join(spec["on_success"]))
+    schedule = take("schedule")
+    if any("expr" in each for each in schedule.get("of", [schedule])):
+        yield "", job["schedule_text"]  # An expression is also shown as it was typed.
+    yield "command", unbroken(shlex.join(take("command")))
+    yield "directory", unbroken(take("cwd") or "~")
+    if env := take("env"):
+        yield "sets", _in_words("env", env)
+    if check := take("wait_for"):
+        yield "waits for", unbroken(shlex.join(check))
+    yield "limits", _spans(take, "timeout", "max_lateness", "kill_grace")
+    yield "", ", ".join(_rules(take))
+    hook, failures = take("on_failure"), take("on_failure_after")
+    if hook:
+        yield "on failure", f"{shlex.join(hook)} (after {failures} in a row)"
+    for name, value in left.items():
+        # Beyond those of version 0.1, a spec has only the fields that were changed.
+        if value or name in job["spec"]:
+            yield _label(name), unbroken(_in_words(name, value))
 
 
-def _spans(spec: dict[str, Any], *names: str) -> str:
-    return ", ".join(
-        f"{name.replace('_', ' ')} {exact_span(spec[f'{name}_seconds'])}"
-        for name in names
-    )
+def _spans(take: Take, *names: str) -> str:
+    fields = (f"{name}_seconds" for name in names)
+    return ", ".join(f"{_label(each)} {_in_words(each, take(each))}" for each in fields)
 
 
-def _rules(spec: dict[str, Any]) -> Iterator[str]:
-    most = spec["max_consecutive_failures"]
+def _rules(take: Take) -> Iterator[str]:
+    most = take("max_consecutive_failures")
     yield f"max failures {most}" if most else "never disabled"
-    yield _spans(spec, "overdue_after")
-    for code in spec["success_exit_codes"]:
+    yield _spans(take, "overdue_after")
+    for code in take("success_exit_codes"):
         yield f"exit {code} means success"
-    if spec["skip_exit_code"]:
-        yield f"exit {spec['skip_exit_code']} means not now"
-    if spec["delete_after_success"]:
+    if code := take("skip_exit_code"):
+        yield f"exit {code} means not now"
+    if take("delete_after_success"):
         yield "removed after success"
-    if not spec["notify"]:
+    if not take("notify"):
         yield "its trouble is not notified"
+
+
+def _label(name: str) -> str:
+    return name.removesuffix("_seconds").replace("_", " ")
+
+
+def _in_words(name: str, value: Any) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int() if name.endswith("_seconds"):
+            return exact_span(value)
+        case None | []:
+            return "none"
+        case list():
+            return shlex.join(map(str, value))
+        case dict():
+            return ", ".join(value)  # The values of variables are often secrets.
+    return str(value)
 
 
 def _runs(job: dict[str, Any]) -> Fields:
     state = job["state"]
     coming = [*map(phrases.when, job["next_runs"])]
     yield from _labelled("next runs", coming or ["none"])
-    # How a failure ended is said once, under "health" or "last failure".
-    how = r"(?s): (failed|timeout|spawn_error)\b.*"
-    yield "last slot", re.sub(how, ", without success.", job["last_slot"])
+    yield "last slot", job["last_slot"]
     if live := state["running"]:
         pid = "" if live["pid"] is None else f", pid {live['pid']}"
         since = phrases.when(live["started_at"])

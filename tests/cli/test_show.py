@@ -1,0 +1,73 @@
+"""What ``show`` makes of the daemon's reply."""
+
+import re
+
+import pytest
+
+from bosssched.client import Client
+from bosssched.model.fields import Form
+from bosssched.model.spec import SETTINGS
+from tests.scheduler.world import World, job_data
+
+VALUES = {
+    Form.TEXT: "other",
+    Form.DIRECTORY: "/other",
+    Form.DURATION: 77,
+    Form.NUMBER: 77,
+    Form.NUMBERS: [77],
+    Form.ARGV: ["other"],
+    Form.VARIABLES: {"OTHER": "hunter2"},
+}
+
+
+def reply_for(**fields):
+    world = World()
+    world.ask("add", job=job_data() | fields)
+    of_the_store = {"last_failure": None, "output_files": []}
+    return of_the_store | world.ask("show", id="job")
+
+
+@pytest.fixture
+def show(cli, monkeypatch):
+    def run(reply):
+        monkeypatch.setattr(Client, "request", lambda *_, **fields: reply)
+        return cli("show", "job").stdout
+
+    return run
+
+
+@pytest.mark.parametrize("field", SETTINGS)
+def test_every_setting_makes_a_difference(show, field):
+    usual = reply_for(on_failure=["tell"])
+    value = VALUES.get(SETTINGS[field].form, not usual["settings"][field])
+    changed = show(reply_for(**{"on_failure": ["tell"], field: value}))
+    assert changed != show(usual)
+    assert "hunter2" not in changed
+
+
+@pytest.mark.parametrize(
+    "field, value, line",
+    [
+        ("random_delay_seconds", 90, "random delay +1m30s"),
+        ("keep_awake", True, "keep awake +yes"),
+        ("catch_up", False, "catch up +no"),
+        ("on_start", ["say", "a b"], "on start +say 'a b'"),
+        ("hook_env", {"KEY": "hunter2"}, "hook env +KEY"),
+    ],
+)
+def test_a_new_field_gets_a_line_by_itself(show, field, value, line):
+    reply = reply_for()
+    reply["settings"][field] = reply["spec"][field] = value
+    assert re.search(f"(?m)^{line}$", show(reply))
+
+
+def test_a_new_field_that_is_not_set_gets_none(show):
+    reply = reply_for()
+    before = show(reply)
+    reply["settings"] |= {"keep_awake": False, "on_start": None}
+    assert show(reply) == before
+
+
+def test_the_last_slot_is_told_in_the_daemons_words(show):
+    sentence = "It ran on time: failed, exit 3."
+    assert sentence in show(reply_for() | {"last_slot": sentence})
