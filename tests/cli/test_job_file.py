@@ -237,17 +237,34 @@ command = "true"
 
 
 @pytest.mark.parametrize(
-    "change, line",
+    "change", [{"group": "g"}, {"env": {"LANG": "C", "A": "1"}}, {"env": {}}]
+)
+def test_a_change_by_another_client_touches_only_that_jobs_table(change):
+    a, b = specs(RETIRED)
+    text = brought_up_to_date([a | change, b], text=RETIRED)
+    assert text.startswith(RETIRED[: RETIRED.index("every")])
+    assert text.endswith(RETIRED[RETIRED.index("\n\n# [jobs.old]") :])
+
+
+@pytest.mark.parametrize(
+    "default",
     [
-        ({"group": "g"}, 'group = "g"'),
-        ({"timeout_seconds": 60}, 'timeout = "1m"'),
-        ({"env": {"LANG": "C", "A": "1"}}, 'env = { A = "1" }'),
+        *('at = "2:30"', 'tz = "UTC"', 'every = "day"', "by_hand = true"),
+        *("persistent = true", "persistent = false", "no_notify = true"),
+        *("disabled = true", "at_boot = true", 'name = "n"', 'command = "y"'),
     ],
 )
-def test_a_change_by_another_client_adds_one_line_beside_the_jobs_keys(change, line):
-    a, b = specs(RETIRED)
-    expected = RETIRED.replace("\n\n# [jobs.old]", f"\n{line}\n\n# [jobs.old]")
-    assert brought_up_to_date([a | change, b], text=RETIRED) == expected
+def test_the_defaults_stay_and_do_not_change_a_job_that_another_client_added(default):
+    daily = {"schedule": DAILY | {"expr": "0 0 * * *"}} | PERSISTENT
+    at_boot = {"schedule": {"kind": "never"}, "at_boot": True}
+    jobs = [
+        {"id": f"j{number}", "command": ["x"]} | fields
+        for number, fields in enumerate([daily, {"schedule": DAILY}, at_boot])
+    ]
+    typed = f"[defaults]\n{default}\n"
+    text = layout.join(layout.brought_up_to_date(typed, jobs, "desktop", "/"))
+    assert text.startswith(typed)
+    assert render(specs(text)) == render(jobs)
 
 
 @pytest.mark.parametrize("kept", [[], [0], [1]])
@@ -266,12 +283,12 @@ def test_comments_that_stand_apart_outlive_the_job_above_them(kept):
         {"schedule": DAILY, "enabled": False},
     ],
 )
-def test_comments_outlive_a_change_by_another_client(change):
+def test_the_comments_above_a_table_outlive_a_change_by_another_client(change):
     a, b = specs(TYPED)
     new = {"id": "c", "schedule": DAILY, "command": ["x"]}
     text = brought_up_to_date([a, b | change, new], notify=["tell"])
-    assert set(re.findall("# .*", text)) == set(re.findall("# .*", TYPED))
-    assert 'every = "90m"' in text
+    assert text.startswith("# Mine.\n")
+    assert TYPED[TYPED.index("[defaults]") : TYPED.index("by_hand")] in text
     assert JobFile.parse(text, "", "").notify == ["tell"]
 
 

@@ -48,8 +48,8 @@ def test_comments_are_there_the_next_time_and_private(daemon):
     assert re.findall(r".*#.*", shown(daemon)) == [
         "timeout = 7  # Quick.",
         "# Last.",
-        'timeout = "1m"  # Quick.',
     ]
+    assert 'timeout = "1m"' in shown(daemon)
     [file] = (daemon.home / "edit").iterdir()
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
 

@@ -10,7 +10,7 @@ from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import UsageError, complain, write
 from bosssched.cli.commands.job_files import Applying
-from bosssched.cli.job_file import JobFile
+from bosssched.cli.job_file import JobFile, layout
 from bosssched.cli.job_file.drafts import Draft, Drafts, Origin
 from bosssched.cli.job_file.writing import keys_for
 from bosssched.cli.values import Data
@@ -69,8 +69,6 @@ class Edit(Applying):
         return Drafts(self.home)
 
     def _open(self) -> Draft:
-        from bosssched.cli.job_file import layout
-
         job_id, kept = self.args.job_id, self._drafts.latest_unapplied()
         if self.args.resume:
             if job_id is not None:
@@ -86,9 +84,7 @@ class Edit(Applying):
         last = self._drafts.last_applied()
         blocks = layout.brought_up_to_date(last, specs, notify, _start())
         if job_id is not None:
-            blocks = {
-                key: blocks[key] for key in blocks if key in (layout.HEAD, job_id)
-            }
+            blocks = {key: blocks[key] for key in (*layout.SHARED, job_id)}
         text = layout.join(blocks if specs else blocks | {"example": _EXAMPLE})
         if kept:
             complain(f"an earlier edit was not applied; {self._way_back(kept)}")
@@ -138,14 +134,11 @@ class Edit(Applying):
         return self._try_to_apply(draft)
 
     def _keep_comments(self, text: str, origin: Origin) -> None:
-        from bosssched.cli.job_file import layout
-
+        """Save what was typed, beside the tables of the jobs that were not shown."""
         if text == origin.text:
             return
-        shown, kept = (
-            layout.split(origin.text),
-            layout.split(self._drafts.last_applied()),
-        )
+        shown = layout.split(origin.text)
+        kept = layout.split(self._drafts.last_applied())
         typed = layout.split(text.replace(_EXAMPLE, ""))
         hidden = {key: kept[key] for key in kept if key not in shown}
         order = kept if origin.job_id else typed

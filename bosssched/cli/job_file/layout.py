@@ -1,29 +1,29 @@
-"""Brings a job file up to date, and keeps its comments and its author's spelling."""
+"""Brings the text of the last ``edit`` up to date with the daemon's jobs.
+
+A table that still gives its job stays as it was typed. One whose job another client
+has changed is written afresh, and the comments above and below it stay. A TOML parser
+drops comments, so the text is cut into blocks at the headers of its tables.
+"""
 
 import re
 import tomllib
 from collections.abc import Container
-from contextlib import suppress
-
-import tomlkit
-from attrs import evolve
-from tomlkit.exceptions import TOMLKitError
 
 from bosssched.cli.job_file.reading import JobFile
-from bosssched.cli.job_file.writing import as_toml, keys_for, render
-from bosssched.cli.job_options import FIELD_OF
+from bosssched.cli.job_file.writing import keys_for, render, table_for
 from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.model.snapshot import DESKTOP
 
-# The text of each job by its id, with the comments above it. Under HEAD, the rest.
+# The text of each job's table by its id, with the comments above it.
 Blocks = dict[str, str]
-HEAD = ""
+# Two more blocks have keys that can't be ids: what stands above the first table, and
+# the tables that are not a job's.
+SHARED = _HEAD, _DEFAULTS = "", "[defaults]"
 
 
 def split(text: str) -> Blocks:
-    """tomlkit counts the comments above a table to the table before, so we cut here."""
-    blocks, owner, start = {HEAD: ""}, HEAD, 0
+    blocks, owner, start = dict.fromkeys(SHARED, ""), _HEAD, 0
     for header in re.finditer(r"(?m)^[ \t]*\[.*", text):
         try:
             tomllib.loads(text[start : header.start()])
@@ -34,7 +34,7 @@ def split(text: str) -> Blocks:
         while lines and _is_comment(lines[-1]):
             lines.pop()
         blocks[owner] += (body := "".join(lines))
-        owner, start = next(iter(jobs), HEAD), start + len(body)
+        owner, start = next(iter(jobs), _DEFAULTS), start + len(body)
         blocks.setdefault(owner, "")
     blocks[owner] += text[start:]
     return blocks
@@ -47,112 +47,76 @@ def join(blocks: Blocks) -> str:
 
 
 def brought_up_to_date(
-    text: str, specs: list[Data], notify: object, start: str
+    text: str, specs: list[Data], notify: str | list[str], start: str
 ) -> Blocks:
-    """*text*, changed as little as it takes to give these jobs and this notifier."""
-    wanted = {spec["id"]: spec for spec in specs}
-    for keeps_defaults in (True, False):
-        with suppress(SchedulerError, TOMLKitError, LookupError):
-            blocks = _revised(text, wanted, notify, start, keeps_defaults)
-            file = JobFile.parse(join(blocks), "", start)
-            if file.tables.keys() == wanted.keys() and all(
-                _gives(file, spec) for spec in specs
-            ):
-                return blocks
-    # Its jobs are not each a table of their own. The comments can still be kept.
-    comments = "".join(re.findall(r"(?m)^#.*\n", text))
-    head = _head(comments, notify, keeps_defaults=True)
-    return {HEAD: head} | {job_id: render([wanted[job_id]]) for job_id in wanted}
-
-
-def _revised(
-    text: str, wanted: dict[str, Data], notify: object, start: str, keeps_defaults: bool
-) -> Blocks:
-    old = split(text)
-    old[HEAD] = _head(old[HEAD], notify, keeps_defaults)
-    file = JobFile.parse(join(old), "", start)
-    if file.tables.keys() - old.keys():
-        raise LookupError("a job is not a table of its own")
-    blocks = _without_others(old, wanted)
-    for job_id, spec in wanted.items():
-        if job_id not in blocks and not file.defaults:
-            blocks[job_id] = render([spec])
-        elif job_id not in blocks or not _gives(file, spec):
-            body, tail = _cut_after_keys(blocks.get(job_id) or render([spec]))
-            blocks[job_id] = _with_keys(body, job_id, _keys_within(file, spec)) + tail
+    """The blocks of *text*, changed to give these jobs and this notifier."""
+    blocks = _without_others(split(text), {spec["id"] for spec in specs})
+    file = _shared_part(blocks, specs, start)
+    if file is None:
+        blocks |= {key: _comments_in(blocks[key]) for key in SHARED}
+    if ((file and file.notify) or DESKTOP) != notify:
+        blocks[_HEAD] = _comments_in(blocks[_HEAD]) + render([], notify=notify)
+    shared = _shared_text(blocks)
+    defaults = JobFile.parse(shared, "", start).defaults
+    for spec in specs:
+        typed = blocks.get(spec["id"], "")
+        if not (typed and _gives(shared + typed, spec, start)):
+            above, below = _around_the_table(typed)
+            blocks[spec["id"]] = above + table_for(spec, defaults) + below
     return blocks
 
 
+def _shared_part(blocks: Blocks, specs: list[Data], start: str) -> JobFile | None:
+    """What the shared blocks say, or None if they can't stay as they are.
+
+    They can't if they hold jobs that were written inline, or if a job lacks just some
+    variables of a default ``env``, which no table can say.
+    """
+    text = _shared_text(blocks)
+    try:
+        file = JobFile.parse(text, "", start)
+    except SchedulerError:
+        return None
+    fits = (_gives(text + table_for(s, file.defaults), s, start) for s in specs)
+    return None if file.tables or (file.defaults and not all(fits)) else file
+
+
+def _shared_text(blocks: Blocks) -> str:
+    return join({key: blocks[key] for key in SHARED})
+
+
 def _without_others(blocks: Blocks, ids: Container[str]) -> Blocks:
-    """Comments that stand apart from a table do not go with it."""
-    kept, last = {}, HEAD
+    """Comments that stand apart from a removed job's table join the block before."""
+    kept, last = {}, _HEAD
     for key, block in blocks.items():
-        if key == HEAD or key in ids:
+        if key in SHARED or key in ids:
             kept[key], last = block, key
-        elif apart := re.search(r"(?ms)^\s*\n(.*\S)", _cut_after_keys(block)[1]):
+        elif apart := re.search(r"(?ms)^\s*\n(.*\S)", _around_the_table(block)[1]):
             kept[last] = kept[last].rstrip("\n") + f"\n\n{apart[1]}\n"
     return kept
 
 
-def _cut_after_keys(block: str) -> tuple[str, str]:
+def _around_the_table(block: str) -> tuple[str, str]:
+    """The comments and blank lines that a block begins with, and ends with."""
     lines = block.splitlines(keepends=True)
-    while lines and (lines[-1].isspace() or _is_comment(lines[-1])):
-        lines.pop()
-    body = "".join(lines)
-    return body, block[len(body) :]
+    keys = [n for n, line in enumerate(lines) if line.strip() and not _is_comment(line)]
+    if not keys:
+        return "", ""
+    return "".join(lines[: keys[0]]), "".join(lines[keys[-1] + 1 :])
 
 
-def _keys_within(file: JobFile, spec: Data) -> Data:
-    """As its author wrote them, or left them to the defaults, wherever that holds."""
-    typed, shared = file.tables.get(spec["id"], {}), file.defaults.get("env") or {}
-    keys: Data = {key: False for key in file.defaults if key in FIELD_OF}
-    keys |= keys_for(spec)
-    if env := keys.get("env"):
-        own = typed.get("env") or {}
-        keys["env"] = {k: v for k, v in env.items() if k in own or shared.get(k) != v}
-        if not keys["env"]:  # An empty table would do without the default.
-            del keys["env"]
-    for key in [*typed, *(key for key in keys if key not in typed)]:
-        tried = {k: v for k, v in keys.items() if k != key}
-        if key in typed:
-            tried = keys | {key: typed[key]}
-        if _gives(evolve(file, tables={spec["id"]: tried}), spec):
-            keys = tried
-    return keys
-
-
-def _head(text: str, notify: object, keeps_defaults: bool) -> str:
-    document = tomlkit.parse(text)
-    if not keeps_defaults:
-        for key in list(defaults := document.get("defaults", {})):
-            del defaults[key]
-    if (JobFile.parse(text, "", "").notify or DESKTOP) != notify:
-        document["notify"] = tomlkit.value(as_toml(notify))
-    return document.as_string()
-
-
-def _with_keys(block: str, job_id: str, keys: Data) -> str:
-    def assign(table: Data, wanted: Data) -> None:
-        for key in table.keys() - wanted.keys():
-            del table[key]
-        for key, value in wanted.items():
-            if isinstance(value, dict) and isinstance(table.get(key), dict):
-                assign(table[key], value)
-            elif table.get(key) != value:
-                table[key] = tomlkit.value(as_toml(value))
-
-    document = tomlkit.parse(block.rstrip("\n") + "\n")
-    assign(document["jobs"][job_id], keys)
-    return document.as_string()
-
-
-def _gives(file: JobFile, spec: Data) -> bool:
+def _gives(text: str, spec: Data, start: str) -> bool:
     try:
-        return keys_for(file.specs([spec["id"]])[0]) == keys_for(spec)
+        [typed] = JobFile.parse(text, "", start).specs([spec["id"]])
     except SchedulerError:
         return False
+    return keys_for(typed) == keys_for(spec)
+
+
+def _comments_in(block: str) -> str:
+    return "".join(f"{line}\n" for line in block.splitlines() if _is_comment(line))
 
 
 def _is_comment(line: str) -> bool:
-    """And not the last line of a long string."""
+    """The last line of a long string may start with '#' too, and is no comment."""
     return line.lstrip().startswith("#") and not re.search("'''|\"\"\"", line)

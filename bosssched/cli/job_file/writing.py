@@ -1,18 +1,18 @@
-"""Jobs as the TOML that a person would have written for them.
+"""Writes jobs as the TOML that a person would have written for them.
 
-tomlkit is not used here: it writes escapes that tomllib does not read, and leaves
-bare some characters that a terminal would obey.
+Each job gets the fewest keys that give it, since people keep these files and read
+them. No character that a terminal would obey is left bare.
 """
 
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from bosssched.cli.job_options import DEFAULTS, KEY_OF, is_relative
 from bosssched.cli.schedule_kinds import NEVER
-from bosssched.cli.schedule_options import spellings
+from bosssched.cli.schedule_options import row_for, spellings
 from bosssched.cli.values import Data
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS
@@ -31,13 +31,22 @@ def render(
 
     *comments* are lines to put above a job's table, by its id.
     """
-    parts = [] if notify is None else [f"notify = {as_toml(notify)}\n"]
+    parts = [] if notify is None else [f"notify = {_as_toml(notify)}\n"]
     for spec in specs:
-        lines = [
-            f"# {printable(line)}".rstrip() for line in comments.get(spec["id"], ())
-        ]
-        parts.append("\n".join([*lines, *_table(spec["id"], keys_for(spec))]) + "\n")
+        lines = (f"# {printable(each)}" for each in comments.get(spec["id"], ()))
+        parts.append("".join(f"{each.rstrip()}\n" for each in lines) + table_for(spec))
     return "\n".join(parts)
+
+
+def table_for(spec: Data, defaults: Iterable[str] = ()) -> str:
+    """A job's table, for a file whose ``[defaults]`` has the keys *defaults*."""
+    keys = keys_for(spec)
+    row = row_for(keys)
+    # The job does without a default by giving false, unless true is what is implied.
+    implied = {KEY_OF[field]: value for field, value in DEFAULTS.items()}
+    implied["persistent"] = row and row.is_persistent
+    keys |= {key: implied.get(key) is True for key in defaults if key not in keys}
+    return "".join(f"{line}\n" for line in _table(spec["id"], keys))
 
 
 def keys_for(spec: Data) -> Data:
@@ -61,14 +70,14 @@ def keys_for(spec: Data) -> Data:
     return name | disabled | when | boot | settings | command
 
 
-def as_toml(value: Any) -> str:
+def _as_toml(value: Any) -> str:
     if isinstance(value, str):
         return _string(value)
     if isinstance(value, dict):
         pairs = ", ".join(_pair(*each) for each in value.items())
         return f"{{ {pairs} }}"
     if isinstance(value, list | tuple):
-        items = [as_toml(each) for each in value]
+        items = [_as_toml(each) for each in value]
         line = f"[{', '.join(items)}]"
         if len(line) + len("on_failure = ") <= _WIDTH or len(items) == 1:
             return line
@@ -111,7 +120,7 @@ def _as_words(argv: list[str]) -> str | None:
 
 
 def _table(job_id: str, keys: Data) -> Iterator[str]:
-    header, env = f"jobs.{_key(job_id)}", keys.get("env", {})
+    header, env = f"jobs.{_key(job_id)}", keys.get("env") or {}
     is_env_long = len(_pair("env", env)) > _WIDTH or "\n" in "".join(env.values())
     yield f"[{header}]"
     for key, value in keys.items():
@@ -123,7 +132,7 @@ def _table(job_id: str, keys: Data) -> Iterator[str]:
 
 
 def _pair(key: str, value: object) -> str:
-    return f"{_key(key)} = {as_toml(value)}"
+    return f"{_key(key)} = {_as_toml(value)}"
 
 
 def _key(key: str) -> str:
