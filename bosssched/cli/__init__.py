@@ -1,1 +1,4 @@
-"""The command line: a client of the socket, with a module per family of commands."""
+"""The command line, which is a client of the socket like any other program.
+
+The daemon decides and the CLI shows, so the two can't disagree about a job.
+"""

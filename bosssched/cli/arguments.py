@@ -1,4 +1,7 @@
-"""Arguments that many commands take. Quick commands load this, so it has no model."""
+"""The arguments that many commands take.
+
+The quickest commands load this module, so it must not import the model.
+"""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError

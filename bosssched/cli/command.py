@@ -1,4 +1,8 @@
-"""What every command has in common."""
+"""The base class of the commands, and the ways in which they print.
+
+A reader that has left ends only a feed. Any other command finishes its work, so that
+its exit code keeps its meaning. Every command loads this module, so it imports little.
+"""
 
 from __future__ import annotations
 
@@ -63,6 +67,7 @@ class Command:
 
 
 def is_older(version: str) -> bool:
+    """Whether a daemon of this version is older than this executable."""
     theirs, ours = (
         [int(number) for number in re.findall(r"\d+", each)]
         for each in (version, __version__)
@@ -71,11 +76,7 @@ def is_older(version: str) -> bool:
 
 
 def write(file: TextIO, text: str) -> bool:
-    """Write at once. False if that shows that the reader has left.
-
-    A closed pipe ends nothing here, so that a command finishes its work and
-    its exit code keeps its meaning.
-    """
+    """Write and flush *text*. Return False if the reader has left."""
     try:
         file.write(text)
         file.flush()
@@ -86,7 +87,7 @@ def write(file: TextIO, text: str) -> bool:
 
 
 def silence(file: TextIO) -> None:
-    """Python flushes again as it exits, and would report the same fault."""
+    """Send *file* to /dev/null, or Python would meet its fault again as it exits."""
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), file.fileno())
 
@@ -110,7 +111,7 @@ def json_file(document: object) -> str:
 
 
 def print_file(text: str) -> None:
-    """In UTF-8, whatever the locale, as 'apply' and service managers read it."""
+    """Print in UTF-8 whatever the locale, since that is how the file will be read."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     write(sys.stdout, text)
 

@@ -1,4 +1,8 @@
-"""What can be wrong with a job, and the command that mends it."""
+"""Finds what is wrong with one job, for ``doctor``.
+
+Each finding comes with a command that mends it. None shows a value of ``env``, because
+people paste these findings into bug reports.
+"""
 
 import os
 import shlex
@@ -32,7 +36,7 @@ class Finding:
 
 @frozen
 class JobCheck:
-    """Whether a job is in trouble is for its health to say. This adds likely causes."""
+    """Adds likely causes to what a job's health says of it."""
 
     job: Job
     health: Health
@@ -60,7 +64,7 @@ class JobCheck:
 
     def _trouble(self) -> Finding:
         trouble = self.job.state.trouble
-        # Time alone makes a job overdue, so that may not have been stored yet.
+        # Time alone makes a job overdue, so that trouble may not be stored yet.
         kind = trouble.kind if trouble else TroubleKind.OVERDUE
         if kind is TroubleKind.TIMED_OUT:
             kind = TroubleKind.FAILING
@@ -144,6 +148,6 @@ class JobCheck:
 
 
 def _last_words(failure: Record | None) -> str:
-    """A shell that can't find a program, for one, says so only on stderr."""
+    """The last line of stderr, where a shell says that it can't find a program."""
     stderr = failure.stderr.strip() if failure else ""
     return f"; its stderr ends: {quoted(stderr.splitlines()[-1])}" if stderr else ""

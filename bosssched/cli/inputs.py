@@ -1,4 +1,8 @@
-"""The files that users hand to a command."""
+"""Reads the files that users hand to a command.
+
+Each fault is one line that names the file. A file's size is limited, so that a device
+or a log that is named by mistake can't use up the memory.
+"""
 
 import json
 import os
@@ -9,7 +13,7 @@ from bosssched.errors import SchedulerError
 from bosssched.model.codec import parse_json
 from bosssched.text import printable, quoted
 
-_LARGEST_FILE = 32 << 20  # Indented, 8 MiB of jobs takes more.
+_LARGEST_FILE = 32 << 20  # A request holds 8 MiB, and an indented file is larger.
 
 
 def name_of(path: str) -> str:
@@ -38,7 +42,7 @@ def read_text(path: str) -> str:
 
 
 def is_json(text: str) -> bool:
-    """Rather than TOML. In either, a comment may come first."""
+    """Whether *text* is meant as JSON and not as TOML, even after a comment."""
     return bool(re.match(r"(?:\s|#.*+)*+(?:[{/]|\[\s*(?:[{\]/#]|$))", text))
 
 
@@ -52,7 +56,7 @@ def json_in(text: str, path: str) -> Any:
 
 
 def directory_of(path: str) -> str:
-    """Where a file really lies. For a pipe, the current directory."""
+    """The directory in which a file really lies, or for a pipe the current one."""
     if path in ("-", "/dev/stdin") or not os.path.isfile(path):
         return ""
     return os.path.dirname(os.path.realpath(path))

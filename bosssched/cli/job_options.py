@@ -1,4 +1,8 @@
-"""The options that describe a job. A job file has the same, as its keys."""
+"""The options that describe a job, which are also the keys of a job file.
+
+They are made from the declarations in ``model/spec.py`` and from the table of kinds,
+so a new field or a new kind of schedule needs no change here.
+"""
 
 import os
 import re
@@ -26,7 +30,7 @@ from bosssched.text import exact_span, quoted
 
 
 class _Switch(BooleanOptionalAction):
-    """argparse would let the last of ``--notify --no-notify`` win in silence."""
+    """A flag that refuses ``--notify --no-notify``, where argparse takes the last."""
 
     def __call__(self, parser: ArgumentParser, args: Namespace, *use: Any) -> None:
         if self.dest in args:
@@ -39,7 +43,7 @@ KEY_OF = {
     field: (each.option or field).replace("-", "_") for field, each in SETTINGS.items()
 }
 FIELD_OF = {key: field for field, key in KEY_OF.items()}
-# As JSON has them. A field that is not here is required.
+# Each field's default, as JSON has it. A field that is not here is required.
 DEFAULTS: Data = {
     field: {Form.VARIABLES: {}, Form.NUMBERS: []}.get(each.form, default)
     for field, each in SETTINGS.items()
@@ -67,7 +71,7 @@ def as_option(key: str) -> str:
 
 
 def as_typed(field: str, value: Any) -> str:
-    """A setting's value for people. Not for a command or ``env``, which are private."""
+    """A setting's value for people. Commands and ``env`` are too private for this."""
     if value in (None, [], {}):
         return "none"
     if SETTINGS[field].form is Form.DURATION:
@@ -126,7 +130,7 @@ def options_in(args: Namespace) -> Data:
     options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
     if args.argv:
         if variable := re.match(r"(\w+)=", args.argv[0]):
-            # As a program, the value would be quoted in 'list' and in the log.
+            # If this were taken as the program, 'list' and the log would show it.
             raise UsageError(
                 f"only a shell can set {variable[1]} before a program; "
                 f"use --env {variable[1]}=VALUE"
@@ -178,12 +182,12 @@ def _fields(options: Options, spell: Callable[[str], str]) -> Data:
 
 
 def _anchored(fields: Data, start: str) -> Data:
-    """The daemon does not know where a relative path was written."""
+    """Make relative paths absolute, since the daemon can't know where they start."""
 
     def absolute(path: str) -> str:
         return os.path.abspath(os.path.join(start, path))
 
-    if "cwd" in fields:  # Programs are then found from there.
+    if "cwd" in fields:  # A relative program then starts at the job's directory.
         cwd = fields["cwd"]
         is_anchored = cwd is None or cwd.startswith(("/", "~"))
         return fields if is_anchored else fields | {"cwd": absolute(cwd)}

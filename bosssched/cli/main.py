@@ -18,8 +18,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
-# By task, as --help lists them: each command's module in the package "commands",
-# its class there, and what it does.
+# The commands by task, as --help lists them. Each has its module in the package
+# "commands", its class there, and what it does.
 GROUPS = {
     "define jobs": {
         "add": ("jobs", "Add", "add a job"),
@@ -61,7 +61,7 @@ GROUPS = {
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
-# What other tools call these. No spelling is near enough to guess from.
+# Other tools' names for our commands are too far from ours for a spelling hint.
 _SYNONYMS = {
     "ls": "list",
     "create": "add",
@@ -122,8 +122,9 @@ class _Parser(argparse.ArgumentParser):
     def _explain(self, stray: list[str]) -> str:
         from bosssched.text import did_you_mean, quoted
 
-        options = self._option_string_actions  # argparse has no public list of them.
-        word, equals, _ = stray[0].partition("=")  # What follows may be a secret.
+        options = self._option_string_actions  # argparse has no public list of these.
+        # What follows an equals sign may be a secret, so it is never quoted.
+        word, equals, _ = stray[0].partition("=")
         if word in ("--enable", "--enabled") and "--disabled" in options:
             return f"unknown option {quoted(word)}; use the command 'enable'"
         if word.startswith("--"):
@@ -172,7 +173,7 @@ def _top_parser() -> _Parser:
 
 
 def every_parser() -> list[_Parser]:
-    """For completions: the top parser, and after it those of its commands."""
+    """The top parser and then those of its commands, for the completion scripts."""
     parsers = [_top_parser()]
     commands = parsers[0].add_subparsers(prog="boss-sched", metavar="COMMAND")
     for name, (_, _, summary) in COMMANDS.items():

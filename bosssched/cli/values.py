@@ -1,4 +1,8 @@
-"""Commands, variables, zones and times as people type them."""
+"""Reads commands, variables, zones and times as people type them.
+
+What could mean two things is refused, such as shell syntax where there is no shell, or
+a time that a clock change repeats. A wrong guess would show only when the job ran.
+"""
 
 import os
 import re
@@ -21,7 +25,7 @@ _DATE_AND_TIME = (
     r"(?a)(\d{4}-\d\d-\d\d)(?:T| +)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?"
     r" ?(Z|[+-]\d\d(?::?\d\d)?)?"
 )
-# Not "[ -d x ]", which is the test program.
+# This must not match "[ -d x ]", which is the test program and no array.
 _JSON_ARRAY = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
 _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\]"""
 _EXPANSION = r"`|\$[\w{(?@*#!$]"
@@ -31,7 +35,7 @@ _SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^\w+="
 def variable(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
-        # It is not quoted, since it may be the value.
+        # The text is not quoted, since it may be a secret value.
         raise ArgumentTypeError("a variable is not written as NAME=VALUE")
     return name, value
 

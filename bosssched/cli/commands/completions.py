@@ -1,4 +1,7 @@
-"""Shell completion, made from the parser itself."""
+"""Prints the scripts for Tab completion.
+
+They are made from the parsers themselves, so they can't fall behind the options.
+"""
 
 import os
 import re
@@ -39,7 +42,7 @@ class Completions(Command):
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
         parser.add_argument("shell", choices=list(_ID_FUNCTIONS))
-        # The scripts call back with this.
+        # The scripts ask for the ids of the jobs with this hidden option.
         parser.add_argument("--ids-for", help=SUPPRESS)
 
     def run(self) -> None:

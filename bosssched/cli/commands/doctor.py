@@ -1,4 +1,7 @@
-"""Answers "why did it not run?", with or without a daemon."""
+"""Answers "why did it not run?".
+
+It reads the home's files itself, because a daemon that is down is the likeliest cause.
+"""
 
 import shlex
 import time
@@ -38,7 +41,7 @@ class Doctor(Command):
     reminds_of_trouble = False
 
     def run(self) -> int:
-        self._notes: list[str] = []  # Worth knowing, though nothing is wrong.
+        self._notes: list[str] = []  # A note is worth knowing, but is no fault.
         findings = list(self._findings())
         if self.args.json:
             notes = {"notes": self._notes} if self._notes else {}

@@ -1,4 +1,8 @@
-"""Changing jobs in an editor."""
+"""Lets a person change jobs in an editor.
+
+An edit can take long, so only the tables that were changed are applied, and only if no
+other client has changed those jobs meanwhile. What is not applied is never lost.
+"""
 
 import os
 import signal
@@ -80,7 +84,7 @@ class Edit(Applying):
         specs = self.client.request("export")
         by_id = {spec["id"]: spec for spec in specs}
         if job_id is not None and job_id not in by_id:
-            self.client.request("get", id=job_id)  # For its error.
+            self.client.request("get", id=job_id)  # This raises the usual error.
         last = self._drafts.last_applied()
         blocks = layout.brought_up_to_date(last, specs, notify, _start())
         if job_id is not None:
@@ -156,7 +160,7 @@ class Edit(Applying):
 
 
 def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]:
-    """A table that was not touched is not even read: a stored job may be invalid."""
+    """The jobs to send. An untouched table is not read, as its job may be invalid."""
     touched = [
         job_id
         for job_id, table in after.tables.items()
@@ -168,20 +172,22 @@ def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]
         if old and spec["id"] not in before.tables and origin.job_id:
             raise SchedulerError(f"job {quoted(spec['id'])} already exists")
         if old and old.get("enabled") is False:
-            spec.setdefault("enabled", True)  # Its line was deleted.
+            # Deleting the line "disabled = true" enables the job.
+            spec.setdefault("enabled", True)
         if not old or spec.get("enabled") or keys_for(spec) != keys_for(old):
             changed.append(spec)
     return changed
 
 
 def _start() -> str:
+    """Where the relative paths of an edit begin."""
     return os.path.expanduser("~")
 
 
 def _run_editor(path: str) -> None:
-    """The variable may hold options too, so a shell reads it, as for crontab -e."""
+    """A shell starts the editor, as for crontab -e, since $EDITOR may hold options."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    # Ctrl-C is the editor's. Unlike SIG_IGN, a handler is not inherited.
+    # Ctrl-C is meant for the editor, which would inherit SIG_IGN but not a handler.
     handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         code = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path])
@@ -194,7 +200,7 @@ def _run_editor(path: str) -> None:
 
 
 def _agrees(question: str, default: bool) -> bool:
-    """The end of the input is a no."""
+    """Ask for a yes or a no. The end of the input counts as a no."""
     write(sys.stderr, printable(question) + " ")
     answer = sys.stdin.readline() if sys.stdin else ""
     if not (answer and os.isatty(0)):

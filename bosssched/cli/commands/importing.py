@@ -1,4 +1,7 @@
-"""The commands that bring jobs over from other schedulers."""
+"""The command that brings jobs over from other schedulers.
+
+It only prints, so that a person can read the jobs before any of them is applied.
+"""
 
 from __future__ import annotations
 

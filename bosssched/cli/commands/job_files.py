@@ -1,4 +1,8 @@
-"""The commands that keep jobs in a file."""
+"""The commands that keep jobs in a file: ``export`` and ``apply``.
+
+TOML is read and written here. The daemon gets JSON, and makes the whole change in one
+commit, so that a file with a fault changes nothing.
+"""
 
 import os
 import sys
@@ -52,7 +56,7 @@ class Export(Command):
 
 
 def _remind_of_home_directory(specs: list[Data]) -> None:
-    """A shell expanded the ``~``. To put it back here would be to change the job."""
+    """Only remind: if ``export`` wrote ``~`` itself, applying would change the job."""
     home = os.path.expanduser("~/")
     paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))
     if any(f"{path}/".startswith(home) for path in paths):

@@ -1,4 +1,8 @@
-"""The commands that define one job."""
+"""The commands that define one job: ``add`` and ``update``.
+
+Each says back when the job will run and within what limits, so that a slip shows at
+once and not at the first slot.
+"""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Iterator, Sequence
@@ -129,7 +133,8 @@ class Update(_Definition):
         parser.usage = "%(prog)s ID [options] [-- COMMAND [ARG]...]"
         add_job_id(parser)
         add_job_options(parser)
-        parser.add_argument("--id", default=SUPPRESS, help=SUPPRESS)  # To be refused.
+        # The daemon refuses a new id, and says more than "unknown option" would.
+        parser.add_argument("--id", default=SUPPRESS, help=SUPPRESS)
         parser.add_argument(
             "--clear",
             action="append",
@@ -181,7 +186,7 @@ class Update(_Definition):
 
 
 def _field_with_default(word: str) -> str:
-    """Named by its option, or as it is in JSON."""
+    """The field that ``--clear`` names, by its option or by its name in JSON."""
     key = word.lstrip("-").replace("-", "_").removeprefix("no_")
     if (field := FIELD_OF.get(key, key)) in DEFAULTS:
         return field

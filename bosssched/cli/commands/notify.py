@@ -1,4 +1,7 @@
-"""The command that sets and tries the home's notifier."""
+"""The command that sets and tries the home's notifier.
+
+The daemon makes the test call, since its environment is the one that has to work.
+"""
 
 import os
 import shlex
@@ -10,7 +13,7 @@ from bosssched.cli.command import Command, UsageError
 from bosssched.cli.output import phrases
 from bosssched.client import Client
 
-_PATIENCE_SECONDS = 90  # The notifier itself may take 60.
+_PATIENCE_SECONDS = 90  # The notifier itself may take 60 s.
 
 
 class Notify(Command):
@@ -56,7 +59,8 @@ class Notify(Command):
             raise UsageError("give a command, --desktop or --off, but only one")
         program, *words = args.argv
         if "/" in program and not program.startswith("~"):
-            program = os.path.abspath(program)  # It will not run in this directory.
+            # The daemon will not run the notifier in this directory.
+            program = os.path.abspath(program)
         return [program, *words]
 
 

@@ -1,4 +1,8 @@
-"""The daemon as a whole. These load what people need only when people ask."""
+"""The commands about the daemon as a whole.
+
+The desktop app polls ``version``, ``status`` and ``list`` with ``--json``, so what only
+people need is imported late.
+"""
 
 from __future__ import annotations
 

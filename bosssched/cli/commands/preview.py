@@ -1,4 +1,8 @@
-"""The commands that look ahead."""
+"""The commands that look ahead: ``next`` and ``agenda``.
+
+They work out the slots here, by the scheduler's own rules, so that a long look ahead
+never holds the daemon up.
+"""
 
 import heapq
 import time
@@ -29,10 +33,10 @@ from bosssched.text import UNLIMITED, counted, exact_span
 
 _MOST_NEXT = 10_000
 _MOST_IN_AGENDA = 500_000
-# People get one line for a job with more slots than this, that close together.
+# People get one line for a job with over 24 slots that are under 3 hours apart.
 _FOLD_ABOVE, _FOLD_GAP_SECONDS = 24, 3 * 3600
 
-Slot = tuple[Instant, str | None]  # With a note, if there is more to say of it.
+Slot = tuple[Instant, str | None]  # The text is a note on the slot.
 
 
 class Next(Command):

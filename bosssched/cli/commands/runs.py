@@ -1,4 +1,7 @@
-"""The commands that start, stop and watch runs."""
+"""The commands that start, stop and watch runs.
+
+A run belongs to the daemon, so it goes on when the command that waits for it ends.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +18,9 @@ if TYPE_CHECKING:
     from argparse import ArgumentParser
     from typing import Any
 
-_CHECK_PATIENCE_SECONDS = 60  # A check itself may take 30.
-_FATES_OF_A_SLOT = {"success": "start", "spawn_error": "fail"}  # By its check's status.
+_CHECK_PATIENCE_SECONDS = 60  # A check itself may take 30 s.
+# What a slot would do after a check with this status. After any other, it would wait.
+_FATES_OF_A_SLOT = {"success": "start", "spawn_error": "fail"}
 
 
 class RunNow(Command):
@@ -120,6 +124,7 @@ def test_run(command: Command, job: dict[str, Any]) -> int:
 
 
 def _run_after(command: Command, job_id: str, live: dict[str, Any] | None) -> Any:
+    """Start the test that the daemon could not, once the *live* run has ended."""
     if live:
         complain(f"waiting for run {live['run_id']}, which began before the change")
         command.client.request("logs", id=job_id, run_id=live["run_id"], follow=True)
@@ -154,10 +159,11 @@ def _attend(command: Command, cmd: str, job_id: str, **fields: object) -> Any:
 
     client, people = command.client, not command.args.json
     relay = Relay(outlives_reader=True)  # The exit code must still be the run's.
-    # Only by following does "logs" wait.
+    # The request "logs" has no field "wait", and waits only if it follows.
     fields["follow" if people or cmd == "logs" else "wait"] = True
     if cmd == "logs":
-        fields["whole"] = people  # The run may be over by now.
+        # The run may be over by now, and people should still see all its output.
+        fields["whole"] = people
     try:
         on_event = relay.on_event if people else None
         record = client.request(cmd, on_event, id=job_id, **fields)

@@ -1,4 +1,8 @@
-"""The commands that write, print and remove the service file."""
+"""The commands that write, print and remove the service file.
+
+They never load or stop the service. They print the commands that do, because what
+starts at login is for the user to decide.
+"""
 
 from argparse import ArgumentParser
 from collections.abc import Iterable

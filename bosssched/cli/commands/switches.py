@@ -105,7 +105,7 @@ class Pause(Command):
             raise UsageError("--for must be longer than 0")
         if args.seconds is None or args.seconds >= UNLIMITED:
             return None
-        end = -(-time.time_ns() // 10**9) + args.seconds  # Rounded up.
+        end = -(-time.time_ns() // 10**9) + args.seconds  # Now is rounded up.
         return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(end))
 
 

@@ -1,12 +1,16 @@
-"""What an import yields: jobs, what was said of each, and how to retire the old."""
+"""Collects what an import yields: jobs, remarks, and how to retire the originals.
+
+A file or a line that can't be a job is named and left out, so that one odd source does
+not keep the others from coming over.
+"""
 
 import hashlib
 import os
 import re
 import shutil
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 from attrs import define, field
@@ -17,7 +21,7 @@ from bosssched.model.spec import PERSISTENT
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec
 from bosssched.text import UNLIMITED, quoted
 
-# Neither a common exit code of programs, nor that of a signal.
+# Guards exit with this code, which neither common programs nor signals give.
 NOTHING_TO_DO = 113
 STANDARD_PATH = "/usr/bin:/bin"
 
@@ -25,17 +29,17 @@ _FOR_A_SHELL = re.compile(r"[12&]?>.*|[<|&]|&&|\|\||~/.*|/[^ ]*\*[^ ]*|\$HOME\b[
 
 
 class PassedOver(ValueError):
-    """There is nothing wrong with it, but it is no job for us."""
+    """A source has no fault, but is not a scheduled job of the user's."""
 
 
 @define
 class Draft:
     """A job in the making, from one crontab line, agent or timer."""
 
-    spec: dict[str, Any] = field(factory=dict)  # As ``apply`` takes it.
-    remarks: list[str] = field(factory=list)  # For stderr, and for its comment.
-    comments: list[str] = field(factory=list)  # For its comment alone.
-    reads_its_path: bool = False  # From a file, at each run.
+    spec: dict[str, Any] = field(factory=dict)  # The job, as ``apply`` takes it.
+    remarks: list[str] = field(factory=list)  # These go to stderr and to the file.
+    comments: list[str] = field(factory=list)  # These go only to the file.
+    reads_its_path: bool = False  # Whether each run reads its PATH from a file.
 
     def name_after(self, label: str) -> None:
         job_id = id_from(label)
@@ -61,7 +65,7 @@ class Draft:
             self.remark(f"{remark}: {instead}" if instead else remark)
 
     def schedule(self, schedule: dict[str, Any], at_boot: bool) -> None:
-        """Give it a schedule, with the limits of a job that must get done."""
+        """Give the job a schedule, with the limits of a job that must get done."""
         self.spec |= {"schedule": schedule, **PERSISTENT}
         if at_boot:
             self.spec["at_boot"] = True
@@ -70,7 +74,7 @@ class Draft:
             self.spec["overdue_after_seconds"] = UNLIMITED
 
     def allow_skips(self) -> None:
-        """It may exit with NOTHING_TO_DO for months, and that is no trouble."""
+        """Let the job exit with NOTHING_TO_DO for months, and not be in trouble."""
         self.spec["skip_exit_code"] = NOTHING_TO_DO
         self.spec["overdue_after_seconds"] = UNLIMITED
 
@@ -110,7 +114,7 @@ class Draft:
 
 @define
 class Batch:
-    zone: str  # Of the schedules that name none.
+    zone: str  # The zone of the schedules that name none.
     jobs: dict[str, Draft] = field(factory=dict)  # By id.
     remarks: list[str] = field(factory=list)
     differences: list[str] = field(factory=list)  # What holds for a whole kind.
@@ -118,7 +122,6 @@ class Batch:
     by_service: dict[str, Draft] = field(factory=dict)  # The first timer's job.
     left_out: int = 0
     broken: int = 0  # How many of those left out are files with a fault.
-    _clashes: Counter[str] = field(init=False, factory=Counter)
 
     @contextmanager
     def reading(self, source: str, is_file: bool = True) -> Iterator[None]:
@@ -143,11 +146,10 @@ class Batch:
             job.remark(warning)
         if _names_the_home(job.spec):
             job.comments.append("it names your home directory in full")
-        first_choice = job.spec["id"]
-        while job.spec["id"] in self.jobs:
-            self._clashes[first_choice] += 1
-            job.spec["id"] = f"{first_choice}-{self._clashes[first_choice] + 1}"
-            job.remark(f"an earlier job has the id {quoted(first_choice)}")
+        if (taken := job.spec["id"]) in self.jobs:
+            others = (f"{taken}-{number}" for number in count(2))
+            job.spec["id"] = next(each for each in others if each not in self.jobs)
+            job.remark(f"an earlier job has the id {quoted(taken)}")
         self.jobs[job.spec["id"]] = job
         self.remarks += [f"{source}: {remark}" for remark in job.remarks]
         if difference not in self.differences:

@@ -1,4 +1,8 @@
-"""Reads a crontab as this machine's cron does, and turns its lines into jobs."""
+"""Turns the lines of a crontab into jobs.
+
+It reads them as this machine's cron does, quirks included, so that each job does what
+its line did. A quirk that is likely a surprise gets a remark.
+"""
 
 import getpass
 import hashlib
@@ -32,7 +36,8 @@ _SETTING = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s="']+)[ \t]*=[ \t]*(.*)""")
 _JOB = re.compile(r"(@[^ \t]*|(?:[^ \t]+[ \t]+){4}[^ \t]+)[ \t]*(.*)")
 _USER = re.compile(r"([^ \t]*)[ \t]*(.*)")
 _OPTIONS = re.compile(r"(?:-[nq]+[ \t]+)+")
-# The titles of the columns, or a job that is commented out.
+# Comments up to the columns' titles, or up to a job that is commented out, are not
+# about the next job.
 _ENDS_ANOTHER_COMMENT = re.compile(r"m\s+h\s+dom\s+mon\s+dow\b|([\d*][\d*,/-]*\s+){3}")
 _ESCAPE_OR_PERCENT = re.compile(r"(\\.|%)")
 _FEED_STDIN = 'input=$1; shift; printf %s "$input" | "$@"'
@@ -82,7 +87,7 @@ class Crontab:
         imported: list[int] = []
         comments: list[str] = []
         for number, raw in enumerate(data.splitlines(), 1):
-            # Line by line, so that a comment may be in any encoding.
+            # Each line is decoded alone, so that a comment may be in any encoding.
             line = raw.decode("utf-8-sig", "surrogateescape").lstrip(" \t")
             if line.startswith("#"):
                 comments.append(line.lstrip("#").strip())
@@ -147,7 +152,7 @@ class Crontab:
         command, stdin = _split_at_percent(self._command_of(parts[2], job))
         at_boot = expr.lower() == "@reboot"
         shell, script = self._env["SHELL"] or "/bin/sh", self._script(command, job)
-        # At boot it has no timeout and no next slot, so it can wait for a server.
+        # A job at boot has no timeout and no next slot, so it can wait for a server.
         argv = shell_argv(shell, script, may_start_a_server=at_boot)
         feed = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
         job.spec |= {
@@ -227,7 +232,7 @@ class Crontab:
 
 
 def _id(expr: str, command: str, stdin: str) -> str:
-    """From this line alone, so that no edit of another changes it.
+    """Make an id from one line alone, so that no edit of another line changes it.
 
     Users' homes hold these ids: after a change here, an import would double their jobs.
     """

@@ -1,4 +1,7 @@
-"""What happens here in place of a setting of launchd or systemd that has no equal."""
+"""What happens here in place of a setting of launchd or systemd that has no equal.
+
+Settings with the same consequence share a text, so that they share one remark.
+"""
 
 LAUNCHD_TRIGGERS = (
     "WatchPaths QueueDirectories StartOnMount LaunchEvents Sockets MachServices"

@@ -1,4 +1,8 @@
-"""Turns a launchd agent into a job."""
+"""Turns a launchd agent into a job.
+
+Each key is taken out of the agent as it is read, so that those which are left can be
+remarked on and none is lost in silence.
+"""
 
 import getpass
 import os

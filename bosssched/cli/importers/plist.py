@@ -1,4 +1,7 @@
-"""Reads a property list as leniently as launchd, whose parser is not an XML one."""
+"""Reads a property list as leniently as launchd does.
+
+launchd's parser is not an XML one, so an agent may work that plistlib would refuse.
+"""
 
 import plistlib
 import re

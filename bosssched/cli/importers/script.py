@@ -1,4 +1,8 @@
-"""Writes a job's command: as an argv if that is enough, or else as a script for sh."""
+"""Writes an imported job's command.
+
+It is a plain argv if that is enough, since that is the easiest to read and change.
+Otherwise it is a script for sh.
+"""
 
 import os
 import re
@@ -9,7 +13,7 @@ from attrs import frozen
 
 from bosssched.cli.importers.batch import Draft, with_tilde
 
-# A shell would run its own, which differ from the programs.
+# A shell has built-in commands of these names, which differ from the programs.
 _BUILT_IN = ("echo", "kill", "printf", "pwd", "time")
 _OPTION = re.compile(r"[\w.-]+=|")
 _WILDCARD = re.compile(r"([*?]|\[[\w!-]+\])")
@@ -103,5 +107,5 @@ def in_a_shell(script: str) -> list[str]:
 
 
 def is_a_log(path: str) -> bool:
-    """Our own logs can stand in for such a file. Any other is the work of the job."""
+    """Whether our logs can replace this file. Any other is the work of the job."""
     return bool(_LOG.search(with_tilde(path)))

@@ -1,6 +1,7 @@
 """Makes the shell command of a crontab line end as a run should.
 
-Cron ignores the exit code and lets background work go on. We do neither.
+Cron ignores the exit code and lets background work go on. Here a false guard would
+count as a failure and background work would be stopped, so the command is adapted.
 """
 
 import os
@@ -37,7 +38,7 @@ def shell_argv(shell: str, command: str, may_start_a_server: bool = False) -> li
     escapes = may_start_a_server or bool(_BACKGROUND_IN_QUOTES.search(command))
     match after_ampersands:
         case [rest] if name in _BOURNE and _ONLY_REDIRECTIONS.fullmatch(rest):
-            command += "\nwait $!"  # Which also gives the exit code of the work.
+            command += "\nwait $!"  # This also gives the exit code of the work.
         case [*_, rest] if rest.strip() != "wait":
             escapes = True
     argv = [shell, "-c", command]
@@ -62,7 +63,7 @@ def program_of(command: str) -> str:
 
 
 def is_inside_a_word(command: str, index: int) -> bool:
-    """As the shell cuts words, and so within quotes, ``$(…)`` or the like."""
+    """Whether the shell reads *index* as inside a word, as in quotes or ``$(…)``."""
     return bool(re.search(r"[^\s;&|]\Z", _flat(_bare(command))[:index]))
 
 
@@ -76,7 +77,7 @@ def with_skipping_guard(command: str) -> str:
         guards += 1
     if not guards or steps[guards - 1][1] != "&&":
         return command
-    # After any of these, the line goes on when the guard is false.
+    # After any of these operators, the line goes on when the guard is false.
     if {operator for _, operator, _ in steps[guards:-1]} & {"||", ";", "&"}:
         return command
     start = steps[guards][2]

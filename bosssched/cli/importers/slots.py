@@ -1,4 +1,8 @@
-"""Turns other schedulers' times into one job's schedule."""
+"""Turns other schedulers' times into one job's schedule.
+
+They match both day fields where cron matches either, and a job holds only so many
+expressions. So times are first merged as sets, and then written as cron.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +15,7 @@ from bosssched.cron import CronError, parse_schedule
 from bosssched.model.schedule import MOST_IN_ANY
 from bosssched.text import exact_span
 
-LAST_DAY, LAST_WEEK = 32, 33  # Among the days of the month.
+LAST_DAY, LAST_WEEK = 32, 33  # These stand among the days of the month.
 _FOUR_YEARS = (4 * 365 + 1) * 86_400
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _WEEKS = {n + 1: frozenset(range(7 * n + 1, min(7 * n + 8, 32))) for n in range(5)}
@@ -34,7 +38,7 @@ ALWAYS = Times()
 def crons(times: Iterable[Times], zone: str) -> list[dict[str, Any]]:
     """Few cron schedules that have, together, exactly these slots."""
     expressions = [text for each in _merged(times) for text in _expressions(each)]
-    # If none ever fires, they stay, to be refused with the cause.
+    # If no expression ever fires they all stay, so that the refusal has the cause.
     return [
         schedule_kinds.cron(expression, zone)
         for expression in [*filter(_ever_fires, expressions)] or expressions
@@ -80,7 +84,7 @@ def _ever_fires(expression: str) -> bool:
 
 
 def _merged(times: Iterable[Times]) -> list[Times]:
-    """Join those that differ in one field only."""
+    """Join the times that differ in one field only."""
     for name in reversed(Times._fields):
         joined: dict[Times, frozenset[int]] = defaultdict(frozenset)
         for each in times:

@@ -1,4 +1,8 @@
-"""Gives each file to its importer, and finds the user's own where none is named."""
+"""Gives each file to its importer, or finds the user's own if no file is named.
+
+That search takes only what the user wrote and has enabled, since an application's own
+agents and timers are for it to manage.
+"""
 
 import os
 import re
@@ -42,7 +46,7 @@ def import_own(batch: Batch) -> None:
 
 
 def _expanded(names: list[str]) -> list[str]:
-    """With a service as its timer, and a template as its instances."""
+    """Replace a service by its timer, and a template by its instances."""
     files: list[str] = []
     for name in names:
         path = Path(name)
@@ -96,13 +100,14 @@ def _import_own_timers(batch: Batch) -> None:
         with batch.reading(str(file)):
             if file not in own:
                 raise PassedOver("an application installed it; name it to import it")
-            if file.name not in enabled or file.is_char_device():  # Or masked.
+            # A masked unit is a link to /dev/null.
+            if file.name not in enabled or file.is_char_device():
                 raise PassedOver("it is not enabled; name its file to import it")
             import_timer(batch, file)
 
 
 def _output_of(*argv: str) -> bytes:
-    """Nothing if the program is not installed, or has nothing to list."""
+    """What a program lists, which is nothing if it is not installed."""
     try:
         done = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, check=False

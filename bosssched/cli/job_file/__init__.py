@@ -1,4 +1,7 @@
-"""Jobs in TOML, with the options of ``add`` as their keys."""
+"""Jobs in TOML.
+
+A job's keys are the options of ``add``, so that there is one vocabulary to learn.
+"""
 
 from bosssched.cli.job_file.reading import JobFile
 from bosssched.cli.job_file.writing import render

@@ -1,7 +1,7 @@
-"""What an ``apply`` changed, for people.
+"""Says what an ``apply`` changed, for people.
 
-It ends up in logs and bug reports, so it shows no value of ``env`` and no command,
-which may hold a password or a secret URL.
+This ends up in logs and bug reports, so it shows no value of ``env`` and no command,
+either of which may hold a password or a secret URL.
 """
 
 from collections.abc import Iterator

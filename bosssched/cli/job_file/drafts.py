@@ -1,4 +1,7 @@
-"""The files of ``edit``. They hold the values of ``env``, so they are private."""
+"""Keeps the files of ``edit`` in the scheduler's home.
+
+They hold the values of ``env``, so only their owner may read them.
+"""
 
 import json
 import os
@@ -17,7 +20,7 @@ class Origin:
     """What an edit began from."""
 
     text: str
-    specs: dict[str, Data]  # Of every job, shown or not.
+    specs: dict[str, Data]  # Every job is here, whether it was shown or not.
     notify: object
     job_id: str | None
 
@@ -45,7 +48,7 @@ class Drafts:
         self._last = self._directory / "last.toml"
 
     def last_applied(self) -> str:
-        """Only its comments and layout count. The daemon has the jobs."""
+        """The last edit, for its comments and layout. Its jobs may be out of date."""
         return self._last.read_text("utf-8", "replace") if self._last.exists() else ""
 
     def keep_as_applied(self, text: str) -> None:

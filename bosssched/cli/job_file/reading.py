@@ -1,4 +1,8 @@
-"""From the text of a job file to the jobs that ``apply`` sends."""
+"""Turns the text of a job file into the jobs that ``apply`` sends.
+
+Nothing in a file is passed over, since with ``--prune`` a mistyped table would remove
+a job. An error names the file, the job and the key.
+"""
 
 import re
 import tomllib
@@ -36,7 +40,7 @@ _REFUSED = {
 class JobFile:
     """A file whose outline is sound. Its jobs are checked as they are asked for."""
 
-    name: str  # For messages.
+    name: str  # What messages call the file.
     start: str  # Where its relative paths begin.
     notify: str | list[str] | None
     defaults: Data
@@ -55,7 +59,7 @@ class JobFile:
         return cls(name, start, notify, defaults, top.get("jobs", {}))
 
     def specs(self, ids: Iterable[str]) -> list[Data]:
-        """Raises one error that names every bad job."""
+        """The jobs with these ids, or else one error that names every bad job."""
         specs, faults = [], []
         for job_id in ids:
             try:
@@ -115,7 +119,10 @@ def _load(text: str) -> Data:
 
 
 def _explain(message: str, text: str) -> str:
-    """Adds the job, the key and the likely slip. A value could be a secret."""
+    """Add the job, the key and the likely slip to tomllib's message.
+
+    The value is left out, since it could be a secret.
+    """
     place = re.search(r"at line (\d+)", message)
     lines = text.rstrip().split("\n")[: int(place[1]) if place else None]
     headers = re.findall(r'(?m)^\s*\[(?:jobs\.("[^"\n]*"|[\w-]+))?', "\n".join(lines))
@@ -148,7 +155,7 @@ def _check_top(key: str, value: object) -> None:
 
 
 def _options(table: object) -> Data:
-    """None stands for a key that ``false`` takes back from the defaults."""
+    """Read a table's keys. One that does without a default by ``false`` gets None."""
     if not isinstance(table, dict):
         raise ValueError("must be a table, such as [jobs.backup]")
     options = {}
@@ -220,7 +227,8 @@ def _argv(value: object) -> list[str]:
 def _variables(value: object) -> dict[str, str]:
     if not isinstance(value, dict):
         raise ValueError('must be a table, such as { LANG = "C" }')
-    return {  # The spelling of a decimal or a date would not survive.
+    # A decimal or a date needs quotes, since parsing it would lose its spelling.
+    return {
         name: _within(quoted(name), _as_typed if isinstance(each, int) else _text, each)
         for name, each in value.items()
     }

@@ -88,7 +88,7 @@ def _as_toml(value: Any) -> str:
 def _settings(spec: Data, implied: Data) -> Data:
     keys: Data = {}
     if spec["cwd"] is None and any(is_relative(spec[name]) for name in ARGV_FIELDS):
-        keys["cwd"] = False  # Or else the program would be sought beside the file.
+        keys["cwd"] = False  # Without it, the program would be sought by the file.
     for field, default in (DEFAULTS | implied).items():
         value, form = spec[field], SETTINGS[field].form
         if value == default or field == "at_boot":
@@ -98,18 +98,19 @@ def _settings(spec: Data, implied: Data) -> Data:
         elif form is Form.ARGV:
             value = _as_words(value) or value
         elif form is Form.DIRECTORY and not value.startswith(("/", "~")):
-            value = f"~/{value}"  # As a home of version 0.1 may have it.
+            value = f"~/{value}"  # Version 0.1 could store a relative cwd.
         keys[KEY_OF[field]] = _only(value) if form is Form.NUMBERS else value
     return keys
 
 
 def _only(value: Any) -> Any:
+    """An array of one plain value is written as that value."""
     is_single = isinstance(value, list) and len(value) == 1
     return value[0] if is_single and not isinstance(value[0], dict) else value
 
 
 def _as_words(argv: list[str]) -> str | None:
-    """If no word needs quotes. With ``~/``, they suit another home directory too."""
+    """A command as one string, if no word needs quotes. That form can have ``~/``."""
     if "=" in argv[0] or not all(map(_PLAIN_WORD.fullmatch, argv)):
         return None
     home = os.path.expanduser("~/")
@@ -140,7 +141,7 @@ def _key(key: str) -> str:
 
 
 def _string(text: str) -> str:
-    """With as few backslashes as TOML allows."""
+    """*text* as a TOML string, with as few backslashes as possible."""
     if printable(text, keep="\n") == text and re.search(r'["\\\n]', text):
         if not re.search(r"['\n]", text):
             return f"'{text}'"

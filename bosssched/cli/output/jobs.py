@@ -1,4 +1,7 @@
-"""Jobs as a table."""
+"""Prints jobs as the table of ``list``.
+
+A row has only what fits in 80 columns. Anything longer is a note beneath it.
+"""
 
 from __future__ import annotations
 

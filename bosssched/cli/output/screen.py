@@ -1,4 +1,8 @@
-"""Tables and colour. Every text goes through printable, and nothing is cut."""
+"""Lays out tables and paragraphs, with colour on a terminal.
+
+Every text goes through ``printable``, because a job's name or output could otherwise
+drive the terminal. Text is wrapped and never cut, so that ids and paths can be copied.
+"""
 
 import os
 import re
@@ -49,19 +53,19 @@ def styled(text: str, style: str | None) -> str:
 
 
 def joined(*texts: str) -> str:
-    """Unlike ``+``, this keeps their colours."""
+    """Join texts and keep their colours, which ``+`` would have spelled out."""
     return _Safe("".join(map(_safe, texts)))
 
 
 def width(text: str) -> int:
-    """How many columns of a terminal it takes."""
+    """How many columns of a terminal *text* takes."""
     if "\x1b" in text:
         text = re.sub(r"\x1b\[\d+m", "", text)
     return len(text) if text.isascii() else sum(map(_columns_of, text))
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
-    """A last cell wraps in its column. A first that is too long gets its own line."""
+    """A row's last cell wraps, and a first cell that is too long gets its own line."""
     columns = _columns()
     rows = [Row([styled(header, "bold") for header in headers]), *rows]
     *widths, last = (
@@ -92,7 +96,7 @@ def print_fields(fields: Iterable[tuple[str, str]]) -> None:
 
 
 def print_paragraph(text: str) -> None:
-    """Its later lines are indented."""
+    """Wrap *text*, and indent the lines after the first."""
     _print(_wrapped("", _safe(text), _GAP, _columns()))
 
 
@@ -116,7 +120,7 @@ def _laid_out(cells: list[str], widths: list[int], columns: int) -> list[str]:
 
 
 def _wrapped(start: str, text: str, indent: int, columns: int) -> list[str]:
-    """Only at spaces, so that a path or an id can be copied."""
+    """Wrap *text* only at spaces, so that a path or an id can be copied."""
     first, *words = [text] if isinstance(text, _Whole) else text.split(" ")
     lines = [start + first]
     used = width(lines[0])
@@ -135,7 +139,7 @@ def _print(lines: list[str]) -> None:
 
 
 def _columns() -> int:
-    # shutil has this too, and takes longer to import than a table does to print.
+    # shutil can measure the terminal too, but importing it would slow every table.
     given = os.environ.get("COLUMNS", "")
     if given.isdecimal() and int(given):
         return int(given)

@@ -1,4 +1,7 @@
-"""The daemon and its home as a whole."""
+"""Prints how the daemon and its home stand.
+
+What holds back all jobs comes before any one job's trouble, since it may be the cause.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The files that make launchd or systemd keep the daemon running."""
+"""Writes and reads the files that make launchd or systemd keep the daemon running.
+
+A service starts with none of a shell's environment, so the file names the executable
+by its full path, and holds the ``PATH`` of whoever installed it.
+"""
 
 import os
 import sys
@@ -38,7 +42,7 @@ def current_executable() -> str:
     if getattr(sys, "frozen", False) or os.path.basename(started) == "boss-sched":
         return started
 
-    # Under "python -m bosssched": the script that was installed with the package.
+    # Under "python -m bosssched", use the script that was installed with the package.
     from importlib.metadata import distributions
 
     for distribution in distributions(name="boss-sched"):
@@ -86,11 +90,11 @@ def _write(file: Path, text: str) -> None:
 
 
 def _prepare(home: Home) -> None:
-    """A service manager would let others read the log."""
+    """Make the log now, since one that a service manager made would not be private."""
     home.make_private()
     log = Path(home.log)
     log.touch(0o600)
-    if log.is_file():  # Not a link to /dev/null, say.
+    if log.is_file():  # The user may have made the log a link to /dev/null.
         log.chmod(0o600)
 
 

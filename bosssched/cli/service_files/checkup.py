@@ -1,4 +1,8 @@
-"""What ``doctor`` finds about the daemon's process, and the service that starts it."""
+"""Checks the daemon's process and the service that starts it, for ``doctor``.
+
+Most faults here have the same fix, a line that leaves a new daemon running, because
+that works whatever state the old one is in.
+"""
 
 import os
 from collections.abc import Iterator
@@ -19,7 +23,7 @@ class ServiceCheck:
     def __init__(self, client: Client, answer: dict[str, Any] | SchedulerError) -> None:
         self._cli, self._home, self._answer = client.cli, client.home, answer
         self._manager = native_manager()
-        self._service = None  # Only one that serves this home.
+        self._service = None  # A service for another home does not count.
         self._why_no_service = (
             "no service file is installed, so nothing starts the daemon at login"
         )

@@ -1,4 +1,7 @@
-"""The launch agent of macOS."""
+"""The launch agent that keeps the daemon running on macOS.
+
+Its label and its path must not change, because the desktop app looks for them.
+"""
 
 import os
 import plistlib
@@ -37,7 +40,7 @@ class Launchd(Manager):
             # Any other type throttles the CPU, the disk and the timers of every job.
             "ProcessType": "Interactive",
             "ThrottleInterval": 10,
-            # Longer than the grace that a stopping daemon gives its runs.
+            # This must be longer than the grace that a stopping daemon gives its runs.
             "ExitTimeOut": 30,
             "StandardOutPath": service.log,
             "StandardErrorPath": service.log,

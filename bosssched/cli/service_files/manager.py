@@ -1,4 +1,8 @@
-"""What launchd and systemd have in common."""
+"""What launchd and systemd have in common.
+
+We write a manager's files and ask it questions, but leave it to the user to run the
+commands that change what it does.
+"""
 
 import os
 import re
@@ -11,7 +15,7 @@ from attrs import frozen
 from bosssched.errors import SchedulerError
 from bosssched.text import quoted
 
-# Controls, bytes that are not UTF-8, and the noncharacters that parsers reject.
+# A service file can't hold controls, bytes that are not UTF-8, or noncharacters.
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 
 
@@ -82,7 +86,7 @@ class Manager(ABC):
     @property
     @abstractmethod
     def load_commands(self) -> list[str]:
-        """What puts the file into effect. The last starts the daemon afresh."""
+        """The commands that put the file into effect. The last starts a new daemon."""
 
     @abstractmethod
     def is_running(self) -> bool:

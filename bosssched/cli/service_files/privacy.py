@@ -1,4 +1,8 @@
-"""The failures that the privacy controls of macOS cause, and do not own up to."""
+"""Recognises the failures that the privacy controls of macOS cause.
+
+macOS does not say that it has denied something. The only signs are the system's own
+error messages in what a job printed, or a run that sat idle until its timeout.
+"""
 
 import os
 import sys

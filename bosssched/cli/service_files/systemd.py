@@ -1,4 +1,7 @@
-"""The user units of systemd, where each setting has quoting rules of its own."""
+"""The user units that keep the daemon running on Linux.
+
+Each setting of a unit has quoting rules of its own, so each is quoted on its own here.
+"""
 
 import os
 import re
@@ -34,7 +37,8 @@ OOMPolicy=continue
 [Install]
 WantedBy=default.target
 """
-# ExecStartPre can't do this: systemd opens the log for each of a unit's commands.
+# The home is made by a unit of its own. ExecStartPre would be too late, because
+# systemd opens the log for each of a unit's commands.
 _HOME_UNIT = """\
 [Unit]
 Description=boss-sched home, without which systemd can't open the log
@@ -53,7 +57,7 @@ class Systemd(Manager):
         f"{_SYSTEMCTL} stop '{_NAME}*'",
         f"{_SYSTEMCTL} daemon-reload",
     )
-    # With no user named, it fails outside a login session, as under su.
+    # With no user named, loginctl fails outside a login session, as under su.
     linger_commands = ("loginctl enable-linger $(id -u)",)
 
     @property

@@ -1,4 +1,8 @@
-"""Makes the jobs match a list of them, all or nothing."""
+"""Makes the jobs match a list of them, all or nothing.
+
+People apply the same file again and again, so a second ``apply`` must change nothing:
+it runs nothing to catch up, and does not bring back a one-shot that has removed itself.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -36,13 +40,13 @@ class Applied:
 class Entry:
     """One job of the list."""
 
-    label: str  # Its id, or else its name.
+    label: str  # The job's id, or else its name.
     spec: JobSpec | BadJob
     says_enabled: bool
 
 
 def exported(job: Job) -> dict[str, Any]:
-    """A job's spec without the one thing that its runs can change."""
+    """A job's spec, with ``enabled`` only if its user, not its runs, turned it off."""
     data: dict[str, Any] = encode(job.spec)
     if job.spec.enabled or job.is_auto_disabled:
         del data["enabled"]

@@ -1,4 +1,8 @@
-"""The changes that users make to jobs."""
+"""Adds, changes, switches and removes single jobs.
+
+A change keeps a job's history and its live run, and slots that are already due still
+get their decision, so that editing a job never loses or doubles a run.
+"""
 
 from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import count
@@ -104,7 +108,7 @@ class Editor:
         return self.transaction.put(job)
 
     def remove(self, job_id: str) -> None:
-        """It may also be the history of a one-shot that has removed itself."""
+        """Remove a job, or the history of a one-shot that has removed itself."""
         transaction = self.transaction
         if job_id in transaction.jobs or not self.has_history(job_id):
             transaction.drop_job(transaction.snapshot.job(job_id), "removed")
@@ -148,7 +152,11 @@ class Editor:
         return self.enable(spec.id) if says_enabled and not old.enabled else job
 
     def named(self, spec: JobSpec, reserved: Container[str] = ()) -> JobSpec:
-        """With the first free id. No id is tried twice, however many ask."""
+        """*spec* with the first free id that its name gives.
+
+        All names with no ASCII in them give the same one. An id is therefore tried only
+        once, or a long list of such jobs would hold up the daemon for minutes.
+        """
         stem = id_from(spec.name)
         ids = self._untried.setdefault(stem, ids_from(stem))
         free = (each for each in ids if not (each in reserved or self.is_taken(each)))
@@ -184,7 +192,11 @@ class Editor:
             raise SchedulerError(message, "over_limit")
 
     def _rescheduled(self, job: Job, new: JobSpec) -> Job:
-        """Slots that have come still get their decision, unless no run is wanted."""
+        """Give a job a new schedule.
+
+        Slots that are already due still get their decision. They are skipped only if a
+        one-shot is put off, or if the job is now to run on no schedule.
+        """
         transaction, now = self.transaction, self.transaction.now
         job = slots.set_aside(transaction, job, now)
         is_put_off = job.is_one_shot and new.schedule.only_slot is not None

@@ -1,1 +1,4 @@
-"""Turns a systemd timer, with the service that it starts, into a job."""
+"""Turns a systemd timer, with the service that it starts, into a job.
+
+The units are read from their files, so an import needs no running systemd.
+"""

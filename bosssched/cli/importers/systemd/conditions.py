@@ -1,4 +1,7 @@
-"""Turns the conditions of units on paths into a job's ``wait_for``."""
+"""Turns the conditions that units set on paths into a job's ``wait_for``.
+
+A slot then waits for a disk that is away, where systemd would have dropped it.
+"""
 
 import re
 import shlex
@@ -44,7 +47,7 @@ def wait_for(units: list[Unit], script: Script) -> list[str] | None:
 
 
 def _mounts(unit: Unit, script: Script) -> list[str]:
-    """systemd would not start it without these."""
+    """Tests for the mounts without which systemd would not start the unit."""
     names = unit.take_units(("Requires", "Requisite", "BindsTo"), r".*\.mount")
     unit.take_units(("After",), "|".join(map(re.escape, names)))
     paths = ("/" + unescaped(name.removesuffix(".mount")) for name in names)

@@ -1,4 +1,7 @@
-"""Makes a script read the files that EnvironmentFile names."""
+"""Makes a job's script read the files that EnvironmentFile names.
+
+They are read at each run, as under systemd, so their secrets stay out of the job.
+"""
 
 import re
 from contextlib import suppress

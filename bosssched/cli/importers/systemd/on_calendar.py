@@ -1,4 +1,8 @@
-"""Turns the value of OnCalendar into times."""
+"""Turns the values of OnCalendar into schedules.
+
+The oncalendar library parses them. Where it differs from systemd, the text is put
+right first, so that the job gets the slots that the timer had.
+"""
 
 import calendar
 import re
@@ -64,7 +68,7 @@ def _check_steps(text: str) -> None:
 
 
 def _simplified(text: str) -> str:
-    """In the forms that the library knows. Parts of a second are cut off."""
+    """*text* in the forms that the library knows, with no parts of a second."""
 
     def listed(found: re.Match[str]) -> str:
         first, last, step = map(int, found.groups())
@@ -72,7 +76,7 @@ def _simplified(text: str) -> str:
 
     text = _HALF_YEARLY.sub("semiannually", re.sub(r"(?<=\d)\.\d+", "", text))
     text = _MISSPELT_YEARLY.sub("yearly", text)
-    # It steps otherwise than systemd through a range of one, or of last days.
+    # The library steps unlike systemd through a range of one value, or of last days.
     return re.sub(r"\b(\d\d?)\.\.(\d\d?)/(\d\d?)\b", listed, text)
 
 
@@ -106,7 +110,7 @@ def _times(job: Draft, event: BaseIterator) -> list[Times]:
         second=frozenset(event.seconds),
         minute=frozenset(event.minutes),
         hour=frozenset(event.hours),
-        day=frozenset(event.days - {0}),  # From the end if negative: -1 is the last.
+        day=frozenset(event.days - {0}),  # The day -1 is the last of the month.
         month=frozenset(event.months),
         weekday=frozenset((day + 1) % 7 for day in event.weekdays),
     )

@@ -1,4 +1,7 @@
-"""Turns a service into a job's command, environment and limits."""
+"""Turns a service into a job's command, environment and limits.
+
+A job has one command, so a service with several steps becomes one script.
+"""
 
 import os
 import re
@@ -75,7 +78,7 @@ class Service:
         both = self.unit.take_spans("Service", "TimeoutSec")
         if kind == "oneshot":
             limits = both + self.unit.take_spans("Service", "TimeoutStartSec")
-        else:  # Those two bound only the start of such a service.
+        else:  # For any other type, those two settings limit only the start.
             limits = self.unit.take_spans("Service", "RuntimeMaxSec")
         graces = both + self.unit.take_spans("Service", "TimeoutStopSec")
         if limits:
@@ -91,7 +94,7 @@ class Service:
             self.unit.job.spec["kill_grace_seconds"] = graces[-1] or UNLIMITED
 
     def _read_command(self, kind: str) -> int:
-        """Returns the number of steps."""
+        """Set the job's command, and return the number of its steps."""
         job, script = self.unit.job, Script(self.unit.job)
         setup = env_files.reading(script, self._env_files)
         conditions = self._steps("ExecCondition", _SKIP_UNLESS_255)
@@ -106,7 +109,7 @@ class Service:
         codes = self._success_codes()
         if codes and len(before + main + after) == 1:
             job.spec["success_exit_codes"] = codes
-        elif codes:  # They hold for ExecStart alone.
+        elif codes:  # The codes hold for ExecStart alone.
             excuse = f"case $? in {'|'.join(map(str, codes))}) ;; *) exit $? ;; esac"
             main = [Step(step.words, step.on_failure or excuse) for step in main]
 
@@ -114,7 +117,8 @@ class Service:
         setup += self._redirection(script)
         words = (word for step in steps for word in step.words)
         if any(isinstance(word, ShellText) and word[0] == "$" for word in words):
-            setup.append("set -f")  # It is split into words, but is no pattern.
+            # A bare variable is split into words, but is not taken as a pattern.
+            setup.append("set -f")
         job.spec["command"] = script.command(steps, self._nice(), setup)
         return len(steps)
 
@@ -181,7 +185,7 @@ class Service:
                 # systemd heeds the quotes in it as it splits, and a shell does not.
                 return [unquoted(word) for word in self._words(text, value)]
             return [ShellText(text)] if self._is_variable(text[1:]) else []
-        written, plain = "", ""  # Up to the last variable, and since then.
+        written, plain = "", ""  # The text up to the last variable, and after it.
         for number, piece in enumerate(_REFERENCE.split(text)):
             if number % 2 == 0:
                 plain += piece
@@ -195,7 +199,7 @@ class Service:
         ]
 
     def _is_variable(self, name: str) -> bool:
-        """If so it is left to the shell, since a command is shown and env is not."""
+        """A variable is left to the shell, since a command is shown and env is not."""
         if not _NAME.fullmatch(name):
             self.unit.job.remark(
                 f"as under systemd, {quoted('$' + name)} is taken as one variable, "

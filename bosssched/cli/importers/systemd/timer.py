@@ -1,4 +1,8 @@
-"""Turns a timer into a job's schedule, and puts the job together."""
+"""Turns a timer into a job's schedule, and puts the job together.
+
+A setting that nothing has taken from the timer or its service by the end gets a remark,
+so that none is lost in silence.
+"""
 
 import getpass
 import os
@@ -34,7 +38,7 @@ def enabled_timers(folder: Path) -> set[str]:
 
 
 def _links(folder: Path, kind: str) -> list[Path]:
-    """Those that enabling units of this kind has made."""
+    """The links that enabling units of this kind has made."""
     return [*folder.glob(f"*.wants/*.{kind}"), *folder.glob(f"*.requires/*.{kind}")]
 
 
@@ -62,7 +66,8 @@ def import_timer(batch: Batch, path: Path) -> None:
     _schedule(timer, name, batch.zone, at_boot)
 
     service = Unit.load(name, directories, job)
-    service.take_units(_STARTS_WITH, re.escape(timer.name))  # It is running anyway.
+    # A service that needs its own timer needs no remark, since that was running anyway.
+    service.take_units(_STARTS_WITH, re.escape(timer.name))
     if service.path.parent not in directories[:2]:
         job.remark(f"its service is {service.path}")
     _note_other_starters(service, starters)
@@ -105,7 +110,7 @@ def _service_of(timer: Unit) -> str:
 
 
 def _enabled_for(service: str, directories: list[Path]) -> set[str]:
-    """The units that start it too."""
+    """The other units that start this service."""
     links = (link for folder in directories for link in _links(folder, "service"))
     return {link.parent.stem for link in links if link.name == service}
 

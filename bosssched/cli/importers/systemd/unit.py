@@ -1,4 +1,8 @@
-"""Finds a unit's file and drop-ins, and reads their settings."""
+"""Finds a unit's file and its drop-ins, and reads their settings.
+
+It ignores what systemd ignores, with a remark, since the job should do what the unit
+did and not what its author meant.
+"""
 
 import getpass
 import os
@@ -70,7 +74,7 @@ class Unit:
 
     @property
     def instance(self) -> str | None:
-        """Empty in a template, and None in a unit that is made from none."""
+        """The name after '@', which is empty in a template and None in a plain unit."""
         _, at, instance = self.name.rpartition(".")[0].partition("@")
         return instance if at else None
 
@@ -86,7 +90,7 @@ class Unit:
         return "".join(self.take(section, key)[-1:])
 
     def take_units(self, keys: tuple[str, ...], pattern: str) -> list[str]:
-        """Those names that match, out of lists such as ``Requires=a b``."""
+        """Take the names that match out of lists such as ``Requires=a b``."""
         taken = []
         for key in keys:
             for name in " ".join(self.take("Unit", key)).split():
@@ -97,7 +101,7 @@ class Unit:
         return taken
 
     def take_spans(self, section: str, key: str) -> list[int]:
-        """In whole seconds."""
+        """Take a setting's time spans, in whole seconds."""
         spans = []
         for text in self.take(section, key):
             parts = [(n, unit or "s") for n, unit in _SPAN_PART.findall(text)]
