@@ -1,4 +1,8 @@
-"""What every command has in common."""
+"""The base class of the commands, and the ways in which they print.
+
+A reader that has left ends only a feed. Any other command finishes its work, so that
+its exit code keeps its meaning. Every command loads this module, so it imports little.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,6 @@ import sys
 
 from bosssched import __version__
 from bosssched.client import Client
-from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +33,8 @@ class Command:
     example: str
     # Whether the words after "--" are a job's, to be put in ``args.argv``.
     takes_argv = False
-    # Whether a person at a terminal is then told of any jobs that are in trouble.
+    # Whether a person at a terminal is afterwards told of jobs that are in trouble,
+    # or of a daemon that is older than this executable.
     reminds_of_trouble = True
 
     def __init__(self, args: Namespace) -> None:
@@ -52,19 +56,6 @@ class Command:
     def home(self) -> Home:
         return self.client.home
 
-    def refuse_older_daemon(self) -> None:
-        """An older one lacks requests, and ignores the fields that it doesn't know."""
-        version = self.client.request("status")["version"]
-        if is_older(version):
-            raise self.older_daemon(version)
-
-    def older_daemon(self, version: str) -> SchedulerError:
-        return SchedulerError(
-            f"the daemon is {version}, older than this {__version__}; "
-            f"'{self.client.cli} doctor' says how to restart it",
-            "old_daemon",
-        )
-
     def report(self, result: object, for_people: str) -> None:
         """Print *result* under ``--json``, and *for_people* otherwise."""
         if self.args.json:
@@ -76,6 +67,7 @@ class Command:
 
 
 def is_older(version: str) -> bool:
+    """Whether a daemon of this version is older than this executable."""
     theirs, ours = (
         [int(number) for number in re.findall(r"\d+", each)]
         for each in (version, __version__)
@@ -84,11 +76,7 @@ def is_older(version: str) -> bool:
 
 
 def write(file: TextIO, text: str) -> bool:
-    """Write at once. False if that shows that the reader has left.
-
-    A closed pipe ends nothing here, so that a command finishes its work and
-    its exit code keeps its meaning.
-    """
+    """Write and flush *text*. Return False if the reader has left."""
     try:
         file.write(text)
         file.flush()
@@ -99,7 +87,7 @@ def write(file: TextIO, text: str) -> bool:
 
 
 def silence(file: TextIO) -> None:
-    """Python flushes again as it exits, and would report the same fault."""
+    """Send *file* to /dev/null, or Python would meet its fault again as it exits."""
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), file.fileno())
 
@@ -123,7 +111,7 @@ def json_file(document: object) -> str:
 
 
 def print_file(text: str) -> None:
-    """In UTF-8, whatever the locale, as 'apply' and service managers read it."""
+    """Print in UTF-8 whatever the locale, since that is how the file will be read."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     write(sys.stdout, text)
 

@@ -1,4 +1,8 @@
-"""What can be wrong with a job, and the command that mends it."""
+"""Finds what is wrong with one job, for ``doctor``.
+
+Each finding comes with a command that mends it. None shows a value of ``env``, because
+people paste these findings into bug reports.
+"""
 
 import os
 import shlex
@@ -6,11 +10,13 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
+from bosssched.cli.job_options import as_option
+from bosssched.cli.schedule_options import spellings
 from bosssched.lookup import find_program, working_directory
+from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND
 from bosssched.model.job import Job, TroubleKind
 from bosssched.model.record import Record, Status, summarize
-from bosssched.model.schedule import Interval
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
 from bosssched.scheduler.alerts.health import Health, State
 from bosssched.scheduler.slots import point_after
@@ -30,7 +36,7 @@ class Finding:
 
 @frozen
 class JobCheck:
-    """Whether a job is in trouble is for its health to say. This adds likely causes."""
+    """Adds likely causes to what a job's health says of it."""
 
     job: Job
     health: Health
@@ -40,7 +46,7 @@ class JobCheck:
 
     def findings(self) -> Iterator[Finding]:
         if self.health.state is State.DISABLED:
-            return  # Its user knows.
+            return  # A job that its user switched off is not expected to work.
         if self.health.state is State.TROUBLE:
             yield self._trouble()
         if not self.job.is_spent or self.job.spec.at_boot:
@@ -58,7 +64,7 @@ class JobCheck:
 
     def _trouble(self) -> Finding:
         trouble = self.job.state.trouble
-        # Time alone makes a job overdue, so that may not have been stored yet.
+        # Time alone makes a job overdue, so that trouble may not be stored yet.
         kind = trouble.kind if trouble else TroubleKind.OVERDUE
         if kind is TroubleKind.TIMED_OUT:
             kind = TroubleKind.FAILING
@@ -70,7 +76,7 @@ class JobCheck:
         cwd = working_directory(spec.cwd)
         if not os.path.isdir(cwd):
             problem = f"its directory {quoted(cwd)} is gone"
-            yield self._finding("cwd_missing", problem, "update {} --cwd DIR")
+            yield self._finding("cwd_missing", problem, "update", "--cwd DIR")
             return
         for name in ARGV_FIELDS:
             if argv := getattr(spec, name):
@@ -90,15 +96,13 @@ class JobCheck:
         option = SETTINGS[name].option
         change = f"--{option} {shlex.quote(words)}" if option else f"-- {words}"
         if "PATH" in spec.env and "/" not in program:
-            cause = (
-                "not on its own PATH"  # No value of env is shown, in the fix either.
-            )
+            # No value of env may be shown, in the cause or in the fix.
+            cause = "not on its own PATH"
         elif ours:
             longer = os.pathsep.join([os.path.dirname(ours), *filter(None, [path])])
             change = "--env " + shlex.quote(f"PATH={longer}")
         problem = f"the program {quoted(program)} of its {name} is {cause}"
-        fix = "update {} " + change
-        yield self._finding("program_missing", problem, fix)
+        yield self._finding("program_missing", problem, "update", change)
 
     def _hook(self) -> Iterator[Finding]:
         hook = self.job.state.last_hook
@@ -106,8 +110,8 @@ class JobCheck:
             problem = (
                 f"its {hook.name} hook did not succeed ({summarize(hook.outcome)})"
             )
-            fix = f"update {{}} --{SETTINGS[hook.name].option} COMMAND"
-            yield self._finding("hook_failed", problem, fix)
+            change = f"--{SETTINGS[hook.name].option} COMMAND"
+            yield self._finding("hook_failed", problem, "update", change)
 
     def _habits(self) -> Iterator[Finding]:
         latest = self.history[-_NOT_NOW_STREAK:]
@@ -117,13 +121,14 @@ class JobCheck:
                 f"its last {_NOT_NOW_STREAK} runs were skipped: each said "
                 f'"not now" (exit {latest[-1].exit_code})'
             )
-            yield self._finding("not_now", problem, "run-now {} --wait")
+            yield self._finding("not_now", problem, "run-now", "--wait")
         if dropped := self._dropped_by_slowness():
             slots = counted(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
-            is_interval = isinstance(self.job.spec.schedule, Interval)
-            option = "--every LONGER" if is_interval else "--cron LESS_OFTEN"
-            yield self._finding("outlasting", problem, "update {} " + option)
+            # The last spelling is the one that can say the most.
+            *_, (row, _) = spellings(encode(self.job.spec.schedule))
+            option = f"{as_option(row.leader.key)} {row.less_often}"
+            yield self._finding("outlasting", problem, "update", option)
 
     def _dropped_by_slowness(self) -> int:
         live = self.job.state.running
@@ -137,12 +142,12 @@ class JobCheck:
         awake_until = last.started_at + (last.duration_seconds or 0) * SECOND
         return last.dropped_slots if following and following <= awake_until else 0
 
-    def _finding(self, kind: str, problem: str, fix: str) -> Finding:
-        command = fix.replace("{}", shlex.quote(self.job.id), 1)
-        return Finding(kind, self.job.id, problem, f"{self.cli} {command}")
+    def _finding(self, kind: str, problem: str, command: str, options: str) -> Finding:
+        fix = f"{self.cli} {command} {shlex.quote(self.job.id)} {options}"
+        return Finding(kind, self.job.id, problem, fix)
 
 
 def _last_words(failure: Record | None) -> str:
-    """A shell that can't find a program, for one, says so only on stderr."""
+    """The last line of stderr, where a shell says that it can't find a program."""
     stderr = failure.stderr.strip() if failure else ""
     return f"; its stderr ends: {quoted(stderr.splitlines()[-1])}" if stderr else ""

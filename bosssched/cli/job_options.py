@@ -1,4 +1,8 @@
-"""The options that describe a job. A job file has the same, as its keys."""
+"""The options that describe a job, which are also the keys of a job file.
+
+They are made from the declarations in ``model/spec.py`` and from the table of kinds,
+so a new field or a new kind of schedule needs no change here.
+"""
 
 import os
 import re
@@ -18,14 +22,15 @@ from attrs import NOTHING, fields_dict
 from bosssched.cli import schedule_options, values
 from bosssched.cli.arguments import duration, whole_number
 from bosssched.cli.command import UsageError
-from bosssched.cli.schedule_options import Data, Options, ScheduleOptions
+from bosssched.cli.schedule_kinds import NEVER, Option
+from bosssched.cli.values import Data, Options
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
 from bosssched.text import exact_span, quoted
 
 
 class _Switch(BooleanOptionalAction):
-    """argparse would let the last of ``--notify --no-notify`` win in silence."""
+    """A flag that refuses ``--notify --no-notify``, where argparse takes the last."""
 
     def __call__(self, parser: ArgumentParser, args: Namespace, *use: Any) -> None:
         if self.dest in args:
@@ -38,13 +43,13 @@ KEY_OF = {
     field: (each.option or field).replace("-", "_") for field, each in SETTINGS.items()
 }
 FIELD_OF = {key: field for field, key in KEY_OF.items()}
-# As JSON has them. A field that is not here is required.
+# Each field's default, as JSON has it. A field that is not here is required.
 DEFAULTS: Data = {
     field: {Form.VARIABLES: {}, Form.NUMBERS: []}.get(each.form, default)
     for field, each in SETTINGS.items()
     if (default := fields_dict(JobSpec)[field].default) is not NOTHING
 }
-_OTHER_KEYS = (*schedule_options.KEYS, "id", "persistent", "disabled")
+_OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
 _ARGUMENTS: dict[Form, Data] = {
     Form.TEXT: {"metavar": "NAME"},
     Form.DIRECTORY: {"metavar": "DIR"},
@@ -66,7 +71,7 @@ def as_option(key: str) -> str:
 
 
 def as_typed(field: str, value: Any) -> str:
-    """A setting's value for people. Not for a command or ``env``, which are private."""
+    """A setting's value for people. Commands and ``env`` are too private for this."""
     if value in (None, [], {}):
         return "none"
     if SETTINGS[field].form is Form.DURATION:
@@ -87,26 +92,8 @@ def add_job_options(parser: ArgumentParser) -> None:
     add = partial(
         parser.add_argument_group("when it runs").add_argument, default=SUPPRESS
     )
-    add(
-        "--every",
-        metavar="PERIOD",
-        help="45m, hour, day, weekday, week, month or mon,thu",
-    )
-    add(
-        "--at",
-        action="append",
-        help="with --every, a time of day, which may be repeated; alone, once: at "
-        "17:00, in RFC 3339, or at '2027-03-01 09:00' with --tz",
-    )
-    add(
-        "--cron",
-        action="append",
-        metavar="EXPR",
-        help="on this schedule; needs --tz; may be repeated",
-    )
-    add("--in", type=duration, metavar="TIME", help="once, after TIME")
-    add("--by-hand", action="store_true", help="on no schedule: only with run-now")
-    add("--tz", metavar="ZONE", help="an IANA zone, or 'local' to follow the machine's")
+    for key, option in schedule_options.OPTIONS.items():
+        add(as_option(key), help=option.help, **_arguments_for(option))
     add("--disabled", action="store_true", help="don't schedule it yet")
     group = parser.add_argument_group(
         "how it runs",
@@ -131,12 +118,19 @@ def add_job_options(parser: ArgumentParser) -> None:
         add(f"--{setting.option}", help=description, **how)
 
 
+def _arguments_for(option: Option) -> Data:
+    if option.metavar is None:
+        return {"action": "store_true"}
+    action = "append" if option.is_repeated else None
+    return {"action": action, "metavar": option.metavar, "type": option.convert}
+
+
 def options_in(args: Namespace) -> Data:
     """The options that were given, by key."""
     options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
     if args.argv:
         if variable := re.match(r"(\w+)=", args.argv[0]):
-            # As a program, the value would be quoted in 'list' and in the log.
+            # If this were taken as the program, 'list' and the log would show it.
             raise UsageError(
                 f"only a shell can set {variable[1]} before a program; "
                 f"use --env {variable[1]}=VALUE"
@@ -152,22 +146,20 @@ def options_in(args: Namespace) -> Data:
 
 def new_job(options: Options, start: str, spell: Callable[[str], str]) -> Data:
     """The job that *options* describe. Relative paths begin at *start*."""
-    schedule = ScheduleOptions(options, spell).for_new_job()
-    if schedule is None and not options.get("at_boot"):
-        *ways, last = map(spell, ("every", "cron", "at", "at_boot", "by_hand"))
-        raise UsageError(f"say when it runs: {', '.join(ways)} or {last}")
-    fields = _fields({"persistent": "every" in options, **options}, spell)
+    schedule = schedule_options.for_new_job(options, spell)
+    row = schedule_options.row_for(options)
+    fields = _fields({"persistent": row and row.is_persistent, **options}, spell)
     if "cwd" not in fields and is_relative(fields.get("command")):
         fields["cwd"] = "."
-    return _anchored(fields, start) | {"schedule": schedule or schedule_options.NEVER}
+    return _anchored(fields, start) | {"schedule": schedule}
 
 
 def changes_to_job(options: Options) -> Data:
     """The fields that *options* change in a job, whatever it has now."""
     changes = _anchored(_fields(options, as_option), "")
-    if schedule := ScheduleOptions(options, as_option).as_change():
+    if schedule := schedule_options.as_change(options, as_option):
         changes["schedule"] = schedule
-    if "by_hand" in options:
+    if schedule == NEVER:  # A job that is to run only by hand must not run at boot.
         changes.setdefault("at_boot", False)
     return changes
 
@@ -190,12 +182,12 @@ def _fields(options: Options, spell: Callable[[str], str]) -> Data:
 
 
 def _anchored(fields: Data, start: str) -> Data:
-    """The daemon does not know where a relative path was written."""
+    """Make relative paths absolute, since the daemon can't know where they start."""
 
     def absolute(path: str) -> str:
         return os.path.abspath(os.path.join(start, path))
 
-    if "cwd" in fields:  # Programs are then found from there.
+    if "cwd" in fields:  # A relative program then starts at the job's directory.
         cwd = fields["cwd"]
         is_anchored = cwd is None or cwd.startswith(("/", "~"))
         return fields if is_anchored else fields | {"cwd": absolute(cwd)}

@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import NOTHING, Attribute, field, frozen
 
+from bosssched.errors import BadField
 from bosssched.text import UNLIMITED
 
 
@@ -38,13 +39,13 @@ class Setting:
         if value is None:
             return
         if self.form is Form.ARGV and not value:
-            raise ValueError(f"{attribute.name} must not be empty")
+            raise BadField(attribute.name, "must not be empty")
         if self.form is Form.TEXT and not value.strip():
-            raise ValueError(f"{attribute.name} must not be blank")
+            raise BadField(attribute.name, "must not be blank")
         for number in self.numbers_in(value):
             # A stored number may be over UNLIMITED; the store lowers it.
             if not self.least <= min(number, UNLIMITED) <= self.most:
-                raise ValueError(f"{attribute.name} must {self._range}")
+                raise BadField(attribute.name, f"must {self._range}")
 
     def numbers_in(self, value: Any) -> tuple[int, ...]:
         if self.form is Form.NUMBERS:

@@ -1,4 +1,8 @@
-"""Changing jobs in an editor."""
+"""Lets a person change jobs in an editor.
+
+An edit can take long, so only the tables that were changed are applied, and only if no
+other client has changed those jobs meanwhile. What is not applied is never lost.
+"""
 
 import os
 import signal
@@ -10,10 +14,10 @@ from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import UsageError, complain, write
 from bosssched.cli.commands.job_files import Applying
-from bosssched.cli.job_file import JobFile
+from bosssched.cli.job_file import JobFile, layout
 from bosssched.cli.job_file.drafts import Draft, Drafts, Origin
 from bosssched.cli.job_file.writing import keys_for
-from bosssched.cli.schedule_options import Data
+from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.text import printable, quoted
 
@@ -69,8 +73,6 @@ class Edit(Applying):
         return Drafts(self.home)
 
     def _open(self) -> Draft:
-        from bosssched.cli.job_file import layout
-
         job_id, kept = self.args.job_id, self._drafts.latest_unapplied()
         if self.args.resume:
             if job_id is not None:
@@ -78,18 +80,15 @@ class Edit(Applying):
             if kept is None:
                 raise SchedulerError("no edit was kept")
             return kept
-        self.refuse_older_daemon()
         notify = self.client.request("notify")["notify"]
         specs = self.client.request("export")
         by_id = {spec["id"]: spec for spec in specs}
         if job_id is not None and job_id not in by_id:
-            self.client.request("get", id=job_id)  # For its error.
+            self.client.request("get", id=job_id)  # This raises the usual error.
         last = self._drafts.last_applied()
         blocks = layout.brought_up_to_date(last, specs, notify, _start())
         if job_id is not None:
-            blocks = {
-                key: blocks[key] for key in blocks if key in (layout.HEAD, job_id)
-            }
+            blocks = {key: blocks[key] for key in (*layout.SHARED, job_id)}
         text = layout.join(blocks if specs else blocks | {"example": _EXAMPLE})
         if kept:
             complain(f"an earlier edit was not applied; {self._way_back(kept)}")
@@ -139,14 +138,11 @@ class Edit(Applying):
         return self._try_to_apply(draft)
 
     def _keep_comments(self, text: str, origin: Origin) -> None:
-        from bosssched.cli.job_file import layout
-
+        """Save what was typed, beside the tables of the jobs that were not shown."""
         if text == origin.text:
             return
-        shown, kept = (
-            layout.split(origin.text),
-            layout.split(self._drafts.last_applied()),
-        )
+        shown = layout.split(origin.text)
+        kept = layout.split(self._drafts.last_applied())
         typed = layout.split(text.replace(_EXAMPLE, ""))
         hidden = {key: kept[key] for key in kept if key not in shown}
         order = kept if origin.job_id else typed
@@ -164,7 +160,7 @@ class Edit(Applying):
 
 
 def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]:
-    """A table that was not touched is not even read: a stored job may be invalid."""
+    """The jobs to send. An untouched table is not read, as its job may be invalid."""
     touched = [
         job_id
         for job_id, table in after.tables.items()
@@ -176,20 +172,22 @@ def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]
         if old and spec["id"] not in before.tables and origin.job_id:
             raise SchedulerError(f"job {quoted(spec['id'])} already exists")
         if old and old.get("enabled") is False:
-            spec.setdefault("enabled", True)  # Its line was deleted.
+            # Deleting the line "disabled = true" enables the job.
+            spec.setdefault("enabled", True)
         if not old or spec.get("enabled") or keys_for(spec) != keys_for(old):
             changed.append(spec)
     return changed
 
 
 def _start() -> str:
+    """Where the relative paths of an edit begin."""
     return os.path.expanduser("~")
 
 
 def _run_editor(path: str) -> None:
-    """The variable may hold options too, so a shell reads it, as for crontab -e."""
+    """A shell starts the editor, as for crontab -e, since $EDITOR may hold options."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    # Ctrl-C is the editor's. Unlike SIG_IGN, a handler is not inherited.
+    # Ctrl-C is meant for the editor, which would inherit SIG_IGN but not a handler.
     handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         code = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path])
@@ -202,7 +200,7 @@ def _run_editor(path: str) -> None:
 
 
 def _agrees(question: str, default: bool) -> bool:
-    """The end of the input is a no."""
+    """Ask for a yes or a no. The end of the input counts as a no."""
     write(sys.stderr, printable(question) + " ")
     answer = sys.stdin.readline() if sys.stdin else ""
     if not (answer and os.isatty(0)):

@@ -1,4 +1,8 @@
-"""The commands that keep jobs in a file."""
+"""The commands that keep jobs in a file: ``export`` and ``apply``.
+
+TOML is read and written here. The daemon gets JSON, and makes the whole change in one
+commit, so that a file with a fault changes nothing.
+"""
 
 import os
 import sys
@@ -16,7 +20,7 @@ from bosssched.cli.command import (
 )
 from bosssched.cli.job_file import JobFile, render
 from bosssched.cli.job_file.changes import describe_changes
-from bosssched.cli.schedule_options import Data
+from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.model.snapshot import DESKTOP
 
@@ -38,8 +42,6 @@ class Export(Command):
         args = self.args
         if args.toml and args.json:
             raise UsageError("--toml can't go with --json")
-        if args.job_ids or args.toml:
-            self.refuse_older_daemon()
         specs = self.client.request("export", ids=args.job_ids)
         if args.toml:
             notify = (
@@ -54,7 +56,7 @@ class Export(Command):
 
 
 def _remind_of_home_directory(specs: list[Data]) -> None:
-    """A shell expanded the ``~``. To put it back here would be to change the job."""
+    """Only remind: if ``export`` wrote ``~`` itself, applying would change the job."""
     home = os.path.expanduser("~/")
     paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))
     if any(f"{path}/".startswith(home) for path in paths):
@@ -65,7 +67,6 @@ class Applying(Command):
     """A command that sends an ``apply``, and says what that changed."""
 
     def apply(self, jobs: list[Data], file: JobFile | None, **fields: Any) -> None:
-        self.refuse_older_daemon()
         client, notify = self.client, fields.get("notify")
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
         explain = not self.args.json

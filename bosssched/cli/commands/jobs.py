@@ -1,4 +1,8 @@
-"""The commands that define one job."""
+"""The commands that define one job: ``add`` and ``update``.
+
+Each says back when the job will run and within what limits, so that a slip shows at
+once and not at the first slot.
+"""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Iterator, Sequence
@@ -20,9 +24,9 @@ from bosssched.cli.job_options import (
     options_in,
 )
 from bosssched.cli.output import phrases
-from bosssched.cli.schedule_options import Data, ScheduleOptions
+from bosssched.cli.schedule_options import check_change, row_for
+from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
-from bosssched.model.schedule import LOCAL
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
 
 
@@ -108,8 +112,6 @@ class Add(_Definition):
             raise UsageError("give the job's command after '--'")
         else:
             job = new_job(options, "", as_option)
-        if self.args.test_run or not self.args.json:
-            self.refuse_older_daemon()
         added = self.client.request("add", job=job, test_run=self.args.test_run)
         return self.conclude(added, new=True)
 
@@ -131,7 +133,8 @@ class Update(_Definition):
         parser.usage = "%(prog)s ID [options] [-- COMMAND [ARG]...]"
         add_job_id(parser)
         add_job_options(parser)
-        parser.add_argument("--id", default=SUPPRESS, help=SUPPRESS)  # To be refused.
+        # The daemon refuses a new id, and says more than "unknown option" would.
+        parser.add_argument("--id", default=SUPPRESS, help=SUPPRESS)
         parser.add_argument(
             "--clear",
             action="append",
@@ -157,19 +160,20 @@ class Update(_Definition):
         if not (changes or variables or args.clear or args.unset_env):
             raise UsageError("give something to change")
         self._refuse_conflicts(changes if args.file else options, variables)
-        self.refuse_older_daemon()
-        ScheduleOptions(options, as_option).check_change(
-            lambda: self.client.request("get", id=args.job_id)["spec"]["schedule"]
-        )
+        check_change(options, self._stored_schedule)
+        row = row_for(options)
         request: dict[str, Any] = {
             "changes": changes | dict.fromkeys(args.clear),
             "set_env": variables,
             "unset_env": args.unset_env,
-            "default_tz": LOCAL if "every" in options else None,
+            "default_tz": row.default_zone if row else None,
             "test_run": args.test_run,
         }
         job = self.client.request("update", id=args.job_id, **request)
         return self.conclude(job, new=False, cleared=[*dict.fromkeys(args.clear)])
+
+    def _stored_schedule(self) -> Any:
+        return self.client.request("get", id=self.args.job_id)["spec"]["schedule"]
 
     def _refuse_conflicts(self, given: Data, variables: Data) -> None:
         for field in self.args.clear:
@@ -182,7 +186,7 @@ class Update(_Definition):
 
 
 def _field_with_default(word: str) -> str:
-    """Named by its option, or as it is in JSON."""
+    """The field that ``--clear`` names, by its option or by its name in JSON."""
     key = word.lstrip("-").replace("-", "_").removeprefix("no_")
     if (field := FIELD_OF.get(key, key)) in DEFAULTS:
         return field

@@ -39,8 +39,6 @@ class Enable(_ById):
     example = "boss-sched enable backup"
 
     def run(self) -> None:
-        if not self.args.json:
-            self.refuse_older_daemon()  # Before the change, rather than after it.
         job = self.client.request("enable", id=self.args.job_id)
         if self.args.json:
             print_json(job)
@@ -107,7 +105,7 @@ class Pause(Command):
             raise UsageError("--for must be longer than 0")
         if args.seconds is None or args.seconds >= UNLIMITED:
             return None
-        end = -(-time.time_ns() // 10**9) + args.seconds  # Rounded up.
+        end = -(-time.time_ns() // 10**9) + args.seconds  # Now is rounded up.
         return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(end))
 
 
@@ -126,7 +124,6 @@ class Resume(Command):
 
     def run(self) -> None:
         client, ids = self.client, list(dict.fromkeys(self.args.job_ids))
-        self.refuse_older_daemon()  # It would answer "did you mean 'remove'?".
         left = client.request("resume", ids=ids)
         if self.args.json:
             print_json(left)
@@ -145,11 +142,10 @@ class Resume(Command):
 def _moment(text: str) -> str:
     """A time as a one-shot's --at takes it, or the start of a day."""
     from bosssched.cli.output.phrases import ahead, local
-    from bosssched.cli.schedule_options import ScheduleOptions
+    from bosssched.cli.schedule_kinds import single_time
     from bosssched.cli.values import from_midnight
 
-    given = {"at": [from_midnight(text)]}
-    at = ScheduleOptions(given, lambda _: "--until").only_slot("local")
+    at = single_time("--until", from_midnight(text), "local", "--until")
     if ahead(at) <= 0:
         raise UsageError(f"--until: {local(at)} has passed")
     return at

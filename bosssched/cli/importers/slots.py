@@ -1,16 +1,21 @@
-"""Turns other schedulers' times into one job's schedule."""
+"""Turns other schedulers' times into one job's schedule.
+
+They match both day fields where cron matches either, and a job holds only so many
+expressions. So times are first merged as sets, and then written as cron.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from bosssched.cli import schedule_kinds
 from bosssched.cli.importers.batch import Draft, PassedOver
 from bosssched.cron import CronError, parse_schedule
 from bosssched.model.schedule import MOST_IN_ANY
 from bosssched.text import exact_span
 
-LAST_DAY, LAST_WEEK = 32, 33  # Among the days of the month.
+LAST_DAY, LAST_WEEK = 32, 33  # These stand among the days of the month.
 _FOUR_YEARS = (4 * 365 + 1) * 86_400
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _WEEKS = {n + 1: frozenset(range(7 * n + 1, min(7 * n + 8, 32))) for n in range(5)}
@@ -33,9 +38,9 @@ ALWAYS = Times()
 def crons(times: Iterable[Times], zone: str) -> list[dict[str, Any]]:
     """Few cron schedules that have, together, exactly these slots."""
     expressions = [text for each in _merged(times) for text in _expressions(each)]
-    # If none ever fires, they stay, to be refused with the cause.
+    # If no expression ever fires they all stay, so that the refusal has the cause.
     return [
-        {"kind": "cron", "expr": expression, "tz": zone}
+        schedule_kinds.cron(expression, zone)
         for expression in [*filter(_ever_fires, expressions)] or expressions
     ]
 
@@ -54,13 +59,13 @@ def one_schedule(
     if len(calendar) > MOST_IN_ANY:
         raise ValueError(f"its times take more than {MOST_IN_ANY} cron expressions")
     if len(calendar) > 1:
-        job.schedule({"kind": "any", "of": calendar}, at_boot)
+        job.schedule(schedule_kinds.any_of(calendar), at_boot)
     elif calendar:
         job.schedule(calendar[0], at_boot)
     elif interval:
-        job.schedule({"kind": "every", "seconds": interval}, at_boot)
+        job.schedule(schedule_kinds.interval(interval), at_boot)
     elif at_boot:
-        job.schedule({"kind": "never"}, at_boot)
+        job.schedule(schedule_kinds.NEVER, at_boot)
     else:
         raise PassedOver("; ".join(["it has no schedule", *job.remarks]))
 
@@ -79,7 +84,7 @@ def _ever_fires(expression: str) -> bool:
 
 
 def _merged(times: Iterable[Times]) -> list[Times]:
-    """Join those that differ in one field only."""
+    """Join the times that differ in one field only."""
     for name in reversed(Times._fields):
         joined: dict[Times, frozenset[int]] = defaultdict(frozenset)
         for each in times:

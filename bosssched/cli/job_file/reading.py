@@ -1,10 +1,15 @@
-"""From the text of a job file to the jobs that ``apply`` sends."""
+"""Turns the text of a job file into the jobs that ``apply`` sends.
+
+Nothing in a file is passed over, since with ``--prune`` a mistyped table would remove
+a job. An error names the file, the job and the key.
+"""
 
 import re
 import tomllib
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable
 from datetime import date, time
+from functools import partial
 from typing import Any
 
 from attrs import frozen
@@ -13,7 +18,9 @@ from bosssched.cli import values
 from bosssched.cli.arguments import duration, whole_number
 from bosssched.cli.command import UsageError
 from bosssched.cli.job_options import FIELD_OF, KEY_OF, new_job
-from bosssched.cli.schedule_options import Data, ScheduleOptions, usable_defaults
+from bosssched.cli.schedule_kinds import OF_THE_MOMENT, Option
+from bosssched.cli.schedule_options import OPTIONS, row_for, usable_defaults
+from bosssched.cli.values import Data
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.fields import Form
 from bosssched.model.snapshot import DESKTOP, OFF
@@ -21,21 +28,19 @@ from bosssched.model.spec import SETTINGS
 from bosssched.text import did_you_mean, quoted
 
 _FAULTS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
-_OF_THE_MOMENT = "depends on the moment at which the file is applied"
 _REFUSED = {
-    "in": f"it {_OF_THE_MOMENT}; give 'at' a date and a time",
-    "test_run": f"it {_OF_THE_MOMENT}; use run-now",
+    "test_run": f"it {OF_THE_MOMENT}; use run-now",
     "id": "the table's name is the id",
     "enabled": "write disabled = true, or false",
-    "schedule": "write every, cron or at",
-}
+    "schedule": "write the options of add that say when it runs, such as every",
+} | {key: why for key, each in OPTIONS.items() if (why := each.refusal_in_a_file)}
 
 
 @frozen
 class JobFile:
     """A file whose outline is sound. Its jobs are checked as they are asked for."""
 
-    name: str  # For messages.
+    name: str  # What messages call the file.
     start: str  # Where its relative paths begin.
     notify: str | list[str] | None
     defaults: Data
@@ -54,7 +59,7 @@ class JobFile:
         return cls(name, start, notify, defaults, top.get("jobs", {}))
 
     def specs(self, ids: Iterable[str]) -> list[Data]:
-        """Raises one error that names every bad job."""
+        """The jobs with these ids, or else one error that names every bad job."""
         specs, faults = [], []
         for job_id in ids:
             try:
@@ -67,16 +72,18 @@ class JobFile:
 
     def reworded(self, error: SchedulerError, specs: list[Data]) -> SchedulerError:
         """The daemon's refusal of *specs*, in terms of this file and its keys."""
+        faults: Any = error.details.get("faults", ())
+        lines = []
+        for fault in faults:
+            job_id, field = specs[fault["number"] - 1]["id"], fault["field"]
+            place = f"{self._key_for(job_id, field)}: " if field else ""
+            lines.append(self._about(job_id, place + fault["cause"]))
+        return SchedulerError("\n".join(lines), error.code) if lines else error
 
-        def about(line: re.Match[str]) -> str:
-            job_id = specs[int(line[1]) - 1]["id"]
-            is_every = "every" in self.tables[job_id]
-            keys = KEY_OF | {"schedule": "every" if is_every else "cron"}
-            cause = re.sub(r"^\w+", lambda word: keys.get(word[0], word[0]), line[2])
-            return self._about(job_id, cause)
-
-        pattern = r"(?m)^bad job: (?:'.*?' \()?number (\d+)\)?: (.*)"
-        return SchedulerError(re.sub(pattern, about, str(error)), error.code)
+    def _key_for(self, job_id: str, field: str) -> str:
+        if field == "schedule" and (row := row_for(self._options_of(job_id))):
+            return row.leader.key
+        return KEY_OF.get(field, field)
 
     def _about(self, job_id: str, cause: str) -> str:
         return f"{self.name}: job {quoted(job_id)}: {cause}"
@@ -84,20 +91,22 @@ class JobFile:
     def _spec(self, job_id: str) -> Data:
         if not job_id:
             raise ValueError("the table's name, which is the id, is empty")
+        options = self._options_of(job_id)
+        if "command" not in options:
+            raise ValueError("command: it is required")
+        if (row := row_for(options)) and (refusal := row.refusal_in_a_file()):
+            raise ValueError(refusal)
+        return {"name": job_id} | new_job(options, self.start, str)
+
+    def _options_of(self, job_id: str) -> Data:
+        """The keys of a job's table, laid over the defaults."""
         own = _options(self.tables[job_id])
         defaults = usable_defaults(_set(self.defaults), _set(own))
         options = {"id": job_id} | defaults | own
         if own.get("env") and defaults.get("env"):
             options["env"] = defaults["env"] | own["env"]
         # A cwd of None stays, so that no program is sought beside the file.
-        options = {k: v for k, v in options.items() if v is not None or k == "cwd"}
-        if "command" not in options:
-            raise ValueError("command: it is required")
-        if ScheduleOptions(options, str).is_next_time_of_day and "cron" not in options:
-            raise ValueError(
-                f'at: a time alone {_OF_THE_MOMENT}; add every = "day", or a date'
-            )
-        return {"name": job_id} | new_job(options, self.start, str)
+        return {k: v for k, v in options.items() if v is not None or k == "cwd"}
 
 
 def _load(text: str) -> Data:
@@ -110,7 +119,10 @@ def _load(text: str) -> Data:
 
 
 def _explain(message: str, text: str) -> str:
-    """Adds the job, the key and the likely slip. A value could be a secret."""
+    """Add the job, the key and the likely slip to tomllib's message.
+
+    The value is left out, since it could be a secret.
+    """
     place = re.search(r"at line (\d+)", message)
     lines = text.rstrip().split("\n")[: int(place[1]) if place else None]
     headers = re.findall(r'(?m)^\s*\[(?:jobs\.("[^"\n]*"|[\w-]+))?', "\n".join(lines))
@@ -143,7 +155,7 @@ def _check_top(key: str, value: object) -> None:
 
 
 def _options(table: object) -> Data:
-    """None stands for a key that ``false`` takes back from the defaults."""
+    """Read a table's keys. One that does without a default by ``false`` gets None."""
     if not isinstance(table, dict):
         raise ValueError("must be a table, such as [jobs.backup]")
     options = {}
@@ -160,7 +172,7 @@ def _options(table: object) -> Data:
                 "notify: must be true or false here; the notifier is set above the "
                 "first table"
             )
-        is_unset = value is False and (key == "by_hand" or _READERS[key] is not _flag)
+        is_unset = value is False and (key in OPTIONS or _READERS[key] is not _flag)
         value = None if is_unset else _within(key, _READERS[key], value)
         if key.startswith("no_"):
             key, value = key.removeprefix("no_"), not value
@@ -215,18 +227,24 @@ def _argv(value: object) -> list[str]:
 def _variables(value: object) -> dict[str, str]:
     if not isinstance(value, dict):
         raise ValueError('must be a table, such as { LANG = "C" }')
-    return {  # The spelling of a decimal or a date would not survive.
+    # A decimal or a date needs quotes, since parsing it would lose its spelling.
+    return {
         name: _within(quoted(name), _as_typed if isinstance(each, int) else _text, each)
         for name, each in value.items()
     }
 
 
-def _cron(value: object) -> str | Data:
-    if not isinstance(value, dict):
-        return _text(value)
-    if value.keys() != {"expr", "tz"}:
-        raise ValueError("a table here has the keys expr and tz")
+def _schedule_value(option: Option, value: object) -> object:
+    if not (isinstance(value, dict) and option.table_keys):
+        return option.convert(_as_typed(value))
+    if value.keys() != set(option.table_keys):
+        raise ValueError(f"a table here has the keys {' and '.join(option.table_keys)}")
     return {key: _within(key, _text, each) for key, each in value.items()}
+
+
+def _reader_for(option: Option) -> Callable[[object], object]:
+    read = _flag if option.metavar is None else partial(_schedule_value, option)
+    return _one_or_more(read) if option.is_repeated else read
 
 
 def _notifier(value: object) -> str | list[str] | None:
@@ -258,12 +276,5 @@ _BY_FORM: dict[Form, Callable[[object], object]] = {
 }
 _READERS = {key: _BY_FORM[SETTINGS[field].form] for key, field in FIELD_OF.items()}
 _READERS |= {f"no_{key}": _flag for key, read in _READERS.items() if read is _flag}
-_READERS |= {
-    "every": _as_typed,
-    "at": _one_or_more(_as_typed),
-    "cron": _one_or_more(_cron),
-    "tz": _text,
-    "by_hand": _flag,
-    "persistent": _flag,
-    "disabled": _flag,
-}
+_READERS |= {"persistent": _flag, "disabled": _flag}
+_READERS |= {k: _reader_for(each) for k, each in OPTIONS.items() if k not in _REFUSED}

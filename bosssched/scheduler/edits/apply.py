@@ -1,4 +1,8 @@
-"""Makes the jobs match a list of them, all or nothing."""
+"""Makes the jobs match a list of them, all or nothing.
+
+People apply the same file again and again, so a second ``apply`` must change nothing:
+it runs nothing to catch up, and does not bring back a one-shot that has removed itself.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,7 +11,7 @@ from typing import Any
 
 from attrs import define, evolve, field, fields_dict, frozen
 
-from bosssched.errors import BadJob, SchedulerError
+from bosssched.errors import BadField, BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
@@ -36,13 +40,13 @@ class Applied:
 class Entry:
     """One job of the list."""
 
-    label: str  # Its id, or else its name.
+    label: str  # The job's id, or else its name.
     spec: JobSpec | BadJob
     says_enabled: bool
 
 
 def exported(job: Job) -> dict[str, Any]:
-    """A job's spec without the one thing that its runs can change."""
+    """A job's spec, with ``enabled`` only if its user, not its runs, turned it off."""
     data: dict[str, Any] = encode(job.spec)
     if job.spec.enabled or job.is_auto_disabled:
         del data["enabled"]
@@ -137,16 +141,30 @@ def _matched(editor: Editor, entries: Sequence[Entry]) -> Iterator[JobSpec]:
         editor.check(spec)
         return spec
 
-    faults = []
+    faults = {}
     for number, entry in enumerate(entries, 1):
         try:
             yield match(entry.spec)
         except BadJob as error:
-            where = f"number {number}"
-            where = f"{quoted(entry.label)} ({where})" if entry.label else where
-            faults.append(f"bad job: {where}: {error.cause}")
+            faults[number] = error.cause
     if faults:
-        raise SchedulerError("\n".join(faults), BadJob.code)
+        raise _refusal(entries, faults)
+
+
+def _refusal(entries: Sequence[Entry], faults: Mapping[int, object]) -> SchedulerError:
+    """One error for all bad jobs, with a line for people and fields for programs."""
+    lines, details = [], []
+    for number, fault in faults.items():
+        label, where = entries[number - 1].label, f"number {number}"
+        where = f"{quoted(label)} ({where})" if label else where
+        lines.append(f"bad job: {where}: {fault}")
+        if isinstance(fault, BadField):
+            details.append(
+                {"number": number, "field": fault.field, "cause": fault.cause}
+            )
+        else:
+            details.append({"number": number, "field": None, "cause": str(fault)})
+    return SchedulerError("\n".join(lines), BadJob.code, {"faults": details})
 
 
 def _text(data: object, name: str) -> str:

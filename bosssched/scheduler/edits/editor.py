@@ -1,18 +1,22 @@
-"""The changes that users make to jobs."""
+"""Adds, changes, switches and removes single jobs.
+
+A change keeps a job's history and its live run, and slots that are already due still
+get their decision, so that editing a job never loses or doubles a run.
+"""
 
 from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import count
 from typing import Any
 
-from attrs import define, evolve, field, fields_dict
+from attrs import NOTHING, define, evolve, field, fields, fields_dict
 
-from bosssched.errors import BadJob, SchedulerError
+from bosssched.errors import BadField, BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Due, Job
 from bosssched.model.record import Cause
 from bosssched.model.requests import Update
-from bosssched.model.schedule import LocalZone, Never, Schedule
+from bosssched.model.schedule import KINDS, LocalZone, Never, Schedule
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec, warnings_about
 from bosssched.scheduler import slots
@@ -105,7 +109,7 @@ class Editor:
         return self.transaction.put(job)
 
     def remove(self, job_id: str) -> None:
-        """It may also be the history of a one-shot that has removed itself."""
+        """Remove a job, or the history of a one-shot that has removed itself."""
         transaction = self.transaction
         if job_id in transaction.jobs or not self.has_history(job_id):
             transaction.drop_job(transaction.snapshot.job(job_id), "removed")
@@ -149,7 +153,11 @@ class Editor:
         return self.enable(spec.id) if says_enabled and not old.enabled else job
 
     def named(self, spec: JobSpec, reserved: Container[str] = ()) -> JobSpec:
-        """With the first free id. No id is tried twice, however many ask."""
+        """*spec* with the first free id that its name gives.
+
+        All names with no ASCII in them give the same one. An id is therefore tried only
+        once, or a long list of such jobs would hold up the daemon for minutes.
+        """
         stem = id_from(spec.name)
         ids = self._untried.setdefault(stem, ids_from(stem))
         free = (each for each in ids if not (each in reserved or self.is_taken(each)))
@@ -169,13 +177,15 @@ class Editor:
         stored = self.transaction.jobs.get(spec.id)
         has_zone = self.transaction.zone or (stored and stored.state.zone)
         if spec.schedule.local_part and not has_zone:
-            raise BadJob("schedule: can't tell this machine's time zone; name one")
+            cause = "can't tell this machine's time zone; name one"
+            raise BadJob(BadField("schedule", cause, ": "))
         if spec.cwd is None or (stored and stored.spec.cwd == spec.cwd):
             return
+        fault = self._unusable.get(spec.cwd)
         if not spec.cwd.startswith(("/", "~")):
-            raise BadJob(f"cwd {quoted(spec.cwd)} must be absolute, or start with ~")
-        if spec.cwd in self._unusable:
-            raise BadJob(f"cwd {quoted(spec.cwd)} {self._unusable[spec.cwd]}")
+            fault = "must be absolute, or start with ~"
+        if fault:
+            raise BadJob(BadField("cwd", f"{quoted(spec.cwd)} {fault}"))
 
     def check_count(self) -> None:
         if len(self.transaction.jobs) > MOST_JOBS:
@@ -183,7 +193,11 @@ class Editor:
             raise SchedulerError(message, "over_limit")
 
     def _rescheduled(self, job: Job, new: JobSpec) -> Job:
-        """Slots that have come still get their decision, unless no run is wanted."""
+        """Give a job a new schedule.
+
+        Slots that are already due still get their decision. They are skipped only if a
+        one-shot is put off, or if the job is now to run on no schedule.
+        """
         transaction, now = self.transaction, self.transaction.now
         job = slots.set_aside(transaction, job, now)
         is_put_off = job.is_one_shot and new.schedule.only_slot is not None
@@ -242,11 +256,16 @@ def _laid_over(old: Schedule, new: dict[str, Any], default_tz: str | None) -> ob
 
 
 def _with_zone(data: Any, old: Schedule, default_tz: str | None) -> object:
-    if not isinstance(data, dict) or data.get("kind") != "cron":
+    """Give the job's zone to a schedule of any kind that has one and names none."""
+    name = data.get("kind") if isinstance(data, dict) else None
+    kind: Any = KINDS.get(name) if isinstance(name, str) else None
+    if kind is None or "tz" not in fields_dict(kind):
         return data
     data = {"tz": old.zone or default_tz} | data
-    if data["tz"] is None or "expr" not in data:
-        raise BadJob("schedule: this job needs both expr and tz to become a cron job")
+    needed = [each.name for each in fields(kind) if each.default is NOTHING]
+    if any(data.get(each) is None for each in needed):
+        needs = " and ".join(needed)
+        raise BadJob(f"schedule: this job needs {needs} to become a {name} job")
     return data
 
 

@@ -1,4 +1,8 @@
-"""Turns the value of OnCalendar into times."""
+"""Turns the values of OnCalendar into schedules.
+
+The oncalendar library parses them. Where it differs from systemd, the text is put
+right first, so that the job gets the slots that the timer had.
+"""
 
 import calendar
 import re
@@ -10,6 +14,7 @@ from oncalendar import BaseIterator, OnCalendarError
 
 from bosssched.cli.importers.batch import Draft, PassedOver
 from bosssched.cli.importers.slots import LAST_DAY, LAST_WEEK, Times, crons
+from bosssched.cli.schedule_kinds import one_shot
 from bosssched.cron.zones import load_zone, local_zone_name
 from bosssched.model.schedule import LOCAL
 from bosssched.text import quoted
@@ -33,7 +38,7 @@ def schedules(job: Draft, values: list[str], default_zone: str) -> list[dict[str
             continue
         if only := _only_instant(event, zone):
             if only.timestamp() > time.time():
-                one_shots.append({"kind": "at", "at": only.isoformat()})
+                one_shots.append(one_shot(only.isoformat()))
             else:
                 job.remark(f"OnCalendar={quoted(value)} has passed")
         elif _is_current(job, event, value):
@@ -63,7 +68,7 @@ def _check_steps(text: str) -> None:
 
 
 def _simplified(text: str) -> str:
-    """In the forms that the library knows. Parts of a second are cut off."""
+    """*text* in the forms that the library knows, with no parts of a second."""
 
     def listed(found: re.Match[str]) -> str:
         first, last, step = map(int, found.groups())
@@ -71,7 +76,7 @@ def _simplified(text: str) -> str:
 
     text = _HALF_YEARLY.sub("semiannually", re.sub(r"(?<=\d)\.\d+", "", text))
     text = _MISSPELT_YEARLY.sub("yearly", text)
-    # It steps otherwise than systemd through a range of one, or of last days.
+    # The library steps unlike systemd through a range of one value, or of last days.
     return re.sub(r"\b(\d\d?)\.\.(\d\d?)/(\d\d?)\b", listed, text)
 
 
@@ -105,7 +110,7 @@ def _times(job: Draft, event: BaseIterator) -> list[Times]:
         second=frozenset(event.seconds),
         minute=frozenset(event.minutes),
         hour=frozenset(event.hours),
-        day=frozenset(event.days - {0}),  # From the end if negative: -1 is the last.
+        day=frozenset(event.days - {0}),  # The day -1 is the last of the month.
         month=frozenset(event.months),
         weekday=frozenset((day + 1) % 7 for day in event.weekdays),
     )
