@@ -144,10 +144,15 @@ def test_since_reaches_past_the_last_fifty(sandbox):
 
 
 def test_report_counts_slots_says_why_and_exits_1_for_trouble(sandbox):
-    late = "skipped: too late (24320s past slot, max_lateness 3600s)"
+    late = {
+        "detail": "skipped: too late (24320s past slot, max_lateness 3600s)",
+        "cause": "too_late",
+        "late_seconds": 24320,
+        "limit_seconds": 3600,
+    }
     runs = [
         {"status": "success", "hours_ago": 240},
-        {"status": "skipped", "hours_ago": 48, "missed_slots": 3, "detail": late},
+        {"status": "skipped", "hours_ago": 48, "missed_slots": 3, **late},
         {"status": "failed", "hours_ago": 24, "exit_code": 3},
     ]
     seed(sandbox, runs, consecutive_failures=1)
