@@ -146,12 +146,26 @@ def test_waiting_for_a_group_counts_as_lateness(world):
     assert world.records()[0].detail.endswith("group 'g', which job 'long' has")
 
 
-def test_a_job_keeps_its_place_while_its_check_is_first_tried(world):
+def test_a_job_that_is_ready_does_not_wait_for_an_older_ones_check(world):
     world.add("0 1 * * *", id="first", group="g", wait_for=["take", "3"], **PATIENT)
     world.add("0 2 * * *", id="second", group="g", **PATIENT)
     world.sleep(hours=3)
     world.advance(10)
-    assert started(world) == ["first", "second"]
+    assert started(world) == ["second", "first"]
+
+
+def test_an_answer_that_comes_while_the_group_is_busy_is_void(world):
+    world.machine.things.add("disk")
+    world.add("0 1 * * *", id="first", group="g", **DISK)
+    world.add("0 1 * * *", "take 3", group="g")
+    world.advance_to("2027-01-04T01:00:01Z")
+    assert [check.exit_code for check in checks(world)] == [0]
+    world.machine.things.remove("disk")
+    world.advance(60)
+    assert started(world) == ["job"]
+    world.machine.things.add("disk")
+    world.advance(60)
+    assert started(world) == ["job", "first"]
 
 
 @pytest.mark.parametrize("check", [["has", "disk"], ["sleep"]])
@@ -352,25 +366,20 @@ def test_a_short_pause_is_named_in_the_record(world):
     assert record.slot - record.first_slot == 5 * SECOND
 
 
-@pytest.mark.parametrize("others_take", ["take 2", "take 15"])
-def test_a_slow_check_that_has_failed_gets_its_turn_in_a_busy_group(world, others_take):
+def test_a_slow_check_gets_its_turn_between_the_runs_of_a_frequent_job(world):
     world.add("2027-01-04T00:01:00Z", group="g", wait_for=["take", "10"], **PATIENT)
-    world.advance(31)
-    world.exit(1)
-    for name in "ab":
-        world.add("* * * * * *", others_take, id=name, group="g")
-    world.advance(120)
-    assert world.outcomes() == [("catch_up", "success", 1)]
-    assert len(checks(world)) == 3  # The answer that was overtaken did not count.
-
-
-def test_a_job_that_settles_keeps_its_place_in_its_group(world):
-    world.add("30 2 * * *", id="backup", group="g", **PATIENT)
-    world.add("0 9 * * *", id="verify", group="g")
-    world.step(hours=9, seconds=-50)
-    world.notice()
+    world.add("*/3 * * * * *", "take 0.5", id="frequent", group="g")
     world.advance(60)
-    assert started(world) == ["backup", "verify"]
+    assert world.outcomes() == [("catch_up", "success", 1)]
+
+
+def test_a_job_with_a_check_is_told_of_if_its_group_is_never_free(world):
+    world.add("2027-01-04T00:01:00Z", group="g", wait_for=["true"])
+    for name in "ab":
+        world.add("* * * * *", "take 100", id=name, group="g")
+    world.advance(minutes=70)
+    assert [(r.cause, r.waited_for) for r in world.records()] == [("too_late", "group")]
+    assert world.news == [("trouble", "job")]
 
 
 def test_checks_that_fill_the_room_are_left_to_finish(world):

@@ -29,7 +29,6 @@ class Attempt:
     process: IProcess | None = None
     outcome: Outcome | None = None
     retry_at: float = 0  # In time awake, once it has failed.
-    is_overtaken: bool = False  # Another job has taken the group meanwhile.
 
     @property
     def has_passed(self) -> bool:
@@ -74,14 +73,16 @@ class Checks:
         return self._attempts[job.id]
 
     def keep_for(self, waits: Mapping[str, Wait]) -> None:
-        """A job that waits for something else is checked afresh after that."""
+        """Void the answers of jobs that now wait for something else.
+
+        A try that is still live goes on in a busy group, which may be free again by
+        the time that it answers.
+        """
         self.failures = {k: each for k, each in self.failures.items() if k in waits}
         for job_id, attempt in list(self._attempts.items()):
             reason = waits[job_id].reason if job_id in waits else None
-            if reason is WaitReason.GROUP and attempt.process and not attempt.outcome:
-                # It goes on, or in a busy group a slow check would never get to pass.
-                attempt.is_overtaken = True
-            elif reason is not WaitReason.CHECK:
+            goes_on = reason is WaitReason.GROUP and attempt.outcome is None
+            if not (reason is WaitReason.CHECK or goes_on):
                 self._drop(job_id)
 
     def start_new(self) -> None:
@@ -96,10 +97,6 @@ class Checks:
         is_wanted = self._attempts.get(job_id) is attempt
         if outcome.status is Status.SPAWN_ERROR:
             attempt.outcome = evolve(outcome, detail=f"wait_for: {outcome.detail}")
-        elif is_wanted and attempt.has_passed and attempt.is_overtaken:
-            # The answer is stale, but it earns a first try again, and so its place.
-            del self._attempts[job_id]
-            self.failures.pop(job_id, None)
         elif is_wanted and not attempt.has_passed:
             count = self.failures[job_id].count if job_id in self.failures else 0
             words = outcome.detail or how_it_exited(outcome)

@@ -1,7 +1,5 @@
 """Gives each job that is due its decision: run, skip, or wait, and for what."""
 
-import math
-
 from attrs import define, field
 from twisted.logger import Logger
 
@@ -17,8 +15,6 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
 
-# How long a check that has failed before may keep its job's place in a group.
-_PLACE_SECONDS = 2
 _log = Logger()
 
 
@@ -36,8 +32,8 @@ class WaitingRoom:
     deadlines: list[float] = field(init=False, factory=list)
     # The last wait of each job that was more than a check's first try.
     _causes: dict[str, Wait] = field(init=False, factory=dict)
-    # By group: the job that has it or is next, and its run.
-    _groups: dict[str, tuple[str, Running | None]] = field(init=False, factory=dict)
+    # The busy groups, each with the id and the run of the job that has it.
+    _groups: dict[str, tuple[str, Running]] = field(init=False, factory=dict)
 
     def decide(self, transaction: Transaction) -> None:
         now, snapshot = transaction.now, transaction.snapshot
@@ -45,7 +41,7 @@ class WaitingRoom:
             if slots.drops_slots(transaction, job):
                 transaction.put(slots.set_aside(transaction, job, now))
         due = _due_jobs(snapshot, now)
-        self._groups = {**starts.busy_groups(snapshot, now)} if due else {}
+        self._groups = starts.busy_groups(snapshot, now) if due else {}
         self.deadlines, waits = [], {}
         for since, job in due:
             try:
@@ -82,7 +78,7 @@ class WaitingRoom:
             what = f"run {running.run_id} to end"
             return Wait(WaitReason.RUN, since, what, running.started_at)
         if self._time.is_held_by_wake(since):
-            self._keep_place(job, self._time.awake + self._time.unsettled_seconds)
+            self.deadlines.append(self._time.awake + self._time.unsettled_seconds)
             what = "the machine to settle after a wake or a boot"
             return Wait(WaitReason.WAKE, since, what)
         return None
@@ -125,8 +121,7 @@ class WaitingRoom:
         if (group := job.spec.group) and group in self._groups:
             other, running = self._groups[group]
             what = f"group {quoted(group)}, which job {quoted(other)} has"
-            began = running.started_at if running else None
-            return Wait(WaitReason.GROUP, since, what, began)
+            return Wait(WaitReason.GROUP, since, what, running.started_at)
         check = self._checks.attempt_of(job)
         if transaction.room <= 0 and not (check and check.outcome is None):
             return Wait(WaitReason.ROOM, since, "room under the limit on open files")
@@ -135,14 +130,10 @@ class WaitingRoom:
         check = self._checks.attempt(transaction, job)
         if check.has_passed:
             return None
-        if failing := self._check_wait(job, since):
-            if check.outcome:
-                self.deadlines.append(check.retry_at)
-            elif group:
-                self._keep_place(job, check.begun_awake + _PLACE_SECONDS)
-            return failing
-        self._keep_place(job, math.inf)
-        return Wait(WaitReason.CHECK, since, "its check")
+        if check.outcome:
+            self.deadlines.append(check.retry_at)
+        first_try = Wait(WaitReason.CHECK, since, "its check")
+        return self._check_wait(job, since) or first_try
 
     def _check_wait(self, job: Job, since: Instant) -> Wait | None:
         """If its check has failed since its slots came due."""
@@ -151,13 +142,6 @@ class WaitingRoom:
             return None
         what = f"its check ({failures.last_words})"
         return Wait(WaitReason.CHECK, since, what, has_failed_check=True)
-
-    def _keep_place(self, job: Job, until: float) -> None:
-        """No job with later slots takes its group until that time awake."""
-        if self._time.awake < until:
-            self.deadlines.append(until)
-            if job.spec.group:
-                self._groups.setdefault(job.spec.group, (job.id, None))
 
     def _note_when_too_late(self, job: Job, due: Due) -> None:
         now, awake = self._time.wall, self._time.awake
