@@ -93,7 +93,6 @@ class Trouble:
     since: Instant
     cause: str  # In words that may leave the machine.
     detail: str | None = when_set(None)  # It may hold a path, or output.
-    is_old: bool = when_set(False)  # From before there was health, and so not told.
 
 
 @frozen

@@ -51,9 +51,9 @@ class HomeState:
 
     notify: NotifierSetting = when_set(DESKTOP)
     paused: Pause | None = when_set(None)
-    boot: str | None = when_set(None)  # The id of the last boot that was seen.
-    # False in a home that was last written by a version with no health.
-    tracks_health: bool = when_set(False)
+    # The id of the last boot that was seen. Versions 0.1 and 0.2 and the backup have
+    # none, and no health either, so without it that is worked out from history.
+    boot: str | None = when_set(None)
 
 
 @define

@@ -182,7 +182,6 @@ class Engine:
             transaction, steps_back = self._begin(), self._time.steps_back
             if histories is not None:
                 clock_changes.realign(transaction, histories)
-                machine_changes.note_upgrade(transaction, histories)
                 boot, started = self.clock.boot, self.started_at
                 machine_changes.note_boot(transaction, histories, boot, started)
             if transaction.zone and transaction.zone != self.zone:
@@ -223,7 +222,7 @@ class Engine:
         """History is needed only at the start, and after the clock has stepped back."""
         now = self._time.read()
         while (steps := self._time.steps_back) != self._steps_seen:
-            jobs, is_new = self.snapshot.jobs, not self.snapshot.home.tracks_health
+            jobs, is_new = self.snapshot.jobs, self.snapshot.home.boot is None
             histories = await self.store.recent(
                 [k for k in jobs if is_new or clock_changes.needs_history(jobs[k], now)]
             )

@@ -3,7 +3,9 @@
 import pytest
 from attrs import evolve
 
+from bosssched.model.codec import decode, encode
 from bosssched.model.job import JobState
+from bosssched.model.snapshot import Snapshot
 
 NIGHTLY = "0 1 * * *"
 
@@ -167,13 +169,13 @@ def as_before_the_upgrade(world):
     """Leave only what version 0.2 stored."""
     world.crash()
     snapshot, fresh = world.disk.snapshot, JobState()
-    snapshot.home = evolve(snapshot.home, tracks_health=False, boot=None)
+    snapshot.home = evolve(snapshot.home, boot=None)
     new = ("trouble", "told", "unmet_since", "last_success_at")
     for key, job in snapshot.jobs.items():
         snapshot.jobs[key] = job.with_state(**{n: getattr(fresh, n) for n in new})
 
 
-def test_old_trouble_shows_and_only_new_trouble_is_told(world):
+def test_trouble_from_before_the_upgrade_shows_and_is_told_once(world):
     world.machine.absent.add("notify-send")
     world.add(NIGHTLY, id="fine")
     world.add(NIGHTLY, "false", id="off", max_consecutive_failures=1)
@@ -187,8 +189,30 @@ def test_old_trouble_shows_and_only_new_trouble_is_told(world):
         "trouble",
         "trouble",
     ]
-    assert (world.state("fine").last_success_at is None, world.news) == (False, [])
-    world.advance(hours=2)
+    assert world.state("fine").last_success_at == world.records("fine")[0].finished_at
+    assert world.news == [("trouble", "off job")]
+
+
+def test_trouble_that_was_ended_is_not_found_in_history_again(world):
+    failing(world)
+    as_before_the_upgrade(world)
+    world.boot()
+    world.update(command=["true"])
+    world.reboot()
+    assert world.health().state == "ok"
+
+
+def test_the_marks_of_version_0_3_are_read_and_keep_nothing_quiet(world):
+    world.machine.absent.add("notify-send")
+    failing(world)
+    world.crash()
+    stored = encode(world.disk.snapshot)
+    stored["home"]["tracks_health"] = True
+    stored["jobs"]["job"]["state"]["trouble"]["is_old"] = True
+    world.disk.snapshot = decode(stored, Snapshot)
+    world.machine.absent.remove("notify-send")
+    world.boot()
+    world.advance(5)
     assert world.news == [("trouble", "job")]
 
 

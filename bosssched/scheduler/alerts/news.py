@@ -45,7 +45,7 @@ def owed_news(job: Job, is_paused: bool, now: Instant) -> News | None:
     if not job.spec.notify:
         return None
     if told is None:
-        return News.TROUBLE if trouble and not trouble.is_old else None
+        return News.TROUBLE if trouble else None
     if trouble is None:
         return News.RECOVERED
     if now >= next_reminder(told) and not (job.is_one_shot or is_paused):

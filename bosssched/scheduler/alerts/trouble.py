@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
-
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import Cause, Record, Status, WaitReason, how_it_exited
@@ -44,7 +42,7 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
         job = cleared(job, now)
     trouble, at = job.state.trouble, overdue_at(job, pause)
     if at is not None and at <= now:
-        if trouble and not trouble.is_old:
+        if trouble:
             return job
         # So that it stays overdue if its slot moves with the zone.
         job = job.with_state(unmet_since=state.unmet_since or state.next_run_at)
@@ -83,18 +81,13 @@ def could_mend(old: JobSpec, new: JobSpec) -> bool:
 
 
 def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """For a job from before there was health: its trouble shows, and is not told."""
-    state = job.state
+    """Work out the last success and the trouble of a job that was stored without."""
     for record in history:
-        # With no count left, the job has been enabled since.
-        if state.consecutive_failures or not record.status.is_failure:
+        # If no failure is counted, the job has been enabled or has succeeded since.
+        if job.state.consecutive_failures or not record.status.is_failure:
             job = after_record(job, record)
-    job = job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
-    job = (
-        assess(job, None, now) if job.is_auto_disabled or state.schedule_error else job
-    )
-    trouble = job.state.trouble
-    return job.with_state(trouble=evolve(trouble, is_old=True)) if trouble else job
+    # Nothing says how long it was paused or disabled, so it is overdue from now.
+    return job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
 
 
 def _auto_disabled(job: Job, now: Instant) -> Job:

@@ -17,34 +17,29 @@ from bosssched.scheduler.transaction import Transaction
 Histories = Mapping[str, list[Record]]
 
 
-def note_upgrade(transaction: Transaction, histories: Histories) -> None:
-    if not transaction.snapshot.home.tracks_health:
-        _put_home(transaction, tracks_health=True)
-        for job in list(transaction.jobs.values()):
-            history = histories.get(job.id, [])
-            transaction.put(trouble.from_history(job, history, transaction.now))
-
-
 def note_boot(
     transaction: Transaction, histories: Histories, boot: str | None, started: Instant
 ) -> None:
-    """The daemon's first start after a boot is a slot of each ``at_boot`` job."""
-    last_boot = transaction.snapshot.home.boot
+    """The daemon's first start after a boot is a slot of each ``at_boot`` job.
+
+    A home that has seen no boot gets no such slot. It is new, or its jobs were stored
+    without their health, which their history then gives them.
+    """
+    last_boot, now = transaction.snapshot.home.boot, transaction.now
     if boot in (None, last_boot):
         return
-    _put_home(transaction, boot=boot)
-    slot = min(started, transaction.now)  # The clock may have been set since.
-    for job in list(transaction.jobs.values()) if last_boot else ():
-        # An older state.json knows of an older boot.
-        has_run = any(record.boot == boot for record in histories.get(job.id, ()))
-        if job.spec.at_boot and job.spec.enabled and not has_run:
+    transaction.put_home(boot=boot)
+    transaction.changed &= bool(transaction.jobs)  # An empty home needs no file yet.
+    slot = min(started, now)  # The clock may have been set back since the start.
+    for job in list(transaction.jobs.values()):
+        history = histories.get(job.id, [])
+        # An older state.json may have been put back since the job ran for this boot.
+        has_run = any(record.boot == boot for record in history)
+        if last_boot is None:
+            transaction.put(trouble.from_history(job, history, now))
+        elif job.spec.at_boot and job.spec.enabled and not has_run:
             job = set_aside(transaction, job, slot)
             transaction.put(owe(transaction, job, Due(slot, 1, at_boot=True)))
-
-
-def _put_home(transaction: Transaction, **changes: object) -> None:
-    transaction.put_home(**changes)
-    transaction.changed &= bool(transaction.jobs)  # An empty home needs no file yet.
 
 
 def follow_zone(transaction: Transaction, zone: str) -> None:
