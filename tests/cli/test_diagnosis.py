@@ -167,7 +167,7 @@ def test_a_home_from_before_there_was_health_shows_its_trouble(doctor):
     stored = {"version": 1, "jobs": [encode(FAILING)], "history": history}
     save_state(json.dumps(stored))
     assert doctor()["failing"]["problem"] == "its last run failed with exit 3"
-    save_state(json.dumps(stored | {"tracks_health": True}))
+    save_state(json.dumps(stored | {"boot": "a boot"}))
     assert "failing" not in doctor()
 
 

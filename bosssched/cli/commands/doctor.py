@@ -117,7 +117,7 @@ class Doctor(Command):
         now = time.time_ns()
         for job in snapshot.jobs.values():
             pause = snapshot.pause_of(job)
-            if not snapshot.home.tracks_health:
+            if snapshot.home.boot is None:
                 job = trouble.from_history(job, histories[job.id], now)
             job = trouble.assess(job, pause, now)
             yield job, health_of(job, pause, None, now, self.home.cli)
