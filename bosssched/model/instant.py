@@ -5,7 +5,6 @@ Stored times have up to nine decimals, three more than a datetime keeps.
 
 import re
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Annotated
 
 from bosssched.cron.zones import load_zone
@@ -53,7 +52,6 @@ def parse_instant(text: str) -> Instant:
     return from_datetime(moment) + int(decimals[:9].ljust(9, "0"))
 
 
-@lru_cache(maxsize=32)  # Jobs that are due together have the same few.
 def format_instant(instant: Instant, utc: str = "Z") -> str:
     """RFC 3339 in UTC, with 0, 3, 6 or 9 decimals."""
     decimals = f"{instant % SECOND:09}"

@@ -1,13 +1,12 @@
 """A job: what its user asked for, and where it stands."""
 
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
 
 from attrs import evolve, field, frozen
 
 from bosssched.model.fields import when_set
-from bosssched.model.instant import LAST_INSTANT, Instant
+from bosssched.model.instant import Instant
 from bosssched.model.record import Outcome, Record, Status, Trigger, WaitReason
 from bosssched.model.schedule import LocalZone
 from bosssched.model.spec import JobSpec
@@ -157,18 +156,6 @@ class Job:
     @property
     def is_auto_disabled(self) -> bool:
         return not self.spec.enabled and self.state.disabled_reason is not None
-
-    @cached_property
-    def idle_until(self) -> Instant:
-        """Until when the scheduler has nothing to do about the job."""
-        state = self.state
-        is_busy = state.running or state.owed or state.paused or state.unmet_since
-        is_unwell = state.trouble or state.schedule_error or state.disabled_reason
-        if is_busy or is_unwell or state.told:
-            return 0
-        if self.spec.enabled and state.next_run_at is not None:
-            return state.next_run_at
-        return LAST_INSTANT
 
     def has_only(self, record: Record) -> bool:
         """Whether this is a one-shot, and *record* is all that it will get."""

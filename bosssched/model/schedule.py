@@ -23,7 +23,8 @@ from bosssched.text import UNLIMITED, exact_span
 LOCAL = "local"
 MOST_IN_ANY = 64
 
-_parse = lru_cache(maxsize=10_000)(cron.parse_schedule)  # Many jobs share few.
+# Every question about a slot needs the parsed expression, and a round asks several.
+_parse = lru_cache(maxsize=1024)(cron.parse_schedule)
 
 
 @frozen

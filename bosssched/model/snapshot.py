@@ -1,6 +1,5 @@
 """Everything, apart from history, that must outlive the daemon."""
 
-from itertools import islice
 from typing import Annotated
 
 from attrs import define, evolve, field, frozen
@@ -75,15 +74,9 @@ class Snapshot:
 
     def job(self, job_id: str) -> Job:
         if job_id not in self.jobs:
-            # Comparing is slow, and everything else waits for it.
-            nearest = did_you_mean(job_id, islice(self.jobs, 500))
-            message = f"no such job {quoted(job_id)}{nearest}"
+            message = f"no such job {quoted(job_id)}{did_you_mean(job_id, self.jobs)}"
             raise SchedulerError(message, "no_such_job")
         return self.jobs[job_id]
-
-    def active_jobs(self, by: Instant) -> list[Job]:
-        """The few that may need something by then, of what may be thousands."""
-        return [job for job in self.jobs.values() if job.idle_until <= by]
 
     def pause_of(self, job: Job) -> Pause | None:
         """The job's pause and the home's, as one."""

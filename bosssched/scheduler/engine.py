@@ -327,7 +327,7 @@ class Engine:
         yield from self._waiting.deadlines
         yield math.inf if self._save_at is None else self._save_at
         instants = [pause.until] if (pause := snapshot.home.paused) else []
-        for job in snapshot.active_jobs(now + 2 * LONGEST_WAIT_SECONDS * SECOND):
+        for job in snapshot.jobs.values():
             instants.append(trouble.overdue_at(job, pause := snapshot.pause_of(job)))
             if job.spec.enabled:
                 instants += [job.state.next_run_at, pause.until if pause else None]

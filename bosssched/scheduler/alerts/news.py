@@ -135,7 +135,7 @@ class OwedNews:
         earlier, self._owed_since = self._owed_since, {}
         # With when each may be told. Trouble goes first, in case the rest is refused.
         owed: dict[News, list[tuple[float, Job]]] = {news: [] for news in News}
-        for job in snapshot.active_jobs(now):
+        for job in snapshot.jobs.values():
             pause = snapshot.pause_of(job)
             if news := owed_news(job, pause is not None, now):
                 since = earlier.get((job.id, news), awake)

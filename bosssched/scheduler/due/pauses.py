@@ -40,7 +40,7 @@ def end_expired(transaction: Transaction) -> None:
     now, home = transaction.now, transaction.snapshot.home.paused
     if home and home.until and home.until <= now:
         _resume_home(transaction, home.until)
-    for job in transaction.snapshot.active_jobs(now):
+    for job in list(transaction.jobs.values()):
         if (own := job.state.paused) and own.until and own.until <= now:
             _resume_job(transaction, job, own.until)
 

@@ -37,13 +37,11 @@ class WaitingRoom:
 
     def decide(self, transaction: Transaction) -> None:
         now, snapshot = transaction.now, transaction.snapshot
-        for job in snapshot.active_jobs(now):
+        for job in list(snapshot.jobs.values()):
             if slots.drops_slots(transaction, job):
                 transaction.put(slots.set_aside(transaction, job, now))
-        due = _due_jobs(snapshot, now)
-        self._groups = starts.busy_groups(snapshot, now) if due else {}
-        self.deadlines, waits = [], {}
-        for since, job in due:
+        self._groups, self.deadlines, waits = starts.busy_groups(snapshot), [], {}
+        for since, job in _due_jobs(snapshot, now):
             try:
                 wait = self._put_off(snapshot, job, since)
                 if wait := wait or self._decide(transaction, job, since):
@@ -152,6 +150,6 @@ class WaitingRoom:
 
 def _due_jobs(snapshot: Snapshot, now: Instant) -> list[tuple[Instant, Job]]:
     """Each with its oldest slot, and in the order of those."""
-    jobs = ((slots.oldest_due(job, now), job) for job in snapshot.active_jobs(now))
+    jobs = ((slots.oldest_due(job, now), job) for job in snapshot.jobs.values())
     due = [(since, job) for since, job in jobs if since is not None]
     return sorted(due, key=lambda each: each[0])

@@ -139,7 +139,7 @@ def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
 
 def assess_health(transaction: Transaction) -> None:
     snapshot, now = transaction.snapshot, transaction.now
-    for job in snapshot.active_jobs(now):
+    for job in list(snapshot.jobs.values()):
         job = trouble.assess(job, snapshot.pause_of(job), now)
         is_heard = job.spec.notify and snapshot.home.notify != OFF
         if job.state.told and not (job.state.trouble or is_heard):

@@ -71,10 +71,10 @@ def note_leader(transaction: Transaction, run: LiveRun, leader: Leader) -> None:
             transaction.put(job.with_state(running=evolve(running, **asdict(leader))))
 
 
-def busy_groups(snapshot: Snapshot, now: Instant) -> dict[str, tuple[str, Running]]:
+def busy_groups(snapshot: Snapshot) -> dict[str, tuple[str, Running]]:
     """The groups that have a live run, with that run and its job's id."""
     busy = {}
-    for job in snapshot.active_jobs(now):
+    for job in snapshot.jobs.values():
         if running := job.state.running:
             for group in filter(None, (running.group, job.spec.group)):
                 busy[group] = job.id, running
@@ -95,7 +95,7 @@ def _check_that_it_can_start(transaction: Transaction, job: Job) -> None:
         message = f"job is already running ({running.run_id})"
         raise SchedulerError(message, "already_running")
     if (group := job.spec.group) and (
-        holder := busy_groups(transaction.snapshot, transaction.now).get(group)
+        holder := busy_groups(transaction.snapshot).get(group)
     ):
         message = f"group {quoted(group)} is busy: job {quoted(holder[0])} is running"
         raise SchedulerError(message, "group_busy")
