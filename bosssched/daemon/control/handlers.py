@@ -51,20 +51,20 @@ class Handlers:
 
     async def do_status(self, request: requests.Status, caller: Caller) -> object:
         engine, snapshot = self._engine, self._engine.snapshot
-        active = snapshot.active_jobs(engine.clock.wall())
-        states = [engine.health_of(job).state for job in active]
+        jobs = snapshot.jobs.values()
+        states = [engine.health_of(job).state for job in jobs]
         return {
             "pid": os.getpid(),
             "version": __version__,
             "home": self._home,
             "started_at": format_instant(engine.started_at),
             "jobs": len(snapshot.jobs),
-            "running": sum(1 for job in active if job.state.running),
-            "auto_disabled": sum(1 for job in active if job.is_auto_disabled),
+            "running": sum(1 for job in jobs if job.state.running),
+            "auto_disabled": sum(1 for job in jobs if job.is_auto_disabled),
             "trouble": states.count(State.TROUBLE),
             "waiting": states.count(State.WAITING),
             "paused": encode(snapshot.home.paused),
-            "paused_jobs": sum(1 for job in active if job.state.paused),
+            "paused_jobs": sum(1 for job in jobs if job.state.paused),
             "store_error": engine.store_error,
             "damaged_history": await self._history.damaged_files(),
             "path": self._path,
