@@ -19,7 +19,6 @@ from cronsim import CronSim
 
 from benchmarks.figures import Row, ratio_row
 from bosssched.cron import local_times, parse_schedule, syntax
-from bosssched.cron.union import count_slots
 
 EXPRESSIONS = (
     "* * * * *",
@@ -110,16 +109,16 @@ def _over_expressions(take_samples):
     }
 
 
-def _milliseconds_to_count(texts, years, rounds):
+def _milliseconds_to_count_a_year(rounds):
     samples = []
     for _ in range(rounds):
         # A new zone object each time, so that finding its changes is timed too.
         zone = ZoneInfo.no_cache(ZONE.key)
-        schedules = [parse_schedule(text, zone) for text in texts]
+        schedule = parse_schedule("* * * * * *", zone)
         began = time.process_time()
-        slots = count_slots(schedules, FIRST, FIRST + years * YEAR)
+        slots = schedule.count(FIRST, FIRST + YEAR)
         samples.append((time.process_time() - began) * 1e3)
-        assert slots == years * YEAR
+        assert slots == YEAR
     return statistics.median(samples)
 
 
@@ -135,13 +134,12 @@ def measure(rounds=7, calls=500):
             lambda e: _time_next(_from_datetimes(e), e, aware, rounds, calls)
         ),
         _over_expressions(lambda e: _time_first_parse(e, calls)),
-        _milliseconds_to_count(["* * * * * *"], 1, rounds),
-        _milliseconds_to_count([f"{n} * * * * *" for n in range(60)], 10, rounds),
+        _milliseconds_to_count_a_year(rounds),
     )
 
 
 def rows(figures):
-    seconds, datetimes, parse, year, decade = figures
+    seconds, datetimes, parse, year = figures
     ours, rust = datetimes.pop(OURS), datetimes.pop(RUST)
     # The target is its time for datetimes. For floats, which it reads as UTC, it
     # is faster than we are, and the row says so.
@@ -165,10 +163,3 @@ def rows(figures):
     )
     yield ratio_row("First parse", parse[OURS], "cronsim", parse["cronsim"], 1)
     yield Row("Counting a year's seconds", f"{year:.2f} ms", "", "< 10 ms", year < 10)
-    yield Row(
-        "Counting ten years of 60 schedules together",
-        f"{decade:.0f} ms",
-        "",
-        "< 100 ms",
-        decade < 100,
-    )
