@@ -24,9 +24,9 @@ from bosssched.scheduler.due import clock_changes, machine_changes, pauses
 from bosssched.scheduler.due.checks import Checks
 from bosssched.scheduler.due.waiting import WaitingRoom
 from bosssched.scheduler.interfaces import IClock, IRunner, IStore
-from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.runs.processes import Processes
+from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Event, Transaction
 
@@ -167,7 +167,7 @@ class Engine:
             raise SchedulerError(f"job is not running: {run_id} is over", "not_running")
         return self.processes.runs[run_id]
 
-    def wait_of(self, job: Job) -> health.Wait | None:
+    def wait_of(self, job: Job) -> Wait | None:
         return self._waiting.waits.get(job.id)
 
     def health_of(self, job: Job) -> health.Health:
@@ -193,7 +193,7 @@ class Engine:
                 transaction = change.applied_to(transaction)
             if not self._is_stopping:
                 self._waiting.decide(transaction)
-            outcomes.assess_health(transaction)
+            trouble.assess_all(transaction)
 
             await self._commit(transaction)
         except Exception as error:

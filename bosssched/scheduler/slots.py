@@ -2,17 +2,112 @@
 
 from collections.abc import Iterator
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from bosssched.model.instant import HOUR, SECOND, Instant
 from bosssched.model.job import Due, Job
-from bosssched.model.record import Trigger
+from bosssched.model.record import Trigger, WaitReason
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.transaction import Transaction
 
 ON_TIME_SECONDS = 5
 # A step back of up to this much is sat out. A longer one means a clock was wrong.
 WRONG_CLOCK = 3 * HOUR
+
+
+@frozen
+class Wait:
+    """Why a job's due slots have had no decision yet."""
+
+    reason: WaitReason
+    since: Instant
+    what: str  # Follows "waiting for". It may hold a check's output.
+    # When the run that it waits for began, if it should follow that at once.
+    behind_run_from: Instant | None = None
+    has_failed_check: bool = False
+
+
+# Where a job points.
+
+
+def point_after(job: Job, since: Instant) -> Job:
+    """Point the job at its first slot after *since*."""
+    try:
+        slot = job.slot_after(since)
+        while slot is not None and slot in job.state.spent_slots:
+            slot = job.slot_after(slot)
+    except ValueError as error:
+        return job.with_state(next_run_at=None, schedule_error=str(error))
+    return job.with_state(next_run_at=slot, schedule_error=None)
+
+
+def upcoming(job: Job) -> Iterator[Instant]:
+    """The job's slots from ``next_run_at`` on."""
+    while job.spec.enabled and (slot := job.state.next_run_at) is not None:
+        yield slot
+        job = point_after(job, slot)
+
+
+def decided_until(job: Job, now: Instant) -> Instant:
+    """*now*, or after a step back the last slot that the job has moved past."""
+    next_slot = job.state.next_run_at
+    if next_slot is None or next_slot <= now:
+        return now
+    last = job.latest_slot(next_slot - 1) or now
+    return last if now < last <= now + WRONG_CLOCK else now
+
+
+def in_zone(job: Job, zone: str | None) -> Job:
+    """Give the job the machine's zone, if its schedule follows that and it has none."""
+    local = None
+    if job.spec.schedule.local_part:
+        local = job.state.zone or (LocalZone(zone) if zone else None)
+    return job if local == job.state.zone else job.with_state(zone=local)
+
+
+# Which of its slots have come.
+
+
+def oldest_due(job: Job, now: Instant) -> Instant | None:
+    """The oldest slot that has come, and has had no decision."""
+    state = job.state
+    if not job.spec.enabled:
+        return None
+    if state.owed:
+        return min(state.owed.oldest, now)
+    is_due = state.next_run_at is not None and state.next_run_at <= now
+    return state.next_run_at if is_due else None
+
+
+def due(job: Job, now: Instant) -> Due | None:
+    """All the slots that have come, and have had no decision."""
+    return _merge(job.state.owed, _passed(job, now))
+
+
+def _passed(job: Job, now: Instant) -> Due | None:
+    """The slots from ``next_run_at`` up to *now*."""
+    first, spent = job.state.next_run_at, job.state.spent_slots
+    if not job.spec.enabled or first is None or first > now:
+        return None
+    latest = job.latest_slot(now)
+    if latest is None or latest <= first:
+        return Due(first, 1)
+    ran = sum(job.count_slots(each, each) for each in spent if first <= each <= latest)
+    rewound_from = job.state.rewound_from
+    is_back = rewound_from is not None and job.slot_after(now) == rewound_from
+    count = job.count_slots(first, latest) - ran
+    return Due(latest, count, revisited=latest in spent or is_back, first=first)
+
+
+def _merge(earlier: Due | None, later: Due | None) -> Due | None:
+    if not (earlier and later):
+        return earlier or later
+    at_boot = earlier.at_boot or later.at_boot
+    count = earlier.count + later.count
+    return Due(later.slot, count, later.revisited, earlier.oldest, at_boot)
+
+
+# How late they are.
 
 
 def lateness(slot: Instant, now: Instant) -> int:
@@ -36,51 +131,25 @@ def trigger_for(due: Due, now: Instant) -> Trigger:
     return Trigger.SCHEDULE if on_time else Trigger.CATCH_UP
 
 
-def oldest_due(job: Job, now: Instant) -> Instant | None:
-    """The oldest slot that has come, and has had no decision."""
-    state = job.state
-    if not job.spec.enabled:
-        return None
-    if state.owed:
-        return min(state.owed.oldest, now)
-    is_due = state.next_run_at is not None and state.next_run_at <= now
-    return state.next_run_at if is_due else None
+# Moving the job past them.
 
 
-def point_after(job: Job, since: Instant) -> Job:
-    """Point the job at its first slot after *since*."""
-    try:
-        slot = job.slot_after(since)
-        while slot is not None and slot in job.state.spent_slots:
-            slot = job.slot_after(slot)
-    except ValueError as error:
-        return job.with_state(next_run_at=None, schedule_error=str(error))
-    return job.with_state(next_run_at=slot, schedule_error=None)
+def take_due(transaction: Transaction, job: Job) -> tuple[Job, Due]:
+    """The job without its due slots, and those slots, for one decision."""
+    job = set_aside(transaction, job, transaction.now)
+    assert job.state.owed, "only a job with due slots is decided"
+    return job.with_state(owed=None), job.state.owed
 
 
-def passed(job: Job, now: Instant) -> Due | None:
-    """The slots from ``next_run_at`` up to *now*."""
-    first, spent = job.state.next_run_at, job.state.spent_slots
-    if not job.spec.enabled or first is None or first > now:
-        return None
-    latest = job.latest_slot(now)
-    if latest is None or latest <= first:
-        return Due(first, 1)
-    ran = sum(job.count_slots(each, each) for each in spent if first <= each <= latest)
-    rewound_from = job.state.rewound_from
-    is_back = rewound_from is not None and job.slot_after(now) == rewound_from
-    count = job.count_slots(first, latest) - ran
-    return Due(latest, count, revisited=latest in spent or is_back, first=first)
-
-
-def due(job: Job, now: Instant) -> Due | None:
-    """All the slots that have come, and have had no decision."""
-    return merge(job.state.owed, passed(job, now))
+def set_aside(transaction: Transaction, job: Job, until: Instant) -> Job:
+    """Move the job past its slots: they are dropped, or else owed a decision."""
+    job, due = pass_slots(job, until)
+    return owe(transaction, job, due) if due else job
 
 
 def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
     """Move the job past its slots up to *now*, and say which they were."""
-    slots = passed(job, now)
+    slots = _passed(job, now)
     if slots is None:
         return job, None
     spent, rewound_from = job.state.spent_slots, job.state.rewound_from
@@ -92,36 +161,14 @@ def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
     return point_after(job, now), slots
 
 
-def merge(earlier: Due | None, later: Due | None) -> Due | None:
-    if not (earlier and later):
-        return earlier or later
-    at_boot = earlier.at_boot or later.at_boot
-    count = earlier.count + later.count
-    return Due(later.slot, count, later.revisited, earlier.oldest, at_boot)
-
-
-def decided_until(job: Job, now: Instant) -> Instant:
-    """*now*, or after a step back the last slot that the job has moved past."""
-    next_slot = job.state.next_run_at
-    if next_slot is None or next_slot <= now:
-        return now
-    last = job.latest_slot(next_slot - 1) or now
-    return last if now < last <= now + WRONG_CLOCK else now
-
-
-def in_zone(job: Job, zone: str | None) -> Job:
-    """Give the job the machine's zone, if its schedule follows that and it has none."""
-    local = None
-    if job.spec.schedule.local_part:
-        local = job.state.zone or (LocalZone(zone) if zone else None)
-    return job if local == job.state.zone else job.with_state(zone=local)
-
-
-def upcoming(job: Job) -> Iterator[Instant]:
-    """The job's slots from ``next_run_at`` on."""
-    while job.spec.enabled and (slot := job.state.next_run_at) is not None:
-        yield slot
-        job = point_after(job, slot)
+def owe(transaction: Transaction, job: Job, due: Due) -> Job:
+    state = job.state
+    unmet = state.unmet_since or (None if due.revisited else due.oldest)
+    if state.running and drops_slots(transaction, job):
+        dropped = state.running.dropped_slots + due.count
+        running = evolve(state.running, dropped_slots=dropped)
+        return job.with_state(running=running, unmet_since=unmet)
+    return job.with_state(owed=_merge(state.owed, due), unmet_since=unmet)
 
 
 def drops_slots(transaction: Transaction, job: Job) -> bool:
@@ -133,26 +180,3 @@ def drops_slots(transaction: Transaction, job: Job) -> bool:
     if running is None or job.is_one_shot:
         return False
     return running.run_id not in transaction.stale_runs
-
-
-def set_aside(transaction: Transaction, job: Job, until: Instant) -> Job:
-    """Move the job past its slots: they are dropped, or else owed a decision."""
-    job, due = pass_slots(job, until)
-    return owe(transaction, job, due) if due else job
-
-
-def owe(transaction: Transaction, job: Job, due: Due) -> Job:
-    state = job.state
-    unmet = state.unmet_since or (None if due.revisited else due.oldest)
-    if state.running and drops_slots(transaction, job):
-        dropped = state.running.dropped_slots + due.count
-        running = evolve(state.running, dropped_slots=dropped)
-        return job.with_state(running=running, unmet_since=unmet)
-    return job.with_state(owed=merge(state.owed, due), unmet_since=unmet)
-
-
-def take_due(transaction: Transaction, job: Job) -> tuple[Job, Due]:
-    """The job without its due slots, and those slots, for one decision."""
-    job = set_aside(transaction, job, transaction.now)
-    assert job.state.owed, "only a job with due slots is decided"
-    return job.with_state(owed=None), job.state.owed

@@ -6,7 +6,7 @@ from twisted.internet.defer import Deferred
 from bosssched.errors import SchedulerError, WriteError
 from bosssched.model.job import Job
 from bosssched.model.validation import read_spec
-from bosssched.scheduler.runs import failures, starts
+from bosssched.scheduler.runs import outcomes, starts
 from tests.scheduler.fakes import FakeRunner, Life
 from tests.scheduler.world import job_data, result_of
 
@@ -215,7 +215,7 @@ def test_a_fault_in_deciding_one_job_holds_up_no_other(world, faults, monkeypatc
 
 @pytest.mark.parametrize(
     ("owner", "name", "status"),
-    [(FakeRunner, "start", "failed"), (failures, "count", "success")],
+    [(FakeRunner, "start", "failed"), (outcomes, "count_failures", "success")],
 )
 def test_a_fault_in_one_run_leaves_a_record_and_the_job_goes_on(
     world, faults, monkeypatch, owner, name, status

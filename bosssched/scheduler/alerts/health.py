@@ -9,6 +9,7 @@ from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import WaitReason
 from bosssched.scheduler.alerts.trouble import assess
+from bosssched.scheduler.slots import Wait
 from bosssched.text import exact_span, span
 
 
@@ -27,18 +28,6 @@ class Health:
     reason: str | None = None
     since: Instant | None = None
     fix: str | None = None  # A command.
-
-
-@frozen
-class Wait:
-    """Why a job's due slots have had no decision yet."""
-
-    reason: WaitReason
-    since: Instant
-    what: str  # Follows "waiting for". It may hold a check's output.
-    # When the run that it waits for began, if it should follow that at once.
-    behind_run_from: Instant | None = None
-    has_failed_check: bool = False
 
 
 def health_of(

@@ -12,9 +12,9 @@ from twisted.logger import Logger
 from bosssched.model.record import Outcome, Status, summarize
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting, Snapshot
 from bosssched.model.spec import Argv
-from bosssched.scheduler.alerts.health import Wait
 from bosssched.scheduler.alerts.news import Message, OwedNews, note_told
 from bosssched.scheduler.interfaces import IProcess, IRunner, Program
+from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 

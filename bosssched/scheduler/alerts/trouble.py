@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import Cause, Record, Status, WaitReason, how_it_exited
+from bosssched.model.snapshot import OFF
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.scheduler.slots import oldest_due
+from bosssched.scheduler.transaction import Transaction
 from bosssched.text import UNLIMITED, counted, exact_span
 
 # These last as long as their cause does, whatever runs do.
@@ -26,6 +28,16 @@ def overdue_at(job: Job, pause: Pause | None) -> Instant | None:
 def is_overdue(job: Job, pause: Pause | None, now: Instant) -> bool:
     at = overdue_at(job, pause)
     return at is not None and at <= now
+
+
+def assess_all(transaction: Transaction) -> None:
+    snapshot, now = transaction.snapshot, transaction.now
+    for job in list(snapshot.jobs.values()):
+        job = assess(job, snapshot.pause_of(job), now)
+        is_heard = job.spec.notify and snapshot.home.notify != OFF
+        if job.state.told and not (job.state.trouble or is_heard):
+            job = job.with_state(told=None)  # It would be stale by the time it's told.
+        transaction.put(job)
 
 
 def assess(job: Job, pause: Pause | None, now: Instant) -> Job:

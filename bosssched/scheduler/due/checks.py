@@ -8,9 +8,9 @@ from bosssched.model.instant import Instant
 from bosssched.model.job import Job
 from bosssched.model.record import Outcome, Status, WaitReason, how_it_exited
 from bosssched.model.spec import JobSpec
-from bosssched.scheduler.alerts.health import Wait
 from bosssched.scheduler.interfaces import IProcess
 from bosssched.scheduler.runs.processes import Processes
+from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 

@@ -24,7 +24,7 @@ from bosssched.model.instant import DAY, SECOND, Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import KEPT_RECORDS, Record
 from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.runs import failures
+from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
 from bosssched.scheduler.transaction import Transaction
 
@@ -90,7 +90,7 @@ def _past_recorded_runs(job: Job, history: Sequence[Record], now: Instant) -> Jo
         job = point_after(job, last)
     for run in reversed(unknown):
         if run.finished_at > (state.last_finished_at or 0):
-            job = trouble.after_record(failures.count(job, run), run)
+            job = trouble.after_record(outcomes.count_failures(job, run), run)
             job = job.with_state(
                 last_status=run.status, last_finished_at=run.finished_at
             )

@@ -8,9 +8,9 @@ from bosssched.model.job import Due, Job, Running
 from bosssched.model.record import Status, WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
-from bosssched.scheduler.alerts.health import Wait
 from bosssched.scheduler.due.checks import Checks
 from bosssched.scheduler.runs import outcomes, starts
+from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted

@@ -4,12 +4,12 @@ from attrs import asdict, define, evolve, field
 from twisted.internet.defer import Deferred, succeed
 
 from bosssched.errors import SchedulerError
-from bosssched.model.instant import Instant
+from bosssched.model.instant import Instant, format_instant
 from bosssched.model.job import Job, Running
 from bosssched.model.record import Cause, Outcome, Record, Status
 from bosssched.model.spec import JobSpec
 from bosssched.model.streams import STREAMS, Chunk, Tail
-from bosssched.scheduler.interfaces import IOutput, IProcess
+from bosssched.scheduler.interfaces import IOutput, IProcess, Launch, Role, Trace
 
 
 @define(eq=False)
@@ -37,6 +37,33 @@ class LiveRun:
     @property
     def id(self) -> str:
         return self.running.run_id
+
+    def launch(self) -> Launch:
+        spec, slot = self.spec, self.running.slot
+        assert spec, "a stale run is never started"
+        variables = {
+            "BOSS_SCHED_JOB_ID": spec.id,
+            "BOSS_SCHED_RUN_ID": self.id,
+            "BOSS_SCHED_SLOT": "" if slot is None else format_instant(slot, "+00:00"),
+        }
+        return Launch(
+            key=self.id,
+            role=Role.RUN,
+            command=spec.command,
+            cwd=spec.cwd,
+            env=spec.env | variables,
+            timeout_seconds=spec.timeout_seconds,
+            grace_seconds=self.grace_seconds,
+        )
+
+    def trace(self) -> Trace:
+        return Trace(
+            key=self.id,
+            leader=self.running.leader,
+            since=self.running.started_at,
+            variables={"BOSS_SCHED_RUN_ID": self.id},
+            grace_seconds=self.grace_seconds,
+        )
 
     def when_recorded(self) -> Deferred[Record]:
         """It fails if the record can't be saved. Cancelling it leaves the run alone."""

@@ -4,20 +4,18 @@ from typing import Any
 
 from attrs import evolve
 
-from bosssched.model.job import HookResult, Job, Leader
+from bosssched.model.job import Job
 from bosssched.model.record import (
     Cause,
-    Outcome,
     Record,
     Status,
     Trigger,
     WaitReason,
     summarize,
 )
-from bosssched.model.snapshot import OFF, Hook
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.runs import failures
+from bosssched.scheduler.runs import hooks
 from bosssched.scheduler.slots import drops_slots, set_aside, take_due
 from bosssched.scheduler.transaction import Transaction
 
@@ -41,7 +39,7 @@ def finish(transaction: Transaction, record: Record) -> Record:
     elif record.status is Status.SUCCESS:
         record = _with_slot_stood_in_for(transaction, job, record)
     record = store_record(transaction, record)
-    job = failures.count(transaction.jobs[job.id], record)
+    job = count_failures(transaction.jobs[job.id], record)
     job = _follow_up(transaction, job, record)
     if (
         job.spec.delete_after_success
@@ -73,6 +71,14 @@ def store_record(transaction: Transaction, record: Record) -> Record:
         )
     _announce(transaction, "run_finished", record)
     return record
+
+
+def count_failures(job: Job, record: Record) -> Job:
+    if record.status is Status.SUCCESS:
+        return job.with_state(consecutive_failures=0)
+    if record.status.is_failure:
+        return job.with_state(consecutive_failures=job.state.consecutive_failures + 1)
+    return job
 
 
 def skip(
@@ -132,40 +138,9 @@ def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
     if job.state.owed:
         job, record = skip(transaction, job, Cause.DISABLED)
         if job.has_only(record):
-            job = _owe_hook(transaction, job, failures.hook_for(job, record))
+            job = hooks.owe(transaction, job, hooks.hook_for(job, record))
     transaction.announce("job_disabled", job.id, reason or "disabled")
     return job.with_spec(enabled=False).with_state(disabled_reason=reason)
-
-
-def assess_health(transaction: Transaction) -> None:
-    snapshot, now = transaction.snapshot, transaction.now
-    for job in list(snapshot.jobs.values()):
-        job = trouble.assess(job, snapshot.pause_of(job), now)
-        is_heard = job.spec.notify and snapshot.home.notify != OFF
-        if job.state.told and not (job.state.trouble or is_heard):
-            job = job.with_state(told=None)  # It would be stale by the time it's told.
-        transaction.put(job)
-
-
-def note_hook_leader(transaction: Transaction, hook: Hook, leader: Leader) -> None:
-    with transaction.unhurried():
-        transaction.put_hook(evolve(hook, leader=leader))
-
-
-def finish_hook(transaction: Transaction, run_id: str, outcome: Outcome) -> None:
-    hook = transaction.drop_hook(run_id)
-    job = transaction.jobs.get(hook.job_id)
-    if job and job.state.last_hook == HookResult(run_id, None, hook.name):
-        result = HookResult(run_id, outcome, hook.name)
-        transaction.put(job.with_state(last_hook=result))
-    transaction.announce(
-        "hook_finished",
-        hook.job_id,
-        f"{hook.name} for run {run_id}: {summarize(outcome)}",
-        run_id=run_id,
-        status=outcome.status,
-        hook=hook.name,
-    )
 
 
 def _with_slot_stood_in_for(
@@ -182,18 +157,19 @@ def _with_slot_stood_in_for(
 def _follow_up(transaction: Transaction, job: Job, record: Record) -> Job:
     """What a record sets off: trouble or its end, auto-disabling, and a hook."""
     job = trouble.after_record(job, record)
-    disabling = failures.reason_to_disable(job, record)
-    hook = failures.hook_for(job, record, disabling)
+    disabling = _reason_to_disable(job, record)
+    hook = hooks.hook_for(job, record, disabling)
     if disabling:
         job = disable(transaction, job, disabling)
-    return transaction.put(_owe_hook(transaction, job, hook))
+    return transaction.put(hooks.owe(transaction, job, hook))
 
 
-def _owe_hook(transaction: Transaction, job: Job, hook: Hook | None) -> Job:
-    if hook is None:
-        return job
-    transaction.put_hook(hook)
-    return job.with_state(last_hook=HookResult(hook.run_id, None, hook.name))
+def _reason_to_disable(job: Job, record: Record) -> str | None:
+    failures, limit = job.state.consecutive_failures, job.spec.max_consecutive_failures
+    if record.status.is_failure and job.spec.enabled and 0 < limit <= failures:
+        last = summarize(record)
+        return f"auto-disabled after {failures} consecutive failures (last: {last})"
+    return None
 
 
 def _announce(transaction: Transaction, kind: str, record: Record) -> None:

@@ -24,20 +24,17 @@ from bosssched.scheduler.interfaces import (
     Launch,
     OnOutput,
     Role,
+    Trace,
 )
-from bosssched.scheduler.runs import outcomes, starts
-from bosssched.scheduler.runs.launches import (
-    hook_trace,
-    run_launch,
-    run_trace,
-    short_launch,
-)
+from bosssched.scheduler.runs import hooks, outcomes, starts
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Event, Transaction
 
 SHUTDOWN_GRACE_SECONDS = 10
 SHUT_DOWN = "scheduler shut down during the run"
 _NO_SIGN = "scheduler restarted as the run was starting; no process was found"
+_TIMEOUT_SECONDS = {Role.HOOK: 60, Role.CHECK: 30, Role.NOTIFIER: 60}
+_SHORT_GRACE_SECONDS = 5
 _LAST_WORDS_BYTES = 300
 _log = Logger()
 
@@ -71,8 +68,9 @@ class Processes:
             LiveRun(each.job_id, each.running, each.kill_grace_seconds)
             for each in snapshot.removed_runs.values()
         ]
-        hooks = list(snapshot.hooks.values())
-        found = self._runner.recover([*map(run_trace, runs), *map(hook_trace, hooks)])
+        owed = list(snapshot.hooks.values())
+        traces = [*(run.trace() for run in runs), *map(_trace_of, owed)]
+        found = self._runner.recover(traces)
         for run, process in zip(runs, found, strict=False):
             self.runs[run.id], run.process = run, process
             self.stale_runs.add(run.id)
@@ -80,7 +78,7 @@ class Processes:
                 self._watch(process).addCallback(self._end_run, run)
             else:
                 self._end_run(Outcome(Status.INTERRUPTED, _NO_SIGN), run)
-        for hook, process in zip(hooks, found[len(runs) :], strict=True):
+        for hook, process in zip(owed, found[len(runs) :], strict=True):
             if process:
                 self._hooks.add(hook.run_id)
                 self._watch(process).addCallback(self._end_hook, hook)
@@ -137,7 +135,6 @@ class Processes:
                 )
 
     def _start_run(self, run: LiveRun) -> None:
-        assert run.spec
         output = run.output = self._store.open_output(run.job_id, run.id)
 
         def ended(outcome: Outcome) -> None:
@@ -145,7 +142,7 @@ class Processes:
             self._end_run(outcome, run)
 
         try:
-            run.process = self._start(run_launch(run, run.spec), run.write)
+            run.process = self._start(run.launch(), run.write)
         except Exception as error:
             _log.failure("could not start run {id}", id=run.id)
             ended(Outcome(Status.FAILED, f"internal error: {error!r}"))
@@ -182,7 +179,7 @@ class Processes:
     def _start_hook(self, hook: Hook) -> None:
         async def attend(process: IProcess) -> None:
             if leader := await process.started:
-                note = partial(outcomes.note_hook_leader, hook=hook, leader=leader)
+                note = partial(hooks.note_leader, hook=hook, leader=leader)
                 self._note(note)
             process.ended.addCallback(ended, leader)
 
@@ -193,16 +190,16 @@ class Processes:
                 self._runner.forget(hook.key)
 
         env = {**hook.env, **hook.variables}
-        launch = short_launch(hook.key, Role.HOOK, hook.command, hook.cwd, env)
         self._hooks.add(hook.run_id)
-        Deferred.fromCoroutine(attend(self._start_short(launch)))
+        process = self._start_short(hook.key, Role.HOOK, hook.command, hook.cwd, env)
+        Deferred.fromCoroutine(attend(process))
 
     def _end_hook(self, outcome: Outcome, hook: Hook) -> None:
         def saved(_: object) -> None:
             self._hooks.remove(hook.run_id)
             self._runner.forget(hook.key)
 
-        finish = partial(outcomes.finish_hook, run_id=hook.run_id, outcome=outcome)
+        finish = partial(hooks.finish, run_id=hook.run_id, outcome=outcome)
         self._note(finish).addCallback(saved)
 
     def _start_unstored(
@@ -214,12 +211,27 @@ class Processes:
             self._runner.forget(key)
             return outcome
 
-        process = self._start_short(short_launch(key, role, command, cwd, env))
+        process = self._start_short(key, role, command, cwd, env)
         process.ended.addCallback(forget)
         return process
 
-    def _start_short(self, launch: Launch) -> IProcess:
-        """A hook, a check or the notifier: its last words go into its outcome."""
+    def _start_short(
+        self, key: str, role: Role, command: Argv, cwd: str | None, env: dict[str, str]
+    ) -> IProcess:
+        """Start a hook, a check or the notifier.
+
+        These have no record, so the last line that a failing one prints is kept as
+        the detail of its outcome.
+        """
+        launch = Launch(
+            key=key,
+            role=role,
+            command=command,
+            cwd=cwd,
+            env=env,
+            timeout_seconds=_TIMEOUT_SECONDS[role],
+            grace_seconds=_SHORT_GRACE_SECONDS,
+        )
         said = {stream: bytearray() for stream in STREAMS}
 
         def hear(chunk: Chunk) -> None:
@@ -247,3 +259,15 @@ class Processes:
 
         self._live.add(process)
         return process.ended.addCallback(ended)
+
+
+def _trace_of(hook: Hook) -> Trace:
+    # What the run itself left behind has the same run id, but no status.
+    marks = ("BOSS_SCHED_RUN_ID", "BOSS_SCHED_STATUS")
+    return Trace(
+        key=hook.key,
+        leader=hook.leader,
+        since=hook.owed_at,
+        variables={name: hook.variables.get(name, "") for name in marks},
+        grace_seconds=_SHORT_GRACE_SECONDS,
+    )

@@ -1,24 +1,15 @@
-"""The rules for counting failures, for auto-disabling, and for which hook runs."""
+"""Which hook a record sets off, and what is stored of it until it has ended.
 
-from bosssched.model.job import Job
-from bosssched.model.record import Cause, Record, Status, summarize
+A hook is committed together with its record, so a crash can't come between the two
+and lose it.
+"""
+
+from attrs import evolve
+
+from bosssched.model.job import HookResult, Job, Leader
+from bosssched.model.record import Cause, Outcome, Record, Status, summarize
 from bosssched.model.snapshot import Hook
-
-
-def count(job: Job, record: Record) -> Job:
-    if record.status is Status.SUCCESS:
-        return job.with_state(consecutive_failures=0)
-    if record.status.is_failure:
-        return job.with_state(consecutive_failures=job.state.consecutive_failures + 1)
-    return job
-
-
-def reason_to_disable(job: Job, record: Record) -> str | None:
-    failures, limit = job.state.consecutive_failures, job.spec.max_consecutive_failures
-    if record.status.is_failure and job.spec.enabled and 0 < limit <= failures:
-        last = summarize(record)
-        return f"auto-disabled after {failures} consecutive failures (last: {last})"
-    return None
+from bosssched.scheduler.transaction import Transaction
 
 
 def hook_for(job: Job, record: Record, disabling: str | None = None) -> Hook | None:
@@ -50,6 +41,34 @@ def hook_for(job: Job, record: Record, disabling: str | None = None) -> Hook | N
             "BOSS_SCHED_REASON": reason,
             "BOSS_SCHED_EXIT_CODE": exit_code,
         },
+    )
+
+
+def owe(transaction: Transaction, job: Job, hook: Hook | None) -> Job:
+    if hook is None:
+        return job
+    transaction.put_hook(hook)
+    return job.with_state(last_hook=HookResult(hook.run_id, None, hook.name))
+
+
+def note_leader(transaction: Transaction, hook: Hook, leader: Leader) -> None:
+    with transaction.unhurried():
+        transaction.put_hook(evolve(hook, leader=leader))
+
+
+def finish(transaction: Transaction, run_id: str, outcome: Outcome) -> None:
+    hook = transaction.drop_hook(run_id)
+    job = transaction.jobs.get(hook.job_id)
+    if job and job.state.last_hook == HookResult(run_id, None, hook.name):
+        result = HookResult(run_id, outcome, hook.name)
+        transaction.put(job.with_state(last_hook=result))
+    transaction.announce(
+        "hook_finished",
+        hook.job_id,
+        f"{hook.name} for run {run_id}: {summarize(outcome)}",
+        run_id=run_id,
+        status=outcome.status,
+        hook=hook.name,
     )
 
 
