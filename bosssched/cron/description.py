@@ -1,4 +1,8 @@
-"""Say in plain English when an expression fires."""
+"""Say in plain English when an expression fires.
+
+The words come from the values that the fields select and not from their text, so
+they show what an expression does even where its author meant something else.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise, product

@@ -1,4 +1,8 @@
-"""A cron expression in a time zone, and the questions it answers."""
+"""A `Schedule` is a cron expression in a time zone.
+
+It works in whole Unix seconds, which no clock change makes ambiguous, and converts
+only what it is given and what it answers.
+"""
 
 import math
 import time

@@ -1,4 +1,7 @@
-"""Read cron text into the values that each field allows."""
+"""Read cron text into the values that each field allows.
+
+Nothing is guessed: text that is not valid raises a `CronError` that names its field.
+"""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""Wait for a slot by a wall clock that may jump in either direction."""
+"""Wait for a slot by a wall clock that may jump in either direction.
+
+A wait is made of short naps, since a timer knows nothing of such jumps.
+"""
 
 import math
 import time
@@ -62,5 +65,5 @@ def next_unspent(slots: Slots) -> Iterator[Cursor]:
     spent = _spent.get({})
     cursor = Cursor(slots, time.time(), spent.get(slots))
     yield cursor
-    # A copy, since a task shares the old one with the task that made it.
+    # The mapping is copied, since a task shares it with the task that made it.
     _spent.set(WeakKeyDictionary({**spent, slots: cursor.due}))

@@ -1,4 +1,7 @@
-"""Spot valid expressions that probably don't do what their author meant."""
+"""Spot valid expressions that probably don't do what their author meant.
+
+Such an expression is still obeyed as written, since other crons would obey it too.
+"""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +46,7 @@ def find_warnings(text: str, expression: Expression) -> Iterator[str]:
 
 
 def _uneven_step(unit: Unit, texts: dict[Unit, str]) -> Iterator[str]:
-    """Such as `*/45`. Only a step across the whole field is meant as an interval."""
+    """Spot a step like `*/45`. Only one across the field is meant as an interval."""
     text, whole = texts[unit], rf"\*|\w+|[01]-{unit.high}"
     match = re.fullmatch(rf"(?:{whole})/([0-9]+)", text) if "/" in text else None
     counted, cycle, size = _CYCLES[unit]
@@ -67,7 +70,7 @@ def _uneven_step(unit: Unit, texts: dict[Unit, str]) -> Iterator[str]:
 
 
 def _forgotten_star(texts: dict[Unit, str], expression: Expression) -> Iterator[str]:
-    """Such as `* 2 * * *`. With a range, as in `* 9-17 * * *`, the star is meant."""
+    """Spot a star like that in `* 2 * * *`. Before a range of hours it is meant."""
     if texts[SECOND] == "*":
         star, pace = SECOND, 1
     elif texts[MINUTE] == "*" and len(expression.second.values) == 1:
@@ -90,7 +93,10 @@ def _forgotten_star(texts: dict[Unit, str], expression: Expression) -> Iterator[
 
 
 def _missing_days(text: str, expression: Expression) -> Iterator[str]:
-    """Such as the 31st, or a fifth Friday. `28-31` and `27,29` don't rely on one."""
+    """Spot a day that some months lack, such as the 31st or a fifth Friday.
+
+    `28-31` and `27,29` don't rely on one.
+    """
     day, months = expression.day, expression.month.values
     late = [n for n in day.nearest_weekdays if n > 28]
     if "/" not in text and not day.last_day:

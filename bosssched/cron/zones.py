@@ -1,4 +1,7 @@
-"""Time zones by IANA name, and the machine's own."""
+"""A zone goes by its exact IANA name, and so does the machine's own.
+
+A name means the same on every machine, which a path or an abbreviation does not.
+"""
 
 import os
 import pkgutil

@@ -1,5 +1,7 @@
-"""How a field is declared. The codec, the CLI's options and the check of the manual
-all read these declarations.
+"""A field of a job is declared once, with all that there is to know of it.
+
+The codec, the CLI's options and the check of the manual all read that declaration,
+so they can't drift apart.
 """
 
 from enum import Enum, auto
@@ -29,7 +31,7 @@ class Setting:
 
     form: Form
     help: str
-    option: str | None  # As in --timeout, and as a key in TOML.
+    option: str | None  # Its name as an option, and as a key in TOML.
     least: int
     most: int
     may_mend: bool  # Whether changing it could end the job's trouble.

@@ -1,4 +1,4 @@
-"""Points in time, as whole nanoseconds since the Unix epoch.
+"""A point in time is a whole number of nanoseconds since the Unix epoch.
 
 Stored times have up to nine decimals, three more than a datetime keeps.
 """
@@ -18,7 +18,7 @@ LAST_INSTANT: Instant = 253_402_214_400 * SECOND  # Any zone can still show this
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RFC_3339 = re.compile(
-    # Also as date(1) prints it: +0100, or with a comma before the decimals.
+    # date(1) also prints an offset as +0100, and a comma before the decimals.
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(Z|[+-]\d\d(?::?[0-5]\d)?)",
     re.ASCII,
 )

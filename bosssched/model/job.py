@@ -1,4 +1,8 @@
-"""A job: what its user asked for, and where it stands."""
+"""A job is what its user asked for, the spec, and where it stands, the state.
+
+Both are frozen. A change makes a new job, so a transaction that is not committed
+leaves nothing behind.
+"""
 
 from enum import StrEnum
 from typing import Any
@@ -32,12 +36,12 @@ class Running:
     trigger: Trigger
     slot: Instant | None = None
     missed_slots: int = 0
-    first_slot: Instant | None = when_set(None)  # Of several.
+    first_slot: Instant | None = when_set(None)  # The oldest of several slots.
     # A one-shot's slot that is spent only if this run, which is a test, succeeds.
     stands_in_for: Instant | None = when_set(None)
     dropped_slots: int = when_set(0)
     boot: str | None = when_set(None)
-    group: str | None = when_set(None)  # As it was when the run began.
+    group: str | None = when_set(None)  # The job's group when the run began.
     waited_for: WaitReason | None = when_set(None)
 
     @property
@@ -53,8 +57,8 @@ class Due:
     count: int
     # The clock has been here before, and the latest slot was dealt with then.
     revisited: bool = when_set(False)
-    first: Instant | None = when_set(None)  # Of several.
-    at_boot: bool = when_set(False)  # One of them is the start after a boot.
+    first: Instant | None = when_set(None)  # The oldest of several slots.
+    at_boot: bool = when_set(False)  # One of the slots is the start after a boot.
 
     @property
     def oldest(self) -> Instant:
@@ -63,7 +67,7 @@ class Due:
 
 @frozen
 class HookResult:
-    """How ``on_failure`` or ``on_success`` went. No outcome until it has ended."""
+    """How ``on_failure`` or ``on_success`` went. A live one has no outcome yet."""
 
     run_id: str
     outcome: Outcome | None = None
@@ -90,15 +94,15 @@ class TroubleKind(StrEnum):
 class Trouble:
     kind: TroubleKind
     since: Instant
-    cause: str  # In words that may leave the machine.
-    detail: str | None = when_set(None)  # It may hold a path, or output.
+    cause: str  # These words may leave the machine.
+    detail: str | None = when_set(None)  # These stay here: they may hold output.
 
 
 @frozen
 class Told:
     """What the notifier has told of a job's trouble."""
 
-    at: Instant  # When it last did.
+    at: Instant  # When the notifier last told of it.
     reminders: int = when_set(0)
 
 
@@ -121,12 +125,12 @@ class JobState:
     spent_slots: tuple[Instant, ...] = when_set(())
     # What next_run_at was before a step back moved it, in case that step was wrong.
     rewound_from: Instant | None = when_set(None)
-    zone: LocalZone | None = when_set(None)  # If its schedule follows the machine.
+    zone: LocalZone | None = when_set(None)  # The zone that "local" last stood for.
     paused: Pause | None = when_set(None)
     # The oldest slot that no success has followed, moved on by any time paused.
     unmet_since: Instant | None = when_set(None)
     trouble: Trouble | None = when_set(None)
-    # With no trouble beside it, a success has ended that, which is yet to be told.
+    # If this is set and *trouble* is not, the news of a recovery is still owed.
     told: Told | None = when_set(None)
 
 

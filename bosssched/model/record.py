@@ -38,13 +38,13 @@ class Status(StrEnum):
 class WaitReason(StrEnum):
     """What a slot that is due can be waiting for."""
 
-    WAKE = "wake"  # The machine to settle, after a sleep or a boot.
+    WAKE = "wake"  # The machine settles after a sleep or a boot.
     PAUSE = "pause"
-    RUN = "run"  # An earlier run with the job's id to end.
+    RUN = "run"  # An earlier run with the job's id is still live.
     GROUP = "group"
     CHECK = "check"
-    STORE = "store"  # To be writable again.
-    ROOM = "room"  # Under the limit on open files.
+    STORE = "store"  # The store can't be written.
+    ROOM = "room"  # The limit on open files has been reached.
 
 
 class Cause(StrEnum):
@@ -95,7 +95,7 @@ class Record:
     dropped_slots: int = when_set(0)
     duration_seconds: float | None = when_set(None)
     cpu_seconds: float | None = when_set(None)
-    first_slot: Instant | None = when_set(None)  # Of several.
+    first_slot: Instant | None = when_set(None)  # The oldest of several slots.
     waited_for: WaitReason | None = when_set(None)  # What last held its slots back.
     boot: str | None = when_set(None)  # The id of the boot that was its trigger.
     cause: Cause | None = when_set(None)

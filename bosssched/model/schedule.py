@@ -1,4 +1,7 @@
-"""When a job is due. A new kind of schedule is a class here, and a line in KINDS."""
+"""A schedule is a set of slots, and the scheduler asks every kind the same questions.
+
+So a new kind is a class here and a line in KINDS, and no rule has to know of it.
+"""
 
 import heapq
 from abc import ABC, abstractmethod
@@ -48,7 +51,7 @@ class Schedule(ABC):
 
     __slots__ = ()
     kind: str
-    only_slot: Instant | None = None  # Of a schedule that has exactly one.
+    only_slot: Instant | None = None  # The slot of a schedule that has exactly one.
     zone: str | None = None  # The one zone that it is in, if there is such.
     local_part: "Schedule | None" = None  # Its slots that follow the machine's zone.
 
@@ -66,22 +69,22 @@ class Schedule(ABC):
 
     @abstractmethod
     def describe(self, local: LocalZone | None) -> str:
-        """In English."""
+        """Say in English when the slots are."""
 
     @abstractmethod
     def brief(self) -> str:
-        """For a column of a table."""
+        """Say when the slots are, briefly enough for a column of a table."""
 
     def warnings(self) -> Iterator[str]:
         """What may surprise its author. Raises ValueError if it is not valid."""
         return iter(())
 
     def completed(self, now: Instant, stored: "Schedule | None") -> "Schedule":
-        """With the parts that its author may leave out. It replaces *stored*."""
+        """Fill in what its author may leave out. It is to replace *stored*."""
         return self
 
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """*changes* to its own fields, as they apply to this kind."""
+        """Give the fields that an update with these *changes* sets in this kind."""
         return changes
 
 
@@ -217,7 +220,7 @@ class Interval(Schedule):
 
     kind: str = "every"
     seconds: int = field()
-    anchor: Instant | None = None  # Until it is completed.
+    anchor: Instant | None = None  # It is None until the schedule is completed.
 
     @seconds.validator
     def _check_seconds(self, _: object, seconds: int) -> None:
@@ -285,7 +288,7 @@ class OneShot(Schedule):
 
 @frozen(kw_only=True)
 class Never(Schedule):
-    """For a job that runs only at boot or by hand."""
+    """The schedule of a job that runs only at boot or by hand."""
 
     kind: str = "never"
 

@@ -1,4 +1,7 @@
-"""Everything, apart from history, that must outlive the daemon."""
+"""A snapshot is everything, apart from history, that must outlive the daemon.
+
+It is committed whole, so its parts always agree with each other after a crash.
+"""
 
 from typing import Annotated
 
@@ -40,7 +43,7 @@ class Hook:
 
     @property
     def key(self) -> str:
-        """Its name to the runner, where the run id alone is the run's."""
+        """The hook's name to the runner, to which the run id alone names the run."""
         return f"{self.run_id}.{self.name}"
 
 

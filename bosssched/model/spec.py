@@ -1,4 +1,8 @@
-"""What a user asks of a job. A new field of a job is declared here, and only here."""
+"""A spec is what a user asks of a job.
+
+A new field is declared here and only here, since its JSON, its limits and its option
+all follow from the declaration.
+"""
 
 from attrs import Factory, fields, frozen
 
@@ -11,7 +15,7 @@ Argv = tuple[str, ...]
 
 @frozen(kw_only=True)
 class JobSpec:
-    id: str = ""  # Empty until one is derived from the name.
+    id: str = ""  # It is empty until one is derived from the name.
     name: str = setting(
         Form.TEXT, "what to call it", option="name", may_mend=False, always_written=True
     )
@@ -150,7 +154,7 @@ SETTINGS: dict[str, Setting] = {
 }
 ARGV_FIELDS = [name for name, each in SETTINGS.items() if each.form is Form.ARGV]
 
-# For a job that must get done: what --every and --persistent stand for.
+# --every and --persistent give these limits to a job that must get done.
 PERSISTENT = {
     "max_lateness_seconds": UNLIMITED,
     "timeout_seconds": 86_400,

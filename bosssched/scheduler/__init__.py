@@ -1,1 +1,6 @@
-"""The rules for when a job runs, and the engine that applies them. No I/O."""
+"""The rules for when a job runs, and the engine that applies them.
+
+Nothing here does I/O, so every rule can be tested on a fake machine. The ``engine``
+has the rules make their changes in a ``transaction``. Their folders import one way:
+``due`` and ``edits`` use ``runs``, which uses ``alerts``, and all use ``slots``.
+"""

@@ -1,4 +1,7 @@
-"""How the log and whoever is watching hear of what has been committed."""
+"""A sender does not know who listens, and no listener can make it fail.
+
+This is how the log and the clients that watch hear of what has been committed.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +14,6 @@ _log = Logger()
 
 
 class Broadcast(Generic[T]):
-    """Calls every listener. A faulty one harms neither the others nor the sender."""
-
     def __init__(self) -> None:
         self.listeners: list[Callable[[T], None]] = []
 

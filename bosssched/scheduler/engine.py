@@ -1,4 +1,8 @@
-"""The engine: one queue of changes, one timer, and the round that serves both."""
+"""Every change of state is made in a round, and there is one round at a time.
+
+A round takes in what is queued, decides what is due, commits all that at once, and
+only then acts on it. So no two changes can race, and one timer is enough.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -32,8 +36,8 @@ from bosssched.scheduler.transaction import Event, Transaction
 
 T = TypeVar("T")
 
-LONGEST_WAIT_SECONDS = 30  # The wall clock and the zone are read at least this often.
-RETRY_SECONDS = 3
+_LONGEST_WAIT_SECONDS = 30  # The wall clock and the zone are read at least this often.
+_RETRY_SECONDS = 3
 _SAVE_PID_SECONDS = 0.5  # A quicker run is spared a commit for its pid alone.
 _MOST_QUEUED = 10_000
 _log = Logger()
@@ -43,11 +47,11 @@ _log = Logger()
 class _Change:
     make: Callable[[Transaction], Any]
     answer: Deferred[Any]
-    has_happened: bool  # So it can't be refused, and waits for the store.
+    has_happened: bool  # Such a change can't be refused, so it waits for the store.
     result: object = None
 
     def applied_to(self, transaction: Transaction) -> Transaction:
-        """The transaction with the whole change, or else with none of it."""
+        """Give the transaction with the whole change, or else with none of it."""
         fork = transaction.fork()
         try:
             self.result = self.make(fork)
@@ -68,7 +72,8 @@ class _Change:
 
 
 class Engine:
-    """
+    """Holds the committed state, and runs the rounds that change it.
+
     *snapshot* is the state as of the last commit, and *store_error* says why the
     last round failed, if it did. *events* tells what has been committed. *ticks*
     lets other periodic work share the timer, and so cost no wakeup of its own.
@@ -91,7 +96,7 @@ class Engine:
         self.events: Broadcast[Event] = Broadcast()
         self.ticks: Broadcast[None] = Broadcast()
         self.clock, self.store, self.runner, self.cli = clock, store, runner, cli
-        self.zone: str | None = None  # The machine's, as last committed.
+        self.zone: str | None = None  # The machine's zone, as last committed.
         self.started_at = clock.wall()
 
         self._time = time = Timekeeper(clock)
@@ -110,11 +115,13 @@ class Engine:
 
         self._queue: list[_Change] = []
         self._timer: IDelayedCall | None = None
-        self._idle: list[Deferred[None]] | None = None  # A list while rounds go on.
+        # Who waits for the rounds to end. It is None while no round is under way.
+        self._idle: list[Deferred[None]] | None = None
         self._wants_round = self._is_stopping = self._has_recovered = False
-        self._steps_seen: int | None = None  # Of the clock, back, as last committed.
+        # How many of the clock's steps back the committed jobs are in line with.
+        self._steps_seen: int | None = None
         self._decided_at: Instant = 0  # The time of the last round that succeeded.
-        self._save_at: float | None = None  # For what needed no commit at once.
+        self._save_at: float | None = None  # When unhurried changes are committed.
 
     def start(self) -> None:
         self.started_at = self._time.read()
@@ -146,7 +153,7 @@ class Engine:
         return self._enqueue(_Change(make, Deferred(), has_happened=True))
 
     def rehearse(self, make: Callable[[Transaction], T]) -> T:
-        """What a change would give, with nothing changed."""
+        """Give the result that a change would have, and change nothing."""
         self._time.read()
         return make(self._begin())
 
@@ -160,7 +167,7 @@ class Engine:
             raise ShuttingDown
 
     async def live_run(self, run_id: str) -> LiveRun:
-        """A run that the snapshot shows as running."""
+        """Find a run that the snapshot shows as running."""
         if run_id not in self.processes.runs:  # The first round has yet to find it.
             await self._when_idle()
         if run_id not in self.processes.runs:
@@ -284,14 +291,14 @@ class Engine:
         return change.answer
 
     def _ask_for_round(self) -> None:
-        """Have one now, or after the one that is under way."""
+        """Have a round now, or after the one that is under way."""
         self._wants_round = True
         if self._idle is None:
             self._idle = []
             Deferred.fromCoroutine(self._work())
 
     def _ask_for_round_within(self, seconds: float) -> None:
-        """So that many small events can share one."""
+        """Have a round soon, so that many small events can share it."""
         if seconds and not self._is_stopping:
             self._set_timer(seconds)
         else:
@@ -304,7 +311,7 @@ class Engine:
                 await self._round()
             except Exception:
                 _log.failure("could not finish a round")
-                self._set_timer(RETRY_SECONDS)
+                self._set_timer(_RETRY_SECONDS)
         waiters, self._idle = self._idle or [], None
         for waiter in waiters:
             waiter.callback(None)
@@ -320,7 +327,7 @@ class Engine:
         now, awake, snapshot = self._time.wall, self._time.awake, self.snapshot
         yield news_at
         if self.store_error:
-            yield awake + RETRY_SECONDS
+            yield awake + _RETRY_SECONDS
             return
         if self._time.steps_back != self._steps_seen:
             yield awake
@@ -338,7 +345,7 @@ class Engine:
     def _set_timer(self, seconds: float) -> None:
         # Linux lets a timer run over by a thousandth, so take a long wait in two.
         seconds = seconds * 0.99 if seconds > 1.5 else max(seconds, 1e-6)
-        seconds = min(seconds, LONGEST_WAIT_SECONDS)
+        seconds = min(seconds, _LONGEST_WAIT_SECONDS)
         # A timer that is cancelled or put off still wakes the reactor at its old time.
         if self._timer is None or not self._timer.active():
             self._timer = self.clock.callLater(seconds, self._tick)

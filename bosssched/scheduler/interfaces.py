@@ -1,4 +1,8 @@
-"""All that the scheduler knows of the world: a clock, a store and a runner."""
+"""The scheduler knows the world only through a clock, a store and a runner.
+
+The daemon has real ones and the tests have fakes, so the same rules can be taken
+through sleeps, crashes and full disks in a fraction of a second.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
@@ -15,7 +19,7 @@ from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import Argv
 from bosssched.model.streams import Chunk
 
-# If it returns a Deferred, the stream is not read until that has fired.
+# If this callback returns a Deferred, the stream is not read until that has fired.
 OnOutput = Callable[[Chunk], Deferred[None] | None]
 
 
@@ -66,7 +70,7 @@ class Role(Enum):
     """Why a process is started."""
 
     RUN = auto()
-    # It starts even if its cwd is gone, and must not start again after a crash.
+    # A hook starts even if its cwd is gone, and must not start again after a crash.
     HOOK = auto()
     # The store knows nothing of these two, so the runner ends them after a crash.
     CHECK = auto()
@@ -77,7 +81,7 @@ class Role(Enum):
 class Launch:
     """A process to start."""
 
-    key: str  # Names it across restarts.
+    key: str  # The process's name, which holds across restarts.
     role: Role
     command: Argv
     cwd: str | None
@@ -93,7 +97,7 @@ class Trace:
     key: str
     leader: Leader | None
     since: Instant
-    variables: dict[str, str]  # In its environment, and in no other's.
+    variables: dict[str, str]  # No other process has these in its environment.
     grace_seconds: int
 
 
@@ -135,7 +139,7 @@ class IRunner(Interface):
         """No later daemon needs to find this process."""
 
     def unusable(directories: Collection[str]) -> Deferred[dict[str, str]]:
-        """Those that no job could run in, each with a phrase that says why."""
+        """The directories that no job could run in, each with the reason."""
 
     def missing(programs: Collection[Program]) -> Deferred[set[Program]]:
-        """Those that are known not to be there."""
+        """The programs that are known not to be there."""

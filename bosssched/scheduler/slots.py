@@ -1,4 +1,10 @@
-"""The rules for slots: functions of a job and a time."""
+"""A job's slots are passed once each, in order, and none is passed uncounted.
+
+``next_run_at`` is the oldest slot that the job has not been moved past. When it is
+moved, the slots that it passes go into ``owed`` until they get their one decision,
+or into the ``dropped_slots`` of a live run. No slot is stored by itself, so a long
+sleep costs no more than a short one.
+"""
 
 from collections.abc import Iterator
 
@@ -21,8 +27,8 @@ class Wait:
 
     reason: WaitReason
     since: Instant
-    what: str  # Follows "waiting for". It may hold a check's output.
-    # When the run that it waits for began, if it should follow that at once.
+    what: str  # These words follow "waiting for", and may hold a check's output.
+    # If the job waits for a run to end, this is when that run began.
     behind_run_from: Instant | None = None
     has_failed_check: bool = False
 
@@ -49,7 +55,7 @@ def upcoming(job: Job) -> Iterator[Instant]:
 
 
 def decided_until(job: Job, now: Instant) -> Instant:
-    """*now*, or after a step back the last slot that the job has moved past."""
+    """Give *now*, or after a step back the last slot that the job has moved past."""
     next_slot = job.state.next_run_at
     if next_slot is None or next_slot <= now:
         return now
@@ -135,7 +141,7 @@ def trigger_for(due: Due, now: Instant) -> Trigger:
 
 
 def take_due(transaction: Transaction, job: Job) -> tuple[Job, Due]:
-    """The job without its due slots, and those slots, for one decision."""
+    """Take all the due slots from the job, so that they get one decision."""
     job = set_aside(transaction, job, transaction.now)
     assert job.state.owed, "only a job with due slots is decided"
     return job.with_state(owed=None), job.state.owed
@@ -162,6 +168,7 @@ def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
 
 
 def owe(transaction: Transaction, job: Job, due: Due) -> Job:
+    """Keep slots for the job's next decision, unless a live run drops them."""
     state = job.state
     unmet = state.unmet_since or (None if due.revisited else due.oldest)
     if state.running and drops_slots(transaction, job):

@@ -1,4 +1,8 @@
-"""Tells sleep and steps of the clock from the ordinary passing of time."""
+"""A sleep is the wall clock gaining on the time awake.
+
+Nothing tells the daemon that the machine has slept or that the clock was set, so
+both are worked out from the two clocks.
+"""
 
 from bosssched.model.instant import SECOND, Instant
 from bosssched.scheduler.interfaces import IClock

@@ -29,17 +29,17 @@ class Event:
 @define(kw_only=True)
 class Transaction:
     now: Instant
-    zone: str | None  # The machine's.
+    zone: str | None  # The machine's zone.
     snapshot: Snapshot
-    room: int  # For more processes.
+    room: int  # How many more processes may be started.
     new_run_id: Callable[[Instant], str]
-    stale_runs: Container[str]  # Left by an earlier daemon, and being ended.
+    stale_runs: Container[str]  # The ids of runs that an earlier daemon left.
 
     changed: bool = False  # Whether there is anything that must be written.
     amended: bool = False  # Whether there is anything that may be written later.
     records: list[Record] = field(factory=list)
     forgotten: list[str] = field(factory=list)  # Jobs whose history goes.
-    starts: list[Job] = field(factory=list)  # Each as it was when its run began.
+    starts: list[Job] = field(factory=list)  # The jobs, as their runs begin.
     events: list[Event] = field(factory=list)
 
     @property
@@ -47,7 +47,7 @@ class Transaction:
         return self.snapshot.jobs
 
     def fork(self) -> "Transaction":
-        """A copy for a change that may be refused half way."""
+        """Make a copy, for a change that may be refused half way."""
         fork = copy(self)
         fork.snapshot = self.snapshot.copy()
         fork.records, fork.forgotten = self.records.copy(), self.forgotten.copy()
@@ -70,7 +70,7 @@ class Transaction:
         return self.snapshot.hooks.pop(run_id)
 
     def drop_job(self, job: Job, why: str) -> None:
-        """Its live run, if it has one, goes on as a removed run."""
+        """Remove a job. A live run of it goes on, as a removed run."""
         del self.jobs[job.id]
         if running := job.state.running:
             removed = RemovedRun(job.id, running, job.spec.kill_grace_seconds)

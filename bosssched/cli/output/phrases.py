@@ -1,4 +1,8 @@
-"""The times, jobs and records of replies in a person's words, and in local time."""
+"""People read a reply's times in their own zone, and its spans in their own units.
+
+These phrases are made from a reply's fields. Its texts are printed as they come, since
+they may quote a job's own output.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,7 @@ def local(at: str, seconds: bool = False) -> str:
 
 
 def ahead(at: str) -> float:
-    """In seconds, and negative for the past."""
+    """How many seconds ahead a time is. For the past that is negative."""
     return seconds(at) - time.time_ns() / 1e9
 
 
@@ -48,7 +52,10 @@ def briefly(at: str) -> str:
 
 
 def is_readers_zone(zone: str) -> bool:
-    """False if that is not plain to see: cron.zones can tell, but loads slowly."""
+    """Whether *zone* is plainly the reader's own.
+
+    cron.zones could tell in more cases, but it is slow to load.
+    """
     ours = os.environ.get("TZ") or os.path.realpath("/etc/localtime")
     return f"/{ours.removeprefix(':')}".endswith(f"/{zone.removeprefix('Etc/')}")
 

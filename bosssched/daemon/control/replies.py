@@ -1,4 +1,8 @@
-"""Jobs as clients get them: with all that a view of one needs."""
+"""A job's reply holds all that a view of the job needs.
+
+The daemon works out its health, its next runs and the words for its schedule, so that
+a client can print them as they come and need not load the rules.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -116,7 +120,7 @@ def _what_became(record: Record, zone: str | None) -> str:
         return f"{slot} was skipped, {late} late{note}."
     if not record.ran:
         return f"{slot} was {summarize(record)}."
-    # How a failure ended is in the job's health and its last failure.
+    # The job's health and its last failure say how a failure ended.
     how = ", without success" if record.status.is_failure else f": {summarize(record)}"
     if record.trigger is Trigger.SCHEDULE:
         return f"{slot} ran on time{how}."

@@ -1,4 +1,8 @@
-"""A job's health, as every view shows it."""
+"""A job's health is worked out here alone, from its trouble, its pause and its wait.
+
+The daemon's replies, the notifier and ``doctor`` all use these words and these fixes,
+so no two of them can disagree.
+"""
 
 import shlex
 from enum import StrEnum
@@ -27,7 +31,7 @@ class Health:
     state: State
     reason: str | None = None
     since: Instant | None = None
-    fix: str | None = None  # A command.
+    fix: str | None = None  # A command that may mend the trouble, or end the pause.
 
 
 def health_of(
@@ -60,7 +64,7 @@ def health_of(
 
 
 def cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
-    """With no name, argv, ``env`` or output in it."""
+    """These words may leave the machine, so they hold no name, argv or output."""
     if trouble.kind is not TroubleKind.OVERDUE:
         return trouble.cause
     seconds = (now - trouble.since) // SECOND + job.spec.overdue_after_seconds

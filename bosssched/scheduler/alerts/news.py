@@ -1,4 +1,8 @@
-"""What the notifier is owed, and the words for it."""
+"""News is the difference between a job's trouble and what its owner was last told.
+
+Both are stored, so news stays owed across sleep and crashes with no queue to keep,
+and only how things stand at the time is ever told.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -42,14 +46,14 @@ class Message:
 
 @define
 class OwedNews:
-    """All its times are times awake."""
+    """Chooses the next message. Delays count time awake, so a sleep uses none up."""
 
     _time: Timekeeper
     _cli: str
-    # After a look that gave no message: when there may be one.
+    # When next_message gives None, this is the time at which there may be one.
     ready_at: float = field(init=False, default=math.inf)
     _owed_since: dict[tuple[str, News], float] = field(init=False, factory=dict)
-    # These can't be stored, since they are about the store.
+    # What was told of a failing store can't itself be stored.
     _told_of_store: Told | None = field(init=False, default=None)
     _store_is_well_at: float = field(init=False, default=0)
 
@@ -80,7 +84,8 @@ class OwedNews:
     ) -> Message | None:
         now, awake = self._time.wall, self._time.awake
         earlier, self._owed_since = self._owed_since, {}
-        # With when each may be told. Trouble goes first, in case the rest is refused.
+        # Each job has the time at which it may be told of. Trouble is the first kind
+        # of news, so that it goes out even if the notifier refuses the others.
         owed: dict[News, list[tuple[float, Job]]] = {news: [] for news in News}
         for job in snapshot.jobs.values():
             pause = snapshot.pause_of(job)
@@ -115,7 +120,10 @@ def owed_news(job: Job, is_paused: bool, now: Instant) -> News | None:
 
 
 def _is_about_to_run(job: Job, waits: Mapping[str, Wait], now: Instant) -> bool:
-    """Or is running. A run that goes on and on is no reason to keep quiet."""
+    """Whether a run that is live or about to start may soon mend the trouble.
+
+    A run that goes on and on is no reason to keep quiet.
+    """
     wait, running = waits.get(job.id), job.state.running
     run_began = running.started_at if running else wait and wait.behind_run_from
     if run_began:
@@ -147,7 +155,7 @@ def _message_about(news: News, jobs: Sequence[Job], now: Instant, cli: str) -> M
 
 
 def note_told(transaction: Transaction, message: Message) -> None:
-    """The jobs may have changed while the notifier ran."""
+    """Store what was told, though the jobs may have changed while the notifier ran."""
     for then in message.jobs:
         if job := transaction.jobs.get(then.id):
             transaction.put(job.with_state(told=_told(then, job, transaction.now)))
@@ -156,10 +164,10 @@ def note_told(transaction: Transaction, message: Message) -> None:
 def _told(then: Job, job: Job, now: Instant) -> Told | None:
     trouble, state = then.state.trouble, job.state
     if trouble is None:
-        return None  # So that any trouble since is news.
+        return None  # A recovery was told, so any trouble since then is news.
     is_same = state.trouble is not None and state.trouble.since == trouble.since
     if not is_same and state.last_success_at == then.state.last_success_at:
-        return state.told  # Its user has seen to it.
+        return state.told  # The job's user has ended the trouble that was told.
     return _told_again(then.state.told, now)
 
 

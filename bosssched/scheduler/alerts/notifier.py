@@ -1,4 +1,8 @@
-"""Runs the home's notifier when news is owed, until it has exited 0."""
+"""News counts as told only once the home's notifier has exited 0.
+
+A notifier often needs the network or a desktop, which may be away when the news
+comes, so a call that fails is tried again, less and less often.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -43,8 +47,9 @@ class Notifier:
     # Why the last call failed, by the setting that it was made with.
     errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
     _is_calling: bool = field(init=False, default=False)
-    _unsaved: int = field(init=False, default=0)  # Notes that news was told.
-    # After a failed call: how long it was put off for, and until what time awake.
+    # News that was told looks owed until the note of that is committed.
+    _unsaved: int = field(init=False, default=0)
+    # After a failed call, the next is put off this long, and until this time awake.
     _delay: float = field(init=False, default=0)
     _retry_at: float = field(init=False, default=0)
     # A new setting or a wake is a reason to try again without that delay.
@@ -72,7 +77,7 @@ class Notifier:
         return math.inf
 
     async def command_for(self, setting: NotifierSetting, text: str) -> Argv | None:
-        """None if nobody would be told."""
+        """Give the command that tells *text*, or None if nobody would be told."""
         if setting != DESKTOP:
             return setting if isinstance(setting, tuple) else None
         missing = await self._runner.missing([_OSASCRIPT, _NOTIFY_SEND])

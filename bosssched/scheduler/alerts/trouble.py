@@ -1,4 +1,8 @@
-"""What trouble is: when it starts, and when it ends."""
+"""Trouble comes from a record or from how a job stands, and lasts until mended.
+
+A success mends it, and so does a change by the job's user. It is stored with the job,
+so that it outlives a restart and every view shows the same.
+"""
 
 from collections.abc import Sequence
 
@@ -11,7 +15,7 @@ from bosssched.scheduler.slots import oldest_due
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import UNLIMITED, counted, exact_span
 
-# These last as long as their cause does, whatever runs do.
+# These kinds last as long as their cause does, whatever runs do.
 _LASTING = (TroubleKind.AUTO_DISABLED, TroubleKind.UNSCHEDULABLE)
 
 
@@ -31,12 +35,14 @@ def is_overdue(job: Job, pause: Pause | None, now: Instant) -> bool:
 
 
 def assess_all(transaction: Transaction) -> None:
+    """Assess every job, at the end of a round."""
     snapshot, now = transaction.snapshot, transaction.now
     for job in list(snapshot.jobs.values()):
         job = assess(job, snapshot.pause_of(job), now)
         is_heard = job.spec.notify and snapshot.home.notify != OFF
         if job.state.told and not (job.state.trouble or is_heard):
-            job = job.with_state(told=None)  # It would be stale by the time it's told.
+            # A recovery that nobody can hear of now would be stale news later.
+            job = job.with_state(told=None)
         transaction.put(job)
 
 
@@ -56,16 +62,16 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
     if at is not None and at <= now:
         if trouble:
             return job
-        # So that it stays overdue if its slot moves with the zone.
+        # The slot is pinned, so that a move to another zone can't end the trouble.
         job = job.with_state(unmet_since=state.unmet_since or state.next_run_at)
         return _in_trouble(job, TroubleKind.OVERDUE, at, "overdue")
     if trouble and trouble.kind is TroubleKind.OVERDUE and not job.is_spent:
-        return job.with_state(trouble=None, told=None)  # Its limit was raised.
+        return job.with_state(trouble=None, told=None)  # The limit has been raised.
     return job
 
 
 def after_record(job: Job, record: Record) -> Job:
-    """*job* has counted the record already."""
+    """Start or end trouble by a record, which *job* has counted already."""
     trouble = job.state.trouble
     if record.status is Status.SUCCESS:
         at = record.finished_at
@@ -82,7 +88,7 @@ def after_record(job: Job, record: Record) -> Job:
 
 
 def cleared(job: Job, now: Instant) -> Job:
-    """Its user has seen to it: the trouble ends, and there is nothing to tell."""
+    """End trouble with no news of that, since the job's user has dealt with it."""
     unmet = now if oldest_due(job, now) is not None else None
     return job.with_state(trouble=None, told=None, unmet_since=unmet)
 
@@ -98,7 +104,7 @@ def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
         # If no failure is counted, the job has been enabled or has succeeded since.
         if job.state.consecutive_failures or not record.status.is_failure:
             job = after_record(job, record)
-    # Nothing says how long it was paused or disabled, so it is overdue from now.
+    # Nothing says how long the job was switched off, so overdue counts from now.
     return job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
 
 
@@ -114,6 +120,7 @@ def _auto_disabled(job: Job, now: Instant) -> Job:
 
 
 def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None] | None:
+    """Give the kind, the cause and the detail of the trouble that a record starts."""
     if record.slot is None or record.cause is Cause.STOPPED:
         return None
     match record.status:
@@ -130,10 +137,8 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
         case Status.INTERRUPTED:
             cause = "its last run was cut short when the scheduler stopped"
             return TroubleKind.INTERRUPTED, cause, None
-    skips, limit = (
-        job.state.consecutive_skips,
-        exact_span(job.spec.max_lateness_seconds),
-    )
+    skips = job.state.consecutive_skips
+    limit = exact_span(job.spec.max_lateness_seconds)
     why = 'it said "not now"' if record.ran else f"over {limit} late"
     if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP) and not record.ran:
         why += f", waiting for its {record.waited_for}"

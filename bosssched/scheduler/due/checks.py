@@ -1,4 +1,8 @@
-"""The ``wait_for`` checks of the jobs that are due. None of this is stored."""
+"""A job with a ``wait_for`` check starts on a fresh answer, or not at all.
+
+An answer that can't be acted on at once is void, since what the check saw may not
+last. For the same reason nothing here is stored: a new daemon asks again.
+"""
 
 from collections.abc import Callable, Mapping
 
@@ -23,12 +27,12 @@ class Attempt:
     """One run of a check."""
 
     spec: JobSpec
-    jumps: int  # Of the clock, when it was begun.
+    jumps: int  # How often the clock had jumped when the attempt began.
     begun_at: Instant
     begun_awake: float
     process: IProcess | None = None
     outcome: Outcome | None = None
-    retry_at: float = 0  # In time awake, once it has failed.
+    retry_at: float = 0  # After a failure, the time awake for the next attempt.
 
     @property
     def has_passed(self) -> bool:
@@ -63,7 +67,7 @@ class Checks:
         return self._attempts.get(job.id)
 
     def attempt(self, transaction: Transaction, job: Job) -> Attempt:
-        """The attempt to go by: the last one, or a new one if it is time for that."""
+        """Give the last attempt, or a new one if it is time for that."""
         last, time = self.attempt_of(job), self._time
         if last is None or (not last.may_pass and last.retry_at <= time.awake):
             transaction.room -= 1
@@ -75,8 +79,8 @@ class Checks:
     def keep_for(self, waits: Mapping[str, Wait]) -> None:
         """Void the answers of jobs that now wait for something else.
 
-        A try that is still live goes on in a busy group, which may be free again by
-        the time that it answers.
+        An attempt that is still live goes on while its group is busy. Otherwise a
+        slow check could never finish between the runs of a frequent job.
         """
         self.failures = {k: each for k, each in self.failures.items() if k in waits}
         for job_id, attempt in list(self._attempts.items()):
@@ -86,7 +90,7 @@ class Checks:
                 self._drop(job_id)
 
     def start_new(self) -> None:
-        """Only after the commit, which may have added or changed their jobs."""
+        """Start the new attempts. Their jobs must have been committed by now."""
         for attempt in list(self._attempts.values()):
             if attempt.process is None:
                 attempt.process = self._processes.start_check(attempt.spec)

@@ -32,7 +32,7 @@ _ZONE_STEP = 15 * 60 * SECOND  # Zones differ by multiples of this.
 
 
 def needs_history(job: Job, now: Instant) -> bool:
-    """False for the usual job, which waits for its very next slot."""
+    """The usual job waits for its very next slot, and is mended without history."""
     state = job.state
     is_ahead = (state.last_finished_at or now) > now
     if state.running or state.owed or is_ahead or job.spec.at_boot:
@@ -72,7 +72,7 @@ def _completed(job: Job, transaction: Transaction) -> Job:
 
 
 def _past_recorded_runs(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """An older state.json, or the backup, may have been put back."""
+    """Move past the runs in history, since an older state.json may be back."""
     state = job.state
     if state.running and any(r.run_id == state.running.run_id for r in history):
         job = job.with_state(running=None)
@@ -122,7 +122,7 @@ def _rewound(job: Job, history: Sequence[Record], now: Instant) -> Job:
 
 
 def _rearmed(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """A spent one-shot whose time is ahead: unless a right clock decided it, arm it."""
+    """Arm a spent one-shot whose time is ahead, unless a right clock decided it."""
     slot = job.spec.schedule.only_slot
     if not job.is_spent or slot is None or slot <= now:
         return job
@@ -148,7 +148,7 @@ def _on_a_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
         return point_after(job, now)
     if earlier == stored:
         return job
-    # New zone rules may have moved the very slot that it waits for to an earlier time.
+    # New zone rules may have moved the job's very next slot to an earlier time.
     if earlier and later:
         shift = stored - earlier
         if shift % _ZONE_STEP == 0 and shift < min(later - stored, WRONG_CLOCK):

@@ -1,5 +1,7 @@
-"""What it means for jobs when the machine boots, moves to another zone, or gets a
-version of ours that knows of health.
+"""A boot is one more slot, and a move to another zone is a change of the clocks.
+
+Both come down to ordinary slots, so the rules for waiting and lateness need no
+cases for them.
 """
 
 from collections.abc import Mapping
@@ -64,9 +66,11 @@ def _moved(transaction: Transaction, job: Job, zone: str) -> Job:
     last_shown = max(change, old.repeats_until or 0)
     reading = to_datetime(last_shown).astimezone(load_zone(old.name))
     shown_again = from_datetime(reading.replace(tzinfo=load_zone(zone)))
-    if shown_again > change:  # West: a fold.
+    if shown_again > change:
+        # A move west is a fold: the clocks show some times again.
         local = LocalZone(zone, repeats_until=shown_again)
-    elif job.spec.enabled and part.count(shown_again + 1000, change, local):  # A gap.
+    elif job.spec.enabled and part.count(shown_again + 1000, change, local):
+        # A move east is a gap: the slots inside it become one.
         gap_end = min(now, next_slot)
         gap = Due(gap_end, 1, first=part.after(shown_again, local))
         job, change = owe(transaction, job, gap), max(change, gap_end)

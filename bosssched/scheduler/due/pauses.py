@@ -1,4 +1,8 @@
-"""Pauses of a job or of the home. Their slots wait, as those of a sleep do."""
+"""A pause of a job or of the home holds slots back, as a sleep does.
+
+The slots are decided by their lateness when it ends. Its user asked for that time
+off, so it does not count towards being overdue.
+"""
 
 from collections.abc import Sequence
 
@@ -9,7 +13,7 @@ from bosssched.scheduler.transaction import Transaction
 
 
 def pause(transaction: Transaction, ids: Sequence[str], until: Instant | None) -> None:
-    """With no *ids*, the home. One that is paused already gets the new end."""
+    """Pause jobs, or with no *ids* the home. An earlier pause gets the new end."""
     if until is not None and until <= transaction.now:
         raise BadRequest(f"until: {format_instant(until)} has passed")
     if until is not None and until > transaction.now + 3653 * DAY:
@@ -60,9 +64,9 @@ def _resume_job(transaction: Transaction, job: Job, end: Instant) -> None:
 
 
 def _discount(transaction: Transaction, job: Job, since: Instant, end: Instant) -> None:
-    """Time paused does not count towards being overdue."""
+    """Put off the time at which the job is overdue, by the time that it was paused."""
     if other := transaction.snapshot.pause_of(job):
-        end = min(end, other.since)  # The rest is discounted when that one ends.
+        end = min(end, other.since)  # The other pause discounts the rest.
     unmet = job.state.unmet_since or job.state.next_run_at
     if job.spec.enabled and unmet is not None and max(unmet, since) < end:
         job = job.with_state(unmet_since=min(unmet, since) + end - since)

@@ -1,4 +1,9 @@
-"""Gives each job that is due its decision: run, skip, or wait, and for what."""
+"""All of a job's due slots get one decision: a run, a skip, or a wait.
+
+Jobs are decided in the order of their oldest slots, so of those in a group that are
+ready, the one that has waited longest goes. A job that is not ready holds no place,
+and so can't keep the others waiting.
+"""
 
 from attrs import define, field
 from twisted.logger import Logger
@@ -30,7 +35,7 @@ class WaitingRoom:
     waits: dict[str, Wait] = field(init=False, factory=dict)  # By job id.
     # The times awake at which a wait may end by itself.
     deadlines: list[float] = field(init=False, factory=list)
-    # The last wait of each job that was more than a check's first try.
+    # What last held each job back, for its record. A check's first try is no cause.
     _causes: dict[str, Wait] = field(init=False, factory=dict)
     # The busy groups, each with the id and the run of the job that has it.
     _groups: dict[str, tuple[str, Running]] = field(init=False, factory=dict)
@@ -47,7 +52,7 @@ class WaitingRoom:
                 if wait := wait or self._decide(transaction, job, since):
                     waits[job.id] = wait
             except Exception as error:
-                # Left enabled, it would be due again at once, and for ever.
+                # Left enabled, the job would be due again at once, and for ever.
                 _log.failure("could not decide job {id}", id=job.id)
                 reason = f"auto-disabled by an internal error ({error!r})"
                 job = job.with_spec(enabled=False).with_state(disabled_reason=reason)
@@ -69,7 +74,7 @@ class WaitingRoom:
         self._checks.keep_for(waits)
 
     def _put_off(self, snapshot: Snapshot, job: Job, since: Instant) -> Wait | None:
-        """What puts off the whole decision, a skip included."""
+        """Find a wait that puts off the whole decision, even a skip."""
         if snapshot.pause_of(job):
             return Wait(WaitReason.PAUSE, since, "the end of a pause")
         if running := starts.live_run_of(snapshot, job):
@@ -115,7 +120,7 @@ class WaitingRoom:
     def _obstacle(
         self, transaction: Transaction, job: Job, since: Instant
     ) -> Wait | None:
-        """What keeps a run from starting, while its lateness grows."""
+        """Find a wait that puts off only the run, and may end in a skip."""
         if (group := job.spec.group) and group in self._groups:
             other, running = self._groups[group]
             what = f"group {quoted(group)}, which job {quoted(other)} has"
@@ -134,7 +139,7 @@ class WaitingRoom:
         return self._check_wait(job, since) or first_try
 
     def _check_wait(self, job: Job, since: Instant) -> Wait | None:
-        """If its check has failed since its slots came due."""
+        """Give the wait of a job whose check has failed since its slots came due."""
         failures = self._checks.failures.get(job.id)
         if failures is None or job.spec.wait_for is None:
             return None
@@ -149,7 +154,7 @@ class WaitingRoom:
 
 
 def _due_jobs(snapshot: Snapshot, now: Instant) -> list[tuple[Instant, Job]]:
-    """Each with its oldest slot, and in the order of those."""
+    """The jobs that are due, each with its oldest slot, and in the order of those."""
     jobs = ((slots.oldest_due(job, now), job) for job in snapshot.jobs.values())
     due = [(since, job) for since, job in jobs if since is not None]
     return sorted(due, key=lambda each: each[0])

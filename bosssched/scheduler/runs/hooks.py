@@ -13,7 +13,7 @@ from bosssched.scheduler.transaction import Transaction
 
 
 def hook_for(job: Job, record: Record, disabling: str | None = None) -> Hook | None:
-    """*job* has counted the record already."""
+    """Give the hook that a record sets off. *job* has counted the record already."""
     spec = job.spec
     if record.status is Status.SUCCESS:
         name, command, reason = "on_success", spec.on_success, ""

@@ -1,4 +1,8 @@
-"""A run while it is live: its process, its output and those who wait for it."""
+"""What is known of a live run but never stored: its process, output and waiters.
+
+Those who wait for a run are answered only once its record is committed, so that a
+client never has a record that history may lack.
+"""
 
 from attrs import asdict, define, evolve, field
 from twisted.internet.defer import Deferred, succeed
@@ -19,9 +23,9 @@ class LiveRun:
     job_id: str
     running: Running
     grace_seconds: int
-    spec: JobSpec | None = None  # As it began; None for a stale run.
+    spec: JobSpec | None = None  # The job as the run began. A stale run has none.
     process: IProcess | None = None
-    unsaved: Record | None = None  # From its end until that is committed.
+    unsaved: Record | None = None  # The record, as soon as the run has ended.
     tails: dict[str, Tail] = field(factory=lambda: {name: Tail() for name in STREAMS})
     output: IOutput | None = None
     _is_stopped_by_user: bool = field(init=False, default=False)
@@ -30,7 +34,7 @@ class LiveRun:
 
     @classmethod
     def of(cls, job: Job) -> "LiveRun":
-        """For the run that *job* has just been given."""
+        """Make one for the run that *job* has just been given."""
         assert job.state.running
         return cls(job.id, job.state.running, job.spec.kill_grace_seconds, job.spec)
 
@@ -66,7 +70,10 @@ class LiveRun:
         )
 
     def when_recorded(self) -> Deferred[Record]:
-        """It fails if the record can't be saved. Cancelling it leaves the run alone."""
+        """Fire with the record, or fail if that can't be saved.
+
+        Cancelling the Deferred leaves the run alone.
+        """
         if self._saved:
             return succeed(self._saved)
         self._waiters.append(Deferred(self._waiters.remove))

@@ -1,4 +1,8 @@
-"""A record goes into a transaction, with all that follows from it."""
+"""A record goes into a transaction together with all that follows from it.
+
+The count of failures, trouble, auto-disabling and the hook are committed with the
+record, so no crash can leave one of them without the others.
+"""
 
 from typing import Any
 
@@ -133,7 +137,7 @@ def skip_revisited(transaction: Transaction, job: Job) -> None:
 
 
 def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
-    """Slots that were waiting for a decision get a record."""
+    """Disable a job. Slots that were waiting for a decision get a record."""
     job = set_aside(transaction, job, transaction.now)
     if job.state.owed:
         job, record = skip(transaction, job, Cause.DISABLED)
@@ -146,6 +150,7 @@ def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
 def _with_slot_stood_in_for(
     transaction: Transaction, job: Job, record: Record
 ) -> Record:
+    """A test run that succeeds takes the slot of the one-shot that it stood in for."""
     due, running = slots.due(job, transaction.now), job.state.running
     if not (due and running and due.slot == running.stands_in_for):
         return record
@@ -155,7 +160,7 @@ def _with_slot_stood_in_for(
 
 
 def _follow_up(transaction: Transaction, job: Job, record: Record) -> Job:
-    """What a record sets off: trouble or its end, auto-disabling, and a hook."""
+    """Do what a record sets off: trouble or its end, auto-disabling, and a hook."""
     job = trouble.after_record(job, record)
     disabling = _reason_to_disable(job, record)
     hook = hooks.hook_for(job, record, disabling)

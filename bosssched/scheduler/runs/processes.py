@@ -1,4 +1,8 @@
-"""Starts the processes that a commit calls for, and hands their ends to the engine."""
+"""Every process is started here, after the commit that calls for it.
+
+Its end goes back to the engine as a change. The runner is told to forget a run or a
+hook only once that end is committed, so that a later daemon can always find it.
+"""
 
 from collections.abc import Callable, Container
 from functools import partial
@@ -50,12 +54,12 @@ class Processes:
 
     runs: dict[str, LiveRun] = field(init=False, factory=dict)  # By run id.
     stale_runs: set[str] = field(init=False, factory=set)
-    _hooks: set[str] = field(init=False, factory=set)  # The run ids of those started.
+    _hooks: set[str] = field(init=False, factory=set)  # Started hooks, by run id.
     _live: set[IProcess] = field(init=False, factory=set)
     _numbers: "count[int]" = field(init=False, factory=count)
 
     def room(self, snapshot: Snapshot) -> int:
-        """For new runs. Hooks that wait come first."""
+        """How many runs may start, once the hooks that wait have had their places."""
         return self._runner.room() - len(snapshot.hooks.keys() - self._hooks)
 
     def recover(self, snapshot: Snapshot, recorded: Container[str]) -> None:
@@ -110,7 +114,7 @@ class Processes:
         return self._start_unstored(Role.NOTIFIER, command, None, env)
 
     def stop_all(self) -> Deferred[Any]:
-        """Fires when the end of every process has been handed to the engine."""
+        """Fire when the end of every process has been handed to the engine."""
         live = list(self._live)
         for process in live:
             process.stop(SHUT_DOWN, SHUTDOWN_GRACE_SECONDS)
@@ -186,7 +190,7 @@ class Processes:
         def ended(outcome: Outcome, leader: Leader | None) -> None:
             if leader or outcome.status is not Status.INTERRUPTED:
                 self._end_hook(outcome, hook)
-            else:  # Our stop came before its spawn, so it is still owed.
+            else:  # Our stop came before the spawn, so the hook is still owed.
                 self._runner.forget(hook.key)
 
         env = {**hook.env, **hook.variables}

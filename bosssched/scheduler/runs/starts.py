@@ -1,15 +1,14 @@
-"""A run goes into a transaction, if nothing is in its way."""
+"""A run is put into a transaction first, and spawned only once that is committed.
+
+Its slots are spent in the same commit, so no crash can make them run twice.
+"""
 
 from attrs import asdict, evolve
 
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import Instant
 from bosssched.model.job import Due, Job, Leader, Running
-from bosssched.model.record import (
-    Outcome,
-    Trigger,
-    WaitReason,
-)
+from bosssched.model.record import Outcome, Trigger, WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
 from bosssched.scheduler.runs.live_run import LiveRun
@@ -37,7 +36,7 @@ def run_manually(transaction: Transaction, job_id: str) -> Running:
 
 
 def run_as_test(transaction: Transaction, job: Job) -> Running | None:
-    """None if it can't start yet.
+    """Start a test run, or give None if no run can start yet.
 
     A slot that would start at once takes this run as its own. A one-shot's that may
     have to wait does so only if the run succeeds, and so is neither lost nor doubled.
@@ -63,7 +62,7 @@ def fail_to_start(transaction: Transaction, job: Job, outcome: Outcome) -> None:
 
 
 def note_leader(transaction: Transaction, run: LiveRun, leader: Leader) -> None:
-    """This alone is not worth a commit: the runner has noted it for a crash."""
+    """A pid alone is not worth a commit, since the runner has noted it for a crash."""
     job = transaction.jobs.get(run.job_id)
     running = job.state.running if job else None
     if job and running and running.run_id == run.id:
@@ -85,7 +84,7 @@ def busy_groups(snapshot: Snapshot) -> dict[str, tuple[str, Running]]:
 
 
 def live_run_of(snapshot: Snapshot, job: Job) -> Running | None:
-    """Its own, or that of a job with its id that was removed a moment ago."""
+    """The job's own live run, or that of a removed job which had its id."""
     removed = (r.running for r in snapshot.removed_runs.values() if r.job_id == job.id)
     return job.state.running or next(removed, None)
 
