@@ -7,6 +7,7 @@ import re
 TYPE_CHECKING = False  # Most commands load this module, so it imports little.
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+    from typing import Any
 
 UNLIMITED = 2**31 - 1  # The largest number in a job.
 
@@ -61,6 +62,36 @@ def exact_span(seconds: int) -> str:
     if seconds >= UNLIMITED:
         return "unlimited"
     return "".join(_in_units(seconds, _UNITS[1:])) or "0s"
+
+
+def summary(ending: dict[str, Any]) -> str:
+    """One phrase for a record or an outcome, such as ``failed, exit 3``.
+
+    Its numbers come from fields, and never from the ``detail``, which may quote a job's
+    output. It takes JSON data, so that the CLI need not load the model for it.
+    """
+    status, detail = str(ending["status"]), _detail(ending)
+    if status == "skipped":
+        return detail or status  # The detail of a skip names the status itself.
+    if status == "failed" and ending["exit_code"] is not None:
+        status += f", exit {ending['exit_code']}"
+    elif status == "failed" and ending["signal"] is not None:
+        status += f", signal {ending['signal']}"
+    return f"{status}: {detail}" if detail else status
+
+
+def _detail(ending: dict[str, Any]) -> str | None:
+    """An ending that passed a limit gives its numbers in people's units."""
+    if ending.get("limit_seconds") is None:
+        detail: str | None = ending["detail"]
+        return detail
+    limit = exact_span(ending["limit_seconds"])
+    if ending["status"] == "timeout":
+        words = f"timed out after {limit}"
+    else:
+        late = span(ending.get("late_seconds") or 0)
+        words = f"skipped: too late ({late} past its slot, and the limit is {limit})"
+    return f"{words}; {ending['note']}" if ending.get("note") else words
 
 
 def _in_units(seconds: int, units: tuple[tuple[str, int], ...]) -> list[str]:

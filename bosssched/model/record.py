@@ -8,9 +8,9 @@ from enum import StrEnum
 
 from attrs import asdict, frozen
 
-from bosssched.endings import summary
 from bosssched.model.fields import when_set
 from bosssched.model.instant import Instant
+from bosssched.text import summary
 
 KEPT_RECORDS = 50
 

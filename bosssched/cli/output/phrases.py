@@ -10,8 +10,8 @@ import os
 import time
 from datetime import datetime
 
-from bosssched.endings import summary as summary
 from bosssched.text import span
+from bosssched.text import summary as summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
