@@ -1,11 +1,10 @@
-"""Points in time, as whole nanoseconds since the Unix epoch.
+"""A point in time is a whole number of nanoseconds since the Unix epoch.
 
 Stored times have up to nine decimals, three more than a datetime keeps.
 """
 
 import re
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Annotated
 
 from bosssched.cron.zones import load_zone
@@ -19,7 +18,7 @@ LAST_INSTANT: Instant = 253_402_214_400 * SECOND  # Any zone can still show this
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RFC_3339 = re.compile(
-    # Also as date(1) prints it: +0100, or with a comma before the decimals.
+    # date(1) also prints an offset as +0100, and a comma before the decimals.
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(Z|[+-]\d\d(?::?[0-5]\d)?)",
     re.ASCII,
 )
@@ -53,7 +52,6 @@ def parse_instant(text: str) -> Instant:
     return from_datetime(moment) + int(decimals[:9].ljust(9, "0"))
 
 
-@lru_cache(maxsize=32)  # Jobs that are due together have the same few.
 def format_instant(instant: Instant, utc: str = "Z") -> str:
     """RFC 3339 in UTC, with 0, 3, 6 or 9 decimals."""
     decimals = f"{instant % SECOND:09}"

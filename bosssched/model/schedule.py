@@ -1,14 +1,18 @@
-"""When a job is due. A new kind of schedule is a class here, and a line in KINDS."""
+"""A schedule is a set of slots, and the scheduler asks every kind the same questions.
 
+So a new kind is a class here and a line in KINDS, and no rule has to know of it.
+"""
+
+import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from attrs import evolve, field, frozen
 
 from bosssched import cron
-from bosssched.cron.union import count_slots
 from bosssched.cron.zones import zone_warning
 from bosssched.model.fields import when_set
 from bosssched.model.instant import (
@@ -22,8 +26,11 @@ from bosssched.text import UNLIMITED, exact_span
 
 LOCAL = "local"
 MOST_IN_ANY = 64
+# Slots are counted on the reactor's thread, and merging this many takes about 30 ms.
+_MOST_MERGED = 20_000
 
-_parse = lru_cache(maxsize=10_000)(cron.parse_schedule)  # Many jobs share few.
+# Every question about a slot needs the parsed expression, and a round asks several.
+_parse = lru_cache(maxsize=1024)(cron.parse_schedule)
 
 
 @frozen
@@ -44,7 +51,7 @@ class Schedule(ABC):
 
     __slots__ = ()
     kind: str
-    only_slot: Instant | None = None  # Of a schedule that has exactly one.
+    only_slot: Instant | None = None  # The slot of a schedule that has exactly one.
     zone: str | None = None  # The one zone that it is in, if there is such.
     local_part: "Schedule | None" = None  # Its slots that follow the machine's zone.
 
@@ -62,22 +69,22 @@ class Schedule(ABC):
 
     @abstractmethod
     def describe(self, local: LocalZone | None) -> str:
-        """In English."""
+        """Say in English when the slots are."""
 
     @abstractmethod
     def brief(self) -> str:
-        """For a column of a table."""
+        """Say when the slots are, briefly enough for a column of a table."""
 
     def warnings(self) -> Iterator[str]:
         """What may surprise its author. Raises ValueError if it is not valid."""
         return iter(())
 
     def completed(self, now: Instant, stored: "Schedule | None") -> "Schedule":
-        """With the parts that its author may leave out. It replaces *stored*."""
+        """Fill in what its author may leave out. It is to replace *stored*."""
         return self
 
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """*changes* to its own fields, as they apply to this kind."""
+        """Give the fields that an update with these *changes* sets in this kind."""
         return changes
 
 
@@ -116,8 +123,13 @@ class Cron(Schedule):
         return slot if slot >= self.earliest(local) else None
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        start, end = ceil_seconds(max(first, self.earliest(local))), last // SECOND + 1
-        return self.parsed(local).count(start, max(start, end))
+        return self.parsed(local).count(*self._span(first, last, local))
+
+    def slots(
+        self, first: Instant, last: Instant, local: LocalZone | None
+    ) -> Iterator[int]:
+        """The slots that *count* counts, in Unix seconds."""
+        return self.parsed(local).slots(*self._span(first, last, local))
 
     def describe(self, local: LocalZone | None) -> str:
         zone = "local time" if self.tz == LOCAL else self.tz
@@ -130,6 +142,12 @@ class Cron(Schedule):
         yield from self.parsed(_ANYWHERE).warnings()
         if warning := zone_warning(self.tz):
             yield warning
+
+    def _span(
+        self, first: Instant, last: Instant, local: LocalZone | None
+    ) -> tuple[int, int]:
+        """The library takes whole seconds, and leaves out the end."""
+        return ceil_seconds(max(first, self.earliest(local))), last // SECOND + 1
 
 
 @frozen(kw_only=True)
@@ -164,17 +182,15 @@ class AnyOf(Schedule):
         return max(filter(None, slots), default=None)
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        # In parts, because repeated time has the slots of only some members.
-        starts = sorted({max(first, each.earliest(local)) for each in self.of})
-        return sum(
-            count_slots(
-                [m.parsed(local) for m in self.of if m.earliest(local) <= start],
-                ceil_seconds(start),
-                ceil_seconds(min(end, last + 1)),
-            )
-            for start, end in zip(starts, [*starts[1:], last + 1], strict=True)
-            if start <= last
-        )
+        """The members' counts are added up, less the slots that they share.
+
+        Only the first _MOST_MERGED slots are compared, and any later ones are taken
+        to be shared as often as those were.
+        """
+        total = sum(each.count(first, last, local) for each in self.of)
+        slots = heapq.merge(*(each.slots(first, last, local) for each in self.of))
+        merged = list(islice(slots, _MOST_MERGED))
+        return total * len(set(merged)) // len(merged) if merged else 0
 
     def describe(self, local: LocalZone | None) -> str:
         if self.zone is None:
@@ -204,7 +220,7 @@ class Interval(Schedule):
 
     kind: str = "every"
     seconds: int = field()
-    anchor: Instant | None = None  # Until it is completed.
+    anchor: Instant | None = None  # It is None until the schedule is completed.
 
     @seconds.validator
     def _check_seconds(self, _: object, seconds: int) -> None:
@@ -272,7 +288,7 @@ class OneShot(Schedule):
 
 @frozen(kw_only=True)
 class Never(Schedule):
-    """For a job that runs only at boot or by hand."""
+    """The schedule of a job that runs only at boot or by hand."""
 
     kind: str = "never"
 

@@ -1,6 +1,8 @@
-"""Everything, apart from history, that must outlive the daemon."""
+"""A snapshot is everything, apart from history, that must outlive the daemon.
 
-from itertools import islice
+It is committed whole, so its parts always agree with each other after a crash.
+"""
+
 from typing import Annotated
 
 from attrs import define, evolve, field, frozen
@@ -41,7 +43,7 @@ class Hook:
 
     @property
     def key(self) -> str:
-        """Its name to the runner, where the run id alone is the run's."""
+        """The hook's name to the runner, to which the run id alone names the run."""
         return f"{self.run_id}.{self.name}"
 
 
@@ -51,9 +53,9 @@ class HomeState:
 
     notify: NotifierSetting = when_set(DESKTOP)
     paused: Pause | None = when_set(None)
-    boot: str | None = when_set(None)  # The id of the last boot that was seen.
-    # False in a home that was last written by a version with no health.
-    tracks_health: bool = when_set(False)
+    # The id of the last boot that was seen. Versions 0.1 and 0.2 and the backup have
+    # none, and no health either, so without it that is worked out from history.
+    boot: str | None = when_set(None)
 
 
 @define
@@ -75,15 +77,9 @@ class Snapshot:
 
     def job(self, job_id: str) -> Job:
         if job_id not in self.jobs:
-            # Comparing is slow, and everything else waits for it.
-            nearest = did_you_mean(job_id, islice(self.jobs, 500))
-            message = f"no such job {quoted(job_id)}{nearest}"
+            message = f"no such job {quoted(job_id)}{did_you_mean(job_id, self.jobs)}"
             raise SchedulerError(message, "no_such_job")
         return self.jobs[job_id]
-
-    def active_jobs(self, by: Instant) -> list[Job]:
-        """The few that may need something by then, of what may be thousands."""
-        return [job for job in self.jobs.values() if job.idle_until <= by]
 
     def pause_of(self, job: Job) -> Pause | None:
         """The job's pause and the home's, as one."""

@@ -1,4 +1,8 @@
-"""A job's health, as every view shows it."""
+"""A job's health is worked out here alone, from its trouble, its pause and its wait.
+
+The daemon's replies, the notifier and ``doctor`` all use these words and these fixes,
+so no two of them can disagree.
+"""
 
 import shlex
 from enum import StrEnum
@@ -9,6 +13,7 @@ from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import WaitReason
 from bosssched.scheduler.alerts.trouble import assess
+from bosssched.scheduler.slots import Wait
 from bosssched.text import exact_span, span
 
 
@@ -26,19 +31,7 @@ class Health:
     state: State
     reason: str | None = None
     since: Instant | None = None
-    fix: str | None = None  # A command.
-
-
-@frozen
-class Wait:
-    """Why a job's due slots have had no decision yet."""
-
-    reason: WaitReason
-    since: Instant
-    what: str  # Follows "waiting for". It may hold a check's output.
-    # When the run that it waits for began, if it should follow that at once.
-    behind_run_from: Instant | None = None
-    has_failed_check: bool = False
+    fix: str | None = None  # A command that may mend the trouble, or end the pause.
 
 
 def health_of(
@@ -71,7 +64,7 @@ def health_of(
 
 
 def cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
-    """With no name, argv, ``env`` or output in it."""
+    """These words may leave the machine, so they hold no name, argv or output."""
     if trouble.kind is not TroubleKind.OVERDUE:
         return trouble.cause
     seconds = (now - trouble.since) // SECOND + job.spec.overdue_after_seconds

@@ -1,17 +1,21 @@
-"""What trouble is: when it starts, and when it ends."""
+"""Trouble comes from a record or from how a job stands, and lasts until mended.
+
+A success mends it, and so does a change by the job's user. It is stored with the job,
+so that it outlives a restart and every view shows the same.
+"""
 
 from collections.abc import Sequence
-
-from attrs import evolve
 
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import Cause, Record, Status, WaitReason, how_it_exited
+from bosssched.model.snapshot import OFF
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.scheduler.slots import oldest_due
+from bosssched.scheduler.transaction import Transaction
 from bosssched.text import UNLIMITED, counted, exact_span
 
-# These last as long as their cause does, whatever runs do.
+# These kinds last as long as their cause does, whatever runs do.
 _LASTING = (TroubleKind.AUTO_DISABLED, TroubleKind.UNSCHEDULABLE)
 
 
@@ -30,6 +34,18 @@ def is_overdue(job: Job, pause: Pause | None, now: Instant) -> bool:
     return at is not None and at <= now
 
 
+def assess_all(transaction: Transaction) -> None:
+    """Assess every job, at the end of a round."""
+    snapshot, now = transaction.snapshot, transaction.now
+    for job in list(snapshot.jobs.values()):
+        job = assess(job, snapshot.pause_of(job), now)
+        is_heard = job.spec.notify and snapshot.home.notify != OFF
+        if job.state.told and not (job.state.trouble or is_heard):
+            # A recovery that nobody can hear of now would be stale news later.
+            job = job.with_state(told=None)
+        transaction.put(job)
+
+
 def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
     """Start or end the trouble that comes from how a job stands, not from a record."""
     state = job.state
@@ -44,18 +60,18 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
         job = cleared(job, now)
     trouble, at = job.state.trouble, overdue_at(job, pause)
     if at is not None and at <= now:
-        if trouble and not trouble.is_old:
+        if trouble:
             return job
-        # So that it stays overdue if its slot moves with the zone.
+        # The slot is pinned, so that a move to another zone can't end the trouble.
         job = job.with_state(unmet_since=state.unmet_since or state.next_run_at)
         return _in_trouble(job, TroubleKind.OVERDUE, at, "overdue")
     if trouble and trouble.kind is TroubleKind.OVERDUE and not job.is_spent:
-        return job.with_state(trouble=None, told=None)  # Its limit was raised.
+        return job.with_state(trouble=None, told=None)  # The limit has been raised.
     return job
 
 
 def after_record(job: Job, record: Record) -> Job:
-    """*job* has counted the record already."""
+    """Start or end trouble by a record, which *job* has counted already."""
     trouble = job.state.trouble
     if record.status is Status.SUCCESS:
         at = record.finished_at
@@ -72,7 +88,7 @@ def after_record(job: Job, record: Record) -> Job:
 
 
 def cleared(job: Job, now: Instant) -> Job:
-    """Its user has seen to it: the trouble ends, and there is nothing to tell."""
+    """End trouble with no news of that, since the job's user has dealt with it."""
     unmet = now if oldest_due(job, now) is not None else None
     return job.with_state(trouble=None, told=None, unmet_since=unmet)
 
@@ -83,18 +99,13 @@ def could_mend(old: JobSpec, new: JobSpec) -> bool:
 
 
 def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """For a job from before there was health: its trouble shows, and is not told."""
-    state = job.state
+    """Work out the last success and the trouble of a job that was stored without."""
     for record in history:
-        # With no count left, the job has been enabled since.
-        if state.consecutive_failures or not record.status.is_failure:
+        # If no failure is counted, the job has been enabled or has succeeded since.
+        if job.state.consecutive_failures or not record.status.is_failure:
             job = after_record(job, record)
-    job = job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
-    job = (
-        assess(job, None, now) if job.is_auto_disabled or state.schedule_error else job
-    )
-    trouble = job.state.trouble
-    return job.with_state(trouble=evolve(trouble, is_old=True)) if trouble else job
+    # Nothing says how long the job was switched off, so overdue counts from now.
+    return job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
 
 
 def _auto_disabled(job: Job, now: Instant) -> Job:
@@ -109,6 +120,7 @@ def _auto_disabled(job: Job, now: Instant) -> Job:
 
 
 def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None] | None:
+    """Give the kind, the cause and the detail of the trouble that a record starts."""
     if record.slot is None or record.cause is Cause.STOPPED:
         return None
     match record.status:
@@ -125,10 +137,8 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
         case Status.INTERRUPTED:
             cause = "its last run was cut short when the scheduler stopped"
             return TroubleKind.INTERRUPTED, cause, None
-    skips, limit = (
-        job.state.consecutive_skips,
-        exact_span(job.spec.max_lateness_seconds),
-    )
+    skips = job.state.consecutive_skips
+    limit = exact_span(job.spec.max_lateness_seconds)
     why = 'it said "not now"' if record.ran else f"over {limit} late"
     if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP) and not record.ran:
         why += f", waiting for its {record.waited_for}"

@@ -1,4 +1,8 @@
-"""The ``wait_for`` checks of the jobs that are due. None of this is stored."""
+"""A job with a ``wait_for`` check starts on a fresh answer, or not at all.
+
+An answer that can't be acted on at once is void, since what the check saw may not
+last. For the same reason nothing here is stored: a new daemon asks again.
+"""
 
 from collections.abc import Callable, Mapping
 
@@ -8,9 +12,9 @@ from bosssched.model.instant import Instant
 from bosssched.model.job import Job
 from bosssched.model.record import Outcome, Status, WaitReason, how_it_exited
 from bosssched.model.spec import JobSpec
-from bosssched.scheduler.alerts.health import Wait
 from bosssched.scheduler.interfaces import IProcess
 from bosssched.scheduler.runs.processes import Processes
+from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
@@ -23,13 +27,12 @@ class Attempt:
     """One run of a check."""
 
     spec: JobSpec
-    jumps: int  # Of the clock, when it was begun.
+    jumps: int  # How often the clock had jumped when the attempt began.
     begun_at: Instant
     begun_awake: float
     process: IProcess | None = None
     outcome: Outcome | None = None
-    retry_at: float = 0  # In time awake, once it has failed.
-    is_overtaken: bool = False  # Another job has taken the group meanwhile.
+    retry_at: float = 0  # After a failure, the time awake for the next attempt.
 
     @property
     def has_passed(self) -> bool:
@@ -64,7 +67,7 @@ class Checks:
         return self._attempts.get(job.id)
 
     def attempt(self, transaction: Transaction, job: Job) -> Attempt:
-        """The attempt to go by: the last one, or a new one if it is time for that."""
+        """Give the last attempt, or a new one if it is time for that."""
         last, time = self.attempt_of(job), self._time
         if last is None or (not last.may_pass and last.retry_at <= time.awake):
             transaction.room -= 1
@@ -74,18 +77,20 @@ class Checks:
         return self._attempts[job.id]
 
     def keep_for(self, waits: Mapping[str, Wait]) -> None:
-        """A job that waits for something else is checked afresh after that."""
+        """Void the answers of jobs that now wait for something else.
+
+        An attempt that is still live goes on while its group is busy. Otherwise a
+        slow check could never finish between the runs of a frequent job.
+        """
         self.failures = {k: each for k, each in self.failures.items() if k in waits}
         for job_id, attempt in list(self._attempts.items()):
             reason = waits[job_id].reason if job_id in waits else None
-            if reason is WaitReason.GROUP and attempt.process and not attempt.outcome:
-                # It goes on, or in a busy group a slow check would never get to pass.
-                attempt.is_overtaken = True
-            elif reason is not WaitReason.CHECK:
+            goes_on = reason is WaitReason.GROUP and attempt.outcome is None
+            if not (reason is WaitReason.CHECK or goes_on):
                 self._drop(job_id)
 
     def start_new(self) -> None:
-        """Only after the commit, which may have added or changed their jobs."""
+        """Start the new attempts. Their jobs must have been committed by now."""
         for attempt in list(self._attempts.values()):
             if attempt.process is None:
                 attempt.process = self._processes.start_check(attempt.spec)
@@ -96,10 +101,6 @@ class Checks:
         is_wanted = self._attempts.get(job_id) is attempt
         if outcome.status is Status.SPAWN_ERROR:
             attempt.outcome = evolve(outcome, detail=f"wait_for: {outcome.detail}")
-        elif is_wanted and attempt.has_passed and attempt.is_overtaken:
-            # The answer is stale, but it earns a first try again, and so its place.
-            del self._attempts[job_id]
-            self.failures.pop(job_id, None)
         elif is_wanted and not attempt.has_passed:
             count = self.failures[job_id].count if job_id in self.failures else 0
             words = outcome.detail or how_it_exited(outcome)

@@ -1,6 +1,9 @@
-"""Gives each job that is due its decision: run, skip, or wait, and for what."""
+"""All of a job's due slots get one decision: a run, a skip, or a wait.
 
-import math
+Jobs are decided in the order of their oldest slots, so of those in a group that are
+ready, the one that has waited longest goes. A job that is not ready holds no place,
+and so can't keep the others waiting.
+"""
 
 from attrs import define, field
 from twisted.logger import Logger
@@ -10,15 +13,13 @@ from bosssched.model.job import Due, Job, Running
 from bosssched.model.record import Status, WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
-from bosssched.scheduler.alerts.health import Wait
 from bosssched.scheduler.due.checks import Checks
 from bosssched.scheduler.runs import outcomes, starts
+from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
 
-# How long a check that has failed before may keep its job's place in a group.
-_PLACE_SECONDS = 2
 _log = Logger()
 
 
@@ -34,26 +35,24 @@ class WaitingRoom:
     waits: dict[str, Wait] = field(init=False, factory=dict)  # By job id.
     # The times awake at which a wait may end by itself.
     deadlines: list[float] = field(init=False, factory=list)
-    # The last wait of each job that was more than a check's first try.
+    # What last held each job back, for its record. A check's first try is no cause.
     _causes: dict[str, Wait] = field(init=False, factory=dict)
-    # By group: the job that has it or is next, and its run.
-    _groups: dict[str, tuple[str, Running | None]] = field(init=False, factory=dict)
+    # The busy groups, each with the id and the run of the job that has it.
+    _groups: dict[str, tuple[str, Running]] = field(init=False, factory=dict)
 
     def decide(self, transaction: Transaction) -> None:
         now, snapshot = transaction.now, transaction.snapshot
-        for job in snapshot.active_jobs(now):
+        for job in list(snapshot.jobs.values()):
             if slots.drops_slots(transaction, job):
                 transaction.put(slots.set_aside(transaction, job, now))
-        due = _due_jobs(snapshot, now)
-        self._groups = {**starts.busy_groups(snapshot, now)} if due else {}
-        self.deadlines, waits = [], {}
-        for since, job in due:
+        self._groups, self.deadlines, waits = starts.busy_groups(snapshot), [], {}
+        for since, job in _due_jobs(snapshot, now):
             try:
                 wait = self._put_off(snapshot, job, since)
                 if wait := wait or self._decide(transaction, job, since):
                     waits[job.id] = wait
             except Exception as error:
-                # Left enabled, it would be due again at once, and for ever.
+                # Left enabled, the job would be due again at once, and for ever.
                 _log.failure("could not decide job {id}", id=job.id)
                 reason = f"auto-disabled by an internal error ({error!r})"
                 job = job.with_spec(enabled=False).with_state(disabled_reason=reason)
@@ -75,14 +74,14 @@ class WaitingRoom:
         self._checks.keep_for(waits)
 
     def _put_off(self, snapshot: Snapshot, job: Job, since: Instant) -> Wait | None:
-        """What puts off the whole decision, a skip included."""
+        """Find a wait that puts off the whole decision, even a skip."""
         if snapshot.pause_of(job):
             return Wait(WaitReason.PAUSE, since, "the end of a pause")
         if running := starts.live_run_of(snapshot, job):
             what = f"run {running.run_id} to end"
             return Wait(WaitReason.RUN, since, what, running.started_at)
         if self._time.is_held_by_wake(since):
-            self._keep_place(job, self._time.awake + self._time.unsettled_seconds)
+            self.deadlines.append(self._time.awake + self._time.unsettled_seconds)
             what = "the machine to settle after a wake or a boot"
             return Wait(WaitReason.WAKE, since, what)
         return None
@@ -121,12 +120,11 @@ class WaitingRoom:
     def _obstacle(
         self, transaction: Transaction, job: Job, since: Instant
     ) -> Wait | None:
-        """What keeps a run from starting, while its lateness grows."""
+        """Find a wait that puts off only the run, and may end in a skip."""
         if (group := job.spec.group) and group in self._groups:
             other, running = self._groups[group]
             what = f"group {quoted(group)}, which job {quoted(other)} has"
-            began = running.started_at if running else None
-            return Wait(WaitReason.GROUP, since, what, began)
+            return Wait(WaitReason.GROUP, since, what, running.started_at)
         check = self._checks.attempt_of(job)
         if transaction.room <= 0 and not (check and check.outcome is None):
             return Wait(WaitReason.ROOM, since, "room under the limit on open files")
@@ -135,29 +133,18 @@ class WaitingRoom:
         check = self._checks.attempt(transaction, job)
         if check.has_passed:
             return None
-        if failing := self._check_wait(job, since):
-            if check.outcome:
-                self.deadlines.append(check.retry_at)
-            elif group:
-                self._keep_place(job, check.begun_awake + _PLACE_SECONDS)
-            return failing
-        self._keep_place(job, math.inf)
-        return Wait(WaitReason.CHECK, since, "its check")
+        if check.outcome:
+            self.deadlines.append(check.retry_at)
+        first_try = Wait(WaitReason.CHECK, since, "its check")
+        return self._check_wait(job, since) or first_try
 
     def _check_wait(self, job: Job, since: Instant) -> Wait | None:
-        """If its check has failed since its slots came due."""
+        """Give the wait of a job whose check has failed since its slots came due."""
         failures = self._checks.failures.get(job.id)
         if failures is None or job.spec.wait_for is None:
             return None
         what = f"its check ({failures.last_words})"
         return Wait(WaitReason.CHECK, since, what, has_failed_check=True)
-
-    def _keep_place(self, job: Job, until: float) -> None:
-        """No job with later slots takes its group until that time awake."""
-        if self._time.awake < until:
-            self.deadlines.append(until)
-            if job.spec.group:
-                self._groups.setdefault(job.spec.group, (job.id, None))
 
     def _note_when_too_late(self, job: Job, due: Due) -> None:
         now, awake = self._time.wall, self._time.awake
@@ -167,7 +154,7 @@ class WaitingRoom:
 
 
 def _due_jobs(snapshot: Snapshot, now: Instant) -> list[tuple[Instant, Job]]:
-    """Each with its oldest slot, and in the order of those."""
-    jobs = ((slots.oldest_due(job, now), job) for job in snapshot.active_jobs(now))
+    """The jobs that are due, each with its oldest slot, and in the order of those."""
+    jobs = ((slots.oldest_due(job, now), job) for job in snapshot.jobs.values())
     due = [(since, job) for since, job in jobs if since is not None]
     return sorted(due, key=lambda each: each[0])

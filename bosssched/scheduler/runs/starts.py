@@ -1,15 +1,14 @@
-"""A run goes into a transaction, if nothing is in its way."""
+"""A run is put into a transaction first, and spawned only once that is committed.
+
+Its slots are spent in the same commit, so no crash can make them run twice.
+"""
 
 from attrs import asdict, evolve
 
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import Instant
 from bosssched.model.job import Due, Job, Leader, Running
-from bosssched.model.record import (
-    Outcome,
-    Trigger,
-    WaitReason,
-)
+from bosssched.model.record import Outcome, Trigger, WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
 from bosssched.scheduler.runs.live_run import LiveRun
@@ -37,7 +36,7 @@ def run_manually(transaction: Transaction, job_id: str) -> Running:
 
 
 def run_as_test(transaction: Transaction, job: Job) -> Running | None:
-    """None if it can't start yet.
+    """Start a test run, or give None if no run can start yet.
 
     A slot that would start at once takes this run as its own. A one-shot's that may
     have to wait does so only if the run succeeds, and so is neither lost nor doubled.
@@ -63,7 +62,7 @@ def fail_to_start(transaction: Transaction, job: Job, outcome: Outcome) -> None:
 
 
 def note_leader(transaction: Transaction, run: LiveRun, leader: Leader) -> None:
-    """This alone is not worth a commit: the runner has noted it for a crash."""
+    """A pid alone is not worth a commit, since the runner has noted it for a crash."""
     job = transaction.jobs.get(run.job_id)
     running = job.state.running if job else None
     if job and running and running.run_id == run.id:
@@ -71,10 +70,10 @@ def note_leader(transaction: Transaction, run: LiveRun, leader: Leader) -> None:
             transaction.put(job.with_state(running=evolve(running, **asdict(leader))))
 
 
-def busy_groups(snapshot: Snapshot, now: Instant) -> dict[str, tuple[str, Running]]:
+def busy_groups(snapshot: Snapshot) -> dict[str, tuple[str, Running]]:
     """The groups that have a live run, with that run and its job's id."""
     busy = {}
-    for job in snapshot.active_jobs(now):
+    for job in snapshot.jobs.values():
         if running := job.state.running:
             for group in filter(None, (running.group, job.spec.group)):
                 busy[group] = job.id, running
@@ -85,7 +84,7 @@ def busy_groups(snapshot: Snapshot, now: Instant) -> dict[str, tuple[str, Runnin
 
 
 def live_run_of(snapshot: Snapshot, job: Job) -> Running | None:
-    """Its own, or that of a job with its id that was removed a moment ago."""
+    """The job's own live run, or that of a removed job which had its id."""
     removed = (r.running for r in snapshot.removed_runs.values() if r.job_id == job.id)
     return job.state.running or next(removed, None)
 
@@ -95,7 +94,7 @@ def _check_that_it_can_start(transaction: Transaction, job: Job) -> None:
         message = f"job is already running ({running.run_id})"
         raise SchedulerError(message, "already_running")
     if (group := job.spec.group) and (
-        holder := busy_groups(transaction.snapshot, transaction.now).get(group)
+        holder := busy_groups(transaction.snapshot).get(group)
     ):
         message = f"group {quoted(group)} is busy: job {quoted(holder[0])} is running"
         raise SchedulerError(message, "group_busy")
