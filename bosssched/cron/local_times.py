@@ -29,11 +29,12 @@ _YEAR_KINDS = [7 * (b - a) + (a + _THURSDAY) % 7 for a, b in pairwise(_YEAR_STAR
 class LocalTimes:
     """The local times of an expression, without end in either direction."""
 
-    __slots__ = ("_hours", "_past_the_hour", "dates")
+    __slots__ = ("_expression", "_hours", "_past_the_hour", "dates")
 
     def __init__(self, expression: Expression) -> None:
         second, minute, hour, day, month, weekday = expression
         self.dates = _shared_dates(day, month, weekday, expression.either_day)
+        self._expression = expression
         self._hours = hour.values
         self._past_the_hour = _seconds_past_the_hour(minute.values, second.values)
 
@@ -75,6 +76,14 @@ class LocalTimes:
         if flags[-1] == "1":
             total += self._times_before(end % DAY_SECONDS)
         return total
+
+    def time_bits(self) -> int:
+        """The times of day, as an integer with a bit for each second."""
+        one_minute = sum(1 << each for each in self._expression.second.values)
+        one_hour = sum(
+            one_minute << 60 * each for each in self._expression.minute.values
+        )
+        return sum(one_hour << 3600 * hour for hour in self._hours)
 
     def _times_before(self, time: int) -> int:
         """How many of a day's times are before `time`."""

@@ -3,16 +3,15 @@
 So a new kind is a class here and a line in KINDS, and no rule has to know of it.
 """
 
-import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 from attrs import evolve, field, frozen
 
 from bosssched import cron
+from bosssched.cron.union import count_slots
 from bosssched.cron.zones import zone_warning
 from bosssched.model.fields import when_set
 from bosssched.model.instant import (
@@ -26,8 +25,6 @@ from bosssched.text import UNLIMITED, exact_span
 
 LOCAL = "local"
 MOST_IN_ANY = 64
-# Slots are counted on the reactor's thread, and merging this many takes about 30 ms.
-_MOST_MERGED = 20_000
 
 # Every question about a slot needs the parsed expression, and a round asks several.
 _parse = lru_cache(maxsize=1024)(cron.parse_schedule)
@@ -123,13 +120,8 @@ class Cron(Schedule):
         return slot if slot >= self.earliest(local) else None
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        return self.parsed(local).count(*self._span(first, last, local))
-
-    def slots(
-        self, first: Instant, last: Instant, local: LocalZone | None
-    ) -> Iterator[int]:
-        """The slots that *count* counts, in Unix seconds."""
-        return self.parsed(local).slots(*self._span(first, last, local))
+        start, end = ceil_seconds(max(first, self.earliest(local))), last // SECOND + 1
+        return self.parsed(local).count(start, max(start, end))
 
     def describe(self, local: LocalZone | None) -> str:
         zone = "local time" if self.tz == LOCAL else self.tz
@@ -142,12 +134,6 @@ class Cron(Schedule):
         yield from self.parsed(_ANYWHERE).warnings()
         if warning := zone_warning(self.tz):
             yield warning
-
-    def _span(
-        self, first: Instant, last: Instant, local: LocalZone | None
-    ) -> tuple[int, int]:
-        """The library takes whole seconds, and leaves out the end."""
-        return ceil_seconds(max(first, self.earliest(local))), last // SECOND + 1
 
 
 @frozen(kw_only=True)
@@ -182,15 +168,17 @@ class AnyOf(Schedule):
         return max(filter(None, slots), default=None)
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        """The members' counts are added up, less the slots that they share.
-
-        Only the first _MOST_MERGED slots are compared, and any later ones are taken
-        to be shared as often as those were.
-        """
-        total = sum(each.count(first, last, local) for each in self.of)
-        slots = heapq.merge(*(each.slots(first, last, local) for each in self.of))
-        merged = list(islice(slots, _MOST_MERGED))
-        return total * len(set(merged)) // len(merged) if merged else 0
+        # In parts, because repeated time has the slots of only some members.
+        starts = sorted({max(first, each.earliest(local)) for each in self.of})
+        return sum(
+            count_slots(
+                [m.parsed(local) for m in self.of if m.earliest(local) <= start],
+                ceil_seconds(start),
+                ceil_seconds(min(end, last + 1)),
+            )
+            for start, end in zip(starts, [*starts[1:], last + 1], strict=True)
+            if start <= last
+        )
 
     def describe(self, local: LocalZone | None) -> str:
         if self.zone is None:

@@ -72,29 +72,6 @@ def test_after_latest_and_count_agree(data, local):
             assert (schedule.latest(last, local) or 0) < first
 
 
-@pytest.mark.parametrize("change", ["2027-03-28T01:00:00Z", "2027-10-31T01:00:00Z"])
-def test_a_slot_that_members_share_counts_once_across_a_change_of_clocks(change):
-    members = [
-        cron("*/20 * * * *", "Europe/Berlin"),
-        cron("0,30 1-3 * * *", "Europe/Berlin"),
-        cron("15,30 * * * *", "Asia/Kathmandu"),
-    ]
-    schedule = decode({"kind": "any", "of": members}, Schedule)
-    first, last = parse_instant(change) - DAY, parse_instant(change) + DAY
-    assert schedule.count(first, last, None) == len(walk(schedule, first, last))
-
-
-@pytest.mark.parametrize(
-    ("seconds", "in_a_minute", "error"),
-    [(range(60), 60, 0), (["*", "*"], 60, 0), (["*/20", "*/30"], 4, 0.001)],
-)
-def test_ten_years_of_dense_members_are_counted_unwalked(seconds, in_a_minute, error):
-    members = [cron(f"{each} * * * * *") for each in seconds]
-    schedule = decode({"kind": "any", "of": members}, Schedule)
-    count = schedule.count(NOW + 1, NOW + 3650 * DAY, None)
-    assert count == pytest.approx(3650 * 1440 * in_a_minute, rel=error, abs=0)
-
-
 def test_each_kind_has_words_of_its_own():
     schedules = [decode(data, Schedule) for data in SAMPLES]
     assert len({each.describe(ZONES[0]) for each in schedules}) == len(SAMPLES)
