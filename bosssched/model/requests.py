@@ -1,4 +1,8 @@
-"""What a client can ask of the daemon."""
+"""What a client can ask of the daemon: a class for each request.
+
+A field that its class lacks is refused. Ignoring it would turn a misspelt or
+misplaced ``dry_run`` into a real change.
+"""
 
 from typing import Any, ClassVar, dataclass_transform
 
@@ -19,24 +23,21 @@ class Request:
     """Each subclass is a frozen attrs class, and answers to its *cmd*."""
 
     cmd: ClassVar[str]
-    # The requests of version 0.1 ignore unknown fields, which its clients may send.
-    is_lenient: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
-        # Methods that no request needs would slow the daemon's start.
+        # Generating __eq__ and __repr__ for each would slow the daemon's start.
         REQUESTS[cls.cmd] = frozen(cls, slots=False, eq=False, repr=False)
 
     def check(self) -> None:
-        """Refuse what the fields' types alone allow."""
+        """Refuse values that have the right type, but make no sense."""
 
 
 def read_request(line: bytes) -> Request:
-    """A field that is null counts as left out."""
+    """Parse one line from a client. A field that is null counts as left out."""
     try:
         data = expect(parse_json(line), dict)
         kind = _kind_of(data.pop("cmd", None))
-        if not kind.is_lenient:
-            refuse_unknown(data, fields_dict(kind))  # type: ignore[arg-type]
+        refuse_unknown(data, fields_dict(kind))  # type: ignore[arg-type]
         given = {name: value for name, value in data.items() if value is not None}
         for each in fields(kind):  # type: ignore[arg-type]
             if each.default is NOTHING and each.name not in given:
@@ -70,15 +71,15 @@ def _missing(name: str) -> SchedulerError:
 
 
 class Status(Request):
-    cmd, is_lenient = "status", True
+    cmd = "status"
 
 
 class List(Request):
-    cmd, is_lenient = "list", True
+    cmd = "list"
 
 
 class Get(Request):
-    cmd, is_lenient = "get", True
+    cmd = "get"
     id: str
 
 
@@ -93,7 +94,7 @@ class Export(Request):
 
 
 class Add(Request):
-    cmd, is_lenient = "add", True
+    cmd = "add"
     job: Any
     test_run: bool = False
 
@@ -125,17 +126,17 @@ class Apply(Request):
 
 
 class Remove(Request):
-    cmd, is_lenient = "remove", True
+    cmd = "remove"
     id: str
 
 
 class Enable(Request):
-    cmd, is_lenient = "enable", True
+    cmd = "enable"
     id: str
 
 
 class Disable(Request):
-    cmd, is_lenient = "disable", True
+    cmd = "disable"
     id: str
 
 
@@ -151,7 +152,7 @@ class Resume(Request):
 
 
 class RunNow(Request):
-    cmd, is_lenient = "run_now", True
+    cmd = "run_now"
     id: str
     wait: bool = False
     follow: bool = False
@@ -186,7 +187,7 @@ class Logs(Request):
 
 
 class History(Request):
-    cmd, is_lenient = "history", True
+    cmd = "history"
     id: str | None = None
     all: bool = False
     limit: int | None = None

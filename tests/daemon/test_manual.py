@@ -29,13 +29,12 @@ def test_the_table_of_requests_has_each_with_its_fields():
     for row in section("Requests").split("\n   * - ")[2:]:
         cmds, given, _ = row.split("\n     -")
         required, _, optional = given.partition("[")
-        for cmd, mark in re.findall(r"``(\w+)``( †)?", cmds):
-            documented[cmd] = names(required), names(optional), bool(mark)
+        for cmd in names(cmds):
+            documented[cmd] = names(required), names(optional)
     assert documented == {
         cmd: (
             {each.name for each in fields(kind) if each.default is NOTHING},
             {each.name for each in fields(kind) if each.default is not NOTHING},
-            kind.is_lenient,
         )
         for cmd, kind in REQUESTS.items()
     }
@@ -50,7 +49,8 @@ def test_every_field_of_an_object_is_named(kind):
 def test_every_field_of_a_reply_is_named(cmd):
     world = World()
     world.add()
-    assert not world.ask(cmd, id="job").keys() - names(section("Objects"))
+    reply = world.ask("show", id="job") if cmd == "show" else world.ask(cmd)
+    assert not reply.keys() - names(section("Objects"))
 
 
 def test_the_table_of_errors_has_every_code():

@@ -227,6 +227,15 @@ def test_others_are_served_while_a_client_pipelines_and_it_gets_every_reply(daem
         ({"cmd": "logs", "id": "job", "runid": "r1"}, "run_id"),
         ({"cmd": "notify", "tset": True}, "test"),
         ({"cmd": "watch", "id": "job"}, None),
+        ({"cmd": "remove", "id": "job", "dry_run": True}, None),
+        ({"cmd": "disable", "id": "job", "dry_run": True}, None),
+        ({"cmd": "enable", "id": "job", "dry_run": True}, None),
+        ({"cmd": "add", "job": {}, "testrun": True}, "test_run"),
+        ({"cmd": "run_now", "id": "job", "wiat": True}, "wait"),
+        ({"cmd": "history", "id": "job", "limt": 1}, "limit"),
+        ({"cmd": "get", "ids": "job"}, "id"),
+        ({"cmd": "list", "id": "job"}, None),
+        ({"cmd": "status", "id": "job"}, None),
     ],
     ids=lambda value: value["cmd"] if isinstance(value, dict) else "",
 )
@@ -236,17 +245,10 @@ def test_an_unknown_field_is_refused_with_the_nearest(shared, request_, nearest)
         client.send(request_)
         reply = client.receive()
     assert reply["code"] == "bad_request"
+    assert reply["error"].startswith("bad request: ")
     assert f"'{list(request_)[-1]}'" in reply["error"]
     assert nearest is None or f"did you mean '{nearest}'" in reply["error"]
     assert shared.ask("list") == before
-
-
-def test_the_requests_of_version_0_1_ignore_an_unknown_field(daemon):
-    job = {"name": "job", "schedule": NEVER, "command": ["true"]}
-    daemon.ask("add", job=job, client="desktop")
-    for cmd in ("status", "list", "get", "disable", "enable", "run_now", "history"):
-        assert daemon.ask(cmd, id="job", wait=True, client="desktop")
-    assert daemon.ask("remove", id="job", client="desktop") == {"removed": "job"}
 
 
 def test_six_updates_at_once_all_survive(daemon):
