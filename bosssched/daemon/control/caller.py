@@ -1,4 +1,7 @@
-"""The client that sent a request, as its handler sees it."""
+"""The client that sent a request, as its handler sees it.
+
+Handlers know no more of a connection than this, so they can be run without one.
+"""
 
 from typing import Protocol, TypeVar
 
@@ -12,7 +15,7 @@ class Caller(Protocol):
         """Send an event, ahead of the reply."""
 
     def when_writable(self) -> Deferred[None]:
-        """Fires once the client has read most of what was sent: at once, as a rule."""
+        """Fires when the client has read most of what was sent, usually at once."""
 
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
         """Cancel *waiting* if the client has gone, or when it goes."""

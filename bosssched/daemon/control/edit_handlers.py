@@ -1,4 +1,8 @@
-"""Answers the requests that change jobs."""
+"""Answers the requests that change jobs.
+
+A round of the engine never waits for a job's disk, which may hang. So directories
+are looked at before the change is queued, and programs after it has been made.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -10,7 +14,6 @@ from attrs import asdict, frozen
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.replies import job_reply
-from bosssched.daemon.control.turns import in_turns
 from bosssched.errors import SchedulerError
 from bosssched.model import requests
 from bosssched.model.instant import Instant
@@ -56,8 +59,8 @@ class EditHandlers:
         if len(request.jobs) > MOST_JOBS:
             message = f"the list is over the limit of {MOST_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
-        read = partial(apply.read_entry, snapshot=self._engine.snapshot)
-        entries = await in_turns(self._engine.clock, read, request.jobs)
+        snapshot = self._engine.snapshot
+        entries = [apply.read_entry(job, snapshot=snapshot) for job in request.jobs]
         specs = [each.spec for each in entries if isinstance(each.spec, JobSpec)]
         change = partial(
             apply.apply, request=request, entries=entries, ran_at=await self._ran(specs)
@@ -76,7 +79,7 @@ class EditHandlers:
         directories: Iterable[object] = (),
         dry_run: bool = False,
     ) -> tuple[T, list[tuple[str, str]]]:
-        """The change's result and warnings. Disks are asked before and after it."""
+        """Make the change. Returns its result, and warnings with their jobs' ids."""
         engine = self._engine
         named = [each for each in directories if isinstance(each, str)]
         unusable = await engine.runner.unusable(named) if named else {}
@@ -122,7 +125,8 @@ class EditHandlers:
             specs, lambda key: key in jobs or store.has_history(key)
         )
         ran_at: dict[Instant | None, list[str]] = defaultdict(list)
-        for job_id in ids & jobs.keys():  # It may yet remove itself while we read.
+        # A job that is still here may run and remove itself while history is read.
+        for job_id in ids & jobs.keys():
             ran_at[jobs[job_id].spec.schedule.only_slot].append(job_id)
         for job_id, history in (await store.recent(sorted(ids - jobs.keys()))).items():
             for record in history:

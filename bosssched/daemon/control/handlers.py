@@ -1,7 +1,8 @@
-"""Answers requests: the method ``do_x`` answers ``x``.
+"""Answers requests: the method ``do_x`` answers the request ``x``.
 
-Those that change jobs are in ``edit_handlers``, and those about records and output
-in ``history_handlers``.
+Questions are answered from the committed snapshot, and changes go through the
+engine's queue, so no reply shows what a crash could undo. The requests that change
+jobs are in ``edit_handlers``, and those about records in ``history_handlers``.
 """
 
 import os
@@ -17,7 +18,6 @@ from bosssched.daemon.control.edit_handlers import EditHandlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers, record_reply
 from bosssched.daemon.control.replies import job_reply, story_of
 from bosssched.daemon.control.streams import send_events
-from bosssched.daemon.control.turns import in_turns
 from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode
@@ -73,10 +73,8 @@ class Handlers:
         }
 
     async def do_list(self, request: requests.List, caller: Caller) -> object:
-        jobs = list(self._engine.snapshot.jobs.values())
-        return await in_turns(
-            self._engine.clock, partial(job_reply, self._engine), jobs
-        )
+        engine = self._engine
+        return [job_reply(engine, job) for job in engine.snapshot.jobs.values()]
 
     async def do_get(self, request: requests.Get, caller: Caller) -> object:
         return job_reply(self._engine, self._engine.snapshot.job(request.id))
@@ -89,8 +87,8 @@ class Handlers:
 
     async def do_export(self, request: requests.Export, caller: Caller) -> object:
         snapshot = self._engine.snapshot
-        jobs = [*map(snapshot.job, dict.fromkeys(request.ids) or snapshot.jobs)]
-        return await in_turns(self._engine.clock, apply.exported, jobs)
+        ids = dict.fromkeys(request.ids) or snapshot.jobs
+        return [apply.exported(snapshot.job(job_id)) for job_id in ids]
 
     async def do_pause(self, request: requests.Pause, caller: Caller) -> object:
         change = partial(pauses.pause, ids=request.ids, until=request.until)
@@ -103,7 +101,8 @@ class Handlers:
 
     async def do_run_now(self, request: requests.RunNow, caller: Caller) -> object:
         engine = self._engine
-        # Clients of version 0.1 edit a job by removing it and adding it again.
+        # Clients of version 0.1 edit a job by removing it and adding it again. The
+        # new job's run waits for the old one's end, instead of being refused.
         for run_id, removed in list(engine.snapshot.removed_runs.items()):
             is_back = (
                 removed.job_id == request.id and request.id in engine.snapshot.jobs
