@@ -1,11 +1,14 @@
-"""A blocking client of the control socket, for the CLI and for any program."""
+"""A blocking client of the control socket, for the CLI and for any program.
+
+It reports that no daemon is running only if none has the home, because callers act
+on that by starting one. Every command loads this module, so it imports little.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import socket
-import stat
 import time
 
 from bosssched.errors import BadRequest, NotRunning, SchedulerError
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "NotRunning", "SchedulerError"]
 
-# A daemon that was started with us has opened its doorbell within this time.
+# A daemon that was started with us has written its pid within this time.
 _START_SECONDS = 0.5
 
 
@@ -88,7 +91,7 @@ class Client:
 
     def _connect(self) -> socket.socket:
         """Waits for a daemon that is starting, or whose backlog is full."""
-        began = last_seen = time.monotonic()
+        began = last_expected = time.monotonic()
         while True:
             connection = socket.socket(socket.AF_UNIX)
             connection.settimeout(self.timeout)
@@ -100,37 +103,67 @@ class Client:
                 if isinstance(error, PermissionError):
                     message = f"cannot reach {self.home.socket}: {error.strerror}"
                     raise SchedulerError(message, "unreachable") from None
-                # Linux says that a backlog is full. macOS refuses, as with no daemon.
-                is_there = isinstance(error, BlockingIOError) or self._ring_doorbell()
+                is_expected = self._is_worth_waiting(error)
             now = time.monotonic()
             is_late = now - began >= self.timeout
-            if is_there and is_late:
+            if is_expected and is_late:
                 raise SchedulerError(self._no_answer(), "unreachable")
-            if is_there:
-                last_seen = now
-            elif is_late or now - last_seen >= _START_SECONDS:
-                cli = self.cli
-                raise NotRunning(
-                    f"the daemon is not running in {self.home.path}; start it with "
-                    f"'{cli} daemon', or for good with '{cli} install-agent'. "
-                    f"If you have done that, '{cli} doctor' says what is wrong"
-                )
+            if is_expected:
+                last_expected = now
+            elif is_late or now - last_expected >= _START_SECONDS:
+                raise self._why_no_socket()
             time.sleep(0.02)
 
-    def _ring_doorbell(self) -> bool:
-        """Tell a daemon that its socket is missing. False if there is none to tell."""
+    def _is_worth_waiting(self, error: OSError) -> bool:
+        """Whether a daemon is there, with a socket that is full or yet to be made."""
+        if isinstance(error, BlockingIOError):  # Linux says so of a full backlog.
+            return True
+        pid, has_listened = self._daemon()
+        # macOS refuses when the backlog is full, just as a dead daemon's socket does.
+        is_refused = isinstance(error, ConnectionRefusedError)
+        return pid is not None and (is_refused or not has_listened)
+
+    def _why_no_socket(self) -> SchedulerError:
+        pid, _ = self._daemon()
+        if pid is not None:
+            return SchedulerError(
+                f"the daemon is running (pid {pid}), but {self.home.socket} has been "
+                "deleted; the daemon puts it back within 30 s",
+                "unreachable",
+            )
+        return NotRunning(
+            f"the daemon is not running in {self.home.path}; start it with "
+            f"'{self.cli} daemon', or for good with '{self.cli} install-agent'. "
+            f"If you have done that, '{self.cli} doctor' says what is wrong"
+        )
+
+    def _daemon(self) -> tuple[int | None, bool]:
+        """The pid of the home's daemon, if it lives, and whether it made its socket.
+
+        The daemon ends the line in its lock file once it is listening.
+        """
         try:
-            if not stat.S_ISFIFO(os.stat(self.home.doorbell).st_mode):
-                return False  # As a copy of the home may have left it.
-            doorbell = os.open(self.home.doorbell, os.O_WRONLY | os.O_NONBLOCK)
-            with open(doorbell, "wb", buffering=0) as pipe:
-                pipe.write(b"!")
-        except OSError:
-            return False
-        return True
+            with open(self.home.lock, "rb") as file:
+                text = file.read()
+            if _has_open(pid := int(text), self.home.lock):
+                return pid, text.endswith(b"\n")
+        except (OSError, ValueError, OverflowError):
+            pass
+        return None, False
 
     def _no_answer(self) -> str:
         return f"the daemon did not answer in {self.timeout:g} s"
+
+
+def _has_open(pid: int, path: str) -> bool:
+    """This tells a daemon from its zombie, and from a stranger that has its pid."""
+    import psutil  # Only a command that finds no socket pays for this import.
+
+    try:
+        files = psutil.Process(pid).open_files()
+    except psutil.Error:
+        return False
+    return os.path.realpath(path) in (file.path for file in files)
 
 
 def _unknown(cause: str) -> SchedulerError:

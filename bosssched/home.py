@@ -1,6 +1,9 @@
-"""Where a scheduler keeps its files."""
+"""Where a scheduler keeps its files.
 
-# Every command loads this module, so it does without attrs and pathlib.
+Every command loads this module, so it does without attrs and pathlib, which are
+slow to import.
+"""
+
 import os
 import stat
 import sys
@@ -27,7 +30,6 @@ class Home:
         self.socket = os.path.join(self.path, "scheduler.sock")
         self.log = os.path.join(self.path, "daemon.log")
         self.pids = os.path.join(self.path, "live", "pids")
-        self.doorbell = os.path.join(self.path, "live", "doorbell")
         length = len(os.fsencode(self.socket))
         if length > _LONGEST_SOCKET_PATH:
             raise SchedulerError(

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bosssched.client import Client, NotRunning, SchedulerError
-from bosssched.daemon.lock import open_doorbell
 
 
 @pytest.fixture
@@ -97,10 +96,11 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def doorbell(client):
-    descriptor = open_doorbell(client.home.doorbell)
-    yield
-    os.close(descriptor)
+def lock(client):
+    """Makes this process pass for a daemon that is starting."""
+    with open(client.home.lock, "wb", buffering=0) as file:
+        file.write(b"%d" % os.getpid())
+        yield file
 
 
 @pytest.fixture
@@ -124,18 +124,32 @@ def test_a_daemon_that_shows_no_sign_yet_has_a_moment(client, answer_with, refus
     assert client.request("list") == 1
 
 
-def test_a_full_backlog_is_waited_out(client, doorbell, answer_with, refuse_for):
+def test_a_full_backlog_is_waited_out(client, lock, answer_with, refuse_for):
+    lock.write(b"\n")
     refuse_for(20)
     answer_with(b'{"ok":true,"result":1}\n')
     assert client.request("list") == 1
 
 
-def test_a_daemon_that_never_listens_is_given_up_at_the_timeout(
-    client, doorbell, clock
-):
+def test_a_daemon_that_never_listens_is_given_up_at_the_timeout(client, lock, clock):
     with pytest.raises(SchedulerError, match="did not answer in 30 s") as raised:
         client.request("list")
     assert (raised.value.code, round(clock.now)) == ("unreachable", 30)
+
+
+def test_a_deleted_socket_is_soon_told_and_is_not_a_missing_daemon(client, lock, clock):
+    lock.write(b"\n")
+    with pytest.raises(SchedulerError, match=r"running \(pid \d+.*deleted") as raised:
+        client.request("status")
+    assert (raised.value.code, clock.now < 1) == ("unreachable", True)
+
+
+@pytest.mark.parametrize("pid", ["", "x", "0", "-1", "1", "9" * 30, "{ours}"])
+def test_a_lock_file_that_names_no_holder_is_no_daemon(client, clock, pid):
+    with open(client.home.lock, "w") as file:
+        print(pid.format(ours=os.getpid()), file=file)
+    with pytest.raises(NotRunning):
+        client.request("status")
 
 
 @pytest.mark.parametrize(("timeout", "waited"), [(30, 0.5), (0.1, 0.1)])

@@ -1,4 +1,9 @@
-"""Makes a home private, and ours alone."""
+"""Makes a home private, and ours alone.
+
+The directory is locked as well as the lock file, so that deleting the file lets no
+second daemon in. Clients never probe either lock, since a daemon that started at
+that moment would exit. They go by the pid in the file.
+"""
 
 import fcntl
 import os
@@ -15,27 +20,30 @@ class AlreadyRunning(SchedulerError):
 
 
 class HomeLock:
-    """Locks the directory as well as the lock file, which anybody might delete."""
-
-    _directory: int  # Descriptors, which stay open until the process ends.
-    _file: int
+    """Making one takes the lock, which is then held until the process ends."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
+        home.make_private()
+        self._directory = self._lock(os.open(home.path, os.O_RDONLY | os.O_DIRECTORY))
+        try:
+            self._file = self._lock_file()
+        except Exception:
+            os.close(self._directory)
+            raise
+        self.write_pid(is_listening=False)
 
-    def acquire(self) -> None:
-        self._home.make_private()
-        directory = os.open(self._home.path, os.O_RDONLY | os.O_DIRECTORY)
-        self._directory = self._lock(directory)
-        self._file = self._lock_file()
+    def write_pid(self, is_listening: bool) -> None:
+        """The line is ended only once the socket has been made.
 
-    def write_pid(self) -> None:
-        with suppress(OSError):  # The text is a courtesy; a full disk stops nothing.
-            text = b"%d\n" % os.getpid()
+        That is how a client tells a socket that is yet to come from a deleted one.
+        """
+        text = b"%d" % os.getpid() + (b"\n" if is_listening else b"")
+        with suppress(OSError):  # A full disk must not stop the daemon.
             os.ftruncate(self._file, os.pwrite(self._file, text, 0))
 
     def make_files_private(self) -> None:
-        """For those that a service manager, an editor or a copy has left open."""
+        """A service manager, an editor or a copy may have left them readable."""
         home = self._home
         for path in (home.state, home.backup, home.lock, home.log):
             with suppress(OSError):
@@ -50,7 +58,7 @@ class HomeLock:
         if not is_at(os.fstat(self._file), self._home.lock):
             old, self._file = self._file, self._lock_file()
             os.close(old)
-            self.write_pid()
+            self.write_pid(is_listening=True)
 
     def _lock_file(self) -> int:
         return self._lock(open_private(self._home.lock, os.O_RDWR | os.O_CREAT))
@@ -66,17 +74,6 @@ class HomeLock:
         return descriptor
 
 
-def open_doorbell(path: str) -> int:
-    """While this FIFO is open, clients know that a daemon is here or on its way."""
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    if os.path.lexists(path) and not stat.S_ISFIFO(os.lstat(path).st_mode):
-        os.unlink(path)
-    with suppress(FileExistsError):
-        os.mkfifo(path, 0o600)
-    # Being a writer too, we never see the end of the file.
-    return os.open(path, os.O_RDWR | os.O_NONBLOCK)
-
-
 def is_at(file: os.stat_result, path: str) -> bool:
     """Whether *path* still leads to this file."""
     try:
@@ -84,4 +81,4 @@ def is_at(file: os.stat_result, path: str) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         return False
     except OSError:
-        return True  # Unreachable for now, which is not gone.
+        return True  # A path that can't be reached for now has not gone.

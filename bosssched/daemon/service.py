@@ -1,4 +1,9 @@
-"""Puts the daemon together, for ``boss-sched daemon``, twist and twistd alike."""
+"""Puts the daemon together, for ``boss-sched daemon``, twist and twistd alike.
+
+All that can refuse a start happens before the reactor runs, so that it decides the
+exit code. The parts stop one after another, in the reverse order, so that clients
+are answered and the store is open until the last run has ended.
+"""
 
 import os
 import sys
@@ -9,15 +14,15 @@ from typing import Any
 
 from twisted.application.service import MultiService, Service
 from twisted.internet.defer import Deferred, maybeDeferred
-from twisted.internet.error import CannotListenError, ReactorNotRunning
+from twisted.internet.error import ReactorNotRunning
 from twisted.logger import Logger
 
 from bosssched import __version__
 from bosssched.daemon.clock import SystemClock, install_reactor, seconds_awake
-from bosssched.daemon.control.clients import Clients
 from bosssched.daemon.control.handlers import Handlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers
-from bosssched.daemon.control.listener import Doorbell, Listener
+from bosssched.daemon.control.listener import Listener
+from bosssched.daemon.control.protocol import Clients
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
 from bosssched.daemon.log import LogWriter, line, log_event
@@ -50,29 +55,30 @@ class EngineService(Service):
 class Daemon(MultiService):
     """The scheduler of one home. Making one touches nothing.
 
-    ``startService`` does all that can be refused, and then exits the process: with
-    0 if another daemon has the home, else with 1. The rest waits for the reactor.
+    If the start is refused, ``startService`` exits the process: with 0 if another
+    daemon has the home, and otherwise with 1. *lock* is the home's, if the caller
+    has taken it already.
     """
 
     # These are made at the start, from what the home holds.
+    _lock: HomeLock
     _engine: Engine
-    _doorbell: Doorbell
     _listener: Listener
 
-    def __init__(self, reactor: Any, home: Home) -> None:
+    def __init__(self, reactor: Any, home: Home, lock: HomeLock | None = None) -> None:
         super().__init__()
         self.reactor, self.home = reactor, home
         self.log = LogWriter()  # Whoever runs us makes it an observer.
-        self._lock = HomeLock(home)
-        self._contents: Contents | None = None  # Of state.json, until the start.
+        self._early_lock = lock
+        self._contents: Contents | None = None  # state.json, from claim to start.
         self._exit_code = 0
-        self._mending_error: str | None = None  # As last logged.
+        self._mending_error: str | None = None  # The one that was logged last.
 
     def claim_home(self) -> Contents:
         """Take the lock and read the jobs, unless that has been done."""
         with self._exiting_if_refused():
             if self._contents is None:
-                self._lock.acquire()
+                self._lock = self._early_lock or HomeLock(self.home)
                 self._contents = read_state(self.home)
                 self._lock.make_files_private()
             return self._contents
@@ -80,14 +86,15 @@ class Daemon(MultiService):
     def startService(self) -> None:
         hold_signals()
         jobs_umask = os.umask(0o077)
-        # So that no step of the wall clock moves a timer. Twisted has no setting.
+        # No step of the wall clock may move a timer, and a reactor has no setting
+        # for its clock.
         self.reactor.seconds = seconds_awake
         with self._exiting_if_refused():
             self._assemble(self.claim_home(), jobs_umask)
             self._contents = None
-            self._lock.write_pid()
-            self._doorbell.startService()
+            self._make_live_directory()
             self._listener.startService()
+            self._lock.write_pid(is_listening=True)
         self.running = True
         self.reactor.callWhenRunning(self._start_the_rest)
         self.reactor.addSystemEventTrigger("after", "shutdown", self._exit)
@@ -114,17 +121,15 @@ class Daemon(MultiService):
         engine.ticks.listeners.append(lambda _: self._guard_home())
         history = HistoryHandlers(engine, store)
         handlers = Handlers(engine, history, home.path, runner.path)
-        clients = Clients(handlers.answer, descriptors, clock)
-        self._doorbell = Doorbell(reactor, home.doorbell, self._guard_home)
+        clients = Clients(handlers.answer, descriptors.most_clients, clock)
         self._listener = Listener(reactor, home.socket, clients)
-        # They stop in the reverse order, so clients are answered to the last.
-        for service in (store, self._doorbell, self._listener, EngineService(engine)):
+        for service in (store, self._listener, EngineService(engine)):
             service.setServiceParent(self)
 
     def _start_the_rest(self) -> None:
         self.log.start()
         try:
-            # Not sooner: a reactor replaces signal handlers as it starts.
+            # A reactor replaces signal handlers as it starts, so ours come after it.
             handle_signals(lambda: self.reactor.callFromThread(self._quit, 0))
             _log.info(
                 "version {version} started in {home} with {jobs}, pid {pid}",
@@ -160,11 +165,16 @@ class Daemon(MultiService):
         ignore_signals()
         self.log.stop()
         if self._exit_code:
-            os._exit(self._exit_code)  # twist and twistd can't pass one on.
+            os._exit(self._exit_code)  # twist and twistd can't pass a code on.
 
     def _guard_state(self) -> None:
+        """Write state.json again if it has been deleted."""
         if self._engine.snapshot.jobs and not os.path.lexists(self.home.state):
             self._engine.save()
+
+    def _make_live_directory(self) -> None:
+        with suppress(OSError):  # It is there, or else recovery does without it.
+            os.mkdir(os.path.dirname(self.home.pids), 0o700)
 
     def _guard_home(self) -> None:
         """Never be a second scheduler in a home, or one that nobody can reach."""
@@ -173,15 +183,15 @@ class Daemon(MultiService):
             self._quit(1)
             return
         self._guard_state()
+        self._make_live_directory()
         try:
             self._lock.renew()
-            self._doorbell.mend()
             self._listener.mend()
             self._mending_error = None
         except AlreadyRunning as error:
             _warn(str(error))
             self._quit(0)
-        except (OSError, CannotListenError) as error:
+        except OSError as error:
             if (cause := _cause_of(error)) != self._mending_error:
                 _warn(f"cannot put the lock file or the socket back: {cause}")
             self._mending_error = cause
@@ -195,10 +205,10 @@ class Daemon(MultiService):
             sys.exit(0 if isinstance(error, AlreadyRunning) else 1)
 
 
-def make_daemon(directory: str | None) -> Daemon:
+def make_daemon(directory: str | None, lock: HomeLock | None = None) -> Daemon:
     """Exits if *directory* can't be a home."""
     try:
-        return Daemon(install_reactor(), Home(directory))
+        return Daemon(install_reactor(), Home(directory), lock)
     except SchedulerError as error:
         sys.exit(line(str(error)).rstrip())
 
@@ -207,8 +217,6 @@ def _cause_of(error: Exception) -> str:
     match error:
         case SchedulerError():
             return str(error)
-        case CannotListenError():
-            return f"cannot listen on {os.fsdecode(error.port)}: {error.socketError}"
         case OSError():
             return f"cannot use {error.filename or 'the home'}: {error.strerror}"
     return "could not start: " + "".join(traceback.format_exception(error, limit=-8))

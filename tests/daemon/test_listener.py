@@ -1,18 +1,15 @@
-"""The socket and the doorbell: real files, under a reactor that does nothing."""
+"""The socket: a real file, under a reactor that does nothing."""
 
-import os
 import socket
 import stat
 from pathlib import Path
 
-from twisted.internet.protocol import connectionDone
 from twisted.internet.testing import MemoryReactorClock
 from twisted.trial.unittest import SynchronousTestCase
 
-from bosssched.client import Client
-from bosssched.daemon.control.clients import Clients
-from bosssched.daemon.control.listener import Doorbell, Listener
-from tests.daemon.wire import Room, temporary_home
+from bosssched.daemon.control.listener import Listener
+from bosssched.daemon.control.protocol import Clients
+from tests.daemon.wire import temporary_home
 
 
 class ListenerTests(SynchronousTestCase):
@@ -20,8 +17,7 @@ class ListenerTests(SynchronousTestCase):
         home, self.reactor = temporary_home(self), MemoryReactorClock()
         home.make_private()
         self.path = Path(home.socket)
-        self.room = Room()
-        clients = Clients(None, self.room, self.reactor)
+        clients = Clients(None, 1, self.reactor)
         self.listener = Listener(self.reactor, home.socket, clients)
         self.addCleanup(lambda: self.listener.running and self.stop())
 
@@ -43,16 +39,12 @@ class ListenerTests(SynchronousTestCase):
         self.listener.mend()
         self.assertEqual((self.path.exists(), self.reactor.getReaders()), (False, []))
 
-    def test_no_client_is_accepted_amid_the_events_of_a_poll(self):
+    def test_one_client_is_accepted_in_a_turn(self):
         self.listener.startService()
-        [port] = self.reactor.getReaders()
-        self.assertTrue(self.accepts())
-        port.doRead()
-        self.assertEqual(self.room.clients, 0)
-        self.reactor.advance(0)
-        self.assertEqual(self.room.clients, 1)
-        [connection] = set(self.reactor.getReaders()) - {port}
-        connection.connectionLost(connectionDone)
+        self.assertTrue(self.accepts() and self.accepts())
+        for accepted in (1, 2, 2):
+            self.listener.doRead()
+            self.assertEqual(len(self.reactor.adoptedStreamConnections), accepted)
 
     def test_a_stale_file_is_replaced(self):
         self.path.touch()
@@ -73,32 +65,3 @@ class ListenerTests(SynchronousTestCase):
         self.path.write_text("theirs")
         self.stop()
         self.assertEqual(self.path.read_text(), "theirs")
-
-
-class DoorbellTests(SynchronousTestCase):
-    def setUp(self):
-        self.home, self.rings = temporary_home(self), []
-        self.doorbell = Doorbell(
-            MemoryReactorClock(), self.home.doorbell, lambda: self.rings.append(True)
-        )
-        self.addCleanup(self.doorbell.stopService)
-        self.ring = Client(self.home.path)._ring_doorbell
-
-    def test_it_can_be_rung_only_while_it_runs(self):
-        self.assertFalse(self.ring())
-        self.doorbell.startService()
-        self.assertTrue(self.ring())
-        self.doorbell.doRead()
-        self.assertEqual(self.rings, [True])
-        self.doorbell.stopService()
-        self.doorbell.mend()
-        self.assertFalse(self.ring())
-
-    def test_it_is_put_back_in_place_of_an_ordinary_file(self):
-        self.doorbell.startService()
-        os.unlink(self.home.doorbell)
-        Path(self.home.doorbell).touch()
-        self.assertFalse(self.ring())
-        self.doorbell.mend()
-        self.assertTrue(self.ring())
-        self.assertEqual(os.read(self.doorbell.fileno(), 9), b"!")

@@ -58,7 +58,7 @@ class LineTests(WireTestCase):
             peer.send(b"x" * (LIMIT + 1))
             self.clock.advance(0)
             self.assertEqual(peer.answers(), ["too_large"])
-            self.assertEqual(peer.protocol.held_bytes, 0)
+            self.assertEqual(peer.protocol.clearLineBuffer(), b"")
         peer.send(b"x\n" + get("a"))
         self.assertEqual(peer.answers(), ["too_large", "a"])
 
@@ -67,7 +67,8 @@ class SlowReaderTests(WireTestCase):
     def test_a_client_that_does_not_read_is_neither_answered_nor_read(self):
         peer, padded = self.connect(), get("a").rjust(READ_AHEAD_BYTES)
         peer.is_reading = False
-        peer.send(padded * 2)
+        peer.send(padded)
+        peer.send(padded)
         self.clock.advance(0)
         self.assertEqual((self.asked, peer.producerState), (["a"], "producing"))
         peer.send(padded)
@@ -124,4 +125,4 @@ class LeavingTests(WireTestCase):
         self.clock.advance(0)
         self.assertTrue(slow.called)
         self.assertEqual((self.asked, peer.value()), (["slow"], b""))
-        self.assertEqual(self.room.clients, 0)
+        self.assertEqual(self.clients.connected, set())

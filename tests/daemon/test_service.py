@@ -55,7 +55,7 @@ class RefusalTests(DaemonTestCase):
         """And let each daemon have the lock, as if the last one had exited."""
         self.home.make_private()
         Path(self.home.state).write_text(text)
-        self.patch(HomeLock, "acquire", lambda lock: None)
+        self.patch(service, "HomeLock", lambda home: None)
 
     def test_making_the_service_touches_nothing(self):
         options = tap.Options()
@@ -65,7 +65,7 @@ class RefusalTests(DaemonTestCase):
         self.assertEqual(os.umask(0o022), 0o022)
 
     def test_a_second_daemon_exits_0(self):
-        HomeLock(self.home).acquire()
+        HomeLock(self.home)
         self.assertEqual(self.exit_code(self.make()), 0)
         self.assertIn("already running", self.log_path.read_text())
         self.assertFalse(os.path.exists(self.home.socket))
@@ -112,9 +112,8 @@ class RunningTests(DaemonTestCase):
         self.reactor.run()
         self.reactor.hasStopped = False
 
-    def ring(self):
-        [doorbell] = [r for r in self.reactor.readers if r.logPrefix() == "doorbell"]
-        doorbell.doRead()
+    def tick(self):
+        self.daemon._engine.ticks.send(None)
 
     def test_each_part_has_stopped_before_the_one_that_it_needs(self):
         first, last = self.parts
@@ -129,11 +128,12 @@ class RunningTests(DaemonTestCase):
         self.assertFalse(os.path.exists(self.home.socket))
         self.assertEqual(len(self.flushLoggedErrors(ZeroDivisionError)), 1)
 
-    def test_a_ring_puts_back_the_socket_and_the_lock(self):
-        paths = [self.home.socket, self.home.lock]
-        for path in paths:
-            os.unlink(path)
-        self.ring()
+    def test_a_tick_puts_back_the_socket_the_lock_and_the_live_directory(self):
+        paths = [self.home.socket, self.home.lock, os.path.dirname(self.home.pids)]
+        os.unlink(self.home.socket)
+        os.unlink(self.home.lock)
+        os.rmdir(paths[-1])
+        self.tick()
         self.assertTrue(all(map(os.path.exists, paths)))
         self.assertFalse(self.reactor.hasStopped)
 
@@ -141,14 +141,14 @@ class RunningTests(DaemonTestCase):
         os.unlink(self.home.socket)
         os.mkdir(self.home.socket)
         with capturedLogs() as events:
-            self.ring()
-            self.ring()
+            self.tick()
+            self.tick()
         [event] = events
         self.assertIn("cannot put", formatEvent(event))
 
     def test_it_stops_when_its_home_is_gone(self):
         os.rename(self.home.path, self.home.path + ".old")
-        self.ring()
+        self.tick()
         self.assertTrue(self.reactor.hasStopped)
         self.assertFalse(os.path.exists(self.home.path))
 

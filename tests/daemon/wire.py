@@ -8,7 +8,7 @@ from twisted.internet.task import Clock
 from twisted.internet.testing import StringTransport
 from twisted.trial.unittest import SynchronousTestCase
 
-from bosssched.daemon.control.clients import Clients
+from bosssched.daemon.control.protocol import Clients
 from bosssched.home import Home
 
 
@@ -51,9 +51,6 @@ class Peer(StringTransport):
         self.is_reading = True
         self.producer.resumeProducing()
 
-    def doWrite(self):
-        """It has all been written."""
-
     def getHandle(self):
         return _Handle(self)
 
@@ -65,15 +62,6 @@ class _Handle:
     def send(self, data):
         if self._peer.has_closed:
             raise BrokenPipeError
-
-
-class Room:
-    """Stands in for Descriptors."""
-
-    most_clients, clients = 100, 0
-
-    def count(self, clients):
-        self.clients += clients
 
 
 class Turns(Clock):
@@ -90,9 +78,9 @@ class WireTestCase(SynchronousTestCase):
     """``get`` is answered with its id, or with what is in *self.script* for that."""
 
     def setUp(self):
-        self.clock, self.room = Turns(), Room()
+        self.clock = Turns()
         self.script, self.asked = {}, []
-        self.clients = Clients(self.handle, self.room, self.clock)
+        self.clients = Clients(self.handle, 100, self.clock)
 
     async def handle(self, request, caller):
         self.asked.append(request.id)
@@ -105,7 +93,8 @@ class WireTestCase(SynchronousTestCase):
 
     def connect(self, data=b""):
         peer = Peer(self.clients)
-        peer.send(data)
+        if data:
+            peer.send(data)
         return peer
 
     def slow(self, job_id="slow"):

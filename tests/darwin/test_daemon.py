@@ -105,5 +105,5 @@ def test_a_command_that_a_full_backlog_refuses_waits_for_its_turn(daemon):
             [harness.EXECUTABLE, "--json", "status"], stdout=subprocess.PIPE
         )
         wait_for(lambda: "refused" in daemon.notes)
-        daemon.process.send_signal(signal.SIGCONT)
-        assert json.loads(status.communicate()[0])["pid"] == daemon.process.pid
+    daemon.process.send_signal(signal.SIGCONT)
+    assert json.loads(status.communicate()[0])["pid"] == daemon.process.pid

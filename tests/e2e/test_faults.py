@@ -160,11 +160,18 @@ def test_damaged_history_is_kept_and_reported_and_jobs_go_on(daemon):
     assert damaged.read_text() == "rubbish"
 
 
-def test_a_deleted_socket_comes_back_before_status_can_miss_it(daemon):
-    pid = daemon.ask("status")["pid"]
-    for _ in range(2):
+def test_a_deleted_socket_is_exit_1_until_a_tick_puts_it_back(daemon):
+    with daemon.connect() as client:
+        client.send({"cmd": "status"})
+        assert client.receive()["ok"]
         (daemon.home / "scheduler.sock").unlink()
-        assert daemon.json("status")["pid"] == pid
+        done = daemon.cli("status")
+        assert (done.returncode, done.stdout) == (1, "")
+        assert f"(pid {daemon.pid})" in done.stderr and "deleted" in done.stderr
+        job = {"name": "ticker", "schedule": EVERY_SECOND, "command": ["true"]}
+        client.send({"cmd": "add", "job": job})
+        assert client.receive()["ok"]
+    assert wait_for(daemon.answers)["pid"] == daemon.pid
 
 
 def test_a_deleted_lock_file_lets_in_no_second_daemon_and_comes_back(daemon):
@@ -203,16 +210,21 @@ def test_500_jobs_at_once_beside_500_idle_clients_fit_in_256_descriptors(sandbox
     sandbox.start(preexec_fn=limit_descriptors(256))
     descriptors = psutil.Process(sandbox.ask("status")["pid"]).num_fds
     before = descriptors()
+    client = sandbox.connect()
     idle = [wait_for(partial(try_to_connect, sandbox)) for _ in range(500)]
+
+    def statuses():
+        client.send({"cmd": "list"})
+        return {job["state"]["last_status"] for job in client.receive()["result"]}
+
     job = {"schedule": in_seconds(2), "command": ["sleep", "0.3"]}
-    sandbox.ask("apply", jobs=[job | {"name": f"j{n}"} for n in range(500)])
-    wait_for(
-        lambda: all(job["state"]["last_status"] for job in sandbox.ask("list")), 90
-    )
-    assert {job["state"]["last_status"] for job in sandbox.ask("list")} == {"success"}
-    assert "too many clients" in idle[0].receive()["error"]
-    for client in idle:
-        client.close()
+    client.send({"cmd": "apply", "jobs": [job | {"name": f"j{n}"} for n in range(500)]})
+    assert client.receive()["ok"]
+    wait_for(lambda: None not in statuses(), 90)
+    assert statuses() == {"success"}
+    assert "too many clients" in idle[-1].receive()["error"]
+    for each in [client, *idle]:
+        each.close()
     wait_for(lambda: descriptors() <= before)
 
 

@@ -170,6 +170,27 @@ def test_a_command_waits_for_as_long_as_a_start_takes(sandbox):
     assert sandbox.json("status")["jobs"] == 0
 
 
+@pytest.mark.parametrize("end", ["stopped", "killed", "zombie", "pid reused"])
+def test_status_exits_3_once_the_daemon_has_gone(daemon, end):
+    if end == "zombie":
+        os.kill(daemon.pid, signal.SIGKILL)
+        wait_for(lambda: not is_alive(daemon.pid))
+    else:
+        daemon.stop(signal.SIGTERM if end == "stopped" else signal.SIGKILL)
+    if end == "pid reused":
+        stranger = daemon.spawn(["sleep", "999"])
+        (daemon.home / "scheduler.lock").write_text(f"{stranger.pid}\n")
+    assert daemon.cli("status").returncode == 3
+
+
+def test_the_fifo_that_version_0_3_left_does_no_harm(sandbox):
+    (sandbox.home / "live").mkdir(parents=True)
+    os.mkfifo(sandbox.home / "live" / "doorbell")
+    assert sandbox.cli("status").returncode == 3
+    assert sandbox.start().run("true")["status"] == "success"
+    assert sandbox.stop() == 0
+
+
 def test_a_home_too_long_for_a_socket_says_so(sandbox, launcher):
     home = sandbox.root / ("x" * 100)
     assert sandbox.spawn([*launcher, "--home", str(home)]).wait(30) == 1

@@ -186,15 +186,18 @@ def test_a_client_that_never_reads_is_held_back_and_others_are_served(daemon):
         assert daemon.answers()
 
 
-def test_unfinished_lines_are_bounded_across_all_clients(daemon):
-    clients = [daemon.connect() for _ in range(11)]
-    for size, client in enumerate(clients):
-        client.socket.sendall(b" " * (8_000_000 - size * 20_000))
-    assert "64 MiB" in clients[0].receive()["error"]
-    clients[-1].send(STATUS)
-    assert clients[-1].receive()["ok"]
-    for client in clients:
-        client.close()
+def test_a_newcomer_over_the_cap_is_refused_until_a_client_leaves(daemon):
+    with ExitStack() as stack:
+        clients = [stack.enter_context(daemon.connect()) for _ in range(100)]
+        with daemon.connect() as late:
+            assert (late.receive()["code"], late.receive()) == ("over_limit", None)
+        done = daemon.cli("status")
+        assert (done.returncode, "too many clients" in done.stderr) == (1, True)
+        for client in clients:
+            client.send(STATUS)
+            assert client.receive()["ok"]
+        clients[0].close()
+        wait_for(lambda: daemon.cli("status").returncode == 0)
 
 
 def test_others_are_served_while_a_client_pipelines_and_it_gets_every_reply(daemon):

@@ -1,21 +1,35 @@
-"""The control socket's wire format: a JSON object per line, answered in order."""
+"""The control socket's wire format: a JSON object per line, answered in order.
+
+A connection holds one request, one reply and a little that was read ahead, and
+there is a cap on connections. That bounds the daemon's memory whatever its clients
+do, with no accounting between them.
+"""
 
 import json
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from twisted.internet.defer import CancelledError, Deferred, succeed
-from twisted.internet.interfaces import IHalfCloseableProtocol, IPushProducer
-from twisted.internet.protocol import connectionDone
+from twisted.internet.defer import CancelledError, Deferred, DeferredList, succeed
+from twisted.internet.interfaces import (
+    IHalfCloseableProtocol,
+    IPushProducer,
+    IReactorTime,
+)
+from twisted.internet.protocol import Factory, connectionDone
+from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from twisted.protocols.basic import LineReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.errors import SchedulerError
+from bosssched.daemon.control.caller import Caller
+from bosssched.errors import SchedulerError, ShuttingDown
+from bosssched.model.requests import Request, read_request
 
 T = TypeVar("T")
 
-READ_AHEAD_BYTES = 1 << 20  # For a client that sends it all before it reads.
+READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
+_FAREWELL_SECONDS = 2
 _TOO_LARGE = "bad request: it is over the limit of 8 MiB per request"
 _log = Logger()
 
@@ -26,48 +40,47 @@ class ControlProtocol(LineReceiver):
 
     Each line pauses the receiver. The next is taken once the reply is on its way
     and the client is reading, in a later turn of the reactor, so that timers and
-    other clients come in between. The transport reads on meanwhile, up to a limit,
-    because that is how we learn that a client has left.
+    other clients come in between.
     """
 
     delimiter = b"\n"
     MAX_LENGTH = 8 << 20
     transport: Any
-    factory: Any  # The Clients.
+    factory: Any  # It is the Clients.
 
     def __init__(self) -> None:
-        self.is_answering = False  # A request has yet to get its reply.
         self.lost: Deferred[None] = Deferred()  # Fires when the connection has closed.
-        self._unread = _Unread()
-        self._waiting: Deferred[Any] | None = None  # To cancel if the client leaves.
-        self._has_sent_all = False  # It may still want its replies.
-        self._has_left = False  # It reads no more either.
-
-    @property
-    def held_bytes(self) -> int:
-        """Of requests that have not been begun, and of replies that are not read."""
-        return len(self._buffer) + self._unread.size
+        self._backpressure = _Backpressure()
+        self._read_ahead = 0  # Bytes received since the receiver last ran out of lines.
+        self._waiting: Deferred[Any] | None = None  # Cancelled if the client leaves.
+        self._is_busy = False  # A line has been taken, and the next must wait.
+        self._owes_reply = False
+        self._has_sent_all = False  # The client may still want its replies.
+        self._has_left = False  # The client reads no more either.
 
     def connectionMade(self) -> None:
-        self.last_heard: float = self.factory.clock.seconds()
-        self.transport.registerProducer(self._unread, streaming=True)
+        self.transport.registerProducer(self._backpressure, streaming=True)
         self.factory.admit(self)
 
     def dataReceived(self, data: bytes) -> None:
-        self.last_heard = self.factory.clock.seconds()
+        if self._is_busy:
+            self._read_ahead += len(data)
         super().dataReceived(data)
-        if self.paused and len(self._buffer) > READ_AHEAD_BYTES:
+        # Pausing the receiver pauses the transport too. The transport reads on, up
+        # to a limit, because only a read can tell that the client has left.
+        if self._has_sent_all or self._read_ahead > READ_AHEAD_BYTES:
             self.transport.pauseProducing()
-        if data:
-            self.factory.limit_memory(self)
+        else:
+            self.transport.resumeProducing()
 
     def lineReceived(self, line: bytes) -> None:
-        self.paused = True
+        self._is_busy = True
+        self.pauseProducing()
         Deferred.fromCoroutine(self._serve(line))
 
     def lineLengthExceeded(self, line: bytes) -> None:
         self.send(_error_reply(SchedulerError(_TOO_LARGE, "too_large")))
-        self.lineReceived(b"")  # It takes a turn like any other line.
+        self.lineReceived(b"")  # The next line waits, as it does after any reply.
         self.setRawMode()
         self.rawDataReceived(line)
 
@@ -79,35 +92,27 @@ class ControlProtocol(LineReceiver):
 
     def readConnectionLost(self) -> None:
         self._has_sent_all = True
-        # The last line may lack its newline. The blank one has a turn, which closes.
+        # One newline ends a last line that lacks its own. The other makes sure that
+        # there is a line to serve, after which the connection is closed.
         self.dataReceived(2 * self.delimiter)
-        try:
-            self.transport.getHandle().send(b"")  # Fails if it has closed both ways.
-        except BlockingIOError:
-            pass
-        except OSError:
+        if self._has_closed_both_ways():
             self._stop_waiting()
 
     def writeConnectionLost(self) -> None:
-        """We never close only our own side."""
+        """The daemon never closes only its sending side."""
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
-        self.connected = False
-        self.factory.release(self)
-        self._stop_waiting()
+        self.factory.connected.discard(self)
         self.lost.callback(None)
+        self._stop_waiting()
 
     def send(self, message: dict[str, object]) -> None:
         if self._is_open:
             line = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
-            data = line.encode(errors="replace")
-            self.sendLine(data)
-            if self._unread.is_full:
-                self._unread.size += len(data)
-                self.factory.limit_memory(self)
+            self.sendLine(line.encode(errors="replace"))
 
     def when_writable(self) -> Deferred[None]:
-        return self._unread.when_read()
+        return self._backpressure.when_relieved()
 
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
         self._waiting = waiting
@@ -115,41 +120,41 @@ class ControlProtocol(LineReceiver):
             waiting.cancel()
         return waiting
 
-    def dismiss(self, error: SchedulerError | None = None) -> None:
-        """Close once what we have sent has been read."""
-        if error:
-            self.send(_error_reply(error))
+    def dismiss(self) -> None:
+        """Close once the client has read what was sent.
+
+        Only a shutdown does that while a request is waiting for its reply.
+        """
+        if self._owes_reply:
+            self.send(_error_reply(ShuttingDown()))
         if self._is_open:
-            self.clearLineBuffer()
             self.transport.unregisterProducer()
             self.transport.loseConnection()
 
-    def evict(self, error: SchedulerError) -> None:
-        """Close now. The client gets the error if there is room for it."""
-        if self.is_answering:
-            message = f"{error}; the outcome is unknown"
-            error = SchedulerError(message, "outcome_unknown")
-        self.dismiss(error)
-        self.transport.doWrite()
-        self.transport.abortConnection()
+    def refuse(self, error: SchedulerError) -> None:
+        """Send *error* in place of any reply, and close."""
+        self.send(_error_reply(error))
+        self.dismiss()
 
     @property
     def _is_open(self) -> bool:
-        return bool(self.connected) and not self.transport.disconnecting
+        return not (self.lost.called or self.transport.disconnecting)
 
     async def _serve(self, line: bytes) -> None:
         if line.strip():
-            self.is_answering = True
+            self._owes_reply = True
             reply = await self._reply_to(line)
-            self.is_answering, self._waiting = False, None
+            self._owes_reply, self._waiting = False, None
             self.send(reply)
-        self.when_writable().addCallback(
-            lambda _: self.factory.clock.callLater(0, self._take_next_line)
-        )
+        await self.when_writable()
+        await deferLater(self.factory.clock, 0)
+        if self._is_open:
+            self._take_next_line()
 
     async def _reply_to(self, line: bytes) -> dict[str, object]:
         try:
-            return {"ok": True, "result": await self.factory.answer(line, self)}
+            result = await self.factory.answer(read_request(line), self)
+            return {"ok": True, "result": result}
         except SchedulerError as error:
             return _error_reply(error)
         except CancelledError:
@@ -160,16 +165,23 @@ class ControlProtocol(LineReceiver):
             return _error_reply(SchedulerError(message, "internal_error"))
 
     def _take_next_line(self) -> None:
-        if not self._is_open:
-            return
-        self.paused = False
-        self.dataReceived(b"")
-        if self.paused:
+        self._is_busy = False
+        self.resumeProducing()
+        if self._is_busy:
             return
         if self._has_sent_all:
             self.dismiss()
         else:
+            self._read_ahead = 0
             self.transport.resumeProducing()
+
+    def _has_closed_both_ways(self) -> bool:
+        """A read sees a half-close and a close alike, but only one fails a write."""
+        try:
+            self.transport.getHandle().send(b"")
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+        return False
 
     def _stop_waiting(self) -> None:
         self._has_left = True
@@ -177,31 +189,69 @@ class ControlProtocol(LineReceiver):
             self._waiting.cancel()
 
 
+class Clients(Factory):
+    """All the connections to the socket, of which there may be *most*."""
+
+    protocol = ControlProtocol
+
+    def __init__(
+        self,
+        answer: Callable[[Request, Caller], Awaitable[object]],
+        most: int,
+        clock: IReactorTime,
+    ) -> None:
+        self.answer, self.most, self.clock = answer, most, clock
+        self.connected: set[ControlProtocol] = set()
+
+    def admit(self, client: ControlProtocol) -> None:
+        if len(self.connected) < self.most:
+            self.connected.add(client)
+        else:
+            message = f"too many clients: the limit is {self.most}"
+            client.refuse(SchedulerError(message, "over_limit"))
+
+    async def dismiss_all(self) -> None:
+        """Close every connection. A client has a moment to read its last reply."""
+        clients = list(self.connected)
+        timer = self.clock.callLater(_FAREWELL_SECONDS, self._abort_all)
+        for client in clients:
+            client.dismiss()
+        await DeferredList([client.lost for client in clients])
+        if timer.active():
+            timer.cancel()
+
+    def _abort_all(self) -> None:
+        for client in list(self.connected):
+            client.transport.abortConnection()
+
+
 @implementer(IPushProducer)
-class _Unread:
-    """What a client has yet to read, from when the transport's buffer fills."""
+class _Backpressure:
+    """The producer that a transport pauses while its client is behind in reading.
+
+    The protocol can't be that producer, since its own pause is for the receiver.
+    """
 
     def __init__(self) -> None:
-        self.is_full = False
-        self.size = 0  # Of the replies that were sent while it was full.
+        self._is_paused = False
         self._waiters: list[Deferred[None]] = []
 
-    def when_read(self) -> Deferred[None]:
-        if not self.is_full:
+    def when_relieved(self) -> Deferred[None]:
+        if not self._is_paused:
             return succeed(None)
         self._waiters.append(Deferred())
         return self._waiters[-1]
 
     def pauseProducing(self) -> None:
-        self.is_full = True
+        self._is_paused = True
 
     def resumeProducing(self) -> None:
-        self.is_full, self.size = False, 0
-        while self._waiters and not self.is_full:
+        self._is_paused = False
+        while self._waiters and not self._is_paused:
             self._waiters.pop(0).callback(None)
 
     def stopProducing(self) -> None:
-        """The connection is lost next, which does all that is needed."""
+        """The protocol's connectionLost comes next, and does all that is needed."""
 
 
 def _error_reply(error: SchedulerError) -> dict[str, object]:

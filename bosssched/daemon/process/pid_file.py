@@ -22,7 +22,7 @@ class PidFile:
         self._path = path
         self._lock = Lock()
         self._notes: dict[str, Leader | None] = {}
-        self._lines = 0  # In the file.
+        self._lines = 0  # The number of lines in the file.
 
     def load(self) -> dict[str, Leader | None]:
         """What an earlier daemon had noted and not forgotten."""

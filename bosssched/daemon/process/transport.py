@@ -32,6 +32,7 @@ class _Pipe:
     file: IO[bytes]
     _protocol: IProcessProtocol
     _child_fd: int
+    is_at_end: bool = field(init=False, default=False)
 
     def fileno(self) -> int:
         return -1 if self.file.closed else self.file.fileno()
@@ -40,10 +41,13 @@ class _Pipe:
         return "pipe"
 
     def doRead(self) -> None:
-        data = None if self.file.closed else self.file.read(_LARGE_PIPE)
+        data = None if self.is_at_end else self.file.read(_LARGE_PIPE)
         if data == b"":
             self._reactor.removeReader(self)
-            self.file.close()
+            self.is_at_end = True
+            # The reactor may hold a hang-up for this pipe from its last poll. If a
+            # client got the pipe's number before then, it would get the hang-up too.
+            self._reactor.callLater(0, self.file.close)
         elif data:
             # Only once it is full: all of a user's pipes share one allowance.
             if len(data) == _USUAL_PIPE and sys.platform == "linux":
@@ -53,6 +57,7 @@ class _Pipe:
 
     def connectionLost(self, reason: Failure) -> None:
         self.doRead()
+        self.is_at_end = True
         self.file.close()
 
 
@@ -97,7 +102,7 @@ class ChildTransport:
 
     def pause_reading(self, child_fd: int, until: Deferred[None]) -> None:
         def resume(_: object) -> None:
-            if pipe in self._pipes and not pipe.file.closed:
+            if pipe in self._pipes and not pipe.is_at_end:
                 self._reactor.addReader(pipe)
 
         if self._pipes:
@@ -110,6 +115,6 @@ class ChildTransport:
         for pipe in pipes:
             pipe.doRead()  # All that it holds,
             pipe.doRead()  # and then its end, unless a process outlives the run.
-            if not pipe.file.closed:
+            if not pipe.is_at_end:
                 self._reactor.removeReader(pipe)
                 self._abandon(pipe.file)
