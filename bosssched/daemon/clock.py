@@ -1,4 +1,8 @@
-"""The machine's clocks, and the reactor that keeps our timers."""
+"""The machine's clocks, and the reactor that keeps our timers.
+
+Timers count only time awake, so neither a sleep nor a step of the wall clock ends a
+run early or gives it longer. The wall clock only says when a slot has come.
+"""
 
 import sys
 import time
@@ -13,8 +17,8 @@ from bosssched.daemon.process.identity import boot_id
 from bosssched.model.instant import Instant
 from bosssched.scheduler.interfaces import IClock
 
-# These stop while the machine sleeps, which is how we notice that it has. On macOS
-# CLOCK_MONOTONIC does not, and time.monotonic promises neither.
+# This clock stops while the machine sleeps, which is how a sleep is noticed. On macOS
+# CLOCK_MONOTONIC goes on, and time.monotonic may be either kind.
 _AWAKE_CLOCK = getattr(time, "CLOCK_UPTIME_RAW", time.CLOCK_MONOTONIC)
 
 
@@ -23,7 +27,7 @@ def seconds_awake() -> float:
 
 
 def install_reactor() -> Any:
-    """The global reactor."""
+    """Return the global reactor, after choosing one if none is installed yet."""
     if sys.platform == "darwin" and "twisted.internet.reactor" not in sys.modules:
         # The default there uses select, which goes deaf above descriptor 1,024.
         from twisted.internet import kqreactor

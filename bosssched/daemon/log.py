@@ -1,4 +1,8 @@
-"""The daemon's log: one line per event, from a thread that may block or fail."""
+"""The daemon's log, with one line for each event.
+
+A thread does the writing, and lines are dropped when it falls behind, because a
+full disk or a pipe that nobody reads must not hold up the scheduler.
+"""
 
 import os
 import threading
@@ -29,11 +33,11 @@ def log_event(event: Event) -> None:
 
 @implementer(ILogObserver)
 class LogWriter:
-    """Drops lines sooner than hold up the scheduler."""
+    """Writes our own events, and other code's warnings, to *descriptor*."""
 
     def __init__(self) -> None:
-        self.descriptor = 2  # Where the lines go.
-        self._lines: Queue[str | None] = Queue(_MOST_WAITING)  # None is the end.
+        self.descriptor = 2
+        self._lines: Queue[str | None] = Queue(_MOST_WAITING)  # None stops it.
         self._thread = threading.Thread(target=self._drain, name="log", daemon=True)
 
     def __call__(self, event: LogEvent) -> None:
@@ -62,7 +66,7 @@ class LogWriter:
         self._write(data)
 
     def start(self) -> None:
-        """Not before twistd has forked."""
+        """Call this only after twistd has forked, since no thread survives a fork."""
         self._thread.start()
 
     def stop(self) -> None:

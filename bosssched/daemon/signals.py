@@ -1,4 +1,8 @@
-"""Which signals stop the daemon, and what its children start with."""
+"""Which signals stop the daemon, and what its children start with.
+
+A signal that asks for a stop must lead to a clean one whenever it comes. So it is
+held during the start, handled while the daemon runs, and ignored at the very end.
+"""
 
 import signal
 from collections.abc import Callable
@@ -7,7 +11,8 @@ from collections.abc import Callable
 _RESTORED = {signal.SIGPIPE, signal.SIGXFSZ}
 _STOPPING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
-# Those of them that have come. A child's end may be seen before the stop begins.
+# These are the stopping signals that have come. They are noted at once, because the
+# end of a child that was signalled with us may be seen before the stop begins.
 told_to_stop: set[int] = set()
 
 

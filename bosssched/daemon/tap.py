@@ -1,4 +1,8 @@
-"""``twist boss-sched`` and ``twistd boss-sched``."""
+"""``twist boss-sched`` and ``twistd boss-sched``.
+
+Both must behave as ``boss-sched daemon`` does, so their defaults for the pid file,
+the umask and the log are replaced by the daemon's own.
+"""
 
 import os
 import sys
@@ -19,7 +23,7 @@ class Options(usage.Options):
     parent: Any = None  # The options of twist or twistd.
 
     def postOptions(self) -> None:
-        install_reactor()  # Before twist installs the default.
+        install_reactor()  # Otherwise twist would install the default one.
         if "pidfile" in (runner := self.parent or {}):
             # The lock is our guard: a stale pid file must not refuse a start.
             runner["pidfile"] = ""
@@ -44,7 +48,7 @@ class _WithOurLog(MultiService):
 def makeService(options: Options) -> IService:
     """The log is ours, unless the runner was told where to write its own."""
     daemon, runner = make_daemon(options["home"]), options.parent or {}
-    if "nodaemon" not in runner:  # It is twist.
+    if "nodaemon" not in runner:  # Only twistd has that option, so this is twist.
         if runner.get("logFile") is sys.stdout:
             runner["fileLogObserverFactory"] = lambda file: daemon.log
         return daemon

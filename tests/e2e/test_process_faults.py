@@ -47,7 +47,7 @@ def test_a_spawn_that_hangs_holds_up_nothing_else(daemon, lease, ending):
     assert (daemon.user_home / "ran").exists() == (ending == "success")
 
 
-def test_many_hung_spawns_cost_no_other_run_and_leave_nothing_at_a_stop(daemon, lease):
+def test_many_jobs_with_one_hung_program_cost_no_other_run_nor_the_stop(daemon, lease):
     if shutil.which("setpriv"):
         frail = ["setpriv", "--pdeathsig", "KILL", "sleep", "99"]
         daemon.add(id="frail", command=frail)
@@ -57,6 +57,33 @@ def test_many_hung_spawns_cost_no_other_run_and_leave_nothing_at_a_stop(daemon, 
     daemon.ask("apply", jobs=[*hung, job | {"name": "job", "command": ["true"]}])
     assert daemon.history(at_least=1)[0]["status"] == "success"
     assert len(daemon.ask("history", all=True)) == 1
+    assert daemon.stop() == 0
+    assert daemon.descendants() == []
+
+
+def test_a_job_that_hangs_run_after_run_leaves_the_pool_to_others(daemon, lease):
+    daemon.add(command=[lease.name], timeout_seconds=1, max_consecutive_failures=999)
+    runs = [daemon.ask("run_now", id="job", wait=True) for _ in range(50)]
+    assert (runs[0]["status"], runs[-1]["status"]) == ("timeout", "spawn_error")
+    assert daemon.run("true", id="other")["status"] == "success"
+
+
+def test_twenty_jobs_that_hang_each_on_its_own_stall_no_other(daemon, lease):
+    job = {"schedule": in_seconds(1)}
+    links = [daemon.root / f"link{n}" for n in range(20)]
+    for link in links:
+        link.symlink_to(lease.name)
+    hung = [job | {"name": link.name, "command": [str(link)]} for link in links]
+    daemon.ask("apply", jobs=[*hung, job | {"name": "job", "command": ["true"]}])
+    assert daemon.history(at_least=1)[0]["status"] == "success"
+    assert daemon.ask("status")["running"] == 20
+    assert daemon.stop() == 0
+
+
+def test_200_jobs_that_are_due_at_once_all_start(daemon):
+    job = {"schedule": in_seconds(1), "command": ["sh", "-c", "echo >> ran; sleep 999"]}
+    daemon.ask("apply", jobs=[job | {"name": f"j{n}"} for n in range(200)])
+    assert len(daemon.lines("ran", 200)) == 200
     assert daemon.stop() == 0
     assert daemon.descendants() == []
 

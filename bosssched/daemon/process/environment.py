@@ -1,4 +1,8 @@
-"""The environment that children inherit."""
+"""The environment that children inherit: what the daemon was given, and the login's.
+
+A login may come long after the service has started, and it tells only systemd of
+its display and its agents. So under systemd, each spawn asks for those afresh.
+"""
 
 import os
 import subprocess
@@ -6,37 +10,38 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, TimeoutError
 
 from bosssched.daemon.process.identity import environment_of
-from bosssched.daemon.process.workers import NoAnswer, Workers
+from bosssched.daemon.process.pool import Pool
 
-# How a program reaches the user's desktop, bus and agents.
+# By these a program reaches the user's desktop, bus and agents.
 _LOGIN_VARIABLES = {
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"),
     *("XDG_CURRENT_DESKTOP", "XDG_SESSION_DESKTOP", "XDG_SESSION_TYPE"),
     *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL"),
 }
 _SLOW_SECONDS = 0.2
+_LONGEST_WAIT_SECONDS = 0.4
 _ASK_AGAIN_SECONDS = 5
 
 
 class Environment:
-    """A login may come long after the service has started, and tells only systemd.
+    """While systemd is slow, a run for a slot takes its last answer and does not wait.
 
-    So each spawn asks it. While it is slow, a run for a slot takes its last answer
-    and does not wait, and we ask every few seconds to keep that answer fresh.
+    It is then asked every few seconds, to keep that answer fresh.
     """
 
-    def __init__(self, reactor: Any) -> None:
-        self._reactor, self._workers = reactor, Workers(reactor)
-        # os.environ has Python's own changes, such as LC_CTYPE. In the single file it
-        # has been put right, and it is the kernel's copy that has the launcher's.
+    def __init__(self, reactor: Any, pool: Pool) -> None:
+        self._reactor, self._pool = reactor, pool
+        # The kernel's copy lacks Python's own changes, such as LC_CTYPE. But in the
+        # single file it has the launcher's, and os.environ has been put right.
         original = None if hasattr(sys, "frozen") else environment_of(os.getpid())
         self.given = dict(os.environ) if original is None else original
-        self.given.pop("__PYVENV_LAUNCHER__", None)  # From Python's stub on macOS.
+        self.given.pop("__PYVENV_LAUNCHER__", None)  # Python sets it on macOS.
         self._latest, self._is_slow = self.given, False
-        self._lasting = self.given  # Without what came from the manager, and may go.
+        # This leaves out what came from systemd, which may drop it again.
+        self._lasting = self.given
         if self._is_systemd_service():
             self._timer = reactor.callLater(0, self._ask)
 
@@ -48,17 +53,18 @@ class Environment:
         return self._latest
 
     def _is_systemd_service(self) -> bool:
-        # Whatever a terminal starts inherits these too, so their values must fit.
-        if "SYSTEMD_EXEC_PID" in self.given:  # From systemd 248.
+        # A terminal's children inherit these variables too, so check their values.
+        if "SYSTEMD_EXEC_PID" in self.given:  # systemd sets it from version 248.
             return self.given["SYSTEMD_EXEC_PID"] == str(os.getpid())
         return self.given.get("MANAGERPID") == str(os.getppid())
 
     def _ask(self) -> Deferred[None]:
         async def ask() -> None:
+            asked = self._pool.share(self._read)
             try:
-                seconds = await self._workers.call(self._read, patient=False)
+                seconds = await asked.addTimeout(_LONGEST_WAIT_SECONDS, self._reactor)
                 self._is_slow = seconds > _SLOW_SECONDS
-            except NoAnswer:
+            except TimeoutError:
                 self._is_slow = True
             if self._is_slow and not self._timer.active():
                 self._timer = self._reactor.callLater(_ASK_AGAIN_SECONDS, self._ask)
@@ -78,7 +84,7 @@ class Environment:
             for line in done.stdout.splitlines():
                 name, _, value = line.partition(b"=")
                 if os.fsdecode(name) in _LOGIN_VARIABLES:
-                    if value.startswith(b"$'"):  # Quoted, with the escapes of C.
+                    if value.startswith(b"$'"):  # It is quoted, with C's escapes.
                         value = value[2:-1].decode("unicode_escape").encode("latin-1")
                     login[os.fsdecode(name)] = os.fsdecode(value)
             self._lasting = {

@@ -1,4 +1,8 @@
-"""What the kernel says of processes, and what tells one from the next with its pid."""
+"""What the kernel says of processes, and what tells one from the next with its pid.
+
+Linux is read through /proc and macOS through psutil. A process may go at any moment,
+so one that is missing gives an empty answer, and never an error.
+"""
 
 import fcntl
 import os
@@ -43,7 +47,7 @@ def start_time(pid: int) -> int | None:
 
 
 def environment_of(pid: int) -> dict[str, str] | None:
-    """As it was when the program started, if that can be read."""
+    """The environment that the program started with, if it can be read."""
     with suppress(Exception):  # On macOS some processes give SystemError.
         if sys.platform == "darwin":
             return psutil.Process(pid).environ()
@@ -56,13 +60,15 @@ def environment_of(pid: int) -> dict[str, str] | None:
 def all_pids() -> list[int]:
     if sys.platform == "darwin":
         return psutil.pids()
-    with suppress(OSError):  # Out of descriptors. A leader's group is still signalled.
+    # With no descriptor to spare the list is empty, and only a leader's own group
+    # is signalled.
+    with suppress(OSError):
         return [int(name) for name in os.listdir("/proc") if name.isdigit()]
     return []
 
 
 def has_exited(pid: int) -> bool:
-    """A zombie has."""
+    """Whether the process is gone, or a zombie."""
     if sys.platform == "darwin":
         with suppress(ProcessLookupError):
             os.getpgid(pid)  # There a zombie has no group.
@@ -72,7 +78,10 @@ def has_exited(pid: int) -> bool:
 
 
 def may_be_in_use(number: int) -> bool:
-    """False if it is surely no process's pid, group or session. This scans nothing."""
+    """False if it is surely no process's pid, group or session.
+
+    That spares a scan of all processes at the end of an ordinary run.
+    """
     if sys.platform == "darwin":
         return True
     # Linux accepts as a file's owner any number that is one of the three.
@@ -85,7 +94,7 @@ def may_be_in_use(number: int) -> bool:
 
 
 def _stat(pid: int) -> list[bytes]:
-    """The fields after the program's name."""
+    """The fields of /proc/PID/stat that follow the program's name."""
     with suppress(OSError), FileIO(f"/proc/{pid}/stat") as file:
         return file.read(4096).rpartition(b")")[2].split()
     return []

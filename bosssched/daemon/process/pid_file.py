@@ -11,12 +11,12 @@ from threading import Lock
 from bosssched.model.job import Leader
 from bosssched.store.durable import open_private
 
-MARK = "BOSS_SCHED_KEY"  # In the environment of a process that has no run id.
+MARK = "BOSS_SCHED_KEY"  # This variable marks a process that has no run id.
 _MOST_STALE_LINES = 1000
 
 
 class PidFile:
-    """A line of JSON for each change. One that can't be written stops nothing."""
+    """Each change appends a line of JSON. One that can't be written stops nothing."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -54,6 +54,7 @@ class PidFile:
             self._write({"forget": key})
 
     def _write(self, change: object) -> None:
+        """Append the change, or start afresh if most of the file is out of date."""
         with suppress(OSError):
             if self._lines < _MOST_STALE_LINES + 2 * len(self._notes):
                 _append(self._path, [change])

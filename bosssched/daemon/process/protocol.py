@@ -1,4 +1,8 @@
-"""Watches one process: its spawn, its exit or timeout, then the end of its session."""
+"""Watches one process: its spawn, its exit or timeout, then the end of its session.
+
+A process has ended only once its session is empty, so that a job's next run never
+meets what is left of the last. Whatever happens, there is exactly one outcome.
+"""
 
 import math
 import os
@@ -10,14 +14,14 @@ from typing import Any
 
 from attrs import evolve
 from twisted.internet.defer import CancelledError, Deferred, TimeoutError, succeed
-from twisted.internet.interfaces import IDelayedCall
+from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.internet.protocol import ProcessProtocol
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.daemon.process.session import KILL_WAIT_SECONDS, Scanner, Session
+from bosssched.daemon.process.session import KILL_WAIT_SECONDS, Session
 from bosssched.daemon.signals import told_to_stop
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
@@ -41,15 +45,16 @@ class CannotStart(Exception):
 class Process(ProcessProtocol):
     transport: Any = None
 
-    def __init__(self, scanner: Scanner, launch: Launch, on_output: OnOutput) -> None:
+    def __init__(
+        self, clock: IReactorTime, launch: Launch, on_output: OnOutput
+    ) -> None:
         self.started: Deferred[Leader | None] = Deferred()
         self.ended: Deferred[Outcome] = Deferred()
-        self._scanner, self._clock = scanner, scanner.clock
-        self._launch, self._on_output = launch, on_output
-        self._claim = Lock()  # Taken for good, by the fork or by what calls it off.
+        self._clock, self._launch, self._on_output = clock, launch, on_output
+        self._claim = Lock()  # The fork takes it for good, unless it is called off.
         self._timers: list[IDelayedCall] = []
         self._exit: Outcome | None = None
-        self._verdict: Outcome | None = None  # Ours, over whatever the exit says.
+        self._verdict: Outcome | None = None  # It overrides what the exit says.
         self._exited: Deferred[None] = Deferred()
         self._exited_or_stopped: Deferred[None] = Deferred()
         self._kill_at = math.inf
@@ -63,7 +68,7 @@ class Process(ProcessProtocol):
         Deferred.fromCoroutine(self._run())
 
     def claim_spawn(self) -> bool:
-        """From any thread: true for the first caller, who decides if there is one."""
+        """True only for the first caller, in any thread, who may fork or call off."""
         return self._claim.acquire(blocking=False)
 
     def stop(self, reason: str, grace_seconds: int) -> None:
@@ -101,11 +106,11 @@ class Process(ProcessProtocol):
             await self._spawning
             _fire(self.started, self.transport.leader)
             await self._exited_or_stopped
-            await self._clear_up(Session(self.transport.leader.pid, self._scanner))
+            await self._clear_up(Session(self.transport.leader.pid, self._clock))
         except CannotStart as error:
             self._verdict = Outcome(Status.SPAWN_ERROR, str(error))
         except CancelledError:
-            pass  # It was called off, with a verdict.
+            pass  # The spawn was called off, and _call_off has set the verdict.
         except Exception:
             self._fault()
         if self.transport:
@@ -125,7 +130,8 @@ class Process(ProcessProtocol):
         survivors = await session.end(lambda: self._kill_at)
         await judged
         self.transport.reapProcess()
-        if not (self._exit or survivors):  # On macOS it leaves its session first.
+        # On macOS a process leaves its session some time before it can be reaped.
+        if not (self._exit or survivors):
             with suppress(TimeoutError):
                 await self._exited.addTimeout(KILL_WAIT_SECONDS, self._clock)
         verdict = self._verdict or self._exit
@@ -139,11 +145,16 @@ class Process(ProcessProtocol):
         )
 
     def _await_a_shutdown(self, exit: Outcome, has_leftovers: bool) -> Deferred[None]:
-        """A logout signals both the run and the daemon, and the run may be first."""
-        signal = exit.signal or (exit.exit_code or 0) - 128  # As a shell reports it.
+        """Give the daemon's own signal a moment to come, before a run has failed.
+
+        A logout signals both the run and the daemon, and the run may be first.
+        """
+        # A shell reports a signal as an exit code, 128 higher.
+        signal = exit.signal or (exit.exit_code or 0) - 128
         if signal in (SIGTERM, SIGHUP, SIGINT):
             return deferLater(self._clock, 0.5, self._note_a_shutdown)
-        if exit.status is Status.FAILED and not has_leftovers:  # It may have a trap.
+        # A run that traps the signal may exit with any code.
+        if exit.status is Status.FAILED and not has_leftovers:
             return deferLater(self._clock, 0.05, self._note_a_shutdown)
         return succeed(None)
 
@@ -153,7 +164,7 @@ class Process(ProcessProtocol):
             self._kill_within(SHUTDOWN_GRACE_SECONDS)
 
     def _call_off(self, status: Status, reason: str) -> bool:
-        """End it, unless it is too late to prevent the fork."""
+        """Prevent the fork and end the process. False if the fork has begun."""
         if not self.claim_spawn():
             return False
         hint = _HUNG if self.started.called or status is Status.TIMEOUT else ""
@@ -164,7 +175,7 @@ class Process(ProcessProtocol):
     def _stop(self, verdict: Outcome, grace_seconds: int) -> None:
         self._kill_within(grace_seconds)
         if self.transport:
-            self.transport.reapProcess()  # Its SIGCHLD may be on the way.
+            self.transport.reapProcess()  # It may have exited, with SIGCHLD to come.
         if not (self._exit or self._verdict):
             self._verdict = verdict
             _fire(self._exited_or_stopped, None)
@@ -174,7 +185,8 @@ class Process(ProcessProtocol):
         _log.failure("fault while watching {key}", failure, key=self._launch.key)
         self._verdict = Outcome(Status.FAILED, f"internal error: {failure.value!r}")
         self._kill_within(0)
-        if self.transport and not self._exit:  # In case the fault is in _clear_up.
+        # The fault may be in _clear_up itself, so don't leave the killing to that.
+        if self.transport and not self._exit:
             with suppress(OSError):
                 os.killpg(self.transport.leader.pid, SIGKILL)
         _fire(self._exited_or_stopped, None)
@@ -196,7 +208,8 @@ class Process(ProcessProtocol):
 
     def _end(self, outcome: Outcome) -> None:
         self._cancel_timers()
-        # Or the run and its output would stay, in a cycle, until a full collection.
+        # The callback refers to the run, which refers to us. That cycle would keep
+        # the run's output in memory until a full collection.
         self._on_output = lambda chunk: None
         _fire(self.started, None)
         _fire(self.ended, outcome)
@@ -207,6 +220,6 @@ def _terminated(reason: str) -> Outcome:
 
 
 def _fire(deferred: Deferred[Any], result: object) -> None:
-    """Of several events that may fire it, the first counts."""
+    """Fire *deferred*, unless an earlier event has."""
     if not deferred.called:
         deferred.callback(result)

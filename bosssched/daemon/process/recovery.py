@@ -1,4 +1,8 @@
-"""Finds what a dead daemon left running, and ends only what is provably its own."""
+"""Finds what a dead daemon left running, and ends only what is provably its own.
+
+A pid alone proves nothing, since a stranger may have it by now. The proof is the
+leader's start time and boot, or the run's marks in a member's environment.
+"""
 
 import math
 import os
@@ -9,11 +13,12 @@ from contextlib import suppress
 from functools import cache
 
 from twisted.internet.defer import Deferred, succeed
+from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 from zope.interface import implementer
 
 from bosssched.daemon.process import identity
-from bosssched.daemon.process.session import Scan, Scanner, Session, scan
+from bosssched.daemon.process.session import Scan, Session, scan
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
 from bosssched.scheduler.interfaces import IProcess, Trace
@@ -23,30 +28,30 @@ _log = Logger()
 
 @implementer(IProcess)
 class StaleProcess:
-    """One that an earlier daemon started. Its *session*, if any, is ended at once."""
+    """A process of an earlier daemon. Its *session*, if any, is ended at once."""
 
-    def __init__(self, scanner: Scanner, trace: Trace, session: int | None) -> None:
-        self._scanner, self._kill_at = scanner, math.inf
+    def __init__(self, clock: IReactorTime, trace: Trace, session: int | None) -> None:
+        self._clock, self._kill_at = clock, math.inf
         self.stop("restarted", trace.grace_seconds)
         self.started = succeed(trace.leader)
         self.ended = Deferred.fromCoroutine(self._end(session))
 
     def stop(self, reason: str, grace_seconds: int) -> None:
-        deadline = self._scanner.clock.seconds() + grace_seconds
+        deadline = self._clock.seconds() + grace_seconds
         self._kill_at = min(self._kill_at, deadline)
 
     async def _end(self, session: int | None) -> Outcome:
         found = "no process of it was found"
         with _log.failuresHandled("could not end a stale run"):
             if session:
-                ending = Session(session, self._scanner).end(lambda: self._kill_at)
+                ending = Session(session, self._clock).end(lambda: self._kill_at)
                 found = await ending or "process group terminated"
         detail = f"scheduler restarted while the run was live ({found}); not replayed"
         return Outcome(Status.INTERRUPTED, detail)
 
 
 def find_sessions(traces: Sequence[Trace]) -> Iterator[tuple[str, int]]:
-    """The key and the session of each that still has a process."""
+    """The key and the session of each trace that still has a process."""
     environment_of = cache(identity.environment_of)
     sessions = scan() if traces else Scan(dict)
     pids = {pid for members in sessions.values() for pid in members}
@@ -64,7 +69,7 @@ def find_sessions(traces: Sequence[Trace]) -> Iterator[tuple[str, int]]:
 
 
 def _guess_leader(marked: set[int], sessions: Scan) -> Leader:
-    """The oldest process with its marks is the leader, or else a descendant."""
+    """With no pid noted, go by the oldest marked process: the leader or a child."""
     for pid in sorted(marked, key=lambda pid: (identity.start_time(pid) or 0, pid)):
         with suppress(OSError):
             first = os.getsid(pid)
@@ -77,10 +82,12 @@ def _guess_leader(marked: set[int], sessions: Scan) -> Leader:
 
 
 def _lives(leader: Leader, trace: Trace) -> bool:
+    """Whether the process that has the leader's pid is that very leader."""
     if leader.pid_start is None or leader.pid_start != identity.start_time(leader.pid):
         return False
     if sys.platform == "darwin":
         return True  # There the start time is absolute.
     if leader.boot:
         return leader.boot == identity.boot_id()
+    # Version 0.1 noted no boot, so the run must have begun since the present one.
     return trace.since >= time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)

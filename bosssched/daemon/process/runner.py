@@ -1,21 +1,29 @@
-"""The scheduler's access to real processes."""
+"""The scheduler's access to real processes.
+
+Nothing here touches a job's program or directory on the reactor's thread, since
+either may be on a mount that hangs.
+"""
 
 import os
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 from attrs import evolve
-from twisted.internet.defer import Deferred, gatherResults
+from twisted.internet.defer import (
+    Deferred,
+    DeferredSemaphore,
+    TimeoutError,
+    gatherResults,
+)
 from zope.interface import implementer
 
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.process.environment import Environment
 from bosssched.daemon.process.pid_file import MARK, PidFile
+from bosssched.daemon.process.pool import PATIENCE_SECONDS, Pool
 from bosssched.daemon.process.protocol import Process
 from bosssched.daemon.process.recovery import StaleProcess, find_sessions
-from bosssched.daemon.process.session import Scanner
 from bosssched.daemon.process.spawn import Spawner
-from bosssched.daemon.process.workers import NoAnswer, Workers
 from bosssched.lookup import find_program, working_directory
 from bosssched.model.record import Outcome
 from bosssched.scheduler.interfaces import (
@@ -27,6 +35,8 @@ from bosssched.scheduler.interfaces import (
     Trace,
 )
 
+_QUESTIONS_AT_ONCE = 4
+
 
 @implementer(IRunner)
 class Runner:
@@ -35,10 +45,11 @@ class Runner:
     def __init__(
         self, reactor: Any, pid_file: str, descriptors: Descriptors, umask: int
     ) -> None:
-        self._descriptors, self._pids = descriptors, PidFile(pid_file)
-        # Apart, so that no spawn queues behind the questions about 10,000 new jobs.
-        self._spawns, self._questions = Workers(reactor), Workers(reactor)
-        self._scanner, environment = Scanner(reactor), Environment(reactor)
+        self._reactor, self._descriptors = reactor, descriptors
+        self._pids = PidFile(pid_file)
+        # A question has a time limit, so it must not queue behind a burst of spawns.
+        self._spawns, self._questions = Pool(reactor, "spawn"), Pool(reactor, "ask")
+        environment = Environment(reactor, self._spawns)
         self._spawner = Spawner(reactor, self._spawns, self._pids, environment, umask)
         self.path = environment.given.get("PATH", os.defpath)
 
@@ -51,7 +62,7 @@ class Runner:
             return outcome
 
         self._descriptors.count(processes=1)
-        process = Process(self._scanner, launch, on_output)
+        process = Process(self._reactor, launch, on_output)
         process.watch(Deferred.fromCoroutine(self._spawner.spawn(launch, process)))
         process.ended.addCallback(release)
         return process
@@ -66,17 +77,17 @@ class Runner:
         ]
         sessions = dict(find_sessions([*traces, *others]))
         for trace in others:
-            stale = StaleProcess(self._scanner, trace, sessions.get(trace.key))
+            stale = StaleProcess(self._reactor, trace, sessions.get(trace.key))
             stale.ended.addCallback(lambda _, key: self.forget(key), trace.key)
         return [
-            StaleProcess(self._scanner, trace, sessions.get(trace.key))
+            StaleProcess(self._reactor, trace, sessions.get(trace.key))
             if trace.leader or trace.key in noted or trace.key in sessions
             else None
             for trace in traces
         ]
 
     def forget(self, key: str) -> None:
-        self._spawns.call(self._pids.forget, key)
+        self._spawns.run(self._pids.forget, key)
 
     def unusable(self, directories: Collection[str]) -> Deferred[dict[str, str]]:
         faults = {False: "is not a directory", None: "does not answer; is it mounted?"}
@@ -92,18 +103,21 @@ class Runner:
     def _ask(
         self, question: Callable[[Any], bool], subjects: Collection[Hashable]
     ) -> Deferred[dict[Any, bool | None]]:
-        """The answer is None for a subject on a hung mount."""
+        """Ask about each subject. The answer is None for one on a hung mount."""
 
-        async def ask(each: Hashable) -> tuple[Hashable, bool | None]:
+        async def ask(subject: Hashable) -> tuple[Hashable, bool | None]:
+            asked = self._questions.share(question, subject)
             try:
-                return each, await self._questions.call(question, each, patient=False)
-            except NoAnswer:
-                return each, None
-            except ValueError:  # No file has such a name.
-                return each, False
+                return subject, await asked.addTimeout(PATIENCE_SECONDS, self._reactor)
+            except TimeoutError:
+                return subject, None
+            except ValueError:  # No file can have such a name.
+                return subject, False
 
-        asked = [Deferred.fromCoroutine(ask(subject)) for subject in set(subjects)]
-        return gatherResults(asked, consumeErrors=True).addCallback(dict)
+        # Only a few are asked at once, or the last would time out in the queue.
+        turns = DeferredSemaphore(_QUESTIONS_AT_ONCE)
+        answers = [turns.run(ask, subject) for subject in set(subjects)]
+        return gatherResults(answers, consumeErrors=True).addCallback(dict)
 
     def _is_found(self, program: Program) -> bool:
         path = self.path if program.path is None else program.path

@@ -1,4 +1,8 @@
-"""Starts children, each in a session of its own, off the reactor's thread."""
+"""Starts children, each in a session of its own, off the reactor's thread.
+
+The program and the directory are looked at before the fork. A hung mount then holds
+only a thread, and not a child that has all our descriptors and can't be signalled.
+"""
 
 import errno
 import os
@@ -9,13 +13,14 @@ from threading import Semaphore
 from typing import IO, Any
 
 from attrs import define, field
+from twisted.internet.defer import TimeoutError
 
 from bosssched.daemon.process.environment import Environment
 from bosssched.daemon.process.identity import identify
 from bosssched.daemon.process.pid_file import MARK, PidFile
+from bosssched.daemon.process.pool import Pool
 from bosssched.daemon.process.protocol import CannotStart, Process
 from bosssched.daemon.process.transport import ChildTransport
-from bosssched.daemon.process.workers import NoAnswer, Workers
 from bosssched.lookup import expand_program, find_program, working_directory
 from bosssched.scheduler.interfaces import Launch, Role
 
@@ -25,7 +30,7 @@ _FORKS_AT_ONCE = 3  # Each takes five descriptors more than the run will keep.
 @define(eq=False)
 class Spawner:
     _reactor: Any
-    _workers: Workers
+    _pool: Pool
     _pids: PidFile
     _environment: Environment
     _umask: int
@@ -38,18 +43,17 @@ class Spawner:
         program, is_hook = launch.command[0], launch.role is Role.HOOK
         path = launch.env.get("PATH", inherited.get("PATH", os.defpath))
         try:
-            cwd, is_found = await self._workers.call(
+            cwd, is_found = await self._pool.share(
                 _look, program, launch.cwd, path, is_hook
             )
-        except NoAnswer:
+        except TimeoutError:
             cause = "it, or its directory, still does not answer"
             raise CannotStart(f"cannot start '{program}': {cause}") from None
         env = inherited | ({"PWD": cwd} if "PWD" in inherited else {}) | launch.env
         if launch.role in (Role.CHECK, Role.NOTIFIER):
             env[MARK] = launch.key
         try:
-            fork = partial(self._fork, launch, process, cwd, env)
-            transport = await self._workers.call(fork)
+            transport = await self._pool.run(self._fork, launch, process, cwd, env)
         except (OSError, ValueError) as error:
             raise CannotStart(_explain(error, program, cwd, is_found)) from None
         if transport:
@@ -58,11 +62,13 @@ class Spawner:
     def _fork(
         self, launch: Launch, process: Process, cwd: str, env: dict[str, str]
     ) -> ChildTransport | None:
-        has_turn = self._turns.acquire(timeout=1)  # Those ahead may be stuck.
+        """In a thread. Returns None if the spawn has been called off."""
+        has_turn = self._turns.acquire(timeout=1)  # The forks ahead may be stuck.
         try:
             if not process.claim_spawn():
                 return None
-            if launch.role is not Role.RUN:  # A run's commit says as much.
+            # Recovery must know that a fork was tried. For a run, state.json says so.
+            if launch.role is not Role.RUN:
                 self._pids.note(launch.key, None)
             started_at = self._reactor.seconds()
             popen = Popen(
@@ -81,15 +87,14 @@ class Spawner:
                 self._turns.release()
         leader = identify(popen.pid)
         self._pids.note(launch.key, leader)
-        abandon = partial(self._workers.call, _discard)
+        abandon = partial(self._pool.run, _discard)
         return ChildTransport(self._reactor, popen, abandon, leader, started_at)
 
 
 def _look(program: str, cwd: str | None, path: str, is_hook: bool) -> tuple[str, bool]:
     """The directory to start in, and whether the program is there.
 
-    A hung mount is met here, and not by a child that we could not yet name or
-    signal and that would hold all our descriptors. Errors are left for the fork.
+    Errors are ignored here, because the fork meets them again and reports them.
     """
     directory, found = cwd or "", None
     with suppress(OSError, ValueError):
@@ -105,8 +110,8 @@ def _look(program: str, cwd: str | None, path: str, is_hook: bool) -> tuple[str,
 def _discard(pipe: IO[bytes]) -> None:
     """Leave a ``cat`` to read what a process that has left its run still prints.
 
-    With no reader, that would die of SIGPIPE. The cat is no child of ours, costs us
-    nothing, and exits when the last writer does.
+    With no reader, the process would die of SIGPIPE. The cat is no child of ours,
+    costs us nothing, and exits when the last writer does.
     """
     command = ["/bin/sh", "-c", "exec 3<&0 >/dev/null 2>&1; exec cat <&3 &"]
     env = {"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"}

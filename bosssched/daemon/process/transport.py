@@ -43,13 +43,10 @@ class _Pipe:
     def doRead(self) -> None:
         data = None if self.is_at_end else self.file.read(_LARGE_PIPE)
         if data == b"":
-            self._reactor.removeReader(self)
-            self.is_at_end = True
-            # The reactor may hold a hang-up for this pipe from its last poll. If a
-            # client got the pipe's number before then, it would get the hang-up too.
-            self._reactor.callLater(0, self.file.close)
+            self._close()
         elif data:
-            # Only once it is full: all of a user's pipes share one allowance.
+            # A larger pipe makes a flood cheaper to read. Only a full one is enlarged,
+            # because all of a user's pipes share one allowance.
             if len(data) == _USUAL_PIPE and sys.platform == "linux":
                 with suppress(OSError):
                     fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _LARGE_PIPE)
@@ -57,8 +54,14 @@ class _Pipe:
 
     def connectionLost(self, reason: Failure) -> None:
         self.doRead()
+        self._close()
+
+    def _close(self) -> None:
+        self._reactor.removeReader(self)
         self.is_at_end = True
-        self.file.close()
+        # The reactor may still hold a hang-up for this pipe from its last poll. A
+        # client that got the pipe's number in this turn would get the hang-up too.
+        self._reactor.callLater(0, self.file.close)
 
 
 @define(eq=False)
@@ -67,16 +70,17 @@ class ChildTransport:
 
     _reactor: Any
     _popen: subprocess.Popen[bytes]
-    _abandon: Callable[[IO[bytes]], object]  # Takes a pipe that still has a writer.
+    _abandon: Callable[[IO[bytes]], object]  # It takes a pipe that has a writer.
     leader: Leader
-    started_at: float  # On the reactor's clock.
+    started_at: float  # It is read from the reactor's clock.
     cpu_seconds: float | None = field(init=False, default=None)
     _protocol: IProcessProtocol = field(init=False)
     _pipes: list[_Pipe] = field(init=False, factory=list)
 
     def connect(self, protocol: Any) -> None:
         self._protocol = protocol
-        # registerReapProcessHandler would reap it without its CPU time.
+        # registerReapProcessHandler would reap a child that has already exited, and
+        # lose its CPU time.
         reapProcessHandlers[self.leader.pid] = self  # type: ignore[assignment]
         protocol.makeConnection(self)
         for child_fd, file in enumerate([self._popen.stdout, self._popen.stderr], 1):
@@ -113,8 +117,10 @@ class ChildTransport:
     def loseConnection(self) -> None:
         pipes, self._pipes = self._pipes, []
         for pipe in pipes:
-            pipe.doRead()  # All that it holds,
-            pipe.doRead()  # and then its end, unless a process outlives the run.
+            # One read takes all that the pipe holds. The next finds its end, unless
+            # a process has left the session and still has the pipe.
+            pipe.doRead()
+            pipe.doRead()
             if not pipe.is_at_end:
                 self._reactor.removeReader(pipe)
                 self._abandon(pipe.file)

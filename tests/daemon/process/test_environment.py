@@ -8,7 +8,6 @@ from twisted.internet.task import Clock
 from twisted.trial.unittest import SynchronousTestCase
 
 from bosssched.daemon.process import environment
-from bosssched.daemon.process.workers import NoAnswer
 
 
 class ServiceTests(SynchronousTestCase):
@@ -16,11 +15,10 @@ class ServiceTests(SynchronousTestCase):
         self.clock, self.calls = Clock(), []
         given = {"SYSTEMD_EXEC_PID": str(os.getpid()), "XAUTHORITY": "/given"}
         self.patch(environment, "environment_of", lambda pid: given)
-        self.patch(environment, "Workers", lambda reactor: self)
-        self.environment = environment.Environment(self.clock)
+        self.environment = environment.Environment(self.clock, pool=self)
         self.clock.advance(0)
 
-    def call(self, function, patient):
+    def share(self, function):
         self.calls.append((function, Deferred()))
         return self.calls[-1][1]
 
@@ -62,7 +60,7 @@ class ServiceTests(SynchronousTestCase):
         self.assertEqual(self.successResultOf(self.display()), ":0")
 
     def test_a_slot_does_not_wait_for_one_that_has_never_answered(self):
-        self.calls.pop()[1].errback(NoAnswer())
+        self.clock.advance(0.4)
         self.assertIsNone(self.successResultOf(self.display()))
 
     def test_what_has_no_slot_to_be_late_for_still_waits(self):
@@ -76,7 +74,7 @@ class ServiceTests(SynchronousTestCase):
         self.clock.advance(5)
         self.answer(b":1", after=0.3)
         self.assertEqual(self.successResultOf(self.display()), ":1")
-        self.calls.clear()
+        self.answer(b":1", after=0.3)
         self.clock.advance(5)
         self.answer(b":2", after=0.01)
         self.assertEqual(self.clock.getDelayedCalls(), [])

@@ -97,7 +97,7 @@ class ProcessTestCase(SynchronousTestCase):
             timeout_seconds=TIMEOUT,
             grace_seconds=GRACE,
         )
-        self.process = Process(session.Scanner(self.clock), launch, self.hear)
+        self.process = Process(self.clock, launch, self.hear)
         self.process.watch(self.spawning)
 
     def hear(self, chunk):
@@ -294,24 +294,6 @@ class EndTests(RunningTestCase):
         self.assertEqual(len(self.flushLoggedErrors(TypeError)), 1)
         self.assertEqual(self.outcome().status, "failed")
         self.assertEqual(list(self.kernel.sessions), [STRANGER])
-
-
-class ManySessionsTests(ProcessTestCase):
-    def scans_to_end(self, count):
-        """That many sessions, which ignore SIGTERM, a millisecond apart."""
-        scanner, before = session.Scanner(self.clock), self.kernel.scans
-        endings, kill_at = [], self.clock.seconds() + 20
-        for pid in range(1000, 1000 + count):
-            self.kernel.sessions[pid], self.kernel.ignored[pid] = pid, [SIGTERM]
-            ending = session.Session(pid, scanner).end(lambda: kill_at)
-            endings.append(Deferred.fromCoroutine(ending))
-            self.wait(0.001)
-        self.wait(21)
-        self.assertEqual({*map(self.successResultOf, endings)}, {None})
-        return self.kernel.scans - before
-
-    def test_they_share_their_scans_of_all_processes(self):
-        self.assertLess(self.scans_to_end(50), 5 * self.scans_to_end(1))
 
 
 class SignalledTogetherTests(RunningTestCase):

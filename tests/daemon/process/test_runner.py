@@ -147,6 +147,12 @@ async def test_a_name_that_no_file_can_have_is_not_there(make_runner):
 
 
 @ensureDeferred
+async def test_no_question_of_many_is_taken_for_a_hung_mount(make_runner):
+    answers = await make_runner().unusable([f"/missing/{n}" for n in range(10_000)])
+    assert set(answers.values()) == {"is not a directory"}
+
+
+@ensureDeferred
 async def test_a_hook_that_was_called_off_has_not_started(make_runner):
     hook = make_runner().start(launch("true", role=Role.HOOK), print)
     hook.stop("because", 5)

@@ -1,0 +1,69 @@
+"""A fixed pool of threads for the calls that a hung mount can hold.
+
+A stuck call can't be interrupted, and keeps its thread. So equal calls share one,
+and a job on a hung mount costs a single thread however often it is due.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from threading import Thread
+from typing import Any, TypeVar
+
+from attrs import define, field
+from twisted.internet.defer import Deferred, TimeoutError, fail
+from twisted.internet.threads import deferToThreadPool
+from twisted.python.threadpool import ThreadPool
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 1  # A call that has taken longer counts as stuck.
+_THREADS = 32  # Some are left even if all of 20 jobs are stuck.
+
+
+class _DaemonThreads(ThreadPool):
+    """Its threads don't hold up the exit, so it never has to be stopped.
+
+    Nor may it be: a child can ask to die with the thread that started it.
+    """
+
+    threadFactory = staticmethod(partial(Thread, daemon=True))  # type: ignore[assignment]
+
+
+@define
+class _SharedCall:
+    stuck_at: float
+    waiters: list[Deferred[Any]] = field(factory=list)
+
+
+class Pool:
+    """Threads are made as they are first needed, and then kept."""
+
+    def __init__(self, reactor: Any, name: str) -> None:
+        self._reactor = reactor
+        self._threads = _DaemonThreads(0, _THREADS, name)
+        self._threads.start()
+        self._calls: dict[Hashable, _SharedCall] = {}
+
+    def run(self, function: Callable[..., T], *args: object) -> Deferred[T]:
+        return deferToThreadPool(self._reactor, self._threads, function, *args)
+
+    def share(self, function: Callable[..., T], *args: Hashable) -> Deferred[T]:
+        """Like ``run``, but wait for an equal call if one is under way.
+
+        If that call is stuck and all its callers have given up, this fails at once
+        with TimeoutError.
+        """
+        key, now = (function, *args), self._reactor.seconds()
+        if (call := self._calls.get(key)) is None:
+            running = self.run(function, *args)
+            call = self._calls[key] = _SharedCall(now + PATIENCE_SECONDS)
+            running.addBoth(self._deliver, key)
+        elif not call.waiters and now >= call.stuck_at:
+            return fail(TimeoutError())
+        call.waiters.append(Deferred(canceller=call.waiters.remove))
+        return call.waiters[-1]
+
+    def _deliver(self, result: object, key: Hashable) -> None:
+        waiters = self._calls.pop(key).waiters
+        while waiters:
+            waiters.pop(0).callback(result)
