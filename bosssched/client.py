@@ -93,6 +93,7 @@ class Client:
         """Waits for a daemon that is starting, or whose backlog is full."""
         began = last_expected = time.monotonic()
         while True:
+            now = time.monotonic()
             connection = socket.socket(socket.AF_UNIX)
             connection.settimeout(self.timeout)
             try:
@@ -103,39 +104,19 @@ class Client:
                 if isinstance(error, PermissionError):
                     message = f"cannot reach {self.home.socket}: {error.strerror}"
                     raise SchedulerError(message, "unreachable") from None
-                is_expected = self._is_worth_waiting(error)
-            now = time.monotonic()
+                pid, has_listened = self._daemon()
+                # Linux says that a backlog is full. macOS refuses, as with no daemon.
+                is_full = isinstance(error, BlockingIOError) or (
+                    pid is not None and isinstance(error, ConnectionRefusedError)
+                )
             is_late = now - began >= self.timeout
-            if is_expected and is_late:
-                raise SchedulerError(self._no_answer(), "unreachable")
-            if is_expected:
+            if is_full or (pid is not None and not has_listened):
+                if is_late:
+                    raise SchedulerError(self._no_answer(), "unreachable")
                 last_expected = now
             elif is_late or now - last_expected >= _START_SECONDS:
-                raise self._why_no_socket()
+                raise self._not_running() if pid is None else self._no_socket(pid)
             time.sleep(0.02)
-
-    def _is_worth_waiting(self, error: OSError) -> bool:
-        """Whether a daemon is there, with a socket that is full or yet to be made."""
-        if isinstance(error, BlockingIOError):  # Linux says so of a full backlog.
-            return True
-        pid, has_listened = self._daemon()
-        # macOS refuses when the backlog is full, just as a dead daemon's socket does.
-        is_refused = isinstance(error, ConnectionRefusedError)
-        return pid is not None and (is_refused or not has_listened)
-
-    def _why_no_socket(self) -> SchedulerError:
-        pid, _ = self._daemon()
-        if pid is not None:
-            return SchedulerError(
-                f"the daemon is running (pid {pid}), but {self.home.socket} has been "
-                "deleted; the daemon puts it back within 30 s",
-                "unreachable",
-            )
-        return NotRunning(
-            f"the daemon is not running in {self.home.path}; start it with "
-            f"'{self.cli} daemon', or for good with '{self.cli} install-agent'. "
-            f"If you have done that, '{self.cli} doctor' says what is wrong"
-        )
 
     def _daemon(self) -> tuple[int | None, bool]:
         """The pid of the home's daemon, if it lives, and whether it made its socket.
@@ -150,6 +131,20 @@ class Client:
         except (OSError, ValueError, OverflowError):
             pass
         return None, False
+
+    def _not_running(self) -> NotRunning:
+        return NotRunning(
+            f"the daemon is not running in {self.home.path}; start it with "
+            f"'{self.cli} daemon', or for good with '{self.cli} install-agent'. "
+            f"If you have done that, '{self.cli} doctor' says what is wrong"
+        )
+
+    def _no_socket(self, pid: int) -> SchedulerError:
+        return SchedulerError(
+            f"the daemon is running (pid {pid}), but {self.home.socket} has been "
+            "deleted; the daemon puts it back within 30 s",
+            "unreachable",
+        )
 
     def _no_answer(self) -> str:
         return f"the daemon did not answer in {self.timeout:g} s"

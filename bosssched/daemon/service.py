@@ -78,7 +78,9 @@ class Daemon(MultiService):
         """Take the lock and read the jobs, unless that has been done."""
         with self._exiting_if_refused():
             if self._contents is None:
-                self._lock = self._early_lock or HomeLock(self.home)
+                lock = self._early_lock
+                # The home may have been replaced since that lock was taken.
+                self._lock = lock if lock and lock.has_home() else HomeLock(self.home)
                 self._contents = read_state(self.home)
                 self._lock.make_files_private()
             return self._contents

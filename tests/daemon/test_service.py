@@ -70,6 +70,12 @@ class RefusalTests(DaemonTestCase):
         self.assertIn("already running", self.log_path.read_text())
         self.assertFalse(os.path.exists(self.home.socket))
 
+    def test_an_early_lock_on_a_home_that_was_replaced_counts_for_nothing(self):
+        early = HomeLock(self.home)
+        os.rename(self.home.path, self.home.path + ".old")
+        HomeLock(self.home)
+        self.assertEqual(self.exit_code(Daemon(self.reactor, self.home, early)), 0)
+
     def test_a_socket_that_cannot_be_made_is_exit_1(self):
         os.makedirs(self.home.socket)
         self.assertEqual(self.exit_code(self.make()), 1)
