@@ -1,11 +1,14 @@
-"""A blocking client of the control socket, for the CLI and for any program."""
+"""A blocking client of the control socket, for the CLI and for any program.
+
+It reports that no daemon is running only if none has the home, because callers act
+on that by starting one. Every command loads this module, so it imports little.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import socket
-import stat
 import time
 
 from bosssched.errors import BadRequest, NotRunning, SchedulerError
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "NotRunning", "SchedulerError"]
 
-# A daemon that was started with us has opened its doorbell within this time.
+# A daemon that was started with us has written its pid within this time.
 _START_SECONDS = 0.5
 
 
@@ -88,8 +91,9 @@ class Client:
 
     def _connect(self) -> socket.socket:
         """Waits for a daemon that is starting, or whose backlog is full."""
-        began = last_seen = time.monotonic()
+        began = last_expected = time.monotonic()
         while True:
+            now = time.monotonic()
             connection = socket.socket(socket.AF_UNIX)
             connection.settimeout(self.timeout)
             try:
@@ -100,37 +104,61 @@ class Client:
                 if isinstance(error, PermissionError):
                     message = f"cannot reach {self.home.socket}: {error.strerror}"
                     raise SchedulerError(message, "unreachable") from None
+                pid, has_listened = self._daemon()
                 # Linux says that a backlog is full. macOS refuses, as with no daemon.
-                is_there = isinstance(error, BlockingIOError) or self._ring_doorbell()
-            now = time.monotonic()
-            is_late = now - began >= self.timeout
-            if is_there and is_late:
-                raise SchedulerError(self._no_answer(), "unreachable")
-            if is_there:
-                last_seen = now
-            elif is_late or now - last_seen >= _START_SECONDS:
-                cli = self.cli
-                raise NotRunning(
-                    f"the daemon is not running in {self.home.path}; start it with "
-                    f"'{cli} daemon', or for good with '{cli} install-agent'. "
-                    f"If you have done that, '{cli} doctor' says what is wrong"
+                is_full = isinstance(error, BlockingIOError) or (
+                    pid is not None and isinstance(error, ConnectionRefusedError)
                 )
+            is_late = now - began >= self.timeout
+            if is_full or (pid is not None and not has_listened):
+                if is_late:
+                    raise SchedulerError(self._no_answer(), "unreachable")
+                last_expected = now
+            elif is_late or now - last_expected >= _START_SECONDS:
+                raise self._not_running() if pid is None else self._no_socket(pid)
             time.sleep(0.02)
 
-    def _ring_doorbell(self) -> bool:
-        """Tell a daemon that its socket is missing. False if there is none to tell."""
+    def _daemon(self) -> tuple[int | None, bool]:
+        """The pid of the home's daemon, if it lives, and whether it made its socket.
+
+        The daemon ends the line in its lock file once it is listening.
+        """
         try:
-            if not stat.S_ISFIFO(os.stat(self.home.doorbell).st_mode):
-                return False  # As a copy of the home may have left it.
-            doorbell = os.open(self.home.doorbell, os.O_WRONLY | os.O_NONBLOCK)
-            with open(doorbell, "wb", buffering=0) as pipe:
-                pipe.write(b"!")
-        except OSError:
-            return False
-        return True
+            with open(self.home.lock, "rb") as file:
+                text = file.read()
+            if _has_open(pid := int(text), self.home.lock):
+                return pid, text.endswith(b"\n")
+        except (OSError, ValueError, OverflowError):
+            pass
+        return None, False
+
+    def _not_running(self) -> NotRunning:
+        return NotRunning(
+            f"the daemon is not running in {self.home.path}; start it with "
+            f"'{self.cli} daemon', or for good with '{self.cli} install-agent'. "
+            f"If you have done that, '{self.cli} doctor' says what is wrong"
+        )
+
+    def _no_socket(self, pid: int) -> SchedulerError:
+        return SchedulerError(
+            f"the daemon is running (pid {pid}), but {self.home.socket} has been "
+            "deleted; the daemon puts it back within 30 s",
+            "unreachable",
+        )
 
     def _no_answer(self) -> str:
         return f"the daemon did not answer in {self.timeout:g} s"
+
+
+def _has_open(pid: int, path: str) -> bool:
+    """This tells a daemon from its zombie, and from a stranger that has its pid."""
+    import psutil  # Only a command that finds no socket pays for this import.
+
+    try:
+        files = psutil.Process(pid).open_files()
+    except psutil.Error:
+        return False
+    return os.path.realpath(path) in (file.path for file in files)
 
 
 def _unknown(cause: str) -> SchedulerError:

@@ -32,6 +32,7 @@ class _Pipe:
     file: IO[bytes]
     _protocol: IProcessProtocol
     _child_fd: int
+    is_at_end: bool = field(init=False, default=False)
 
     def fileno(self) -> int:
         return -1 if self.file.closed else self.file.fileno()
@@ -40,12 +41,12 @@ class _Pipe:
         return "pipe"
 
     def doRead(self) -> None:
-        data = None if self.file.closed else self.file.read(_LARGE_PIPE)
+        data = None if self.is_at_end else self.file.read(_LARGE_PIPE)
         if data == b"":
-            self._reactor.removeReader(self)
-            self.file.close()
+            self._close()
         elif data:
-            # Only once it is full: all of a user's pipes share one allowance.
+            # A larger pipe makes a flood cheaper to read. Only a full one is enlarged,
+            # because all of a user's pipes share one allowance.
             if len(data) == _USUAL_PIPE and sys.platform == "linux":
                 with suppress(OSError):
                     fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _LARGE_PIPE)
@@ -53,7 +54,14 @@ class _Pipe:
 
     def connectionLost(self, reason: Failure) -> None:
         self.doRead()
-        self.file.close()
+        self._close()
+
+    def _close(self) -> None:
+        self._reactor.removeReader(self)
+        self.is_at_end = True
+        # The reactor may still hold a hang-up for this pipe from its last poll. A
+        # client that got the pipe's number in this turn would get the hang-up too.
+        self._reactor.callLater(0, self.file.close)
 
 
 @define(eq=False)
@@ -62,16 +70,17 @@ class ChildTransport:
 
     _reactor: Any
     _popen: subprocess.Popen[bytes]
-    _abandon: Callable[[IO[bytes]], object]  # Takes a pipe that still has a writer.
+    _abandon: Callable[[IO[bytes]], object]  # It takes a pipe that has a writer.
     leader: Leader
-    started_at: float  # On the reactor's clock.
+    started_at: float  # It is read from the reactor's clock.
     cpu_seconds: float | None = field(init=False, default=None)
     _protocol: IProcessProtocol = field(init=False)
     _pipes: list[_Pipe] = field(init=False, factory=list)
 
     def connect(self, protocol: Any) -> None:
         self._protocol = protocol
-        # registerReapProcessHandler would reap it without its CPU time.
+        # registerReapProcessHandler would reap a child that has already exited, and
+        # lose its CPU time.
         reapProcessHandlers[self.leader.pid] = self  # type: ignore[assignment]
         protocol.makeConnection(self)
         for child_fd, file in enumerate([self._popen.stdout, self._popen.stderr], 1):
@@ -97,7 +106,7 @@ class ChildTransport:
 
     def pause_reading(self, child_fd: int, until: Deferred[None]) -> None:
         def resume(_: object) -> None:
-            if pipe in self._pipes and not pipe.file.closed:
+            if pipe in self._pipes and not pipe.is_at_end:
                 self._reactor.addReader(pipe)
 
         if self._pipes:
@@ -108,8 +117,10 @@ class ChildTransport:
     def loseConnection(self) -> None:
         pipes, self._pipes = self._pipes, []
         for pipe in pipes:
-            pipe.doRead()  # All that it holds,
-            pipe.doRead()  # and then its end, unless a process outlives the run.
-            if not pipe.file.closed:
+            # One read takes all that the pipe holds. The next finds its end, unless
+            # a process has left the session and still has the pipe.
+            pipe.doRead()
+            pipe.doRead()
+            if not pipe.is_at_end:
                 self._reactor.removeReader(pipe)
                 self._abandon(pipe.file)
