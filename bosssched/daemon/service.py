@@ -123,7 +123,7 @@ class Daemon(MultiService):
         engine.ticks.listeners.append(lambda _: self._guard_home())
         history = HistoryHandlers(engine, store)
         handlers = Handlers(engine, history, home.path, runner.path)
-        clients = Clients(handlers.answer, descriptors.most_clients, clock)
+        clients = Clients(handlers.answer, descriptors, clock)
         self._listener = Listener(reactor, home.socket, clients)
         for service in (store, self._listener, EngineService(engine)):
             service.setServiceParent(self)

@@ -7,14 +7,14 @@ from tests.daemon.wire import WireTestCase, get
 
 class CapTests(WireTestCase):
     def test_a_newcomer_over_the_cap_is_refused_and_nobody_else_is_disturbed(self):
-        self.clients.most = 2
+        self.room.most_clients = 2
         self.slow()
         waiting, idle, late = self.connect(get("slow")), self.connect(), self.connect()
         self.assertEqual((late.answers(), late.disconnecting), (["over_limit"], True))
         self.assertFalse(waiting.disconnecting or idle.disconnecting)
 
     def test_only_a_client_that_was_let_in_leaves_a_place(self):
-        self.clients.most = 1
+        self.room.most_clients = 1
         first, refused = self.connect(), self.connect()
         refused.protocol.connectionLost()
         self.assertEqual(self.connect().answers(), ["over_limit"])

@@ -12,7 +12,7 @@ from bosssched.errors import UnreadableState
 from bosssched.model import requests
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import read_state
-from tests.daemon.wire import Peer
+from tests.daemon.wire import Peer, Room
 from tests.scheduler.world import World, job_data
 from tests.store.test_statefile import VERSION_0_1
 
@@ -90,7 +90,7 @@ def garble(document, rng):
 
 def fuzz_the_protocol(seed):
     rng, world = random.Random(seed), World()
-    peer = Peer(Clients(world._handlers.answer, 1, world.clock))
+    peer = Peer(Clients(world._handlers.answer, Room(), world.clock))
     with capturedLogs() as events:
         for _ in range(1500):
             line = garble(rng.choice(REQUESTS), rng) + b"\n"

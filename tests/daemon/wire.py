@@ -64,6 +64,15 @@ class _Handle:
             raise BrokenPipeError
 
 
+class Room:
+    """Stands in for Descriptors."""
+
+    most_clients = 100
+
+    def count(self, clients):
+        """There is no limit to raise."""
+
+
 class Turns(Clock):
     def turn(self):
         """One turn of a reactor: calls that are made during it wait for the next."""
@@ -78,9 +87,9 @@ class WireTestCase(SynchronousTestCase):
     """``get`` is answered with its id, or with what is in *self.script* for that."""
 
     def setUp(self):
-        self.clock = Turns()
+        self.clock, self.room = Turns(), Room()
         self.script, self.asked = {}, []
-        self.clients = Clients(self.handle, 100, self.clock)
+        self.clients = Clients(self.handle, self.room, self.clock)
 
     async def handle(self, request, caller):
         self.asked.append(request.id)

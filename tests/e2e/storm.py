@@ -104,7 +104,8 @@ class Storm:
         box = self.sandbox
         lock = box.home / "scheduler.lock"
         old_pid, box.process = lock.read_text(), box.spawn(self.argv)
-        wait_for(lambda: lock.read_text() != old_pid)
+        # The daemon ends that line once its imports are done and it listens.
+        wait_for(lambda: (text := lock.read_text()) != old_pid and "\n" in text)
         # The delay is the experiment. The short ones land in recovery.
         delay = self.random.uniform(0, self.random.choice([0.05, 0.5, 1.3]))
         killer = threading.Timer(delay, box.process.kill)

@@ -1,10 +1,12 @@
 """The protocol, as a client that knows only the manual sees it."""
 
 import json
+import resource
 import socket
 import tempfile
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 import psutil
 import pytest
@@ -186,7 +188,9 @@ def test_a_client_that_never_reads_is_held_back_and_others_are_served(daemon):
         assert daemon.answers()
 
 
-def test_a_newcomer_over_the_cap_is_refused_until_a_client_leaves(daemon):
+def test_a_newcomer_over_the_cap_is_refused_until_a_client_leaves(sandbox):
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (400, 400))
+    daemon = sandbox.start(preexec_fn=limit)
     with ExitStack() as stack:
         clients = [stack.enter_context(daemon.connect()) for _ in range(100)]
         with daemon.connect() as late:

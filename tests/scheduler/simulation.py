@@ -282,7 +282,8 @@ class Simulation(World):
                     self.allowed[key].add(value)
 
         self.unanswered.append(promise)
-        self.send(cmd, id=job_id, **fields).addCallbacks(
+        named = {} if cmd == "add" else {"id": job_id}
+        self.send(cmd, **named, **fields).addCallbacks(
             answered, answered, callbackArgs=[True], errbackArgs=[False]
         )
 

@@ -23,6 +23,7 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from bosssched.daemon.control.caller import Caller
+from bosssched.daemon.descriptors import Descriptors
 from bosssched.errors import SchedulerError, ShuttingDown
 from bosssched.model.requests import Request, read_request
 
@@ -102,7 +103,6 @@ class ControlProtocol(LineReceiver):
         """The daemon never closes only its sending side."""
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
-        self.factory.connected.discard(self)
         self.lost.callback(None)
         self._stop_waiting()
 
@@ -190,24 +190,26 @@ class ControlProtocol(LineReceiver):
 
 
 class Clients(Factory):
-    """All the connections to the socket, of which there may be *most*."""
+    """All the connections to the socket."""
 
     protocol = ControlProtocol
 
     def __init__(
         self,
         answer: Callable[[Request, Caller], Awaitable[object]],
-        most: int,
+        descriptors: Descriptors,
         clock: IReactorTime,
     ) -> None:
-        self.answer, self.most, self.clock = answer, most, clock
+        self.answer, self._descriptors, self.clock = answer, descriptors, clock
         self.connected: set[ControlProtocol] = set()
 
     def admit(self, client: ControlProtocol) -> None:
-        if len(self.connected) < self.most:
+        if len(self.connected) < (most := self._descriptors.most_clients):
             self.connected.add(client)
+            self._descriptors.count(clients=1)
+            client.lost.addCallback(lambda _: self._release(client))
         else:
-            message = f"too many clients: the limit is {self.most}"
+            message = f"too many clients: the limit is {most}"
             client.refuse(SchedulerError(message, "over_limit"))
 
     async def dismiss_all(self) -> None:
@@ -219,6 +221,10 @@ class Clients(Factory):
         await DeferredList([client.lost for client in clients])
         if timer.active():
             timer.cancel()
+
+    def _release(self, client: ControlProtocol) -> None:
+        self.connected.remove(client)
+        self._descriptors.count(clients=-1)
 
     def _abort_all(self) -> None:
         for client in list(self.connected):

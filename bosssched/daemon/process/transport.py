@@ -22,7 +22,7 @@ from zope.interface import implementer
 
 from bosssched.model.job import Leader
 
-_USUAL_PIPE, _LARGE_PIPE = 1 << 16, 1 << 20
+_LARGE_PIPE, _FLOOD_BYTES = 1 << 20, 16 << 20
 
 
 @implementer(IReadDescriptor)
@@ -33,6 +33,7 @@ class _Pipe:
     _protocol: IProcessProtocol
     _child_fd: int
     is_at_end: bool = field(init=False, default=False)
+    _bytes_read: int = field(init=False, default=0)
 
     def fileno(self) -> int:
         return -1 if self.file.closed else self.file.fileno()
@@ -45,9 +46,14 @@ class _Pipe:
         if data == b"":
             self._close()
         elif data:
-            # A larger pipe makes a flood cheaper to read. Only a full one is enlarged,
-            # because all of a user's pipes share one allowance.
-            if len(data) == _USUAL_PIPE and sys.platform == "linux":
+            # A larger pipe makes a flood cheaper to read, but each read takes memory.
+            was_flood = self._bytes_read > _FLOOD_BYTES
+            self._bytes_read += len(data)
+            if (
+                self._bytes_read > _FLOOD_BYTES
+                and not was_flood
+                and sys.platform == "linux"
+            ):
                 with suppress(OSError):
                     fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _LARGE_PIPE)
             self._protocol.childDataReceived(self._child_fd, data)
