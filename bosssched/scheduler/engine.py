@@ -109,7 +109,7 @@ class Engine:
             self.note,
             self._ask_for_round,
         )
-        self._checks = Checks(self.processes, time, self._ask_for_round_within)
+        self._checks = Checks(self.processes, time, self._ask_for_round)
         self._waiting = WaitingRoom(time, self._checks)
         self._getpid, self._run_numbers = getpid, count(1)
 
@@ -296,13 +296,6 @@ class Engine:
         if self._idle is None:
             self._idle = []
             Deferred.fromCoroutine(self._work())
-
-    def _ask_for_round_within(self, seconds: float) -> None:
-        """Have a round soon, so that many small events can share it."""
-        if seconds and not self._is_stopping:
-            self._set_timer(seconds)
-        else:
-            self._ask_for_round()
 
     async def _work(self) -> None:
         while self._wants_round:

@@ -19,7 +19,6 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 60
-_GATHER_SECONDS = 0.1  # Checks that fail together share a round.
 
 
 @define(eq=False)
@@ -55,7 +54,7 @@ class Failures:
 class Checks:
     _processes: Processes
     _time: Timekeeper
-    _ask_for_round_within: Callable[[float], None]
+    _ask_for_round: Callable[[], None]
     failures: dict[str, Failures] = field(init=False, factory=dict)  # By job id.
     _attempts: dict[str, Attempt] = field(init=False, factory=dict)
 
@@ -110,9 +109,7 @@ class Checks:
                 self._time.awake + _FIRST_RETRY_SECONDS * 2 ** min(count, 4),
                 attempt.begun_awake + _LONGEST_RETRY_SECONDS,
             )
-            self._ask_for_round_within(_GATHER_SECONDS)
-            return
-        self._ask_for_round_within(0)
+        self._ask_for_round()
 
     def _drop(self, job_id: str) -> None:
         attempt = self._attempts.pop(job_id)
