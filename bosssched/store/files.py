@@ -16,13 +16,14 @@ from bosssched.home import Home
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant, format_instant
 from bosssched.model.job import Job
-from bosssched.model.record import KEPT_RECORDS, Record, Status
+from bosssched.model.record import Record, Status
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.store import durable
 from bosssched.store.history import History
 from bosssched.store.migration import migrate
 from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
-from bosssched.store.tidying import KEPT_FOR
+from bosssched.store.tidying import KEPT_FOR, protected
+from bosssched.text import quoted
 
 
 class FileStore:
@@ -39,20 +40,20 @@ class FileStore:
         self.history = History.open(
             home, contents.records(), contents.forgotten, complain
         )
-        self._format, self._migrated_at = contents.format, contents.migrated_at
+        self._unmigrated = set() if contents.format else set(self.history.names)
+        self._migrated_at = contents.migrated_at
         self._snapshot = contents.snapshot()
         self._jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
         self._backed_up: object = [], HomeState()  # An empty home needs no backup.
-        self._is_stale = False  # state.json has records that have since been filed.
+        self._has_filed = False  # Any record, since state.json was last written.
         self._last_complaint = ""
 
     def open(self, now: Instant) -> None:
         """Finish whatever an earlier daemon, or an earlier version, has left to do."""
         self._spare_the_backup()
         self._back_up()
-        self._delete_forgotten()
-        if self._format is None:
-            self._migrate(now)
+        if self._unmigrated:
+            self._migrated_at = now
         self.file_records()
         self.shed_filed_records()
 
@@ -65,25 +66,26 @@ class FileStore:
     def file_records(self) -> None:
         """Bring history/ and output/ in line with the last commit."""
         self._delete_forgotten()
+        self._migrate()
         held = {}
         for name, records in self.history.held.items():
             job = self.history.named(name)
             if job.has_files and self.attempt(job.file):
-                self._is_stale = True
-            else:  # Each commit writes these again, so they must not pile up.
-                held[name] = records[-KEPT_RECORDS:]
+                self._has_filed = True
+            else:
+                held[name] = self._fewer(records)
         self.history = evolve(self.history, held=held)
 
     def shed_filed_records(self) -> None:
         """As a rule the next commit does this, which saves each run a third write."""
-        if self._is_stale:
+        if self._has_filed:
             self.attempt(self._save, self._snapshot, self.history)
 
     def may_tidy_after(self, record: Record) -> bool:
         """The limits meet a migrated job once it has run again, or after 90 days."""
         # An interrupted run may be one that the earlier version began.
         has_run = record.ran and record.status is not Status.INTERRUPTED
-        return has_run or self._has_expired(0, record.finished_at)
+        return has_run or not self._spares_migrated(record.finished_at)
 
     def without_job(self) -> list[str]:
         """The names of the histories that one-shots have left."""
@@ -95,7 +97,8 @@ class FileStore:
         last = job.last()
         if last is None or job.held or last.record.job_id in self._jobs:
             return
-        if self._has_expired(last.record.finished_at, now) and self.attempt(job.delete):
+        is_old = last.record.finished_at + KEPT_FOR < now
+        if is_old and not self._spares_migrated(now) and self.attempt(job.delete):
             self.history = evolve(self.history, names=self.history.names - {name})
 
     def attempt(self, chore: Callable[..., object], *args: object) -> bool:
@@ -116,18 +119,31 @@ class FileStore:
         if not self._has_home():
             raise OSError(errno.ENOENT, "the home was removed or replaced")
 
-    def _has_expired(self, at: Instant, now: Instant) -> bool:
-        """What was migrated is kept as long as if it had happened then."""
-        is_migrated = self._format is not None
-        return is_migrated and max(at, self._migrated_at or 0) + KEPT_FOR < now
+    def _fewer(self, records: tuple[Record, ...]) -> tuple[Record, ...]:
+        """Each commit writes held records again, so only those that must stay do."""
+        kept = protected(records[::-1])
+        for record in records:
+            if record.run_id not in kept:
+                self._complain(
+                    f"job {quoted(record.job_id)}: run {record.run_id} "
+                    f"({record.status}) could not be filed, and is no longer held"
+                )
+        return tuple(record for record in records if record.run_id in kept)
 
-    def _migrate(self, now: Instant) -> None:
-        jobs = map(self.history.named, sorted(self.history.names))
-        done = [self.attempt(migrate, job, self._complain) for job in jobs]
-        if all(done):
-            self._format = FORMAT
-            if done:
-                self._migrated_at, self._is_stale = now, True
+    def _spares_migrated(self, now: Instant) -> bool:
+        """What was migrated is kept as long as if it had happened then."""
+        since = self._migrated_at
+        return bool(self._unmigrated) or (since is not None and now <= since + KEPT_FOR)
+
+    def _migrate(self) -> None:
+        """A job whose migration fails, as on a full disk, is tried at each filing."""
+        for name in sorted(self._unmigrated):
+            job = self.history.named(name)
+            if name not in self.history.names or self.attempt(
+                migrate, job, self._complain
+            ):
+                self._unmigrated.remove(name)
+                self._has_filed = True
 
     def _delete_forgotten(self) -> None:
         history = self.history
@@ -149,12 +165,12 @@ class FileStore:
             hooks=list(snapshot.hooks.values()),
             forgotten=sorted(history.forgotten.values()),
             **encode(snapshot.home),
-            format=self._format,
+            format=None if self._unmigrated else FORMAT,
             migrated_at=self._migrated_at and format_instant(self._migrated_at),
         )
         self._replace(self._home.state, text)
         self._snapshot, self._jobs, self.history = snapshot, jobs, history
-        self._is_stale = False
+        self._has_filed = False
 
     def _encoded(self, job: Job) -> EncodedJob:
         known = self._jobs.get(job.id)

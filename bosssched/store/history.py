@@ -84,8 +84,13 @@ class JobHistory:
         if held and (held.stdout or held.stderr):
             return held
         tails = self.tails_of(line)
-        had_process = line.record.ran and line.record.status is not Status.SPAWN_ERROR
-        if line.tails is None and had_process and not (tails or held):
+        # Version 0.3 kept lines for longer than output, and noted no tails in them.
+        is_unknown = line.tails is None and not (held or tails)
+        if (
+            is_unknown
+            and line.record.ran
+            and line.record.status is not Status.SPAWN_ERROR
+        ):
             return None
         texts = {}
         for stream, tail in tails.items():
@@ -113,23 +118,22 @@ class JobHistory:
 
     def file(self) -> None:
         """Make the held records safe outside state.json, or raise OSError."""
-        tails: dict[str, dict[str, StoredTail]] = {}
+        tails = {
+            each.run_id: _tails(each, lambda _, text: StoredTail.of(text))
+            for each in self.held
+        }
         try:
             for record in self.held:
                 tails[record.run_id] = self.store_tails(record)
         finally:
             # The lines go in even if output/ takes nothing, so that none is lost.
-            new = [Line(each, tails.get(each.run_id)) for each in self._without_line()]
+            new = [Line(each, tails[each.run_id]) for each in self._without_line()]
             paths = lines.append_lines(self.directory, new, self.damage)
         self.sync(paths, tails)
 
     def store_tails(self, record: Record) -> dict[str, StoredTail]:
-        stem, texts = self.stem(record.run_id), (record.stdout, record.stderr)
-        tails = {
-            stream: store_tail(f"{stem}.{stream}", text)
-            for stream, text in zip(STREAMS, texts, strict=True)
-        }
-        return {stream: tail for stream, tail in tails.items() if tail != StoredTail(0)}
+        stem = self.stem(record.run_id)
+        return _tails(record, lambda stream, text: store_tail(f"{stem}.{stream}", text))
 
     def sync(
         self, paths: Iterable[str], tails: dict[str, dict[str, StoredTail]]
@@ -152,7 +156,7 @@ class JobHistory:
             yield from lines.newest_first(self.directory, self.damage, since, sieve)
 
     def _without_line(self) -> list[Record]:
-        """A held record has its line after a crash, or in an older state.json."""
+        """The held records, but for those that an earlier filing has given a line."""
         if not self.held:
             return []
         since = min(record.finished_at for record in self.held)
@@ -225,6 +229,14 @@ class History:
                 found = heapq.nlargest(limit, found, _finished_at)
                 since = _finished_at(found[-1])  # Nothing older can be among them now.
         return heapq.nlargest(limit, found, _finished_at)
+
+
+def _tails(
+    record: Record, find: Callable[[str, str], StoredTail]
+) -> dict[str, StoredTail]:
+    """*find* gets each stream's name and text. A silent stream is left out."""
+    found = {stream: find(stream, getattr(record, stream)) for stream in STREAMS}
+    return {stream: tail for stream, tail in found.items() if tail != StoredTail(0)}
 
 
 def _finished_at(line: Line) -> Instant:

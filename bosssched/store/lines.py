@@ -30,7 +30,8 @@ Sieve = Callable[[bytes], object]
 @frozen
 class Line:
     record: Record
-    # By stream, for those that were not silent. None if they were never stored.
+    # By stream, for those that were not silent. None while the record has no line on
+    # disk, and in a line of version 0.3 whose output had gone.
     tails: dict[str, StoredTail] | None = None
 
     @classmethod

@@ -54,7 +54,7 @@ def migrate(job: JobHistory, complain: Callable[[str], None]) -> None:
             durable.make_directories_for(path)
             durable.replace(path, b"".join(row + b"\n" for row in rows))
     durable.sync(os.path.dirname(job.directory), fully=False)
-    durable.sync(job.directory)
+    durable.sync(job.directory, fully=bool(in_files))
 
     for path in in_files:
         os.unlink(path)
@@ -71,7 +71,7 @@ def _record_files(
         try:
             with open(path, "rb") as file:
                 yield path, decode(parse_json(file.read()), Record)
-        except ValueError as error:
+        except (ValueError, PermissionError, IsADirectoryError) as error:
             complain(f"damaged history, left as it is: {path}: {error}")
 
 

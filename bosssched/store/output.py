@@ -89,7 +89,7 @@ def read(stem: str, at: Position, end: Position) -> list[Chunk]:
         return _read(f"{stem}.{name}", at[name], min(READ_BYTES, end[name] - at[name]))
 
     def turns() -> Iterator[tuple[str, int]]:
-        """A stream and where its turn ends. To ask for the next moves *at* past it."""
+        """Each turn's stream and end. A turn is passed once the next is asked for."""
         while found := list(_TURN.finditer(ahead(ORDER))):
             start = at[ORDER]
             for turn in found:
@@ -111,10 +111,22 @@ def read(stem: str, at: Position, end: Position) -> list[Chunk]:
 
 @frozen
 class StoredTail:
-    """A record's tail is the last *size* bytes of a file, after *cut* bytes more."""
+    """Where a record's tail is: the last *size* bytes of its stream's file.
+
+    The run printed *cut* bytes before those.
+    """
 
     size: int
     cut: int = when_set(0)
+
+    @classmethod
+    def of(cls, text: str) -> "StoredTail":
+        """For a record's ``stdout`` or ``stderr``, whose first line may give the cut."""
+        data = text.encode(errors="replace")
+        notice = _NOTICE.match(data)
+        return (
+            cls(len(data) - notice.end(), int(notice[1])) if notice else cls(len(data))
+        )
 
     @classmethod
     def at_end_of(cls, path: str) -> "StoredTail":
@@ -136,15 +148,14 @@ def store_tail(path: str, text: str) -> StoredTail:
     found = StoredTail.at_end_of(path)
     if not text:
         return found  # A run that outlived its daemon has its output only in the file.
-    data, cut = text.encode(errors="replace"), 0
-    if notice := _NOTICE.match(data):
-        data, cut = data[notice.end() :], int(notice[1])
-    # A byte that is not UTF-8 has become three in the text.
+    tail, data = StoredTail.of(text), text.encode(errors="replace")
+    data = data[len(data) - tail.size :]
+    # A byte that is not UTF-8 has become three in the text, so the sizes may differ.
     if _last_bytes(path, found.size).decode(errors="replace").encode() == data:
-        return StoredTail(found.size, cut)
-    if _last_bytes(path, len(data)) != data:
-        durable.append(path, _missing_part(path, data, cut))
-    return StoredTail(len(data), cut)
+        return StoredTail(found.size, tail.cut)
+    if _last_bytes(path, tail.size) != data:
+        durable.append(path, _missing_part(path, data, tail.cut))
+    return tail
 
 
 def _missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:

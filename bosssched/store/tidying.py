@@ -8,11 +8,13 @@ the last success and the last failure always keep their lines and their tails.
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 
 from attrs import Factory, define
 
-from bosssched.model.instant import DAY
+from bosssched.model.instant import DAY, Instant
+from bosssched.model.record import KEPT_RECORDS, Record
 from bosssched.store import lines
 from bosssched.store.history import FAILURES, SUCCESSES, JobHistory
 from bosssched.store.lines import Line
@@ -39,62 +41,96 @@ class Excess:
                 os.unlink(path)
 
 
+def protected(newest_first: Sequence[Record]) -> set[str]:
+    """The run ids of the last 50 of these, the last success and the last failure."""
+    lasts = (
+        next((each for each in newest_first if each.status in statuses), None)
+        for statuses in (SUCCESSES, FAILURES)
+    )
+    return {each.run_id for each in (*newest_first[:KEPT_RECORDS], *lasts) if each}
+
+
 def excess_of(job: JobHistory) -> Excess:
-    excess, recent = Excess(), job.recent()
+    recent = [line.record for line in job.recent()]
     if not (recent and job.has_files):
-        return excess
-    horizon = recent[0].record.finished_at - KEPT_FOR
-    lasts = {
-        each.record.run_id for each in map(job.last, (SUCCESSES, FAILURES)) if each
-    }
-    protected = lasts | {each.record.run_id for each in recent}
+        return Excess()
+    lasts = [line.record for line in map(job.last, (SUCCESSES, FAILURES)) if line]
+    survey = _Survey(job, recent[0].finished_at - KEPT_FOR, protected(recent + lasts))
     line_files = list(lines.line_files(job.directory, job.damage).values())
-    outputs = _outputs(job)
-    over = sum(map(_size, line_files)) - JOB_BYTES
-    over += sum(size for _, files in outputs for size in files.values())
-
-    # The last success and failure are the most likely to be wanted whole.
-    for line, files in sorted(outputs, key=lambda each: each[0].record.run_id in lasts):
-        record, tails = line.record, job.tails_of(line)
-        if record.run_id not in protected:
-            if over > 0 or record.finished_at < horizon:
-                excess.paths += files
-                over -= sum(files.values())
-        elif over > 0 and line == outputs[-1][0]:
-            over -= sum(files.values())  # The newest stays whole, but costs no line.
-        elif over > 0 and any(tail.cut for tail in tails.values()):
-            left = sum(tail.size + BLOCK_BYTES for tail in tails.values())
-            if left < sum(files.values()):
-                excess.to_cut[job.stem(record.run_id)] = tails
-                over -= sum(files.values()) - left
-
-    for path in line_files[:-1]:
-        records = [line.record for line in lines.read_lines(path, job.damage)]
-        if over <= 0 and any(each.finished_at >= horizon for each in records):
-            break
-        if records and protected.isdisjoint(each.run_id for each in records):
-            excess.paths.append(path)
-            over -= _size(path)
-    return excess
+    survey.over = sum(map(_size, line_files)) - JOB_BYTES
+    survey.pick_output(last_to_go={record.run_id for record in lasts})
+    survey.pick_lines(line_files[:-1])
+    return survey.excess
 
 
-def _outputs(job: JobHistory) -> list[tuple[Line, dict[str, int]]]:
-    """The recorded runs that have output, oldest first, with their sizes by path."""
+@define
+class _Survey:
+    """Picks a job's excess, oldest first. *over* counts the bytes yet to be freed."""
+
+    _job: JobHistory
+    _horizon: Instant  # What finished before this is too old.
+    _protected: set[str]
+    over: int = 0
+    excess: Excess = Factory(Excess)
+
+    def pick_output(self, last_to_go: set[str]) -> None:
+        runs = self._runs_with_output()
+        self.over += sum(size for _, files in runs for size in files.values())
+        for line, files in sorted(runs, key=lambda r: r[0].record.run_id in last_to_go):
+            record, size = line.record, sum(files.values())
+            if record.run_id not in self._protected:
+                if self.over > 0 or record.finished_at < self._horizon:
+                    self.excess.paths += files
+                    self.over -= size
+            elif self.over > 0 and line is runs[-1][0]:
+                # The newest output stays whole, and no line is dropped to make room.
+                self.over -= size
+            elif self.over > 0:
+                self._cut(line, size)
+
+    def pick_lines(self, full_files: list[str]) -> None:
+        for path in full_files:
+            records = [line.record for line in lines.read_lines(path, self._job.damage)]
+            if self.over <= 0 and any(r.finished_at >= self._horizon for r in records):
+                return
+            if records and self._protected.isdisjoint(r.run_id for r in records):
+                self.excess.paths.append(path)
+                self.over -= _size(path)
+
+    def _cut(self, line: Line, size: int) -> None:
+        tails = self._job.tails_of(line)
+        left = sum(tail.size + BLOCK_BYTES for tail in tails.values())
+        if left < size and any(tail.cut for tail in tails.values()):
+            self.excess.to_cut[self._job.stem(line.record.run_id)] = tails
+            self.over -= size - left
+
+    def _runs_with_output(self) -> list[tuple[Line, dict[str, int]]]:
+        """Oldest first, each with the sizes of its files by path."""
+        job, by_stem = self._job, _files_by_stem(self._job.output_directory)
+
+        def has_output(row: bytes) -> bool:
+            found = _RUN_ID.search(row)
+            return bool(
+                found and job.stem(found[1].decode(errors="replace")) in by_stem
+            )
+
+        found = job.search(has_output) if by_stem else ()
+        runs = [(line, by_stem.pop(job.stem(line.record.run_id), {})) for line in found]
+        # Output with no record is a live run's, or has lost its line to damage.
+        for path in (path for files in by_stem.values() for path in files):
+            with suppress(FileNotFoundError):
+                if os.stat(path).st_mtime_ns < self._horizon:
+                    self.excess.paths.append(path)
+        return [(line, files) for line, files in reversed(runs) if files]
+
+
+def _files_by_stem(directory: str) -> dict[str, dict[str, int]]:
     by_stem: dict[str, dict[str, int]] = defaultdict(dict)
     with suppress(FileNotFoundError, NotADirectoryError):
-        for name in os.listdir(job.output_directory):
-            path = os.path.join(job.output_directory, name)
-            by_stem[path[: -len(name)] + name.partition(".")[0]][path] = _size(path)
-
-    def has_output(row: bytes) -> bool:
-        found = _RUN_ID.search(row)
-        return (
-            found is not None and job.stem(found[1].decode(errors="replace")) in by_stem
-        )
-
-    found = job.search(has_output) if by_stem else ()
-    outputs = ((line, by_stem.pop(job.stem(line.record.run_id), {})) for line in found)
-    return [(line, files) for line, files in outputs if files][::-1]
+        for name in os.listdir(directory):
+            path = os.path.join(directory, name)
+            by_stem[os.path.join(directory, name.partition(".")[0])][path] = _size(path)
+    return by_stem
 
 
 def _size(path: str) -> int:

@@ -11,6 +11,7 @@ import pytest
 
 from bosssched.errors import WriteError
 from bosssched.model.job import Job, Pause
+from bosssched.model.record import Status
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.model.validation import read_spec
 from bosssched.store.durable import sync
@@ -74,14 +75,29 @@ def test_records_stay_in_the_state_file_while_they_cannot_be_filed(home, directo
     assert (history(store), on_disk(home)) == (records, [0, 1, 2])
 
 
-def test_records_that_cannot_be_filed_do_not_pile_up_and_lines_need_no_output(home):
-    store = open_store(home)
+def test_records_that_cannot_be_filed_do_not_pile_up_and_the_log_names_them(home):
+    complaints = []
+    store = open_store(home, complaints)
+    Path(home.history).write_text("in the way")
+    save(store, record(0, status=Status.FAILED))
+    for number in range(1, 53):
+        save(store, record(number))
+    save(store)
+    assert numbers(read_state(home).records()) == [0, *range(3, 53)]
+    assert [each.split()[3] for each in complaints if "no longer" in each] == [
+        "r1",
+        "r2",
+    ]
+
+
+def test_while_output_takes_nothing_every_record_gets_a_line_that_stays_true(home):
+    store, loud = open_store(home), "[... 900 bytes truncated ...]\n" + "x" * 16_384
     Path(home.output).write_text("in the way")
     for number in range(60):
-        save(store, record(number, size=9))
+        save(store, record(number, stdout=loud * (number % 2)))
+    Path(home.output).unlink()
     save(store)
-    assert numbers(read_state(home).records()) == list(range(10, 60))
-    assert [each.stdout for each in history(store)] == [None] * 10 + ["x" * 9] * 50
+    assert [each.stdout for each in history(store)] == ["", None] * 5 + ["", loud] * 25
 
 
 def test_ids_that_differ_by_case_or_are_no_file_names_keep_apart(home):

@@ -110,26 +110,30 @@ def test_what_only_a_detail_said_becomes_fields(home, status, detail, fields):
     assert line.record == record(1, status=status, detail=detail, **fields)
 
 
-def test_damage_is_left_in_place_and_costs_nothing_else(home):
+@pytest.mark.parametrize("damage", [lambda f: f.write_text("{"), Path.mkdir])
+def test_damage_is_left_in_place_and_costs_nothing_else(home, damage):
     records = [record(n, size=5) for n in range(3)]
     directory = write_home(home, in_files=records, lines=records)
     [file, *_], [lines] = sorted(directory.glob("*.json")), directory.glob("*.jsonl")
-    file.write_text("{")
+    file.unlink()
+    damage(file)
     lines.write_text("rubbish\n" + lines.read_text())
     complaints = []
     stdouts = [each.stdout for each in history(open_store(home, complaints))]
     assert stdouts == [None, "xxxxx", "xxxxx"]
-    assert (file.read_text(), lines.read_text()[:8]) == ("{", "rubbish\n")
+    assert (file.exists(), lines.read_text()[:8]) == (True, "rubbish\n")
     assert str(file) in complaints[0]
 
 
-def test_a_migration_that_fails_stops_no_job_and_is_finished_later(home):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_migration_that_fails_stops_no_job_and_is_finished_later(home, restarts):
     records = [record(n, size=5) for n in range(1, 5)]
     write_home(home, records[2:3], records[:2])
     Path(home.output).write_text("in the way")
-    save(open_store(home), records[3])
+    save(store := open_store(home), records[3])
     Path(home.output).unlink()
-    assert history(open_store(home)) == records
+    save(store := open_store(home) if restarts else store)
+    assert history(store) == records
 
 
 def test_the_limits_wait_for_a_run_and_old_one_shots_get_their_ninety_days(home):

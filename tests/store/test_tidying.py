@@ -120,6 +120,15 @@ def test_the_output_of_a_run_that_has_no_record_yet_is_left_alone(store, monkeyp
     assert stream_file(store, 2).read_bytes() == LOUD
 
 
+def test_output_that_has_lost_its_line_goes_by_the_age_of_its_file(store):
+    for number in (1, 20):
+        stream_file(store, number).write_bytes(LOUD)
+        os.utime(stream_file(store, number), (number * DAY, number * DAY))
+    save(store, record(100 * DAY))
+    tidy(store)
+    assert [stream_file(store, number).exists() for number in (1, 20)] == [False, True]
+
+
 def test_what_a_one_shot_left_expires_and_a_dormant_job_keeps_its_own(home, store):
     times = {"job": 0, "old": 0, "young": 2 * DAY}
     save(store, *(record(at, job_id, size=5) for job_id, at in times.items()))
