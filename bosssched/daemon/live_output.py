@@ -85,7 +85,7 @@ class LiveOutput:
     _unwritten: _Unwritten = Factory(_Unwritten)
     _head: Position = Factory(Position)  # The end of what the writer has been given.
     _on_disk: Position = Factory(Position)  # The end of what it has written of that.
-    _writes: int = 0  # Of the head, that are under way.
+    _writes: int = 0  # How many writes of the head are under way.
     _may_write: bool = True
     _is_closed: bool = False
     _waiters: list[Deferred[None]] = Factory(list)

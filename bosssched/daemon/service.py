@@ -149,6 +149,8 @@ class Daemon(MultiService):
 
     async def _stop(self) -> None:
         _log.info("shutting down")
+        # Otherwise a command would report our socket as deleted, once it has gone.
+        self._lock.write_pid(is_listening=False)
         self._guard_state()
         # MultiService would not wait for one to stop before it stops the next.
         for service in reversed(list(self)):

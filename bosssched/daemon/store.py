@@ -32,7 +32,7 @@ from bosssched.store.tidying import BLOCK_BYTES, excess_of
 
 T = TypeVar("T")
 TIDY_BYTES = 2 << 20  # A job is tidied daily, and whenever it has grown by this much.
-_READERS = 4
+_READERS = 16  # Enough that a few long reports leave room for quick questions.
 _log = Logger()
 
 
@@ -50,7 +50,7 @@ class ThreadedStore(Service):
         self._readers = ThreadPool(0, _READERS, "readers")
         self._is_open = False
         self._tidying = DeferredLock()
-        self._day: int | None = None  # On which the next one was begun.
+        self._day: int | None = None  # The last on which the daily tidying began.
         self._until_tidy: Counter[str] = Counter()  # Bytes, by job id.
         self._removals = 0
 
@@ -163,7 +163,7 @@ class ThreadedStore(Service):
         )
 
     async def _tidy(self, job_id: str) -> None:
-        while True:
+        while self.running:
             await self.when_written()
             removals = self._removals
             excess = await self.read(excess_of, self.history.of(job_id))

@@ -107,7 +107,7 @@ async def test_slow_questions_hold_up_no_commit_and_cancelled_ones_are_not_asked
     store, home
 ):
     release, asked = Event(), []
-    slow = [store.read(release.wait) for _ in range(9)]
+    slow = [store.read(release.wait) for _ in range(20)]
     unwanted = store.read(asked.append, 1)
     unwanted.addErrback(lambda failure: failure.trap(CancelledError)).cancel()
     await store.commit(snapshot_of("job"), [record(1)], [])

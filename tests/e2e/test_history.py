@@ -177,11 +177,25 @@ def test_old_output_goes_once_its_job_has_run_again_and_its_record_says_so(sandb
 def test_a_loud_job_stays_near_its_limit_and_keeps_every_tail(daemon):
     daemon.add("echo $BOSS_SCHED_RUN_ID >&2; yes | head -c 10000000")
     records = [daemon.ask("run_now", id="job", wait=True) for _ in range(9)]
-    daemon.stop()
-    assert sum(f.stat().st_size for f in daemon.home.glob("output/*/*")) <= 64 << 20
-    assert daemon.start().history() == records
+    first, third = (
+        next(daemon.home.glob(f"output/*/{r['run_id']}.stdout")) for r in records[:3:2]
+    )
+    wait_for(lambda: third.stat().st_size < 20_000)
+    assert first.read_text() == records[0]["stdout"]
+    assert daemon.history() == records
     assert len(daemon.cli("logs", "job", "--run", "-5").stdout) == 10_000_000
     assert daemon.cli("logs", "job", "--run", "-8").stdout == records[0]["stdout"]
+
+
+def test_output_that_goes_while_it_is_read_ends_in_an_error(daemon):
+    daemon.run("yes | head -c 9000000")
+    with daemon.connect() as client:
+        client.send({"cmd": "logs", "id": "job", "whole": True})
+        client.socket.shutdown(socket.SHUT_WR)
+        assert client.receive()["event"] == "output"
+        daemon.ask("remove", id="job")
+        *_, reply = iter(client.receive, None)
+    assert reply["code"] == "cannot_read"
 
 
 def test_output_that_does_not_fit_in_a_reply_is_not_taken_for_silence(sandbox):

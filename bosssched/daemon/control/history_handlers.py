@@ -4,6 +4,7 @@ The methods run on the reactor. The functions that they ask the store to call re
 the disk, and run in a reader's thread.
 """
 
+import json
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -180,7 +181,7 @@ def _history(
     for line in lines:
         if request.output and room > 0:
             reply = _full_reply(history.of(line.record.job_id), line)
-            room -= sum(len(reply[stream]) for stream in STREAMS)
+            room -= sum(len(json.dumps(reply[stream])) for stream in STREAMS)
         else:
             reply = record_reply(line.record)
             if request.output and line.tails != {}:
@@ -197,7 +198,7 @@ def _history(
 def _add_short_ids(
     history: History, replies: list[Reply], jobs: Mapping[str, Job]
 ) -> None:
-    """``logs`` must not take one for another of these runs, or for a recent one."""
+    """A run gets its short name unless a listed or a recent run has the same."""
     runs = {(reply["job_id"], reply["run_id"]) for reply in replies}
     for job_id in {reply["job_id"] for reply in replies}:
         runs.update(

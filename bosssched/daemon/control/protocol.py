@@ -47,7 +47,7 @@ class ControlProtocol(LineReceiver):
     delimiter = b"\n"
     MAX_LENGTH = 8 << 20
     transport: Any
-    factory: Any  # It is the Clients.
+    factory: Any  # A Clients, which is defined below.
 
     def __init__(self) -> None:
         self.lost: Deferred[None] = Deferred()  # Fires when the connection has closed.
@@ -55,7 +55,7 @@ class ControlProtocol(LineReceiver):
         self._read_ahead = 0  # Bytes received since the receiver last ran out of lines.
         self._waiting: Deferred[Any] | None = None  # Cancelled if the client leaves.
         self._is_busy = False  # A line has been taken, and the next must wait.
-        self._owes_reply = False
+        self._owes_reply = self._is_dismissed = False
         self._has_sent_all = False  # The client may still want its replies.
         self._has_left = False  # The client reads no more either.
 
@@ -128,6 +128,7 @@ class ControlProtocol(LineReceiver):
         if self._owes_reply:
             self.send(_error_reply(ShuttingDown()))
         if self._is_open:
+            self._is_dismissed = True
             self.transport.unregisterProducer()
             self.transport.loseConnection()
 
@@ -138,7 +139,7 @@ class ControlProtocol(LineReceiver):
 
     @property
     def _is_open(self) -> bool:
-        return not (self.lost.called or self.transport.disconnecting)
+        return not (self.lost.called or self._is_dismissed)
 
     async def _serve(self, line: bytes) -> None:
         if line.strip():

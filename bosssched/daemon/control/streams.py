@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from twisted.internet.defer import Deferred, DeferredQueue, ensureDeferred
 
 from bosssched.daemon.control.caller import Caller
+from bosssched.errors import SchedulerError
 from bosssched.model.instant import format_instant
 from bosssched.model.streams import STREAMS, Chunk
 from bosssched.scheduler.broadcast import Broadcast
@@ -68,6 +69,9 @@ async def send_output(
     while end is None or is_before(at, end):
         await caller.may_leave(caller.when_writable())
         chunks = await caller.may_leave(ensureDeferred(read(at)))
+        if end is not None and not chunks:
+            message = "the rest of this output was tidied away while it was being read"
+            raise SchedulerError(message, "cannot_read")
         if not chunks:
             break
         for stream, neighbours in groupby(chunks, attrgetter("stream")):
