@@ -121,7 +121,7 @@ class StoredTail:
 
     @classmethod
     def of(cls, text: str) -> "StoredTail":
-        """For a record's ``stdout`` or ``stderr``, whose first line may give the cut."""
+        """For a record's ``stdout`` or ``stderr``, which may begin with a notice."""
         data = text.encode(errors="replace")
         notice = _NOTICE.match(data)
         return (
