@@ -292,13 +292,17 @@ def test_an_older_state_file_put_back_runs_no_slot_again(daemon):
     assert daemon.lines("witness") == ["ran"]
 
 
-@pytest.mark.parametrize("version", ["0.2.0", "0.3.0"])
+@pytest.mark.parametrize("version", ["0.2.0", "0.3.0", "0.4.0"])
 def test_a_home_that_a_release_wrote_opens_whole(sandbox, version):
     """Each was left by that version's daemon, killed during a run of "slow"."""
     shutil.copytree(HOMES / version, sandbox.home)
     state = json.loads((sandbox.home / "state.json").read_text())
     stored = [json.loads(f.read_text()) for f in sandbox.home.glob("history/*/*.json")]
     stored += [each for kept in state["history"].values() for each in kept]
+    for file in sandbox.home.glob("history/*/*.jsonl"):
+        stored += map(json.loads, file.read_text().splitlines())
+    for each in stored:
+        each.pop("tails", None)
     for _ in range(2):
         [cut_short] = sandbox.start().history("slow", at_least=1)
         jobs = sandbox.ask("list")
