@@ -77,6 +77,7 @@ _INTRODUCTION = """Run commands on a schedule, and record what happened.
 _PATIENCE_SECONDS = 0.25
 # The codes of the errors that a daemon gives for a request or a field that it lacks.
 _REFUSALS = ("error", "unknown_cmd", "bad_request", "bad_job")
+_NOT_SHOWN = "the request was carried out, but its answer can't be shown"
 
 
 class _Once(argparse.Action):
@@ -237,8 +238,8 @@ def _run(words: list[str]) -> int:
         # An older daemon leaves fields out of its replies, and refuses what is new.
         is_suspect = not isinstance(error, SchedulerError) or error.code in _REFUSALS
         if is_suspect and (notice := _if_older(command, _status_if_at_hand(command))):
-            said = f"{error}; " if isinstance(error, SchedulerError) else ""
-            raise SchedulerError(said + notice) from None
+            said = error if isinstance(error, SchedulerError) else _NOT_SHOWN
+            raise SchedulerError(f"{said}; {notice}") from None
         raise
     if command.reminds_of_trouble and not command.args.json and sys.stderr.isatty():
         status = _status_if_at_hand(command)

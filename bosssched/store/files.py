@@ -25,6 +25,9 @@ from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
 from bosssched.store.tidying import KEPT_FOR, protected
 from bosssched.text import quoted
 
+HELD_BYTES = 1 << 20  # Of one job's records, while they can't be filed.
+_RECORD_BYTES = 500  # About what one takes without its tails.
+
 
 class FileStore:
     """*history* is replaced at each change, so a reader may keep the one it has."""
@@ -120,15 +123,18 @@ class FileStore:
             raise OSError(errno.ENOENT, "the home was removed or replaced")
 
     def _fewer(self, records: tuple[Record, ...]) -> tuple[Record, ...]:
-        """Each commit writes held records again, so only those that must stay do."""
-        kept = protected(records[::-1])
-        for record in records:
-            if record.run_id not in kept:
+        """Each commit writes held records again, so the oldest give way at a limit."""
+        must_stay, kept, room = protected(records[::-1]), [], HELD_BYTES
+        for record in reversed(records):
+            room -= _RECORD_BYTES + len(record.stdout) + len(record.stderr)
+            if room >= 0 or record.run_id in must_stay:
+                kept.append(record)
+            else:
                 self._complain(
                     f"job {quoted(record.job_id)}: run {record.run_id} "
                     f"({record.status}) could not be filed, and is no longer held"
                 )
-        return tuple(record for record in records if record.run_id in kept)
+        return tuple(reversed(kept))
 
     def _spares_migrated(self, now: Instant) -> bool:
         """What was migrated is kept as long as if it had happened then."""

@@ -162,6 +162,8 @@ def _missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:
     size = _size(path)
     if size >= cut and tail.startswith(_read(path, cut, len(tail) + 1)):
         return [tail[size - cut :]]
+    if re.search(_NOTICE.pattern + rb"\Z", _last_bytes(path, 100)):
+        return [tail]  # The gap has its notice already.
     return [b"\n" if size else b"", _notice(cut - size if size < cut else cut), tail]
 
 

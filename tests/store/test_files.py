@@ -14,6 +14,7 @@ from bosssched.model.job import Job, Pause
 from bosssched.model.record import Status
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.model.validation import read_spec
+from bosssched.store import files
 from bosssched.store.durable import sync
 from bosssched.store.statefile import read_state
 from tests.scheduler.world import job_data
@@ -62,7 +63,10 @@ def test_a_line_and_its_tails_are_synced_before_their_record_is_let_go(
 @pytest.mark.parametrize("directory", ["history", "output"])
 def test_records_stay_in_the_state_file_while_they_cannot_be_filed(home, directory):
     obstacle, complaints = Path(home.path, directory), []
-    store, records = open_store(home, complaints), [record(n, size=9) for n in range(3)]
+    store, records = (
+        open_store(home, complaints),
+        [record(n, size=9) for n in range(60)],
+    )
     obstacle.write_text("in the way")
     for each in records:
         save(store, each)
@@ -72,10 +76,13 @@ def test_records_stay_in_the_state_file_while_they_cannot_be_filed(home, directo
     save(store)
     save(store)
     assert list(read_state(home).records()) == []
-    assert (history(store), on_disk(home)) == (records, [0, 1, 2])
+    assert (history(store), on_disk(home)) == (records, [*range(60)])
 
 
-def test_records_that_cannot_be_filed_do_not_pile_up_and_the_log_names_them(home):
+def test_records_that_cannot_be_filed_do_not_pile_up_and_the_log_names_them(
+    home, monkeypatch
+):
+    monkeypatch.setattr(files, "HELD_BYTES", 0)
     complaints = []
     store = open_store(home, complaints)
     Path(home.history).write_text("in the way")
@@ -90,7 +97,10 @@ def test_records_that_cannot_be_filed_do_not_pile_up_and_the_log_names_them(home
     ]
 
 
-def test_while_output_takes_nothing_every_record_gets_a_line_that_stays_true(home):
+def test_while_output_takes_nothing_every_record_gets_a_line_that_stays_true(
+    home, monkeypatch
+):
+    monkeypatch.setattr(files, "HELD_BYTES", 0)
     store, loud = open_store(home), "[... 900 bytes truncated ...]\n" + "x" * 16_384
     Path(home.output).write_text("in the way")
     for number in range(60):

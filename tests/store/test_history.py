@@ -86,6 +86,13 @@ def test_a_stream_that_lost_its_end_says_how_much_is_missing(home):
     assert [stream_file(store, n).read_bytes() for n in (1, 2)] == [gapped, PRINTED]
 
 
+def test_a_gap_that_has_its_notice_gets_no_second(home):
+    store, written = open_store(home), b"head\n[... 43886 bytes truncated ...]\n"
+    stream_file(store, 1).write_bytes(written)
+    save(store, record(1, stdout=tail(PRINTED)))
+    assert stream_file(store, 1).read_bytes() == written + PRINTED[-16_384:]
+
+
 def test_output_that_was_deleted_is_told_from_silence(home):
     save(open_store(home), record(1, size=5), record(2))
     store = open_store(home)
