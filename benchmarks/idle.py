@@ -23,12 +23,11 @@ def measure(effort):
         others = {peer.name: peer.launch(rig()) for peer in present.values()}
         plain, many = (rig().start().apply(jobs(count)) for count in (20, 200))
         full = rig().seed(20, 20, LARGE_OUTPUT).settle()
-        imported = rig().seed(20, 20, LARGE_OUTPUT).start()
         live = rig().start().apply([job(0), job(1, command=["sleep", "300"])])
         live.ask("run_now", id="job-1")
-        for daemon in (plain, many, full, imported, live):
+        for daemon in (plain, many, full, live):
             daemon.run_now()
-        time.sleep(5)  # For the last commit, and for the migration.
+        time.sleep(5)  # For the last commit.
 
         watched = {"20 jobs": plain, "200 jobs": many, "a quiet run live": live}
         before = {k: _wakeups(each) for k, each in watched.items()}
@@ -47,11 +46,9 @@ def measure(effort):
         print(
             "   Idle memory of others:", *sizes, *absent, sep="\n   ", file=sys.stderr
         )
-        rows = [
-            _more_row(name, daemon.memory, "no history", memory, 10)
-            for name, daemon in (("at rest", full), ("just imported", imported))
-        ]
-        yield worst_of("Idle memory, large history", rows)
+        yield _more_row(
+            "Idle memory, large history", full.memory, "no history", memory, 10
+        )
 
 
 def _wakeups(daemon):

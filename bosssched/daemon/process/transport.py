@@ -22,7 +22,9 @@ from zope.interface import implementer
 
 from bosssched.model.job import Leader
 
-_LARGE_PIPE, _FLOOD_BYTES = 1 << 20, 16 << 20
+_USUAL_PIPE, _LARGE_PIPE = 64 << 10, 1 << 20
+# A large pipe makes a flood cheaper to read, but would cost memory for every loud run.
+_FLOOD_BYTES = 16 << 20
 
 
 @implementer(IReadDescriptor)
@@ -34,6 +36,7 @@ class _Pipe:
     _child_fd: int
     is_at_end: bool = field(init=False, default=False)
     _bytes_read: int = field(init=False, default=0)
+    _size: int = field(init=False, default=_USUAL_PIPE)
 
     def fileno(self) -> int:
         return -1 if self.file.closed else self.file.fileno()
@@ -42,25 +45,29 @@ class _Pipe:
         return "pipe"
 
     def doRead(self) -> None:
-        data = None if self.is_at_end else self.file.read(_LARGE_PIPE)
+        data = None if self.is_at_end else self.file.read(self._size)
         if data == b"":
             self._close()
         elif data:
-            # A larger pipe makes a flood cheaper to read, but each read takes memory.
-            was_flood = self._bytes_read > _FLOOD_BYTES
             self._bytes_read += len(data)
-            if (
-                self._bytes_read > _FLOOD_BYTES
-                and not was_flood
-                and sys.platform == "linux"
-            ):
-                with suppress(OSError):
-                    fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _LARGE_PIPE)
+            if self._bytes_read > _FLOOD_BYTES and self._size < _LARGE_PIPE:
+                self._enlarge()
             self._protocol.childDataReceived(self._child_fd, data)
 
+    def drain(self) -> None:
+        """Read all that the pipe can hold, and then its end if it has no writer."""
+        for _ in range(_LARGE_PIPE // self._size + 1):  # The job may have enlarged it.
+            self.doRead()
+
     def connectionLost(self, reason: Failure) -> None:
-        self.doRead()
+        self.drain()
         self._close()
+
+    def _enlarge(self) -> None:
+        self._size = _LARGE_PIPE
+        if sys.platform == "linux":
+            with suppress(OSError):
+                fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _LARGE_PIPE)
 
     def _close(self) -> None:
         self._reactor.removeReader(self)
@@ -123,10 +130,7 @@ class ChildTransport:
     def loseConnection(self) -> None:
         pipes, self._pipes = self._pipes, []
         for pipe in pipes:
-            # One read takes all that the pipe holds. The next finds its end, unless
-            # a process has left the session and still has the pipe.
-            pipe.doRead()
-            pipe.doRead()
-            if not pipe.is_at_end:
+            pipe.drain()
+            if not pipe.is_at_end:  # A process has left the session with the pipe.
                 self._reactor.removeReader(pipe)
                 self._abandon(pipe.file)
