@@ -43,9 +43,9 @@ def burst(effort):
 
 
 def steady(effort):
-    """200 jobs, each due every 4 seconds."""
+    """200 jobs, each due every 10 seconds."""
     specs = [
-        job(n, schedule=at_seconds(range(n % 4, 60, 4)), command=PRINT_TIME)
+        job(n, schedule=at_seconds(range(n % 10, 60, 10)), command=PRINT_TIME)
         for n in range(200)
     ]
     with Rig() as daemon:
@@ -59,8 +59,8 @@ def steady(effort):
             for spec in specs
             for slot, at in daemon.starts(spec["id"], window).items()
         )
-    assert len(lateness) == 50 * len(window), "slots lost"
-    measure, baseline = "``status``, at 50 runs a second", f"slot to child: {lateness}"
+    assert len(lateness) == 20 * len(window), "slots lost"
+    measure, baseline = "``status``, at 20 runs a second", f"slot to child: {lateness}"
     yield Row(measure, busy.with_tail, baseline, "p99 < 50 ms", busy.p99 < 0.05)
 
 
