@@ -1,4 +1,7 @@
-"""The errors that a user is meant to read."""
+"""The errors that a user is meant to read.
+
+Each has a code beside its message, so that no program has to match our words.
+"""
 
 
 class SchedulerError(Exception):

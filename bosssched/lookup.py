@@ -1,4 +1,7 @@
-"""Where a job's directory and program are, as its spawn will see them."""
+"""Where a job's directory and program are.
+
+The spawn, ``add`` and ``doctor`` all ask here, so that they can't disagree.
+"""
 
 import os
 

@@ -38,7 +38,7 @@ _log = Logger()
 
 @implementer(IStore)
 class ThreadedStore(Service):
-    """*outputs* has those of the live runs, by run id."""
+    """*outputs* has each live run's output, by the run's id."""
 
     def __init__(
         self, reactor: Any, files: FileStore, wall: Callable[[], Instant] = time.time_ns

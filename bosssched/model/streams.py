@@ -1,4 +1,7 @@
-"""A run's output, in bounded memory."""
+"""A record has only the last 16 KiB of each stream, and says how much it cut.
+
+So a run takes little memory, however much it prints.
+"""
 
 from attrs import define, field, frozen
 

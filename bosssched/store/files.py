@@ -48,7 +48,7 @@ class FileStore:
         self._snapshot = contents.snapshot()
         self._jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
         self._backed_up: object = [], HomeState()  # An empty home needs no backup.
-        self._has_filed = False  # Any record, since state.json was last written.
+        self._has_filed = False  # Whether state.json has records that have been filed.
         self._last_complaint = ""
 
     def open(self, now: Instant) -> None:
@@ -145,9 +145,8 @@ class FileStore:
         """A job whose migration fails, as on a full disk, is tried at each filing."""
         for name in sorted(self._unmigrated):
             job = self.history.named(name)
-            if name not in self.history.names or self.attempt(
-                migrate, job, self._complain
-            ):
+            is_removed = name not in self.history.names
+            if is_removed or self.attempt(migrate, job, self._complain):
                 self._unmigrated.remove(name)
                 self._has_filed = True
 

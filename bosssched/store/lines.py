@@ -92,7 +92,7 @@ def file_path(directory: str, number: int) -> str:
 
 
 def line_files(directory: str, damage: Damage) -> dict[int, str]:
-    """Their paths by number, oldest first. Numbers begin at 1."""
+    """Their paths by number, oldest first. Only a migration makes a number 0."""
     with damage.noting(directory):
         names = map(_FILE_NAME.fullmatch, sorted(os.listdir(directory)))
         return {

@@ -1,4 +1,7 @@
-"""Records as a table."""
+"""Records as a table.
+
+A run whose output is missing says so, or it would be taken for a silent one.
+"""
 
 from __future__ import annotations
 

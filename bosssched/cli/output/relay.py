@@ -1,4 +1,7 @@
-"""Passes a job's output on to our own stdout and stderr."""
+"""Passes a job's output on to our own stdout and stderr.
+
+On a terminal its control characters are spelled out, since a job may print anything.
+"""
 
 from __future__ import annotations
 

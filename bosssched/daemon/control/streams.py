@@ -1,4 +1,7 @@
-"""Events and output on their way to a client, in bounded memory if it does not read."""
+"""Events and output go to a client only as fast as it reads them.
+
+So one that does not read takes bounded memory, and holds up no job.
+"""
 
 from codecs import getincrementaldecoder
 from collections import deque
