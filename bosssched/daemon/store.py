@@ -163,8 +163,12 @@ class ThreadedStore(Service):
         )
 
     async def _tidy(self, job_id: str) -> None:
-        while self.running:
+        while True:
+            # This wait comes first: a DeferredLock recurses for each holder that
+            # returns at once, and at a stop there may be hundreds.
             await self.when_written()
+            if not self.running:
+                return
             removals = self._removals
             excess = await self.read(excess_of, self.history.of(job_id))
             # After a removal, the same paths may be those of a new job with the id.

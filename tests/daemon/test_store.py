@@ -57,6 +57,13 @@ async def test_a_stop_leaves_no_filed_record_in_the_state_file(store, home):
 
 
 @ensureDeferred
+async def test_a_stop_gets_past_hundreds_of_jobs_that_wait_to_be_tidied(store, home):
+    await store.commit(snapshot_of(), [record(n, f"job{n}") for n in range(400)], [])
+    await store.stopService()
+    assert len(os.listdir(home.history)) == 400
+
+
+@ensureDeferred
 async def test_a_removed_job_loses_its_output_and_its_live_run_writes_no_more(
     store, home
 ):
