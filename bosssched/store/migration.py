@@ -45,8 +45,9 @@ def migrate(job: JobHistory, complain: Callable[[str], None]) -> None:
 
     paths = lines.line_files(job.directory, job.damage)
     old = {number: lines.read_rows(path, job.damage) for number, path in paths.items()}
-    if unreadable := job.damage.causes.keys() & paths.values():
-        raise OSError(f"cannot read {min(unreadable)}")  # It must not be written over.
+    for number, path in paths.items():
+        if path in job.damage.causes and not old[number]:
+            raise OSError(f"cannot read {path}")  # It must not be written over.
     new = _with_tails(old, {k: Line(each, tails[k]) for k, each in records.items()})
     for number, rows in new.items():
         if rows != old.get(number):

@@ -136,6 +136,18 @@ def test_a_migration_that_fails_stops_no_job_and_is_finished_later(home, restart
     assert history(store) == records
 
 
+def test_a_damaged_line_that_was_read_meanwhile_holds_up_no_second_try(home):
+    records = [record(n, size=5) for n in range(2)]
+    [lines] = write_home(home, in_files=records, lines=records).glob("*.jsonl")
+    lines.write_text("rubbish\n" + lines.read_text())
+    Path(home.output).write_text("in the way")
+    store = open_store(home)
+    assert numbers(history(store)) == [0, 1]
+    Path(home.output).unlink()
+    save(store)
+    assert history(store) == records
+
+
 def test_the_limits_wait_for_a_run_and_old_one_shots_get_their_ninety_days(home):
     write_home(home, [record(1, size=5)])
     then = 1000 * DAY
