@@ -14,7 +14,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.model.streams import CUT_NOTICE, STREAMS, Chunk
+from bosssched.model.streams import STREAMS, Chunk, cut_notice
 from bosssched.scheduler.interfaces import IOutput
 from bosssched.store.output import Position, is_before, read
 
@@ -64,7 +64,7 @@ class _Unwritten:
             start = self._start(stream)
             if until > max(at[stream], start):
                 cut = start - at[stream]
-                notice = b"\n" + CUT_NOTICE % cut if cut > 0 else b""
+                notice = b"\n" + cut_notice(cut) if cut > 0 else b""
                 at[stream] = until
                 yield Chunk(
                     stream, notice + self._ends[stream][max(0, -cut) : until - start]

@@ -6,8 +6,12 @@ So a run takes little memory, however much it prints.
 from attrs import define, field, frozen
 
 KEPT_BYTES = 16_384
-CUT_NOTICE = b"[... %d bytes truncated ...]\n"
 STREAMS = ("stdout", "stderr")
+
+
+def cut_notice(cut: int) -> bytes:
+    """The line that stands for *cut* bytes, if any were cut."""
+    return b"[... %d bytes truncated ...]\n" % cut if cut else b""
 
 
 @frozen
@@ -21,7 +25,7 @@ class Tail:
     """The end of a stream, and a count of what came before."""
 
     limit: int = KEPT_BYTES
-    _cut: int = 0
+    _cut: int = field(init=False, default=0)
     _kept: bytearray = field(init=False, factory=bytearray)
 
     def write(self, data: bytes) -> None:
@@ -30,5 +34,4 @@ class Tail:
         del self._kept[: -self.limit]
 
     def text(self) -> str:
-        notice = CUT_NOTICE % self._cut if self._cut else b""
-        return (notice + self._kept).decode(errors="replace")
+        return (cut_notice(self._cut) + self._kept).decode(errors="replace")

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from attrs import Factory, define, evolve, frozen
+from attrs import Factory, define, frozen
 
 from bosssched.model.codec import decode, encode, parse_json
 from bosssched.model.instant import Instant, format_instant
@@ -44,7 +44,7 @@ class Line:
         return cls(record, decode(tails, dict[str, StoredTail]))
 
     def row(self) -> bytes:
-        data = encode(evolve(self.record, stdout="", stderr=""))
+        data = encode(self.record)
         del data["stdout"], data["stderr"]
         if self.tails is not None:
             data["tails"] = encode(self.tails)

@@ -19,7 +19,7 @@ from io import BytesIO
 from attrs import Factory, define, frozen
 
 from bosssched.model.fields import when_set
-from bosssched.model.streams import CUT_NOTICE, KEPT_BYTES, STREAMS, Chunk
+from bosssched.model.streams import KEPT_BYTES, STREAMS, Chunk, cut_notice
 from bosssched.store import durable
 
 FREE_BYTES = 256 << 20  # Only tails may use this last part of a disk.
@@ -137,7 +137,7 @@ class StoredTail:
     def read(self, path: str) -> bytes | None:
         """With its notice of the cut. None if the file has gone."""
         data = _last_bytes(path, self.size)
-        return _notice(self.cut) + data if len(data) == self.size else None
+        return cut_notice(self.cut) + data if len(data) == self.size else None
 
 
 def store_tail(path: str, text: str) -> StoredTail:
@@ -164,7 +164,7 @@ def _missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:
         return [tail[size - cut :]]
     if re.search(_NOTICE.pattern + rb"\Z", _last_bytes(path, 100)):
         return [tail]  # The gap has its notice already.
-    return [b"\n" if size else b"", _notice(cut - size if size < cut else cut), tail]
+    return [b"\n" if size else b"", cut_notice(cut - size if size < cut else cut), tail]
 
 
 def cut_to_tails(stem: str, tails: dict[str, StoredTail]) -> None:
@@ -174,10 +174,6 @@ def cut_to_tails(stem: str, tails: dict[str, StoredTail]) -> None:
     for stream, tail in tails.items():
         if tail.cut and (data := tail.read(f"{stem}.{stream}")):
             durable.replace(f"{stem}.{stream}", data)
-
-
-def _notice(cut: int) -> bytes:
-    return CUT_NOTICE % cut if cut else b""
 
 
 def _last_bytes(path: str, size: int) -> bytes:
