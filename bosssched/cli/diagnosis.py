@@ -75,8 +75,9 @@ class JobCheck:
         spec = self.job.spec
         cwd = working_directory(spec.cwd)
         if not os.path.isdir(cwd):
-            problem = f"its directory {quoted(cwd)} is gone"
-            yield self._finding("cwd_missing", problem, "update", "--cwd DIR")
+            if not spec.wait_for:  # With a check, its slots only wait for it.
+                problem = f"its directory {quoted(cwd)} is gone"
+                yield self._finding("cwd_missing", problem, "update", "--cwd DIR")
             return
         for name in ARGV_FIELDS:
             if argv := getattr(spec, name):
@@ -122,7 +123,9 @@ class JobCheck:
                 f'"not now" (exit {latest[-1].exit_code})'
             )
             yield self._finding("not_now", problem, "run-now", "--wait")
-        if dropped := self._dropped_by_slowness():
+        trouble = self.job.state.trouble
+        is_stuck = trouble is not None and trouble.kind is TroubleKind.STUCK
+        if not is_stuck and (dropped := self._dropped_by_slowness()):
             slots = counted(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
             # The last spelling is the one that can say the most.

@@ -78,6 +78,7 @@ class HookResult:
 class Pause:
     since: Instant
     until: Instant | None = None
+    reminded_at: Instant | None = when_set(None)
 
 
 class TroubleKind(StrEnum):
@@ -88,6 +89,7 @@ class TroubleKind(StrEnum):
     INTERRUPTED = "interrupted"
     SKIPPED = "skipped"
     OVERDUE = "overdue"
+    STUCK = "stuck"
 
 
 @frozen
@@ -96,6 +98,7 @@ class Trouble:
     since: Instant
     cause: str  # These words may leave the machine.
     detail: str | None = when_set(None)  # These stay here: they may hold output.
+    was_seen: bool = when_set(False)  # By a client that waited for the run.
 
 
 @frozen
@@ -132,6 +135,8 @@ class JobState:
     trouble: Trouble | None = when_set(None)
     # If this is set and *trouble* is not, the news of a recovery is still owed.
     told: Told | None = when_set(None)
+    # When the notifier last told of new trouble. Unlike *told*, it outlasts that.
+    trouble_told_at: Instant | None = when_set(None)
 
 
 @frozen

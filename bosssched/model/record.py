@@ -9,7 +9,7 @@ from enum import StrEnum
 from attrs import asdict, frozen
 
 from bosssched.model.fields import when_set
-from bosssched.model.instant import Instant
+from bosssched.model.instant import SECOND, Instant
 from bosssched.text import summary
 
 KEPT_RECORDS = 50
@@ -107,6 +107,12 @@ class Record:
     def ran(self) -> bool:
         """False for slots that were skipped; true for a run that said "not now"."""
         return self.status is not Status.SKIPPED or self.exit_code is not None
+
+    @property
+    def seconds(self) -> float:
+        """How long it took: awake, or by the wall clock where that was not noted."""
+        on_the_clock = max(0, self.finished_at - self.started_at) / SECOND
+        return self.duration_seconds or on_the_clock
 
 
 def how_it_exited(ending: Outcome | Record) -> str:

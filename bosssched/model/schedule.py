@@ -80,6 +80,10 @@ class Schedule(ABC):
         """Fill in what its author may leave out. It is to replace *stored*."""
         return self
 
+    def begins_after(self, now: Instant) -> bool:
+        """Whether it counts from a time still to come, as a wrong clock may set."""
+        return False
+
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
         """Give the fields that an update with these *changes* sets in this kind."""
         return changes
@@ -238,6 +242,9 @@ class Interval(Schedule):
         if isinstance(stored, Interval) and stored.seconds == self.seconds:
             return stored
         return evolve(self, anchor=now // SECOND * SECOND)
+
+    def begins_after(self, now: Instant) -> bool:
+        return (self.anchor or 0) > now
 
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
         return {"anchor": None, **changes}

@@ -7,7 +7,7 @@ all follow from the declaration.
 from attrs import Factory, fields, frozen
 
 from bosssched.model.fields import Form, Setting, setting
-from bosssched.model.schedule import Schedule
+from bosssched.model.schedule import Never, Schedule
 from bosssched.text import UNLIMITED
 
 Argv = tuple[str, ...]
@@ -145,6 +145,10 @@ class JobSpec:
         default=True,
         may_mend=False,
     )
+
+    @property
+    def is_boot_only(self) -> bool:
+        return self.at_boot and isinstance(self.schedule, Never)
 
 
 SETTINGS: dict[str, Setting] = {

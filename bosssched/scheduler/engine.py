@@ -29,6 +29,7 @@ from bosssched.scheduler.due.checks import Checks
 from bosssched.scheduler.due.waiting import WaitingRoom
 from bosssched.scheduler.interfaces import IClock, IRunner, IStore
 from bosssched.scheduler.runs.live_run import LiveRun
+from bosssched.scheduler.runs.long_runs import LongRuns
 from bosssched.scheduler.runs.processes import Processes
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
@@ -101,10 +102,12 @@ class Engine:
 
         self._time = time = Timekeeper(clock)
         self.processes = Processes(runner, store, clock, self.events, home, self.note)
+        self._long_runs = LongRuns(self.processes.runs, store, clock)
         self.notifier = Notifier(
-            OwedNews(time, cli),
+            OwedNews(time, cli, self._long_runs.is_as_usual),
             self.processes.start_notifier,
             runner,
+            clock,
             time,
             self.note,
             self._ask_for_round,
@@ -185,12 +188,16 @@ class Engine:
         changes, self._queue = self._queue, []
         try:
             # Look at the machine, and bring the jobs in line with it.
+            await self._long_runs.read_history()
             histories = await self._read_clock_and_history()
             transaction, steps_back = self._begin(), self._time.steps_back
             if histories is not None:
                 clock_changes.realign(transaction, histories)
                 boot, started = self.clock.boot, self.started_at
                 machine_changes.note_boot(transaction, histories, boot, started)
+            clock_changes.note_return(transaction)
+            if self._time.is_steady:
+                clock_changes.forget_the_future(transaction)
             if transaction.zone and transaction.zone != self.zone:
                 machine_changes.follow_zone(transaction, transaction.zone)
             pauses.end_expired(transaction)
@@ -200,6 +207,7 @@ class Engine:
                 transaction = change.applied_to(transaction)
             if not self._is_stopping:
                 self._waiting.decide(transaction)
+            self._long_runs.assess(transaction)
             trouble.assess_all(transaction)
 
             await self._commit(transaction)

@@ -28,8 +28,7 @@ class Wait:
     reason: WaitReason
     since: Instant
     what: str  # These words follow "waiting for", and may hold a check's output.
-    # If the job waits for a run to end, this is when that run began.
-    behind_run_from: Instant | None = None
+    behind_run: str | None = None  # The id of the run that must end first.
     has_failed_check: bool = False
 
 

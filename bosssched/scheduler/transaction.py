@@ -40,6 +40,7 @@ class Transaction:
     records: list[Record] = field(factory=list)
     forgotten: list[str] = field(factory=list)  # Jobs whose history goes.
     starts: list[Job] = field(factory=list)  # The jobs, as their runs begin.
+    awaited: frozenset[str] = frozenset()  # The ids of runs that a client waits for.
     events: list[Event] = field(factory=list)
 
     @property

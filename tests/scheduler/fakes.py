@@ -146,7 +146,8 @@ class Machine:
     """Its programs are ``true``, ``false``, ``exit N``, ``sleep``, which runs until it
     is told to end, ``stubborn``, which ignores SIGTERM too, ``take SECONDS``, and
     ``has THING``, which succeeds while that is among its *things*. ``notify-send``
-    is ``has desktop``. Those in *absent* are not installed.
+    is ``has desktop``, and a dialog then stays up. Those in *absent* are not
+    installed. The directory ``/mnt/THING`` is there while the thing is.
     """
 
     processes: list = field(factory=list)
@@ -159,6 +160,10 @@ class Machine:
 
     def finds(self, program):
         return "missing" not in program and program not in self.absent
+
+    def has_directory(self, cwd):
+        is_away = cwd.startswith("/mnt/") and cwd[5:] not in self.things
+        return not (is_away or "missing" in cwd)
 
     @property
     def alive(self):
@@ -181,8 +186,12 @@ class FakeProcess:
         if not machine.finds(launch.command[0]):
             self._never_start(Status.SPAWN_ERROR, f"cannot start '{launch.command[0]}'")
             return
+        if launch.role is not Role.HOOK and not machine.has_directory(launch.cwd or ""):
+            status = Status.FAILED if launch.role is Role.CHECK else Status.SPAWN_ERROR
+            self._never_start(status, f"cannot enter directory '{launch.cwd}'")
+            return
         self.alive, self.leader = True, Leader(next(Machine.pids), 1)
-        self.started_at = self._clock.wall()
+        self.started_at, self._began = self._clock.wall(), self._clock.seconds()
         machine.processes.append(self)
         machine.on_spawn(self)
         timeout = Outcome.timed_out(launch.timeout_seconds, "process group killed")
@@ -198,9 +207,15 @@ class FakeProcess:
                 self._later(float(seconds), self.exit, 0)
             case ["has", thing, *_]:
                 self._look_for(thing, machine)
+            case ["osascript", *_] if "desktop" in machine.things and self.is_dialog:
+                pass
             case ["notify-send" | "osascript", *_]:
                 self._look_for("desktop", machine)
         self.started.callback(self.leader)
+
+    @property
+    def is_dialog(self):
+        return "display dialog" in " ".join(self.launch.command[:-1])
 
     def _look_for(self, thing, machine):
         if thing not in machine.things:
@@ -225,8 +240,11 @@ class FakeProcess:
             if timer.active():
                 timer.cancel()
         verdict = self._verdict or Outcome(Status.FAILED if code else Status.SUCCESS)
+        took = round(self._clock.seconds() - self._began, 3) or 0.001
         if not self._life.is_over:
-            self.ended.callback(evolve(verdict, exit_code=code, signal=signal))
+            self.ended.callback(
+                evolve(verdict, exit_code=code, signal=signal, duration_seconds=took)
+            )
 
     def stop(self, reason, grace_seconds):
         if self.alive:
@@ -295,7 +313,7 @@ class FakeRunner:
             self._machine.notes.discard(key)
 
     def unusable(self, directories):
-        gone = (each for each in directories if "missing" in each)
+        gone = (each for each in directories if not self._machine.has_directory(each))
         return succeed(dict.fromkeys(gone, "is not a directory"))
 
     def missing(self, programs):

@@ -13,7 +13,7 @@ from twisted.internet.defer import Deferred
 from twisted.logger import globalLogPublisher
 
 from bosssched.errors import SchedulerError
-from bosssched.model.instant import SECOND, format_instant, parse_instant
+from bosssched.model.instant import DAY, SECOND, format_instant, parse_instant
 from bosssched.model.record import KEPT_RECORDS
 from bosssched.scheduler.interfaces import Role
 from tests.scheduler.fakes import Life
@@ -53,6 +53,10 @@ def unrecorded_slots(job):
     return live + (owed.count if owed else 0)
 
 
+def tells_of_switch(call, job_id):
+    return f"{job_id}: auto-disabled" in call.launch.env["BOSS_SCHED_MESSAGE"]
+
+
 def expect_refusal(failure):
     failure.trap(SchedulerError)
 
@@ -70,7 +74,9 @@ class Simulation(World):
         self.checked_runs, self.spawned = 0, {}
         self.latest_wall = 0
         self.troubles = Counter()  # How often each job has got into trouble.
-        self.calls = {}  # For each call of the notifier, the life and that count.
+        self.calls = {}  # For each call of the notifier, the life and that count,
+        self.steps = 0  # and how often the clock had stepped, and the jobs.
+        self.troubles_told = {}
         self.news_checked, self.told = 0, {}  # The last news of each job, and its call.
         self.engine = None
         super().__init__()
@@ -145,7 +151,9 @@ class Simulation(World):
         self.request("enable" if on else "disable", {}, job_id, enabled=on)
 
     def request_run(self):
-        self.send("run_now", id=self.some_id()).addErrback(expect_refusal)
+        self.send(
+            "run_now", id=self.some_id(), wait=self.random.random() < 0.3
+        ).addErrback(expect_refusal)
 
     def request_pause(self):
         pick, now = self.random.choice, self.clock.wall()
@@ -243,6 +251,7 @@ class Simulation(World):
 
     def step(self, seconds):
         self.latest_wall = max(self.latest_wall, self.clock.wall())
+        self.steps += 1
         super().step(seconds)
 
     def some_id(self):
@@ -373,6 +382,9 @@ class Simulation(World):
                 for job in (old, new)
             ]
             self.troubles[job_id] += bool(since[1]) and since[0] != since[1]
+            self.troubles[job_id] += new.is_auto_disabled and not (
+                old and old.is_auto_disabled
+            )
             if old is None or birth_of(old) != birth_of(new):
                 continue
             counted = unrecorded_slots(new) - unrecorded_slots(old)
@@ -425,21 +437,33 @@ class Simulation(World):
                 last_news, last = self.told.get(job_id, (None, None))
                 self.told[job_id] = news, call
                 is_again = news == last_news and news != "reminder"
+                if is_again and tells_of_switch(call, job_id):
+                    is_again = tells_of_switch(last, job_id)
                 if is_again and self.calls[last][0] is self.calls[call][0]:
                     troubles = (self.calls[each][1][job_id] for each in (last, call))
                     assert next(troubles) < next(troubles), "news was told twice"
+                if news == "trouble":
+                    self.check_that_trouble_is_news_once_a_day(job_id, call)
         self.news_checked = len(calls)
+
+    def check_that_trouble_is_news_once_a_day(self, job_id, call):
+        life, _, steps, jobs = self.calls[call]
+        if job_id not in jobs or tells_of_switch(call, job_id):
+            return
+        key = birth_of(jobs[job_id]), id(life), steps
+        last, self.troubles_told[key] = self.troubles_told.get(key), call.started_at
+        assert not last or call.started_at - last >= DAY, "two notices in a day"
 
     def on_spawn(self, process):
         if process.launch.role is Role.NOTIFIER:
-            self.calls[process] = self.life, self.troubles.copy()
+            self.calls[process] = self.life, self.troubles.copy(), self.steps, self.jobs
 
     def check_that_all_trouble_is_told(self):
         """An hour for the notifier to be tried again, or for a job to mend itself."""
         untold = {
             job.id: job.state.trouble.since
             for job in self.jobs.values()
-            if job.state.trouble and not job.state.told
+            if job.state.trouble and not (job.state.told or self.may_go_untold(job))
         }
         if untold and self.random.random() < 0.1:  # An hour is slow to live through.
             self.advance(HOUR + 1400)
@@ -450,6 +474,14 @@ class Simulation(World):
             self.check()
         for job in self.jobs.values():
             assert job.id in self.told or not job.state.told, "nobody was told"
+
+    def may_go_untold(self, job):
+        """Its owner was told of it today, or saw it fail."""
+        last = job.state.trouble_told_at
+        was_told_today = last is not None and self.clock.wall() < last + DAY
+        return not job.is_auto_disabled and (
+            was_told_today or job.state.trouble.was_seen
+        )
 
     def is_queued(self, job):
         """Behind a check that hangs, or a group that has a process to show for it."""

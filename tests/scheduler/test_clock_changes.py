@@ -1,11 +1,15 @@
 """Sleep, and a wall clock that steps either way."""
 
+from datetime import UTC
+
 import pytest
 
+from bosssched.daemon.control.report import Tally
 from bosssched.model.codec import decode
-from bosssched.model.instant import SECOND, parse_instant
+from bosssched.model.instant import DAY, SECOND, parse_instant
 from bosssched.model.schedule import Cron, Schedule
 from bosssched.model.snapshot import HomeState
+from bosssched.model.spec import PERSISTENT
 from tests.scheduler.world import World
 
 
@@ -298,3 +302,85 @@ def test_an_older_state_hides_no_trouble(world, when, is_the_backup):
     assert world.health() == health
     assert world.state().last_status == state.last_status
     assert world.state().consecutive_failures == 1
+
+
+def start_briefly_behind(world, hours_off=0, seconds=2, is_a_boot=True):
+    world.crash()
+    world.step(hours=hours_off)
+    world.step(days=-30)
+    world.reboot() if is_a_boot else world.boot()
+    world.advance(seconds)
+    world.step(days=30)
+    world.notice()
+
+
+@pytest.mark.parametrize("is_a_boot", [False, True])
+@pytest.mark.parametrize("hours_off", [0, 12])
+@pytest.mark.parametrize("when", ["0 12 * * *", {"kind": "every", "seconds": 86400}])
+def test_a_start_with_the_clock_behind_makes_no_job_overdue(
+    world, when, hours_off, is_a_boot
+):
+    world.add(when, **PERSISTENT)
+    world.add({"kind": "never"}, id="boot", at_boot=True)
+    world.add(id="clock")
+    world.advance(days=3, hours=6)
+    start_briefly_behind(world, hours_off, is_a_boot=is_a_boot)
+    for _ in range(4):
+        assert not any(job.state.trouble for job in world.jobs.values())
+        world.advance(20)
+    now = world.clock.wall()
+    tally = Tally(now - 7 * DAY, now, UTC, world.jobs["job"])
+    for record in world.records():
+        tally.add(record)
+    runs = 4 if hours_off and isinstance(when, str) else 3
+    assert (tally.result()["slots"], tally.result()["success"]) == (runs, runs)
+    assert "ran" in world.ask("show", id="job")["last_slot"]
+    assert (world.state().last_status, world.messages) == ("success", [])
+    assert [each.status for each in world.records("boot")] == ["success"] * is_a_boot
+
+
+@pytest.mark.parametrize("when", ["0 12 * * *", "2027-01-04T12:00:00Z"])
+def test_it_neither_hastens_nor_puts_off_a_true_alarm(world, when):
+    world.add(when, wait_for=["has", "disk"], **PERSISTENT)
+    world.reboot(days=2)
+    start_briefly_behind(world)
+    world.sleep(days=1)
+    assert world.health().state == "waiting"
+    world.sleep(days=1)
+    assert "due for 3d 12h" in world.health().reason
+
+
+def test_nor_does_a_clock_that_was_behind_for_hours_make_a_job_overdue(world):
+    world.add("0 * * * *", "exit 75", skip_exit_code=75, **PERSISTENT)
+    world.advance(hours=2)
+    start_briefly_behind(world, seconds=7200)
+    world.advance(hours=2)
+    assert (world.health().state, world.messages) == ("ok", [])
+
+
+def test_a_clock_that_was_ahead_puts_off_no_alarm_for_long(world):
+    world.step(days=300)
+    world.add("0 12 * * *", "false", **PERSISTENT)
+    world.add("0 12 * * *", id="paused")
+    world.ask("pause", ids=["paused"])
+    world.advance(hours=13)
+    world.step(days=-300)
+    world.advance(hours=2)
+    world.sleep(days=8)
+    world.advance(minutes=1)
+    assert sorted(world.news) == [
+        ("reminder", "job"),
+        ("reminder", "paused"),
+        ("trouble", "job"),
+    ]
+
+
+@pytest.mark.parametrize(("days_ahead", "minute"), [(30, 25), (0, 15)])
+def test_an_update_restarts_only_a_grid_that_has_not_begun(world, days_ahead, minute):
+    every = {"kind": "every", "seconds": 900}
+    world.step(days=days_ahead)
+    world.add(every)
+    world.step(days=-days_ahead)
+    world.advance(minutes=10)
+    world.update(schedule=every)
+    assert world.next_run() == f"2027-01-04T00:{minute}:30Z"

@@ -36,25 +36,11 @@ def test_each_state_is_in_the_reply_and_trouble_is_counted(world):
         "state": "trouble",
         "reason": "its last run failed with exit 3",
         "since": jobs[-1]["state"]["last_finished_at"],
-        "fix": "boss-sched run-now trouble --wait",
+        "fix": "boss-sched logs trouble",
     }
     assert jobs[0]["state"]["last_success_at"] == jobs[0]["state"]["last_finished_at"]
     assert jobs[3]["state"]["next_run_at"] is None
     assert world.ask("status")["trouble"] == 1
-
-
-@pytest.mark.parametrize(
-    ("command", "reason", "fix"),
-    [
-        ("missing", "could not start (cannot start 'missing')", "run-now"),
-        ("sleep", "timed out after 10m", "update job --timeout 20m"),
-    ],
-)
-def test_a_slot_that_goes_wrong_says_how_and_what_mends_it(world, command, reason, fix):
-    world.add(NIGHTLY, command)
-    world.advance(hours=2)
-    assert reason in world.health().reason
-    assert fix in world.health().fix
 
 
 @pytest.mark.parametrize("how", ["stop", "crash"])
@@ -66,12 +52,10 @@ def test_a_run_that_the_daemon_cut_short_is_trouble(world, how):
     assert "cut short" in world.health().reason
 
 
-def test_a_users_stop_and_a_failure_by_hand_are_none(world):
+def test_a_users_stop_is_none(world):
     world.add(NIGHTLY, "sleep")
     world.advance(hours=1)
     world.ask("stop", id="job")
-    world.run_now()
-    world.exit(1)
     assert world.health().state == "ok"
 
 
@@ -81,7 +65,15 @@ def test_being_too_late_is_trouble_from_the_second_time(world):
     assert world.health().state == "ok"
     world.sleep(days=1)
     assert world.health().reason == "skipped 2 times in a row: over 1h late"
-    assert world.health().fix == "boss-sched update job --max-lateness 1d"
+
+
+@pytest.mark.parametrize("when", ["0 1 * * mon", "0 1 4 * *"])
+def test_one_skip_is_trouble_if_no_slot_follows_before_the_job_is_overdue(world, when):
+    world.add(when)
+    world.sleep(hours=9)
+    assert world.health().reason == "its last slot was skipped: over 1h late"
+    idle_for(world, 4)
+    assert "skipped" in world.health().reason
 
 
 @pytest.mark.parametrize(
@@ -89,7 +81,7 @@ def test_being_too_late_is_trouble_from_the_second_time(world):
     [
         {"command": "exit 75", "skip_exit_code": 75},
         {"wait_for": ["false"], "max_lateness_seconds": 2**31 - 1},
-        {"when": "0 1 4 * *", "max_lateness_seconds": 0},
+        {"when": "0 1 4 * *", "command": "exit 75", "skip_exit_code": 75},
     ],
 )
 def test_three_days_with_no_success_are_overdue_for_any_reason(world, fields):

@@ -31,7 +31,7 @@ def test_a_five_minute_job_that_is_disabled_while_offline(world):
     world.advance(minutes=1)
     assert world.news == TOLD
     assert calls(world)[0].launch.command == (
-        *("notify-send", "--", "boss-sched"),
+        *("notify-send", "-t", "0", "--", "boss-sched"),
         "job: auto-disabled after 5 consecutive failures. "
         "To mend it: boss-sched enable job",
     )
@@ -48,11 +48,11 @@ def test_a_weekly_backup_that_a_shutdown_cuts(world):
     assert world.news == TOLD
 
 
-def test_a_one_shot_that_fails_is_told_and_never_again(world):
+def test_a_one_shot_that_fails_is_told_and_gets_one_reminder(world):
     world.add("2027-01-04T00:01:00Z", "false")
     for _ in range(20):
         world.sleep(days=1) if world.runs else world.advance(60)
-    assert world.news == TOLD
+    assert world.news == [*TOLD, ("reminder", "job")]
 
 
 def test_reminders_come_daily_for_three_days_and_then_weekly(world):
@@ -112,7 +112,8 @@ def test_nothing_is_said_of_catch_ups_after_a_holiday(world, check):
             timeout_seconds=86400,
             **PATIENT,
         )
-    world.step(days=14, hours=9)
+    world.advance(hours=5)
+    world.step(days=14, hours=4)
     assert world.health("b").state == "trouble"
     world.advance(hours=4)
     assert (calls(world), world.health("b").state) == ([], "ok")
@@ -120,7 +121,7 @@ def test_nothing_is_said_of_catch_ups_after_a_holiday(world, check):
 
 def test_a_run_that_never_ends_is_told_all_the_same(world):
     world.add(NIGHTLY, "sleep", timeout_seconds=2**31 - 1, overdue_after_seconds=600)
-    world.advance(minutes=71)
+    world.advance(minutes=81)
     assert world.news == TOLD
 
 

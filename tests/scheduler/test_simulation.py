@@ -40,7 +40,7 @@ def count_only_one(pass_slots):
 
 
 def drop_the_record(finish):
-    def careless(transaction, record):
+    def careless(transaction, record, was_seen=False):
         finished = finish(transaction, record)
         transaction.records.clear()
         return finished
@@ -64,7 +64,7 @@ def nothing(real):
 @pytest.mark.parametrize(
     ("owner", "name", "breakage", "complaint"),
     [
-        (FakeStore, "commit", answer_before_the_write, "no answer allows"),
+        (FakeStore, "commit", answer_before_the_write, "no answer allows|no record"),
         (slots, "pass_slots", count_only_one, "a slot was lost"),
         (clock_changes, "_rewound", forget_what_has_run, "a slot ran twice"),
         (outcomes, "finish", drop_the_record, "a slot was lost|no record"),
@@ -78,7 +78,7 @@ def nothing(real):
         (clock_changes, "realign", nothing, "silenced"),
         (WaitingRoom, "_obstacle", nothing, "a group has two"),
         (notifier, "note_told", forget_every_other, "told twice"),
-        (news, "owed_news", nothing, "went untold"),
+        (news, "_owed_news", nothing, "went untold"),
     ],
 )
 def test_a_broken_rule_is_caught(monkeypatch, owner, name, breakage, complaint):

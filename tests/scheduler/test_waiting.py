@@ -423,3 +423,25 @@ def test_a_slot_that_the_disk_holds_up_says_so(world):
 def test_a_pause_with_an_end_that_never_comes_is_refused(world):
     with pytest.raises(SchedulerError, match="over ten years away"):
         world.ask("pause", until="9999-12-31T23:59:59Z")
+
+
+@pytest.mark.parametrize("how", ["add", "apply"])
+def test_with_a_check_a_missing_directory_is_one_more_reason_to_wait(world, how):
+    job = job_data(cwd="/mnt/usb", wait_for=["true"], max_lateness_seconds=86400)
+    world.ask("add", job=job) if how == "add" else world.apply(job)
+    assert "its slots wait for it" in world.warnings[0]
+    world.advance(minutes=90)
+    assert "cannot enter directory '/mnt/usb'" in world.health().reason
+    world.machine.things.add("usb")
+    world.advance(60)
+    assert world.outcomes() == [("catch_up", "success", 1)]
+
+
+def test_resume_says_which_jobs_it_has_started(world):
+    world.add(id="due")
+    world.add(id="late", max_lateness_seconds=60)
+    world.add("0 23 * * *", id="ahead")
+    world.add(id="checked", wait_for=["false"])
+    world.ask("pause")
+    world.advance(minutes=70)
+    assert world.ask("resume")["catching_up"] == ["due"]

@@ -237,6 +237,10 @@ class World:
         calls = [p.launch.env for p in self.started(Role.NOTIFIER) if p.exit_code == 0]
         return [(env["BOSS_SCHED_EVENT"], env["BOSS_SCHED_JOB_IDS"]) for env in calls]
 
+    @property
+    def messages(self):
+        return [p.launch.env["BOSS_SCHED_MESSAGE"] for p in self.started(Role.NOTIFIER)]
+
     def started(self, role):
         return [each for each in self.machine.processes if each.launch.role is role]
 

@@ -22,8 +22,8 @@ from bosssched.model.codec import decode, encode
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import DESKTOP, OFF, Snapshot
-from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.alerts.health import Health, State, health_of
+from bosssched.scheduler.alerts import desktop, trouble
+from bosssched.scheduler.alerts.health import Health, State, command_for, health_of
 from bosssched.store.inspection import inspect_home
 from bosssched.text import counted
 
@@ -106,6 +106,13 @@ class Doctor(Command):
                 self._notes.append(f"{job.id} is {pause}")
             elif health.state is State.WAITING:
                 self._notes.append(f"{job.id} is {health.reason}")
+            schedule = job.spec.schedule
+            if schedule.begins_after(time.time_ns()):
+                self._notes.append(
+                    f"{job.id} counts from a time that is still to come; if a wrong "
+                    f"clock set that: {command_for(job, self.client.cli, 'update')} "
+                    f"--{schedule.brief()}"
+                )
 
     def _live_jobs(self) -> Iterator[tuple[Job, Health]]:
         for reply in self.client.request("list"):
@@ -129,7 +136,7 @@ class Doctor(Command):
         if notifier == OFF:
             self._notes.append("the notifier is off, so nobody is told of trouble")
             return
-        programs = ["notify-send", "osascript"] if notifier == DESKTOP else notifier[:1]
+        programs = desktop.PROGRAMS if notifier == DESKTOP else notifier[:1]
         if not any(find_program(each, None, path) for each in programs):
             problem = (
                 "nobody would be told of trouble: the daemon finds no "

@@ -79,5 +79,7 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
             yield f"nobody would be told: the daemon can't find {notifier[0]}"
     if test := result.get("test"):
         yield f"test: {phrases.summary(test)}"
+        if notifier == "desktop" and program == "osascript":
+            yield phrases.HOW_TO_ALLOW_NOTICES
     elif result["error"] and program:
         yield f"its last call did not succeed: {result['error']}"

@@ -8,6 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterable
 
 from bosssched.cli.command import Command, print_file, print_json
+from bosssched.cli.output.phrases import HOW_TO_ALLOW_NOTICES
 from bosssched.cli.service_files import MANAGERS, install, native_manager, service_for
 
 
@@ -28,7 +29,8 @@ class InstallAgent(Command):
             {"platform": manager.name, "file": str(manager.file), "commands": commands},
             f"Wrote {manager.file}\n"
             "Stop any daemon that you started by hand, then load the service:\n"
-            + _indented(commands),
+            + _indented(commands)
+            + (f"\n{HOW_TO_ALLOW_NOTICES}" if manager.name == "launchd" else ""),
         )
 
 

@@ -130,12 +130,16 @@ class Resume(Command):
             return
         from bosssched.cli.output.phrases import pause
 
-        lines = [f"resumed {_with_next_run(client.request('get', id=i))}" for i in ids]
+        started = left.get("catching_up", [])
+        others = (client.request("get", id=i) for i in ids if i not in started)
+        lines = [f"resumed {i}; it runs now, to catch up" for i in started]
+        lines += (f"resumed {_with_next_run(job)}" for job in others)
         if left["home"]:
             lines.append(f"the whole home is still {pause(left['home'])}")
         lines += (f"{key} is still {pause(own)}" for key, own in left["jobs"].items())
         if not ids:
-            lines.insert(0, "resumed the home" if lines else "nothing is paused now")
+            is_left = left["home"] or left["jobs"]
+            lines.insert(0, "resumed the home" if is_left else "nothing is paused now")
         self.report(left, "\n".join(lines))
 
 

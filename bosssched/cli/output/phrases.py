@@ -17,6 +17,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# Until they are allowed, macOS shows no notice, asks nothing and reports no error.
+HOW_TO_ALLOW_NOTICES = (
+    "macOS shows no notice until you allow Script Editor to. Open that app, run\n"
+    '  display notification "test"\n'
+    "in it, and allow it. For notices to stay, choose Alerts or Persistent for it in\n"
+    "System Settings > Notifications. Reminders are dialogs, and need none of this."
+)
 _DAYS_BY_NAME = 6  # Any further, and a day's name could mean two days.
 
 

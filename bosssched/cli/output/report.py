@@ -34,7 +34,6 @@ _REASONS = {
     "still_running": "an earlier run was still live",
     "disabled": "it was disabled first",
     "rescheduled": "it got a new schedule first",
-    "clock_went_back": "the clock went back",
     "waited_for_pause": "it was paused",
     "waited_for_check": "it waited for its check",
     "waited_for_group": "it waited for its group",

@@ -110,7 +110,10 @@ class EditHandlers:
     ) -> object:
         def edit(editor: Editor) -> tuple[Job, Running | None]:
             job = change(editor)
-            return job, starts.run_as_test(editor.transaction, job) if test else None
+            running = starts.run_as_test(editor.transaction, job) if test else None
+            if running:
+                editor.transaction.awaited |= {running.run_id}
+            return job, running
 
         (job, run), warnings = await self._edit(edit, [cwd])
         reply = job_reply(self._engine, job) | (

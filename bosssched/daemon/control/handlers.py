@@ -22,14 +22,16 @@ from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import format_instant
+from bosssched.model.job import Running
 from bosssched.scheduler.alerts.health import State
-from bosssched.scheduler.alerts.news import Message, News
+from bosssched.scheduler.alerts.message import Message, News
 from bosssched.scheduler.due import pauses
 from bosssched.scheduler.edits import apply
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Program
 from bosssched.scheduler.runs import starts
 from bosssched.scheduler.runs.live_run import LiveRun
+from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
 
 
@@ -95,8 +97,18 @@ class Handlers:
         return self._pauses()
 
     async def do_resume(self, request: requests.Resume, caller: Caller) -> object:
-        await self._engine.change(partial(pauses.resume, ids=request.ids))
-        return self._pauses()
+        engine, before = self._engine, self._engine.snapshot
+        await engine.change(partial(pauses.resume, ids=request.ids))
+        # The round that ended the pause has started the runs that it held back.
+        started = [
+            job.id
+            for job in before.jobs.values()
+            if before.pause_of(job)
+            and (after := engine.snapshot.jobs.get(job.id))
+            and after.state.running
+            and not job.state.running
+        ]
+        return self._pauses() | ({"catching_up": started} if started else {})
 
     async def do_run_now(self, request: requests.RunNow, caller: Caller) -> object:
         engine = self._engine
@@ -108,7 +120,14 @@ class Handlers:
             )
             if is_back and run_id in engine.processes.runs:
                 await engine.processes.runs[run_id].when_recorded()
-        running = await engine.change(partial(starts.run_manually, job_id=request.id))
+
+        def start(transaction: Transaction) -> Running:
+            running = starts.run_manually(transaction, request.id)
+            if request.wait or request.follow:
+                transaction.awaited |= {running.run_id}
+            return running
+
+        running = await engine.change(start)
         run = await engine.live_run(running.run_id)
         if request.follow:
             return await self._history.follow(run, caller)
@@ -138,11 +157,11 @@ class Handlers:
         if request.test:
             message = Message(News.TEST, "This is how you will hear of trouble.")
             result["test"] = encode(await notifier.call(setting, message))
-        command = await notifier.command_for(setting, "")
-        is_found = command and not await engine.runner.missing([Program(command[0])])
+        program = await notifier.program_for(setting)
+        is_found = program and not await engine.runner.missing([Program(program)])
         return result | {
             "notify": encode(setting),
-            "program": command[0] if command and is_found else None,
+            "program": program if is_found else None,
             "error": notifier.errors.get(setting),
         }
 
@@ -150,7 +169,7 @@ class Handlers:
         """Never answers: it sends events until the client or the daemon goes."""
         return await send_events(self._engine.events, caller)
 
-    def _pauses(self) -> object:
+    def _pauses(self) -> dict[str, object]:
         snapshot = self._engine.snapshot
         own = {job.id: job.state.paused for job in snapshot.jobs.values()}
         return {
@@ -162,7 +181,8 @@ class Handlers:
 async def _attend(run: LiveRun, caller: Caller, wait: bool) -> object:
     """The run's id once it has its pid, or with *wait* its record."""
     if wait:
-        return record_reply(await caller.may_leave(run.when_recorded()))
+        with run.attended():
+            return record_reply(await caller.may_leave(run.when_recorded()))
     if run.process:
         started: Deferred[None] = Deferred()
         run.process.started.addCallback(lambda _: started.callback(None))

@@ -102,8 +102,9 @@ class HistoryHandlers:
 
     async def follow(self, run: LiveRun, caller: Caller) -> object:
         """Send the run's output from its beginning, and return its record."""
-        await self._send_output(run.job_id, run.id, caller, follow=True)
-        return record_reply(await caller.may_leave(run.when_recorded()))
+        with run.attended():
+            await self._send_output(run.job_id, run.id, caller, follow=True)
+            return record_reply(await caller.may_leave(run.when_recorded()))
 
     async def about(self, job: Job) -> Reply:
         """What ``show`` needs of a job's records."""

@@ -15,7 +15,7 @@ from bosssched.model.codec import encode
 from bosssched.model.instant import Instant, format_instant, on_the_clocks
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Record, Status, Trigger, summarize
-from bosssched.model.schedule import LOCAL, LocalZone, Never
+from bosssched.model.schedule import LOCAL, LocalZone
 from bosssched.scheduler import slots
 from bosssched.scheduler.engine import Engine
 from bosssched.text import counted, span
@@ -36,7 +36,7 @@ def job_reply(engine: Engine, job: Job) -> dict[str, Any]:
     except ValueError as error:
         description = f"invalid: {error}"
     brief = schedule.brief()
-    if job.spec.at_boot and schedule == Never():
+    if job.spec.is_boot_only:
         description, brief = "at each boot", "at boot"
     elif job.spec.at_boot:
         description, brief = f"{description}, and at each boot", f"{brief}, at boot"
@@ -85,7 +85,11 @@ def _next_runs(
 def _last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> str:
     """One sentence on what became of the latest slot, and why."""
     now, live, zone = engine.clock.wall(), job.state.running, engine.zone
-    decided = [each for each in history if each.slot or each.dropped_slots]
+    decided = [
+        each
+        for each in history
+        if (each.slot or each.dropped_slots) and each.cause is not Cause.CLOCK_WENT_BACK
+    ]
     if due := slots.due(job, now):
         wait = engine.wait_of(job)
         waits = f", and waits for {wait.what}" if wait else ""

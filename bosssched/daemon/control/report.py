@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import Factory, define
 
-from bosssched.model.instant import SECOND, Instant, to_datetime
+from bosssched.model.instant import Instant, to_datetime
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
 
@@ -33,6 +33,8 @@ class Tally:
     _days: dict[int, set[str]] = Factory(lambda: defaultdict(set))
 
     def add(self, record: Record) -> None:
+        if record.cause is Cause.CLOCK_WENT_BACK:
+            return  # Its slots were counted when the clock first passed them.
         outcome = "failed" if record.status.is_failure else record.status.value
         slots = 0 if record.slot is None else max(1, self._slots_in_span(record))
         self._counts["slots"] += slots + record.dropped_slots
@@ -52,8 +54,7 @@ class Tally:
         else:
             self._counts[outcome] += 1
         if record.status is Status.SUCCESS:
-            on_the_clock = max(0, record.finished_at - record.started_at) / SECOND
-            self._durations.append(record.duration_seconds or on_the_clock)
+            self._durations.append(record.seconds)
 
     def result(self) -> dict[str, Any]:
         today = self._day(self._now)

@@ -40,6 +40,14 @@ _log = Logger()
 class CannotStart(Exception):
     """The message names the program or the directory, and the cause."""
 
+    status = Status.SPAWN_ERROR
+
+
+class NotYet(CannotStart):
+    """A check's directory is away, which says no more than a check that fails."""
+
+    status = Status.FAILED
+
 
 @implementer(IProcess)
 class Process(ProcessProtocol):
@@ -110,7 +118,7 @@ class Process(ProcessProtocol):
             await self._exited_or_stopped
             await self._clear_up(Session(self.transport.leader.pid, self._clock))
         except CannotStart as error:
-            self._verdict = Outcome(Status.SPAWN_ERROR, str(error))
+            self._verdict = Outcome(error.status, str(error))
         except CancelledError:
             pass  # The spawn was called off, and _call_off has set the verdict.
         except Exception:

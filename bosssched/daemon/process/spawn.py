@@ -19,7 +19,7 @@ from bosssched.daemon.process.environment import Environment
 from bosssched.daemon.process.identity import identify
 from bosssched.daemon.process.pid_file import MARK, PidFile
 from bosssched.daemon.process.pool import Pool
-from bosssched.daemon.process.protocol import CannotStart, Process
+from bosssched.daemon.process.protocol import CannotStart, NotYet, Process
 from bosssched.daemon.process.transport import ChildTransport
 from bosssched.lookup import expand_program, find_program, working_directory
 from bosssched.scheduler.interfaces import Launch, Role
@@ -42,20 +42,22 @@ class Spawner:
         inherited = await self._environment.current(has_slot)
         program, is_hook = launch.command[0], launch.role is Role.HOOK
         path = launch.env.get("PATH", inherited.get("PATH", os.defpath))
+        away = NotYet if launch.role is Role.CHECK else CannotStart
         try:
             cwd, is_found = await self._pool.share(
                 _look, program, launch.cwd, path, is_hook
             )
         except TimeoutError:
             cause = "it, or its directory, still does not answer"
-            raise CannotStart(f"cannot start '{program}': {cause}") from None
+            raise away(f"cannot start '{program}': {cause}") from None
         env = inherited | ({"PWD": cwd} if "PWD" in inherited else {}) | launch.env
         if launch.role in (Role.CHECK, Role.NOTIFIER):
             env[MARK] = launch.key
         try:
             transport = await self._pool.run(self._fork, launch, process, cwd, env)
         except (OSError, ValueError) as error:
-            raise CannotStart(_explain(error, program, cwd, is_found)) from None
+            kind = away if getattr(error, "filename", None) == cwd else CannotStart
+            raise kind(_explain(error, program, cwd, is_found)) from None
         if transport:
             transport.connect(process)
 

@@ -11,10 +11,10 @@ from attrs import frozen
 
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
-from bosssched.model.record import WaitReason
+from bosssched.model.record import Status, WaitReason
 from bosssched.scheduler.alerts.trouble import assess
 from bosssched.scheduler.slots import Wait
-from bosssched.text import exact_span, span
+from bosssched.text import span
 
 
 class State(StrEnum):
@@ -31,7 +31,7 @@ class Health:
     state: State
     reason: str | None = None
     since: Instant | None = None
-    fix: str | None = None  # A command that may mend the trouble, or end the pause.
+    fix: str | None = None  # A command that mends it, or else shows its cause.
 
 
 def health_of(
@@ -40,14 +40,15 @@ def health_of(
     """*cli* is how to call boss-sched on this home."""
     job = assess(job, pause, now)
     if trouble := job.state.trouble:
-        reason = cause_of(job, trouble, now)
+        reason = _cause_of(job, trouble, now)
         if job.is_auto_disabled:
             reason = job.state.disabled_reason or reason
         elif trouble.detail:
             reason += f" ({trouble.detail})"
         if wait and wait.reason is not WaitReason.PAUSE:
             reason += f"; waiting for {wait.what}"
-        return Health(State.TROUBLE, reason, trouble.since, fix_for(job, trouble, cli))
+        fix = command_for(job, cli, *_fix_for(job, trouble, wait))
+        return Health(State.TROUBLE, reason, trouble.since, fix)
     if not job.spec.enabled:
         return Health(State.DISABLED, "disabled by you")
     if job.is_done and not job.state.running:
@@ -56,37 +57,59 @@ def health_of(
         reason = "paused" if job.state.paused else "the home is paused"
         if pause.until:
             reason += f" for another {span(max(1, (pause.until - now) // SECOND))}"
-        fix = f"{cli} resume" + (f" {shlex.quote(job.id)}" if job.state.paused else "")
+        fix = command_for(job, cli, "resume") if job.state.paused else f"{cli} resume"
         return Health(State.PAUSED, reason, pause.since, fix)
     if wait:
         return Health(State.WAITING, f"waiting for {wait.what}", wait.since)
     return Health(State.OK)
 
 
-def cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
+def notice_of(job: Job, wait: Wait | None, now: Instant, cli: str) -> str:
     """These words may leave the machine, so they hold no name, argv or output."""
+    assert job.state.trouble
+    cause = _cause_of(job, job.state.trouble, now)
+    if wait and wait.reason in (WaitReason.CHECK, WaitReason.GROUP):
+        cause += f"; it waits for its {wait.reason}"
+    verb, *options = _fix_for(job, job.state.trouble, wait)
+    aim = "see why" if verb in ("logs", "show") else "mend it"
+    return f"{cause}. To {aim}: {command_for(job, cli, verb, *options)}"
+
+
+def command_for(job: Job, cli: str, verb: str, *options: str) -> str:
+    return " ".join([cli, verb, shlex.quote(job.id), *options])
+
+
+def _cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
     if trouble.kind is not TroubleKind.OVERDUE:
         return trouble.cause
-    seconds = (now - trouble.since) // SECOND + job.spec.overdue_after_seconds
-    return (
-        f"{trouble.cause}: it has been due for {span(max(1, seconds))} with no success"
-    )
+    seconds = max(1, (now - (job.state.unmet_since or trouble.since)) // SECOND)
+    cause = f"{trouble.cause}: it has been due for {span(seconds)} with no success"
+    if job.state.running:
+        return f"{cause}; it is running now"
+    return f'{cause}; its last run said "not now"' if _said_not_now(job) else cause
 
 
-def fix_for(job: Job, trouble: Trouble, cli: str) -> str:
-    spec, job_id = job.spec, shlex.quote(job.id)
+def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
+    """The verb and the options of the command that mends it, or else shows why."""
     match trouble.kind:
         case TroubleKind.AUTO_DISABLED:
-            return f"{cli} enable {job_id}"
+            return ("enable",)
         case TroubleKind.UNSCHEDULABLE:
-            return f"{cli} update {job_id} --cron EXPR --tz ZONE"
-        case TroubleKind.TIMED_OUT if not job.is_done:
-            longer = exact_span(2 * spec.timeout_seconds)
-            return f"{cli} update {job_id} --timeout {longer}"
+            return "update", "--cron EXPR", "--tz ZONE"
+        case TroubleKind.FAILING | TroubleKind.TIMED_OUT:
+            # A longer timeout mends no hang, and this one may be a cap on spending.
+            return ("logs",)
         case TroubleKind.SKIPPED if not job.is_done:
-            enough = "1d" if spec.max_lateness_seconds < 86_400 else "unlimited"
-            return f"{cli} update {job_id} --max-lateness {enough}"
-        case TroubleKind.OVERDUE if spec.wait_for:
-            # A run by hand would pass over the very check that holds it.
-            return f"{cli} show {job_id}"
-    return f"{cli} run-now {job_id} --wait"
+            return "update", "--max-lateness unlimited"
+    if job.state.running:
+        return "logs", "-f"
+    if _said_not_now(job) and not wait:
+        return ("logs",)
+    if wait or (trouble.kind is TroubleKind.OVERDUE and job.spec.wait_for):
+        return ("show",)  # A run by hand would pass over the very thing that holds it.
+    return ("run-now",) if job.spec.is_boot_only else ("run-now", "--wait")
+
+
+def _said_not_now(job: Job) -> bool:
+    was_run = job.spec.skip_exit_code is not None and not job.state.consecutive_skips
+    return was_run and job.state.last_status is Status.SKIPPED

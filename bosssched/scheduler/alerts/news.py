@@ -5,17 +5,17 @@ and only how things stand at the time is ever told.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from enum import StrEnum
+from collections.abc import Callable, Mapping, Sequence
 
-from attrs import define, field, frozen
+from attrs import define, field
 
 from bosssched.model.instant import DAY, HOUR, SECOND, Instant
-from bosssched.model.job import Job, Pause, Told
+from bosssched.model.job import Job, Told, TroubleKind
 from bosssched.model.record import WaitReason
 from bosssched.model.snapshot import Snapshot
-from bosssched.scheduler.alerts import health
-from bosssched.scheduler.alerts.trouble import is_overdue
+from bosssched.scheduler.alerts import health, pause_reminders
+from bosssched.scheduler.alerts.message import Message, News
+from bosssched.scheduler.alerts.trouble import is_switched_off
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
@@ -23,34 +23,17 @@ from bosssched.scheduler.transaction import Transaction
 _GATHER_SECONDS = 1  # Jobs that fail together are told together.
 _MEND_SECONDS = 3600
 _STORE_PROOF_SECONDS = 600  # A disk that is nearly full works now and then.
-_MOST_JOBS_IN_A_CALL = 1000  # An environment variable is limited to 128 KiB.
 _DAILY_REMINDERS = 3
-_JOBS_IN_WORDS = 5
-
-
-class News(StrEnum):
-    TROUBLE = "trouble"
-    REMINDER = "reminder"
-    RECOVERED = "recovered"
-    TEST = "test"
-
-
-@frozen
-class Message:
-    """One call of the notifier. It may leave the machine."""
-
-    news: News
-    text: str
-    jobs: Sequence[Job] = ()
 
 
 @define
 class OwedNews:
-    """Chooses the next message. Delays count time awake, so a sleep uses none up."""
+    """Chooses the next message. Delays count Timekeeper.settled, which sleep stops."""
 
     _time: Timekeeper
     _cli: str
-    # When next_message gives None, this is the time at which there may be one.
+    _is_as_usual: Callable[[str], bool]  # LongRuns.is_as_usual
+    # When next_message gives None, this is the time awake at which there may be one.
     ready_at: float = field(init=False, default=math.inf)
     _owed_since: dict[tuple[str, News], float] = field(init=False, factory=dict)
     # What was told of a failing store can't itself be stored.
@@ -65,7 +48,8 @@ class OwedNews:
             return self._about_store(store_error)
         if self._told_of_store and self._store_is_well_at <= self._time.awake:
             return Message(News.RECOVERED, "The scheduler can save again.")
-        return self._about_jobs(snapshot, waits)
+        message = self._about_jobs(snapshot, waits)
+        return message or pause_reminders.owed(snapshot, self._time.wall, self._cli)
 
     def note_store_told(self, news: News) -> None:
         told = _told_again(self._told_of_store, self._time.wall)
@@ -76,95 +60,120 @@ class OwedNews:
         told = self._told_of_store
         if told and self._time.wall < _next_reminder(told):
             return None
-        text = f"No job can start: {error}. To mend it: {self._cli} doctor"
-        return Message(News.REMINDER if told else News.TROUBLE, text)
+        text = f"No job can start: {error}. To see why: {self._cli} doctor"
+        news = News.REMINDER if told else News.TROUBLE
+        return Message(news, text, is_urgent=news is News.REMINDER)
 
     def _about_jobs(
         self, snapshot: Snapshot, waits: Mapping[str, Wait]
     ) -> Message | None:
-        now, awake = self._time.wall, self._time.awake
+        now, settled = self._time.wall, self._time.settled
         earlier, self._owed_since = self._owed_since, {}
         # Each job has the time at which it may be told of. Trouble is the first kind
         # of news, so that it goes out even if the notifier refuses the others.
         owed: dict[News, list[tuple[float, Job]]] = {news: [] for news in News}
         for job in snapshot.jobs.values():
-            pause = snapshot.pause_of(job)
-            if news := owed_news(job, pause is not None, now):
-                since = earlier.get((job.id, news), awake)
+            if news := _owed_news(job, snapshot, now):
+                since = earlier.get((job.id, news), settled)
                 self._owed_since[job.id, news] = since
-                if news is not News.RECOVERED and _is_about_to_run(job, waits, now):
+                if news is News.TROUBLE and _has_had_its_notice(job, now):
                     continue
-                is_patient = news is News.TROUBLE and _may_mend_soon(job, pause, now)
-                delay = _MEND_SECONDS if is_patient else _GATHER_SECONDS
-                owed[news].append((since + delay, job))
+                mends_by = self._may_mend_until(job, news, waits.get(job.id), since)
+                owed[news].append((max(since + _GATHER_SECONDS, mends_by), job))
         for news, entries in owed.items():
             first = min((at for at, _ in entries), default=math.inf)
-            if first <= awake:
-                jobs = [job for at, job in entries if at <= awake + _GATHER_SECONDS]
-                return _message_about(news, jobs[:_MOST_JOBS_IN_A_CALL], now, self._cli)
-            self.ready_at = min(self.ready_at, first)
+            if first <= settled:
+                jobs = [job for at, job in entries if at <= settled + _GATHER_SECONDS]
+                return self._message_about(news, jobs, waits)
+            left = first - settled + self._time.unsettled_seconds
+            self.ready_at = min(self.ready_at, self._time.awake + left)
         return None
 
+    def _may_mend_until(
+        self, job: Job, news: News, wait: Wait | None, since: float
+    ) -> float:
+        """How long news that is owed from *since* waits for a success to undo it."""
+        trouble, running = job.state.trouble, job.state.running
+        if not trouble or trouble.kind is TroubleKind.STUCK or is_switched_off(job):
+            return since
+        limit = job.spec.overdue_after_seconds
+        hour, is_overdue = (
+            min(_MEND_SECONDS, limit),
+            trouble.kind is TroubleKind.OVERDUE,
+        )
+        is_held = wait and (wait.reason is WaitReason.PAUSE or wait.has_failed_check)
+        if running or (wait and not is_held):
+            run_id = running.run_id if running else wait and wait.behind_run
+            if is_overdue and (not run_id or self._is_as_usual(run_id)):
+                # Nothing has failed, and a holiday's catch-up may be a long one.
+                return since + min(DAY // SECOND, limit)
+            return since + hour
+        if news is News.TROUBLE and not is_overdue and self._has_a_slot_soon(job):
+            return since + hour
+        if is_overdue or (wait and wait.has_failed_check):
+            # It has had its chance if the machine has been awake all along.
+            return min(since, self._time.settled_at_wake) + hour
+        return since
 
-def owed_news(job: Job, is_paused: bool, now: Instant) -> News | None:
+    def _has_a_slot_soon(self, job: Job) -> bool:
+        slot = job.state.next_run_at if job.spec.enabled else None
+        return slot is not None and slot <= self._time.wall + HOUR
+
+    def _message_about(
+        self, news: News, jobs: Sequence[Job], waits: Mapping[str, Wait]
+    ) -> Message:
+        def line(job: Job) -> str:
+            if job.state.trouble is None:
+                return f"{job.id} works again."
+            still = " is still in trouble" if news is News.REMINDER else ""
+            notice = health.notice_of(
+                job, waits.get(job.id), self._time.wall, self._cli
+            )
+            return f"{job.id}{still}: {notice}"
+
+        return Message.about(
+            news, jobs, line, self._cli, is_urgent=news is News.REMINDER
+        )
+
+
+def _owed_news(job: Job, snapshot: Snapshot, now: Instant) -> News | None:
     trouble, told = job.state.trouble, job.state.told
     if not job.spec.notify:
         return None
     if told is None:
-        return News.TROUBLE if trouble else None
+        return News.TROUBLE if trouble and not trouble.was_seen else None
     if trouble is None:
         return News.RECOVERED
-    if now >= _next_reminder(told) and not (job.is_one_shot or is_paused):
-        return News.REMINDER
-    return None
+    if now < _next_reminder(told) or snapshot.pause_of(job):
+        return None
+    if job.spec.is_boot_only and job.state.running:
+        return None  # If the run stays up, that ends the trouble.
+    will_run = not job.is_one_shot and (job.spec.enabled or job.is_auto_disabled)
+    return News.REMINDER if will_run or not told.reminders else None
 
 
-def _is_about_to_run(job: Job, waits: Mapping[str, Wait], now: Instant) -> bool:
-    """Whether a run that is live or about to start may soon mend the trouble.
-
-    A run that goes on and on is no reason to keep quiet.
-    """
-    wait, running = waits.get(job.id), job.state.running
-    run_began = running.started_at if running else wait and wait.behind_run_from
-    if run_began:
-        return now - run_began < min(job.spec.overdue_after_seconds * SECOND, DAY)
-    if wait is None or wait.reason is WaitReason.PAUSE:
-        return False
-    return not wait.has_failed_check
-
-
-def _may_mend_soon(job: Job, pause: Pause | None, now: Instant) -> bool:
-    next_slot = job.state.next_run_at
-    is_soon = job.spec.enabled and next_slot is not None and next_slot <= now + HOUR
-    return is_soon and not is_overdue(job, pause, now)
-
-
-def _message_about(news: News, jobs: Sequence[Job], now: Instant, cli: str) -> Message:
-    lines = []
-    for job in jobs[:_JOBS_IN_WORDS]:
-        if trouble := job.state.trouble:
-            still = " is still in trouble" if news is News.REMINDER else ""
-            cause = health.cause_of(job, trouble, now)
-            fix = health.fix_for(job, trouble, cli)
-            lines.append(f"{job.id}{still}: {cause}. To mend it: {fix}")
-        else:
-            lines.append(f"{job.id} works again.")
-    if more := len(jobs[_JOBS_IN_WORDS:]):
-        lines.append(f"And {more:,} more; see: {cli} list")
-    return Message(news, "\n".join(lines), jobs)
+def _has_had_its_notice(job: Job, now: Instant) -> bool:
+    """A job that fails now and then is news once a day."""
+    last = job.state.trouble_told_at
+    return last is not None and now < last + DAY and not is_switched_off(job)
 
 
 def note_told(transaction: Transaction, message: Message) -> None:
     """Store what was told, though the jobs may have changed while the notifier ran."""
+    if message.is_of_pauses:
+        pause_reminders.note_told(transaction, message)
+        return
     for then in message.jobs:
         if job := transaction.jobs.get(then.id):
+            if message.news is News.TROUBLE and not is_switched_off(then):
+                job = job.with_state(trouble_told_at=transaction.now)
             transaction.put(job.with_state(told=_told(then, job, transaction.now)))
 
 
 def _told(then: Job, job: Job, now: Instant) -> Told | None:
     trouble, state = then.state.trouble, job.state
-    if trouble is None:
-        return None  # A recovery was told, so any trouble since then is news.
+    if trouble is None or (is_switched_off(job) and not is_switched_off(then)):
+        return None  # What has come since that was told is news.
     is_same = state.trouble is not None and state.trouble.since == trouble.since
     if not is_same and state.last_success_at == then.state.last_success_at:
         return state.told  # The job's user has ended the trouble that was told.

@@ -5,6 +5,7 @@ comes, so a call that fails is tried again, less and less often.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -16,20 +17,17 @@ from twisted.logger import Logger
 from bosssched.model.record import Outcome, Status, summarize
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting, Snapshot
 from bosssched.model.spec import Argv
-from bosssched.scheduler.alerts.news import Message, OwedNews, note_told
-from bosssched.scheduler.interfaces import IProcess, IRunner, Program
+from bosssched.scheduler.alerts import desktop
+from bosssched.scheduler.alerts.message import Message
+from bosssched.scheduler.alerts.news import OwedNews, note_told
+from bosssched.scheduler.interfaces import IClock, IProcess, IRunner, Program
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
+from bosssched.text import UNLIMITED
 
-_OSASCRIPT, _NOTIFY_SEND = Program("osascript"), Program("notify-send")
-_APPLESCRIPT = (
-    *("-e", "on run argv"),
-    *("-e", 'display notification (item 1 of argv) with title "boss-sched"'),
-    *("-e", "end run"),
-)
-# notify-send reads both backslash escapes and markup in a body.
-_AS_PLAIN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
+_TIMEOUT_SECONDS = 60
+_MOST_DIALOGS = 8  # One that stays unanswered behind so many later ones is closed.
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 20, 3600
 _log = Logger()
 
@@ -37,8 +35,9 @@ _log = Logger()
 @define(eq=False)
 class Notifier:
     _news: OwedNews
-    _start: Callable[[Argv, dict[str, str]], IProcess]  # Processes.start_notifier
+    _start: Callable[[Argv, dict[str, str], int], IProcess]  # Processes.start_notifier
     _runner: IRunner
+    _clock: IClock
     _time: Timekeeper
     _note: Callable[[Callable[[Transaction], Any]], Deferred[Any]]  # Engine.note
     _ask_for_round: Callable[[], None]
@@ -46,6 +45,7 @@ class Notifier:
     is_stopping: bool = field(init=False, default=False)
     # Why the last call failed, by the setting that it was made with.
     errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
+    _dialogs: deque[IProcess] = field(init=False, factory=deque)
     _is_calling: bool = field(init=False, default=False)
     # News that was told looks owed until the note of that is committed.
     _unsaved: int = field(init=False, default=0)
@@ -76,32 +76,42 @@ class Notifier:
         Deferred.fromCoroutine(self._deliver(setting, message))
         return math.inf
 
-    async def command_for(self, setting: NotifierSetting, text: str) -> Argv | None:
-        """Give the command that tells *text*, or None if nobody would be told."""
+    async def program_for(self, setting: NotifierSetting) -> str | None:
+        """Give the program that this setting comes to, if there is one."""
         if setting != DESKTOP:
-            return setting if isinstance(setting, tuple) else None
-        missing = await self._runner.missing([_OSASCRIPT, _NOTIFY_SEND])
-        if _OSASCRIPT not in missing:
-            return _OSASCRIPT.name, *_APPLESCRIPT, text
-        if _NOTIFY_SEND not in missing:
-            return _NOTIFY_SEND.name, "--", "boss-sched", text.translate(_AS_PLAIN_TEXT)
-        return None
+            return setting[0] if isinstance(setting, tuple) else None
+        missing = await self._runner.missing([*map(Program, desktop.PROGRAMS)])
+        return next((p for p in desktop.PROGRAMS if Program(p) not in missing), None)
 
     async def call(self, setting: NotifierSetting, message: Message) -> Outcome | None:
-        command = await self.command_for(setting, message.text)
-        if command is None or self.is_stopping:
+        program = await self.program_for(setting)
+        if program is None or self.is_stopping:
             return None
-        variables = {
-            "BOSS_SCHED_EVENT": str(message.news),
-            "BOSS_SCHED_JOB_IDS": " ".join(job.id for job in message.jobs),
-            "BOSS_SCHED_MESSAGE": message.text,
-        }
-        outcome = await self._start(command, variables).ended
+        is_own = isinstance(setting, tuple)
+        command = tuple(setting) if is_own else desktop.command(program, message)
+        if desktop.is_dialog(command):
+            outcome = await self._show_dialog(command, message)
+        else:
+            process = self._start(command, message.variables, _TIMEOUT_SECONDS)
+            outcome = await process.ended
         error = None if outcome.status is Status.SUCCESS else summarize(outcome)
         if error and error != self.errors.get(setting):
             _log.warn("the notifier did not succeed: {error}", error=error)
         self.errors = {setting: error}
         return outcome
+
+    def _show_dialog(self, command: Argv, message: Message) -> Deferred[Outcome]:
+        """A dialog has told once it is on screen, and later news does not wait."""
+        self._dialogs.append(self._start(command, message.variables, UNLIMITED))
+        if len(self._dialogs) > _MOST_DIALOGS:
+            self._dialogs.popleft().stop("nobody answered it", 1)
+        shown: Deferred[Outcome] = Deferred()
+        self._dialogs[-1].ended.addCallback(shown.callback)
+        return shown.addTimeout(
+            desktop.DIALOG_PROOF_SECONDS,
+            self._clock,
+            lambda *_: Outcome(Status.SUCCESS),
+        )
 
     async def _deliver(self, setting: NotifierSetting, message: Message) -> None:
         try:
@@ -125,7 +135,7 @@ class Notifier:
         def saved(_: object) -> None:
             self._unsaved -= 1
 
-        if message.jobs:
+        if message.jobs or message.is_of_pauses:
             self._unsaved += 1
             self._note(partial(note_told, message=message)).addCallback(saved)
         else:

@@ -6,6 +6,8 @@ so that it outlives a restart and every view shows the same.
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import Cause, Record, Status, WaitReason, how_it_exited
@@ -25,13 +27,15 @@ def overdue_at(job: Job, pause: Pause | None) -> Instant | None:
     seconds = job.spec.overdue_after_seconds
     if unmet is None or seconds >= UNLIMITED or job.is_spent or not job.spec.enabled:
         return None
+    if job.spec.is_boot_only and job.state.running:
+        return None  # It may be a server.
     at = unmet + seconds * SECOND
     return None if pause and pause.since < at else at
 
 
-def is_overdue(job: Job, pause: Pause | None, now: Instant) -> bool:
-    at = overdue_at(job, pause)
-    return at is not None and at <= now
+def is_switched_off(job: Job) -> bool:
+    """Whether the job's trouble is that it no longer runs at all."""
+    return job.state.trouble is not None and job.state.trouble.kind in _LASTING
 
 
 def assess_all(transaction: Transaction) -> None:
@@ -51,15 +55,15 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
     state = job.state
     if job.is_auto_disabled:
         return _auto_disabled(job, now)
-    if not job.spec.enabled:
-        return cleared(job, now) if state.trouble or state.told else job
-    if error := state.schedule_error:
+    if (error := state.schedule_error) and job.spec.enabled:
         kind = TroubleKind.UNSCHEDULABLE
         return _in_trouble(job, kind, now, "can't be scheduled", error)
-    if state.trouble and state.trouble.kind in _LASTING:
+    if is_switched_off(job) or _is_started_again(job):
         job = cleared(job, now)
     trouble, at = job.state.trouble, overdue_at(job, pause)
     if at is not None and at <= now:
+        if trouble and trouble.was_seen:  # That was days ago, so it is news again.
+            return job.with_state(trouble=evolve(trouble, was_seen=False))
         if trouble:
             return job
         # The slot is pinned, so that a move to another zone can't end the trouble.
@@ -70,7 +74,7 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
     return job
 
 
-def after_record(job: Job, record: Record) -> Job:
+def after_record(job: Job, record: Record, was_seen: bool = False) -> Job:
     """Start or end trouble by a record, which *job* has counted already."""
     trouble = job.state.trouble
     if record.status is Status.SUCCESS:
@@ -79,12 +83,20 @@ def after_record(job: Job, record: Record) -> Job:
         job = job.with_state(
             last_success_at=at, unmet_since=at if is_still_due else None
         )
-        if trouble and trouble.kind not in _LASTING:
-            return job.with_state(trouble=None)
-    elif found := _trouble_in(record, job):
+        return job if is_switched_off(job) else job.with_state(trouble=None)
+    if _matters(job, record.slot) and (found := _trouble_in(record, job)):
         kind, cause, detail = found
-        return _in_trouble(job, kind, record.finished_at, cause, detail)
+        return _in_trouble(job, kind, record.finished_at, cause, detail, was_seen)
+    if trouble and trouble.kind is TroubleKind.STUCK:
+        return job.with_state(trouble=None, told=None)
     return job
+
+
+def stuck(job: Job, now: Instant, cause: str) -> Job:
+    assert job.state.running
+    if not _matters(job, job.state.running.slot):
+        return job
+    return _in_trouble(job, TroubleKind.STUCK, now, cause)
 
 
 def cleared(job: Job, now: Instant) -> Job:
@@ -104,8 +116,22 @@ def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
         # If no failure is counted, the job has been enabled or has succeeded since.
         if job.state.consecutive_failures or not record.status.is_failure:
             job = after_record(job, record)
+    if not (job.spec.enabled or job.is_auto_disabled):
+        job = job.with_state(trouble=None)
     # Nothing says how long the job was switched off, so overdue counts from now.
     return job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
+
+
+def _matters(job: Job, slot: Instant | None) -> bool:
+    """Once its user has disabled a job, only its runs by hand can be trouble."""
+    return not is_switched_off(job) and (job.spec.enabled or slot is None)
+
+
+def _is_started_again(job: Job) -> bool:
+    """Every shutdown cuts a server short, and the next boot makes up for that."""
+    trouble, state = job.state.trouble, job.state
+    was_cut_short = trouble is not None and trouble.kind is TroubleKind.INTERRUPTED
+    return was_cut_short and job.spec.is_boot_only and bool(state.running or state.owed)
 
 
 def _auto_disabled(job: Job, now: Instant) -> Job:
@@ -121,7 +147,7 @@ def _auto_disabled(job: Job, now: Instant) -> Job:
 
 def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None] | None:
     """Give the kind, the cause and the detail of the trouble that a record starts."""
-    if record.slot is None or record.cause is Cause.STOPPED:
+    if record.cause is Cause.STOPPED:
         return None
     match record.status:
         case Status.FAILED:
@@ -147,6 +173,10 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
     if not record.ran and skips >= job.spec.on_failure_after:
         cause = f"skipped {counted(skips, 'time')} in a row: {why}"
         return TroubleKind.SKIPPED, cause, None
+    overdue, next_slot = overdue_at(job, None), job.state.next_run_at
+    if skips and not record.ran and overdue and overdue <= (next_slot or overdue):
+        # No later slot comes in time to keep it from being overdue.
+        return TroubleKind.SKIPPED, f"its last slot was skipped: {why}", None
     return None
 
 
@@ -156,10 +186,15 @@ def _in_trouble(
     since: Instant,
     cause: str,
     detail: str | None = None,
+    was_seen: bool = False,
 ) -> Job:
     """Trouble that follows trouble is the same trouble, with a new cause."""
     old = job.state.trouble
     if old and old.kind is kind and kind in _LASTING and old.cause == cause:
         return job
-    trouble = Trouble(kind, old.since if old else since, cause, detail or None)
-    return job.with_state(trouble=trouble)
+    trouble = Trouble(
+        kind, old.since if old else since, cause, detail or None, was_seen
+    )
+    # Being switched off is news, whatever was told before.
+    told = None if kind in _LASTING else job.state.told
+    return job.with_state(trouble=trouble, told=told)

@@ -1,7 +1,5 @@
 """Mends a ``next_run_at`` that the clock, or a change on disk, has made wrong.
 
-This runs when the daemon starts, and after the clock has stepped back.
-
 Take an hourly job that has just run its 12:00 slot, and so waits for 13:00.
 
 * The clock steps back to 10:30. That is within three hours, so the job sits it
@@ -15,17 +13,19 @@ Take an hourly job that has just run its 12:00 slot, and so waits for 13:00.
   between get a ``skipped`` record and no run.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import takewhile
+from operator import ge
 
 from attrs import evolve
 
 from bosssched.model.instant import DAY, SECOND, Instant, format_instant
-from bosssched.model.job import Job
-from bosssched.model.record import KEPT_RECORDS, Record
+from bosssched.model.job import Job, Pause
+from bosssched.model.record import KEPT_RECORDS, Cause, Record
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.runs import outcomes
-from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
+from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, pass_slots, point_after
 from bosssched.scheduler.transaction import Transaction
 
 _ZONE_STEP = 15 * 60 * SECOND  # Zones differ by multiples of this.
@@ -41,6 +41,7 @@ def needs_history(job: Job, now: Instant) -> bool:
 
 
 def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> None:
+    """For when the daemon starts, and after the clock has stepped back."""
     now = transaction.now
     for stored in list(transaction.jobs.values()):
         history = histories.get(stored.id, [])
@@ -54,13 +55,59 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
             before, job = job.state.next_run_at, mend(job, history, now)
             if job.state.next_run_at != before and (before or job.is_one_shot):
                 cause = why
-        transaction.put(_not_in_the_future(job, now))
+        transaction.put(_without_far_fold(job, now))
         if error := job.state.schedule_error:
             message = f"can't be scheduled: {error}"
             transaction.announce("job_unschedulable", job.id, message)
         elif cause and job.state.next_run_at:
             message = f"next run moved to {format_instant(job.state.next_run_at)}"
             transaction.announce("job_rescheduled", job.id, f"{message}: {cause}")
+
+
+def note_return(transaction: Transaction) -> None:
+    """Take jobs back to where they were, if the clock has jumped there again.
+
+    This comes before any wait, or their slots in between would make them overdue.
+    """
+    now, left_at = transaction.now, []
+    for job in list(transaction.jobs.values()):
+        was, left = job.state.rewound_from, job.state.next_run_at
+        if was is None or left is None:
+            continue
+        job, due = pass_slots(job, min(now, was - 1))
+        if due and due.revisited and (job.state.next_run_at or 0) >= was:
+            outcomes.record_unrun(transaction, job, due, Cause.CLOCK_WENT_BACK)
+            transaction.put(_redated(job, now, partial(ge, left)))
+            left_at.append(left)
+    for job in list(transaction.jobs.values()) if left_at else ():
+        # A clock is most often wrong at a boot, whose slot is not late for that.
+        owed = job.state.owed
+        if owed and owed.at_boot and owed.count == 1 and owed.slot <= min(left_at):
+            transaction.put(
+                job.with_state(owed=evolve(owed, slot=now), unmet_since=now)
+            )
+
+
+def forget_the_future(transaction: Transaction) -> None:
+    """Times that a clock left while it was ahead would put off alarms for as long.
+
+    They may be true while the clock is behind, so this waits until it is believed.
+    """
+    now = transaction.now
+
+    def is_ahead(at: Instant) -> bool:
+        return at > now + WRONG_CLOCK
+
+    def redated(pause: Pause | None) -> Pause | None:
+        if pause and is_ahead(pause.reminded_at or pause.since):
+            return Pause(min(pause.since, now), pause.until, reminded_at=now)
+        return pause
+
+    transaction.put_home(paused=redated(transaction.snapshot.home.paused))
+    for job in list(transaction.jobs.values()):
+        if job.state.paused:
+            job = job.with_state(paused=redated(job.state.paused))
+        transaction.put(_redated(job, now, is_ahead))
 
 
 def _completed(job: Job, transaction: Transaction) -> Job:
@@ -156,17 +203,22 @@ def _on_a_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
     return point_after(job, min(stored, now))
 
 
-def _not_in_the_future(job: Job, now: Instant) -> Job:
-    """Times that a wrong clock left would put off an alarm, or every slot."""
-    state, limit = job.state, now + WRONG_CLOCK
-    if (state.unmet_since or 0) > limit:
-        job = job.with_state(unmet_since=now)
-    if state.told and state.told.at > limit:
+def _without_far_fold(job: Job, now: Instant) -> Job:
+    """A move west under a clock that was ahead would put off every slot."""
+    zone = job.state.zone
+    if zone is None or (zone.repeats_until or 0) <= now + WRONG_CLOCK + DAY:
+        return job
+    return point_after(job.with_state(zone=evolve(zone, repeats_until=None)), now)
+
+
+def _redated(job: Job, now: Instant, is_wrong: Callable[[Instant], bool]) -> Job:
+    """Have the alarms that count from a wrong time count from *now*."""
+    state = job.state
+    for name in ("unmet_since", "trouble_told_at"):
+        if (at := getattr(state, name)) and is_wrong(at):
+            job = job.with_state(**{name: now})
+    if state.told and is_wrong(state.told.at):
         job = job.with_state(told=evolve(state.told, at=now))
-    if state.zone and (state.zone.repeats_until or 0) > limit + DAY:
-        job = point_after(
-            job.with_state(zone=evolve(state.zone, repeats_until=None)), now
-        )
     return job
 
 

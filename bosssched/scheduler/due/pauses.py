@@ -21,7 +21,8 @@ def pause(transaction: Transaction, ids: Sequence[str], until: Instant | None) -
     message = f"paused until {format_instant(until)}" if until else "paused"
 
     def renewed(old: Pause | None) -> Pause:
-        return Pause(old.since if old else transaction.now, until)
+        now = transaction.now
+        return Pause(old.since, until, reminded_at=now) if old else Pause(now, until)
 
     if not ids:
         transaction.put_home(paused=renewed(transaction.snapshot.home.paused))

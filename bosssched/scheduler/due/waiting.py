@@ -79,7 +79,7 @@ class WaitingRoom:
             return Wait(WaitReason.PAUSE, since, "the end of a pause")
         if running := starts.live_run_of(snapshot, job):
             what = f"run {running.run_id} to end"
-            return Wait(WaitReason.RUN, since, what, running.started_at)
+            return Wait(WaitReason.RUN, since, what, running.run_id)
         if self._time.is_held_by_wake(since):
             self.deadlines.append(self._time.awake + self._time.unsettled_seconds)
             what = "the machine to settle after a wake or a boot"
@@ -124,7 +124,7 @@ class WaitingRoom:
         if (group := job.spec.group) and group in self._groups:
             other, running = self._groups[group]
             what = f"group {quoted(group)}, which job {quoted(other)} has"
-            return Wait(WaitReason.GROUP, since, what, running.started_at)
+            return Wait(WaitReason.GROUP, since, what, running.run_id)
         check = self._checks.attempt_of(job)
         if transaction.room <= 0 and not (check and check.outcome is None):
             return Wait(WaitReason.ROOM, since, "room under the limit on open files")

@@ -74,7 +74,7 @@ class Editor:
     def update(self, request: Update) -> Job:
         """Replace some fields. None puts a field back to its default."""
         stored = self.transaction.snapshot.job(request.id).spec
-        data = encode(stored)
+        data, now = encode(stored), self.transaction.now
         for name, value in request.changes.items():
             if name == "schedule" and isinstance(value, dict):
                 value = _laid_over(stored.schedule, value, request.default_tz)
@@ -86,6 +86,9 @@ class Editor:
         if isinstance(env := data.setdefault("env", {}), dict):
             data["env"] = _without(env, request.unset_env) | request.set_env
         spec = read_spec(data, stored.id)
+        if "schedule" in request.changes and stored.schedule.begins_after(now):
+            # Even the same schedule starts afresh, since nothing else would mend it.
+            spec = evolve(spec, schedule=spec.schedule.completed(now, None))
         self.check(spec)
         return self.replace(spec, says_enabled="enabled" in request.changes)
 
@@ -105,8 +108,7 @@ class Editor:
         job = self.transaction.snapshot.job(job_id)
         if job.spec.enabled or job.is_auto_disabled:
             job = outcomes.disable(self.transaction, job, None)
-            job = trouble.cleared(job, self.transaction.now)
-        return self.transaction.put(job)
+        return self.transaction.put(trouble.cleared(job, self.transaction.now))
 
     def remove(self, job_id: str) -> None:
         """Remove a job, or the history of a one-shot that has removed itself."""
@@ -184,6 +186,10 @@ class Editor:
         fault = self._unusable.get(spec.cwd)
         if not spec.cwd.startswith(("/", "~")):
             fault = "must be absolute, or start with ~"
+        elif fault and spec.wait_for:
+            away = f"cwd {quoted(spec.cwd)} is not there now, so its slots wait for it"
+            self._warn(spec.id or spec.name, away)
+            return
         if fault:
             raise BadJob(BadField("cwd", f"{quoted(spec.cwd)} {fault}"))
 

@@ -4,6 +4,9 @@ Those who wait for a run are answered only once its record is committed, so that
 client never has a record that history may lack.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from attrs import asdict, define, evolve, field
 from twisted.internet.defer import Deferred, succeed
 
@@ -28,6 +31,8 @@ class LiveRun:
     unsaved: Record | None = None  # The record, as soon as the run has ended.
     tails: dict[str, Tail] = field(factory=lambda: {name: Tail() for name in STREAMS})
     output: IOutput | None = None
+    began_awake: float | None = None  # The time awake at which it was started.
+    is_awaited: bool = False  # Whether the client that started it will see its end.
     _is_stopped_by_user: bool = field(init=False, default=False)
     _saved: Record | None = field(init=False, default=None)
     _waiters: list[Deferred[Record]] = field(init=False, factory=list)
@@ -78,6 +83,15 @@ class LiveRun:
             return succeed(self._saved)
         self._waiters.append(Deferred(self._waiters.remove))
         return self._waiters[-1]
+
+    @contextmanager
+    def attended(self) -> Iterator[None]:
+        """A client waits in here. If it leaves, it may not learn of a failure."""
+        try:
+            yield
+        except Exception:
+            self.is_awaited = False
+            raise
 
     def stop(self, reason: str) -> None:
         if self.process:

@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
-from bosssched.model.job import Job
+from bosssched.model.job import Due, Job
 from bosssched.model.record import (
     Cause,
     Record,
@@ -32,7 +32,7 @@ _WHY_SKIPPED = {
 }
 
 
-def finish(transaction: Transaction, record: Record) -> Record:
+def finish(transaction: Transaction, record: Record, was_seen: bool = False) -> Record:
     """Store a run's record, with its dropped slots and all that follows from it."""
     if record.run_id in transaction.snapshot.removed_runs:
         return store_record(transaction, record)
@@ -44,7 +44,7 @@ def finish(transaction: Transaction, record: Record) -> Record:
         record = _with_slot_stood_in_for(transaction, job, record)
     record = store_record(transaction, record)
     job = count_failures(transaction.jobs[job.id], record)
-    job = _follow_up(transaction, job, record)
+    job = _follow_up(transaction, job, record, was_seen)
     if (
         job.spec.delete_after_success
         and record.status is Status.SUCCESS
@@ -90,6 +90,18 @@ def skip(
 ) -> tuple[Job, Record]:
     """Give the job's due slots one record, with these *fields* too, and no run."""
     job, due = take_due(transaction, job)
+    record = record_unrun(transaction, job, due, cause, why, **fields)
+    return job.with_state(last_status=Status.SKIPPED), record
+
+
+def record_unrun(
+    transaction: Transaction,
+    job: Job,
+    due: Due,
+    cause: Cause,
+    why: str = "",
+    **fields: Any,
+) -> Record:
     record = Record(
         run_id=transaction.new_run_id(transaction.now),
         job_id=job.id,
@@ -106,7 +118,7 @@ def skip(
     )
     transaction.records.append(record)
     _announce(transaction, "run_skipped", record)
-    return job.with_state(last_status=Status.SKIPPED), record
+    return record
 
 
 def skip_too_late(
@@ -159,9 +171,11 @@ def _with_slot_stood_in_for(
     return evolve(record, trigger=trigger, slot=due.slot, missed_slots=due.count)
 
 
-def _follow_up(transaction: Transaction, job: Job, record: Record) -> Job:
+def _follow_up(
+    transaction: Transaction, job: Job, record: Record, was_seen: bool = False
+) -> Job:
     """Do what a record sets off: trouble or its end, auto-disabling, and a hook."""
-    job = trouble.after_record(job, record)
+    job = trouble.after_record(job, record, was_seen)
     disabling = _reason_to_disable(job, record)
     hook = hooks.hook_for(job, record, disabling)
     if disabling:

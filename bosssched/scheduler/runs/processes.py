@@ -37,7 +37,7 @@ from bosssched.scheduler.transaction import Event, Transaction
 SHUTDOWN_GRACE_SECONDS = 10
 SHUT_DOWN = "scheduler shut down during the run"
 _NO_SIGN = "scheduler restarted as the run was starting; no process was found"
-_TIMEOUT_SECONDS = {Role.HOOK: 60, Role.CHECK: 30, Role.NOTIFIER: 60}
+_HOOK_SECONDS, _CHECK_SECONDS = 60, 30
 _SHORT_GRACE_SECONDS = 5
 _LAST_WORDS_BYTES = 300
 _log = Logger()
@@ -92,6 +92,8 @@ class Processes:
         snapshot = transaction.snapshot
         for run in map(LiveRun.of, transaction.starts):
             self.runs[run.id] = run
+            run.began_awake = self._clock.seconds()
+            run.is_awaited = run.id in transaction.awaited
             if is_stopping or run.id in snapshot.removed_runs:
                 why = SHUT_DOWN if is_stopping else "the job was removed"
                 outcome = Outcome(Status.INTERRUPTED, f"{why}; it never started")
@@ -108,10 +110,13 @@ class Processes:
     def start_check(self, spec: JobSpec) -> IProcess:
         assert spec.wait_for
         env = {**spec.env, "BOSS_SCHED_JOB_ID": spec.id}
-        return self._start_unstored(Role.CHECK, spec.wait_for, spec.cwd, env)
+        check = spec.wait_for
+        return self._start_unstored(Role.CHECK, check, spec.cwd, env, _CHECK_SECONDS)
 
-    def start_notifier(self, command: Argv, env: dict[str, str]) -> IProcess:
-        return self._start_unstored(Role.NOTIFIER, command, None, env)
+    def start_notifier(
+        self, command: Argv, env: dict[str, str], seconds: int
+    ) -> IProcess:
+        return self._start_unstored(Role.NOTIFIER, command, None, env, seconds)
 
     def stop_all(self) -> Deferred[Any]:
         """Fire when the end of every process has been handed to the engine."""
@@ -170,8 +175,9 @@ class Processes:
         Deferred.fromCoroutine(self._save(run, run.unsaved))
 
     async def _save(self, run: LiveRun, record: Record) -> None:
+        finish = partial(outcomes.finish, record=record, was_seen=run.is_awaited)
         try:
-            record = await self._note(partial(outcomes.finish, record=record))
+            record = await self._note(finish)
         except Exception:
             _log.failure("could not act on the end of run {id}", id=run.id)
             record = await self._note(partial(outcomes.store_record, record=record))
@@ -195,7 +201,9 @@ class Processes:
 
         env = {**hook.env, **hook.variables}
         self._hooks.add(hook.run_id)
-        process = self._start_short(hook.key, Role.HOOK, hook.command, hook.cwd, env)
+        process = self._start_short(
+            hook.key, Role.HOOK, hook.command, hook.cwd, env, _HOOK_SECONDS
+        )
         Deferred.fromCoroutine(attend(process))
 
     def _end_hook(self, outcome: Outcome, hook: Hook) -> None:
@@ -207,7 +215,12 @@ class Processes:
         self._note(finish).addCallback(saved)
 
     def _start_unstored(
-        self, role: Role, command: Argv, cwd: str | None, env: dict[str, str]
+        self,
+        role: Role,
+        command: Argv,
+        cwd: str | None,
+        env: dict[str, str],
+        seconds: int,
     ) -> IProcess:
         key = f"{role.name.lower()}-{self._clock.wall()}-{next(self._numbers)}"
 
@@ -215,12 +228,18 @@ class Processes:
             self._runner.forget(key)
             return outcome
 
-        process = self._start_short(key, role, command, cwd, env)
+        process = self._start_short(key, role, command, cwd, env, seconds)
         process.ended.addCallback(forget)
         return process
 
     def _start_short(
-        self, key: str, role: Role, command: Argv, cwd: str | None, env: dict[str, str]
+        self,
+        key: str,
+        role: Role,
+        command: Argv,
+        cwd: str | None,
+        env: dict[str, str],
+        seconds: int,
     ) -> IProcess:
         """Start a hook, a check or the notifier.
 
@@ -233,7 +252,7 @@ class Processes:
             command=command,
             cwd=cwd,
             env=env,
-            timeout_seconds=_TIMEOUT_SECONDS[role],
+            timeout_seconds=seconds,
             grace_seconds=_SHORT_GRACE_SECONDS,
         )
         said = {stream: bytearray() for stream in STREAMS}

@@ -1,0 +1,132 @@
+"""Each kind of trouble has a fix that mends it, or else shows its cause."""
+
+import shlex
+
+import pytest
+
+from bosssched.cli.job_options import changes_to_job, options_in
+from bosssched.cli.main import parse
+from bosssched.model.job import TroubleKind
+from bosssched.model.schedule import Cron
+from bosssched.model.spec import PERSISTENT
+
+NIGHTLY = "0 1 * * *"
+
+
+def follow_fix(world, **blanks):
+    """Do what the command in the job's health does, and give what it would show."""
+    words = [blanks.get(word, word) for word in shlex.split(world.health().fix)]
+    match words[1:]:
+        case ["update", *_]:
+            world.update(**changes_to_job(options_in(parse(words[1:]).args)))
+        case ["enable", "job"]:
+            world.enable()
+        case ["run-now", "job", "--wait"]:
+            world.run_now()
+        case ["show", "job"]:
+            return world.ask("show", id="job")["last_slot"]
+        case ["logs", "job", "-f"]:
+            return (
+                world.engine.processes.runs[world.state().running.run_id]
+                .tails["stderr"]
+                .text()
+            )
+        case ["logs", "job"]:
+            return f"{world.records()[-1].stderr}{world.records()[-1].detail}"
+    return ""
+
+
+def sleep_through_nights(world, count):
+    for _ in range(count):
+        world.sleep(days=1, seconds=-60)
+
+
+def skipped(world, when, **fields):
+    world.add(when, **fields)
+    world.sleep(hours=9)
+    sleep_through_nights(world, 1)
+
+
+def hang(world, **limits):
+    world.add(NIGHTLY, "sleep", **limits)
+    world.run_now()
+    world.advance(0.12)
+    world.exit(0)
+    world.advance(hours=1)
+    world.runs[-1].write("stderr", b"asking for a password")
+    world.advance(minutes=65)
+
+
+def disabled_while_offline(world):
+    world.add("*/5 * * * *", "has network")
+    world.advance(minutes=30)
+    world.machine.things.add("network")
+
+
+def without_its_zone(world):
+    job = world.add(NIGHTLY, **PERSISTENT)
+    world.crash()
+    lost = Cron(expr=NIGHTLY, tz="Atlantis/Central")
+    world.disk.snapshot.jobs["job"] = job.with_spec(schedule=lost)
+    world.boot()
+
+
+def cut_short(world):
+    world.add("0 1 * * mon", "take 60", **PERSISTENT)
+    world.advance(hours=1)
+    world.down_for(5)
+
+
+def nightly(world, command="true", **fields):
+    world.add(NIGHTLY, command, **PERSISTENT, **fields)
+    sleep_through_nights(world, 4)
+
+
+MENDED = [
+    ("skipped", lambda world: skipped(world, NIGHTLY)),
+    ("skipped", lambda world: skipped(world, "0 1 * * mon")),
+    ("skipped", lambda world: skipped(world, "0 1 4 * *")),
+    ("skipped", lambda world: skipped(world, "2027-01-04T01:00:00Z")),
+    ("auto_disabled", disabled_while_offline),
+    ("unschedulable", without_its_zone),
+    ("interrupted", cut_short),
+]
+SHOWN = [
+    ("failing", lambda world: nightly(world, "has token"), "no token here"),
+    ("failing", lambda world: nightly(world, "missing"), "cannot start 'missing'"),
+    ("timed_out", hang, "asking for a password"),
+    ("stuck", lambda world: hang(world, **PERSISTENT), "asking for a password"),
+    ("overdue", lambda world: nightly(world, wait_for=["has", "disk"]), "no disk here"),
+    (
+        "overdue",
+        lambda world: nightly(world, "has power", skip_exit_code=1),
+        "no power here",
+    ),
+]
+
+
+def test_every_kind_is_tried():
+    assert {case[0] for case in MENDED + SHOWN} == set(TroubleKind)
+
+
+@pytest.mark.parametrize(("kind", "cause"), MENDED)
+def test_after_its_fix_the_same_thing_does_not_happen_again(world, kind, cause):
+    cause(world)
+    assert world.state().trouble.kind == kind
+    follow_fix(world, EXPR=NIGHTLY, ZONE="UTC")
+    before = len(world.records())
+    for _ in range(7):
+        world.sleep(days=5)
+        world.advance(minutes=2)
+        assert world.health().state in ("ok", "done")
+    assert world.records()[-1].status == "success"
+    assert {record.status for record in world.records()[before:]} <= {"success"}
+
+
+@pytest.mark.parametrize(("kind", "cause", "words"), SHOWN)
+def test_where_no_command_mends_it_the_fix_shows_the_cause(world, kind, cause, words):
+    cause(world)
+    assert world.state().trouble.kind == kind
+    spec, runs = world.jobs["job"].spec, len(world.runs)
+    assert words in follow_fix(world)
+    assert (world.jobs["job"].spec, len(world.runs)) == (spec, runs)

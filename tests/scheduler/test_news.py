@@ -1,0 +1,288 @@
+"""Which trouble is news, when, and how hard the notice tries to be seen."""
+
+import pytest
+from twisted.internet.defer import CancelledError
+
+from bosssched.model.instant import DAY
+from bosssched.model.spec import PERSISTENT
+from bosssched.scheduler.interfaces import Role
+from tests.scheduler.world import job_data
+
+NIGHTLY = "0 1 * * *"
+BY_HAND = {"kind": "never"}
+TOLD = [("trouble", "job")]
+
+
+def calls(world):
+    return world.started(Role.NOTIFIER)
+
+
+def days_pass(world, count):
+    for _ in range(count):
+        world.sleep(days=1, seconds=-60)
+
+
+# Runs by hand.
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+@pytest.mark.parametrize("command", ["false", "missing", "sleep"])
+def test_a_failure_that_nobody_waited_for_is_told(world, command, enabled):
+    world.add(BY_HAND, command, enabled=enabled)
+    world.ask("run_now", id="job")
+    world.advance(minutes=11)
+    assert (world.health().state, world.news) == ("trouble", TOLD)
+    world.disable()
+    assert world.health().state == "disabled"
+
+
+@pytest.mark.parametrize("how", ["wait", "test run"])
+def test_a_failure_that_a_client_waited_for_shows_and_sends_nothing(world, how):
+    world.ask("add", job=job_data(BY_HAND, "false"), test_run=how == "test run")
+    if how == "wait":
+        world.ask("run_now", id="job", wait=True)
+    world.down_for(5)
+    days_pass(world, 9)
+    assert (world.health().state, world.messages) == ("trouble", [])
+
+
+def test_a_client_that_leaves_has_not_seen_the_failure(world):
+    world.add(BY_HAND, "sleep")
+    waiting = world.send("run_now", id="job", wait=True)
+    world.advance(1)
+    waiting.addErrback(lambda failure: failure.trap(CancelledError)).cancel()
+    world.exit(1)
+    world.advance(5)
+    assert world.news == TOLD
+
+
+@pytest.mark.parametrize(("check", "days"), [(None, 1), (["has", "disk"], 4)])
+def test_a_failure_that_was_seen_hides_no_later_trouble(world, check, days):
+    job = job_data(NIGHTLY, "false", wait_for=check, **PERSISTENT)
+    world.ask("add", job=job, test_run=True)
+    days_pass(world, days)
+    world.advance(minutes=62)
+    assert world.news == TOLD
+
+
+def test_a_run_that_fails_after_its_job_was_disabled_is_no_trouble(world):
+    world.add(NIGHTLY, "sleep")
+    world.advance(hours=1)
+    world.disable()
+    world.exit(1)
+    assert world.health().state == "disabled"
+
+
+# Once a day.
+
+
+def test_being_switched_off_is_told_at_once_whatever_came_before(world):
+    world.add("0 */2 * * *", "false")
+    world.advance(hours=9)
+    assert world.news == TOLD
+    world.advance(hours=1)
+    assert world.news == TOLD * 2
+    assert "auto-disabled" in world.messages[-1]
+    world.ask("run_now", id="job")
+    world.down_for(5)
+    world.advance(hours=2)
+    assert world.news == TOLD * 2
+
+
+def test_being_switched_off_while_the_notifier_runs_is_told_next(world):
+    world.ask("notify", notify=["take", "30"])
+    world.add(NIGHTLY, "false", max_consecutive_failures=2)
+    world.advance_to("2027-01-04T01:00:10Z")
+    world.run_now()
+    world.advance(70)
+    assert world.news == TOLD * 2
+
+
+def test_a_job_that_fails_every_other_run_is_trouble_once_a_day(world):
+    world.add("0 */2 * * *", "has luck", **PERSISTENT)
+    for _ in range(36):
+        world.advance(hours=2)
+        world.machine.things ^= {"luck"}
+        world.down_for(0)
+    times = [c.started_at for c in calls(world) if "failed" in c.launch.command[-1]]
+    assert [(at - times[0]) // DAY for at in times] == [0, 1, 2]
+    assert len(world.news) == 6
+
+
+def test_what_still_holds_after_the_day_is_told_then(world):
+    world.add("0 */2 * * *", "has luck", **PERSISTENT)
+    world.advance(hours=3)
+    world.machine.things.add("luck")
+    world.advance(hours=2)
+    world.machine.things.remove("luck")
+    world.advance_to("2027-01-05T01:59:00Z")
+    assert world.news == [*TOLD, ("recovered", "job")]
+    world.advance(minutes=2)
+    assert world.news[2:] == TOLD
+
+
+# Overdue.
+
+
+def waits_for_a_disk(world, **fields):
+    world.add(NIGHTLY, wait_for=["has", "disk"], **PERSISTENT, **fields)
+
+
+@pytest.mark.parametrize("away", ["sleep", "reboot"])
+@pytest.mark.parametrize("seconds", [43, 3400])
+def test_an_overdue_job_first_gets_its_hour_awake(world, away, seconds):
+    waits_for_a_disk(world)
+    world.step(days=4, hours=9) if away == "sleep" else world.reboot(days=4, hours=9)
+    world.advance(seconds)
+    world.machine.things.add("disk")
+    world.advance(hours=2)
+    assert (len(world.runs), world.messages) == (1, [])
+
+
+@pytest.mark.parametrize(("limit", "minutes"), [(3 * 86400, 60), (600, 10)])
+def test_then_it_is_told_with_what_it_waits_for(world, limit, minutes):
+    waits_for_a_disk(world, overdue_after_seconds=limit)
+    world.step(days=4, hours=9)
+    world.advance(minutes=minutes)
+    assert world.messages == []
+    world.advance(minutes=2)
+    assert world.messages == [
+        f"job: overdue: it has been due for 4d {8 + minutes // 60}h with no success; "
+        "it waits for its check. To see why: boss-sched show job"
+    ]
+
+
+def test_short_times_awake_add_up_to_the_hour(world):
+    waits_for_a_disk(world)
+    for _ in range(4):
+        world.sleep(days=4)
+        assert world.messages == []
+        world.advance(minutes=16)
+    assert world.news == TOLD
+
+
+def test_maintenance_wakes_use_none_of_the_hour(world):
+    world.clock.settle_seconds = 75
+    waits_for_a_disk(world)
+    for _ in range(14 * 24):
+        world.step(hours=1)
+        world.notice()
+        world.advance(45)
+    world.advance(minutes=5)
+    world.machine.things.add("disk")
+    world.advance(hours=2)
+    assert (len(world.runs), world.messages) == (1, [])
+
+
+def test_a_catch_up_that_outlasts_the_usual_keeps_nothing_quiet(world):
+    world.add(NIGHTLY, "sleep", **PERSISTENT)
+    world.advance(minutes=80)
+    world.exit(0)
+    world.step(days=4, hours=9)
+    world.advance(minutes=63)
+    assert "overdue" in world.messages[0]
+
+
+@pytest.mark.parametrize("why", ["run", "wake"])
+def test_no_reminder_comes_just_before_the_success(world, why):
+    if why == "run":
+        world.add(NIGHTLY, "sleep", **PERSISTENT)
+        world.advance_to("2027-01-04T01:00:01Z")
+        world.exit(1)
+        world.advance_to("2027-01-05T01:10:00Z")
+        world.exit(0)
+    else:
+        waits_for_a_disk(world)
+        world.sleep(days=4)
+        world.advance(hours=2)
+        world.sleep(days=2)
+        world.machine.things.add("disk")
+    world.advance(minutes=5)
+    assert world.news == [*TOLD, ("recovered", "job")]
+
+
+# Pauses.
+
+
+@pytest.mark.parametrize(
+    ("ids", "text"),
+    [
+        ([], "Every job has been paused for 7d. To end that: boss-sched resume"),
+        (["job"], "job has been paused for 7d. To end that: boss-sched resume job"),
+    ],
+)
+def test_a_pause_with_no_end_gets_an_ordinary_reminder_each_week(world, ids, text):
+    world.add(NIGHTLY, **PERSISTENT)
+    world.ask("pause", ids=ids)
+    for _ in range(58):
+        world.sleep(days=1)
+        world.down_for(0)
+    assert world.news == [("reminder", " ".join(ids))] * 8
+    assert calls(world)[0].launch.command == ("notify-send", "--", "boss-sched", text)
+
+
+@pytest.mark.parametrize(
+    ("fields", "until"),
+    [
+        ({}, "2027-06-01T00:00:00Z"),
+        ({"notify": False}, None),
+        ({"enabled": False}, None),
+    ],
+)
+def test_other_pauses_get_none(world, fields, until):
+    world.add(NIGHTLY, **fields)
+    world.ask("pause", ids=["job"], until=until)
+    days_pass(world, 20)
+    assert world.messages == []
+
+
+# The desktop.
+
+
+def test_on_linux_trouble_stays_and_a_reminder_is_critical(world):
+    world.add(NIGHTLY, "has disk", **PERSISTENT)
+    world.advance(hours=26)
+    world.machine.things.add("disk")
+    world.run_now()
+    world.advance(5)
+    assert [" ".join(call.launch.command[1:-3]) for call in calls(world)] == [
+        "-t 0",
+        "-u critical -t 0",
+        "",
+    ]
+
+
+def on_a_mac(world):
+    world.machine.absent = {"notify-send"}
+    world.add(NIGHTLY, "false", **PERSISTENT)
+
+
+def test_on_a_mac_each_reminder_is_one_dialog_that_holds_up_no_news(world):
+    on_a_mac(world)
+    world.add("0 2 5 * *", "false", id="other")
+    world.advance(hours=47)
+    assert [call.is_dialog for call in calls(world)] == [False, True, False]
+    assert calls(world)[1].alive
+    assert world.news[-1] == ("trouble", "other")
+    world.shut_down()
+    assert not world.machine.alive
+
+
+def test_a_dialog_that_cannot_be_shown_is_tried_again(world):
+    on_a_mac(world)
+    world.advance(hours=2)
+    world.machine.things.remove("desktop")
+    world.advance(hours=24)
+    assert world.state().told.reminders == 0
+    world.machine.things.add("desktop")
+    world.advance(hours=2)
+    assert world.state().told.reminders == 1
+
+
+def test_unanswered_dialogs_do_not_pile_up_without_end(world):
+    on_a_mac(world)
+    world.advance(hours=2)
+    for _ in range(14):
+        world.sleep(days=7)
+        world.advance(10)
+    assert (len(calls(world)), len(world.machine.alive)) == (15, 8)
