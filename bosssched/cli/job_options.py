@@ -26,7 +26,7 @@ from bosssched.cli.schedule_kinds import NEVER, Option
 from bosssched.cli.values import Data, Options
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
-from bosssched.text import exact_span, quoted
+from bosssched.text import UNLIMITED, exact_span, quoted
 
 
 class _Switch(BooleanOptionalAction):
@@ -66,6 +66,12 @@ _ARGUMENTS: dict[Form, Data] = {
 }
 
 
+def safe_limits(job: Data) -> Data:
+    """A job's default limits. What runs only at boot may well be meant to stay."""
+    is_boot_only = job["schedule"] == NEVER and job.get("at_boot")
+    return PERSISTENT | ({"timeout_seconds": UNLIMITED} if is_boot_only else {})
+
+
 def as_option(key: str) -> str:
     return "--" + key.replace("_", "-")
 
@@ -98,14 +104,16 @@ def add_job_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "how it runs",
         "A TIME is 90, 20m, 2h, 1d or unlimited. A COMMAND is words in one pair of\n"
-        "quotes, or a JSON array, and runs with no shell.",
+        "quotes, or a JSON array, and runs with no shell.\n\n"
+        "A job that only runs at boot has no timeout by default. One that is added\n"
+        "by --file, by --cron with a named zone or by --at with an offset has strict\n"
+        "defaults: --timeout 10m, --max-lateness 1h and --max-failures 5.",
     )
     add = partial(group.add_argument, default=SUPPRESS)
     add(
         "--persistent",
         action="store_true",
-        help="it must get done: never too late, a day to run, and never disabled; "
-        "a job that is added with --every has this",
+        help="give --timeout, --max-lateness and --max-failures the defaults below",
     )
     for field, setting in SETTINGS.items():
         if setting.option is None:
@@ -113,8 +121,8 @@ def add_job_options(parser: ArgumentParser) -> None:
         how, description = _ARGUMENTS[setting.form], setting.help
         if how.get("action") == "append":
             description += "; may be repeated"
-        elif type(DEFAULTS.get(field)) is int:
-            description += f" (default: {as_typed(field, DEFAULTS[field])})"
+        elif type(default := (DEFAULTS | PERSISTENT).get(field)) is int:
+            description += f" (default: {as_typed(field, default)})"
         add(f"--{setting.option}", help=description, **how)
 
 
@@ -147,11 +155,11 @@ def options_in(args: Namespace) -> Data:
 def new_job(options: Options, start: str, spell: Callable[[str], str]) -> Data:
     """The job that *options* describe. Relative paths begin at *start*."""
     schedule = schedule_options.for_new_job(options, spell)
-    row = schedule_options.row_for(options)
-    fields = _fields({"persistent": row and row.is_persistent, **options}, spell)
+    fields = _fields(options, spell)
     if "cwd" not in fields and is_relative(fields.get("command")):
         fields["cwd"] = "."
-    return _anchored(fields, start) | {"schedule": schedule}
+    job = _anchored(fields, start) | {"schedule": schedule}
+    return safe_limits(job) | job if options.get("persistent", True) else job
 
 
 def changes_to_job(options: Options) -> Data:
@@ -172,8 +180,7 @@ def is_relative(argv: list[str] | None) -> bool:
 def _fields(options: Options, spell: Callable[[str], str]) -> Data:
     if options.get("cwd") == "":
         raise UsageError(f"{spell('cwd')} is empty; give a directory")
-    fields: Data = dict(PERSISTENT) if options.get("persistent") else {}
-    fields |= {FIELD_OF[key]: options[key] for key in options if key in FIELD_OF}
+    fields = {FIELD_OF[key]: options[key] for key in options if key in FIELD_OF}
     if "id" in options:
         fields["id"] = options["id"]
     if "disabled" in options:

@@ -83,7 +83,7 @@ AT = Option(
 )
 CRON = Option(
     "cron",
-    "on this schedule; needs --tz; may be repeated",
+    "on this schedule, in local time if no --tz; may be repeated",
     "EXPR",
     is_repeated=True,
     table_keys=("expr", "tz"),
@@ -110,8 +110,6 @@ class Row:
     leader: ClassVar[Option]  # The option that asks for this row.
     companions: ClassVar[tuple[Option, ...]] = ()  # The others that may go with it.
     kinds: ClassVar[tuple[str, ...]] = ()  # The model's kinds that it can write.
-    is_persistent: ClassVar[bool] = False  # Whether it implies --persistent.
-    default_zone: ClassVar[str | None] = None
     less_often: ClassVar[str] = "LESS_OFTEN"  # What doctor has a user fill in.
 
     given: Mapping[str, Any]
@@ -134,6 +132,10 @@ class Row:
         """What to call it in the refusal of another row's companion."""
         return self.spell(self.leader.key)
 
+    def is_original(self) -> bool:
+        """Whether version 0.1 took these options, whose callers expect its limits."""
+        return False
+
     def refusal_in_a_file(self) -> str | None:
         """Why these options would mean something else at each ``apply``, if so."""
         return None
@@ -143,9 +145,7 @@ class Row:
 
 
 class _Every(Row):
-    """A job that is added with ``--every`` must get done, on the machine's clocks."""
-
-    leader, is_persistent, default_zone = EVERY, True, LOCAL
+    leader = EVERY
 
     @property
     def period(self) -> str:
@@ -251,7 +251,7 @@ class EveryDay(_Every):
 
 
 class OnCron(Row):
-    """``--cron '0 9 1,15 * *' --tz local``"""
+    """``--cron '0 9 1,15 * *'``"""
 
     leader, companions, kinds = CRON, (TZ,), ("cron", "any")
 
@@ -265,8 +265,11 @@ class OnCron(Row):
         members = members_of(schedule)
         expressions, zone = [each["expr"] for each in members], members[0]["tz"]
         if _crons("cron", expressions, zone) == schedule:
-            return {"cron": expressions, "tz": zone}
+            return {"cron": expressions} | _unless_local(zone)
         return {"cron": [{"expr": each["expr"], "tz": each["tz"]} for each in members]}
+
+    def is_original(self) -> bool:
+        return self.given.get("tz") not in (None, LOCAL)
 
 
 class OnceIn(Row):
@@ -302,11 +305,15 @@ class OnceAt(Row):
         at, every = self.spell("at"), self.spell("every")
         if len(self.given["at"]) != 1:
             raise UsageError(f"{at} takes several times only with {every}")
+        zone = self.given.get("tz")  # A date with no offset gets no zone by default.
         return one_shot(single_time(at, self.given["at"][0], zone, self.spell("tz")))
 
     @classmethod
     def write(cls, schedule: Data) -> Data:
         return {"at": [schedule["at"]]}
+
+    def is_original(self) -> bool:
+        return any(map(values.has_offset, self.given["at"]))
 
     def refusal_in_a_file(self) -> str | None:
         if not self._lacks_a_date():
@@ -326,8 +333,7 @@ class OnceAt(Row):
 
 
 # Options are read by the first row that is meant, so a row stands above those that
-# it is a special case of. A schedule is written by the first row that can, if no
-# later one needs fewer keys for the job's limits.
+# it is a special case of. A schedule is written by the first row that can.
 ROWS: tuple[type[Row], ...] = (
     EveryInterval,
     EveryHour,

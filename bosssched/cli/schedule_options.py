@@ -31,10 +31,7 @@ def for_new_job(given: Options, spell: Callable[[str], str]) -> Data:
             return NEVER
         ways = [spell(k) for k, each in _LEADERS.items() if not each.refusal_in_a_file]
         raise UsageError(f"say when it runs: {', '.join(ways)} or {spell('at_boot')}")
-    schedule = _read(row, zone or row.default_zone)
-    if any("expr" in each and "tz" not in each for each in members_of(schedule)):
-        raise UsageError(f"{row.name()} needs {spell('tz')}: an IANA zone, or 'local'")
-    return schedule
+    return _read(row, zone or LOCAL)
 
 
 def as_change(given: Options, spell: Callable[[str], str]) -> Data | None:

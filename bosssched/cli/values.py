@@ -117,6 +117,11 @@ def from_midnight(text: str) -> str:
     return re.sub(r"(?a)^\s*(\d{4}-\d\d-\d\d)\s*$", r"\1 00:00", text)
 
 
+def has_offset(text: str) -> bool:
+    parts = re.fullmatch(_DATE_AND_TIME, text.strip().upper())
+    return bool(parts and parts[4])
+
+
 def moment(option: str, text: str, zone: str | None) -> Instant:
     """RFC 3339, or a date and a time on the clocks of *zone*."""
     try:

@@ -154,7 +154,8 @@ SETTINGS: dict[str, Setting] = {
 }
 ARGV_FIELDS = [name for name, each in SETTINGS.items() if each.form is Form.ARGV]
 
-# --every and --persistent give these limits to a job that must get done.
+# The limits of a job that must get done, which the CLI gives by default. The fields'
+# own defaults are stricter, since the clients of version 0.1 rely on them.
 PERSISTENT = {
     "max_lateness_seconds": UNLIMITED,
     "timeout_seconds": 86_400,

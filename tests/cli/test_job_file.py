@@ -89,7 +89,7 @@ def test_a_job_beats_the_defaults_which_beat_every(defaults, keys, field, value)
         ('in = "1h"', "in: it depends on the moment"),
         ("test_run = true", "test_run: it depends on the moment"),
         ('at = "17:00"', "at: a time alone depends on the moment"),
-        ('cron = "@daily"', "cron needs tz"),
+        ("at = 2027-03-01 09:00:00", "has no offset; add one, or give tz"),
         ('every = "day"\ncron = "@daily"', "cron can't go with every"),
         ('every = "day"\ntz = "Europe/Berln"', "tz: unknown time zone"),
         ('every = "day"\nat = []', "at takes 1 to 64"),
@@ -147,17 +147,19 @@ def test_every_bad_job_is_named():
     "spec, keys",
     [
         ({"schedule": DAILY} | PERSISTENT, 'every = "day"\nat = "02:30"'),
-        ({"schedule": DAILY}, 'cron = "30 2 * * *"\ntz = "local"'),
+        ({"schedule": DAILY}, 'every = "day"\nat = "02:30"\npersistent = false'),
+        ({"schedule": DAILY | {"expr": "@daily"}} | PERSISTENT, 'cron = "@daily"'),
         (
-            {"schedule": DAILY | {"expr": "@daily"}} | PERSISTENT,
-            'cron = "@daily"\ntz = "local"\npersistent = true',
+            {"schedule": {"kind": "never"}} | PERSISTENT | {"timeout_seconds": 600},
+            'by_hand = true\ntimeout = "10m"',
         ),
         (
             {"schedule": {"kind": "every", "seconds": 90, "anchor": "x"}} | PERSISTENT,
             'every = "1m30s"',
         ),
         (
-            {"schedule": {"kind": "never"}, "at_boot": True, "wait_for": ["a", "-b"]},
+            {"schedule": {"kind": "never"}, "at_boot": True, "wait_for": ["a", "-b"]}
+            | (PERSISTENT | {"timeout_seconds": 2**31 - 1}),
             'at_boot = true\nwait_for = "a -b"',
         ),
     ],

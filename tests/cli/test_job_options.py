@@ -66,7 +66,8 @@ def test_each_option_sets_its_field():
 
 @pytest.mark.parametrize("field", SETTINGS)
 def test_the_manual_has_each_settings_option_field_and_default(field):
-    default = as_typed(field, DEFAULTS[field]) if field in DEFAULTS else "required"
+    defaults = DEFAULTS | PERSISTENT
+    default = as_typed(field, defaults[field]) if field in defaults else "required"
     option = as_option(KEY_OF[field]) if SETTINGS[field].option else field
     row = f"* - ``{option}``\n- ``{field}``\n- {default}\n"
     assert row in re.sub(r"(?m)^ +", "", MANUAL.read_text())
@@ -99,6 +100,7 @@ def test_the_manuals_examples_parse():
             "--cron @daily --cron '5 9 * * 1' --tz local",
             any_of(cron("@daily"), cron("5 9 * * 1")),
         ),
+        ("--cron @daily", cron("@daily")),
         ("--at-boot", {"kind": "never"}),
         ("--by-hand", {"kind": "never"}),
         ("--in 20m", {"kind": "at", "at": "2027-03-01T11:20:00Z"}),
@@ -113,21 +115,6 @@ def test_the_manuals_examples_parse():
 )
 def test_the_ways_to_say_when(noon_in_berlin, options, schedule):
     assert fields(f"add {options}")["schedule"] == schedule
-
-
-@pytest.mark.parametrize(
-    "line, limits",
-    [
-        ("add --every 45m", PERSISTENT),
-        ("add --every day --timeout 5", PERSISTENT | {"timeout_seconds": 5}),
-        ("add --cron @daily --tz UTC", {}),
-        ("add --in 1h --persistent", PERSISTENT),
-        ("update j --every day", {}),
-        ("update j --persistent", PERSISTENT),
-    ],
-)
-def test_only_these_options_lift_the_three_limits(line, limits):
-    assert {k: v for k, v in fields(line).items() if k != "schedule"} == limits
 
 
 @pytest.mark.parametrize(

@@ -69,12 +69,12 @@ def test_each_spelling_goes_from_options_to_a_schedule_to_a_file_and_back(data):
 @every_kind
 @pytest.mark.parametrize("old", [cron("@daily", "local"), {"kind": "never"}])
 def test_an_update_gives_a_job_what_add_would_have(data, old):
-    for row, options in spellings(data):
+    for _, options in spellings(data):
         if given := typed(["update", "job"], options):
             world = World()
             world.add(old)
             changes = job_options.changes_to_job(given)
-            world.ask("update", id="job", changes=changes, default_tz=row.default_zone)
+            world.ask("update", id="job", changes=changes, default_tz="local")
             [spec] = world.ask("export")
             assert next(spellings(spec["schedule"])) == next(spellings(data))
 

@@ -12,8 +12,8 @@ from tests.e2e.harness import HOURLY, NEVER, Sandbox, in_seconds, says
 
 def test_add_says_what_will_happen_and_what_looks_wrong(daemon):
     done = daemon.cli(
-        *("add", "--name", "Disk Report", "--cron", "* 2 * * *", "--tz", "local"),
-        *("--timeout", "2h", "--", "absent"),
+        *("add", "--name", "Disk Report", "--cron", "* 2 * * *", "--timeout", "2h"),
+        *("--max-lateness", "1h", "--max-failures", "5", "--", "absent"),
     )
     added, first, limits = done.stdout.splitlines()
     assert re.fullmatch(r"added disk-report: every minute .* \(local time\)", added)

@@ -59,7 +59,7 @@ def test_what_another_client_did_meanwhile_stays(daemon):
     daemon.add(id="b")
     meanwhile = "other update b --timeout 9; other add --name c --by-hand -- true"
     assert edit(daemon, f"{meanwhile}; change s/5s/6s/").returncode == 0
-    assert timeouts(daemon) == {"a": 6, "b": 9, "c": 600}
+    assert timeouts(daemon) == {"a": 6, "b": 9, "c": 86_400}
 
 
 def test_a_clash_is_refused(daemon):

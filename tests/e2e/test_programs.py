@@ -15,6 +15,8 @@ def test_the_commands_work_and_give_what_the_page_says(daemon):
     _, added, updated, shown, logs, [report] = (json.loads(r.stdout) for r in runs)
     assert "09:00" in added["description"]
     assert "08:30" in updated["description"]
+    assert shown["spec"]["max_lateness_seconds"] == 2**31 - 1
+    assert shown["spec"]["max_consecutive_failures"] == 0
     assert shown["health"]["state"] == "ok"
     assert shown["last_slot"]
     assert shown["state"]["last_success_at"] == added["test_run"]["finished_at"]

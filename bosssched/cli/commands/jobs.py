@@ -5,7 +5,7 @@ once and not at the first slot.
 """
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bosssched.cli import inputs
@@ -22,11 +22,14 @@ from bosssched.cli.job_options import (
     changes_to_job,
     new_job,
     options_in,
+    safe_limits,
 )
 from bosssched.cli.output import phrases
 from bosssched.cli.schedule_options import check_change, row_for
 from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
+from bosssched.model.schedule import LOCAL
+from bosssched.model.spec import PERSISTENT
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
 
 
@@ -47,9 +50,9 @@ class _Definition(Command):
             )
         return data
 
-    def conclude(self, job: Data, new: bool, cleared: Sequence[str] = ()) -> int:
+    def conclude(self, job: Data, new: bool, notes: Iterable[str]) -> int:
         if not self.args.json:
-            self.report(job, "\n  ".join(_summary(job, new, cleared)))
+            self.report(job, "\n  ".join([*_summary(job, new), *notes]))
         warn(job.get("warnings", ()))
         code = test_run(self, job) if self.args.test_run else 0
         if self.args.json:
@@ -57,7 +60,7 @@ class _Definition(Command):
         return code
 
 
-def _summary(job: Data, new: bool, cleared: Sequence[str]) -> Iterator[str]:
+def _summary(job: Data, new: bool) -> Iterator[str]:
     spec = job["spec"]
     yield f"{'added' if new else 'updated'} {spec['id']}: {job['description']}"
     yield f"{'first' if new else 'next'} run: {phrases.next_run(job)}"
@@ -70,8 +73,11 @@ def _summary(job: Data, new: bool, cleared: Sequence[str]) -> Iterator[str]:
         f"disabled at failure {failures} in a row" if failures else "never disabled",
     )
     yield "; ".join(limits)
-    for field in cleared:
-        now = as_typed(field, DEFAULTS[field])
+
+
+def _cleared(fields: Iterable[str], spec: Data) -> Iterator[str]:
+    for field in fields:
+        now = as_typed(field, (DEFAULTS | spec)[field])
         if field == "cwd":
             now = "your home directory"
         elif field == "env" and spec["env"]:
@@ -111,9 +117,21 @@ class Add(_Definition):
         elif "command" not in options:
             raise UsageError("give the job's command after '--'")
         else:
+            if (row := row_for(options)) and row.is_original():
+                options.setdefault("persistent", False)
             job = new_job(options, "", as_option)
         added = self.client.request("add", job=job, test_run=self.args.test_run)
-        return self.conclude(added, new=True)
+        return self.conclude(added, True, self._if_strict(job, added["spec"]["id"]))
+
+    def _if_strict(self, job: Data, job_id: str) -> Iterator[str]:
+        """The advice repeats the limits that were given, which it would else undo."""
+        given = [f for f in PERSISTENT if f in job]
+        if len(given) < len(PERSISTENT):
+            own = (f" {as_option(KEY_OF[f])} {as_typed(f, job[f])}" for f in given)
+            yield (
+                "JSON, a named zone or an offset means strict defaults; to lift them: "
+                f"{self.client.cli} update {job_id} --persistent{''.join(own)}"
+            )
 
 
 class Update(_Definition):
@@ -157,23 +175,29 @@ class Update(_Definition):
         changes = (
             changes_to_job(options) if args.file is None else self.from_file(options)
         )
-        if not (changes or variables or args.clear or args.unset_env):
+        reset = [*args.clear, *(PERSISTENT if "persistent" in options else ())]
+        if not (changes or variables or reset or args.unset_env):
             raise UsageError("give something to change")
         self._refuse_conflicts(changes if args.file else options, variables)
-        check_change(options, self._stored_schedule)
-        row = row_for(options)
+        check_change(options, lambda: self._stored()["schedule"])
+        changes |= dict.fromkeys(args.clear)
+        if PERSISTENT.keys() & reset:  # The daemon would go back to JSON's defaults.
+            safe = safe_limits(self._stored() | changes)
+            unset = (f for f in safe if f in reset and changes.get(f) is None)
+            changes |= {field: safe[field] for field in unset}
         request: dict[str, Any] = {
-            "changes": changes | dict.fromkeys(args.clear),
+            "changes": changes,
             "set_env": variables,
             "unset_env": args.unset_env,
-            "default_tz": row.default_zone if row else None,
+            "default_tz": LOCAL if args.file is None else None,
             "test_run": args.test_run,
         }
         job = self.client.request("update", id=args.job_id, **request)
-        return self.conclude(job, new=False, cleared=[*dict.fromkeys(args.clear)])
+        notes = _cleared(dict.fromkeys(args.clear), job["spec"])
+        return self.conclude(job, False, notes)
 
-    def _stored_schedule(self) -> Any:
-        return self.client.request("get", id=self.args.job_id)["spec"]["schedule"]
+    def _stored(self) -> Any:
+        return self.client.request("get", id=self.args.job_id)["spec"]
 
     def _refuse_conflicts(self, given: Data, variables: Data) -> None:
         for field in self.args.clear:

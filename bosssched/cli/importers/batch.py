@@ -15,9 +15,9 @@ from typing import Any
 
 from attrs import define, field
 
+from bosssched.cli.job_options import safe_limits
 from bosssched.cli.schedule_kinds import NEVER
 from bosssched.errors import BadJob, SchedulerError
-from bosssched.model.spec import PERSISTENT
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec
 from bosssched.text import UNLIMITED, quoted
 
@@ -66,11 +66,11 @@ class Draft:
 
     def schedule(self, schedule: dict[str, Any], at_boot: bool) -> None:
         """Give the job a schedule, with the limits of a job that must get done."""
-        self.spec |= {"schedule": schedule, **PERSISTENT}
+        self.spec["schedule"] = schedule
         if at_boot:
             self.spec["at_boot"] = True
+        self.spec |= safe_limits(self.spec)
         if schedule == NEVER:  # What starts only at boot may well be meant to stay.
-            self.spec["timeout_seconds"] = UNLIMITED
             self.spec["overdue_after_seconds"] = UNLIMITED
 
     def allow_skips(self) -> None:

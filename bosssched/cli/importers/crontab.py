@@ -28,7 +28,7 @@ from bosssched.model.validation import LARGEST_JOB
 from bosssched.text import quoted
 
 _DIFFERENCE = (
-    "unlike under cron, a slot missed by up to 1h is caught up, a job never "
+    "unlike under cron, a missed slot is caught up however late, a job never "
     "overlaps itself, a scheduled run is stopped after a day, and what its script "
     "leaves in the background is stopped when it ends"
 )
@@ -167,7 +167,6 @@ class Crontab:
             zone = self._env.get("CRON_TZ") or self.batch.zone
             tz = zone if zone == LOCAL else load_zone(zone).key
             job.schedule(schedule_kinds.cron(expr, tz), at_boot=False)
-            del job.spec["max_lateness_seconds"]  # Cron never caught up.
         if os.path.isabs(home := self._env.get("HOME", "")):
             job.run_in(home)
         job.comments += filter(None, self._about_env.values())

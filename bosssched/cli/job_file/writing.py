@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from bosssched.cli.job_options import DEFAULTS, KEY_OF, is_relative
+from bosssched.cli.job_options import DEFAULTS, KEY_OF, is_relative, safe_limits
 from bosssched.cli.schedule_kinds import NEVER
-from bosssched.cli.schedule_options import row_for, spellings
+from bosssched.cli.schedule_options import spellings
 from bosssched.cli.values import Data
 from bosssched.model.fields import Form
-from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS
+from bosssched.model.spec import ARGV_FIELDS, SETTINGS
 from bosssched.text import exact_span, printable
 
 _WIDTH = 88
@@ -41,28 +41,22 @@ def render(
 def table_for(spec: Data, defaults: Iterable[str] = ()) -> str:
     """A job's table, for a file whose ``[defaults]`` has the keys *defaults*."""
     keys = keys_for(spec)
-    row = row_for(keys)
     # The job does without a default by giving false, unless true is what is implied.
     implied = {KEY_OF[field]: value for field, value in DEFAULTS.items()}
-    implied["persistent"] = row and row.is_persistent
+    implied["persistent"] = True
     keys |= {key: implied.get(key) is True for key in defaults if key not in keys}
     return "".join(f"{line}\n" for line in _table(spec["id"], keys))
 
 
 def keys_for(spec: Data) -> Data:
-    """The fewest keys that give this job."""
+    """The keys that give this job: its plainest schedule, and the fewest others."""
     spec = DEFAULTS | {"name": spec["id"]} | spec
-    ways = []
-    for row, options in spellings(spec["schedule"]):
-        when = {key: _only(value) for key, value in options.items()}
-        if spec["at_boot"] and spec["schedule"] == NEVER:
-            when = {}  # at_boot alone says that there is no other schedule.
-        if row.is_persistent:
-            ways.append((when, _settings(spec, PERSISTENT)))
-        else:
-            ways.append((when, _settings(spec, {})))
-            ways.append((when, {"persistent": True} | _settings(spec, PERSISTENT)))
-    when, settings = min(ways, key=lambda way: len(way[1]))
+    _, options = next(spellings(spec["schedule"]))
+    when = {key: _only(value) for key, value in options.items()}
+    if spec["at_boot"] and spec["schedule"] == NEVER:
+        when = {}  # at_boot alone says that there is no other schedule.
+    strict = {"persistent": False} | _settings(spec, {})
+    settings = min(_settings(spec, safe_limits(spec)), strict, key=len)
     name = {} if spec["name"] == spec["id"] else {"name": spec["name"]}
     boot = {"at_boot": True} if spec["at_boot"] else {}
     disabled = {} if spec.get("enabled", True) else {"disabled": True}

@@ -37,6 +37,7 @@ def test_a_line_becomes_a_job_that_runs_as_under_cron():
         "schedule": {"kind": "cron", "expr": "15 3 * * sat", "tz": "UTC"},
         "command": ["/bin/sh", "-c", "tidy --all"],
         "env": {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"},
+        "max_lateness_seconds": UNLIMITED,
         "timeout_seconds": 86_400,
         "max_consecutive_failures": 0,
     }
