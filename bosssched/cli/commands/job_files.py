@@ -69,13 +69,16 @@ class Applying(Command):
     def apply(self, jobs: list[Data], file: JobFile | None, **fields: Any) -> None:
         client, notify = self.client, fields.get("notify")
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
-        explain = not self.args.json
         try:
-            result = client.request("apply", jobs=jobs, explain=explain, **fields)
+            result = client.request("apply", jobs=jobs, explain=True, **fields)
         except SchedulerError as error:
             raise file.reworded(error, jobs) if file else error from None
-        lines = describe_changes(result, is_notify_new, fields.get("dry_run", False))
-        self.report(result, "\n".join(lines))
+        dry_run = fields.get("dry_run", False)
+        text = "\n".join(describe_changes(result, is_notify_new, dry_run))
+        differences = result.pop("differences", {})  # They hold the values of env.
+        if lifted := file and list(file.lifted_limits(differences)):
+            result["warnings"] = [*result.get("warnings", ()), *lifted]
+        self.report(result, text)
         warn(result.get("warnings", ()))
 
 

@@ -7,7 +7,7 @@ a job. An error names the file, the job and the key.
 import re
 import tomllib
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, time
 from functools import partial
 from typing import Any
@@ -17,14 +17,14 @@ from attrs import frozen
 from bosssched.cli import values
 from bosssched.cli.arguments import duration, whole_number
 from bosssched.cli.command import UsageError
-from bosssched.cli.job_options import FIELD_OF, KEY_OF, new_job
+from bosssched.cli.job_options import FIELD_OF, KEY_OF, as_typed, new_job
 from bosssched.cli.schedule_kinds import OF_THE_MOMENT, Option
 from bosssched.cli.schedule_options import OPTIONS, row_for, usable_defaults
 from bosssched.cli.values import Data
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.fields import Form
 from bosssched.model.snapshot import DESKTOP, OFF
-from bosssched.model.spec import SETTINGS
+from bosssched.model.spec import PERSISTENT, SETTINGS
 from bosssched.text import did_you_mean, quoted
 
 _FAULTS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
@@ -79,6 +79,20 @@ class JobFile:
             place = f"{self._key_for(job_id, field)}: " if field else ""
             lines.append(self._about(job_id, place + fault["cause"]))
         return SchedulerError("\n".join(lines), error.code) if lines else error
+
+    def lifted_limits(self, differences: Data) -> Iterator[str]:
+        """Warn of each limit that a key's absence lifts, as a job may rely on it."""
+        for job_id, fields in differences.items():
+            for field in filter(fields.__contains__, PERSISTENT):
+                key, (old, new) = KEY_OF[field], fields[field]
+                is_given = self._options_of(job_id).keys() & {key, "persistent"}
+                if not is_given and (new > old or new == 0):  # 0 failures is no limit.
+                    old, new = as_typed(field, old), as_typed(field, new)
+                    value = old if old.isdigit() else f'"{old}"'
+                    yield (
+                        f"{job_id}: {key} is left out, which lifts it from {old} to "
+                        f"{new}; to keep it, add: {key} = {value}"
+                    )
 
     def _key_for(self, job_id: str, field: str) -> str:
         if field == "schedule" and (row := row_for(self._options_of(job_id))):
