@@ -1,0 +1,249 @@
+"""The three limits that a job gets, by every way in."""
+
+import json
+import plistlib
+import re
+import shlex
+import tempfile
+from itertools import product
+
+import pytest
+
+from tests.e2e.harness import HOURLY, Sandbox, says
+
+FIELDS = ("max_lateness_seconds", "timeout_seconds", "max_consecutive_failures")
+UNLIMITED = 2**31 - 1
+SAFE, BOOT, STRICT = (UNLIMITED, 86_400, 0), (UNLIMITED, UNLIMITED, 0), (3600, 600, 5)
+BY_HAND = {"schedule": {"kind": "never"}}
+AT_BOOT = BY_HAND | {"at_boot": True}
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:
+        box = Sandbox(root)
+        try:
+            yield box.start()
+        finally:
+            box.close()
+
+
+@pytest.fixture
+def user(shared):
+    """A user with no jobs. One daemon serves all, since the tables are long."""
+    yield shared
+    shared.ask("apply", jobs=[], remove=[job["id"] for job in shared.ask("export")])
+
+
+def limits(user):
+    [spec] = user.ask("export")
+    return tuple(spec[field] for field in FIELDS)
+
+
+def table(keys, defaults=""):
+    return f'[defaults]\n{defaults}\n[jobs.job]\ncommand = "true"\n{keys}\n'
+
+
+@pytest.mark.parametrize(
+    "options, expected",
+    [
+        ("--every 45m", SAFE),
+        ("--every day --at 02:30 --tz Asia/Tokyo", SAFE),
+        ("--in 20m", SAFE),
+        ("--at 17:00", SAFE),
+        ("--at 17:00 --tz Asia/Tokyo", SAFE),
+        ("--at '2999-01-01 09:00' --tz Asia/Tokyo", SAFE),
+        ("--by-hand", SAFE),
+        ("--cron @daily", SAFE),
+        ("--cron @daily --tz local", SAFE),
+        ("--cron @daily --at-boot", SAFE),
+        ("--at-boot", BOOT),
+        ("--at-boot --by-hand --persistent", BOOT),
+        ("--at-boot --timeout 5", (UNLIMITED, 5, 0)),
+        ("--cron @daily --tz UTC", STRICT),
+        ("--at 2999-01-01T09:00Z", STRICT),
+        ("--at 2999-01-01T09:00:00-05:00 --tz local", STRICT),
+        ("--cron @daily --tz UTC --persistent", SAFE),
+        ("--at 2999-01-01T09:00Z --persistent --max-failures 2", (*SAFE[:2], 2)),
+    ],
+)
+def test_options(user, options, expected):
+    said = says(user, f"add --name job {options} -- true")
+    assert limits(user) == expected
+    assert said.count("--persistent") == (expected == STRICT)
+
+
+@pytest.mark.parametrize(
+    "keys, expected",
+    [
+        ('every = "day"', SAFE),
+        ('cron = "@daily"', SAFE),
+        ('cron = "@daily"\ntz = "UTC"', SAFE),
+        ('cron = { expr = "@daily", tz = "UTC" }', SAFE),
+        ("at = 2999-01-01T09:00:00Z", SAFE),
+        ("by_hand = true", SAFE),
+        ("at_boot = true", BOOT),
+        ('cron = "@daily"\npersistent = true', SAFE),
+        ('every = "day"\npersistent = false', STRICT),
+        ("at_boot = true\npersistent = false\ntimeout = 5", (3600, 5, 5)),
+    ],
+)
+def test_toml(user, keys, expected):
+    says(user, "apply -", stdin=table(keys))
+    assert limits(user) == expected
+
+
+@pytest.mark.parametrize("when", [{"schedule": HOURLY | {"tz": "local"}}, AT_BOOT])
+@pytest.mark.parametrize("line", ["add --file -", "apply -", None])
+def test_json(user, line, when):
+    job = {"name": "job", "command": ["true"]} | when
+    if line:
+        said = says(user, line, stdin=json.dumps(job))
+        assert ("update job --persistent" in said) == line.startswith("add")
+    else:
+        user.ask("add", job=job)
+    assert limits(user) == STRICT
+
+
+def agent(**keys):
+    return plistlib.dumps({"Label": "job", "Program": "/bin/sh"} | keys).decode()
+
+
+@pytest.mark.parametrize("form", ["", "--json"])
+@pytest.mark.parametrize(
+    "name, text, service, expected",
+    [
+        ("crontab", "30 2 * * * true\n", "", SAFE),
+        ("crontab", "CRON_TZ=Asia/Tokyo\n30 2 * * * true\n", "", SAFE),
+        ("crontab", "@reboot true\n", "", BOOT),
+        ("a.plist", agent(StartInterval=600, RunAtLoad=True), "", SAFE),
+        ("a.plist", agent(RunAtLoad=True), "", BOOT),
+        ("a.timer", "[Timer]\nOnCalendar=daily UTC", "", SAFE),
+        ("a.timer", "[Timer]\nOnBootSec=0", "", BOOT),
+        ("a.timer", "[Timer]\nOnBootSec=0", "RuntimeMaxSec=5", (UNLIMITED, 5, 0)),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_imports(user, form, name, text, service, expected):
+    (user.root / name).write_text(text)
+    (user.root / "a.service").write_text(f"[Service]\nExecStart=/bin/sh\n{service}")
+    says(user, "apply -", stdin=says(user, f"{form} import {name}"))
+    assert limits(user) == expected
+
+
+def test_the_advice_of_add_works_and_keeps_what_was_given(user):
+    line = "add --name job --cron @daily --tz UTC --timeout 2h -- true"
+    [advice] = re.findall("boss-sched (.*)", says(user, line))
+    assert limits(user) == (3600, 7200, 5)
+    says(user, advice)
+    assert limits(user) == (UNLIMITED, 7200, 0)
+
+
+@pytest.mark.parametrize(
+    "options", ["--json", "--timeout 10m --max-lateness 1h --max-failures 5"]
+)
+def test_add_has_no_advice_for_programs_or_for_limits_that_were_chosen(user, options):
+    done = user.cli(
+        *shlex.split(f"add --name j --cron @daily --tz UTC {options} -- ls")
+    )
+    assert "--persistent" not in done.stdout + done.stderr
+    assert limits(user) == STRICT
+
+
+@pytest.mark.parametrize(
+    "job, options, expected, last_line",
+    [
+        (BY_HAND, "--every day", STRICT, ""),
+        (BY_HAND, "--cron @daily", STRICT, ""),
+        (BY_HAND, "--at-boot", STRICT, ""),
+        (BY_HAND, "--persistent", SAFE, ""),
+        (BY_HAND, "--persistent --max-lateness 0", (0, 86_400, 0), ""),
+        (BY_HAND, "--persistent --at-boot", BOOT, ""),
+        (AT_BOOT, "--persistent", BOOT, ""),
+        (AT_BOOT, "--persistent --every day", SAFE, ""),
+        (AT_BOOT, "--persistent --by-hand", SAFE, ""),
+        (AT_BOOT, "--persistent --clear at-boot", SAFE, "at-boot is now false"),
+        (BY_HAND, "--clear timeout", (3600, 86_400, 5), "timeout is now 1d"),
+        (AT_BOOT, "--clear timeout", (3600, UNLIMITED, 5), "timeout is now unlimited"),
+        (BY_HAND, "--clear max-lateness", (UNLIMITED, 600, 5), "is now unlimited"),
+        (BY_HAND, "--clear max-failures", (3600, 600, 0), "max-failures is now 0"),
+    ],
+)
+def test_update(user, job, options, expected, last_line):
+    user.add(**job)
+    assert says(user, f"update job {options}").endswith(f"{last_line}\n")
+    assert limits(user) == expected
+
+
+def test_cron_with_no_zone_keeps_the_jobs_or_else_is_local(user):
+    def zone(line):
+        return user.json(*line.split())["spec"]["schedule"].get("tz")
+
+    assert zone("add --name job --cron @daily -- true") == "local"
+    assert zone("update job --cron @daily --tz UTC") == "UTC"
+    assert limits(user) == SAFE
+    assert zone("update job --cron @weekly") == "UTC"
+    assert zone("update job --by-hand") is None
+    assert zone("update job --cron @weekly") == "local"
+
+
+def test_export_and_edit_keep_any_limits(user):
+    mixes = product(*map(set, zip(SAFE, BOOT, STRICT, strict=True)))
+    for n, (mix, when) in enumerate(product(mixes, [{"schedule": HOURLY}, AT_BOOT])):
+        user.add(id=f"j{n}", **when, **dict(zip(FIELDS, mix, strict=True)))
+    before = user.ask("export")
+    result = user.json("apply", "-", stdin=says(user, "export --toml"))
+    assert (len(result["unchanged"]), result.get("warnings")) == (24, None)
+    # A new default makes edit read every table.
+    editor = r"printf '[defaults]\nkill_grace = 11\n' >>"
+    says(user, "edit", env={"VISUAL": editor})
+    assert user.ask("export") == [job | {"kill_grace_seconds": 11} for job in before]
+
+
+def test_apply_warns_of_each_limit_that_it_lifts_and_the_lines_keep_them(user):
+    user.add(env={"KEY": "hush"})
+    file = table('cron = "0 23 * * *"')
+    result = user.json("apply", "-", "--dry-run", stdin=file)
+    assert "hush" not in str(result)
+    assert result["warnings"] == [
+        "job: max_lateness is left out, which lifts it from 1h to unlimited; "
+        'to keep it, add: max_lateness = "1h"',
+        "job: timeout is left out, which lifts it from 10m to 1d; "
+        'to keep it, add: timeout = "10m"',
+        "job: max_failures is left out, which lifts it from 5 to 0; "
+        "to keep it, add: max_failures = 5",
+    ]
+    lines = re.findall("add: (.*\n)", user.cli("apply", "-", stdin=file).stderr)
+    assert limits(user) == SAFE
+    assert user.cli("apply", "-", stdin=file + "".join(lines)).stderr == ""
+    assert limits(user) == STRICT
+
+
+@pytest.mark.parametrize(
+    "stored, keys, defaults, lifted",
+    [
+        (STRICT, 'timeout = "2d"\nmax_failures = 0', "", ["max_lateness"]),
+        (STRICT, "", 'max_lateness = "unlimited"', ["timeout", "max_failures"]),
+        (STRICT, "persistent = true", "", []),
+        (STRICT, "", "persistent = true", []),
+        ((1, 1, 1), "persistent = false", "", []),
+        (SAFE, "at_boot = true", "", ["timeout"]),
+        (BOOT, "", "", []),
+    ],
+)
+def test_apply_warns_only_of_keys_that_are_left_out(
+    user, stored, keys, defaults, lifted
+):
+    user.add(**dict(zip(FIELDS, stored, strict=True)))
+    result = user.json("apply", "-", stdin=table(f"by_hand = true\n{keys}", defaults))
+    assert [each.split()[1] for each in result.get("warnings", ())] == lifted
+
+
+def test_help_gives_the_defaults(user):
+    text = " ".join(says(user, "add --help").split())
+    found = re.findall(r"--(timeout|max-\w+) [A-Z][^(]*\(default: (\w+)", text)
+    assert dict(found) == {
+        "timeout": "1d",
+        "max-lateness": "unlimited",
+        "max-failures": "0",
+    }
