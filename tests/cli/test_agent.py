@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from bosssched.cli.commands import service
+from bosssched.cli.main import parse
 from bosssched.cli.service_files import MANAGERS, installed, native_manager
 
 SCRIPT = Path(sysconfig.get_path("scripts"), "boss-sched").resolve()
@@ -154,3 +156,11 @@ def test_uninstall_leaves_no_dangling_link_from_enabling():
     (wanted / unit.name).symlink_to(unit)
     run("uninstall-agent")
     assert os.listdir(wanted) == []
+
+
+@pytest.mark.parametrize("name", list(MANAGERS))
+def test_install_says_how_to_allow_notices_only_on_a_mac(monkeypatch, capsys, name):
+    monkeypatch.setattr(service, "native_manager", lambda: MANAGERS[name])
+    monkeypatch.setattr(sys, "argv", [str(SCRIPT)])
+    parse(["install-agent"]).run()
+    assert ("Script Editor" in capsys.readouterr().out) == (name == "launchd")

@@ -48,8 +48,9 @@ def hooked(status):
         (job(), [record("interrupted")], "interrupted", "run-now j"),
         (job().with_state(unmet_since=NOW - 73 * HOUR), [], "overdue", "run-now j"),
         (job(env={"PATH": "/gone"}), [], "program_missing", "/sh ARG..."),
-        (FAILING, [record("failed")], "failing", "run-now j"),
-        (FAILING, [record("timeout")], "failing", "--timeout 20m"),
+        (FAILING, [record("failed")], "failing", "logs j"),
+        (FAILING, [record("timeout")], "failing", "logs j"),
+        (FAILING, [evolve(record("failed"), slot=None)], "failing", "logs j"),
         (
             job(enabled=False).with_state(disabled_reason="auto-disabled after 5"),
             [],
@@ -61,7 +62,7 @@ def hooked(status):
             job().with_state(consecutive_skips=2),
             [record("skipped")],
             "skipped",
-            "--max-lateness 1d",
+            "--max-lateness unlimited",
         ),
         (
             SPENT.with_state(consecutive_skips=1, last_status=Status.SKIPPED),
@@ -92,7 +93,7 @@ def test_each_trouble_is_found_and_has_a_fix(subject, history, kind, fix):
     [
         pytest.param(job(), [record("failed"), record()], id="recovered"),
         pytest.param(job(enabled=False, cwd="/gone"), [], id="disabled by its user"),
-        pytest.param(FAILING, [evolve(record("failed"), slot=None)], id="by hand"),
+        pytest.param(job(cwd="/gone", wait_for=("sh",)), [], id="waits for its cwd"),
         pytest.param(SPENT, [record()], id="spent"),
         pytest.param(hooked(Status.SUCCESS), [], id="good hook"),
         pytest.param(job().with_state(consecutive_skips=1), [], id="one skip"),

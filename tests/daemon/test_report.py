@@ -88,7 +88,8 @@ def test_a_long_span_counts_all_and_marks_the_last_three_months():
 def test_a_skip_that_was_not_for_lateness_has_its_own_reason():
     causes = [Cause.DISABLED, Cause.RESCHEDULED, Cause.CLOCK_WENT_BACK]
     result = report(slot(1, Status.SKIPPED, cause=each) for each in causes)
-    assert list(result["why_skipped"]) == ["disabled", "rescheduled", "clock_went_back"]
+    assert list(result["why_skipped"]) == ["disabled", "rescheduled"]
+    assert result["slots"] == 2  # Slots that the clock passes again count once.
 
 
 @pytest.mark.parametrize(

@@ -107,3 +107,10 @@ def test_a_command_that_a_full_backlog_refuses_waits_for_its_turn(daemon):
         wait_for(lambda: "refused" in daemon.notes)
     daemon.process.send_signal(signal.SIGCONT)
     assert json.loads(status.communicate()[0])["pid"] == daemon.process.pid
+
+
+def test_a_test_of_the_notifier_says_how_to_allow_notices(sandbox):
+    program = sandbox.root / "desktop" / "osascript"
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    assert "Script Editor" in sandbox.start().cli("notify", "--test").stdout

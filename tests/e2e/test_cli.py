@@ -5,6 +5,8 @@ import re
 import shutil
 from collections import Counter
 
+import pytest
+
 from tests.e2e.harness import EVERY_SECOND, HOURLY, in_seconds, says, wait_for
 
 
@@ -36,11 +38,11 @@ def test_an_imported_job_does_what_it_did_under_cron(daemon):
     assert record["stdout"] == f"a b in {daemon.user_home}\n50%\ndone\n"
 
 
-def test_a_failed_manual_run_shows_in_every_view_and_is_no_trouble(daemon):
+def test_a_failed_manual_run_shows_in_every_view(daemon):
     daemon.run("true", id="fine")
     run_id = daemon.run("echo out; echo cause >&2; exit 3")["run_id"]
     assert "2 jobs, 0 running" in says(daemon, "status")
-    assert re.search(r"\njob +ok .* failed ", says(daemon, "list"))
+    assert re.search(r"\njob +trouble .* failed ", says(daemon, "list"))
     assert says(daemon, "list --ids") == "fine\njob\n"
     assert "fine" in says(daemon, "history")
     assert "fine" not in says(daemon, "history --failed")
@@ -117,7 +119,7 @@ def test_every_view_gives_the_same_trouble_and_the_same_fix(daemon):
     for view in [*views, says(daemon, "doctor", code=1)]:
         assert "its last run failed with exit 3" in view
         assert view.count("exit 3") == 1
-        assert f" boss-sched --home {daemon.home} run-now job --wait\n" in view
+        assert f" boss-sched --home {daemon.home} logs job\n" in view
         assert "hunter2" not in view
 
 
@@ -221,3 +223,34 @@ def test_the_notifier_can_be_shown_set_and_tried(daemon):
     assert "no_notifier" in kinds_found(daemon)
     assert "off, so nobody is told" in says(daemon, "notify --off --test", code=1)
     assert daemon.json("notify", "--desktop")["notify"] == "desktop"
+
+
+def test_only_a_failure_that_nobody_waited_for_is_told(daemon):
+    says(daemon, "add --name tested --by-hand --test-run -- false", code=1)
+    for job_id in ("waited", "hooked"):
+        daemon.add("exit 1", id=job_id)
+    says(daemon, "run-now waited --wait", code=1)
+    says(daemon, "run-now hooked")
+    notified = daemon.user_home / "notified"
+    assert wait_for(lambda: notified.exists() and notified.read_text()) == (
+        "trouble hooked\n"
+    )
+    assert daemon.ask("status")["trouble"] == 3
+
+
+@pytest.mark.parametrize("ids", ["", "job"])
+def test_resume_says_that_a_job_runs_at_once(daemon, ids):
+    says(daemon, "add --name job --every 1s -- true")
+    says(daemon, f"pause {ids}")
+    wait_for(lambda: "is due" in daemon.json("show", "job")["last_slot"])
+    assert "resumed job; it runs now, to catch up\n" in says(daemon, f"resume {ids}")
+
+
+def test_doctor_notes_an_interval_that_has_not_begun_and_its_command_restarts_it(
+    daemon,
+):
+    anchor = "2999-01-01T00:00:00Z"
+    daemon.add(schedule={"kind": "every", "seconds": 5400, "anchor": anchor})
+    [note] = json.loads(daemon.cli("--json", "doctor").stdout)["notes"]
+    assert "next run: " in says(daemon, note[note.index("update") :])
+    assert daemon.state()["next_run_at"] < anchor

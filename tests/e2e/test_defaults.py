@@ -228,6 +228,7 @@ def test_apply_warns_of_each_limit_that_it_lifts_and_the_lines_keep_them(user):
         (STRICT, "", "persistent = true", []),
         ((1, 1, 1), "persistent = false", "", []),
         (SAFE, "at_boot = true", "", ["timeout"]),
+        (SAFE, "at_boot = true", "persistent = true", ["timeout"]),
         (BOOT, "", "", []),
     ],
 )

@@ -357,3 +357,12 @@ def test_stop_and_remove_end_the_run_as_interrupted(daemon, cmd):
     assert (record["status"], record["exit_code"]) == ("interrupted", 0)
     assert not is_alive(pid)
     assert len(daemon.history()) == len(daemon.ask("list")) == (cmd == "stop")
+
+
+def test_a_slot_waits_for_the_directory_of_a_job_with_a_check(daemon):
+    disk = daemon.root / "disk"
+    daemon.add("pwd", schedule=in_seconds(0), cwd=str(disk), wait_for=["true"])
+    wait_for(lambda: "cannot enter" in str(daemon.ask("get", id="job")["health"]))
+    assert daemon.history() == []
+    disk.mkdir()
+    assert daemon.history(at_least=1)[0]["stdout"] == f"{disk}\n"

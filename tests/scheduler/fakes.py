@@ -195,16 +195,16 @@ class FakeProcess:
         machine.processes.append(self)
         machine.on_spawn(self)
         timeout = Outcome.timed_out(launch.timeout_seconds, "process group killed")
-        self._later(launch.timeout_seconds, self._end, timeout, launch.grace_seconds)
+        self.later(launch.timeout_seconds, self._end, timeout, launch.grace_seconds)
         match launch.command:
             case ["true", *_]:
-                self._later(0, self.exit, 0)
+                self.later(0, self.exit, 0)
             case ["false", *_]:
-                self._later(0, self.exit, 1)
+                self.later(0, self.exit, 1)
             case ["exit", code, *_]:
-                self._later(0, self.exit, int(code))
+                self.later(0, self.exit, int(code))
             case ["take", seconds, *_]:
-                self._later(float(seconds), self.exit, 0)
+                self.later(float(seconds), self.exit, 0)
             case ["has", thing, *_]:
                 self._look_for(thing, machine)
             case ["osascript", *_] if "desktop" in machine.things and self.is_dialog:
@@ -220,7 +220,7 @@ class FakeProcess:
     def _look_for(self, thing, machine):
         if thing not in machine.things:
             self.write("stderr", f"looking\nno {thing} here\n".encode())
-        self._later(0, self.exit, int(thing not in machine.things))
+        self.later(0, self.exit, int(thing not in machine.things))
 
     def _never_start(self, status, detail):
         self.started.callback(None)
@@ -256,11 +256,11 @@ class FakeProcess:
         if self._life.step():
             self._verdict = self._verdict or verdict
             if self.launch.command[0] == "stubborn":
-                self._later(grace_seconds, self.exit, None, 9)
+                self.later(grace_seconds, self.exit, None, 9)
             else:
-                self._later(0, self.exit, None, 15)
+                self.later(0, self.exit, None, 15)
 
-    def _later(self, seconds, *call):
+    def later(self, seconds, *call):
         self._timers.append(self._clock.callLater(seconds, *call))
 
 

@@ -1,109 +1,264 @@
-"""A laptop's month: asleep at night, off at weekends, a flight there and back, and
-a disk that is plugged in on some days.
+"""A laptop's month: asleep at night, off at weekends, a flight there and back, four
+days asleep over Easter, and a disk that is plugged in on some days.
 
-The jobs have only what --every, --wait-for and --group give them.
+The jobs come in through the real commands, with nothing given but their schedules.
 """
 
+import contextlib
+import io
 import itertools
+import json
+import plistlib
+import shlex
+import time as system_time
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from bosssched.model.instant import SECOND
-from bosssched.model.spec import PERSISTENT
+from bosssched.cli.command import Command
+from bosssched.cli.main import parse
+from bosssched.model.instant import DAY, SECOND
+from bosssched.scheduler.interfaces import Role
 from tests.scheduler.world import World
 
 BERLIN, NEW_YORK = ZoneInfo("Europe/Berlin"), ZoneInfo("America/New_York")
 MONDAY = date(2027, 3, 1)  # Both zones change their clocks in this month.
-WORKDAYS = [MONDAY + timedelta(n) for n in range(33) if n % 7 < 5]
+EASTER = [date(2027, 3, 26), date(2027, 3, 29)]
+WEEKDAYS = [MONDAY + timedelta(n) for n in range(33) if n % 7 < 5]
+WORKDAYS = [day for day in WEEKDAYS if day not in EASTER]
 ABROAD = [day for day in WORKDAYS if 10 <= day.day <= 17 and day.month == 3]
 DISK_DAYS = [day for day in WORKDAYS if day.weekday() in (0, 3) and day not in ABROAD]
-NEEDS_DISK = {"wait_for": ["has", "disk"], "group": "repo"}
+BOOT_DAYS = [day for day in WORKDAYS if day.weekday() == 0]
+WEEKLY = sorted({day.isocalendar().week: day for day in WORKDAYS[::-1]}.values())
+MONTHLY = [MONDAY, date(2027, 4, 1)]
+
+# Each job's options, and the days on which it could run.
+ADDED = {
+    "every-day": ("--every day --at 02:30", WORKDAYS),
+    "every-week": ("--every week", WEEKLY),
+    "every-month": ("--every month", MONTHLY),
+    "cron": ("--cron '30 2 * * *'", WORKDAYS),
+    "cron-local": ("--cron '30 2 * * *' --tz local", WORKDAYS),
+    "cron-weekly": ("--cron '0 4 * * mon' --tz local", WEEKLY),
+    "report": ("--every weekday --at 10:00", WORKDAYS),
+    "in": ("--in 20m", [MONDAY]),
+    "at": ("--at 23:30", [MONDAY]),
+    "at-date": ("--at '2027-03-06 12:00' --tz Europe/Berlin", [date(2027, 3, 8)]),
+    "at-boot": ("--at-boot", BOOT_DAYS),
+}
+TOML = """
+[jobs.toml]
+cron = "30 2 * * *"
+command = ["work"]
+
+[jobs.toml-zone]
+cron = "30 2 * * *"
+tz = "Europe/Berlin"
+command = ["work"]
+
+[jobs.toml-at]
+at = 2027-03-02T03:00:00Z
+command = ["work"]
+"""
+IMPORTED = {
+    "crontab": b"30 2 * * * nightly\n0 4 * * 1 weekly\n@reboot serve\n",
+    "agent.plist": plistlib.dumps(
+        {
+            "Label": "agent",
+            "ProgramArguments": ["/opt/work"],
+            "StartCalendarInterval": {"Hour": 2, "Minute": 30},
+        }
+    ),
+    "timer.timer": b"[Timer]\nOnCalendar=*-*-* 02:30\n",
+}
+COULD_RUN = {name: days for name, (_, days) in ADDED.items()} | {
+    "toml": WORKDAYS,
+    "toml-zone": WORKDAYS,
+    "toml-at": [date(2027, 3, 2)],
+    "nightly": WORKDAYS,
+    "weekly": WEEKLY,
+    "serve": BOOT_DAYS,
+    "agent": WORKDAYS,
+    "timer": WORKDAYS,
+}
+NEEDS_DISK = "--wait-for 'has disk' --group repo"
 
 
 def zone_on(day):
     return NEW_YORK if day in ABROAD else BERLIN
 
 
-def seconds_until(world, day, hour, minute=0):
-    moment = datetime.combine(day, time(hour, minute), zone_on(day))
-    return moment.timestamp() - world.clock.wall() / SECOND
+def day_of(instant):
+    return datetime.fromtimestamp(instant / SECOND, BERLIN).date()
+
+
+class Laptop(World):
+    """``serve`` runs until it is ended, and any other job for a quarter of an hour."""
+
+    cli = "boss-sched"  # With request, this makes it the commands' client.
+
+    def __init__(self):
+        self.all_records, self.notices = [], []
+        super().__init__("2027-02-28T20:00:00Z")
+        self.clock.zone_name = BERLIN.key
+        self.machine.on_spawn = self.on_spawn
+        self.down_for(0)
+
+    def request(self, cmd, **fields):
+        return self.ask(cmd, **fields)
+
+    def type(self, line):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", BERLIN.key)
+            patch.setattr(Command, "client", self)
+            patch.setattr(system_time, "time_ns", self.clock.wall)
+            printed = io.TextIOWrapper(io.BytesIO())
+            with contextlib.redirect_stdout(printed):
+                assert not parse(shlex.split(line)).run()
+        printed.seek(0)
+        return printed.read()
+
+    def on_commit(self, snapshot, records, forgotten):
+        self.all_records += records
+
+    def on_spawn(self, process):
+        launch = process.launch
+        if launch.role is Role.NOTIFIER:
+            for job_id in launch.env["BOSS_SCHED_JOB_IDS"].split():
+                event, now = launch.env["BOSS_SCHED_EVENT"], self.clock.wall()
+                self.notices.append((job_id, event, now, self.history(job_id)))
+        elif launch.role is Role.RUN and "serve" not in str(launch.command):
+            process.later(900, process.exit, 0)
+
+    def history(self, job_id):
+        return [record for record in self.all_records if record.job_id == job_id]
+
+    def seconds_until(self, day, hour, minute=0):
+        moment = datetime.combine(day, time(hour, minute), zone_on(day))
+        return moment.timestamp() - self.clock.wall() / SECOND
+
+    def live_the_month(self):
+        for day in WORKDAYS:
+            asleep = self.seconds_until(day, 9)
+            self.clock.zone_name = zone_on(day).key
+            self.reboot(asleep) if day in BOOT_DAYS else self.step(asleep)
+            self.advance(43)
+            self.machine.things.add("network")
+            self.advance(self.seconds_until(day, 9, 10))
+            if day in DISK_DAYS:
+                self.machine.things.add("disk")
+            self.advance(self.seconds_until(day, 10, 59))
+            self.machine.things -= {"disk", "network"}
+            if day.weekday() == 4:
+                self.shut_down()
+        return self
 
 
 @pytest.fixture(scope="module")
-def month():
-    world = World("2027-02-28T20:00:00Z")
-    world.clock.zone_name = BERLIN.key
-    world.all_records = []
-    world.on_commit = lambda _, records, __: world.all_records.extend(records)
-    world.down_for(0)
-    for name, when, command, fields in [
-        ("backup", "30 2 * * *", "take 1200", NEEDS_DISK),
-        ("verify", "0 4 * * 1", "take 600", NEEDS_DISK),
-        ("report", "0 10 * * 1-5", "true", {}),
-        ("fetch", {"kind": "every", "seconds": 2700}, "true", {}),
-    ]:
-        world.add(when, command, "local", name, **PERSISTENT, **fields)
-    for day in WORKDAYS:
-        asleep = seconds_until(world, day, 9)
-        world.clock.zone_name = zone_on(day).key
-        world.reboot(asleep) if day.weekday() == 0 else world.step(asleep)
-        world.advance(seconds_until(world, day, 9, 10))
-        if day in DISK_DAYS:
-            world.machine.things.add("disk")
-        world.advance(seconds_until(world, day, 11))
-        world.machine.things.discard("disk")
-        if day.weekday() == 4:
-            world.shut_down()
-    return world
+def healthy(tmp_path_factory):
+    laptop, files = Laptop(), tmp_path_factory.mktemp("files")
+    for name, (when, _) in ADDED.items():
+        laptop.type(f"add --name {name} {when} -- work")
+    laptop.type("add --name fetch --every 59m -- work")
+    laptop.type("add --name sync --every day --wait-for 'has network' -- work")
+    (files / "timer.service").write_text("[Service]\nExecStart=/opt/work\n")
+    for name, content in IMPORTED.items():
+        (files / name).write_bytes(content)
+    sources = shlex.join(str(files / name) for name in IMPORTED)
+    for text in (TOML, laptop.type(f"import {sources}")):
+        (files / "jobs.toml").write_text(text)
+        laptop.type(f"apply {files}/jobs.toml")
+    return laptop.live_the_month()
 
 
-def records(month, job_id):
-    return [record for record in month.all_records if record.job_id == job_id]
-
-
-def days_run(month, job_id):
-    moments = (each.started_at / SECOND for each in records(month, job_id))
-    return [datetime.fromtimestamp(each, BERLIN).date() for each in moments]
-
-
-def test_each_job_ran_once_in_each_period_in_which_it_could(month):
-    assert {record.status for record in month.all_records} == {"success"}
-    assert days_run(month, "report") == WORKDAYS
-    assert days_run(month, "backup") == DISK_DAYS
-    weeks = {day.isocalendar().week: day for day in reversed(DISK_DAYS)}
-    assert days_run(month, "verify") == sorted(weeks.values())
-    assert sorted(set(days_run(month, "fetch"))) == WORKDAYS
-
-
-def test_the_report_came_at_ten_wherever_the_laptop_was(month):
-    for day, record in zip(WORKDAYS, records(month, "report"), strict=True):
-        moment = datetime.fromtimestamp(record.started_at // SECOND, zone_on(day))
-        assert (moment.time(), record.trigger) == (time(10), "schedule")
-
-
-def test_every_other_slot_is_counted_in_a_record_that_says_why(month):
-    backups, fetches = records(month, "backup"), records(month, "fetch")
-    assert sum(r.missed_slots for r in backups) == (DISK_DAYS[-1] - MONDAY).days + 1
-    anchor = month.jobs["fetch"].spec.schedule.anchor
-    grid = (month.state("fetch").next_run_at - anchor) // (2700 * SECOND)
-    assert sum(r.missed_slots for r in fetches) == grid - 1
-    assert {r.waited_for for r in backups if r.missed_slots > 1} <= {"check", "group"}
-    assert {r.waited_for for r in fetches if r.missed_slots > 1} == {"wake"}
-
-
-def test_the_group_never_ran_together(month):
-    runs = sorted(
-        (each.started_at, each.finished_at)
-        for each in records(month, "backup") + records(month, "verify")
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    laptop, file = Laptop(), tmp_path_factory.mktemp("files") / "job.json"
+    schedule = {"kind": "cron", "expr": "0 4 * * 1", "tz": "local"}
+    file.write_text(
+        json.dumps({"name": "json", "schedule": schedule, "command": ["w"]})
     )
+    for line in [
+        f"--name backup --every day --at 02:30 {NEEDS_DISK} -- work",
+        f"--name verify --every week --at 04:00 {NEEDS_DISK} -- work",
+        "--name zone --cron '30 2 * * *' --tz Europe/Berlin -- work",
+        "--name offset --at 2027-03-02T03:00:00Z -- work",
+        f"--file {file}",
+    ]:
+        laptop.type(f"add {line}")
+    return laptop.live_the_month()
+
+
+def days_run(laptop, name):
+    """An imported line's id is its name and a hash."""
+    [job_id] = (
+        [name] if name in laptop.jobs else [k for k in laptop.jobs if name in k[:7]]
+    )
+    return [day_of(each.started_at) for each in laptop.history(job_id) if each.ran]
+
+
+@pytest.mark.parametrize("name", COULD_RUN)
+def test_each_job_ran_once_in_each_period_in_which_it_could(healthy, name):
+    # The weekdays' report also makes up for Easter, at the next wake.
+    extra = [date(2027, 3, 30)] if name == "report" else []
+    assert days_run(healthy, name) == sorted(COULD_RUN[name] + extra)
+
+
+def test_so_did_those_with_an_interval_or_a_check(healthy, troubled):
+    assert sorted(set(days_run(healthy, "fetch"))) == WORKDAYS
+    assert days_run(healthy, "sync") == WORKDAYS
+    assert days_run(troubled, "backup") == DISK_DAYS
+    weeks = {day.isocalendar().week: day for day in reversed(DISK_DAYS)}
+    assert days_run(troubled, "verify") == sorted(weeks.values())
+
+
+def test_a_healthy_home_sends_nothing(healthy):
+    assert healthy.messages == []
+    # A shutdown cuts these two short, and their next runs make up for it.
+    unwell = {r.job_id[:5] for r in healthy.all_records if r.status != "success"}
+    assert unwell == {"serve", "fetch"}
+
+
+def test_the_report_came_at_ten_wherever_the_laptop_was(healthy):
+    on_time = [r for r in healthy.history("report") if r.trigger == "schedule"]
+    for day, record in zip(WORKDAYS, on_time, strict=True):
+        moment = datetime.fromtimestamp(record.started_at // SECOND, zone_on(day))
+        assert moment.time() == time(10)
+
+
+def test_every_other_slot_is_counted_in_a_record_that_says_why(healthy, troubled):
+    backups, fetches = troubled.history("backup"), healthy.history("fetch")
+    assert sum(r.missed_slots for r in backups) == (DISK_DAYS[-1] - MONDAY).days + 1
+    assert {r.waited_for for r in backups if r.missed_slots > 1} <= {"check", "group"}
+    anchor = healthy.jobs["fetch"].spec.schedule.anchor
+    grid = (healthy.state("fetch").next_run_at - anchor) // (59 * 60 * SECOND)
+    assert sum(r.missed_slots + r.dropped_slots for r in fetches) == grid - 1
+
+
+def test_the_group_never_ran_together(troubled):
+    records = troubled.history("backup") + troubled.history("verify")
+    runs = sorted((each.started_at, each.finished_at) for each in records)
     assert all(a[1] <= b[0] for a, b in itertools.pairwise(runs))
 
 
-def test_its_owner_heard_only_of_the_disk_that_stayed_away(month):
-    assert {job_id for _, ids in month.news for job_id in ids.split()} == {
-        "backup",
-        "verify",
-    }
-    assert month.news[-1][0] == "recovered"
+def test_the_contracts_forms_were_skipped_and_their_owner_was_told(troubled):
+    for job_id in ("zone", "offset", "json"):
+        assert {record.status for record in troubled.history(job_id)} == {"skipped"}
+    told = {job_id for job_id, event, *_ in troubled.notices if event == "trouble"}
+    assert told == {"zone", "offset", "json", "backup"}
+
+
+def test_every_notice_was_true(troubled):
+    for job_id, event, at, history in troubled.notices:
+        last = history[-1]
+        if event == "recovered":
+            assert last.status == "success"
+            assert at - last.finished_at < 5 * SECOND
+        elif job_id == "backup":
+            assert at - last.finished_at > 3 * DAY
+            assert day_of(at) not in DISK_DAYS
+        else:
+            assert last.status == "skipped"
+    lines = "\n".join(troubled.messages).splitlines()
+    assert all("waits for its check" in line for line in lines if "overdue" in line)

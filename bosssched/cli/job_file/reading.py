@@ -85,7 +85,9 @@ class JobFile:
         for job_id, fields in differences.items():
             for field in filter(fields.__contains__, PERSISTENT):
                 key, (old, new) = KEY_OF[field], fields[field]
-                is_given = self._options_of(job_id).keys() & {key, "persistent"}
+                # If the job had its limits, "persistent" is not what lifts this one.
+                givers = {key} if old == PERSISTENT[field] else {key, "persistent"}
+                is_given = self._options_of(job_id).keys() & givers
                 if not is_given and (new > old or new == 0):  # 0 failures is no limit.
                     old, new = as_typed(field, old), as_typed(field, new)
                     value = old if old.isdigit() else f'"{old}"'
