@@ -11,6 +11,7 @@ import sys
 from bosssched.errors import SchedulerError
 
 DEFAULT = "~/.boss/scheduler"
+LOCK_NAME = "scheduler.lock"
 _LONGEST_SOCKET_PATH = 103 if sys.platform == "darwin" else 107
 
 
@@ -26,7 +27,7 @@ class Home:
         self.backup = os.path.join(self.path, "jobs.backup.json")
         self.history = os.path.join(self.path, "history")
         self.output = os.path.join(self.path, "output")
-        self.lock = os.path.join(self.path, "scheduler.lock")
+        self.lock = os.path.join(self.path, LOCK_NAME)
         self.socket = os.path.join(self.path, "scheduler.sock")
         self.log = os.path.join(self.path, "daemon.log")
         self.pids = os.path.join(self.path, "live", "pids")

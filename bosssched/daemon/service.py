@@ -13,12 +13,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from twisted.application.service import MultiService, Service
-from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.internet.defer import Deferred, maybeDeferred, succeed
 from twisted.internet.error import ReactorNotRunning
 from twisted.logger import Logger
 
 from bosssched import __version__
 from bosssched.daemon.clock import SystemClock, install_reactor, seconds_awake
+from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.handlers import Handlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.listener import Listener
@@ -31,21 +32,37 @@ from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signal
 from bosssched.daemon.store import ThreadedStore
 from bosssched.errors import SchedulerError
 from bosssched.home import Home
+from bosssched.model.requests import Request, Watch
 from bosssched.scheduler.engine import Engine
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import Contents, read_state
 from bosssched.text import counted
 
+_RECOVERY_SECONDS = 2
 _log = Logger()
 
 
 class EngineService(Service):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._recovery: Deferred[None] = succeed(None)
 
     def startService(self) -> None:
         super().startService()
-        self._engine.start()
+        engine, stored = self._engine, self._engine.snapshot
+        jobs = stored.jobs.values()
+        engine.start()
+        # With no boot noted, the jobs' health has yet to be worked out.
+        if any(job.state.running or not stored.home.boot for job in jobs):
+            self._recovery = Deferred.fromCoroutine(engine.when_recovered())
+            self._recovery.addTimeout(_RECOVERY_SECONDS, engine.clock)
+            self._recovery.addErrback(lambda _: None)  # Then we answer as things are.
+
+    async def when_recovered(self) -> None:
+        """Wait, though not for long, until answers would no longer be out of date."""
+        turn: Deferred[None] = Deferred()
+        self._recovery.addBoth(lambda _: turn.callback(None))
+        await turn
 
     def stopService(self) -> Deferred[None]:
         super().stopService()
@@ -123,9 +140,16 @@ class Daemon(MultiService):
         engine.ticks.listeners.append(lambda _: self._guard_home())
         history = HistoryHandlers(engine, store)
         handlers = Handlers(engine, history, home.path, runner.path)
-        clients = Clients(handlers.answer, descriptors, clock)
+        engine_service = EngineService(engine)
+
+        async def answer(request: Request, caller: Caller) -> object:
+            if not isinstance(request, Watch):  # It would miss recovery's events.
+                await engine_service.when_recovered()
+            return await handlers.answer(request, caller)
+
+        clients = Clients(answer, descriptors, clock)
         self._listener = Listener(reactor, home.socket, clients)
-        for service in (store, self._listener, EngineService(engine)):
+        for service in (store, self._listener, engine_service):
             service.setServiceParent(self)
 
     def _start_the_rest(self) -> None:

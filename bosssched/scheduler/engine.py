@@ -174,6 +174,12 @@ class Engine:
             raise SchedulerError(f"job is not running: {run_id} is over", "not_running")
         return self.processes.runs[run_id]
 
+    async def when_recovered(self) -> None:
+        """After ``start``: wait for the first round, and for stale runs' records."""
+        await self._when_idle()
+        for run in [self.processes.runs[key] for key in self.processes.stale_runs]:
+            await run.when_recorded()
+
     def wait_of(self, job: Job) -> Wait | None:
         return self._waiting.waits.get(job.id)
 

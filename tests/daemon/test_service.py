@@ -4,6 +4,7 @@ import os
 import runpy
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
@@ -14,6 +15,7 @@ from twisted.trial.unittest import SynchronousTestCase
 from bosssched.daemon import clock, service, tap
 from bosssched.daemon.lock import HomeLock
 from bosssched.daemon.service import Daemon, EngineService
+from bosssched.scheduler.engine import Engine
 from tests.daemon.wire import temporary_home
 from tests.scheduler.world import World
 
@@ -171,6 +173,31 @@ class EngineServiceTests(SynchronousTestCase):
         self.successResultOf(stopped)
         self.assertEqual([each.status for each in world.records()], ["interrupted"])
         self.assertFalse(world.clock.getDelayedCalls())
+
+    def restart(self, world):
+        """Give what a question waits for, while the first round waits for the disk."""
+        world.crash()
+        with patch.object(Engine, "start"):
+            world.boot()
+        self.patch(world.store, "recent", lambda job_ids: Deferred())
+        engine = EngineService(world.engine)
+        engine.startService()
+        return Deferred.fromCoroutine(engine.when_recovered())
+
+    def test_with_nothing_to_recover_no_question_waits(self):
+        world = World()
+        world.add()
+        self.successResultOf(self.restart(world))
+
+    def test_questions_wait_for_recovery_for_two_seconds_at_most(self):
+        world = World()
+        world.add(command="sleep 99")
+        world.run_now()
+        recovered = self.restart(world)
+        world.advance(1.9)
+        self.assertNoResult(recovered)
+        world.advance(0.1)
+        self.successResultOf(recovered)
 
 
 class AwakeClockTests(SynchronousTestCase):

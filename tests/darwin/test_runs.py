@@ -1,5 +1,9 @@
 """The tests of runs that meet a Darwin branch, again under the stand-ins."""
 
+from tests.e2e.test_lifecycle import (  # noqa: F401
+    test_a_daemon_on_a_copy_leaves_hooks_checks_and_the_notifier_alone,
+    test_a_daemon_on_a_copy_of_the_home_leaves_the_originals_run_alone,
+)
 from tests.e2e.test_runs import (  # noqa: F401
     test_a_crash_leaves_no_check_behind,
     test_a_record_has_the_duration_and_the_cpu_time,

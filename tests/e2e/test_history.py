@@ -223,7 +223,6 @@ def test_report_counts_slots_says_why_and_exits_1_for_trouble(sandbox):
         {"status": "failed", "hours_ago": 24, "exit_code": 3},
     ]
     seed(sandbox, runs, consecutive_failures=1)
-    wait_for(lambda: sandbox.ask("status")["trouble"])  # The first round works it out.
     done = sandbox.cli("report")
     assert done.returncode == 1
     assert done.stdout.splitlines()[1].split() == (

@@ -3,15 +3,26 @@
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from copy import copy
 from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
 
-from tests.e2e.harness import BIN, EXECUTABLE, NEVER, Refused, is_alive, wait_for
+from tests.e2e.harness import (
+    BIN,
+    EXECUTABLE,
+    NEVER,
+    Refused,
+    in_seconds,
+    is_alive,
+    wait_for,
+)
 
 LAUNCHERS = {
     "cli": [EXECUTABLE, "daemon"],
@@ -328,3 +339,108 @@ def test_a_process_is_signalled_only_if_it_is_provably_the_runs(
     store(sandbox, entry({"running": running | difference}))
     assert sandbox.start().history(at_least=1)[0]["status"] == "interrupted"
     assert is_alive(process.pid) is not is_ours
+
+
+def copy_of(daemon):
+    """The same user, with a copy of the home as it is now."""
+    twin = copy(daemon)
+    twin.home = daemon.root / "copy"
+    twin.env = daemon.env | {"BOSS_SCHED_HOME": str(twin.home)}
+    daemon.process.send_signal(signal.SIGSTOP)  # Or a file may go during the copy.
+    subprocess.run(["cp", "-a", daemon.home, twin.home], check=True)
+    daemon.process.send_signal(signal.SIGCONT)
+    return twin
+
+
+@pytest.mark.parametrize("case", ["plain", "empty environment", "no pid", "no leader"])
+def test_a_daemon_on_a_copy_of_the_home_leaves_the_originals_run_alone(daemon, case):
+    script = {
+        "empty environment": f"exec env -i SANDBOX=$SANDBOX /bin/sh -c '{SLEEPER}'",
+        "no leader": "trap '' TERM; sleep 999 & echo $! > pid",
+    }.get(case, SLEEPER)
+    daemon.add(script, kill_grace_seconds=99)
+    daemon.ask("run_now", id="job")
+    pid, twin = daemon.pid_from("pid"), copy_of(daemon)
+    if case == "no pid":
+        forget_the_pid(twin)
+    [record] = twin.start().history(at_least=1)
+    assert record["status"] == "interrupted"
+    assert f"left to the daemon that started it (pid {daemon.pid})" in record["detail"]
+    assert twin.stop() == 0
+    assert is_alive(pid) and daemon.state()["running"]
+
+
+def test_a_daemon_on_a_copy_leaves_hooks_checks_and_the_notifier_alone(daemon):
+    def once(name):
+        return ["sh", "-c", f"[ -e {name} ] || {{ echo $$ > {name}; exec sleep 99; }}"]
+
+    daemon.run("false", id="failing", on_failure=once("hook"), on_failure_after=1)
+    daemon.add(schedule=in_seconds(0), wait_for=once("check"))
+    with daemon.connect() as client:
+        client.send({"cmd": "notify", "notify": once("notifier"), "test": True})
+        pids = [daemon.pid_from(name) for name in ("hook", "check", "notifier")]
+        twin = copy_of(daemon).start()
+        twin.history(at_least=1)
+        assert twin.stop() == 0
+        assert all(map(is_alive, pids))
+
+
+@pytest.mark.parametrize("way", ["moved", "linked", "copied"])
+def test_orphans_are_ended_wherever_their_home_is_after_the_crash(daemon, way):
+    pid, _ = crash_during(daemon, SLEEPER)
+    old, daemon.home = daemon.home, daemon.root / "new"
+    command = {"moved": ["mv"], "linked": ["ln", "-s"], "copied": ["cp", "-a"]}[way]
+    subprocess.run([*command, old, daemon.home], check=True)
+    daemon.start(env={"BOSS_SCHED_HOME": str(daemon.home)}).history(at_least=1)
+    assert not is_alive(pid)
+
+
+def test_a_stranger_with_the_dead_daemons_pid_spares_no_orphan(sandbox):
+    stranger = sandbox.spawn(["sleep", "999"])
+    run_id = f"r20270301090000-{stranger.pid}-1"
+    script = ["sh", "-c", 'echo $$ > "$HOME/pid"; exec sleep 999']
+    sandbox.spawn(script, env={"BOSS_SCHED_RUN_ID": run_id}, start_new_session=True)
+    pid, now = sandbox.pid_from("pid"), datetime.now(UTC).isoformat()
+    running = {"run_id": run_id, "started_at": now, "trigger": "manual"}
+    store(sandbox, entry({"running": running}))
+    sandbox.start().history(at_least=1)
+    assert (is_alive(pid), is_alive(stranger.pid)) == (False, True)
+
+
+def first_connection(sandbox):
+    """Start a daemon, and connect before it has done anything."""
+
+    def connect():
+        with suppress(OSError):
+            return sandbox.connect()
+
+    sandbox.process = sandbox.spawn()
+    return wait_for(connect)
+
+
+def test_the_first_answers_after_a_crash_have_the_interrupted_run(daemon):
+    slow_to_end = "trap 'sleep 0.3; exit' TERM; echo $$ > pid; sleep 999 & wait"
+    crash_during(daemon, slow_to_end)
+    with first_connection(daemon) as client, daemon.connect() as other:
+        client.send({"cmd": "history", "id": "job"}, {}, {"cmd": "list"})
+        other.send({"cmd": "status"})
+        history, bad, jobs = (client.receive() for _ in range(3))
+        assert other.receive()["result"]["running"] == 0
+    assert [record["status"] for record in history["result"]] == ["interrupted"]
+    assert bad["code"] == "bad_request"
+    assert jobs["result"][0]["state"]["running"] is None
+
+
+def test_a_long_recovery_holds_up_questions_only_at_first_and_no_watcher(daemon):
+    daemon.add(f"trap '' TERM; {SLEEPER}", kill_grace_seconds=999)
+    daemon.ask("run_now", id="job")
+    pid = daemon.pid_from("pid")
+    daemon.kill()
+    with first_connection(daemon) as client, daemon.connect() as watcher:
+        client.send({"cmd": "status"})
+        watcher.send({"cmd": "watch"})
+        assert watcher.receive() == {"event": "watching"}
+        assert not select.select([client.socket], [], [], 0)[0]
+        assert client.receive()["result"]["running"] == 1
+        os.kill(pid, signal.SIGKILL)
+        assert watcher.receive()["status"] == "interrupted"

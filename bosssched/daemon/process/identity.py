@@ -57,6 +57,25 @@ def environment_of(pid: int) -> dict[str, str] | None:
     return None
 
 
+def parent_of(pid: int) -> int | None:
+    if sys.platform == "darwin":
+        with suppress(psutil.Error):
+            return psutil.Process(pid).ppid()
+        return None
+    return int(fields[1]) if (fields := _stat(pid)) else None
+
+
+def open_files(pid: int) -> list[str]:
+    paths = []
+    with suppress(Exception):
+        if sys.platform == "darwin":
+            return [file.path for file in psutil.Process(pid).open_files()]
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                paths.append(os.readlink(f"/proc/{pid}/fd/{name}"))
+    return paths
+
+
 def all_pids() -> list[int]:
     if sys.platform == "darwin":
         return psutil.pids()

@@ -1,11 +1,13 @@
 """Finds what a dead daemon left running, and ends only what is provably its own.
 
 A pid alone proves nothing, since a stranger may have it by now. The proof is the
-leader's start time and boot, or the run's marks in a member's environment.
+leader's start time and boot, or the run's marks in a member's environment. A copy
+of a home has the same proofs, so nothing is ended while its own daemon lives.
 """
 
 import math
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -19,6 +21,7 @@ from zope.interface import implementer
 
 from bosssched.daemon.process import identity
 from bosssched.daemon.process.session import Scan, Session, scan
+from bosssched.home import LOCK_NAME
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
 from bosssched.scheduler.interfaces import IProcess, Trace
@@ -34,13 +37,17 @@ class StaleProcess:
         self._clock, self._kill_at = clock, math.inf
         self.stop("restarted", trace.grace_seconds)
         self.started = succeed(trace.leader)
-        self.ended = Deferred.fromCoroutine(self._end(session))
+        self.ended = Deferred.fromCoroutine(self._end(trace.key, session))
 
     def stop(self, reason: str, grace_seconds: int) -> None:
         deadline = self._clock.seconds() + grace_seconds
         self._kill_at = min(self._kill_at, deadline)
 
-    async def _end(self, session: int | None) -> Outcome:
+    async def _end(self, key: str, session: int | None) -> Outcome:
+        if session and (owner := _live_owner(key, session)):
+            left = f"it was left to the daemon that started it (pid {owner})"
+            detail = f"the home was copied while the run was live; {left}"
+            return Outcome(Status.INTERRUPTED, detail)
         found = "no process of it was found"
         with _log.failuresHandled("could not end a stale run"):
             if session:
@@ -66,6 +73,21 @@ def find_sessions(traces: Sequence[Trace]) -> Iterator[tuple[str, int]]:
         may_be_ours = live and leader.pid > 1 and leader.pid not in our_own
         if may_be_ours and (_lives(leader, trace) or any(map(is_marked, live))):
             yield trace.key, leader.pid
+
+
+def _live_owner(key: str, leader: int) -> int | None:
+    """The pid of the daemon that started a session, if that is still running.
+
+    A run's id names it, even once the leader has gone, and it is a leader's parent.
+    Every version keeps its lock file open, which tells it from whoever has adopted
+    an orphan or been given a dead daemon's pid.
+    """
+    named = re.match(r"r\d+-(\d{1,9})-", key)
+    for pid in (int(named[1]) if named else None, identity.parent_of(leader)):
+        files = identity.open_files(pid) if pid and pid != os.getpid() else []
+        if LOCK_NAME in map(os.path.basename, files):
+            return pid
+    return None
 
 
 def _guess_leader(marked: set[int], sessions: Scan) -> Leader:
