@@ -23,11 +23,13 @@ class CapTests(WireTestCase):
 
 
 class ShutdownTests(WireTestCase):
-    def test_only_a_request_with_no_reply_gets_the_error(self):
-        self.slow()
-        peers = [self.connect(get("slow")), self.connect()]
+    def test_a_request_under_way_is_answered_and_is_the_last(self):
+        slow = self.slow()
+        peers = [self.connect(get("slow") + get("b")), self.connect()]
         dismissed = Deferred.fromCoroutine(self.clients.dismiss_all())
-        self.assertEqual([each.answers() for each in peers], [["shutting_down"], []])
+        slow.callback("a")
+        self.clock.advance(0)
+        self.assertEqual([each.answers() for each in peers], [["a"], []])
         for peer in peers:
             self.assertNoResult(dismissed)
             self.assertTrue(peer.disconnecting)
@@ -37,9 +39,11 @@ class ShutdownTests(WireTestCase):
         self.assertEqual(self.clock.getDelayedCalls(), [])
 
     def test_a_client_that_does_not_read_has_two_seconds(self):
-        peer = self.connect()
+        self.slow()
+        peer, waiting = self.connect(), self.connect(get("slow"))
         Deferred.fromCoroutine(self.clients.dismiss_all())
         self.clock.advance(1.9)
         self.assertFalse(peer.disconnected)
         self.clock.advance(0.1)
-        self.assertTrue(peer.disconnected)
+        self.assertTrue(peer.disconnected and waiting.disconnected)
+        self.assertEqual((peer.answers(), waiting.answers()), ([], ["shutting_down"]))

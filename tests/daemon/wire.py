@@ -26,6 +26,7 @@ class Peer(StringTransport):
 
     is_reading = True
     has_closed = False
+    SEND_LIMIT = 128 << 10
 
     def __init__(self, clients):
         super().__init__()
@@ -51,6 +52,9 @@ class Peer(StringTransport):
         self.is_reading = True
         self.producer.resumeProducing()
 
+    def doWrite(self):
+        """All that was written has been sent."""
+
     def getHandle(self):
         return _Handle(self)
 
@@ -62,6 +66,9 @@ class _Handle:
     def send(self, data):
         if self._peer.has_closed:
             raise BrokenPipeError
+
+    def setsockopt(self, *_):
+        """There is no buffer to enlarge."""
 
 
 class Room:

@@ -3,6 +3,7 @@
 import json
 import resource
 import socket
+import sys
 import tempfile
 import threading
 from contextlib import ExitStack
@@ -294,3 +295,72 @@ def test_a_disabled_job_has_no_next_run_in_any_reply(daemon):
     ]
     assert {each["state"]["next_run_at"] for each in replies} == {None}
     assert daemon.ask("enable", id="job")["state"]["next_run_at"] == NEVER["at"]
+
+
+def fall_behind(daemon, watcher, events):
+    watcher.send({"cmd": "watch"})
+    assert watcher.receive() == {"event": "watching"}
+    job = {"schedule": NEVER, "command": ["true"]}
+    daemon.ask("apply", jobs=[job | {"name": f"j{n}"} for n in range(events)])
+
+
+def stop_until_dismissal(daemon):
+    """Return once the daemon has begun to send its clients away."""
+    with daemon.connect() as idle:
+        idle.send(STATUS)
+        idle.receive()
+        daemon.process.terminate()
+        assert idle.receive() is None
+
+
+def test_a_watcher_that_is_behind_at_a_stop_gets_every_event_and_its_reply(daemon):
+    with daemon.connect() as watcher:
+        fall_behind(daemon, watcher, 5000)
+        stop_until_dismissal(daemon)
+        *events, reply = iter(watcher.receive, None)
+    assert [each["job_id"] for each in events] == [f"j{n}" for n in range(5000)]
+    assert (reply["code"], daemon.process.wait(30)) == ("shutting_down", 0)
+
+
+@pytest.mark.parametrize("count", [1000, 5000])
+def test_a_watcher_that_reads_only_after_the_exit_can_account_for_all(daemon, count):
+    with daemon.connect() as watcher:
+        fall_behind(daemon, watcher, count)
+        assert daemon.stop() == 0
+        *events, reply = iter(watcher.receive, None)
+    lost = 0
+    if events[-1]["event"] == "events_lost":
+        lost = int(events.pop()["message"].split()[0])
+    assert (len(events) + lost, reply["code"]) == (count, "shutting_down")
+    assert lost == 0 or count > 1000 or sys.platform != "linux"
+
+
+def test_only_so_many_events_are_held_for_a_watcher_that_does_not_read(daemon):
+    with daemon.connect() as watcher:
+        fall_behind(daemon, watcher, 8000)
+        job = {"schedule": NEVER, "command": ["true"]}
+        others = [job | {"name": f"k{n}"} for n in range(8000)]
+        daemon.ask("apply", jobs=others, prune=True)
+        assert any(watcher.receive()["event"] == "events_lost" for _ in range(20_000))
+
+
+@pytest.mark.parametrize("cmd", ["run_now", "logs"])
+@pytest.mark.parametrize("reads", ["during the stop", "after the exit"])
+def test_a_follower_that_is_behind_at_a_stop_gets_its_record(daemon, cmd, reads):
+    daemon.add("seq 200000; echo > ready; sleep 999")
+    if cmd == "logs":
+        daemon.ask("run_now", id="job")
+    with daemon.connect() as follower:
+        follower.send({"cmd": cmd, "id": "job", "follow": True})
+        first = follower.receive()
+        daemon.lines("ready")
+        stop_until_dismissal(daemon)
+        if reads == "after the exit":
+            assert daemon.process.wait(30) == 0
+        *events, reply = first, *iter(follower.receive, None)
+    assert reply["result"]["status"] == "interrupted"
+    whole = "".join(f"{n + 1}\n" for n in range(200_000))
+    if reads == "after the exit":
+        assert "the rest was not read" in events.pop()["text"]
+        whole = whole[: sum(len(each["text"]) for each in events)]
+    assert "".join(each["text"] for each in events) == whole

@@ -18,4 +18,7 @@ class Caller(Protocol):
         """Fires when the client has read most of what was sent, usually at once."""
 
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
-        """Cancel *waiting* if the client has gone, or when it goes."""
+        """Cancel *waiting* once the client has gone, or a shutdown gives it up."""
+
+    def until_shutdown(self, waiting: Deferred[T]) -> Deferred[T]:
+        """Like ``may_leave``, for a wait that a shutdown must not sit out."""

@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any
 
 from attrs import frozen
-from twisted.internet.defer import Deferred, TimeoutError
+from twisted.internet.defer import CancelledError, Deferred, TimeoutError
 
 from bosssched.cron.zones import load_zone
 from bosssched.daemon.control.caller import Caller
@@ -40,6 +40,7 @@ from bosssched.store.lines import Line
 MOST_RECORDS = 10_000
 MOST_OUTPUT = 32 << 20
 _STATUS_SECONDS = 1
+_NOT_READ = "\n[... the rest was not read before the scheduler shut down ...]\n"
 Reply = dict[str, Any]
 
 
@@ -102,7 +103,10 @@ class HistoryHandlers:
 
     async def follow(self, run: LiveRun, caller: Caller) -> object:
         """Send the run's output from its beginning, and return its record."""
-        await self._send_output(run.job_id, run.id, caller, follow=True)
+        try:
+            await self._send_output(run.job_id, run.id, caller, follow=True)
+        except CancelledError:  # A shutdown can wait no longer, but has the record.
+            caller.send({"event": "output", "stream": "stderr", "text": _NOT_READ})
         return record_reply(await caller.may_leave(run.when_recorded()))
 
     async def about(self, job: Job) -> Reply:

@@ -6,7 +6,9 @@ do, with no accounting between them.
 """
 
 import json
+import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred, DeferredList, succeed
@@ -31,6 +33,7 @@ T = TypeVar("T")
 
 READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
 _FAREWELL_SECONDS = 2
+_LAST_BYTES = 1 << 20  # The socket is asked to take this much for a client that is late.
 _TOO_LARGE = "bad request: it is over the limit of 8 MiB per request"
 _log = Logger()
 
@@ -56,6 +59,8 @@ class ControlProtocol(LineReceiver):
         self._waiting: Deferred[Any] | None = None  # Cancelled if the client leaves.
         self._is_busy = False  # A line has been taken, and the next must wait.
         self._owes_reply = self._is_dismissed = False
+        self._is_winding_up = False  # The request under way is the last.
+        self._idle: Deferred[Any] | None = None  # Cancelled when that begins.
         self._has_sent_all = False  # The client may still want its replies.
         self._has_left = False  # The client reads no more either.
 
@@ -120,13 +125,36 @@ class ControlProtocol(LineReceiver):
             waiting.cancel()
         return waiting
 
-    def dismiss(self) -> None:
-        """Close once the client has read what was sent.
+    def until_shutdown(self, waiting: Deferred[T]) -> Deferred[T]:
+        self._idle = waiting
+        if self._is_winding_up:
+            waiting.cancel()
+        return self.may_leave(waiting)
 
-        Only a shutdown does that while a request is waiting for its reply.
-        """
+    def wind_up(self) -> None:
+        """Close after the request under way, which may still have much to send."""
+        self._is_winding_up = True
+        if not self._owes_reply:
+            self.dismiss()
+        elif self._idle is not None:
+            self._idle.cancel()
+
+    def hang_up(self) -> None:
+        """Close now, and leave the last reply in the socket for the client to find."""
+        self._stop_waiting()
         if self._owes_reply:
             self.send(_error_reply(ShuttingDown()))
+        self.dismiss()
+        with suppress(OSError):
+            handle = self.transport.getHandle()
+            handle.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _LAST_BYTES)
+        # A socket takes more long after it has stopped telling the reactor so.
+        for _ in range(_LAST_BYTES // self.transport.SEND_LIMIT):
+            self.transport.doWrite()
+        self.transport.abortConnection()
+
+    def dismiss(self) -> None:
+        """Close once the client has read what was sent."""
         if self._is_open:
             self._is_dismissed = True
             self.transport.unregisterProducer()
@@ -147,6 +175,8 @@ class ControlProtocol(LineReceiver):
             reply = await self._reply_to(line)
             self._owes_reply, self._waiting = False, None
             self.send(reply)
+            if self._is_winding_up:
+                self.dismiss()
         await self.when_writable()
         await deferLater(self.factory.clock, 0)
         if self._is_open:
@@ -159,7 +189,8 @@ class ControlProtocol(LineReceiver):
         except SchedulerError as error:
             return _error_reply(error)
         except CancelledError:
-            return _error_reply(SchedulerError("the client has left"))
+            left = SchedulerError("the client has left")
+            return _error_reply(ShuttingDown() if self._is_winding_up else left)
         except Exception as error:
             _log.failure("could not answer a request")
             message = f"internal error: {error!r}"
@@ -214,11 +245,11 @@ class Clients(Factory):
             client.refuse(SchedulerError(message, "over_limit"))
 
     async def dismiss_all(self) -> None:
-        """Close every connection. A client has a moment to read its last reply."""
+        """Close every connection. A client that is behind has a moment to catch up."""
         clients = list(self.connected)
-        timer = self.clock.callLater(_FAREWELL_SECONDS, self._abort_all)
+        timer = self.clock.callLater(_FAREWELL_SECONDS, self._hang_up_all)
         for client in clients:
-            client.dismiss()
+            client.wind_up()
         await DeferredList([client.lost for client in clients])
         if timer.active():
             timer.cancel()
@@ -227,9 +258,9 @@ class Clients(Factory):
         self.connected.remove(client)
         self._descriptors.count(clients=-1)
 
-    def _abort_all(self) -> None:
+    def _hang_up_all(self) -> None:
         for client in list(self.connected):
-            client.transport.abortConnection()
+            client.hang_up()
 
 
 @implementer(IPushProducer)

@@ -10,7 +10,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NoReturn
 
-from twisted.internet.defer import Deferred, DeferredQueue, ensureDeferred
+from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, ensureDeferred
 
 from bosssched.daemon.control.caller import Caller
 from bosssched.errors import SchedulerError
@@ -36,25 +36,31 @@ async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
         if more.waiting:
             more.put(None)
 
+    def send(event: Event) -> None:
+        about = {"at": format_instant(event.at), "job_id": event.job_id}
+        caller.send(
+            {"event": event.kind, **about, **event.details, "message": event.message}
+        )
+
+    def send_loss(count: int) -> None:
+        message = f"{count} events were lost, because they were not read"
+        send(Event("events_lost", held[0].at, None, message))
+
     with events.listening(hold):
         caller.send({"event": "watching"})
-        while True:
-            await caller.may_leave(caller.when_writable() if held else more.get())
-            event = held[0]
-            if lost:
-                message = f"{lost} events were lost, because they were not read"
-                event, lost = Event("events_lost", event.at, None, message), 0
-            else:
-                held.popleft()
-            caller.send(
-                {
-                    "event": event.kind,
-                    "at": format_instant(event.at),
-                    "job_id": event.job_id,
-                    **event.details,
-                    "message": event.message,
-                }
-            )
+        try:
+            while True:
+                if not held:
+                    await caller.until_shutdown(more.get())
+                await caller.may_leave(caller.when_writable())
+                if lost:
+                    send_loss(lost)
+                    lost = 0
+                send(held.popleft())
+        except CancelledError:
+            if held:
+                send_loss(lost + len(held))
+            raise
 
 
 async def send_output(
