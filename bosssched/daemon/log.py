@@ -5,7 +5,6 @@ full disk or a pipe that nobody reads must not hold up the scheduler.
 """
 
 import os
-import threading
 import time
 from contextlib import suppress
 from queue import Full, Queue
@@ -13,6 +12,7 @@ from queue import Full, Queue
 from twisted.logger import ILogObserver, LogEvent, Logger, LogLevel, formatEvent
 from zope.interface import implementer
 
+from bosssched.daemon.threads import Thread
 from bosssched.scheduler.transaction import Event
 from bosssched.text import printable
 
@@ -38,7 +38,7 @@ class LogWriter:
     def __init__(self) -> None:
         self.descriptor = 2
         self._lines: Queue[str | None] = Queue(_MOST_WAITING)  # None stops it.
-        self._thread = threading.Thread(target=self._drain, name="log", daemon=True)
+        self._thread = Thread(target=self._drain, name="log")
 
     def __call__(self, event: LogEvent) -> None:
         ours = event.get("log_namespace", "").startswith("bosssched")

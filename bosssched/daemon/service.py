@@ -30,6 +30,7 @@ from bosssched.daemon.log import LogWriter, line, log_event
 from bosssched.daemon.process.runner import Runner
 from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signals
 from bosssched.daemon.store import ThreadedStore
+from bosssched.daemon.threads import NoThread
 from bosssched.errors import SchedulerError
 from bosssched.home import Home
 from bosssched.model.requests import Request, Watch
@@ -79,6 +80,7 @@ class Daemon(MultiService):
 
     # These are made at the start, from what the home holds.
     _lock: HomeLock
+    _runner: Runner
     _engine: Engine
     _listener: Listener
 
@@ -126,7 +128,7 @@ class Daemon(MultiService):
         clock, descriptors = SystemClock(reactor), Descriptors()
         files = FileStore(home, contents, _warn, self._lock.has_home)
         store = ThreadedStore(reactor, files)
-        runner = Runner(reactor, home.pids, descriptors, jobs_umask)
+        self._runner = runner = Runner(reactor, home.pids, descriptors, jobs_umask)
         self._engine = engine = Engine(
             contents.snapshot(),
             clock,
@@ -153,10 +155,11 @@ class Daemon(MultiService):
             service.setServiceParent(self)
 
     def _start_the_rest(self) -> None:
-        self.log.start()
         try:
+            self.log.start()
             # A reactor replaces signal handlers as it starts, so ours come after it.
             handle_signals(lambda: self.reactor.callFromThread(self._quit, 0))
+            self._runner.reserve_threads()
             _log.info(
                 "version {version} started in {home} with {jobs}, pid {pid}",
                 version=__version__,
@@ -167,6 +170,9 @@ class Daemon(MultiService):
             for service in self:
                 if not service.running:
                     service.startService()
+        except NoThread as error:
+            self.log.write_refusal(str(error), self.home.log)
+            os._exit(1)  # Nothing has run yet, and a clean stop needs the threads.
         except Exception:
             _log.failure("could not start")
             self._quit(1)

@@ -15,10 +15,10 @@ from twisted.internet.defer import Deferred, DeferredLock, succeed
 from twisted.internet.threads import deferToThreadPool
 from twisted.logger import Logger
 from twisted.python.failure import Failure
-from twisted.python.threadpool import ThreadPool
 from zope.interface import implementer
 
 from bosssched.daemon.live_output import LiveOutput
+from bosssched.daemon.threads import ThreadPool
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import DAY, Instant
 from bosssched.model.record import Record
@@ -46,8 +46,8 @@ class ThreadedStore(Service):
         self._reactor, self._files, self._wall = reactor, files, wall
         self.history = files.history
         self.outputs: dict[str, LiveOutput] = {}
-        self._writer = ThreadPool(0, 1, "writer")
-        self._readers = ThreadPool(0, _READERS, "readers")
+        self._writer = ThreadPool(1, 1, "writer")
+        self._readers = ThreadPool(1, _READERS, "readers")
         self._is_open = False
         self._tidying = DeferredLock()
         self._day: int | None = None  # The last on which the daily tidying began.

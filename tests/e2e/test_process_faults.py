@@ -118,3 +118,41 @@ def test_a_soft_limit_is_raised_only_when_runs_need_it(sandbox):
     )
     assert sandbox.stop() == 0
     assert sandbox.descendants() == []
+
+
+# Root is above ulimit -u, so this fails as the kernel would, while a file is there.
+AT_THE_LIMIT = """
+import errno, os, sys
+threads = []
+def hook(event, args):
+    is_full = lambda: os.path.exists(os.environ["SANDBOX"] + "/full")
+    if event == "subprocess.Popen" and is_full():
+        raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+    if event.startswith("_thread.start_"):
+        threads.append(event)
+        if is_full() or len(threads) > int(os.environ.get("THREADS", 999)):
+            raise RuntimeError("can't start new thread")
+sys.addaudithook(hook)
+"""
+LIMITED = [sys.executable, "-c", AT_THE_LIMIT + "from bosssched.cli.main import main; main()", "daemon"]
+
+
+def test_at_the_limit_on_processes_runs_name_it_and_all_else_goes_on(sandbox):
+    sandbox.start(LIMITED)
+    (sandbox.root / "full").touch()
+    job = {"schedule": in_seconds(0), "command": ["true"], "cwd": "/"}
+    sandbox.ask("apply", jobs=[job | {"name": f"j{n}"} for n in range(20)])
+    for number in range(20):
+        [record] = sandbox.history(f"j{number}", at_least=1)
+        assert record["status"] == "spawn_error"
+        assert "TasksMax" in record["detail"] and "ulimit -u" in record["detail"]
+    (sandbox.root / "full").unlink()
+    assert sandbox.run("true")["status"] == "success"
+    assert sandbox.stop() == 0
+    assert "Traceback" not in sandbox.log
+
+
+@pytest.mark.parametrize("threads", range(5))
+def test_a_daemon_that_cannot_have_its_threads_names_the_limit(sandbox, threads):
+    assert sandbox.spawn(LIMITED, env={"THREADS": str(threads)}).wait(30) == 1
+    assert "TasksMax" in sandbox.log and "Traceback" not in sandbox.log

@@ -5,28 +5,18 @@ and a job on a hung mount costs a single thread however often it is due.
 """
 
 from collections.abc import Callable, Hashable
-from functools import partial
-from threading import Thread
 from typing import Any, TypeVar
 
 from attrs import define, field
 from twisted.internet.defer import Deferred, TimeoutError, fail
 from twisted.internet.threads import deferToThreadPool
-from twisted.python.threadpool import ThreadPool
+
+from bosssched.daemon.threads import ThreadPool
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 1  # A call that has taken longer counts as stuck.
 _THREADS = 32  # Some are left even if all of 20 jobs are stuck.
-
-
-class _DaemonThreads(ThreadPool):
-    """Its threads don't hold up the exit, so it never has to be stopped.
-
-    Nor may it be: a child can ask to die with the thread that started it.
-    """
-
-    threadFactory = staticmethod(partial(Thread, daemon=True))  # type: ignore[assignment]
 
 
 @define
@@ -36,13 +26,19 @@ class _SharedCall:
 
 
 class Pool:
-    """Threads are made as they are first needed, and then kept."""
+    """Threads are made as they are first needed, and never stopped.
+
+    A child can ask to die with the thread that started it.
+    """
 
     def __init__(self, reactor: Any, name: str) -> None:
         self._reactor = reactor
-        self._threads = _DaemonThreads(0, _THREADS, name)
+        self._threads = ThreadPool(0, _THREADS, name)
         self._threads.start()
         self._calls: dict[Hashable, _SharedCall] = {}
+
+    def reserve_thread(self) -> None:
+        self._threads.startAWorker()
 
     def run(self, function: Callable[..., T], *args: object) -> Deferred[T]:
         return deferToThreadPool(self._reactor, self._threads, function, *args)

@@ -53,6 +53,11 @@ class Runner:
         self._spawner = Spawner(reactor, self._spawns, self._pids, environment, umask)
         self.path = environment.given.get("PATH", os.defpath)
 
+    def reserve_threads(self) -> None:
+        """Call this once no signal is blocked, as a child gets its thread's mask."""
+        self._spawns.reserve_thread()
+        self._questions.reserve_thread()
+
     def room(self) -> int:
         return self._descriptors.most_processes - self._descriptors.processes
 

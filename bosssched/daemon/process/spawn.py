@@ -21,6 +21,7 @@ from bosssched.daemon.process.pid_file import MARK, PidFile
 from bosssched.daemon.process.pool import Pool
 from bosssched.daemon.process.protocol import CannotStart, Process
 from bosssched.daemon.process.transport import ChildTransport
+from bosssched.daemon.threads import PROCESS_LIMIT
 from bosssched.lookup import expand_program, find_program, working_directory
 from bosssched.scheduler.interfaces import Launch, Role
 
@@ -128,6 +129,8 @@ def _explain(error: Exception, program: str, cwd: str, is_found: bool) -> str:
         return f"cannot enter directory '{cwd}': {cause}"
     if error.errno == errno.ENOEXEC:
         cause += "; a script needs a #! line"
+    elif error.errno == errno.EAGAIN:
+        cause += f"; {PROCESS_LIMIT}"
     elif error.errno == errno.ENOENT and is_found:
         cause += "; the interpreter in its #! line is missing, or ends in CRLF"
     elif error.errno == errno.ENOENT and "/" not in program:
