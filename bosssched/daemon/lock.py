@@ -20,7 +20,7 @@ class AlreadyRunning(SchedulerError):
 
 
 class HomeLock:
-    """Making one takes the lock, which is then held until the process ends."""
+    """Making one takes the lock, which is held until a release or the exit."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -49,6 +49,10 @@ class HomeLock:
             with suppress(OSError):
                 if stat.S_ISREG(os.lstat(path).st_mode):
                     os.chmod(path, 0o600)
+
+    def release(self) -> None:
+        os.close(self._file)
+        os.close(self._directory)
 
     def has_home(self) -> bool:
         return is_at(os.fstat(self._directory), self._home.path)

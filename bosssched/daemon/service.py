@@ -24,6 +24,7 @@ from bosssched.daemon.control.handlers import Handlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.listener import Listener
 from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.damage import forget_damage, tell_of_damage
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
 from bosssched.daemon.log import LogWriter, line, log_event
@@ -31,7 +32,7 @@ from bosssched.daemon.process.runner import Runner
 from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signals
 from bosssched.daemon.store import ThreadedStore
 from bosssched.daemon.threads import NoThread
-from bosssched.errors import SchedulerError
+from bosssched.errors import SchedulerError, UnreadableState
 from bosssched.home import Home
 from bosssched.model.requests import Request, Watch
 from bosssched.scheduler.engine import Engine
@@ -51,10 +52,10 @@ class EngineService(Service):
     def startService(self) -> None:
         super().startService()
         engine, stored = self._engine, self._engine.snapshot
-        jobs = stored.jobs.values()
+        has_stale_runs = any(job.state.running for job in stored.jobs.values())
+        lacks_health = stored.jobs and stored.home.boot is None
         engine.start()
-        # With no boot noted, the jobs' health has yet to be worked out.
-        if any(job.state.running or not stored.home.boot for job in jobs):
+        if has_stale_runs or stored.removed_runs or lacks_health:
             self._recovery = Deferred.fromCoroutine(engine.when_recovered())
             self._recovery.addTimeout(_RECOVERY_SECONDS, engine.clock)
             self._recovery.addErrback(lambda _: None)  # Then we answer as things are.
@@ -102,16 +103,18 @@ class Daemon(MultiService):
                 self._lock = lock if lock and lock.has_home() else HomeLock(self.home)
                 self._contents = read_state(self.home)
                 self._lock.make_files_private()
+                forget_damage(self.home)
             return self._contents
 
     def startService(self) -> None:
         hold_signals()
+        contents = self.claim_home()
         jobs_umask = os.umask(0o077)
         # No step of the wall clock may move a timer, and a reactor has no setting
         # for its clock.
         self.reactor.seconds = seconds_awake
         with self._exiting_if_refused():
-            self._assemble(self.claim_home(), jobs_umask)
+            self._assemble(contents, jobs_umask)
             self._contents = None
             self._make_live_directory()
             self._listener.startService()
@@ -236,6 +239,11 @@ class Daemon(MultiService):
             yield
         except Exception as error:
             self.log.write_refusal(_cause_of(error), self.home.log)
+            if isinstance(error, UnreadableState):
+                self._make_live_directory()
+                # A slow notifier must hold up no command, and no later start.
+                self._lock.release()
+                tell_of_damage(self.home, error)
             sys.exit(0 if isinstance(error, AlreadyRunning) else 1)
 
 

@@ -8,6 +8,7 @@ import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from attrs import evolve, field, frozen
@@ -18,7 +19,14 @@ from bosssched.model.codec import decode, encode, expect, parse_json
 from bosssched.model.instant import Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record
-from bosssched.model.snapshot import HomeState, Hook, RemovedRun, Snapshot
+from bosssched.model.snapshot import (
+    DESKTOP,
+    HomeState,
+    Hook,
+    NotifierSetting,
+    RemovedRun,
+    Snapshot,
+)
 from bosssched.model.spec import SETTINGS
 from bosssched.text import UNLIMITED, quoted
 
@@ -70,6 +78,14 @@ def read_state(home: Home) -> Contents:
     except ValueError as error:
         way_back = None if isinstance(error, _TooNew) else _way_back(home)
         raise UnreadableState(f"cannot read {home.state}: {error}", way_back) from None
+
+
+def backed_up_notifier(home: Home) -> NotifierSetting:
+    """Only that key is read, since the rest may be too new for us as well."""
+    with suppress(OSError, ValueError, KeyError), open(home.backup, "rb") as file:
+        setting = expect(parse_json(file.read()), dict)["notify"]
+        return decode({"notify": setting}, HomeState).notify
+    return DESKTOP
 
 
 def _way_back(home: Home) -> str | None:

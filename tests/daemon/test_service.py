@@ -4,7 +4,7 @@ import os
 import runpy
 import time
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
@@ -33,8 +33,8 @@ class DaemonTestCase(SynchronousTestCase):
     def setUp(self):
         self.home, self.reactor = temporary_home(self), MemoryReactorClock()
         self.log_path = Path(self.home.log)
-        # Leave this process as it is, and the fake reactor its fake time.
-        for name in ("hold_signals", "handle_signals"):
+        # Leave this process and the desktop alone, and the fake reactor its fake time.
+        for name in ("hold_signals", "handle_signals", "tell_of_damage"):
             self.patch(service, name, lambda *_: None)
         self.patch(service, "seconds_awake", self.reactor.seconds)
         self.addCleanup(os.umask, os.umask(0o022))
@@ -57,7 +57,7 @@ class RefusalTests(DaemonTestCase):
         """And let each daemon have the lock, as if the last one had exited."""
         self.home.make_private()
         Path(self.home.state).write_text(text)
-        self.patch(service, "HomeLock", lambda home: None)
+        self.patch(service, "HomeLock", lambda home: Mock())
 
     def test_making_the_service_touches_nothing(self):
         options = tap.Options()

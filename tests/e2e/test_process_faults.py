@@ -122,19 +122,23 @@ def test_a_soft_limit_is_raised_only_when_runs_need_it(sandbox):
 
 # Root is above ulimit -u, so this fails as the kernel would, while a file is there.
 AT_THE_LIMIT = """
-import errno, os, sys
-threads = []
-def hook(event, args):
-    is_full = lambda: os.path.exists(os.environ["SANDBOX"] + "/full")
-    if event == "subprocess.Popen" and is_full():
-        raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
-    if event.startswith("_thread.start_"):
-        threads.append(event)
-        if is_full() or len(threads) > int(os.environ.get("THREADS", 999)):
-            raise RuntimeError("can't start new thread")
-sys.addaudithook(hook)
+import errno, os, subprocess, threading
+from bosssched.cli.main import main
+
+def limit(owner, name, error):
+    def limited(*args, **options):
+        is_full = os.path.exists(os.environ["SANDBOX"] + "/full")
+        if is_full or threading.active_count() > int(os.environ.get("THREADS", 999)):
+            raise error
+        return original(*args, **options)
+    original = getattr(owner, name)
+    setattr(owner, name, limited)
+
+limit(threading.Thread, "start", RuntimeError("can't start new thread"))
+limit(subprocess.Popen, "_execute_child", OSError(errno.EAGAIN, "Try again"))
+main()
 """
-LIMITED = [sys.executable, "-c", AT_THE_LIMIT + "from bosssched.cli.main import main; main()", "daemon"]
+LIMITED = [sys.executable, "-c", AT_THE_LIMIT, "daemon"]
 
 
 def test_at_the_limit_on_processes_runs_name_it_and_all_else_goes_on(sandbox):

@@ -33,7 +33,9 @@ T = TypeVar("T")
 
 READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
 _FAREWELL_SECONDS = 2
-_LAST_BYTES = 1 << 20  # The socket is asked to take this much for a client that is late.
+_LAST_BYTES = (
+    1 << 20
+)  # The socket is asked to take this much for a client that is late.
 _TOO_LARGE = "bad request: it is over the limit of 8 MiB per request"
 _log = Logger()
 

@@ -10,7 +10,12 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NoReturn
 
-from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, ensureDeferred
+from twisted.internet.defer import (
+    CancelledError,
+    Deferred,
+    DeferredQueue,
+    ensureDeferred,
+)
 
 from bosssched.daemon.control.caller import Caller
 from bosssched.errors import SchedulerError

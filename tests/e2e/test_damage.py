@@ -1,0 +1,134 @@
+"""A daemon that can't read state.json tells its owner, once."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.harness import is_alive
+
+SLOW = "echo $$ >> pids; until [ -e go ]; do sleep 0.02; done"
+
+
+def damage(sandbox, script=None, text='{"secret": '):
+    sandbox.home.mkdir(exist_ok=True)
+    (sandbox.home / "state.json").write_text(text)
+    if script:
+        backup = {"version": 1, "jobs": [], "notify": ["sh", "-c", script]}
+        (sandbox.home / "jobs.backup.json").write_text(json.dumps(backup))
+
+
+def refuse(sandbox, times=1):
+    assert [sandbox.spawn().wait(30) for _ in range(times)] == [1] * times
+
+
+def test_the_homes_notifier_is_told_once_and_again_after_a_good_start(daemon):
+    script = 'echo "$BOSS_SCHED_EVENT $BOSS_SCHED_HOME $BOSS_SCHED_MESSAGE" >> told'
+    daemon.ask("notify", notify=["sh", "-c", script])
+    whole = (daemon.home / "state.json").read_text()
+    for count in (1, 2):
+        daemon.stop()
+        damage(daemon, text='{"version": 1, "jobs": [{"spec": {"secret": 1}}]}')
+        refuse(daemon, 2)
+        assert len(told := daemon.lines("told")) == count
+        damage(daemon, text=whole)
+        daemon.start()
+    assert told[0].startswith(f"trouble {daemon.home} No job can run")
+    assert f"boss-sched --home {daemon.home} doctor" in told[0]
+    assert "secret" not in told[0]
+    assert not (daemon.user_home / "notified").exists()
+
+
+def test_each_kind_of_damage_is_told(sandbox):
+    for text in ["", '{"version": 2}']:
+        damage(sandbox, "echo >> told", text)
+        refuse(sandbox, 2)
+    (sandbox.home / "state.json").unlink()
+    (sandbox.home / "state.json").mkdir()
+    refuse(sandbox, 2)
+    assert len(sandbox.lines("told")) == 3
+
+
+@pytest.mark.parametrize(
+    ("backup", "is_told"),
+    [
+        (None, True),
+        ("{", True),
+        ("[]", True),
+        ('{"notify": 7}', True),
+        ('{"version": 2, "jobs": 7, "notify": "off"}', False),
+        ('{"notify": ["missing"]}', False),
+        ('{"notify": ["\\u0000"]}', False),
+    ],
+)
+def test_the_desktop_is_told_unless_the_backup_says_otherwise(sandbox, backup, is_told):
+    damage(sandbox)
+    if backup:
+        (sandbox.home / "jobs.backup.json").write_text(backup)
+    refuse(sandbox)
+    assert len(sandbox.log.splitlines()) == 1
+    assert (sandbox.user_home / "notified").exists() is is_told
+    if is_told:
+        words = sandbox.lines("notified-words")
+        assert "critical" in words or "display dialog" in " ".join(words)
+
+
+def test_a_notifier_that_fails_is_tried_at_the_next_start(sandbox):
+    damage(sandbox, "echo noise; echo >> tried; [ -e works ]")
+    sandbox.log_file = sandbox.home / "daemon.log"
+    refuse(sandbox, 2)
+    (sandbox.user_home / "works").touch()
+    refuse(sandbox, 2)
+    assert (len(sandbox.lines("tried")), len(sandbox.log.splitlines())) == (3, 1)
+
+
+def test_a_slow_notifier_holds_up_no_command_and_no_other_start(sandbox):
+    damage(sandbox, SLOW)
+    telling = sandbox.spawn()
+    sandbox.lines("pids")
+    status = sandbox.cli("status")
+    assert (status.returncode, "invalid JSON" in status.stderr) == (3, True)
+    refuse(sandbox)
+    assert len(sandbox.lines("pids")) == 1
+    damage(sandbox, text='{"version": 1, "jobs": []}')
+    assert sandbox.start().stop() == 0
+    (sandbox.user_home / "go").touch()
+    assert telling.wait(30) == 1
+    damage(sandbox, SLOW)
+    refuse(sandbox)
+    assert len(sandbox.lines("pids")) == 2
+
+
+def test_sigterm_ends_the_notifier_too_and_nothing_counts_as_told(sandbox):
+    damage(sandbox, SLOW)
+    sandbox.process = sandbox.spawn()
+    pid = sandbox.pid_from("pids")
+    assert (sandbox.stop(), is_alive(pid)) == (1, False)
+    (sandbox.user_home / "go").touch()
+    refuse(sandbox)
+    assert len(sandbox.lines("pids")) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /proc")
+def test_the_notifier_has_no_signal_blocked_or_ignored(sandbox):
+    damage(sandbox)
+    backup = {"notify": ["cp", "/proc/self/status", "status"]}
+    (sandbox.home / "jobs.backup.json").write_text(json.dumps(backup))
+    ignoring = sandbox.spawn(
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    )
+    assert ignoring.wait(30) == 1
+    status = dict(line.split(":", 1) for line in sandbox.lines("status"))
+    assert int(status["SigBlk"], 16) == int(status["SigIgn"], 16) & 0x7FFFFFFF == 0
+
+
+def test_a_dialog_that_stays_up_counts_as_told_and_outlives_the_daemon(sandbox):
+    osascript = Path(sandbox.env["PATH"].partition(":")[0]) / "osascript"
+    osascript.write_text(f"#!/bin/sh\n{SLOW}\n")
+    osascript.chmod(0o700)
+    damage(sandbox)
+    refuse(sandbox, 2)
+    [pid] = sandbox.lines("pids")
+    assert is_alive(int(pid))
