@@ -13,39 +13,58 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from twisted.application.service import MultiService, Service
-from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.internet.defer import Deferred, maybeDeferred, succeed
 from twisted.internet.error import ReactorNotRunning
 from twisted.logger import Logger
 
 from bosssched import __version__
 from bosssched.daemon.clock import SystemClock, install_reactor, seconds_awake
+from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.handlers import Handlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.listener import Listener
 from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.damage import forget_damage, tell_of_damage
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
 from bosssched.daemon.log import LogWriter, line, log_event
 from bosssched.daemon.process.runner import Runner
 from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signals
 from bosssched.daemon.store import ThreadedStore
-from bosssched.errors import SchedulerError
+from bosssched.daemon.threads import NoThread
+from bosssched.errors import SchedulerError, UnreadableState
 from bosssched.home import Home
+from bosssched.model.requests import Request, Watch
 from bosssched.scheduler.engine import Engine
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import Contents, read_state
 from bosssched.text import counted
 
+_RECOVERY_SECONDS = 2
 _log = Logger()
 
 
 class EngineService(Service):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._recovery: Deferred[None] = succeed(None)
 
     def startService(self) -> None:
         super().startService()
-        self._engine.start()
+        engine, stored = self._engine, self._engine.snapshot
+        has_stale_runs = any(job.state.running for job in stored.jobs.values())
+        lacks_health = stored.jobs and stored.home.boot is None
+        engine.start()
+        if has_stale_runs or stored.removed_runs or lacks_health:
+            self._recovery = Deferred.fromCoroutine(engine.when_recovered())
+            self._recovery.addTimeout(_RECOVERY_SECONDS, engine.clock)
+            self._recovery.addErrback(lambda _: None)  # Then we answer as things are.
+
+    async def when_recovered(self) -> None:
+        """Wait, though not for long, until answers would no longer be out of date."""
+        turn: Deferred[None] = Deferred()
+        self._recovery.addBoth(lambda _: turn.callback(None))
+        await turn
 
     def stopService(self) -> Deferred[None]:
         super().stopService()
@@ -62,6 +81,7 @@ class Daemon(MultiService):
 
     # These are made at the start, from what the home holds.
     _lock: HomeLock
+    _runner: Runner
     _engine: Engine
     _listener: Listener
 
@@ -83,16 +103,18 @@ class Daemon(MultiService):
                 self._lock = lock if lock and lock.has_home() else HomeLock(self.home)
                 self._contents = read_state(self.home)
                 self._lock.make_files_private()
+                forget_damage(self.home)
             return self._contents
 
     def startService(self) -> None:
         hold_signals()
+        contents = self.claim_home()
         jobs_umask = os.umask(0o077)
         # No step of the wall clock may move a timer, and a reactor has no setting
         # for its clock.
         self.reactor.seconds = seconds_awake
         with self._exiting_if_refused():
-            self._assemble(self.claim_home(), jobs_umask)
+            self._assemble(contents, jobs_umask)
             self._contents = None
             self._make_live_directory()
             self._listener.startService()
@@ -109,7 +131,7 @@ class Daemon(MultiService):
         clock, descriptors = SystemClock(reactor), Descriptors()
         files = FileStore(home, contents, _warn, self._lock.has_home)
         store = ThreadedStore(reactor, files)
-        runner = Runner(reactor, home.pids, descriptors, jobs_umask)
+        self._runner = runner = Runner(reactor, home.pids, descriptors, jobs_umask)
         self._engine = engine = Engine(
             contents.snapshot(),
             clock,
@@ -123,16 +145,24 @@ class Daemon(MultiService):
         engine.ticks.listeners.append(lambda _: self._guard_home())
         history = HistoryHandlers(engine, store)
         handlers = Handlers(engine, history, home.path, runner.path)
-        clients = Clients(handlers.answer, descriptors, clock)
+        engine_service = EngineService(engine)
+
+        async def answer(request: Request, caller: Caller) -> object:
+            if not isinstance(request, Watch):  # It would miss recovery's events.
+                await engine_service.when_recovered()
+            return await handlers.answer(request, caller)
+
+        clients = Clients(answer, descriptors, clock)
         self._listener = Listener(reactor, home.socket, clients)
-        for service in (store, self._listener, EngineService(engine)):
+        for service in (store, self._listener, engine_service):
             service.setServiceParent(self)
 
     def _start_the_rest(self) -> None:
-        self.log.start()
         try:
+            self.log.start()
             # A reactor replaces signal handlers as it starts, so ours come after it.
             handle_signals(lambda: self.reactor.callFromThread(self._quit, 0))
+            self._runner.reserve_threads()
             _log.info(
                 "version {version} started in {home} with {jobs}, pid {pid}",
                 version=__version__,
@@ -143,6 +173,9 @@ class Daemon(MultiService):
             for service in self:
                 if not service.running:
                     service.startService()
+        except NoThread as error:
+            self.log.write_refusal(str(error), self.home.log)
+            os._exit(1)  # Nothing has run yet, and a clean stop needs the threads.
         except Exception:
             _log.failure("could not start")
             self._quit(1)
@@ -206,6 +239,11 @@ class Daemon(MultiService):
             yield
         except Exception as error:
             self.log.write_refusal(_cause_of(error), self.home.log)
+            if isinstance(error, UnreadableState):
+                self._make_live_directory()
+                # A slow notifier must hold up no command, and no later start.
+                self._lock.release()
+                tell_of_damage(self.home, error)
             sys.exit(0 if isinstance(error, AlreadyRunning) else 1)
 
 

@@ -4,6 +4,7 @@ import os
 import runpy
 import time
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
@@ -14,6 +15,7 @@ from twisted.trial.unittest import SynchronousTestCase
 from bosssched.daemon import clock, service, tap
 from bosssched.daemon.lock import HomeLock
 from bosssched.daemon.service import Daemon, EngineService
+from bosssched.scheduler.engine import Engine
 from tests.daemon.wire import temporary_home
 from tests.scheduler.world import World
 
@@ -31,8 +33,8 @@ class DaemonTestCase(SynchronousTestCase):
     def setUp(self):
         self.home, self.reactor = temporary_home(self), MemoryReactorClock()
         self.log_path = Path(self.home.log)
-        # Leave this process as it is, and the fake reactor its fake time.
-        for name in ("hold_signals", "handle_signals"):
+        # Leave this process and the desktop alone, and the fake reactor its fake time.
+        for name in ("hold_signals", "handle_signals", "tell_of_damage"):
             self.patch(service, name, lambda *_: None)
         self.patch(service, "seconds_awake", self.reactor.seconds)
         self.addCleanup(os.umask, os.umask(0o022))
@@ -55,7 +57,7 @@ class RefusalTests(DaemonTestCase):
         """And let each daemon have the lock, as if the last one had exited."""
         self.home.make_private()
         Path(self.home.state).write_text(text)
-        self.patch(service, "HomeLock", lambda home: None)
+        self.patch(service, "HomeLock", lambda home: Mock())
 
     def test_making_the_service_touches_nothing(self):
         options = tap.Options()
@@ -171,6 +173,31 @@ class EngineServiceTests(SynchronousTestCase):
         self.successResultOf(stopped)
         self.assertEqual([each.status for each in world.records()], ["interrupted"])
         self.assertFalse(world.clock.getDelayedCalls())
+
+    def restart(self, world):
+        """Give what a question waits for, while the first round waits for the disk."""
+        world.crash()
+        with patch.object(Engine, "start"):
+            world.boot()
+        self.patch(world.store, "recent", lambda job_ids: Deferred())
+        engine = EngineService(world.engine)
+        engine.startService()
+        return Deferred.fromCoroutine(engine.when_recovered())
+
+    def test_with_nothing_to_recover_no_question_waits(self):
+        world = World()
+        world.add()
+        self.successResultOf(self.restart(world))
+
+    def test_questions_wait_for_recovery_for_two_seconds_at_most(self):
+        world = World()
+        world.add(command="sleep 99")
+        world.run_now()
+        recovered = self.restart(world)
+        world.advance(1.9)
+        self.assertNoResult(recovered)
+        world.advance(0.1)
+        self.successResultOf(recovered)
 
 
 class AwakeClockTests(SynchronousTestCase):

@@ -26,7 +26,7 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import UNLIMITED
 
-_TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 60
 _MOST_DIALOGS = 8  # One that stays unanswered behind so many later ones is closed.
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 20, 3600
 _log = Logger()
@@ -92,7 +92,7 @@ class Notifier:
         if desktop.is_dialog(command):
             outcome = await self._show_dialog(command, message)
         else:
-            process = self._start(command, message.variables, _TIMEOUT_SECONDS)
+            process = self._start(command, message.variables, TIMEOUT_SECONDS)
             outcome = await process.ended
         error = None if outcome.status is Status.SUCCESS else summarize(outcome)
         if error and error != self.errors.get(setting):
