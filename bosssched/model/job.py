@@ -99,6 +99,9 @@ class Trouble:
     cause: str  # These words may leave the machine.
     detail: str | None = when_set(None)  # These stay here: they may hold output.
     was_seen: bool = when_set(False)  # By a client that waited for the run.
+    run_id: str | None = when_set(None)  # The run whose record gave it this cause.
+    # How long awake its news has been held back, so that restarts don't begin anew.
+    held_seconds: int = when_set(0)
 
 
 @frozen

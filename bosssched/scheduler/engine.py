@@ -24,7 +24,7 @@ from bosssched.scheduler.alerts import health, trouble
 from bosssched.scheduler.alerts.news import OwedNews
 from bosssched.scheduler.alerts.notifier import Notifier
 from bosssched.scheduler.broadcast import Broadcast
-from bosssched.scheduler.due import clock_changes, machine_changes, pauses
+from bosssched.scheduler.due import clock_changes, machine_changes, pauses, wrong_times
 from bosssched.scheduler.due.checks import Checks
 from bosssched.scheduler.due.waiting import WaitingRoom
 from bosssched.scheduler.interfaces import IClock, IRunner, IStore
@@ -103,8 +103,9 @@ class Engine:
         self._time = time = Timekeeper(clock)
         self.processes = Processes(runner, store, clock, self.events, home, self.note)
         self._long_runs = LongRuns(self.processes.runs, store, clock)
+        self._news = OwedNews(time, cli, self._long_runs.is_as_usual)
         self.notifier = Notifier(
-            OwedNews(time, cli, self._long_runs.is_as_usual),
+            self._news,
             self.processes.start_notifier,
             runner,
             clock,
@@ -201,9 +202,11 @@ class Engine:
                 clock_changes.realign(transaction, histories)
                 boot, started = self.clock.boot, self.started_at
                 machine_changes.note_boot(transaction, histories, boot, started)
-            clock_changes.note_return(transaction)
+            wrong_times.note_return(transaction)
             if self._time.is_steady:
-                clock_changes.forget_the_future(transaction)
+                wrong_times.forget_the_future(transaction)
+            else:
+                wrong_times.redate_boot(transaction, self.started_at)
             if transaction.zone and transaction.zone != self.zone:
                 machine_changes.follow_zone(transaction, transaction.zone)
             pauses.end_expired(transaction)
@@ -215,6 +218,7 @@ class Engine:
                 self._waiting.decide(transaction)
             self._long_runs.assess(transaction)
             trouble.assess_all(transaction)
+            self._news.note_time_held(transaction)
 
             await self._commit(transaction)
         except Exception as error:

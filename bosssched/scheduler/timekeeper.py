@@ -9,7 +9,7 @@ from bosssched.scheduler.interfaces import IClock
 
 _SLEEP_SECONDS = 60
 _JUMP_SECONDS = 5
-_STEADY_SECONDS = 3600
+_STEADY_SECONDS = 600
 
 
 class Timekeeper:

@@ -66,5 +66,5 @@ def test_the_notifier_is_not_given_the_words_of_a_disabling_failure(world):
     assert world.health().reason == world.state().disabled_reason
     [call] = world.started(Role.NOTIFIER)
     assert call.launch.env["BOSS_SCHED_MESSAGE"].startswith(
-        "job: auto-disabled after 1 consecutive failures. To mend it"
+        "job: auto-disabled after 1 consecutive failures; 'boss-sched"
     )

@@ -10,7 +10,7 @@ from bosssched.model.instant import DAY, SECOND, parse_instant
 from bosssched.model.schedule import Cron, Schedule
 from bosssched.model.snapshot import HomeState
 from bosssched.model.spec import PERSISTENT
-from tests.scheduler.world import World
+from tests.scheduler.world import START, World
 
 
 def test_a_week_asleep_is_one_catch_up(world):
@@ -384,3 +384,43 @@ def test_an_update_restarts_only_a_grid_that_has_not_begun(world, days_ahead, mi
     world.advance(minutes=10)
     world.update(schedule=every)
     assert world.next_run() == f"2027-01-04T00:{minute}:30Z"
+
+
+@pytest.mark.parametrize("when", ["0 4 * * sun", "2027-01-20T00:00:00Z"])
+@pytest.mark.parametrize("seconds", [2, 120])
+def test_a_boot_with_the_clock_ahead_leaves_no_trouble(world, when, seconds):
+    world.add(when, notify=False)
+    world.reboot(days=30)
+    world.advance(seconds)
+    world.step(days=-30)
+    world.advance(minutes=11)
+    world.sleep(days=4)
+    assert world.health().state == "ok"
+
+
+def test_two_steps_back_in_a_row_are_undone_together(world):
+    world.add("30 2 * * *", **PERSISTENT)
+    world.advance(days=2)
+    for days in (-30, -2):
+        world.reboot(days=days)
+        world.advance(60)
+    world.step(days=32)
+    world.advance(hours=2)
+    assert (world.health().state, world.messages, len(world.runs)) == ("ok", [], 2)
+
+
+def test_a_boots_slot_is_not_late_for_a_clock_that_is_set_after_it(world):
+    world.add({"kind": "never"}, at_boot=True)
+    start_briefly_behind(world)
+    world.advance(60)
+    assert world.outcomes() == [("boot", "success", 1)]
+
+
+def test_a_clock_that_was_behind_makes_no_pause_longer(world):
+    world.add()
+    world.ask("pause")
+    world.advance(days=1)
+    start_briefly_behind(world, seconds=7200)
+    world.advance(60)
+    assert "for 30d" not in str(world.messages)
+    assert world.health().since // SECOND == parse_instant(START) // SECOND

@@ -130,3 +130,17 @@ def test_where_no_command_mends_it_the_fix_shows_the_cause(world, kind, cause, w
     spec, runs = world.jobs["job"].spec, len(world.runs)
     assert words in follow_fix(world)
     assert (world.jobs["job"].spec, len(world.runs)) == (spec, runs)
+
+
+@pytest.mark.parametrize("next_run_ends", [False, True])
+def test_the_fix_names_the_run_that_failed_once_another_has_followed(
+    world, next_run_ends
+):
+    world.add("* * * * *", "sleep", skip_exit_code=75)
+    world.advance(31)
+    world.exit(1)
+    assert world.health().fix == "boss-sched logs job"
+    world.advance(60)
+    if next_run_ends:
+        world.exit(75)
+    assert world.health().fix.endswith(f"logs job --run {world.records()[0].run_id}")

@@ -139,9 +139,22 @@ def test_a_server_that_once_failed_is_well_when_it_has_stayed_up(world):
     assert (world.health().state, world.news) == ("ok", TOLD)
 
 
-def test_a_server_that_its_user_stops_is_not_overdue(world):
-    add_server(world)
+def test_a_server_that_failed_at_a_shutdown_is_no_news_once_it_runs_again(world):
+    world.machine.things.add("disk")
+    add_server(world, wait_for=["has", "disk"])
+    world.exit(143)
+    world.machine.things.remove("disk")
+    world.reboot(hours=9)
+    world.advance(100)
+    world.machine.things.add("disk")
     world.advance(hours=2)
+    assert (world.health().state, world.messages) == ("ok", [])
+
+
+@pytest.mark.parametrize("minutes", [10, 70])
+def test_a_server_that_its_user_stops_is_not_overdue(world, minutes):
+    add_server(world)
+    world.advance(minutes=minutes)
     world.ask("stop", id="job")
     world.sleep(days=4)
     assert world.health().state == "ok"

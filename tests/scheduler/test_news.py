@@ -286,3 +286,33 @@ def test_unanswered_dialogs_do_not_pile_up_without_end(world):
         world.sleep(days=7)
         world.advance(10)
     assert (len(calls(world)), len(world.machine.alive)) == (15, 8)
+
+
+@pytest.mark.parametrize(
+    ("when", "command", "fields", "day"),
+    [
+        (NIGHTLY, "true", {"wait_for": ["has", "disk"]}, 5),
+        ("*/15 * * * *", "false", {}, 1),
+        ("*/15 * * * *", "sleep", {}, 2),
+    ],
+)
+def test_the_hour_adds_up_on_a_machine_that_is_never_up_for_one(
+    world, when, command, fields, day
+):
+    world.add(when, command, **PERSISTENT, **fields)
+    start = world.clock.wall()
+    for _ in range(9):
+        world.advance(minutes=40)
+        world.shut_down()
+        world.reboot(minutes=1400)
+    assert world.news[:2] == [*TOLD, ("reminder", "job")]
+    assert (calls(world)[0].started_at - start) // DAY == day
+
+
+def test_a_disabled_job_that_goes_on_failing_goes_on_being_reminded_of(world):
+    world.add(NIGHTLY, "false", enabled=False)
+    for _ in range(5):
+        world.run_now()
+        world.advance(5)
+        world.sleep(days=1)
+    assert world.news == TOLD + [("reminder", "job")] * 3

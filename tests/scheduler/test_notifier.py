@@ -32,8 +32,8 @@ def test_a_five_minute_job_that_is_disabled_while_offline(world):
     assert world.news == TOLD
     assert calls(world)[0].launch.command == (
         *("notify-send", "-t", "0", "--", "boss-sched"),
-        "job: auto-disabled after 5 consecutive failures. "
-        "To mend it: boss-sched enable job",
+        "job: auto-disabled after 5 consecutive failures; "
+        "'boss-sched logs job' shows why. To switch it on: boss-sched enable job",
     )
 
 

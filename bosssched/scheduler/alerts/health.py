@@ -70,6 +70,9 @@ def notice_of(job: Job, wait: Wait | None, now: Instant, cli: str) -> str:
     cause = _cause_of(job, job.state.trouble, now)
     if wait and wait.reason in (WaitReason.CHECK, WaitReason.GROUP):
         cause += f"; it waits for its {wait.reason}"
+    if job.is_auto_disabled:  # If the cause lasts, it would only be disabled again.
+        logs, enable = (command_for(job, cli, verb) for verb in ("logs", "enable"))
+        return f"{cause}; '{logs}' shows why. To switch it on: {enable}"
     verb, *options = _fix_for(job, job.state.trouble, wait)
     aim = "see why" if verb in ("logs", "show") else "mend it"
     return f"{cause}. To {aim}: {command_for(job, cli, verb, *options)}"
@@ -98,7 +101,9 @@ def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
             return "update", "--cron EXPR", "--tz ZONE"
         case TroubleKind.FAILING | TroubleKind.TIMED_OUT:
             # A longer timeout mends no hang, and this one may be a cap on spending.
-            return ("logs",)
+            last = None if job.state.running else job.state.last_status
+            is_latest = trouble.run_id is None or (last and last.is_failure)
+            return ("logs",) if is_latest else ("logs", f"--run {trouble.run_id}")
         case TroubleKind.SKIPPED if not job.is_done:
             return "update", "--max-lateness unlimited"
     if job.state.running:

@@ -7,7 +7,7 @@ and only how things stand at the time is ever told.
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from bosssched.model.instant import DAY, HOUR, SECOND, Instant
 from bosssched.model.job import Job, Told, TroubleKind
@@ -21,7 +21,7 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
 _GATHER_SECONDS = 1  # Jobs that fail together are told together.
-_MEND_SECONDS = 3600
+_MEND_SECONDS, _SAVE_HELD_SECONDS = 3600, 300
 _STORE_PROOF_SECONDS = 600  # A disk that is nearly full works now and then.
 _DAILY_REMINDERS = 3
 
@@ -51,6 +51,19 @@ class OwedNews:
         message = self._about_jobs(snapshot, waits)
         return message or pause_reminders.owed(snapshot, self._time.wall, self._cli)
 
+    def note_time_held(self, transaction: Transaction) -> None:
+        """Else a machine that is never up for an hour would never tell its owner."""
+        for (job_id, news), since in self._owed_since.items():
+            job = transaction.jobs.get(job_id)
+            if not job or not (trouble := job.state.trouble):
+                continue
+            held = int(min(self._time.settled - since, _MEND_SECONDS))
+            is_owed = _owed_news(job, transaction.snapshot, transaction.now) is news
+            if is_owed and held >= trouble.held_seconds + _SAVE_HELD_SECONDS:
+                transaction.put(
+                    job.with_state(trouble=evolve(trouble, held_seconds=held))
+                )
+
     def note_store_told(self, news: News) -> None:
         told = _told_again(self._told_of_store, self._time.wall)
         self._told_of_store = None if news is News.RECOVERED else told
@@ -74,7 +87,8 @@ class OwedNews:
         owed: dict[News, list[tuple[float, Job]]] = {news: [] for news in News}
         for job in snapshot.jobs.values():
             if news := _owed_news(job, snapshot, now):
-                since = earlier.get((job.id, news), settled)
+                held = job.state.trouble.held_seconds if job.state.trouble else 0
+                since = earlier.get((job.id, news), settled - held)
                 self._owed_since[job.id, news] = since
                 if news is News.TROUBLE and _has_had_its_notice(job, now):
                     continue
@@ -140,16 +154,17 @@ def _owed_news(job: Job, snapshot: Snapshot, now: Instant) -> News | None:
     trouble, told = job.state.trouble, job.state.told
     if not job.spec.notify:
         return None
+    if trouble and job.spec.is_boot_only and job.state.running:
+        return None  # If the run stays up, that ends the trouble.
     if told is None:
         return News.TROUBLE if trouble and not trouble.was_seen else None
     if trouble is None:
         return News.RECOVERED
     if now < _next_reminder(told) or snapshot.pause_of(job):
         return None
-    if job.spec.is_boot_only and job.state.running:
-        return None  # If the run stays up, that ends the trouble.
     will_run = not job.is_one_shot and (job.spec.enabled or job.is_auto_disabled)
-    return News.REMINDER if will_run or not told.reminders else None
+    has_run_since = (job.state.last_finished_at or 0) > told.at
+    return News.REMINDER if will_run or has_run_since or not told.reminders else None
 
 
 def _has_had_its_notice(job: Job, now: Instant) -> bool:
@@ -167,7 +182,9 @@ def note_told(transaction: Transaction, message: Message) -> None:
         if job := transaction.jobs.get(then.id):
             if message.news is News.TROUBLE and not is_switched_off(then):
                 job = job.with_state(trouble_told_at=transaction.now)
-            transaction.put(job.with_state(told=_told(then, job, transaction.now)))
+            trouble = job.state.trouble and evolve(job.state.trouble, held_seconds=0)
+            told = _told(then, job, transaction.now)
+            transaction.put(job.with_state(trouble=trouble, told=told))
 
 
 def _told(then: Job, job: Job, now: Instant) -> Told | None:

@@ -14,7 +14,8 @@ from bosssched.text import span
 def owed(snapshot: Snapshot, now: Instant, cli: str) -> Message | None:
     def sentence(who: str, pause: Pause | None, resume: str) -> str:
         assert pause
-        length = span((now - pause.since) // SECOND)
+        seconds = (now - pause.since) // SECOND  # Its clock may have been ahead.
+        length = span(seconds) if seconds > 0 else "a week or more"
         return f"{who} has been paused for {length}. To end that: {resume}"
 
     def line(job: Job) -> str:

@@ -57,18 +57,18 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
         return _auto_disabled(job, now)
     if (error := state.schedule_error) and job.spec.enabled:
         kind = TroubleKind.UNSCHEDULABLE
-        return _in_trouble(job, kind, now, "can't be scheduled", error)
+        return _in_trouble(job, Trouble(kind, now, "can't be scheduled", error))
     if is_switched_off(job) or _is_started_again(job):
         job = cleared(job, now)
     trouble, at = job.state.trouble, overdue_at(job, pause)
     if at is not None and at <= now:
-        if trouble and trouble.was_seen:  # That was days ago, so it is news again.
+        if trouble and trouble.was_seen:  # That it is overdue too was not seen.
             return job.with_state(trouble=evolve(trouble, was_seen=False))
         if trouble:
             return job
         # The slot is pinned, so that a move to another zone can't end the trouble.
         job = job.with_state(unmet_since=state.unmet_since or state.next_run_at)
-        return _in_trouble(job, TroubleKind.OVERDUE, at, "overdue")
+        return _in_trouble(job, Trouble(TroubleKind.OVERDUE, at, "overdue"))
     if trouble and trouble.kind is TroubleKind.OVERDUE and not job.is_spent:
         return job.with_state(trouble=None, told=None)  # The limit has been raised.
     return job
@@ -86,7 +86,12 @@ def after_record(job: Job, record: Record, was_seen: bool = False) -> Job:
         return job if is_switched_off(job) else job.with_state(trouble=None)
     if _matters(job, record.slot) and (found := _trouble_in(record, job)):
         kind, cause, detail = found
-        return _in_trouble(job, kind, record.finished_at, cause, detail, was_seen)
+        at, run_id = record.finished_at, record.run_id
+        return _in_trouble(
+            job, Trouble(kind, at, cause, detail or None, was_seen, run_id)
+        )
+    if record.cause is Cause.STOPPED and job.spec.is_boot_only:
+        job = job.with_state(unmet_since=None)  # A server owes no success.
     if trouble and trouble.kind is TroubleKind.STUCK:
         return job.with_state(trouble=None, told=None)
     return job
@@ -96,7 +101,7 @@ def stuck(job: Job, now: Instant, cause: str) -> Job:
     assert job.state.running
     if not _matters(job, job.state.running.slot):
         return job
-    return _in_trouble(job, TroubleKind.STUCK, now, cause)
+    return _in_trouble(job, Trouble(TroubleKind.STUCK, now, cause))
 
 
 def cleared(job: Job, now: Instant) -> Job:
@@ -142,7 +147,7 @@ def _auto_disabled(job: Job, now: Instant) -> Job:
     if 0 < job.spec.max_consecutive_failures <= state.consecutive_failures:
         cause += f" after {state.consecutive_failures} consecutive failures"
     since = state.last_finished_at or now
-    return _in_trouble(job, TroubleKind.AUTO_DISABLED, since, cause)
+    return _in_trouble(job, Trouble(TroubleKind.AUTO_DISABLED, since, cause))
 
 
 def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None] | None:
@@ -180,21 +185,12 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
     return None
 
 
-def _in_trouble(
-    job: Job,
-    kind: TroubleKind,
-    since: Instant,
-    cause: str,
-    detail: str | None = None,
-    was_seen: bool = False,
-) -> Job:
+def _in_trouble(job: Job, new: Trouble) -> Job:
     """Trouble that follows trouble is the same trouble, with a new cause."""
-    old = job.state.trouble
-    if old and old.kind is kind and kind in _LASTING and old.cause == cause:
-        return job
-    trouble = Trouble(
-        kind, old.since if old else since, cause, detail or None, was_seen
-    )
+    if old := job.state.trouble:
+        if new.kind in _LASTING and (old.kind, old.cause) == (new.kind, new.cause):
+            return job
+        new = evolve(new, since=old.since, held_seconds=old.held_seconds)
     # Being switched off is news, whatever was told before.
-    told = None if kind in _LASTING else job.state.told
-    return job.with_state(trouble=trouble, told=told)
+    told = None if new.kind in _LASTING else job.state.told
+    return job.with_state(trouble=new, told=told)

@@ -13,19 +13,17 @@ Take an hourly job that has just run its 12:00 slot, and so waits for 13:00.
   between get a ``skipped`` record and no run.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from operator import ge
 
 from attrs import evolve
 
-from bosssched.model.instant import DAY, SECOND, Instant, format_instant
-from bosssched.model.job import Job, Pause
-from bosssched.model.record import KEPT_RECORDS, Cause, Record
+from bosssched.model.instant import DAY, LAST_INSTANT, SECOND, Instant, format_instant
+from bosssched.model.job import Job
+from bosssched.model.record import KEPT_RECORDS, Record
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.runs import outcomes
-from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, pass_slots, point_after
+from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
 from bosssched.scheduler.transaction import Transaction
 
 _ZONE_STEP = 15 * 60 * SECOND  # Zones differ by multiples of this.
@@ -62,52 +60,6 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
         elif cause and job.state.next_run_at:
             message = f"next run moved to {format_instant(job.state.next_run_at)}"
             transaction.announce("job_rescheduled", job.id, f"{message}: {cause}")
-
-
-def note_return(transaction: Transaction) -> None:
-    """Take jobs back to where they were, if the clock has jumped there again.
-
-    This comes before any wait, or their slots in between would make them overdue.
-    """
-    now, left_at = transaction.now, []
-    for job in list(transaction.jobs.values()):
-        was, left = job.state.rewound_from, job.state.next_run_at
-        if was is None or left is None:
-            continue
-        job, due = pass_slots(job, min(now, was - 1))
-        if due and due.revisited and (job.state.next_run_at or 0) >= was:
-            outcomes.record_unrun(transaction, job, due, Cause.CLOCK_WENT_BACK)
-            transaction.put(_redated(job, now, partial(ge, left)))
-            left_at.append(left)
-    for job in list(transaction.jobs.values()) if left_at else ():
-        # A clock is most often wrong at a boot, whose slot is not late for that.
-        owed = job.state.owed
-        if owed and owed.at_boot and owed.count == 1 and owed.slot <= min(left_at):
-            transaction.put(
-                job.with_state(owed=evolve(owed, slot=now), unmet_since=now)
-            )
-
-
-def forget_the_future(transaction: Transaction) -> None:
-    """Times that a clock left while it was ahead would put off alarms for as long.
-
-    They may be true while the clock is behind, so this waits until it is believed.
-    """
-    now = transaction.now
-
-    def is_ahead(at: Instant) -> bool:
-        return at > now + WRONG_CLOCK
-
-    def redated(pause: Pause | None) -> Pause | None:
-        if pause and is_ahead(pause.reminded_at or pause.since):
-            return Pause(min(pause.since, now), pause.until, reminded_at=now)
-        return pause
-
-    transaction.put_home(paused=redated(transaction.snapshot.home.paused))
-    for job in list(transaction.jobs.values()):
-        if job.state.paused:
-            job = job.with_state(paused=redated(job.state.paused))
-        transaction.put(_redated(job, now, is_ahead))
 
 
 def _completed(job: Job, transaction: Transaction) -> Job:
@@ -160,6 +112,8 @@ def _rewound(job: Job, history: Sequence[Record], now: Instant) -> Job:
     seen = [record.finished_at for record in history] + [each or 0 for each in taken]
     if _waits_past_a_slot(job, now + WRONG_CLOCK):
         only_edited = bool(seen) and max(seen) <= now
+        if max(seen, default=LAST_INSTANT) > stored:  # It had been set back already.
+            stored = max(stored, state.rewound_from or 0)
         return point_after(job, now).with_state(
             rewound_from=None if only_edited else stored
         )
@@ -209,17 +163,6 @@ def _without_far_fold(job: Job, now: Instant) -> Job:
     if zone is None or (zone.repeats_until or 0) <= now + WRONG_CLOCK + DAY:
         return job
     return point_after(job.with_state(zone=evolve(zone, repeats_until=None)), now)
-
-
-def _redated(job: Job, now: Instant, is_wrong: Callable[[Instant], bool]) -> Job:
-    """Have the alarms that count from a wrong time count from *now*."""
-    state = job.state
-    for name in ("unmet_since", "trouble_told_at"):
-        if (at := getattr(state, name)) and is_wrong(at):
-            job = job.with_state(**{name: now})
-    if state.told and is_wrong(state.told.at):
-        job = job.with_state(told=evolve(state.told, at=now))
-    return job
 
 
 def _waits_past_a_slot(job: Job, since: Instant) -> bool:
