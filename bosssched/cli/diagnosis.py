@@ -124,8 +124,8 @@ class JobCheck:
             )
             yield self._finding("not_now", problem, "run-now", "--wait")
         trouble = self.job.state.trouble
-        is_stuck = trouble is not None and trouble.kind is TroubleKind.STUCK
-        if not is_stuck and (dropped := self._dropped_by_slowness()):
+        hangs = trouble and trouble.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
+        if not hangs and (dropped := self._dropped_by_slowness()):
             slots = counted(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
             # The last spelling is the one that can say the most.

@@ -5,7 +5,6 @@ and a record take one line each, because every run writes the whole file twice.
 """
 
 import json
-import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -89,7 +88,10 @@ def backed_up_notifier(home: Home) -> NotifierSetting:
 
 
 def _way_back(home: Home) -> str | None:
-    if not os.path.exists(home.backup):
+    try:
+        with open(home.backup, "rb") as file:
+            _parse(file.read())
+    except (OSError, ValueError):
         return None
     return (
         f"cd {shlex.quote(home.path)} && mv state.json state.json.damaged "

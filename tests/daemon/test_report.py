@@ -113,3 +113,7 @@ def test_slots_from_before_the_span_are_left_out(
     result = tally.result()
     assert (result["merged"], result["skipped"]) == (merged, skipped)
     assert result["slots"] == (skipped or merged + 1)
+
+
+def test_what_a_clock_that_was_ahead_decided_is_not_counted():
+    assert report([slot(37 * DAY, count=30)])["slots"] == 0

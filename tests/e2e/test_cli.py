@@ -243,7 +243,9 @@ def test_resume_says_that_a_job_runs_at_once(daemon, ids):
     says(daemon, "add --name job --every 1s -- true")
     says(daemon, f"pause {ids}")
     wait_for(lambda: "is due" in daemon.json("show", "job")["last_slot"])
-    assert "resumed job; it runs now, to catch up\n" in says(daemon, f"resume {ids}")
+    assert "resumed job; it is due now, and catches up\n" in says(
+        daemon, f"resume {ids}"
+    )
 
 
 def test_doctor_notes_an_interval_that_has_not_begun_and_its_command_restarts_it(

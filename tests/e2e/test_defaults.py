@@ -139,14 +139,16 @@ def test_the_advice_of_add_works_and_keeps_what_was_given(user):
     assert limits(user) == (UNLIMITED, 7200, 0)
 
 
-@pytest.mark.parametrize(
-    "options", ["--json", "--timeout 10m --max-lateness 1h --max-failures 5"]
-)
-def test_add_has_no_advice_for_programs_or_for_limits_that_were_chosen(user, options):
-    done = user.cli(
-        *shlex.split(f"add --name j --cron @daily --tz UTC {options} -- ls")
-    )
+def test_add_has_no_advice_for_limits_that_were_chosen(user):
+    options = "--timeout 10m --max-lateness 1h --max-failures 5"
+    done = user.cli(*f"add --name j --cron @daily --tz UTC {options} -- ls".split())
     assert "--persistent" not in done.stdout + done.stderr
+
+
+def test_a_program_gets_the_advice_on_stderr(user):
+    done = user.cli(*shlex.split("--json add --name j --cron @daily --tz UTC -- ls"))
+    assert "--persistent" in done.stderr
+    assert "--persistent" not in done.stdout
     assert limits(user) == STRICT
 
 

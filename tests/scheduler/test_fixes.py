@@ -143,4 +143,5 @@ def test_the_fix_names_the_run_that_failed_once_another_has_followed(
     world.advance(60)
     if next_run_ends:
         world.exit(75)
+        assert world.health().reason.startswith("a run failed with exit 1, and none")
     assert world.health().fix.endswith(f"logs job --run {world.records()[0].run_id}")

@@ -254,7 +254,7 @@ def test_on_linux_trouble_stays_and_a_reminder_is_critical(world):
 
 def on_a_mac(world):
     world.machine.absent = {"notify-send"}
-    world.add(NIGHTLY, "false", **PERSISTENT)
+    world.add(NIGHTLY, "has luck", **PERSISTENT)
 
 
 def test_on_a_mac_each_reminder_is_one_dialog_that_holds_up_no_news(world):
@@ -279,13 +279,33 @@ def test_a_dialog_that_cannot_be_shown_is_tried_again(world):
     assert world.state().told.reminders == 1
 
 
-def test_unanswered_dialogs_do_not_pile_up_without_end(world):
+def test_later_news_of_its_jobs_closes_a_dialog(world):
     on_a_mac(world)
-    world.advance(hours=2)
-    for _ in range(14):
-        world.sleep(days=7)
-        world.advance(10)
-    assert (len(calls(world)), len(world.machine.alive)) == (15, 8)
+    world.advance(hours=50)
+    assert [call.alive for call in calls(world)] == [False, False, True]
+    world.machine.things.add("luck")
+    world.run_now()
+    world.advance(5)
+    assert not world.machine.alive
+
+
+def test_unanswered_dialogs_do_not_pile_up_without_end(world):
+    world.machine.absent = {"notify-send"}
+    for hour in range(1, 13):
+        world.add(f"2027-01-04T{hour:02}:00:00Z", "false", id=f"job{hour}")
+    world.advance(hours=48)
+    assert (len(calls(world)), len(world.machine.alive)) == (24, 8)
+
+
+def test_a_job_that_catches_up_after_a_long_sleep_shows_no_trouble(world):
+    world.add(NIGHTLY, "take 60", wait_for=["take", "5"], **PERSISTENT)
+    world.step(days=5, hours=9)
+    world.notice()
+    seen = []
+    for _ in range(100):
+        seen.append(world.health().state)
+        world.advance(2)
+    assert set(seen) == {"waiting", "ok"}
 
 
 @pytest.mark.parametrize(

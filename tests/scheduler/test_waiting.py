@@ -437,11 +437,11 @@ def test_with_a_check_a_missing_directory_is_one_more_reason_to_wait(world, how)
     assert world.outcomes() == [("catch_up", "success", 1)]
 
 
-def test_resume_says_which_jobs_it_has_started(world):
+def test_resume_says_which_jobs_catch_up(world):
     world.add(id="due")
     world.add(id="late", max_lateness_seconds=60)
     world.add("0 23 * * *", id="ahead")
     world.add(id="checked", wait_for=["false"])
     world.ask("pause")
     world.advance(minutes=70)
-    assert world.ask("resume")["catching_up"] == ["due"]
+    assert world.ask("resume")["catching_up"] == ["due", "checked"]

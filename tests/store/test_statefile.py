@@ -174,3 +174,13 @@ def test_a_byte_order_mark_and_crlf_change_nothing(home):
 def test_a_bad_file_is_named_with_the_cause(home, document, cause):
     with pytest.raises(UnreadableState, match=f"^cannot read {home.state}: .*{cause}"):
         load(home, document)
+
+
+@pytest.mark.parametrize("backup", ['{"version": 1, "jobs": []}', "{", None])
+def test_only_a_backup_that_can_be_read_is_offered(home, backup):
+    Path(home.state).write_text("{")
+    if backup:
+        Path(home.backup).write_text(backup)
+    with pytest.raises(UnreadableState) as raised:
+        read_state(home)
+    assert bool(raised.value.way_back) == (backup not in ("{", None))

@@ -121,7 +121,10 @@ class Add(_Definition):
                 options.setdefault("persistent", False)
             job = new_job(options, "", as_option)
         added = self.client.request("add", job=job, test_run=self.args.test_run)
-        return self.conclude(added, True, self._if_strict(job, added["spec"]["id"]))
+        notes = list(self._if_strict(job, added["spec"]["id"]))
+        if self.args.json:
+            warn(notes)
+        return self.conclude(added, True, notes)
 
     def _if_strict(self, job: Data, job_id: str) -> Iterator[str]:
         """The advice repeats the limits that were given, which it would else undo."""

@@ -130,9 +130,9 @@ class Resume(Command):
             return
         from bosssched.cli.output.phrases import pause
 
-        started = left.get("catching_up", [])
-        others = (client.request("get", id=i) for i in ids if i not in started)
-        lines = [f"resumed {i}; it runs now, to catch up" for i in started]
+        due = left.get("catching_up", [])
+        others = (client.request("get", id=i) for i in ids if i not in due)
+        lines = [f"resumed {i}; it is due now, and catches up" for i in due]
         lines += (f"resumed {_with_next_run(job)}" for job in others)
         if left["home"]:
             lines.append(f"the whole home is still {pause(left['home'])}")

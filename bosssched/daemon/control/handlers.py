@@ -22,7 +22,8 @@ from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import format_instant
-from bosssched.model.job import Running
+from bosssched.model.job import Job, Running
+from bosssched.model.record import WaitReason
 from bosssched.scheduler.alerts.health import State
 from bosssched.scheduler.alerts.message import Message, News
 from bosssched.scheduler.due import pauses
@@ -99,16 +100,16 @@ class Handlers:
     async def do_resume(self, request: requests.Resume, caller: Caller) -> object:
         engine, before = self._engine, self._engine.snapshot
         await engine.change(partial(pauses.resume, ids=request.ids))
-        # The round that ended the pause has started the runs that it held back.
-        started = [
-            job.id
-            for job in before.jobs.values()
-            if before.pause_of(job)
-            and (after := engine.snapshot.jobs.get(job.id))
-            and after.state.running
-            and not job.state.running
-        ]
-        return self._pauses() | ({"catching_up": started} if started else {})
+
+        def catches_up(job: Job) -> bool:
+            """The round that ended its pause has started it, or has it wait."""
+            after, wait = engine.snapshot.jobs.get(job.id), engine.wait_of(job)
+            has_started = after and after.state.running and not job.state.running
+            return bool(has_started or (wait and wait.reason is not WaitReason.PAUSE))
+
+        held = filter(before.pause_of, before.jobs.values())
+        due = [job.id for job in held if catches_up(job)]
+        return self._pauses() | ({"catching_up": due} if due else {})
 
     async def do_run_now(self, request: requests.RunNow, caller: Caller) -> object:
         engine = self._engine

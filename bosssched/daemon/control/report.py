@@ -10,6 +10,7 @@ from attrs import Factory, define
 from bosssched.model.instant import Instant, to_datetime
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
+from bosssched.scheduler.slots import WRONG_CLOCK
 
 MOST_DAYS = 92
 _COUNTS = ("slots", "manual", "success", "failed", "interrupted")
@@ -35,6 +36,8 @@ class Tally:
     def add(self, record: Record) -> None:
         if record.cause is Cause.CLOCK_WENT_BACK:
             return  # Its slots were counted when the clock first passed them.
+        if record.started_at > self._now + WRONG_CLOCK:
+            return  # A clock that was ahead made it, for slots that are still to come.
         outcome = "failed" if record.status.is_failure else record.status.value
         slots = 0 if record.slot is None else max(1, self._slots_in_span(record))
         self._counts["slots"] += slots + record.dropped_slots

@@ -39,7 +39,7 @@ def health_of(
 ) -> Health:
     """*cli* is how to call boss-sched on this home."""
     job = assess(job, pause, now)
-    if trouble := job.state.trouble:
+    if (trouble := job.state.trouble) and not _is_catching_up(job, trouble, wait):
         reason = _cause_of(job, trouble, now)
         if job.is_auto_disabled:
             reason = job.state.disabled_reason or reason
@@ -82,7 +82,27 @@ def command_for(job: Job, cli: str, verb: str, *options: str) -> str:
     return " ".join([cli, verb, shlex.quote(job.id), *options])
 
 
+def _is_catching_up(job: Job, trouble: Trouble, wait: Wait | None) -> bool:
+    """A long sleep makes every job overdue, and that alone needs nobody."""
+    if trouble.kind is not TroubleKind.OVERDUE or job.state.told:
+        return False
+    if running := job.state.running:
+        return running.started_at >= trouble.since
+    is_brief = wait and wait.reason in (WaitReason.WAKE, WaitReason.CHECK)
+    return bool(wait and is_brief and not wait.has_failed_check)
+
+
+def _is_of_the_last_run(job: Job, trouble: Trouble) -> bool:
+    last = job.state.last_status
+    if last is None or trouble.kind is TroubleKind.INTERRUPTED:
+        return last in (None, Status.INTERRUPTED)
+    return last.is_failure
+
+
 def _cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
+    rest = trouble.cause.removeprefix("its last run ")
+    if rest != trouble.cause and not _is_of_the_last_run(job, trouble):
+        return f"a run {rest}, and none has succeeded since"
     if trouble.kind is not TroubleKind.OVERDUE:
         return trouble.cause
     seconds = max(1, (now - (job.state.unmet_since or trouble.since)) // SECOND)
@@ -101,9 +121,10 @@ def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
             return "update", "--cron EXPR", "--tz ZONE"
         case TroubleKind.FAILING | TroubleKind.TIMED_OUT:
             # A longer timeout mends no hang, and this one may be a cap on spending.
-            last = None if job.state.running else job.state.last_status
-            is_latest = trouble.run_id is None or (last and last.is_failure)
-            return ("logs",) if is_latest else ("logs", f"--run {trouble.run_id}")
+            is_past = job.state.running or not _is_of_the_last_run(job, trouble)
+            if is_past and trouble.run_id:
+                return "logs", f"--run {trouble.run_id}"
+            return ("logs",)
         case TroubleKind.SKIPPED if not job.is_done:
             return "update", "--max-lateness unlimited"
     if job.state.running:

@@ -52,7 +52,7 @@ class OwedNews:
         return message or pause_reminders.owed(snapshot, self._time.wall, self._cli)
 
     def note_time_held(self, transaction: Transaction) -> None:
-        """Else a machine that is never up for an hour would never tell its owner."""
+        """Store how long news has waited, as a machine may never be up for an hour."""
         for (job_id, news), since in self._owed_since.items():
             job = transaction.jobs.get(job_id)
             if not job or not (trouble := job.state.trouble):
@@ -111,10 +111,8 @@ class OwedNews:
         if not trouble or trouble.kind is TroubleKind.STUCK or is_switched_off(job):
             return since
         limit = job.spec.overdue_after_seconds
-        hour, is_overdue = (
-            min(_MEND_SECONDS, limit),
-            trouble.kind is TroubleKind.OVERDUE,
-        )
+        hour = min(_MEND_SECONDS, limit)
+        is_overdue = trouble.kind is TroubleKind.OVERDUE
         is_held = wait and (wait.reason is WaitReason.PAUSE or wait.has_failed_check)
         if running or (wait and not is_held):
             run_id = running.run_id if running else wait and wait.behind_run

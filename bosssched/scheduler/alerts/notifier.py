@@ -5,7 +5,6 @@ comes, so a call that fails is tried again, less and less often.
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -45,7 +44,8 @@ class Notifier:
     is_stopping: bool = field(init=False, default=False)
     # Why the last call failed, by the setting that it was made with.
     errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
-    _dialogs: deque[IProcess] = field(init=False, factory=deque)
+    # The dialogs that may still be up, oldest first, with the ids of their jobs.
+    _dialogs: dict[IProcess, set[str]] = field(init=False, factory=dict)
     _is_calling: bool = field(init=False, default=False)
     # News that was told looks owed until the note of that is committed.
     _unsaved: int = field(init=False, default=0)
@@ -89,6 +89,7 @@ class Notifier:
             return None
         is_own = isinstance(setting, tuple)
         command = tuple(setting) if is_own else desktop.command(program, message)
+        self._close_dialogs_outdated_by(message)
         if desktop.is_dialog(command):
             outcome = await self._show_dialog(command, message)
         else:
@@ -100,13 +101,19 @@ class Notifier:
         self.errors = {setting: error}
         return outcome
 
+    def _close_dialogs_outdated_by(self, message: Message) -> None:
+        told_of = {job.id for job in message.jobs}
+        for dialog, ids in list(self._dialogs.items()):
+            if (ids and ids <= told_of) or len(self._dialogs) >= _MOST_DIALOGS:
+                del self._dialogs[dialog]
+                dialog.stop("there is later news", 1)
+
     def _show_dialog(self, command: Argv, message: Message) -> Deferred[Outcome]:
         """A dialog has told once it is on screen, and later news does not wait."""
-        self._dialogs.append(self._start(command, message.variables, UNLIMITED))
-        if len(self._dialogs) > _MOST_DIALOGS:
-            self._dialogs.popleft().stop("nobody answered it", 1)
+        dialog = self._start(command, message.variables, UNLIMITED)
+        self._dialogs[dialog] = {job.id for job in message.jobs}
         shown: Deferred[Outcome] = Deferred()
-        self._dialogs[-1].ended.addCallback(shown.callback)
+        dialog.ended.addCallback(shown.callback)
         return shown.addTimeout(
             desktop.DIALOG_PROOF_SECONDS,
             self._clock,
