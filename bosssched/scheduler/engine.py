@@ -124,6 +124,7 @@ class Engine:
         self._wants_round = self._is_stopping = self._has_recovered = False
         # How many of the clock's steps back the committed jobs are in line with.
         self._steps_seen: int | None = None
+        self._steps_believed: int | None = None  # The same, once it was steady.
         self._decided_at: Instant = 0  # The time of the last round that succeeded.
         self._save_at: float | None = None  # When unhurried changes are committed.
 
@@ -203,10 +204,10 @@ class Engine:
                 boot, started = self.clock.boot, self.started_at
                 machine_changes.note_boot(transaction, histories, boot, started)
             wrong_times.note_return(transaction)
-            if self._time.is_steady:
-                wrong_times.forget_the_future(transaction)
-            else:
+            if not (is_steady := self._time.is_steady):
                 wrong_times.redate_boot(transaction, self.started_at)
+            elif steps_back != self._steps_believed:
+                wrong_times.forget_the_future(transaction)
             if transaction.zone and transaction.zone != self.zone:
                 machine_changes.follow_zone(transaction, transaction.zone)
             pauses.end_expired(transaction)
@@ -227,6 +228,8 @@ class Engine:
             # Only now is any of it seen, or acted on.
             self.snapshot, self.zone = transaction.snapshot, transaction.zone
             self._steps_seen, self._decided_at = steps_back, transaction.now
+            if is_steady:
+                self._steps_believed = steps_back
             with _log.failuresHandled("could not act on a commit"):
                 for event in transaction.events:
                     self.events.send(event)
