@@ -66,10 +66,13 @@ _ARGUMENTS: dict[Form, Data] = {
 }
 
 
+def is_boot_only(job: Data) -> bool:
+    return job["schedule"] == NEVER and bool(job.get("at_boot"))
+
+
 def safe_limits(job: Data) -> Data:
     """A job's default limits. What runs only at boot may well be meant to stay."""
-    is_boot_only = job["schedule"] == NEVER and job.get("at_boot")
-    return PERSISTENT | ({"timeout_seconds": UNLIMITED} if is_boot_only else {})
+    return PERSISTENT | ({"timeout_seconds": UNLIMITED} if is_boot_only(job) else {})
 
 
 def as_option(key: str) -> str:

@@ -10,8 +10,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from bosssched.cli.job_options import DEFAULTS, KEY_OF, is_relative, safe_limits
-from bosssched.cli.schedule_kinds import NEVER
+from bosssched.cli.job_options import (
+    DEFAULTS,
+    KEY_OF,
+    is_boot_only,
+    is_relative,
+    safe_limits,
+)
 from bosssched.cli.schedule_options import spellings
 from bosssched.cli.values import Data
 from bosssched.model.fields import Form
@@ -53,7 +58,7 @@ def keys_for(spec: Data) -> Data:
     spec = DEFAULTS | {"name": spec["id"]} | spec
     _, options = next(spellings(spec["schedule"]))
     when = {key: _only(value) for key, value in options.items()}
-    if spec["at_boot"] and spec["schedule"] == NEVER:
+    if is_boot_only(spec):
         when = {}  # at_boot alone says that there is no other schedule.
     strict = {"persistent": False} | _settings(spec, {})
     settings = min(_settings(spec, safe_limits(spec)), strict, key=len)

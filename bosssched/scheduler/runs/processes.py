@@ -110,13 +110,16 @@ class Processes:
     def start_check(self, spec: JobSpec) -> IProcess:
         assert spec.wait_for
         env = {**spec.env, "BOSS_SCHED_JOB_ID": spec.id}
-        check = spec.wait_for
-        return self._start_unstored(Role.CHECK, check, spec.cwd, env, _CHECK_SECONDS)
+        key = self._new_key(Role.CHECK)
+        launch = _short(key, Role.CHECK, spec.wait_for, spec.cwd, env, _CHECK_SECONDS)
+        return self._start_unstored(launch)
 
     def start_notifier(
         self, command: Argv, env: dict[str, str], seconds: int
     ) -> IProcess:
-        return self._start_unstored(Role.NOTIFIER, command, None, env, seconds)
+        key = self._new_key(Role.NOTIFIER)
+        launch = _short(key, Role.NOTIFIER, command, None, env, seconds)
+        return self._start_unstored(launch)
 
     def stop_all(self) -> Deferred[Any]:
         """Fire when the end of every process has been handed to the engine."""
@@ -201,10 +204,8 @@ class Processes:
 
         env = {**hook.env, **hook.variables}
         self._hooks.add(hook.run_id)
-        process = self._start_short(
-            hook.key, Role.HOOK, hook.command, hook.cwd, env, _HOOK_SECONDS
-        )
-        Deferred.fromCoroutine(attend(process))
+        launch = _short(hook.key, Role.HOOK, hook.command, hook.cwd, env, _HOOK_SECONDS)
+        Deferred.fromCoroutine(attend(self._start_short(launch)))
 
     def _end_hook(self, outcome: Outcome, hook: Hook) -> None:
         def saved(_: object) -> None:
@@ -214,47 +215,24 @@ class Processes:
         finish = partial(hooks.finish, run_id=hook.run_id, outcome=outcome)
         self._note(finish).addCallback(saved)
 
-    def _start_unstored(
-        self,
-        role: Role,
-        command: Argv,
-        cwd: str | None,
-        env: dict[str, str],
-        seconds: int,
-    ) -> IProcess:
-        key = f"{role.name.lower()}-{self._clock.wall()}-{next(self._numbers)}"
+    def _new_key(self, role: Role) -> str:
+        return f"{role.name.lower()}-{self._clock.wall()}-{next(self._numbers)}"
 
+    def _start_unstored(self, launch: Launch) -> IProcess:
         def forget(outcome: Outcome) -> Outcome:
-            self._runner.forget(key)
+            self._runner.forget(launch.key)
             return outcome
 
-        process = self._start_short(key, role, command, cwd, env, seconds)
+        process = self._start_short(launch)
         process.ended.addCallback(forget)
         return process
 
-    def _start_short(
-        self,
-        key: str,
-        role: Role,
-        command: Argv,
-        cwd: str | None,
-        env: dict[str, str],
-        seconds: int,
-    ) -> IProcess:
+    def _start_short(self, launch: Launch) -> IProcess:
         """Start a hook, a check or the notifier.
 
         These have no record, so the last line that a failing one prints is kept as
         the detail of its outcome.
         """
-        launch = Launch(
-            key=key,
-            role=role,
-            command=command,
-            cwd=cwd,
-            env=env,
-            timeout_seconds=seconds,
-            grace_seconds=_SHORT_GRACE_SECONDS,
-        )
         said = {stream: bytearray() for stream in STREAMS}
 
         def hear(chunk: Chunk) -> None:
@@ -282,6 +260,25 @@ class Processes:
 
         self._live.add(process)
         return process.ended.addCallback(ended)
+
+
+def _short(
+    key: str,
+    role: Role,
+    command: Argv,
+    cwd: str | None,
+    env: dict[str, str],
+    seconds: int,
+) -> Launch:
+    return Launch(
+        key=key,
+        role=role,
+        command=command,
+        cwd=cwd,
+        env=env,
+        timeout_seconds=seconds,
+        grace_seconds=_SHORT_GRACE_SECONDS,
+    )
 
 
 def _trace_of(hook: Hook) -> Trace:
