@@ -20,10 +20,11 @@ from typing import Any
 from attrs import NOTHING, fields_dict
 
 from bosssched.cli import schedule_options, values
-from bosssched.cli.arguments import duration, whole_number
+from bosssched.cli.arguments import whole_number
 from bosssched.cli.command import UsageError
 from bosssched.cli.schedule_kinds import NEVER, Option
 from bosssched.cli.values import Data, Options
+from bosssched.cli.words import duration
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
 from bosssched.text import UNLIMITED, exact_span, quoted
@@ -106,7 +107,7 @@ def add_job_options(parser: ArgumentParser) -> None:
     add("--disabled", action="store_true", help="don't schedule it yet")
     group = parser.add_argument_group(
         "how it runs",
-        "A TIME is 90, 20m, 2h, 1d or unlimited. A COMMAND is words in one pair of\n"
+        "A TIME is 90, 20m, '2 hours' or unlimited. A COMMAND is words in one pair of\n"
         "quotes, or a JSON array, and runs with no shell.\n\n"
         "A job that only runs at boot has no timeout by default. One that is added\n"
         "by --file, by --cron with a named zone or by --at with an offset has strict\n"
@@ -170,7 +171,8 @@ def changes_to_job(options: Options) -> Data:
     changes = _anchored(_fields(options, as_option), "")
     if schedule := schedule_options.as_change(options, as_option):
         changes["schedule"] = schedule
-    if schedule == NEVER:  # A job that is to run only by hand must not run at boot.
+    if schedule and schedule.get("kind") in ("never", "after"):
+        # A job that is to run only by hand, or after another, must not run at boot.
         changes.setdefault("at_boot", False)
     return changes
 

@@ -24,6 +24,7 @@ def row_for(given: Options, spell: Callable[[str], str] = str) -> Row | None:
 
 
 def for_new_job(given: Options, spell: Callable[[str], str]) -> Data:
+    _check_needs(given, spell)
     row = row_for(given, spell)
     zone = _zone(given, spell)
     if row is None:
@@ -36,6 +37,7 @@ def for_new_job(given: Options, spell: Callable[[str], str]) -> Data:
 
 def as_change(given: Options, spell: Callable[[str], str]) -> Data | None:
     """The change names no zone unless one is given, so that the job keeps its own."""
+    _check_needs(given, spell)
     zone = _zone(given, spell)
     if row := row_for(given, spell):
         return _read(row, zone)
@@ -58,7 +60,7 @@ def usable_defaults(defaults: Options, own: Options) -> Data:
         kept = _without(kept, _LEADERS.keys() - _COMPANIONS.keys())
     if row := row_for({**kept, **own}):
         kept = _without(kept, _COMPANIONS.keys() - _keys_of(row))
-    return kept
+    return _without(kept, _in_need({**kept, **own}))
 
 
 def spellings(schedule: Data) -> Iterator[tuple[type[Row], Data]]:
@@ -74,6 +76,17 @@ def _read(row: Row, zone: str | None) -> Data:
             other = row.name() if key in _COMPANIONS else row.spell(row.leader.key)
             raise UsageError(f"{row.spell(key)} can't go with {other}")
     return row.read(zone)
+
+
+def _check_needs(given: Options, spell: Callable[[str], str]) -> None:
+    for key in _in_need(given):
+        needed = " and ".join(map(spell, OPTIONS[key].needs))
+        raise UsageError(f"{spell(key)} needs {needed}")
+
+
+def _in_need(given: Options) -> set[str]:
+    """The options that were given without those that they need."""
+    return {k for k in given.keys() & OPTIONS if {*OPTIONS[k].needs} - given.keys()}
 
 
 def _zone(given: Options, spell: Callable[[str], str]) -> str | None:

@@ -1,30 +1,26 @@
-"""Reads commands, variables, zones and times as people type them.
+"""Reads commands, variables and zones as people type them.
 
-What could mean two things is refused, such as shell syntax where there is no shell, or
-a time that a clock change repeats. A wrong guess would show only when the job ran.
+What could mean two things is refused, such as shell syntax where there is no shell. A
+wrong guess would show only when the job ran.
 """
 
 import os
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Mapping
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import tzinfo
 from typing import Any
 
 from bosssched.cron import CronError
 from bosssched.cron.zones import load_zone, local_zone_name
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import parse_json
-from bosssched.model.instant import Instant, from_datetime, parse_instant
 from bosssched.text import quoted
 
 Data = dict[str, Any]  # An object of JSON, or a table of TOML.
 Options = Mapping[str, Any]  # The options that were given, by their keys in a file.
 
-_DATE_AND_TIME = (
-    r"(?a)(\d{4}-\d\d-\d\d)(?:T| +)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?"
-    r" ?(Z|[+-]\d\d(?::?\d\d)?)?"
-)
 # This must not match "[ -d x ]", which is the test program and no array.
 _JSON_ARRAY = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
 _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\]"""
@@ -112,46 +108,14 @@ def zone_name(text: str, option: str = "--tz") -> str:
         raise SchedulerError(f"{option}: {error}") from None
 
 
-def from_midnight(text: str) -> str:
-    """A date alone stands for the start of that day. Any other text is kept."""
-    return re.sub(r"(?a)^\s*(\d{4}-\d\d-\d\d)\s*$", r"\1 00:00", text)
+def zone(text: str, option: str = "--tz") -> tzinfo:
+    return load_zone(zone_name(text, option))
 
 
-def has_offset(text: str) -> bool:
-    parts = re.fullmatch(_DATE_AND_TIME, text.strip().upper())
-    return bool(parts and parts[4])
-
-
-def moment(option: str, text: str, zone: str | None) -> Instant:
-    """RFC 3339, or a date and a time on the clocks of *zone*."""
+@contextmanager
+def of_option(option: str, error: type[Exception] = SchedulerError) -> Iterator[None]:
+    """Name the option in the refusal of a value that is read in here."""
     try:
-        parts = re.fullmatch(_DATE_AND_TIME, text.strip().upper())
-        if parts is None:
-            raise ValueError(
-                f"{quoted(text)} is not a date and a time, such as '2027-03-01 09:00', "
-                "nor RFC 3339, such as 2027-03-01T09:00:00+01:00"
-            )
-        day, minute, seconds, offset = parts.groups()
-        reading = f"{day}T{minute:0>5}{seconds or ':00'}"
-        if offset:
-            return parse_instant(reading + offset)
-        if zone is None:
-            tz = "--tz" if option.startswith("--") else "tz"
-            raise ValueError(f"{quoted(text)} has no offset; add one, or give {tz}")
-        return _on_the_clocks(reading, zone)
-    except (ValueError, OverflowError) as error:
-        raise SchedulerError(f"{option}: {error}") from None
-
-
-def _on_the_clocks(text: str, zone: str) -> Instant:
-    reading = datetime.fromisoformat(text)
-    first = reading.replace(tzinfo=load_zone(zone))
-    second = first.replace(fold=1)
-    if first.astimezone(UTC) > second.astimezone(UTC):
-        raise ValueError(f"{reading} does not exist in {zone}: a clock change skips it")
-    if first.utcoffset() != second.utcoffset():
-        raise ValueError(
-            f"{reading} is ambiguous in {zone}: a clock change repeats it; "
-            f"give {first.isoformat()} or {second.isoformat()}"
-        )
-    return from_datetime(first)
+        yield
+    except ArgumentTypeError as refusal:
+        raise error(f"{option}: {refusal}") from None

@@ -10,9 +10,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
+from typing import Generic, Protocol, TypeVar
 
 from .errors import CronError
-from .local_times import DAY_SECONDS, LocalTimes
+from .local_times import DAY_SECONDS
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ONE_SECOND = timedelta(seconds=1)
@@ -31,12 +32,23 @@ SAFELY_LATE = LATEST - _SAMPLE_INTERVAL
 Change = tuple[int, int, int]
 
 
-class Timeline:
+class Times(Protocol):
+    """What a timeline needs of `LocalTimes`."""
+
+    def next(self, local: int) -> int: ...
+    def previous(self, local: int) -> int: ...
+    def count(self, start: int, end: int) -> int: ...
+
+
+T = TypeVar("T", bound=Times, covariant=True)
+
+
+class Timeline(Generic[T]):
     """The slots of a schedule as instants, without end in either direction."""
 
     __slots__ = ("repeats", "times", "zone")
 
-    def __init__(self, times: LocalTimes, zone: "Zone", repeats: bool) -> None:
+    def __init__(self, times: T, zone: "Zone", repeats: bool) -> None:
         self.times = times
         self.zone = zone
         self.repeats = repeats

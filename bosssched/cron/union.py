@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cache, reduce
 from operator import or_
 
-from .local_times import DAY_SECONDS
+from .local_times import DAY_SECONDS, LocalTimes
 from .schedule import Schedule
 from .timeline import Change, Timeline, Zone
 
@@ -60,7 +60,7 @@ def _daily_offsets(zone: Zone, days: range) -> list[Change]:
     return daily
 
 
-def _day_bits(timeline: Timeline, change: Change, matching: str) -> int:
+def _day_bits(timeline: Timeline[LocalTimes], change: Change, matching: str) -> int:
     """A UTC day's slots, given which of the three local days around it match."""
     at, before, after = change
     times = timeline.times.time_bits()

@@ -58,7 +58,10 @@ def _uneven_step(unit: Unit, texts: dict[Unit, str]) -> Iterator[str]:
     else:
         outcome = f"{unit.name} {values[-1]} is followed by {values[0]}"
     if unit is not MONTH and step < 10_000:
-        outcome += f"; for an even pace use an interval: --every {step}{counted[0]}"
+        way = f"an interval: --every {step}{counted[0]}"
+        if counted == "day":
+            way = f"--every '{step} days' --at TIME"
+        outcome += f"; for an even pace use {way}"
         if any(
             texts[each] not in ("*", "?") for each in UNITS[UNITS.index(unit) + 1 :]
         ):

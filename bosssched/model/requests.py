@@ -156,6 +156,7 @@ class RunNow(Request):
     id: str
     wait: bool = False
     follow: bool = False
+    test_run: bool = False
 
 
 class Stop(Request):

@@ -92,6 +92,8 @@ def _check_values(spec: JobSpec) -> None:
         raise ValueError(
             f'exit code {spec.skip_exit_code} can\'t mean both success and "not now"'
         )
+    if spec.at_boot and spec.schedule.follows:
+        raise BadField("at_boot", "can't be set for a job that follows another")
     try:
         list(spec.schedule.warnings())
     except ValueError as error:

@@ -183,6 +183,6 @@ def drops_slots(transaction: Transaction, job: Job) -> bool:
     A stale run was not live in the time that no daemon watched it.
     """
     running = job.state.running
-    if running is None or job.is_one_shot:
+    if running is None or job.is_one_shot or job.spec.schedule.follows:
         return False
     return running.run_id not in transaction.stale_runs

@@ -41,6 +41,7 @@ class Transaction:
     forgotten: list[str] = field(factory=list)  # Jobs whose history goes.
     starts: list[Job] = field(factory=list)  # The jobs, as their runs begin.
     awaited: frozenset[str] = frozenset()  # The ids of runs that a client waits for.
+    tests: frozenset[str] = frozenset()  # The ids of test runs.
     events: list[Event] = field(factory=list)
 
     @property

@@ -3,7 +3,7 @@
 from bosssched.model.instant import SECOND, parse_instant
 from bosssched.model.job import Job, JobSpec, Running
 from bosssched.model.record import Record, Status, Trigger
-from bosssched.model.schedule import Cron
+from bosssched.model.schedule.zoned import Cron
 
 NOW = parse_instant("2027-03-01T12:00:00+01:00")
 HOUR = 3600 * SECOND

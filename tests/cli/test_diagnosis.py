@@ -12,7 +12,7 @@ from bosssched.client import Client
 from bosssched.model.codec import encode
 from bosssched.model.job import HookResult
 from bosssched.model.record import Outcome, Status
-from bosssched.model.schedule import OneShot
+from bosssched.model.schedule.zoneless import OneShot
 from bosssched.scheduler.alerts.health import health_of
 from bosssched.scheduler.alerts.trouble import after_record, assess
 from tests.cli.samples import HOUR, NOW, cron, job, record, running

@@ -24,6 +24,10 @@ def cron(expr, tz="local"):
     return {"kind": "cron", "expr": expr} | ({"tz": tz} if tz else {})
 
 
+def days(number, *times, **fields):
+    return {"kind": "days", "days": number, "times": [*times], "tz": "local"} | fields
+
+
 def any_of(*members):
     return {"kind": "any", "of": list(members)}
 
@@ -101,6 +105,27 @@ def test_the_manuals_examples_parse():
             any_of(cron("@daily"), cron("5 9 * * 1")),
         ),
         ("--cron @daily", cron("@daily")),
+        ("--every daily --at '9:30 PM'", cron("30 21 * * *")),
+        ("--every hourly", cron("0 * * * *")),
+        ("--every weekly --at noon", cron("0 12 * * 1")),
+        ("--every Monthly", cron("0 0 1 * *")),
+        ("--every weekdays --at 9am", cron("0 9 * * 1-5")),
+        ("--every mon-fri", cron("0 0 * * 1-5")),
+        ("--every mon,tue,wed,thu,fri", cron("0 0 * * 1,2,3,4,5")),
+        ("--every weekends", cron("0 0 * * 0,6")),
+        ("--every '15 min'", {"kind": "every", "seconds": 900}),
+        ("--every '2 weeks'", {"kind": "every", "seconds": 1_209_600}),
+        ("--every '2 weeks' --at 5pm", days(14, "17:00")),
+        ("--every 48h --at 9am --at 21:00:30", days(2, "09:00", "21:00:30")),
+        ("--every 2w --at 5pm --from fri", days(14, "17:00", first_day="2027-03-05")),
+        ("--every week --at 9am --from mon", days(7, "09:00", first_day="2027-03-08")),
+        (
+            "--every daily --at 9am --from 2027-06-01 --tz UTC",
+            days(1, "09:00", first_day="2027-06-01", tz="UTC"),
+        ),
+        ("--after backup", {"kind": "after", "job": "backup"}),
+        ("--at 'tomorrow 9:30pm'", {"kind": "at", "at": "2027-03-02T20:30:00Z"}),
+        ("--at '2027-03-02 09:00'", {"kind": "at", "at": "2027-03-02T08:00:00Z"}),
         ("--at-boot", {"kind": "never"}),
         ("--by-hand", {"kind": "never"}),
         ("--in 20m", {"kind": "at", "at": "2027-03-01T11:20:00Z"}),
@@ -142,10 +167,19 @@ def test_an_update_sends_only_what_was_given(options, schedule):
         ("--by-hand --in 1h", "--by-hand can't go with --in"),
         ("--every 0", "above 0"),
         ("--every 1.5h", "not a duration"),
-        ("--every weekdays", "did you mean 'weekday'"),
+        ("--every weekdyas", "did you mean 'weekdays'"),
         ("--every 1M", "not a duration"),
-        ("--every Weekends", "did you mean 'sat,sun'"),
-        ("--every mon-fri", "did you mean 'weekday'"),
+        ("--every 36h --at 9am", "--at can't go with an interval"),
+        ("--every 2w --from fri", "--from needs --every and --at"),
+        ("--from fri --timeout 1h", "--from needs --every and --at"),
+        ("--at 9am --from fri", "--from needs --every and --at"),
+        ("--every weekdays --at 9am --from fri", "--from can't go with days of"),
+        ("--every 2w --at 9am --from today", "write tomorrow, or 2027-03-01"),
+        ("--every day --at 9", "write '9am' or '9pm'"),
+        ("--after a --after b", "more than once"),
+        ("--after a --every day", "--after can't go with --every"),
+        ("--after a --at 9am", "--at can't go with --after"),
+        ("--after a --tz UTC", "--tz can't go with --after"),
         ("--cron @reboot", "use --at-boot"),
         ("--every mon,", "not a duration"),
         ("--every day --at 24:00", "not a time of day"),
@@ -165,6 +199,16 @@ def test_a_conflict_gets_one_line(cli, options, cause):
     assert done.returncode == 2
     assert cause in done.stderr
     assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("period", ["'2 months'", "'2 wekes'", "fortnight"])
+def test_a_period_gets_no_hint_that_is_another_schedule(cli, period):
+    done = cli("update", "j", *shlex.split(f"--every {period}"))
+    assert (done.returncode, "did you mean" in done.stderr) == (2, False)
+
+
+def test_a_job_that_comes_to_follow_another_no_longer_runs_at_boot():
+    assert fields("update j --after a")["at_boot"] is False
 
 
 @pytest.mark.parametrize("when", ["--cron @daily", "--in 1h", "--at 2027-03-01T09:00Z"])

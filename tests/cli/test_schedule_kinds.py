@@ -23,7 +23,9 @@ every_kind = pytest.mark.parametrize(
 
 def as_stored(schedule, stored):
     """What the daemon makes of *schedule*, which may leave out such as an anchor."""
-    return encode(decode(schedule, Schedule).completed(NOW, decode(stored, Schedule)))
+    return encode(
+        decode(schedule, Schedule).completed(NOW, "UTC", decode(stored, Schedule))
+    )
 
 
 def typed(command, options):
@@ -73,9 +75,10 @@ def test_an_update_gives_a_job_what_add_would_have(data, old):
         if given := typed(["update", "job"], options):
             world = World()
             world.add(old)
+            world.add({"kind": "never"}, id="leader")
             changes = job_options.changes_to_job(given)
             world.ask("update", id="job", changes=changes, default_tz="local")
-            [spec] = world.ask("export")
+            [spec] = world.ask("export", ids=["job"])
             assert next(spellings(spec["schedule"])) == next(spellings(data))
 
 
@@ -85,3 +88,24 @@ def test_apply_says_how_it_changed(data):
     result["differences"] = {"j": {"schedule": [cron("@daily"), data]}}
     _, line, _ = describe_changes(result, False, False)
     assert line.startswith("    cron @daily, tz UTC -> ")
+
+
+@pytest.mark.parametrize(
+    "own, schedule",
+    [
+        ('every = "45m"', {"kind": "every", "seconds": 2700}),
+        ('every = "2d"\nat = false', {"kind": "every", "seconds": 172_800}),
+        ('every = "weekdays"', cron("0 3 * * 1-5", "local")),
+        ('after = "a"', {"kind": "after", "job": "a"}),
+        ("at = 2027-07-01 09:00:00", {"kind": "at", "at": "2027-07-01T07:00:00Z"}),
+        (
+            'every = "3 days"',
+            {"days": 3, "times": ["03:00"], "first_day": "2027-01-08"},
+        ),
+        ('at = "noon"', {"days": 14, "times": ["12:00"], "first_day": "2027-01-08"}),
+    ],
+)
+def test_a_job_takes_the_defaults_that_it_has_a_use_for(noon_in_berlin, own, schedule):
+    defaults = 'every = "2 weeks"\nat = "3am"\nfrom = 2027-01-08\ncommand = "x"'
+    file = JobFile.parse(f"[defaults]\n{defaults}\n[jobs.j]\n{own}", "jobs.toml", "/")
+    assert file.specs(["j"])[0]["schedule"].items() >= schedule.items()

@@ -4,33 +4,11 @@ from argparse import ArgumentTypeError
 import pytest
 
 from bosssched.cli import arguments, values
-from bosssched.errors import SchedulerError
-from bosssched.model.instant import format_instant
-
-
-@pytest.mark.parametrize(
-    "text, seconds",
-    [
-        ("0", 0),
-        (" 90 ", 90),
-        ("45s", 45),
-        ("20m", 1200),
-        ("2h", 7200),
-        ("1d", 86_400),
-        ("1w", 604_800),
-        ("1h30m", 5400),
-        ("3h 20m", 12_000),
-        ("unlimited", 2_147_483_647),
-    ],
-)
-def test_durations(text, seconds):
-    assert arguments.duration(text) == seconds
 
 
 @pytest.mark.parametrize(
     "read, text",
     [
-        *((arguments.duration, t) for t in ["", "-5", "1.5h", "1h30", "1M", "²", "h"]),
         *((arguments.whole_number, t) for t in ["", "-1", "1.0", "1_0", "9" * 5000]),
         (values.variable, "NAME"),
     ],
@@ -96,39 +74,3 @@ def test_a_command_that_would_not_do_what_it_seems_to_is_refused(text, cause):
 
 def test_local_is_the_name_of_the_machines_zone(noon_in_berlin):
     assert values.zone_name("local") == "Europe/Berlin"
-
-
-@pytest.mark.parametrize(
-    "text, utc",
-    [
-        ("2027-03-01 09:00", "2027-03-01T08:00:00Z"),
-        ("2027-07-01 9:00", "2027-07-01T07:00:00Z"),
-        ("2027-03-01t09:00:30", "2027-03-01T08:00:30Z"),
-        ("2027-03-01T09:00:00.123456789z", "2027-03-01T09:00:00.123456789Z"),
-        ("2027-03-01 09:00 +05:30", "2027-03-01T03:30:00Z"),
-        ("2027-03-01T09:00:00+0000", "2027-03-01T09:00:00Z"),
-        ("2027-03-01 09:00:00 -0330", "2027-03-01T12:30:00Z"),
-        ("2027-03-01T09:00:00,5+01", "2027-03-01T08:00:00.500Z"),
-        ("2027-10-31T02:30:00+01:00", "2027-10-31T01:30:00Z"),
-    ],
-)
-def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
-    assert format_instant(values.moment("--at", text, "Europe/Berlin")) == utc
-
-
-@pytest.mark.parametrize(
-    "text, zone, cause",
-    [
-        ("2027-03-28 02:30", "Europe/Berlin", "a clock change skips it"),
-        ("2011-12-30 12:00", "Pacific/Apia", "a clock change skips it"),
-        ("2027-10-31 02:30", "Europe/Berlin", r"repeats it; give .*\+02:00 or .*\+01"),
-        ("2027-03-01 09:00", None, "has no offset"),
-        ("2027-02-30 09:00", "UTC", "day"),
-        ("0001-01-01 00:00", "Asia/Tokyo", "out of range"),
-        ("01/03/2027 09:00", "UTC", "nor RFC 3339"),
-        ("2027-03-01", "UTC", "not a date and a time"),
-    ],
-)
-def test_a_time_that_is_not_one_instant_is_refused(text, zone, cause):
-    with pytest.raises(SchedulerError, match=f"^--at: .*{cause}"):
-        values.moment("--at", text, zone)

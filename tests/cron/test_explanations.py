@@ -79,7 +79,7 @@ def test_describe(text, english):
         ("0 9 1-7 * mon", "both day fields.*either"),
         ("*/45 * * * *", "use an interval: --every 45m$"),
         ("0 */36 * * *", "--every 36h$"),
-        ("0 0 */14 * *", "--every 14d$"),
+        ("0 0 */14 * *", "--every '14 days' --at TIME$"),
         ("*/40 9 * * *", "--every 40m, if it need not keep to the other fields$"),
         ("* * 1 * *", "write 0 in each to run once"),
         ("0 0 1 */5 *", "month 11 is followed by 1$"),
@@ -117,7 +117,7 @@ def test_a_sound_expression_gets_none(text):
 
 def test_a_starred_step_beside_a_weekday_gets_both_of_its_warnings():
     uneven, both = parse_schedule("0 0 */2 * 1", "UTC").warnings()
-    assert "--every 2d" in uneven
+    assert "--every '2 days' --at" in uneven
     assert "only when both match" in both
 
 

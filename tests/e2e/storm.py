@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections import Counter
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from tests.e2e.harness import EVERY_SECOND, Refused, Sandbox, is_alive, wait_for
@@ -46,6 +46,12 @@ SCHEDULED = {
     "regrouped": "timeout 9999 sleep 9999; true",
     "leaderless": "trap '' TERM; sleep 9999 & sleep 0.1",
 }
+# Each with its leader. The slow one is still live when more successes come.
+FOLLOWERS = {
+    "follower": ("quick", "true"),
+    "slow-follower": ("manual-1", "sleep 0.4"),
+    "last-follower": ("follower", "true"),
+}
 LOUD_TAIL = "[... 3616 bytes truncated ...]\n" + "y\n" * 8192
 # Run by hand all the time, so that many kills fall close to a spawn.
 MANUAL = {
@@ -68,7 +74,7 @@ class Storm:
         stranger = box.spawn(
             ["sleep", "99999"], {"BOSS_SCHED_RUN_ID": "r0"}, start_new_session=True
         )
-        self.add_jobs()
+        self.add_jobs(kills)
         for _ in range(kills):
             self.live_and_die()
             self.harvest()
@@ -81,7 +87,7 @@ class Storm:
         assert "Traceback" not in box.log, box.log.partition("Traceback")[2][:3000]
         return self.check_history()
 
-    def add_jobs(self):
+    def add_jobs(self, kills):
         box = self.sandbox.start(self.argv)
         common = {
             "kill_grace_seconds": 1,
@@ -90,14 +96,28 @@ class Storm:
             "overdue_after_seconds": 1,  # So that the notifier is busy too.
         }
         box.ask("notify", notify=["sh", "-c", "sleep 0.$(($$ % 3))"])
+        box.ask("pause")  # No job succeeds before its followers are there.
         for job_id, script in MANUAL.items():
             box.add(
                 WITNESS + script, job_id, on_failure=HOOK, on_failure_after=1, **common
             )
         for job_id, script in SCHEDULED.items():
             fields = common | FIELDS.get(job_id, {})
-            job = box.add(WITNESS + script, job_id, schedule=EVERY_SECOND, **fields)
-            self.first_slots[job_id] = job["state"]["next_run_at"]
+            box.add(WITNESS + script, job_id, schedule=EVERY_SECOND, **fields)
+        for job_id, (leader, script) in FOLLOWERS.items():
+            schedule = {"kind": "after", "job": leader}
+            box.add(WITNESS + script, job_id, schedule=schedule, **common)
+        # The times of day are spread over about as long as the storm will last.
+        start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=5)
+        self.moments = [
+            start + timedelta(seconds=n * (1 + kills // 60)) for n in range(64)
+        ]
+        times = [f"{each:%H:%M:%S}" for each in self.moments]
+        schedule = {"kind": "days", "days": 1, "times": times, "tz": "UTC"}
+        box.add(WITNESS, "days", schedule=schedule, **common)
+        for job in json.loads((box.home / "state.json").read_text())["jobs"]:
+            self.first_slots[job["spec"]["id"]] = job["state"]["next_run_at"]
+        box.ask("resume")
         box.kill()
 
     def live_and_die(self):
@@ -148,7 +168,7 @@ class Storm:
         jobs = {job["spec"]["id"] for job in self.sandbox.ask("list")}
         assert self.present <= jobs, "an added job was lost"
         assert not self.absent & jobs, "a removed job came back"
-        for job_id in (*MANUAL, *SCHEDULED):
+        for job_id in (*MANUAL, *SCHEDULED, *FOLLOWERS, "days"):
             kept = self.sandbox.ask("history", id=job_id, limit=10_000)
             ids = [record["run_id"] for record in kept]
             seen = {key for key, r in self.records.items() if r["job_id"] == job_id}
@@ -168,23 +188,33 @@ class Storm:
         assert max(hooks.values(), default=1) == 1, "a hook ran twice"
         assert {run[1] for run in runs} <= self.records.keys(), "a run has no record"
         for job in self.state["jobs"]:
-            if (job_id := job["spec"]["id"]) in SCHEDULED:
-                self.check_slots(job_id, job["state"])
+            self.check_slots(job["spec"]["id"], job["state"])
         statuses = Counter(record["status"] for record in self.records.values())
         return (
             f"{len(runs)} runs and {len(hooks)} hooks seen; records: {dict(statuses)}"
         )
 
+    def slots_of(self, job_id, state):
+        """How many slots the job has been moved past."""
+        if job_id in FOLLOWERS:
+            ends = ((r["job_id"], r["status"]) for r in self.records.values())
+            return Counter(ends)[FOLLOWERS[job_id][0], "success"]
+        if job_id not in (*SCHEDULED, "days"):
+            return 0
+        end = datetime.fromisoformat(state["next_run_at"])
+        if job_id == "days":
+            return sum(each < end for each in self.moments)
+        return (end - datetime.fromisoformat(self.first_slots[job_id])).total_seconds()
+
     def check_slots(self, job_id, state):
-        first, end = map(
-            datetime.fromisoformat, (self.first_slots[job_id], state["next_run_at"])
-        )
         counted = state.get("owed", {}).get("count", 0) + sum(
             record["missed_slots"] + record.get("dropped_slots", 0)
             for record in self.records.values()
             if record["job_id"] == job_id
         )
-        assert counted == (end - first).total_seconds(), "slots are not accounted for"
+        assert counted == self.slots_of(job_id, state), (
+            f"{job_id}: slots are miscounted"
+        )
 
 
 if __name__ == "__main__":

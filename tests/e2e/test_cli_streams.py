@@ -144,7 +144,9 @@ def test_a_closed_descriptor(sandbox, rest, code, stderr):
         ("fish -N", "boss-sched completions fish | source"),
     ],
 )
-def test_tab_completes_a_new_jobs_id_in_the_home_that_is_named(daemon, shell, setup):
+def test_tab_completes_words_and_a_new_jobs_id_in_the_home_that_is_named(
+    daemon, shell, setup
+):
     if not shutil.which(shell.split()[0]):
         pytest.skip(f"needs {shell.split()[0]}")
     env = {
@@ -164,6 +166,18 @@ def test_tab_completes_a_new_jobs_id_in_the_home_that_is_named(daemon, shell, se
 
         type_until(f"{setup}; touch ready", (daemon.root / "ready").exists)
         daemon.add(id="nightly-backup")
+        add = f"boss-sched --home {daemon.home} add --name"
+        for number, words in enumerate(
+            [
+                "--every weeken\t--at noo\t",
+                "--after nigh\t",
+                "--every 2w --at 9am --from tom\t",
+            ]
+        ):
+            type_until(
+                f"{add} n{number} {words} -- true", lambda: daemon.ask("list")[1:]
+            )
+            daemon.ask("remove", id=f"n{number}")
         line = f"boss-sched --home {daemon.home} remo\tnigh\t"
         type_until(line, lambda: not daemon.ask("list"))
 

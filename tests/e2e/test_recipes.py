@@ -20,6 +20,7 @@ RECIPES = {
 NOTE_CALL = 'echo "${0##*/} $*" >> ~/calls'
 PROGRAMS = {
     **dict.fromkeys(["restic", "git", "recollindex", "brew", "mbsync", "rclone"], ""),
+    "notify-send": "",
     "curl": "test ! -e ~/offline",
     "pmset": "cat ~/power",
     "claude": "tr a-z A-Z",
@@ -79,8 +80,24 @@ def test_a_backup_waits_for_its_disk(user):
     )
     (user.user_home / "usb/repo").mkdir(parents=True)
     assert user.history("backup", at_least=1)[0]["status"] == "success"
-    run(user, "verify")
-    assert [call.split()[-1] for call in user.lines("calls")] == ["Documents", "check"]
+
+
+def test_a_backup_is_followed_by_its_prune_and_its_check(user):
+    (user.user_home / "usb/repo").mkdir(parents=True)
+    paste(user, "A backup to a disk that comes and goes")
+    paste(user, "A prune and a check after each backup")
+    run(user, "backup")
+    assert user.history("check", at_least=1)[0]["status"] == "success"
+    verbs = [call.split()[5] for call in user.lines("calls")]
+    assert verbs == ["backup", "forget", "check"]
+
+
+def test_a_reminder_is_shown_and_removes_itself(user):
+    paste(user, "A reminder")
+    for job in user.ask("list"):
+        user.ask("update", id=job["spec"]["id"], changes={"schedule": in_seconds(0)})
+    assert "notify-send Call back" in user.lines("calls", at_least=2)
+    wait_for(lambda: [job["spec"]["id"] for job in user.ask("list")] == ["invoice"])
 
 
 def test_work_waits_for_the_network(user):

@@ -16,6 +16,7 @@ def cron(expr, tz="UTC"):
     return {"kind": "cron", "expr": expr, "tz": tz}
 
 
+DAYS = {"kind": "days", "days": 2, "times": ["03:00"], "tz": "local"}
 SAMPLES = [
     cron("20 */5 * * *", "Europe/Berlin"),
     cron("30 2,14 * * *", "local"),
@@ -26,6 +27,15 @@ SAMPLES = [
         "kind": "any",
         "of": [cron("0 9 * * *", "local"), cron("15 * * * *", "Asia/Tokyo")],
     },
+    DAYS | {"first_day": "2027-01-02"},
+    {
+        "kind": "days",
+        "days": 1,
+        "times": ["23:00", "09:30:15"],
+        "first_day": "2027-01-05",
+        "tz": "Asia/Tokyo",
+    },
+    {"kind": "after", "job": "leader"},
     {"kind": "never"},
 ]
 ZONES = [LocalZone("UTC"), LocalZone("America/Lima", repeats_until=NOW + 20 * HOUR)]
@@ -38,6 +48,12 @@ def walk(schedule, first, last, local=ZONES[0]):
         found.append(slot)
         slot = schedule.after(slot, local)
     return found
+
+
+def with_a_leader():
+    world = World()
+    world.add({"kind": "never"}, id="leader")
+    return world
 
 
 def test_every_kind_has_a_sample():
@@ -80,7 +96,7 @@ def test_each_kind_has_words_of_its_own():
 
 @every_kind
 def test_a_job_runs_each_slot_on_time(data):
-    world = World()
+    world = with_a_leader()
     world.add(data)
     world.advance(hours=12)
     slots = walk(decode(data, Schedule), NOW + 1, NOW + 12 * HOUR)
@@ -91,7 +107,7 @@ def test_a_job_runs_each_slot_on_time(data):
 
 @every_kind
 def test_a_job_catches_up_once_after_a_sleep_and_a_restart(data):
-    world = World()
+    world = with_a_leader()
     world.add(data, max_lateness_seconds=9 * 86400)
     world.sleep(days=2, minutes=5)
     world.down_for(0)
@@ -103,7 +119,7 @@ def test_a_job_catches_up_once_after_a_sleep_and_a_restart(data):
 
 @every_kind
 def test_no_slot_runs_again_after_a_step_back(data):
-    world = World()
+    world = with_a_leader()
     world.add(data)
     world.advance(hours=8)
     world.step(hours=-7)
@@ -139,6 +155,13 @@ def test_an_interval_keeps_its_grid_until_its_length_changes():
         ({"kind": "any", "of": []}, "from 1 to 64"),
         ({"kind": "any", "of": [cron("@daily")] * 65}, "from 1 to 64"),
         ({"kind": "any", "of": [cron("@daily") | {"kind": "at"}]}, "only cron"),
+        (DAYS | {"days": 0}, "days must be from 1"),
+        (DAYS | {"times": []}, "from 1 to 64"),
+        (DAYS | {"times": ["9am"]}, "'9am' is not a time such as 09:30"),
+        (DAYS | {"times": ["24:00"]}, "not a time"),
+        (DAYS | {"first_day": "2027-02-30"}, "first_day must be a date"),
+        (DAYS | {"first_day": "20270203"}, "first_day must be a date"),
+        ({"kind": "after", "job": ""}, "the id of the job to follow"),
     ],
 )
 def test_a_bad_schedule_names_its_fault(data, cause):

@@ -26,13 +26,19 @@ IDS = "abc"
 HOUR = 3600
 
 
-def slots_between(spec, first, last):
+def slots_between(spec, zone, first, last):
     schedule = spec.schedule
     match schedule.kind:
         case "at":
             return [schedule.at] if first <= schedule.at <= last else []
-        case "never":
+        case "never" | "after":
             return []
+        case "days" if schedule.tz == "local":  # It has every hour of every day.
+            start, period = 0, HOUR * SECOND
+            first = max(first, (zone.repeats_until or 0) + 1)  # After a move west.
+        case "days":
+            start = parse_instant(f"{schedule.first_day}T{schedule.times[0]}:00Z")
+            first, period = max(first, start), schedule.days * DAY
         case "every":
             start, period = schedule.anchor, schedule.seconds * SECOND
             first = max(first, start + 1)
@@ -72,6 +78,7 @@ class Simulation(World):
         self.taken = defaultdict(set)  # Slots given to a run, by job id.
         self.owed_hooks, self.grouped = set(), set()
         self.checked_runs, self.spawned = 0, {}
+        self.successes = defaultdict(set)  # Run ids, by the instant of their end.
         self.latest_wall = 0
         self.troubles = Counter()  # How often each job has got into trouble.
         self.calls = {}  # For each call of the notifier, the life and that count,
@@ -258,14 +265,26 @@ class Simulation(World):
         return self.random.choice(IDS)
 
     def some_schedule(self):
+        if self.jobs and self.random.random() < 0.25:
+            return {"kind": "after", "job": self.random.choice(list(self.jobs))}
         if self.random.random() < 0.3:
             minute = self.clock.wall() // (60 * SECOND) + self.random.randrange(-2, 5)
             return {"kind": "at", "at": format_instant(minute * 60 * SECOND)}
         pick = self.random.choice
         hourly = {"kind": "cron", "expr": "0 * * * *", "tz": "UTC"}
         often = hourly | {"expr": pick(list(PERIODS)[:3]), "tz": pick(["UTC", "local"])}
+        hours = [f"{hour:02}:00" for hour in range(24)]
+        soon = hours[(self.clock.wall() // (HOUR * SECOND) + pick([0, 1])) % 24]
+        days = {"kind": "days", "days": pick([1, 2]), "times": [soon], "tz": "UTC"}
+        each_hour = {
+            "days": 1,
+            "times": hours,
+            "first_day": "2020-01-01",
+            "tz": "local",
+        }
         return pick(
             [
+                pick([days, days | each_hour]),
                 *(hourly | {"expr": expr} for expr in PERIODS),
                 often,
                 {"kind": "any", "of": [often, hourly]},
@@ -332,9 +351,8 @@ class Simulation(World):
                 slot = parse_instant(env["BOSS_SCHED_SLOT"])
                 assert slot <= self.latest_wall, "a run started early"
                 earlier = self.spawned.get((run.launch.command[1], slot))
-                assert earlier is None or self.has_left_history(earlier), (
-                    "a slot ran twice"
-                )
+                is_new = earlier is None or len(self.successes[slot]) > 1
+                assert is_new or self.has_left_history(earlier), "a slot ran twice"
                 self.spawned[run.launch.command[1], slot] = env
         self.checked_runs = len(runs)
         live = Counter(run.launch.env["BOSS_SCHED_JOB_ID"] for run in runs if run.alive)
@@ -371,11 +389,15 @@ class Simulation(World):
         for record in records:
             if record.ran:
                 self.taken[record.job_id].add(record.slot)
+            if record.status == "success":
+                self.successes[record.finished_at].add(record.run_id)
         for job_id, new in snapshot.jobs.items():
             if new.state.running and new.state.running.slot:
                 self.taken[job_id].add(new.state.running.slot)
             if new.state.owed:
                 self.taken[job_id].add(new.state.owed.slot)
+            leader = new.spec.schedule.follows
+            assert leader is None or leader in snapshot.jobs, "a leader is gone"
             old = before.get(job_id)
             since = [
                 job and job.state.trouble and job.state.trouble.since
@@ -395,6 +417,16 @@ class Simulation(World):
             boot = boot and old.spec.at_boot and old.spec.enabled
             moved = self.clock.zone_name != self.engine.zone
             self.check_the_count(old, new, counted - boot, leeway=moved)
+            if leader and old.spec.name == new.spec.name:
+                self.check_the_follower(old, new, counted, records)
+
+    def check_the_follower(self, old, new, counted, records):
+        leader = new.spec.schedule.follows
+        came = sum(r.job_id == leader and r.status == "success" for r in records)
+        assert counted <= came, "a success was followed twice"
+        is_switched = any((old.id, "enabled") in each for each in self.unanswered)
+        if old.spec.enabled and new.spec.enabled and not is_switched:
+            assert counted == came, "a success was not followed"
 
     def check_the_count(self, old, new, counted, leeway):
         first, last = old.state.next_run_at, self.clock.wall()
@@ -403,7 +435,7 @@ class Simulation(World):
         same = new.spec.schedule == old.spec.schedule
         if same and new.spec.enabled and new.state.next_run_at is not None:
             last = new.state.next_run_at - 1
-        passed = slots_between(old.spec, first, last)
+        passed = slots_between(old.spec, (new if same else old).state.zone, first, last)
         spent = {*old.state.spent_slots, *new.state.spent_slots}
         assert spent <= self.taken[old.id], "a slot counts as run, and never ran"
         # A job inherits the history of a one-shot that had its id.
@@ -499,7 +531,12 @@ class Simulation(World):
                 assert job.state.owed is None, "a slot is never decided"
                 assert at is None or at > now, "a slot is never decided"
                 skipped = set(
-                    slots_between(job.spec, now + 3 * HOUR * SECOND + 1, (at or 0) - 1)
+                    slots_between(
+                        job.spec,
+                        job.state.zone,
+                        now + 3 * HOUR * SECOND + 1,
+                        (at or 0) - 1,
+                    )
                 )
                 assert skipped <= self.taken[job.id], "a job is silenced"
 

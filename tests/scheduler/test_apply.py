@@ -202,3 +202,40 @@ def test_old_reminders_are_read_once_however_many_jobs_are_named(world, monkeypa
     new = [unnamed("会" * (n + 1), "2027-02-01T00:00:00Z") for n in range(20)]
     assert world.apply(*new).added == [f"job-{n}" for n in range(31, 51)]
     assert len(asked) == 30
+
+
+EVERY_HOUR = {"kind": "every", "seconds": 3600}
+FORTNIGHTLY = {"kind": "days", "days": 14, "times": ["17:00"], "tz": "UTC"}
+
+
+@pytest.mark.parametrize("when", ["0 * * * *", EVERY_HOUR, FORTNIGHTLY])
+def test_a_renamed_job_is_pointed_out_as_a_twin_once(world, when):
+    world.apply(job_data(when, id="old"))
+    world.sleep(days=2)
+    world.apply(job_data(when, id="new"), prune=True, dry_run=True)
+    assert world.warnings == []
+    world.apply(job_data(when, id="new"))
+    [warning] = world.warnings
+    assert warning.startswith("new: job 'old' has the same schedule and command")
+    world.apply(job_data(when, id="new"))
+    assert world.warnings == []
+    world.add(when, id="third")
+    assert world.warnings == [warning.removeprefix("new: ")]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"command": "true again"},
+        {"cwd": "/"},
+        {"env": {"REPO": "b"}},
+        {"enabled": False},
+        {"when": FORTNIGHTLY | {"tz": "Asia/Tokyo"}},
+        {"when": FORTNIGHTLY | {"first_day": "2027-01-07"}},
+    ],
+)
+def test_other_work_or_other_times_make_no_twin(world, other):
+    world.apply(
+        job_data(FORTNIGHTLY), job_data(id="b", **{"when": FORTNIGHTLY} | other)
+    )
+    assert world.warnings == []

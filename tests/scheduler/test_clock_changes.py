@@ -7,7 +7,8 @@ import pytest
 from bosssched.daemon.control.report import Tally
 from bosssched.model.codec import decode
 from bosssched.model.instant import DAY, SECOND, parse_instant
-from bosssched.model.schedule import Cron, Schedule
+from bosssched.model.schedule import Schedule
+from bosssched.model.schedule.zoned import Cron
 from bosssched.model.snapshot import HomeState
 from bosssched.model.spec import PERSISTENT
 from tests.scheduler.world import START, World

@@ -264,7 +264,7 @@ def test_every_way_in_gives_the_warnings(world, fields, warning):
     [added] = world.warnings
     world.update(name="renamed")
     assert (world.warnings, warning in added) == ([added], True)
-    world.apply(job_data(id="new", **fields))
+    world.apply(job_data(id="new", command="other", **fields))
     assert world.warnings == [f"new: {added}"]
 
 

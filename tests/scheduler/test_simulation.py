@@ -10,7 +10,7 @@ from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import news, notifier
 from bosssched.scheduler.due import clock_changes
 from bosssched.scheduler.due.waiting import WaitingRoom
-from bosssched.scheduler.runs import outcomes
+from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.runs.processes import Processes
 from tests.scheduler.fakes import FakeRunner, FakeStore
 from tests.scheduler.simulation import simulate
@@ -40,8 +40,8 @@ def count_only_one(pass_slots):
 
 
 def drop_the_record(finish):
-    def careless(transaction, record, was_seen=False):
-        finished = finish(transaction, record)
+    def careless(transaction, record, **how):
+        finished = finish(transaction, record, **how)
         transaction.records.clear()
         return finished
 
@@ -57,6 +57,10 @@ def forget_every_other(note_told):
     return lambda transaction, message: next(turns) and note_told(transaction, message)
 
 
+def twice(real):
+    return lambda *args: [real(*args), real(*args)]
+
+
 def nothing(real):
     return lambda *args: None
 
@@ -68,7 +72,7 @@ def nothing(real):
         (slots, "pass_slots", count_only_one, "a slot was lost"),
         (clock_changes, "_rewound", forget_what_has_run, "a slot ran twice"),
         (outcomes, "finish", drop_the_record, "a slot was lost|no record"),
-        (FakeRunner, "_recover", nothing, "an orphan|twice"),
+        (FakeRunner, "_recover", nothing, "an orphan|twice|two live runs"),
         (
             Processes,
             "stop_all",
@@ -77,6 +81,9 @@ def nothing(real):
         ),
         (clock_changes, "realign", nothing, "silenced"),
         (WaitingRoom, "_obstacle", nothing, "a group has two"),
+        (followers, "owe_slots", nothing, "was not followed"),
+        (followers, "owe_slots", twice, "followed twice"),
+        (followers, "refuse_if_followed", nothing, "a leader is gone"),
         (notifier, "note_told", forget_every_other, "told twice"),
         (news, "_owed_news", nothing, "went untold"),
     ],

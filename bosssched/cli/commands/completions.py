@@ -9,6 +9,7 @@ import shlex
 from argparse import SUPPRESS, ArgumentParser
 from contextlib import suppress
 
+from bosssched.cli import words
 from bosssched.cli.command import Command, say
 from bosssched.cli.main import every_parser
 from bosssched.client import Client
@@ -26,11 +27,25 @@ _ID_FUNCTIONS = {
   boss-sched completions fish --ids-for=(commandline -p) 2>/dev/null
 end""",
 }
+_COMING_DAYS = ["today", "tomorrow", *words.DAYS]
+# The words that each option takes, besides numbers.
+_WORDS = {
+    "--every": [
+        *words.PERIODS.values(),
+        *words.PERIODS,
+        *words.PARTS_OF_A_WEEK,
+        *words.DAYS,
+    ],
+    "--at": ["noon", *_COMING_DAYS],
+    "--from": [*_COMING_DAYS, "yesterday"],
+    "--until": ["noon", "tomorrow", *words.DAYS],
+    "--since": ["noon", "today", "yesterday", *words.DAYS],
+}
 _PATIENCE_SECONDS = 2  # A person is waiting at the Tab key.
 
 
 class Completions(Command):
-    """Print a script that completes commands, options and job ids."""
+    """Print a script that completes commands, options, their words and job ids."""
 
     example = (
         'eval "$(boss-sched completions bash)"\n'
@@ -57,6 +72,7 @@ class Completions(Command):
         completers = {
             "job_id": ids,
             "job_ids": ids,
+            "after": ids,
             "file": shtab.FILE,
             "home": shtab.DIRECTORY,
             "cwd": shtab.DIRECTORY,
@@ -66,19 +82,21 @@ class Completions(Command):
             for action in parser._actions:  # argparse has no public list of them.
                 if action.dest in completers:
                     action.complete = completers[action.dest]  # type: ignore[attr-defined]
+                for option in _WORDS.keys() & action.option_strings:
+                    action.choices = _WORDS[option]
         script = shtab.complete(parsers[0], shell, preamble=_ID_FUNCTIONS[shell])
         self.report({"shell": shell, "script": script}, script)
 
 
 def home_in(line: str) -> str | None:
     """The ``--home`` of a command line that is still being typed."""
-    words = shlex.shlex(line, posix=True)
-    words.whitespace_split = True
+    typed = shlex.shlex(line, posix=True)
+    typed.whitespace_split = True
     with suppress(ValueError):  # A quote is still open.
-        for word in words:
+        for word in typed:
             option, equals, value = word.partition("=")
             if option == "--home":
-                return os.path.expandvars(value if equals else next(words, ""))
+                return os.path.expandvars(value if equals else next(typed, ""))
     return None
 
 

@@ -6,13 +6,15 @@ Programs poll ``--json history``, so what only people need is imported late.
 import time
 from argparse import ArgumentParser, ArgumentTypeError
 
-from bosssched.cli.arguments import add_job_id, duration, whole_number
+from bosssched.cli.arguments import add_job_id, whole_number
 from bosssched.cli.command import Command, complain, print_json, print_line, say
 from bosssched.errors import SchedulerError
 from bosssched.text import quoted
 
 _MOST_RECORDS = 10_000  # The daemon's limit.
-_SINCE_HELP = "a duration such as 7d, or a local time such as '2027-03-01 09:00'"
+_SINCE_HELP = (
+    "a duration such as 7d, or a time such as yesterday, 'fri 9am' or 2027-03-01"
+)
 
 
 class Logs(Command):
@@ -150,16 +152,17 @@ class Report(Command):
 
 def _since(text: str) -> str:
     """RFC 3339, from a duration back from now or from a time."""
-    from datetime import UTC, datetime
+    from bosssched.cli import words
+    from bosssched.model.instant import SECOND, format_instant
 
-    now = time.time()
+    now = time.time_ns()
     try:
-        seconds = now - duration(text)
+        since = now - words.duration(text) * SECOND
     except ArgumentTypeError:
         try:
-            seconds = datetime.fromisoformat(text.strip().upper()).timestamp()
-        except (ValueError, OverflowError):
+            since = words.moment(text, None, looks_back=True)
+        except ArgumentTypeError:
             raise ArgumentTypeError(f"{quoted(text)} is not {_SINCE_HELP}") from None
-    if seconds > now:
+    if since > now:
         raise ArgumentTypeError(f"{quoted(text)} is in the future")
-    return datetime.fromtimestamp(max(0, seconds), UTC).isoformat()
+    return format_instant(max(0, since))

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import Any
 
-from bosssched.cli import values
-from bosssched.cli.arguments import duration, whole_number
+from bosssched.cli import values, words
+from bosssched.cli.arguments import whole_number
 from bosssched.cli.command import Command, UsageError, print_json, say, warn
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import Row, print_paragraph, print_table
@@ -73,7 +73,8 @@ class Next(Command):
         zone = values.zone_name(args.tz)
         start = time.time_ns()
         if args.start is not None:
-            start = values.moment("--from", values.from_midnight(args.start), zone)
+            with values.of_option("--from"):
+                start = words.moment(args.start, load_zone(zone))
         if self._may_be_an_id and (job := self._job()):
             self._of_job(job, start, zone)
         else:
@@ -81,8 +82,8 @@ class Next(Command):
 
     @property
     def _may_be_an_id(self) -> bool:
-        words = self.args.expr.split()
-        return len(words) == 1 and not words[0].startswith(("@", "*"))
+        fields = self.args.expr.split()
+        return len(fields) == 1 and not fields[0].startswith(("@", "*"))
 
     def _job(self) -> Any:
         try:
@@ -134,7 +135,7 @@ class Agenda(Command):
         parser.add_argument(
             "--for",
             dest="seconds",
-            type=duration,
+            type=words.duration,
             default=86_400,
             metavar="TIME",
             help="how far to look (default: 24h)",

@@ -129,7 +129,7 @@ def _run_after(command: Command, job_id: str, live: dict[str, Any] | None) -> An
         complain(f"waiting for run {live['run_id']}, which began before the change")
         command.client.request("logs", id=job_id, run_id=live["run_id"], follow=True)
     try:
-        return _attend(command, "run_now", job_id)
+        return _attend(command, "run_now", job_id, test_run=True)
     except SchedulerError as error:
         if error.code not in ("already_running", "no_such_job"):
             raise

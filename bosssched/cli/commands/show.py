@@ -138,6 +138,8 @@ def _in_words(name: str, value: Any) -> str:
 def _runs(job: dict[str, Any]) -> Fields:
     state = job["state"]
     coming = [*map(phrases.when, job["next_runs"])]
+    if "job" in job["spec"]["schedule"]:
+        coming = coming or [phrases.next_run(job)]
     yield from _labelled("next runs", coming or ["none"])
     yield "last slot", job["last_slot"]
     if live := state["running"]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import time
 
-from bosssched.cli.arguments import add_job_id, duration
+from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command, UsageError, print_json, warn
 from bosssched.text import UNLIMITED
 
@@ -72,6 +72,8 @@ class Pause(Command):
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
+        from bosssched.cli.words import duration
+
         parser.add_argument("job_ids", metavar="ID", nargs="*", help="a job's id")
         end = parser.add_mutually_exclusive_group()
         end.add_argument(
@@ -84,7 +86,7 @@ class Pause(Command):
         end.add_argument(
             "--until",
             metavar="TIME",
-            help="such as 17:00, 2027-03-01 (as it begins) or '2027-03-01 09:00'",
+            help="such as 17:00, 'mon 9am' or 2027-03-01 (as it begins)",
         )
 
     def run(self) -> None:
@@ -145,11 +147,12 @@ class Resume(Command):
 
 def _moment(text: str) -> str:
     """A time as a one-shot's --at takes it, or the start of a day."""
+    from bosssched.cli import values, words
     from bosssched.cli.output.phrases import ahead, local
-    from bosssched.cli.schedule_kinds import single_time
-    from bosssched.cli.values import from_midnight
+    from bosssched.model.instant import format_instant
 
-    at = single_time("--until", from_midnight(text), "local", "--until")
+    with values.of_option("--until"):
+        at = format_instant(words.coming(text, values.zone("local", "--until")))
     if ahead(at) <= 0:
         raise UsageError(f"--until: {local(at)} has passed")
     return at

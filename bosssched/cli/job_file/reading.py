@@ -15,12 +15,13 @@ from typing import Any
 from attrs import frozen
 
 from bosssched.cli import values
-from bosssched.cli.arguments import duration, whole_number
+from bosssched.cli.arguments import whole_number
 from bosssched.cli.command import UsageError
 from bosssched.cli.job_options import FIELD_OF, KEY_OF, as_typed, new_job
 from bosssched.cli.schedule_kinds import OF_THE_MOMENT, Option
 from bosssched.cli.schedule_options import OPTIONS, row_for, usable_defaults
 from bosssched.cli.values import Data
+from bosssched.cli.words import duration
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.fields import Form
 from bosssched.model.snapshot import DESKTOP, OFF

@@ -78,6 +78,8 @@ def next_run(job: dict[str, Any]) -> str:
         return when(state["next_run_at"])
     if health["state"] == "paused":
         return f"none while it is paused; '{health['fix']}' ends that"
+    if leader := spec["schedule"].get("job"):
+        return f"after the next success of {leader}"
     return "after the next boot" if spec.get("at_boot") else "none"
 
 

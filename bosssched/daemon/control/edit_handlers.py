@@ -113,6 +113,7 @@ class EditHandlers:
             running = starts.run_as_test(editor.transaction, job) if test else None
             if running:
                 editor.transaction.awaited |= {running.run_id}
+                editor.transaction.tests |= {running.run_id}
             return job, running
 
         (job, run), warnings = await self._edit(edit, [cwd])

@@ -126,6 +126,8 @@ class Handlers:
             running = starts.run_manually(transaction, request.id)
             if request.wait or request.follow:
                 transaction.awaited |= {running.run_id}
+            if request.test_run:
+                transaction.tests |= {running.run_id}
             return running
 
         running = await engine.change(start)

@@ -109,6 +109,8 @@ def _last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> str:
 
 
 def _is_latest(job: Job, record: Record, now: Instant) -> bool:
+    if job.spec.schedule.follows:
+        return False  # Its leader may have succeeded at any time since.
     following = slots.point_after(job, record.finished_at).state.next_run_at
     return following is None or following > now
 

@@ -117,6 +117,8 @@ def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
     match trouble.kind:
         case TroubleKind.AUTO_DISABLED:
             return ("enable",)
+        case TroubleKind.UNSCHEDULABLE if job.spec.schedule.follows:
+            return "update", "--after JOB"
         case TroubleKind.UNSCHEDULABLE:
             return "update", "--cron EXPR", "--tz ZONE"
         case TroubleKind.FAILING | TroubleKind.TIMED_OUT:

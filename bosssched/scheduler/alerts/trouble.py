@@ -79,7 +79,7 @@ def after_record(job: Job, record: Record, was_seen: bool = False) -> Job:
     trouble = job.state.trouble
     if record.status is Status.SUCCESS:
         at = record.finished_at
-        is_still_due = job.spec.enabled and (job.state.next_run_at or at + 1) <= at
+        is_still_due = oldest_due(job, at) is not None
         job = job.with_state(
             last_success_at=at, unmet_since=at if is_still_due else None
         )
@@ -179,7 +179,8 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
         cause = f"skipped {counted(skips, 'time')} in a row: {why}"
         return TroubleKind.SKIPPED, cause, None
     overdue, next_slot = overdue_at(job, None), job.state.next_run_at
-    if skips and not record.ran and overdue and overdue <= (next_slot or overdue):
+    is_last_chance = overdue and overdue <= (next_slot or overdue)
+    if skips and not record.ran and is_last_chance and not job.spec.schedule.follows:
         # No later slot comes in time to keep it from being overdue.
         return TroubleKind.SKIPPED, f"its last slot was skipped: {why}", None
     return None

@@ -20,6 +20,8 @@ from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import id_from, read_spec
 from bosssched.scheduler.edits.editor import Editor, ids_from
+from bosssched.scheduler.edits.twins import twins_among
+from bosssched.scheduler.runs import followers
 from bosssched.text import quoted
 
 # For each slot, the ids of one-shots that have run it and may since have gone.
@@ -86,8 +88,11 @@ def apply(
         raise BadJob(f"{quoted(both[0])} is both given and to be removed")
     unwanted = [job_id for job_id in jobs if job_id not in given and request.prune]
     applied = Applied(removed=list(dict.fromkeys([*unwanted, *request.remove])))
-    for spec, entry in zip(wanted, entries, strict=True):
+    added, numbers = [], {}  # Those that get a schedule have their numbers by id.
+    for number, (spec, entry) in enumerate(zip(wanted, entries, strict=True), 1):
         if old := jobs.get(spec.id):
+            if spec.schedule != old.spec.schedule:
+                numbers[spec.id] = number
             new = editor.replace(spec, entry.says_enabled)
             if differences := _differences(old, new):
                 applied.differences[spec.id] = differences
@@ -97,8 +102,12 @@ def apply(
         else:
             spec = spec if spec.id else editor.named(spec, reserved=given)
             applied.added.append(editor.insert(spec, catch_up=False).id)
-    for job_id in applied.removed:
-        editor.remove(job_id)
+            added.append(spec)
+            numbers[spec.id] = number
+    editor.remove(*applied.removed)
+    if faults := dict(followers.faults_in(jobs, numbers)):
+        raise _refusal(entries, {numbers[key]: faults[key] for key in faults})
+    editor.warnings += twins_among(transaction, added)
     if request.notify is not None:
         transaction.put_home(notify=request.notify)
     editor.check_count()

@@ -21,7 +21,8 @@ from bosssched.model.spec import JobSpec
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec, warnings_about
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.runs import outcomes
+from bosssched.scheduler.edits.twins import twins_among
+from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import did_you_mean, exact_span, quoted
 
@@ -58,17 +59,19 @@ class Editor:
             message = f"job {quoted(spec.id)} already exists"
             raise SchedulerError(message, "already_exists")
         if not spec.id:
-            twin = next((j for j in jobs.values() if j.spec.name == spec.name), None)
+            same = next((j for j in jobs.values() if j.spec.name == spec.name), None)
             spec = self.named(spec)
-            if twin:
+            if same:
                 self._warn(
                     spec.id,
-                    f"job {quoted(twin.id)} has this name too, so this one is "
+                    f"job {quoted(same.id)} has this name too, so this one is "
                     f"{quoted(spec.id)}; both will run ('update' changes a job)",
                 )
         self.check(spec)
         job = self.insert(spec, catch_up=True)
         self.check_count()
+        self._check_leader(job)
+        self.warnings += twins_among(self.transaction, [spec])
         return job
 
     def update(self, request: Update) -> Job:
@@ -88,9 +91,13 @@ class Editor:
         spec = read_spec(data, stored.id)
         if "schedule" in request.changes and stored.schedule.begins_after(now):
             # Even the same schedule starts afresh, since nothing else would mend it.
-            spec = evolve(spec, schedule=spec.schedule.completed(now, None))
+            afresh = spec.schedule.completed(now, self.transaction.zone)
+            spec = evolve(spec, schedule=afresh)
         self.check(spec)
-        return self.replace(spec, says_enabled="enabled" in request.changes)
+        job = self.replace(spec, says_enabled="enabled" in request.changes)
+        if spec.schedule != stored.schedule:
+            self._check_leader(job)
+        return job
 
     def enable(self, job_id: str) -> Job:
         job, now = self.transaction.snapshot.job(job_id), self.transaction.now
@@ -110,17 +117,19 @@ class Editor:
             job = outcomes.disable(self.transaction, job, None)
         return self.transaction.put(trouble.cleared(job, self.transaction.now))
 
-    def remove(self, job_id: str) -> None:
-        """Remove a job, or the history of a one-shot that has removed itself."""
+    def remove(self, *ids: str) -> None:
+        """Remove jobs, or the history of one-shots that have removed themselves."""
         transaction = self.transaction
-        if job_id in transaction.jobs or not self.has_history(job_id):
-            transaction.drop_job(transaction.snapshot.job(job_id), "removed")
-        transaction.drop_history(job_id)
+        for job_id in ids:
+            if job_id in transaction.jobs or not self.has_history(job_id):
+                transaction.drop_job(transaction.snapshot.job(job_id), "removed")
+            transaction.drop_history(job_id)
+        followers.refuse_if_followed(transaction.jobs, ids)
 
     def insert(self, spec: JobSpec, catch_up: bool) -> Job:
         """Add a job. Only with *catch_up* is a one-shot that is late still armed."""
-        now = self.transaction.now
-        job = Job(evolve(spec, schedule=spec.schedule.completed(now, None)))
+        now, zone = self.transaction.now, self.transaction.zone
+        job = Job(evolve(spec, schedule=spec.schedule.completed(now, zone)))
         slot = spec.schedule.only_slot
         if catch_up and slot is not None and slot <= now:
             job = job.with_state(next_run_at=slot)
@@ -133,7 +142,7 @@ class Editor:
         """Give a job a new spec. Its history, its place and a live run stay."""
         job, now = self.transaction.jobs[spec.id], self.transaction.now
         old = job.spec
-        schedule = spec.schedule.completed(now, old.schedule)
+        schedule = spec.schedule.completed(now, self.transaction.zone, old.schedule)
         new = evolve(spec, enabled=old.enabled, schedule=schedule)
         if new != old:
             if new.schedule == old.schedule:
@@ -197,6 +206,10 @@ class Editor:
         if len(self.transaction.jobs) > MOST_JOBS:
             message = f"that would pass the limit of {MOST_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
+
+    def _check_leader(self, job: Job) -> None:
+        for _, fault in followers.faults_in(self.transaction.jobs, [job.id]):
+            raise BadJob(fault)
 
     def _rescheduled(self, job: Job, new: JobSpec) -> Job:
         """Give a job a new schedule.

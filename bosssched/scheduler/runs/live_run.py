@@ -33,6 +33,7 @@ class LiveRun:
     output: IOutput | None = None
     began_awake: float | None = None  # The time awake at which it was started.
     is_awaited: bool = False  # Whether the client that started it will see its end.
+    is_test: bool = False
     _is_stopped_by_user: bool = field(init=False, default=False)
     _saved: Record | None = field(init=False, default=None)
     _waiters: list[Deferred[Record]] = field(init=False, factory=list)

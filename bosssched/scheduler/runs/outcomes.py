@@ -1,7 +1,7 @@
 """A record goes into a transaction together with all that follows from it.
 
-The count of failures, trouble, auto-disabling and the hook are committed with the
-record, so no crash can leave one of them without the others.
+The count of failures, trouble, auto-disabling, the hook and the slots of followers are
+committed with the record, so no crash can leave one of them without the others.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from bosssched.model.record import (
 )
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.runs import hooks
+from bosssched.scheduler.runs import followers, hooks
 from bosssched.scheduler.slots import drops_slots, set_aside, take_due
 from bosssched.scheduler.transaction import Transaction
 
@@ -32,7 +32,12 @@ _WHY_SKIPPED = {
 }
 
 
-def finish(transaction: Transaction, record: Record, was_seen: bool = False) -> Record:
+def finish(
+    transaction: Transaction,
+    record: Record,
+    was_seen: bool = False,
+    is_test: bool = False,
+) -> Record:
     """Store a run's record, with its dropped slots and all that follows from it."""
     if record.run_id in transaction.snapshot.removed_runs:
         return store_record(transaction, record)
@@ -45,11 +50,12 @@ def finish(transaction: Transaction, record: Record, was_seen: bool = False) -> 
     record = store_record(transaction, record)
     job = count_failures(transaction.jobs[job.id], record)
     job = _follow_up(transaction, job, record, was_seen)
-    if (
-        job.spec.delete_after_success
-        and record.status is Status.SUCCESS
-        and job.has_only(record)
-    ):
+    if record.status is not Status.SUCCESS:
+        return record
+    if record.slot is not None or not is_test:  # A test may have taken a real slot.
+        followers.owe_slots(transaction, record)
+    is_over = job.spec.delete_after_success and job.has_only(record)
+    if is_over and not followers.followers_of(transaction.jobs, job.id):
         transaction.drop_job(job, "removed after its success")
     return record
 

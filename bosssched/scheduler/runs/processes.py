@@ -94,6 +94,7 @@ class Processes:
             self.runs[run.id] = run
             run.began_awake = self._clock.seconds()
             run.is_awaited = run.id in transaction.awaited
+            run.is_test = run.id in transaction.tests
             if is_stopping or run.id in snapshot.removed_runs:
                 why = SHUT_DOWN if is_stopping else "the job was removed"
                 outcome = Outcome(Status.INTERRUPTED, f"{why}; it never started")
@@ -178,7 +179,9 @@ class Processes:
         Deferred.fromCoroutine(self._save(run, run.unsaved))
 
     async def _save(self, run: LiveRun, record: Record) -> None:
-        finish = partial(outcomes.finish, record=record, was_seen=run.is_awaited)
+        finish = partial(
+            outcomes.finish, record=record, was_seen=run.is_awaited, is_test=run.is_test
+        )
         try:
             record = await self._note(finish)
         except Exception:

@@ -1,0 +1,50 @@
+"""The table of the kinds of schedule, which is all that the CLI knows of them.
+
+A row is one way to say when a job runs. It declares its options, reads them into a
+schedule, and writes a schedule back as options. The command line, job files and
+``export`` all go by ``ROWS``, so a new kind of schedule is one row here.
+"""
+
+from bosssched.cli.schedule_kinds.every import (
+    EveryDay,
+    EveryHour,
+    EveryInterval,
+    EveryNDays,
+)
+from bosssched.cli.schedule_kinds.others import AfterJob, ByHand, OnceAt, OnceIn, OnCron
+from bosssched.cli.schedule_kinds.row import OF_THE_MOMENT, Option, Row
+from bosssched.cli.schedule_kinds.schedules import (
+    NEVER,
+    any_of,
+    cron,
+    interval,
+    members_of,
+    one_shot,
+)
+
+__all__ = [
+    "NEVER",
+    "OF_THE_MOMENT",
+    "ROWS",
+    "Option",
+    "Row",
+    "any_of",
+    "cron",
+    "interval",
+    "members_of",
+    "one_shot",
+]
+
+# Options are read by the first row that is meant, so a row stands above those that
+# it is a special case of. A schedule is written by the first row that can.
+ROWS: tuple[type[Row], ...] = (
+    EveryNDays,
+    EveryInterval,
+    EveryHour,
+    EveryDay,
+    OnCron,
+    OnceIn,
+    AfterJob,
+    ByHand,
+    OnceAt,
+)

@@ -1,0 +1,204 @@
+"""Each success of a job is a slot of the jobs that follow it."""
+
+import pytest
+
+from bosssched.errors import SchedulerError
+from bosssched.model.codec import encode
+from tests.scheduler.fakes import Life
+from tests.scheduler.world import World, job_data
+
+NEVER = {"kind": "never"}
+
+
+def after(job_id="leader"):
+    return {"kind": "after", "job": job_id}
+
+
+def pair(world, **fields):
+    world.add(NEVER, id="leader")
+    world.add(after(), **fields)
+
+
+def succeed(world, times=1):
+    for _ in range(times):
+        world.run_now("leader")
+        world.advance(1)
+
+
+def test_a_success_is_a_slot_of_each_follower_and_of_theirs(world):
+    world.add(id="leader")
+    world.add(after())
+    world.add(after(), id="beside")
+    world.add(after("job"), id="last")
+    world.advance(hours=2)
+    for job_id in ("job", "beside", "last"):
+        assert world.outcomes(job_id) == [("schedule", "success", 1)] * 2
+    ends = [record.finished_at for record in world.records("leader")]
+    assert [record.slot for record in world.records()] == ends
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"command": "false"},
+        {"command": "missing"},
+        {"command": "sleep", "timeout_seconds": 5},
+        {"command": "false", "skip_exit_code": 1},
+    ],
+)
+def test_no_other_ending_is_one(world, fields):
+    world.add(id="leader", **fields)
+    world.add(after())
+    world.advance(hours=1, minutes=5)
+    assert (len(world.records("leader")), world.records()) == (1, [])
+
+
+def test_a_test_run_is_none_unless_it_took_a_real_slot(world):
+    pair(world)
+    world.ask("update", id="leader", test_run=True)
+    world.ask("run_now", id="leader", test_run=True)
+    assert (len(world.records("leader")), world.records()) == (2, [])
+    world.advance(10)
+    now = {"kind": "at", "at": "2027-01-04T00:00:39Z"}
+    world.ask("update", id="leader", changes={"schedule": now}, test_run=True)
+    assert len(world.records()) == 1
+
+
+def test_successes_wait_out_a_live_run_and_join(world):
+    pair(world, command="sleep")
+    succeed(world, 4)
+    world.exit()
+    world.exit()
+    assert world.outcomes() == [("schedule", "success", 1), ("catch_up", "success", 3)]
+    last = world.records()[-1]
+    assert (last.slot, last.waited_for) == (
+        world.records("leader")[-1].finished_at,
+        "run",
+    )
+
+
+@pytest.mark.parametrize("steps", range(12))
+def test_a_crash_at_any_step_neither_loses_nor_doubles_the_slot(steps):
+    world = World()
+    world.add(id="leader")
+    world.add(after())
+    world.crash()
+    world.advance(3500)
+    world.boot(Life(steps))
+    world.advance(100)
+    world.down_for(1)
+    world.advance(100)
+    successes = [r for r in world.records("leader") if r.status == "success"]
+    assert [r.slot for r in world.records()] == [r.finished_at for r in successes]
+
+
+def test_it_waits_for_its_check_across_a_reboot(world):
+    pair(world, wait_for=["has", "disk"])
+    succeed(world, 2)
+    world.reboot(60)
+    world.advance(120)
+    assert world.health().state == "waiting"
+    world.machine.things.add("disk")
+    world.advance(120)
+    assert world.outcomes() == [("catch_up", "success", 2)]
+
+
+def test_it_may_share_its_leaders_group(world):
+    world.add(NEVER, id="leader", group="g")
+    world.add(after(), group="g")
+    succeed(world)
+    assert world.outcomes() == [("schedule", "success", 1)]
+
+
+def test_a_pause_holds_it_and_lateness_counts_from_the_success(world):
+    pair(world)
+    world.ask("pause", ids=["job"])
+    succeed(world)
+    world.advance(hours=2)
+    world.ask("resume")
+    assert [record.cause for record in world.records()] == ["too_late"]
+    assert world.health().state == "ok"  # Like any job's, one skip is no trouble.
+
+
+def test_a_disabled_follower_gets_no_slot(world):
+    pair(world, enabled=False)
+    succeed(world)
+    world.enable()
+    assert (world.records(), world.state().owed) == ([], None)
+
+
+def test_a_slot_that_came_during_a_success_can_still_be_overdue(world):
+    limits = {"max_lateness_seconds": 86_400, "overdue_after_seconds": 600}
+    pair(world, command="sleep", **limits)
+    succeed(world, 2)
+    world.update(wait_for=["false"])
+    world.exit()
+    world.advance(700)
+    assert world.state().trouble.kind == "overdue"
+
+
+def test_it_is_never_overdue_while_its_leader_does_not_succeed(world):
+    pair(world, overdue_after_seconds=60)
+    world.sleep(days=9)
+    assert world.health().state == "ok"
+
+
+def test_a_one_shot_that_is_followed_does_not_remove_itself(world):
+    world.add("2027-01-04T00:01:00Z", id="leader", delete_after_success=True)
+    world.add(after())
+    world.advance(60)
+    assert ([*world.jobs], len(world.records())) == (["leader", "job"], 1)
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        (
+            lambda w: w.add(after("leadr"), id="new"),
+            "no such job 'leadr'; did you mean",
+        ),
+        (lambda w: w.add(after("new"), id="new"), "circle.*'new after new'"),
+        (lambda w: w.add(after(), id="new", at_boot=True), "at_boot can't be set"),
+        (lambda w: w.update(schedule=after("gone")), "no such job 'gone'"),
+        (
+            lambda w: w.update("leader", schedule=after("job")),
+            "circle.*'leader after job after leader'",
+        ),
+        (lambda w: w.remove("leader"), "'leader' can't be removed, as 'job' follows"),
+        (lambda w: w.apply(remove=["leader"]), "can't be removed"),
+        (lambda w: w.apply(job_data(after()), prune=True), "can't be removed"),
+        (lambda w: w.apply(job_data(after("x"), id="y")), r"'y' \(number 1\).*no such"),
+        (
+            lambda w: w.apply(
+                job_data(after("x"), id="y"), job_data(after("y"), id="x")
+            ),
+            "circle",
+        ),
+    ],
+)
+def test_no_change_leaves_a_follower_that_can_never_start(world, change, cause):
+    pair(world)
+    before = encode(world.disk.snapshot)
+    with pytest.raises(SchedulerError, match=cause):
+        change(world)
+    assert encode(world.disk.snapshot) == before
+
+
+def test_one_apply_may_add_swap_or_remove_both(world):
+    assert world.apply(job_data(after()), job_data(id="leader")).added == [
+        "job",
+        "leader",
+    ]
+    swapped = world.apply(job_data(after("job"), id="leader"), job_data())
+    assert swapped.updated == ["leader", "job"]
+    assert world.apply(job_data(id="other"), prune=True).removed == ["job", "leader"]
+
+
+def test_a_leader_that_was_edited_out_of_the_state_is_trouble(world):
+    pair(world)
+    del world.disk.snapshot.jobs["leader"]
+    world.down_for(1)
+    assert "it follows 'leader', which is gone" in world.health().reason
+    world.add(NEVER, id="leader")
+    succeed(world)
+    assert (world.health().state, len(world.records())) == ("ok", 1)
