@@ -68,6 +68,7 @@ def test_each_option_sets_its_field():
 def test_the_manual_has_each_settings_option_field_and_default(field):
     defaults = DEFAULTS | PERSISTENT
     default = as_typed(field, defaults[field]) if field in defaults else "required"
+    default = "the id, else the program" if field == "name" else default
     option = as_option(KEY_OF[field]) if SETTINGS[field].option else field
     row = f"* - ``{option}``\n- ``{field}``\n- {default}\n"
     assert row in re.sub(r"(?m)^ +", "", MANUAL.read_text())

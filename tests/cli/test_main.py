@@ -123,7 +123,7 @@ def test_dashes_with_nothing_after_them_are_harmless(cli):
         ("add --name n --in 1h echo hi", "put '--' before the command"),
         ("add --name n --in 1h", "give the job's command"),
         ("add --name n -- true", "say when it runs"),
-        ("add --in 1h -- true", "give --name"),
+        ("add", "give the job's command after '--', or --file"),
         ("add --name n --cron @daily --in 1h -- true", "can't go with"),
         ("add --name n --in unlimited -- true", "too far ahead"),
         ("add --name n --in 1h --cwd= -- true", "--cwd is empty"),

@@ -25,6 +25,20 @@ def test_add_says_what_will_happen_and_what_looks_wrong(daemon):
     assert "60 times" in done.stderr
 
 
+def test_a_job_with_no_name_takes_its_id_or_its_programs(daemon):
+    for rest in ("-- ./digest", "-- sh digest.sh", "--id My.job -- true", "-- ./点検"):
+        says(daemon, f"add --by-hand {rest}")
+    assert [(spec["id"], spec["name"]) for spec in daemon.ask("export")] == [
+        ("digest", "digest"),
+        ("digest-2", "digest"),
+        ("My.job", "My.job"),
+        ("job", "点検"),
+    ]
+    nameless = json.dumps({"schedule": NEVER, "command": ["true"]})
+    done = daemon.cli("add", "--file", "-", stdin=nameless)
+    assert "name: is required" in done.stderr
+
+
 def test_a_test_run_of_a_script_in_the_directory_that_it_was_typed_in(daemon):
     script = daemon.root / "script"
     script.write_text('#!/bin/sh\npwd\nexit "$1"\n')

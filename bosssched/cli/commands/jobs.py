@@ -12,6 +12,7 @@ from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command, UsageError, print_json, warn
 from bosssched.cli.commands.runs import test_run
+from bosssched.cli.job_names import name_for
 from bosssched.cli.job_options import (
     DEFAULTS,
     FIELD_OF,
@@ -90,19 +91,21 @@ class Add(_Definition):
 
     Its command follows '--', and runs with no shell. For pipes, variables or
     redirection, name one: -- sh -c 'df -h > ~/disk.txt'
+
+    With no --name, it is named after its --id, or else its script or program.
     """
 
     example = (
         "boss-sched add --name backup --every day --at 02:30 \\\n"
         "    --wait-for 'test -d /mnt/usb/repo' -- restic backup Documents\n"
-        "boss-sched add --name fetch --every 45m --cwd ~/work -- git fetch\n"
+        "boss-sched add --every 45m --cwd ~/work -- ./digest\n"
         "boss-sched add --name tea --in 4m -- notify-send 'Tea is ready'"
     )
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
         parser.usage = (
-            "%(prog)s --name NAME WHEN [options] -- COMMAND [ARG]...\n"
+            "%(prog)s [--name NAME] WHEN [options] -- COMMAND [ARG]...\n"
             "       %(prog)s --file FILE [--test-run]"
         )
         parser.add_argument("--id", default=SUPPRESS, help="default: from the name")
@@ -112,11 +115,11 @@ class Add(_Definition):
         options = options_in(self.args)
         if self.args.file is not None:
             job = self.from_file(options)
-        elif "name" not in options:
-            raise UsageError("give --name, or --file")
         elif "command" not in options:
-            raise UsageError("give the job's command after '--'")
+            raise UsageError("give the job's command after '--', or --file")
         else:
+            given_id = options.get("id", "").strip()
+            options.setdefault("name", given_id or name_for(options["command"]))
             if (row := row_for(options)) and row.is_original():
                 options.setdefault("persistent", False)
             job = new_job(options, "", as_option)
