@@ -144,7 +144,9 @@ def _expand_macro(text: str) -> str:
         return expansion
     from difflib import get_close_matches
 
-    close = get_close_matches(text.lower(), MACROS, n=1, cutoff=0.75)
+    # Neither @biweekly nor @weekday is a slip for @weekly.
+    alike = [macro for macro in MACROS if macro[:2] == text[:2].lower()]
+    close = get_close_matches(text.lower(), alike, n=1, cutoff=0.81)
     hint = f" (did you mean {close[0]}?)" if close else ""
     raise CronError(f"unknown macro {quote(text)}{hint}; allowed: {', '.join(MACROS)}")
 

@@ -45,6 +45,8 @@ def test_spellings_of_one_schedule_are_equal(text, plain):
         ("1 2 3 4", "needs 5 fields .* has 4"),
         ("1 2 3 4 5 6 2030", "6 with seconds first, and has 7"),
         ("@dayly", "unknown macro '@dayly' .did you mean @daily"),
+        ("@weekday", "unknown macro '@weekday'; allowed"),
+        ("@biweekly", "unknown macro '@biweekly'; allowed"),
         ("@reboot", "unknown macro '@reboot'; allowed: @hourly"),
         ("@daily backup", "unknown macro"),
         ("75 1 1 * * *", "second field '75'.*out of range; allowed: 0-59"),
