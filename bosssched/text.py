@@ -15,6 +15,27 @@ UNLIMITED = 2**31 - 1  # The largest number in a job.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _LONGEST_QUOTE = 80
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+# What other tools call our commands and settings, as _plain spells them.
+_OTHER_NAMES = {
+    "add": ("create",),
+    "list": ("ls",),
+    "remove": ("rm", "delete"),
+    "runnow": ("run",),
+    "stop": ("kill",),
+    "resume": ("unpause",),
+    "command": ("cmd", "argv", "exec", "run", "script"),
+    "cwd": ("dir", "directory", "workdir", "workingdir", "workingdirectory"),
+    "env": ("environment",),
+    "tz": ("timezone", "zone"),
+    "at": ("time",),
+    "schedule": ("time", "cron"),
+    "every": ("interval",),
+    "expr": ("expression",),
+    "atboot": ("boot", "onboot", "reboot"),
+    "notify": ("notifier", "notifications"),
+    "maxfailures": ("maxconsecutivefailures",),
+    "maxconsecutivefailures": ("maxfailures",),
+}
 
 
 def printable(text: str, keep: str = "", quote: Callable[[str], str] = ascii) -> str:
@@ -33,15 +54,50 @@ def quoted(text: str) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """The end of a message that offers the nearest choice, if one is near."""
-    import difflib
+    """The end of a message that offers a choice, if just one is likely meant."""
+    typed, stem = _plain(word), _stem(_plain(word))
+    spellings = {choice: _plain(choice) for choice in choices}
+    surest_first: tuple[Callable[[str], bool], ...] = (
+        lambda each: each == typed,
+        lambda each: _stem(each) == stem,
+        lambda each: typed in _OTHER_NAMES.get(each, ()),
+        lambda each: _is_slip(typed, each) or _is_slip(stem, _stem(each)),
+        lambda each: len(typed) >= 3 and each.startswith(typed),
+    )
+    for fits in surest_first if typed else ():
+        if meant := [choice for choice, each in spellings.items() if fits(each)]:
+            return f"; did you mean {quoted(meant[0])}?" if len(meant) == 1 else ""
+    return ""
 
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    word = word[:_LONGEST_QUOTE].lower()
-    nearest = difflib.get_close_matches(word, by_lower_case, n=1) or [
-        choice for choice in by_lower_case if word and choice.startswith(word)
-    ]
-    return f"; did you mean {quoted(by_lower_case[nearest[0]])}?" if nearest else ""
+
+def _plain(word: str) -> str:
+    return word.lower().replace("-", "").replace("_", "").replace(" ", "")
+
+
+def _stem(word: str) -> str:
+    """Without a plural's ending or the unit of a duration."""
+    return word.removesuffix("s").removesuffix("second").removesuffix("sec")
+
+
+def _is_slip(typed: str, word: str) -> bool:
+    """Whether one letter is swapped, doubled, dropped, added or wrong."""
+    if abs(len(typed) - len(word)) > 1:
+        return False
+    same = 0
+    while same < len(word) and typed[same : same + 1] == word[same]:
+        same += 1
+    one, other = typed[same:], word[same:]
+    if one[:1].isdigit() or other[:1].isdigit():
+        return False  # Another number is another job, as with db1 and db2.
+    before = word[:same][-1:]
+    if other == one[1::-1] + one[2:] or one == before + other or other == before + one:
+        return True
+    # The other slips turn a short word into another: top and stop, last and list.
+    if same == 0 and len(word) < 6:
+        return False
+    if one == other[1:]:
+        return len(word) >= 4
+    return len(typed) >= 5 and one[1:] in (other, other[1:])
 
 
 def counted(number: int, noun: str) -> str:

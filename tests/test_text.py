@@ -21,15 +21,52 @@ def test_a_quote_is_one_short_line():
     assert quoted("x" * 10_000) == f"'{'x' * 80}...'"
 
 
-@pytest.mark.parametrize("word", ["bakup-Photos", "BACKUP-PHOTOS", "ba"])
-def test_a_near_miss_or_a_beginning_gets_a_suggestion(word):
-    choices = ["report", "backup-Photos"]
-    assert did_you_mean(word, choices) == "; did you mean 'backup-Photos'?"
+KEYS = "command cwd env tz at every timeout wait_for max_lateness max_failures disabled"
+FIELDS = "command cwd schedule timeout_seconds max_consecutive_failures enabled"
+OPTIONS = "-h --home --for --from --tz --dry-run --notify --no-notify"
+COMMANDS = "add list stop next edit watch remove resume run-now export install-agent"
+IDS = "backup-Photos db1 sync-a sync-b Mail mail report-2"
 
 
-@pytest.mark.parametrize("word", ["", "zebra"])
-def test_a_word_like_no_other_gets_none(word):
-    assert did_you_mean(word, ["report"]) == ""
+@pytest.mark.parametrize(
+    "choices, words, meant",
+    [
+        (KEYS, "timoeut timout timeoutt timeaut imeout TIMEOUT timeouts", "timeout"),
+        (KEYS, "time-out timeout_seconds TimeoutSec", "timeout"),
+        (KEYS, "wait-for waitFor wait wait-fro", "wait_for"),
+        (KEYS, "timezone time_zone zt", "tz"),
+        (KEYS, "cmd script comand", "command"),
+        (KEYS, "dir workdir WorkingDirectory cdw cwdd", "cwd"),
+        (KEYS, "time", "at"),
+        (KEYS, "max_consecutive_failures max_failure", "max_failures"),
+        (FIELDS, "timeout timout timeout_secs timeout_secnds", "timeout_seconds"),
+        (FIELDS, "max_failures", "max_consecutive_failures"),
+        (OPTIONS, "--dry --dryrun --dry_run", "--dry-run"),
+        (OPTIONS, "--form", "--from"),
+        (OPTIONS, "--no-notfy", "--no-notify"),
+        (COMMANDS, "ls lst lsit lisrt", "list"),
+        (COMMANDS, "run run_now", "run-now"),
+        (IDS, "bakup-Photos BACKUP-PHOTOS backup", "backup-Photos"),
+    ],
+)
+def test_a_slip_a_beginning_or_another_tools_name_gets_a_hint(choices, words, meant):
+    for word in words.split():
+        assert did_you_mean(word, choices.split()) == f"; did you mean '{meant}'?", word
+
+
+@pytest.mark.parametrize(
+    "choices, words",
+    [
+        (KEYS, "timer comment enabled event max_retries wait_until pwd end max"),
+        (FIELDS, "timezone disabled disable"),
+        (OPTIONS, "-- --host --force --format --to --cmd"),
+        (COMMANDS, "top step last text exit patch rename restore import uninstall"),
+        (IDS, "db2 db report-3 sync-c sync MAIL backup-music _"),
+    ],
+)
+def test_another_word_or_a_tie_gets_none(choices, words):
+    for word in ["", *words.split()]:
+        assert did_you_mean(word, choices.split()) == "", word
 
 
 def test_counting():

@@ -61,15 +61,6 @@ GROUPS = {
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
-# Other tools' names for our commands are too far from ours for a spelling hint.
-_SYNONYMS = {
-    "ls": "list",
-    "create": "add",
-    "rm": "remove",
-    "delete": "remove",
-    "run": "run-now",
-    "kill": "stop",
-}
 _INTRODUCTION = """Run commands on a schedule, and record what happened.
 
   boss-sched add --name backup --every day --at 02:30 -- restic backup Photos
@@ -210,8 +201,7 @@ def _explain_no_command(name: str, words: list[str]) -> NoReturn:
     if name.startswith("-") or not name:
         parser.parse_strictly(words)
         parser.error("give a command")
-    nearest = did_you_mean(_SYNONYMS.get(name, name), COMMANDS)
-    parser.error(f"unknown command {quoted(name)}{nearest}")
+    parser.error(f"unknown command {quoted(name)}{did_you_mean(name, COMMANDS)}")
 
 
 def parse(words: list[str]) -> Command:

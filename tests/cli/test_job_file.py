@@ -84,6 +84,11 @@ def test_a_job_beats_the_defaults_which_beat_every(defaults, keys, field, value)
         ("timout = 5", "unknown key 'timout'; did you mean 'timeout'?"),
         ("timeout_seconds = 5", "did you mean 'timeout'?"),
         ('wait-for = "x"', "did you mean 'wait_for'?"),
+        ('timezone = "UTC"', "unknown key 'timezone'; did you mean 'tz'?"),
+        ('cmd = "true"', "unknown key 'cmd'; did you mean 'command'?"),
+        ("environment = { A = 1 }", "did you mean 'env'?"),
+        ('[jobs.a.home]\ncmd = "true"', "an id with a dot needs quotes"),
+        ("[jobs.a.script]", "an id with a dot needs quotes"),
         ('timeout = "soon"', "timeout: 'soon' is not a duration"),
         ("timeout = true", "timeout: 'true' is not a duration"),
         ('in = "1h"', "in: it depends on the moment"),
@@ -136,6 +141,11 @@ def test_an_error_names_the_file_the_job_the_key_and_the_cause(keys, cause):
 def test_nothing_outside_a_job_is_passed_over(text, cause):
     with pytest.raises(SchedulerError, match=f"^jobs.toml: .*{re.escape(cause)}"):
         specs(text)
+
+
+@pytest.mark.parametrize("program", ["notify-desktop", "./desktop", "ntfy"])
+def test_a_notifier_that_is_no_slip_is_a_command(program):
+    assert JobFile.parse(f'notify = "{program}"', "f", "/").notify == [program]
 
 
 def test_every_bad_job_is_named():
