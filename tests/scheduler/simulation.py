@@ -446,7 +446,10 @@ class Simulation(World):
         due = passed[bisect_right(passed, inherited) :]
         assert counted >= len(due) - sum(s in due for s in spent), "a slot was lost"
         if new.spec.name == old.spec.name:  # No update has brought slots of its own.
-            assert counted <= len(passed) + leeway, "a slot was counted twice"
+            # A boot passes slots in the old zone, before a move is noticed.
+            unmoved = slots_between(old.spec, old.state.zone, first, last)
+            most = max(len(passed), len(unmoved)) + leeway
+            assert counted <= most, "a slot was counted twice"
 
     def last_inherited_slot(self, job):
         """Until a job has run, such a slot looks as if an older state.json is back."""

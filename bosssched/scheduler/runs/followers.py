@@ -59,11 +59,11 @@ def refuse_if_followed(jobs: Jobs, removed: Iterable[str]) -> None:
     gone = set(removed)
     for job in jobs.values():
         if (leader := job.spec.schedule.follows) and leader in gone:
-            raise SchedulerError(
+            message = (
                 f"job {quoted(leader)} can't be removed, as {quoted(job.id)} follows "
-                "it; first remove that job, or give it another schedule",
-                "followed",
+                "it; first remove that job, or give it another schedule"
             )
+            raise SchedulerError(message, "followed")
 
 
 def _circle_from(jobs: Jobs, first: str, walked: set[str]) -> list[str]:
