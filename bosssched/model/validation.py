@@ -7,11 +7,15 @@ from collections.abc import Iterable, Iterator
 from bosssched.errors import BadField, BadJob
 from bosssched.model.codec import decode, expect
 from bosssched.model.fields import Form
-from bosssched.model.spec import SETTINGS, JobSpec
+from bosssched.model.shell_words import NO_SHELL, has_shell_words
+from bosssched.model.spec import ARGV_FIELDS, SETTINGS, JobSpec
 from bosssched.text import UNLIMITED, quoted
 
 MOST_JOBS = 10_000
 LARGEST_JOB = 256 * 1024
+OVER_A_JOB = f"it is over the limit of {LARGEST_JOB >> 10} KiB per job"
+LARGEST_REQUEST = 32 << 20  # Files have the same limit, since they become requests.
+OVER_THE_LIMIT = f"over the limit of {LARGEST_REQUEST >> 20} MiB"
 
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9._-]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -24,7 +28,7 @@ def read_spec(data: object, stored_id: str | None = None) -> JobSpec:
         fields = expect(data, dict)
         compact = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
         if len(compact.encode(errors="replace")) > LARGEST_JOB:
-            raise ValueError("it is over the limit of 256 KiB per job")
+            raise ValueError(OVER_A_JOB)
         if fields.get("id") is None:
             fields = {**fields, "id": ""}
         spec = decode(fields, JobSpec)
@@ -44,6 +48,9 @@ def warnings_about(spec: JobSpec) -> Iterator[str]:
     for name, value in spec.env.items():
         if _MEANT_FOR_A_SHELL.search(value):
             yield f"env {quoted(name)} is set as written: $NAME and ~ are not expanded"
+    for name in ARGV_FIELDS:
+        if has_shell_words(getattr(spec, name) or ()):
+            yield f"{name}: {NO_SHELL}"
 
 
 def id_from(name: str) -> str:

@@ -18,14 +18,13 @@ from attrs import define, field
 from bosssched.cli.job_options import safe_limits
 from bosssched.cli.schedule_kinds import NEVER
 from bosssched.errors import BadJob, SchedulerError
+from bosssched.model.shell_words import NO_SHELL, has_shell_words
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec
 from bosssched.text import UNLIMITED, quoted
 
 # Guards exit with this code, which neither common programs nor signals give.
 NOTHING_TO_DO = 113
 STANDARD_PATH = "/usr/bin:/bin"
-
-_FOR_A_SHELL = re.compile(r"[12&]?>.*|[<|&]|&&|\|\||~/.*|/[^ ]*\*[^ ]*|\$HOME\b[^ ]*")
 
 
 class PassedOver(ValueError):
@@ -92,11 +91,8 @@ class Draft:
                 f"the program {quoted(program)} is not a full path; "
                 "is it a placeholder?"
             )
-        if any(map(_FOR_A_SHELL.fullmatch, arguments)) and not program.endswith("sh"):
-            self.remark(
-                "as before, no shell reads the arguments, so '>', '|', '*' and '~' "
-                "are plain text"
-            )
+        if has_shell_words(argv):
+            self.remark(f"as before, {NO_SHELL}")
         return [self._located(program, search), *arguments]
 
     def tool(self, name: str) -> str:

@@ -187,6 +187,7 @@ def test_a_slip_is_read_as_meant_and_remarked_on(old, new, about):
         ("Program", "/bin/sh", "is no argument"),
         ("ProgramArguments", ["__HOME__/tidy"], "placeholder"),
         ("ProgramArguments", ["/bin/tidy", ">", "log"], "no shell"),
+        ("ProgramArguments", ["/bin/tidy.sh", "~/a", ">", "log"], "no shell"),
         ("EnvironmentVariables", {"N": 1}, "'N' is not set"),
     ],
 )
