@@ -70,9 +70,11 @@ class Client:
             request["cmd"] == "watch" or request.get("wait") or request.get("follow")
         )
         try:
-            line = json.dumps(request, separators=(",", ":")).encode() + b"\n"
+            text = json.dumps(request, ensure_ascii=False, separators=(",", ":"))
         except RecursionError:
             raise BadRequest("the JSON is nested too deeply") from None
+        # Escapes would make a request larger than its file. A lone surrogate needs one.
+        line = text.encode(errors="backslashreplace") + b"\n"
         with self._connect() as connection, connection.makefile("rb") as lines:
             try:
                 try:  # noqa: SIM105 (contextlib is slow to import, too)

@@ -92,7 +92,7 @@ def test_each_bad_request_gets_its_error_and_the_connection_goes_on(daemon):
         (b"[]", "bad request: must be an object"),
         (b'"\xff"', "bad request: "),
         (b"[" * 1_000_000, "bad request: the JSON is nested too deeply"),
-        (b" " * (9 << 20) + b"{}", "bad request: it is over the limit of 8 MiB"),
+        (b" " * (33 << 20) + b"{}", "bad request: it is over the limit of 32 MiB"),
         ({}, 'missing "cmd"'),
         ({"cmd": "lst"}, "unknown cmd 'lst'; did you mean 'list'?"),
         ({"cmd": "get"}, 'missing "id"'),
@@ -131,7 +131,7 @@ def test_requests_are_answered_in_order_after_the_client_stops_sending(daemon):
 
 def test_a_line_with_no_end_is_refused_while_it_is_still_coming(daemon):
     with daemon.connect() as client:
-        client.socket.sendall(b"x" * (9 << 20))
+        client.socket.sendall(b"x" * (33 << 20))
         assert client.receive()["code"] == "too_large"
 
 

@@ -28,13 +28,14 @@ from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.errors import SchedulerError, ShuttingDown
 from bosssched.model.requests import Request, read_request
+from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
 
 T = TypeVar("T")
 
 READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
 _FAREWELL_SECONDS = 2
 _LAST_BYTES = 1 << 20  # The socket is asked to hold this much for a late reader.
-_TOO_LARGE = "bad request: it is over the limit of 8 MiB per request"
+_TOO_LARGE = f"bad request: it is {OVER_THE_LIMIT} per request"
 _log = Logger()
 
 
@@ -48,7 +49,7 @@ class ControlProtocol(LineReceiver):
     """
 
     delimiter = b"\n"
-    MAX_LENGTH = 8 << 20
+    MAX_LENGTH = LARGEST_REQUEST
     transport: Any
     factory: Any  # A Clients, which is defined below.
 
@@ -56,6 +57,8 @@ class ControlProtocol(LineReceiver):
         self.lost: Deferred[None] = Deferred()  # Fires when the connection has closed.
         self._backpressure = _Backpressure()
         self._read_ahead = 0  # Bytes received since the receiver last ran out of lines.
+        self._held = bytearray()
+        self._line_length = 0  # Bytes received since the last newline.
         self._waiting: Deferred[Any] | None = None  # Cancelled if the client leaves.
         self._is_busy = False  # A line has been taken, and the next must wait.
         self._owes_reply = self._is_dismissed = False
@@ -71,7 +74,7 @@ class ControlProtocol(LineReceiver):
     def dataReceived(self, data: bytes) -> None:
         if self._is_busy:
             self._read_ahead += len(data)
-        super().dataReceived(data)
+        super().dataReceived(self._gathered(data))
         # Pausing the receiver pauses the transport too. The transport reads on, up
         # to a limit, because only a read can tell that the client has left.
         if self._has_sent_all or self._read_ahead > READ_AHEAD_BYTES:
@@ -168,6 +171,16 @@ class ControlProtocol(LineReceiver):
     @property
     def _is_open(self) -> bool:
         return not (self.lost.called or self._is_dismissed)
+
+    def _gathered(self, data: bytes) -> bytes:
+        """Hold a line back until it ends, as the receiver copies it for each piece."""
+        self._held += data
+        _, newline, rest = data.rpartition(self.delimiter)
+        self._line_length = len(rest) + (0 if newline else self._line_length)
+        if not newline and self._line_length <= self.MAX_LENGTH:
+            return b""
+        held, self._held = self._held, bytearray()
+        return bytes(held)
 
     async def _serve(self, line: bytes) -> None:
         if line.strip():
