@@ -9,25 +9,29 @@ import os
 import re
 from typing import Any
 
+from bosssched.cli import outline
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import parse_json
+from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
 from bosssched.text import printable, quoted
-
-_LARGEST_FILE = 32 << 20  # A request holds 8 MiB, and an indented file is larger.
 
 
 def name_of(path: str) -> str:
     return "stdin" if path == "-" else printable(path)
 
 
+def is_stdin(path: str) -> bool:
+    return path in ("-", "/dev/stdin", "/dev/fd/0")
+
+
 def read_bytes(path: str) -> bytes:
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(_LARGEST_FILE + 1)
+            data = file.read(LARGEST_REQUEST + 1)
     except OSError as error:
         raise SchedulerError(f"cannot read {name_of(path)}: {error.strerror}") from None
-    if len(data) > _LARGEST_FILE:
-        raise SchedulerError(f"{name_of(path)} is over the limit of 32 MiB per file")
+    if len(data) > LARGEST_REQUEST:
+        raise SchedulerError(f"{name_of(path)} is {OVER_THE_LIMIT}")
     return data
 
 
@@ -43,13 +47,14 @@ def read_text(path: str) -> str:
 
 def is_json(text: str) -> bool:
     """Whether *text* is meant as JSON and not as TOML, even after a comment."""
-    return bool(re.match(r"(?:\s|#.*+)*+(?:[{/]|\[\s*(?:[{\]/#]|$))", text))
+    return bool(re.match(r"(?:\s++|#.*+)*+(?:[{/]|\[\s*(?:[{\]/#]|$))", text))
 
 
 def json_in(text: str, path: str) -> Any:
     if not text.strip():
         raise SchedulerError(f"{name_of(path)} is empty")
     try:
+        outline.check(text)
         return parse_json(text, object_pairs_hook=_without_repeats)
     except ValueError as error:
         raise SchedulerError(f"{name_of(path)}: {error}") from None
@@ -57,7 +62,7 @@ def json_in(text: str, path: str) -> Any:
 
 def directory_of(path: str) -> str:
     """The directory in which a file really lies, or for a pipe the current one."""
-    if path in ("-", "/dev/stdin") or not os.path.isfile(path):
+    if is_stdin(path) or not os.path.isfile(path):
         return ""
     return os.path.dirname(os.path.realpath(path))
 

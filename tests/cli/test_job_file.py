@@ -305,3 +305,17 @@ def test_the_comments_above_a_table_outlive_a_change_by_another_client(change):
 def test_a_layout_that_cannot_stay_still_keeps_its_comments(text):
     jobs = [{"id": "a", "schedule": DAILY, "command": ["x"], "env": {"B": "2"}}]
     assert "# Why." in brought_up_to_date(jobs, text=text)
+
+
+@pytest.mark.parametrize("quotes", ['"', "'", '"""', "'''"])
+def test_dots_in_strings_and_comments_are_no_keys(quotes):
+    dots = "a." * 100
+    keys = f"by_hand = true  # {dots}\nname = {quotes}{dots}{quotes}"
+    assert job(keys)["name"] == dots
+
+
+def test_a_long_text_is_laid_out_in_one_pass():
+    script = "[ -d x ]\n" * 25_000
+    first = f"[jobs.a]\nby_hand = true\ncommand = ['sh', '-c', '''\n{script}''']\n"
+    text = first + "[jobs.gone]" + "\n" * 100_000
+    assert brought_up_to_date(specs(first), text=text) == first

@@ -7,19 +7,19 @@ other client has changed those jobs meanwhile. What is not applied is never lost
 import os
 import signal
 import subprocess
-import sys
 from argparse import ArgumentParser
 
 from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import UsageError, complain, write
+from bosssched.cli.command import UsageError, complain
 from bosssched.cli.commands.job_files import Applying
 from bosssched.cli.job_file import JobFile, layout
 from bosssched.cli.job_file.drafts import Draft, Drafts, Origin
 from bosssched.cli.job_file.writing import keys_for
+from bosssched.cli.questions import agrees, confirm_removal
 from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
-from bosssched.text import printable, quoted
+from bosssched.text import quoted
 
 _EXAMPLE = """\
 # A job is a table that is named by its id. Its keys are the options of
@@ -60,7 +60,7 @@ class Edit(Applying):
                 if self._try_to_apply(draft):
                     draft.discard()
                     return 0
-                if not (os.isatty(0) and _agrees("Edit again? [Y/n]", default=True)):
+                if not (os.isatty(0) and agrees("Edit again? [Y/n]", default=True)):
                     return 1
         except SchedulerError as error:
             complain(str(error))
@@ -115,9 +115,7 @@ class Edit(Applying):
         removed = sorted(gone)
         notify = None if after.notify == before.notify else after.notify
         if removed and not self.args.yes:
-            names = ", ".join(map(quoted, removed))
-            if not _agrees(f"Remove {names}, history included? [y/N]", default=False):
-                raise SchedulerError("removing a job needs a yes; nothing was changed")
+            confirm_removal(removed)
         touched = [*(job["id"] for job in jobs), *removed]
         if touched or notify:
             expect = {job_id: origin.specs.get(job_id) for job_id in touched}
@@ -131,7 +129,7 @@ class Edit(Applying):
             complain('the notifier stays; notify = "desktop" or "off" changes it')
 
     def _overrule(self, draft: Draft) -> bool:
-        if not _agrees("Replace that change with yours? [y/N]", default=False):
+        if not agrees("Replace that change with yours? [y/N]", default=False):
             return False
         draft.origin.notify = self.client.request("notify")["notify"]
         draft.origin.specs = {s["id"]: s for s in self.client.request("export")}
@@ -197,12 +195,3 @@ def _run_editor(path: str) -> None:
         raise SchedulerError(
             f"the editor {quoted(editor)} ended with code {code}; nothing was changed"
         )
-
-
-def _agrees(question: str, default: bool) -> bool:
-    """Ask for a yes or a no. The end of the input counts as a no."""
-    write(sys.stderr, printable(question) + " ")
-    answer = sys.stdin.readline() if sys.stdin else ""
-    if not (answer and os.isatty(0)):
-        write(sys.stderr, "\n")
-    return answer.strip().lower() in ("y", "yes") or (default and answer == "\n")

@@ -20,8 +20,10 @@ from bosssched.cli.command import (
 )
 from bosssched.cli.job_file import JobFile, render
 from bosssched.cli.job_file.changes import describe_changes
+from bosssched.cli.job_file.job_set import JobSet
+from bosssched.cli.questions import confirm_removal
 from bosssched.cli.values import Data
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.snapshot import DESKTOP
 
 
@@ -66,55 +68,102 @@ def _remind_of_home_directory(specs: list[Data]) -> None:
 class Applying(Command):
     """A command that sends an ``apply``, and says what that changed."""
 
-    def apply(self, jobs: list[Data], file: JobFile | None, **fields: Any) -> None:
+    def send(self, jobs: list[Data], file: JobFile | JobSet, **fields: Any) -> Any:
+        try:
+            return self.client.request("apply", jobs=jobs, **fields)
+        except SchedulerError as error:
+            raise file.reworded(error, jobs) from None
+
+    def apply(self, jobs: list[Data], file: JobFile | JobSet, **fields: Any) -> None:
         client, notify = self.client, fields.get("notify")
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
-        try:
-            result = client.request("apply", jobs=jobs, explain=True, **fields)
-        except SchedulerError as error:
-            raise file.reworded(error, jobs) if file else error from None
+        result = self.send(jobs, file, explain=True, **fields)
         dry_run = fields.get("dry_run", False)
         text = "\n".join(describe_changes(result, is_notify_new, dry_run))
         differences = result.pop("differences", {})  # They hold the values of env.
-        if lifted := file and list(file.lifted_limits(differences)):
+        if lifted := list(file.lifted_limits(differences)):
             result["warnings"] = [*result.get("warnings", ()), *lifted]
         self.report(result, text)
         warn(result.get("warnings", ()))
 
 
 class Apply(Applying):
-    """Make the jobs match a file, all or nothing.
+    """Make the jobs match one or more files, all or nothing.
 
-    The file is TOML, with a table [jobs.ID] for each job, or JSON, with an array
+    A file is TOML, with a table [jobs.ID] for each job, or JSON, with an array
     of jobs or one job. History stays, and nothing is run to catch up.
     """
 
-    example = "boss-sched apply jobs.toml --prune --dry-run"
+    example = (
+        "boss-sched apply jobs.toml --prune --dry-run\n"
+        "boss-sched apply common.toml laptop.toml"
+    )
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("file", metavar="FILE", help="- is stdin")
+        parser.add_argument("file", metavar="FILE", nargs="+", help="- is stdin")
         parser.add_argument(
             "--prune",
             action="store_true",
-            help="remove the jobs that are not in the file, and their history",
+            help="remove the jobs that are in no file, and their history; "
+            "on a terminal it asks first",
+        )
+        parser.add_argument(
+            "--yes", action="store_true", help="remove jobs without asking"
         )
         parser.add_argument(
             "--dry-run", action="store_true", help="only say what would change"
         )
 
     def run(self) -> None:
-        path = self.args.file
-        name, suffix = inputs.name_of(path), os.path.splitext(path)[1]
-        if suffix in (".plist", ".timer") or os.path.basename(path) == "crontab":
-            raise SchedulerError(f"{name} is no job file; 'import' makes one from it")
-        text = inputs.read_text(path)
-        how = {"prune": self.args.prune, "dry_run": self.args.dry_run}
-        if not text.strip():
-            raise SchedulerError(f"{name} is empty")
-        if suffix == ".json" or (suffix != ".toml" and inputs.is_json(text)):
-            data = inputs.json_in(text, path)
-            self.apply(data if isinstance(data, list) else [data], None, **how)
+        args = self.args
+        _refuse_repeats(args.file)
+        files = JobSet.read(args.file)
+        if faults := self._faults_in(files):
+            raise SchedulerError("\n".join(faults), BadJob.code)
+        how = self._agreed(files) if self._should_ask() else {"prune": args.prune}
+        self.apply(files.jobs, files, notify=files.notify, dry_run=args.dry_run, **how)
+
+    def _faults_in(self, files: JobSet) -> list[str]:
+        faults = list(files.faults)
+        if self.args.prune and files.jobs:  # The daemon refuses to prune with none.
+            faults += (
+                f"refusing to prune: {name} has no jobs; if that is meant, write "
+                "[jobs] in it, or [] in JSON"
+                for name in files.blank
+            )
+        if faults and files.jobs:
+            try:  # Only the daemon can tell whether the other jobs are good.
+                self.send(files.jobs, files, dry_run=True)
+            except SchedulerError as error:
+                if error.code == BadJob.code:
+                    faults.append(str(error))
+        return faults
+
+    def _should_ask(self) -> bool:
+        args = self.args
+        if not args.prune or args.yes or args.dry_run or args.json:
+            return False
+        return os.isatty(2) and (os.isatty(0) or any(map(inputs.is_stdin, args.file)))
+
+    def _agreed(self, files: JobSet) -> Data:
+        """Fields that remove just the jobs that were agreed to, as they were then."""
+        ids = self.send(files.jobs, files, prune=True, dry_run=True)["removed"]
+        if not ids:
+            return {}
+        expect = {spec["id"]: spec for spec in self.client.request("export", ids=ids)}
+        if os.isatty(0):
+            confirm_removal(ids)
         else:
-            file = JobFile.parse(text, name, inputs.directory_of(path))
-            self.apply(file.specs(file.tables), file, notify=file.notify, **how)
+            with open("/dev/tty") as keyboard:  # Stdin held a file.
+                confirm_removal(ids, keyboard)
+        return {"remove": ids, "expect": expect}
+
+
+def _refuse_repeats(paths: list[str]) -> None:
+    seen = set()
+    for path in paths:
+        real = "-" if inputs.is_stdin(path) else os.path.realpath(path)
+        if real in seen:
+            raise UsageError(f"{inputs.name_of(path)} is given twice")
+        seen.add(real)

@@ -6,9 +6,13 @@ drops comments, so the text is cut into blocks at the headers of its tables.
 """
 
 import re
-import tomllib
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import suppress
 
+from attrs import evolve
+
+from bosssched.cli import outline
+from bosssched.cli.job_file import syntax
 from bosssched.cli.job_file.reading import JobFile
 from bosssched.cli.job_file.writing import keys_for, render, table_for
 from bosssched.cli.values import Data
@@ -21,23 +25,33 @@ Blocks = dict[str, str]
 # the tables that are not a job's.
 SHARED = _HEAD, _DEFAULTS = "", "[defaults]"
 
+_HEADER = re.compile(r"[ \t]*\[.*")
+
 
 def split(text: str) -> Blocks:
     blocks, owner, start = dict.fromkeys(SHARED, ""), _HEAD, 0
-    for header in re.finditer(r"(?m)^[ \t]*\[.*", text):
-        try:
-            tomllib.loads(text[start : header.start()])
-            jobs = tomllib.loads(header[0]).get("jobs", {})
-        except tomllib.TOMLDecodeError:
-            continue  # The line is inside a string or an array.
-        lines = text[start : header.start()].splitlines(keepends=True)
+    for place, key in _headers(text):
+        lines = text[start:place].splitlines(keepends=True)
         while lines and _is_comment(lines[-1]):
             lines.pop()
         blocks[owner] += (body := "".join(lines))
-        owner, start = next(iter(jobs), _DEFAULTS), start + len(body)
+        owner, start = key, start + len(body)
         blocks.setdefault(owner, "")
     blocks[owner] += text[start:]
     return blocks
+
+
+def _headers(text: str) -> Iterator[tuple[int, str]]:
+    """Where the line of each table's header starts, and the key of its block."""
+    depth = 0
+    with suppress(ValueError):  # The rest of a damaged text stays in one block.
+        for mark, place in outline.marks(text):
+            if mark == "[" and not depth:
+                start = text.rfind("\n", 0, place) + 1
+                if header := _HEADER.match(text, start):
+                    jobs = syntax.load(header[0]).get("jobs", {})
+                    yield start, next(iter(jobs), _DEFAULTS)
+            depth += (mark == "[") - (mark == "]")
 
 
 def join(blocks: Blocks) -> str:
@@ -56,11 +70,10 @@ def brought_up_to_date(
         blocks |= {key: _comments_in(blocks[key]) for key in SHARED}
     if ((file and file.notify) or DESKTOP) != notify:
         blocks[_HEAD] = _comments_in(blocks[_HEAD]) + render([], notify=notify)
-    shared = _shared_text(blocks)
-    defaults = JobFile.parse(shared, "", start).defaults
+    defaults = JobFile.parse(_shared_text(blocks), "", start).defaults
     for spec in specs:
         typed = blocks.get(spec["id"], "")
-        if not (typed and _gives(shared + typed, spec, start)):
+        if not (typed and _gives(typed, defaults, spec, start)):
             above, below = _around_the_table(typed)
             blocks[spec["id"]] = above + table_for(spec, defaults) + below
     return blocks
@@ -72,12 +85,11 @@ def _shared_part(blocks: Blocks, specs: list[Data], start: str) -> JobFile | Non
     They can't if they hold jobs that were written inline, or if a job lacks just some
     variables of a default ``env``, which no table can say.
     """
-    text = _shared_text(blocks)
     try:
-        file = JobFile.parse(text, "", start)
+        file = JobFile.parse(_shared_text(blocks), "", start)
     except SchedulerError:
         return None
-    fits = (_gives(text + table_for(s, file.defaults), s, start) for s in specs)
+    fits = (_gives(table_for(s, file.defaults), file.defaults, s, start) for s in specs)
     return None if file.tables or (file.defaults and not all(fits)) else file
 
 
@@ -91,7 +103,9 @@ def _without_others(blocks: Blocks, ids: Container[str]) -> Blocks:
     for key, block in blocks.items():
         if key in SHARED or key in ids:
             kept[key], last = block, key
-        elif apart := re.search(r"(?ms)^\s*\n(.*\S)", _around_the_table(block)[1]):
+            continue
+        below = _around_the_table(block)[1].rstrip()
+        if apart := re.search(r"(?ms)^\s*\n(.+)", below):
             kept[last] = kept[last].rstrip("\n") + f"\n\n{apart[1]}\n"
     return kept
 
@@ -105,9 +119,10 @@ def _around_the_table(block: str) -> tuple[str, str]:
     return "".join(lines[: keys[0]]), "".join(lines[keys[-1] + 1 :])
 
 
-def _gives(text: str, spec: Data, start: str) -> bool:
+def _gives(table: str, defaults: Data, spec: Data, start: str) -> bool:
     try:
-        [typed] = JobFile.parse(text, "", start).specs([spec["id"]])
+        file = evolve(JobFile.parse(table, "", start), defaults=defaults)
+        [typed] = file.specs([spec["id"]])
     except SchedulerError:
         return False
     return keys_for(typed) == keys_for(spec)

@@ -4,8 +4,6 @@ Nothing in a file is passed over, since with ``--prune`` a mistyped table would 
 a job. An error names the file, the job and the key.
 """
 
-import re
-import tomllib
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, time
@@ -17,6 +15,7 @@ from attrs import frozen
 from bosssched.cli import values
 from bosssched.cli.arguments import duration, whole_number
 from bosssched.cli.command import UsageError
+from bosssched.cli.job_file import syntax
 from bosssched.cli.job_options import FIELD_OF, KEY_OF, as_typed, new_job
 from bosssched.cli.schedule_kinds import OF_THE_MOMENT, Option
 from bosssched.cli.schedule_options import OPTIONS, row_for, usable_defaults
@@ -25,6 +24,7 @@ from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.fields import Form
 from bosssched.model.snapshot import DESKTOP, OFF
 from bosssched.model.spec import PERSISTENT, SETTINGS
+from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
 from bosssched.text import did_you_mean, quoted
 
 _FAULTS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
@@ -45,18 +45,19 @@ class JobFile:
     notify: str | list[str] | None
     defaults: Data
     tables: dict[str, Any]
+    has_jobs_table: bool  # It has one even if all that it says is [jobs].
 
     @classmethod
     def parse(cls, text: str, name: str, start: str) -> "JobFile":
         try:
-            top = _load(text)
+            top = syntax.load(text)
             for key in top:
                 _check_top(key, top[key])
             notify = _within("notify", _notifier, top.get("notify"))
             defaults = _within("[defaults]", _options, top.get("defaults", {}))
         except ValueError as error:
             raise SchedulerError(f"{name}: {error}", BadJob.code) from None
-        return cls(name, start, notify, defaults, top.get("jobs", {}))
+        return cls(name, start, notify, defaults, top.get("jobs", {}), "jobs" in top)
 
     def specs(self, ids: Iterable[str]) -> list[Data]:
         """The jobs with these ids, or else one error that names every bad job."""
@@ -73,12 +74,12 @@ class JobFile:
     def reworded(self, error: SchedulerError, specs: list[Data]) -> SchedulerError:
         """The daemon's refusal of *specs*, in terms of this file and its keys."""
         faults: Any = error.details.get("faults", ())
-        lines = []
-        for fault in faults:
-            job_id, field = specs[fault["number"] - 1]["id"], fault["field"]
-            place = f"{self._key_for(job_id, field)}: " if field else ""
-            lines.append(self._about(job_id, place + fault["cause"]))
+        lines = [self.refusal(specs[each["number"] - 1]["id"], each) for each in faults]
         return SchedulerError("\n".join(lines), error.code) if lines else error
+
+    def refusal(self, job_id: str, fault: Data) -> str:
+        place = f"{self._key_for(job_id, fault['field'])}: " if fault["field"] else ""
+        return self._about(job_id, place + fault["cause"])
 
     def lifted_limits(self, differences: Data) -> Iterator[str]:
         """Warn of each limit that a key's absence lifts, as a job may rely on it."""
@@ -123,41 +124,6 @@ class JobFile:
             options["env"] = defaults["env"] | own["env"]
         # A cwd of None stays, so that no program is sought beside the file.
         return {k: v for k, v in options.items() if v is not None or k == "cwd"}
-
-
-def _load(text: str) -> Data:
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise ValueError("the TOML is nested too deeply") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(_explain(str(error), text)) from None
-
-
-def _explain(message: str, text: str) -> str:
-    """Add the job, the key and the likely slip to tomllib's message.
-
-    The value is left out, since it could be a secret.
-    """
-    place = re.search(r"at line (\d+)", message)
-    lines = text.rstrip().split("\n")[: int(place[1]) if place else None]
-    headers = re.findall(r'(?m)^\s*\[(?:jobs\.("[^"\n]*"|[\w-]+))?', "\n".join(lines))
-    job_id = headers[-1].strip('"') if headers else ""
-    where = f"job {quoted(job_id)}: " if job_id else ""
-    hint = ""
-    if pair := re.match(r"\s*([\w.-]+)\s*=\s*(.*)", lines[-1]):
-        where += f"{pair[1]}: "
-        if message.startswith("Cannot overwrite"):
-            hint = "; the key is given twice"
-        elif "\\" in message or message.startswith("Invalid hex"):
-            hint = "; put text that has a backslash in 'single quotes'"
-        elif pair[2].startswith(("True", "False")):
-            hint = "; TOML spells these true and false"
-        elif "Invalid value" in message or not pair[2].startswith(tuple("\"'[{")):
-            hint = '; put text in straight quotes (")'
-    if pasted := re.search(r"[^\S \t]|[\u200b\u2018\u201c]", lines[-1].rstrip("\r")):
-        hint = f"; the line has {pasted[0]!a}, not a plain space or a straight quote"
-    return f"{where}invalid TOML: {message}{hint}"
 
 
 def _check_top(key: str, value: object) -> None:
@@ -232,6 +198,8 @@ def _flag(value: object) -> bool:
 
 def _argv(value: object) -> list[str]:
     if isinstance(value, str):
+        if len(value) > LARGEST_JOB:  # Splitting takes much time and memory.
+            raise ValueError(OVER_A_JOB)
         return values.argv(value)
     if not isinstance(value, list) or not all(isinstance(w, str) for w in value):
         raise ValueError("must be words in quotes, or an array with each in quotes")
