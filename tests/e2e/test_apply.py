@@ -216,3 +216,25 @@ def test_the_size_limit_is_for_all_files_together(sandbox):
     names = write(sandbox, dict.fromkeys("abc", " " * (17 << 20)))
     [line] = errors(sandbox, *names)
     assert line.startswith("b: the jobs are over the limit of 32 MiB")
+
+
+FOLLOWER = '[jobs.b]\nafter = "a"\ncommand = "true"\n'
+
+
+def test_a_job_may_follow_one_in_a_later_file(daemon):
+    names = write(daemon, {"1.toml": FOLLOWER, "2.toml": table("a")})
+    assert errors(daemon, "1.toml") == ["1.toml: job 'b': after: no such job 'a'"]
+    assert daemon.json("apply", *names)["added"] == ["b", "a"]
+    assert daemon.cli("update", "a", "--timeout", "5", "--test-run").returncode == 0
+    record = daemon.json("run-now", "a", "--wait")
+    assert [each["slot"] for each in daemon.history("b", at_least=1)] == [
+        record["finished_at"]
+    ]
+    assert "after a" in daemon.cli("list").stdout
+    assert "after the next success of a" in daemon.cli("show", "b").stdout
+
+
+def test_a_bad_leader_is_not_blamed_on_its_follower(daemon):
+    names = write(daemon, {"1.toml": FOLLOWER + table("a", "cdw = 1")})
+    [fault] = errors(daemon, *names)
+    assert fault.startswith("1.toml: job 'a': unknown key")

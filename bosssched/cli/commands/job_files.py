@@ -22,6 +22,7 @@ from bosssched.cli.job_file import JobFile, render
 from bosssched.cli.job_file.changes import describe_changes
 from bosssched.cli.job_file.job_set import JobSet
 from bosssched.cli.questions import confirm_removal
+from bosssched.cli.schedule_kinds import NEVER
 from bosssched.cli.values import Data
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.snapshot import DESKTOP
@@ -134,7 +135,7 @@ class Apply(Applying):
             )
         if faults and files.jobs:
             try:  # Only the daemon can tell whether the other jobs are good.
-                self.send(files.jobs, files, dry_run=True)
+                self.send([*map(_following_none, files.jobs)], files, dry_run=True)
             except SchedulerError as error:
                 if error.code == BadJob.code:
                     faults.append(str(error))
@@ -158,6 +159,14 @@ class Apply(Applying):
             with open("/dev/tty") as keyboard:  # Stdin held a file.
                 confirm_removal(ids, keyboard)
         return {"remove": ids, "expect": expect}
+
+
+def _following_none(job: Any) -> Any:
+    """The job that this one follows may be among those that were left out as bad."""
+    match job:
+        case {"schedule": {"kind": "after"}}:
+            return job | {"schedule": NEVER}
+    return job
 
 
 def _refuse_repeats(paths: list[str]) -> None:

@@ -119,7 +119,8 @@ class JobFile:
     def _options_of(self, job_id: str) -> Data:
         """The keys of a job's table, laid over the defaults."""
         own = _options(self.tables[job_id])
-        defaults = usable_defaults(_set(self.defaults), _set(own))
+        refused = {key: None for key in own if own[key] is None}
+        defaults = usable_defaults(_set(self.defaults | refused), _set(own))
         options = {"id": job_id} | defaults | own
         if own.get("env") and defaults.get("env"):
             options["env"] = defaults["env"] | own["env"]
@@ -147,7 +148,7 @@ def _options(table: object) -> Data:
             raise ValueError(f"{key}: {_REFUSED[key]}")
         if key not in _READERS:
             hint = did_you_mean(key, _READERS)
-            if isinstance(value, dict) and ("command" in value or not hint):
+            if isinstance(value, dict) and ("command" in value or "'env'" not in hint):
                 hint = '; an id with a dot needs quotes, as in [jobs."db.dump"]'
             raise ValueError(f"unknown key {quoted(key)}{hint}")
         if key == "notify" and not isinstance(value, bool):
