@@ -44,6 +44,14 @@ def as_change(given: Options, spell: Callable[[str], str]) -> Data | None:
     return {"tz": zone} if zone else None
 
 
+def with_stored_zone(given: Data, stored: Callable[[], Data]) -> Data:
+    """A day such as ``today`` is that of the zone which an update leaves the job in."""
+    if "tz" in given or not ((row := row_for(given)) and row.reads_the_zone()):
+        return given
+    zones = {each.get("tz") for each in members_of(stored())} - {None}
+    return given | {"tz": zones.pop()} if len(zones) == 1 else given
+
+
 def check_change(given: Options, stored: Callable[[], Data]) -> None:
     """Refuse options that don't suit the schedule which *stored* fetches."""
     if row := row_for(given):

@@ -21,6 +21,7 @@ from bosssched.model.instant import (
     ceil_seconds,
     from_datetime,
     parse_instant,
+    to_datetime,
 )
 from bosssched.text import UNLIMITED, quoted
 
@@ -57,7 +58,7 @@ def duration(text: str) -> int:
     plain = _plain(text)
     if plain == "unlimited":
         return UNLIMITED
-    if re.match(r"\s*[0-9]+\s*M(?![a-zA-Z])", text):
+    if re.match(r"[^hH]*[0-9]\s*M(?![a-zA-Z])", text):  # Only 1H30M is clear.
         raise ArgumentTypeError(
             f"{quoted(text)} is not a duration, as M may mean months; write min, or "
             "give days"
@@ -82,7 +83,7 @@ def days_of_the_week(text: str) -> list[int] | None:
     numbers: set[int] = set()
     for word in re.split(" ?, ?| ", re.sub(" ?- ?", "-", _plain(text))):
         span = PARTS_OF_A_WEEK.get(word.removesuffix("s") + "s", word)
-        start, dash, end = span.partition("-")
+        start, dash, end = span.replace("days", "day").partition("-")
         first, last = _weekday(start), _weekday(end if dash else start)
         if first is None or last is None:
             return None
@@ -150,7 +151,8 @@ def first_day(text: str, times: Iterable[TimeOfDay], zone: tzinfo) -> date:
         raise ArgumentTypeError(f"{quoted(text)} is not a day; write {_DAY_SPELLINGS}")
     now, last = time.time_ns(), max(times)
     today = _date_of("today", zone, now)
-    has_passed = from_datetime(datetime.combine(today, last, zone)) <= now
+    daily = parse_schedule(f"{cron_fields(last)} * * *", zone)
+    has_passed = daily.after(to_datetime(now)).date() > today
     if day == "today" and has_passed:
         raise ArgumentTypeError(
             f"today's {last:%H:%M} has passed; write tomorrow, or {today} to count "
@@ -182,9 +184,8 @@ def _plain(text: str) -> str:
 
 
 def _weekday(word: str) -> int | None:
-    stem = word.removesuffix("s") if word.endswith("days") else word
-    found = (number for number, day in enumerate(DAYS) if day.startswith(stem))
-    return next(found, None) if len(stem) >= 3 else None
+    found = (number for number, day in enumerate(DAYS) if day.startswith(word))
+    return next(found, None) if len(word) >= 3 else None
 
 
 def _reading(plain: str) -> TimeOfDay | None:

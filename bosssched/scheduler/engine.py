@@ -28,6 +28,7 @@ from bosssched.scheduler.due import clock_changes, machine_changes, pauses, wron
 from bosssched.scheduler.due.checks import Checks
 from bosssched.scheduler.due.waiting import WaitingRoom
 from bosssched.scheduler.interfaces import IClock, IRunner, IStore
+from bosssched.scheduler.runs import followers
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.runs.long_runs import LongRuns
 from bosssched.scheduler.runs.processes import Processes
@@ -218,6 +219,7 @@ class Engine:
             if not self._is_stopping:
                 self._waiting.decide(transaction)
             self._long_runs.assess(transaction)
+            followers.check_leaders(transaction)
             trouble.assess_all(transaction)
             self._news.note_time_held(transaction)
 

@@ -175,7 +175,7 @@ def test_an_update_sends_only_what_was_given(options, schedule):
         ("--from fri --timeout 1h", "--from needs --every and --at"),
         ("--at 9am --from fri", "--from needs --every and --at"),
         ("--every weekdays --at 9am --from fri", "--from can't go with days of"),
-        ("--every 2w --at 9am --from today", "write tomorrow, or 2027-03-01"),
+        ("--every 2w --at 9am --from today --tz local", "write tomorrow, or 2027-03-01"),
         ("--every day --at 9", "write '9am' or '9pm'"),
         ("--after a --after b", "more than once"),
         ("--after a --every day", "--after can't go with --every"),

@@ -3,12 +3,13 @@
 import pytest
 
 from bosssched.cli import job_options
-from bosssched.cli.job_file import JobFile, render
+from bosssched.cli.job_file import JobFile, layout, render
 from bosssched.cli.job_file.changes import describe_changes
 from bosssched.cli.job_options import as_option
 from bosssched.cli.main import parse
 from bosssched.cli.schedule_kinds import ROWS
 from bosssched.cli.schedule_options import row_for, spellings
+from bosssched.client import Client
 from bosssched.model.codec import decode, encode
 from bosssched.model.schedule import KINDS, Schedule
 from tests.model.test_schedule import NOW, SAMPLES, cron
@@ -109,3 +110,26 @@ def test_a_job_takes_the_defaults_that_it_has_a_use_for(noon_in_berlin, own, sch
     defaults = 'every = "2 weeks"\nat = "3am"\nfrom = 2027-01-08\ncommand = "x"'
     file = JobFile.parse(f"[defaults]\n{defaults}\n[jobs.j]\n{own}", "jobs.toml", "/")
     assert file.specs(["j"])[0]["schedule"].items() >= schedule.items()
+
+
+def test_an_update_reads_a_day_in_the_zone_that_the_job_keeps(cli, monkeypatch):
+    world = World("2027-03-01T11:00:00Z")
+    monkeypatch.setattr(
+        Client, "request", lambda _, cmd, **fields: world.ask(cmd, **fields)
+    )
+    world.add(cron("@daily", "Asia/Tokyo"))
+    cli("update", "job", "--every", "2w", "--at", "5pm", "--from", "mon")
+    assert world.next_run() == "2027-03-08T08:00:00Z"
+
+
+def test_an_edit_keeps_a_table_that_leaves_its_first_day_to_the_daemon():
+    text = '[jobs.j]\nevery = "2 weeks"  # Mine.\nat = "5pm"\ncommand = "true"\n'
+    world = World()
+    world.apply(*JobFile.parse(text, "", "/").specs(["j"]))
+
+    def table():
+        return layout.brought_up_to_date(text, world.ask("export"), "desktop", "/")["j"]
+
+    assert table() == text
+    world.update("j", schedule={"days": 21})
+    assert 'every = "3 weeks"' in table()

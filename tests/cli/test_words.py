@@ -53,6 +53,7 @@ def test_durations_in_words(text, seconds):
         "1M",
         "6 M",
         "1M2d",
+        "1w 1M",
     ],
 )
 def test_what_is_no_clear_duration_is_refused(text):
@@ -171,7 +172,15 @@ def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
         ("fri 9", "write 'fri 9am' or 'fri 9pm'"),
         *(
             (text, "write 17:00, 'tomorrow 9am', 'fri noon', '2027-03-01 09:00'")
-            for text in ["next friday", "03/04", "03/04 9am", "9am fri", "17", "", "x"]
+            for text in [
+                "next friday",
+                "03/04",
+                "03/04 9am",
+                "9am fri",
+                "17",
+                "mondays 9am",
+                "",
+            ]
         ),
     ],
 )

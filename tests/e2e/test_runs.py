@@ -89,7 +89,8 @@ def test_a_program_is_found_on_the_jobs_path_and_a_tilde_is_expanded(daemon):
 def test_a_programs_leading_tilde_is_the_home_directory(daemon):
     (daemon.user_home / "hello").write_text('#!/bin/sh\necho "$1"\n')
     (daemon.user_home / "hello").chmod(0o700)
-    assert "warnings" not in daemon.add(command=["~/hello", "~/as is"], cwd="/")
+    [warning] = daemon.add(command=["~/hello", "~/as is"], cwd="/")["warnings"]
+    assert "no shell reads the arguments" in warning
     assert daemon.ask("run_now", id="job", wait=True)["stdout"] == "~/as is\n"
 
 

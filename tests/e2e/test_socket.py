@@ -274,7 +274,7 @@ def test_six_updates_at_once_all_survive(daemon):
 @pytest.mark.parametrize("cmd", ["add", "update", "apply"])
 def test_every_way_in_warns_of_an_expression_that_misleads(shared, cmd):
     uneven = {"kind": "cron", "expr": "*/45 0 1 1 *", "tz": "UTC"}
-    job = {"name": f"by {cmd}", "schedule": uneven, "command": ["true"]}
+    job = {"name": f"by {cmd}", "schedule": uneven, "command": ["true", cmd]}
     fields = {
         "add": {"job": job},
         "update": {"id": "job", "changes": {"schedule": uneven}},

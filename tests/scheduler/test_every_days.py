@@ -113,3 +113,9 @@ def test_its_words_name_the_first_day(world):
         "every 2 weeks at 17:00",
         "every 2 weeks at 17:00, from Friday 2027-01-08 (local time)",
     )
+
+
+def test_a_time_that_a_gap_brought_forward_has_passed():
+    world = World("2027-03-28T03:10:00+02:00")
+    world.add(days(14, "02:30", tz="Europe/Berlin"))
+    assert world.next_run() == "2027-03-29T00:30:00Z"

@@ -198,7 +198,17 @@ def test_a_leader_that_was_edited_out_of_the_state_is_trouble(world):
     pair(world)
     del world.disk.snapshot.jobs["leader"]
     world.down_for(1)
+    world.disable()
+    world.enable()
     assert "it follows 'leader', which is gone" in world.health().reason
     world.add(NEVER, id="leader")
+    assert world.health().state == "ok"
+
+
+def test_a_slot_from_a_clock_that_was_ahead_can_still_be_too_late(world):
+    pair(world, wait_for=["has", "disk"])
+    world.sleep(days=365)
     succeed(world)
-    assert (world.health().state, len(world.records())) == ("ok", 1)
+    world.step(days=-365)
+    world.advance(hours=2)
+    assert [record.cause for record in world.records()] == ["too_late"]

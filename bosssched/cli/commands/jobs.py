@@ -26,7 +26,7 @@ from bosssched.cli.job_options import (
     safe_limits,
 )
 from bosssched.cli.output import phrases
-from bosssched.cli.schedule_options import check_change, row_for
+from bosssched.cli.schedule_options import check_change, row_for, with_stored_zone
 from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.model.schedule import LOCAL
@@ -177,6 +177,7 @@ class Update(_Definition):
 
     def run(self) -> int:
         args, options = self.args, options_in(self.args)
+        options = with_stored_zone(options, lambda: self._stored()["schedule"])
         variables = options.pop("env", {}) if args.file is None else {}
         changes = (
             changes_to_job(options) if args.file is None else self.from_file(options)

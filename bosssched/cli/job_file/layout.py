@@ -125,7 +125,11 @@ def _gives(table: str, defaults: Data, spec: Data, start: str) -> bool:
         [typed] = file.specs([spec["id"]])
     except SchedulerError:
         return False
-    return keys_for(typed) == keys_for(spec)
+    # What a table leaves to the daemon, such as a first day, can't have changed.
+    stored = spec["schedule"]
+    given = {name: stored.get(name) for name in typed["schedule"]}
+    is_same = given == typed["schedule"]
+    return keys_for(typed) == keys_for(spec | {"schedule": given} if is_same else spec)
 
 
 def _comments_in(block: str) -> str:

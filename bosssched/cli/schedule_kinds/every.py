@@ -94,6 +94,9 @@ class EveryNDays(_Every):
             options["every"] = f"1 {options['every']}"
         return options | unless_local(schedule["tz"])
 
+    def reads_the_zone(self) -> bool:
+        return words.depends_on_now(self.given.get("from", ""))
+
     def refusal_in_a_file(self) -> str | None:
         if not words.depends_on_now(day := self.given.get("from", "")):
             return None

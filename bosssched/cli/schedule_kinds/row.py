@@ -71,6 +71,10 @@ class Row:
         """Whether version 0.1 took these options, whose callers expect its limits."""
         return False
 
+    def reads_the_zone(self) -> bool:
+        """Whether ``read`` needs the zone that an updated job will keep."""
+        return False
+
     def refusal_in_a_file(self) -> str | None:
         """Why these options would mean something else at each ``apply``, if so."""
         return None

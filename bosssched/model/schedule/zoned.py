@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import date, time
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,7 @@ from bosssched import cron
 from bosssched.cron.description import join
 from bosssched.cron.timeline import Timeline, Times
 from bosssched.cron.union import count_slots
-from bosssched.cron.zones import load_zone, zone_warning
+from bosssched.cron.zones import zone_warning
 from bosssched.model.instant import (
     LAST_INSTANT,
     SECOND,
@@ -163,15 +163,15 @@ class EveryDays(_InOneZone):
             return self
         if isinstance(stored, EveryDays) and stored.days == self.days:
             return evolve(self, first_day=stored.first_day)
+        last = time.fromisoformat(max(self.times))
+        daily = Cron(expr=f"{last.second} {last.minute} {last.hour} * * *", tz=self.tz)
         try:
-            clocks = load_zone(self._zone_name(LocalZone(zone) if zone else None))
+            coming = daily.parsed(LocalZone(zone) if zone else None).after(
+                to_datetime(now)
+            )
         except ValueError:
             return self  # The job can't be scheduled, and is told so elsewhere.
-        moment = to_datetime(now)
-        day = moment.astimezone(clocks).date()
-        if datetime.combine(day, time.fromisoformat(max(self.times)), clocks) <= moment:
-            day += timedelta(days=1)
-        return evolve(self, first_day=day.isoformat())
+        return evolve(self, first_day=coming.date().isoformat())
 
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
         return {"first_day": None, **changes}

@@ -22,7 +22,7 @@ from bosssched.model.instant import DAY, LAST_INSTANT, SECOND, Instant, format_i
 from bosssched.model.job import Job
 from bosssched.model.record import KEPT_RECORDS, Record
 from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.runs import followers, outcomes
+from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
 from bosssched.scheduler.transaction import Transaction
 
@@ -53,7 +53,6 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
             before, job = job.state.next_run_at, mend(job, history, now)
             if job.state.next_run_at != before and (before or job.is_one_shot):
                 cause = why
-        job = followers.with_leader_checked(transaction.jobs, job)
         transaction.put(_without_far_fold(job, now))
         if error := job.state.schedule_error:
             message = f"can't be scheduled: {error}"

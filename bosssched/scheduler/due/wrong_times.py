@@ -58,6 +58,9 @@ def forget_the_future(transaction: Transaction) -> None:
         state = job.state
         if state.paused:
             job = job.with_state(paused=redated(state.paused))
+        if job.spec.schedule.follows and state.owed and state.owed.slot in future:
+            first = state.owed.first and min(state.owed.first, now)
+            job = job.with_state(owed=evolve(state.owed, slot=now, first=first))
         if (state.unmet_since or 0) in future and oldest_due(job, now) is None:
             job = job.with_state(unmet_since=None)  # That slot has not come.
         kind = state.trouble and state.trouble.since in future and state.trouble.kind

@@ -24,16 +24,19 @@ def followers_of(jobs: Jobs, job_id: str) -> list[Job]:
 def owe_slots(transaction: Transaction, success: Record) -> None:
     for job in followers_of(transaction.jobs, success.job_id):
         if job.spec.enabled:
-            job = owe(transaction, job, Due(success.finished_at, 1))
-            transaction.put(job.with_state(schedule_error=None))
+            transaction.put(owe(transaction, job, Due(success.finished_at, 1)))
 
 
-def with_leader_checked(jobs: Jobs, job: Job) -> Job:
+def check_leaders(transaction: Transaction) -> None:
     """A state.json that was edited by hand may have lost a job's leader."""
-    leader = job.spec.schedule.follows
-    if leader is None or leader in jobs:
-        return job
-    return job.with_state(schedule_error=f"it follows {quoted(leader)}, which is gone")
+    jobs = transaction.jobs
+    for job in [job for job in jobs.values() if job.spec.schedule.follows]:
+        leader = str(job.spec.schedule.follows)
+        error = (
+            None if leader in jobs else f"it follows {quoted(leader)}, which is gone"
+        )
+        if error != job.state.schedule_error:
+            transaction.put(job.with_state(schedule_error=error))
 
 
 def faults_in(jobs: Jobs, ids: Iterable[str]) -> Iterator[tuple[str, BadField]]:
