@@ -29,6 +29,7 @@ from bosssched.text import UNLIMITED, quoted
 DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 PARTS_OF_A_WEEK = {"weekdays": "mon-fri", "weekends": "sat-sun"}
+MONTHS_OR_MINUTES = "M may mean months, so for minutes write min"
 
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _SECONDS_IN = {
@@ -49,7 +50,7 @@ _WITH_OFFSET = (
     rf"({_DATE})[t ]([0-9]{{1,2}}:[0-9]{{2}})(:[0-9]{{2}}(?:[.,][0-9]+)?)?"
     r" ?(z|[+-][0-9]{2}(?::?[0-9]{2})?)"
 )
-_DAY_SPELLINGS = "today, tomorrow, fri or 2027-03-01"
+_DAY_SPELLINGS = "2027-03-01, or on the command line today, tomorrow or fri"
 _SPELLINGS = "17:00, 'tomorrow 9am', 'fri noon', '2027-03-01 09:00' or RFC 3339"
 
 
@@ -58,10 +59,9 @@ def duration(text: str) -> int:
     plain = _plain(text)
     if plain == "unlimited":
         return UNLIMITED
-    if re.match(r"[^hH]*[0-9]\s*M(?![a-zA-Z])", text):  # Only 1H30M is clear.
+    if may_be_months(text):
         raise ArgumentTypeError(
-            f"{quoted(text)} is not a duration, as M may mean months; write min, or "
-            "give days"
+            f"{quoted(text)} is not a duration: {MONTHS_OR_MINUTES}"
         )
     with_unit = plain + "s" if plain.isdigit() else plain
     if re.fullmatch(f"(?:{_AMOUNT})+", with_unit):
@@ -73,6 +73,11 @@ def duration(text: str) -> int:
     )
 
 
+def may_be_months(text: str) -> bool:
+    """Only after hours, as in ``1H30M``, is a capital M clear."""
+    return bool(re.match(r"[^hH]*[0-9]\s*M(?![a-zA-Z])", text))
+
+
 def period(text: str) -> str:
     """Give ``day`` for ``Daily``, and so on. Any other text is only tidied."""
     return PERIODS.get(plain := _plain(text), plain)
@@ -81,7 +86,8 @@ def period(text: str) -> str:
 def days_of_the_week(text: str) -> list[int] | None:
     """Cron's numbers for ``weekends``, ``mon-fri`` or ``mon thu``, if it is such."""
     numbers: set[int] = set()
-    for word in re.split(" ?, ?| ", re.sub(" ?- ?", "-", _plain(text))):
+    plain = re.sub(" ?- ?", "-", _plain(text)).replace("week ", "week")
+    for word in re.split(" ?, ?| ", plain):
         span = PARTS_OF_A_WEEK.get(word.removesuffix("s") + "s", word)
         start, dash, end = span.replace("days", "day").partition("-")
         first, last = _weekday(start), _weekday(end if dash else start)
@@ -96,6 +102,8 @@ def time_of_day(text: str) -> TimeOfDay:
     reading = _reading(_plain(text))
     if reading is None or reading.microsecond:
         spellings = _if_bare_hour(text) or "9am, 9:30pm, noon, or from 00:00 to 23:59"
+        if _day_and_time(text)[0]:
+            spellings = "the time alone, and give the day with from or every"
         raise ArgumentTypeError(
             f"{quoted(text)} is not a time of day; write {spellings}"
         )

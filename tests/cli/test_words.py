@@ -90,6 +90,7 @@ def test_what_is_no_clear_time_of_day_is_refused(text):
     [
         ("weekdays", [1, 2, 3, 4, 5]),
         ("weekends", [0, 6]),
+        ("week end", [0, 6]),
         ("mon - fri", [1, 2, 3, 4, 5]),
         ("fri-mon", [0, 1, 5, 6]),
         ("mon thu", [1, 4]),

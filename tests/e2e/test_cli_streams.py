@@ -178,6 +178,8 @@ def test_tab_completes_words_and_a_new_jobs_id_in_the_home_that_is_named(
                 f"{add} n{number} {words} -- true", lambda: daemon.ask("list")[1:]
             )
             daemon.ask("remove", id=f"n{number}")
+        line = f"boss-sched --home {daemon.home} pause nigh\tnigh\t"
+        type_until(line, lambda: daemon.ask("list")[0]["state"].get("paused"))
         line = f"boss-sched --home {daemon.home} remo\tnigh\t"
         type_until(line, lambda: not daemon.ask("list"))
 

@@ -274,6 +274,12 @@ def test_adding_a_name_again_is_pointed_out(world):
     assert "job 'hello' has this name too" in world.warnings[0]
 
 
+def test_reminders_for_other_times_may_share_a_name(world):
+    add_named(world, "tell", "2027-02-01T09:00:00Z")
+    assert add_named(world, "tell", "2027-02-02T09:00:00Z") == "tell-2"
+    assert world.warnings == []
+
+
 @pytest.mark.parametrize("fields", [{}, {"wait_for": ["false"]}, {"command": "sleep"}])
 def test_a_slot_that_is_due_takes_the_test_run_as_its_own(world, fields):
     job = job_data("2027-01-04T00:00:00Z", **fields)

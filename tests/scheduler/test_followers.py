@@ -5,7 +5,7 @@ import pytest
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import encode
 from tests.scheduler.fakes import Life
-from tests.scheduler.world import World, job_data
+from tests.scheduler.world import START, World, job_data
 
 NEVER = {"kind": "never"}
 
@@ -212,3 +212,13 @@ def test_a_slot_from_a_clock_that_was_ahead_can_still_be_too_late(world):
     world.step(days=-365)
     world.advance(hours=2)
     assert [record.cause for record in world.records()] == ["too_late"]
+
+
+@pytest.mark.parametrize(
+    "leader, why",
+    [({"enabled": False}, "is disabled"), ({"when": START}, "has no slot left")],
+)
+def test_a_leader_that_will_not_run_is_pointed_out(world, leader, why):
+    world.add(id="leader", **leader)
+    world.add(after())
+    assert world.warnings == [f"job 'leader', which it follows, {why}"]

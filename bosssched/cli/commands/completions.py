@@ -85,6 +85,8 @@ class Completions(Command):
                 for option in _WORDS.keys() & action.option_strings:
                     action.choices = _WORDS[option]
         script = shtab.complete(parsers[0], shell, preamble=_ID_FUNCTIONS[shell])
+        # For zsh, shtab completes only the first of several ids or files.
+        script = re.sub(r'(?m)^  "\(\*\)::?', '  "*:', script)
         self.report({"shell": shell, "script": script}, script)
 
 

@@ -59,6 +59,8 @@ class _Every(Row):
         known = [*words.PERIODS, *words.PERIODS.values(), *words.PARTS_OF_A_WEEK]
         is_a_word = self.period.isalpha()
         hint = did_you_mean(self.period, [*known, *words.DAYS]) if is_a_word else ""
+        if words.may_be_months(self.given["every"]):
+            hint = f"; {words.MONTHS_OR_MINUTES}"
         return UsageError(
             f"{self.spell('every')}: {quoted(self.given['every'])} is not a duration "
             "such as '15 min' or '2 weeks', nor hour, day, week, month, or days "

@@ -61,7 +61,7 @@ class Editor:
         if not spec.id:
             same = next((j for j in jobs.values() if j.spec.name == spec.name), None)
             spec = self.named(spec)
-            if same:
+            if same and not _are_for_other_times(same.spec, spec):
                 self._warn(
                     spec.id,
                     f"job {quoted(same.id)} has this name too, so this one is "
@@ -210,6 +210,14 @@ class Editor:
     def _check_leader(self, job: Job) -> None:
         for _, fault in followers.faults_in(self.transaction.jobs, [job.id]):
             raise BadJob(fault)
+        leader = self.transaction.jobs.get(job.spec.schedule.follows or "")
+        if (
+            leader
+            and not leader.state.running
+            and (leader.is_done or not leader.spec.enabled)
+        ):
+            why = "has no slot left" if leader.spec.enabled else "is disabled"
+            self._warn(job.id, f"job {quoted(leader.id)}, which it follows, {why}")
 
     def _rescheduled(self, job: Job, new: JobSpec) -> Job:
         """Give a job a new schedule.
@@ -252,6 +260,12 @@ class Editor:
 
     def _warn(self, job_id: str, text: str) -> None:
         self.warnings.append((job_id, text))
+
+
+def _are_for_other_times(one: JobSpec, other: JobSpec) -> bool:
+    """Reminders are all named after their program, and that is no slip."""
+    times = {one.schedule.only_slot, other.schedule.only_slot}
+    return len(times - {None}) == 2
 
 
 def _fate_of_late(job: Job, slot: Instant, now: Instant) -> str:

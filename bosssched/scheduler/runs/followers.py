@@ -64,7 +64,7 @@ def refuse_if_followed(jobs: Jobs, removed: Iterable[str]) -> None:
         if (leader := job.spec.schedule.follows) and leader in gone:
             message = (
                 f"job {quoted(leader)} can't be removed, as {quoted(job.id)} follows "
-                "it; first remove that job, or give it another schedule"
+                "it; first remove that job, or change what it follows"
             )
             raise SchedulerError(message, "followed")
 
