@@ -15,6 +15,7 @@ from twisted.logger import globalLogPublisher
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import DAY, SECOND, format_instant, parse_instant
 from bosssched.model.record import KEPT_RECORDS
+from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.interfaces import Role
 from tests.scheduler.fakes import Life
 from tests.scheduler.world import World, job_data
@@ -435,7 +436,11 @@ class Simulation(World):
         same = new.spec.schedule == old.spec.schedule
         if same and new.spec.enabled and new.state.next_run_at is not None:
             last = new.state.next_run_at - 1
-        passed = slots_between(old.spec, (new if same else old).state.zone, first, last)
+        zone = (new if same else old).state.zone
+        if zone and leeway and not same:  # An update hides how far west it has moved.
+            until = max(first, zone.repeats_until or 0) + 14 * HOUR * SECOND
+            zone = LocalZone(zone.name, repeats_until=until)
+        passed = slots_between(old.spec, zone, first, last)
         spent = {*old.state.spent_slots, *new.state.spent_slots}
         assert spent <= self.taken[old.id], "a slot counts as run, and never ran"
         # A job inherits the history of a one-shot that had its id.
