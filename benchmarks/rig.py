@@ -38,10 +38,11 @@ def at_seconds(seconds):
 def job(number, **fields):
     """By default it runs /bin/true, and is not due for months."""
     month = (datetime.now(UTC).month + 5) % 12 + 1
+    day = number // 1440 % 28 + 1  # Two jobs with one schedule would draw a warning.
     return {
         "id": f"job-{number}",
         "name": f"Job {number}",
-        "schedule": cron(f"{number % 60} {number // 60 % 24} 1 {month} *"),
+        "schedule": cron(f"{number % 60} {number // 60 % 24} {day} {month} *"),
         "command": ["/bin/true"],
     } | fields
 

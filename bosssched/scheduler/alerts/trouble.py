@@ -181,7 +181,7 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
     overdue, next_slot = overdue_at(job, None), job.state.next_run_at
     is_last_chance = overdue and overdue <= (next_slot or overdue)
     if skips and not record.ran and is_last_chance and not job.spec.schedule.follows:
-        # No later slot comes in time to keep it from being overdue.
+        # No later slot comes in time to keep it from being overdue. A follower's may.
         return TroubleKind.SKIPPED, f"its last slot was skipped: {why}", None
     return None
 
