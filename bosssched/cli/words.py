@@ -15,6 +15,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from datetime import time as TimeOfDay
 
 from bosssched.cron import parse_schedule
+from bosssched.cron.syntax import WEEKDAY_NAMES
 from bosssched.model.instant import (
     SECOND,
     Instant,
@@ -25,8 +26,7 @@ from bosssched.model.instant import (
 )
 from bosssched.text import UNLIMITED, quoted
 
-# In the order in which cron numbers them.
-DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+DAYS = tuple(name.lower() for name in WEEKDAY_NAMES)  # As cron numbers them.
 PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 PARTS_OF_A_WEEK = {"weekdays": "mon-fri", "weekends": "sat-sun"}
 MONTHS_OR_MINUTES = "M may mean months, so for minutes write min"
@@ -233,11 +233,8 @@ def _date_of(day: str, zone: tzinfo | None, now: Instant) -> date:
 
 
 def _check_that_it_comes_once(first: datetime) -> None:
-    second, reading, zone = (
-        first.replace(fold=1),
-        first.replace(tzinfo=None),
-        first.tzinfo,
-    )
+    second = first.replace(fold=1)
+    reading, zone = first.replace(tzinfo=None), first.tzinfo
     if first.astimezone(UTC) > second.astimezone(UTC):
         raise ValueError(f"{reading} does not exist in {zone}: a clock change skips it")
     if first.utcoffset() != second.utcoffset():

@@ -72,14 +72,12 @@ class Pause(Command):
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        from bosssched.cli.words import duration
-
         parser.add_argument("job_ids", metavar="ID", nargs="*", help="a job's id")
         end = parser.add_mutually_exclusive_group()
         end.add_argument(
             "--for",
             dest="seconds",
-            type=duration,
+            type=_duration,
             metavar="TIME",
             help="how long, such as 2h or 7d (default: until 'resume')",
         )
@@ -143,6 +141,12 @@ class Resume(Command):
             is_left = left["home"] or left["jobs"]
             lines.insert(0, "resumed the home" if is_left else "nothing is paused now")
         self.report(left, "\n".join(lines))
+
+
+def _duration(text: str) -> int:
+    from bosssched.cli.words import duration
+
+    return duration(text)
 
 
 def _moment(text: str) -> str:

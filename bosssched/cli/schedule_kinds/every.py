@@ -16,6 +16,7 @@ from bosssched.cli.schedule_kinds.schedules import (
     unless_local,
 )
 from bosssched.cli.values import Data
+from bosssched.cron.local_times import DAY_SECONDS
 from bosssched.model.schedule import LOCAL
 from bosssched.model.schedule.zoned import in_days_or_weeks
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
@@ -30,7 +31,6 @@ FROM = Option(
     needs=("every", "at"),
 )
 
-_DAY = 86_400
 _HOURLY = "0 * * * *"
 _DAY_FIELDS = {"day": "* * *", "week": "* * 1", "month": "1 * *"}
 _WEEKDAYS = "* * 1-5"
@@ -100,15 +100,16 @@ class EveryNDays(_Every):
         return words.depends_on_now(self.given.get("from", ""))
 
     def refusal_in_a_file(self) -> str | None:
-        if not words.depends_on_now(day := self.given.get("from", "")):
+        if not self.reads_the_zone():
             return None
-        return f"from: {quoted(day)} {OF_THE_MOMENT}; give a date, such as 2027-03-01"
+        day = quoted(self.given["from"])
+        return f"from: {day} {OF_THE_MOMENT}; give a date, such as 2027-03-01"
 
     def _days(self) -> int:
         """The period in whole days, or else 0. A word counts only from a first day."""
         if "from" in self.given and self.period in ("day", "week"):
             return 1 if self.period == "day" else 7
-        days, rest = divmod(self.seconds() or 0, _DAY)
+        days, rest = divmod(self.seconds() or 0, DAY_SECONDS)
         return 0 if rest else days
 
 

@@ -154,7 +154,7 @@ class EveryDays(_InOneZone):
         return self._with_zone(words)
 
     def brief(self) -> str:
-        return f"every {in_days_or_weeks(self.days)} at {join(list(self.times))}"
+        return f"every {in_days_or_weeks(self.days)} at {join(self.times)}"
 
     def completed(
         self, now: Instant, zone: str | None, stored: Schedule | None = None
