@@ -2,8 +2,11 @@
 
 import json
 import plistlib
+import subprocess
 
 import pytest
+
+from tests.e2e.harness import EXECUTABLE
 
 
 def imported(daemon, *files, stdin=None):
@@ -73,3 +76,29 @@ def test_a_crontab_line_is_judged_by_its_work(daemon, command, status, output):
     done = daemon.cli("run-now", job_id, "--wait", "--json")
     record = json.loads(done.stdout)
     assert (record["status"], record["stdout"]) == (status, output)
+
+
+@pytest.mark.parametrize("command", ["import tab", "export --toml", "export"])
+@pytest.mark.parametrize(
+    "table, is_private",
+    [("@yearly a", False), ("KEY=x\n@yearly a", True), ("@yearly KEY=x a", True)],
+)
+def test_values_in_a_file_that_others_can_read_draw_a_warning(
+    daemon, command, table, is_private
+):
+    (daemon.root / "tab").write_text(table)
+    imported(daemon, "tab")
+
+    def is_warned(script):
+        done = subprocess.run(
+            ["/bin/sh", "-c", script, EXECUTABLE, *command.split()],
+            env=daemon.env,
+            cwd=daemon.root,
+            capture_output=True,
+            check=True,
+        )
+        return b"others can read" in done.stderr
+
+    assert is_warned('umask 022; "$0" "$@" > open') == is_private
+    assert not is_warned('umask 077; "$0" "$@" > private')
+    assert not is_warned('"$0" "$@" | cat')

@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 
 from bosssched.cli.command import Command, complain, json_file, print_file, write
+from bosssched.cli.exposure import warn_if_exposed
 from bosssched.cli.values import zone_name
 from bosssched.text import counted, printable
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 
     from bosssched.cli.importers.batch import Batch
 
+_LIMITS = (
+    "unless its table says otherwise, a job catches up on a missed slot however late, "
+    "is never auto-disabled, and is stopped after a day; one that runs only at boot "
+    "has no timeout"
+)
 _RETIRE = "once the jobs are applied, stop the originals, or they run twice:"
 
 
@@ -27,7 +33,9 @@ class Import(Command):
     What does not carry over is said on stderr, and in a comment on its job.
     """
 
-    example = "boss-sched import > jobs.toml\nboss-sched import backup.timer"
+    example = (
+        "(umask 077; boss-sched import > jobs.toml)\nboss-sched import backup.timer"
+    )
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
@@ -62,15 +70,29 @@ class Import(Command):
         has_failed = batch.broken and not batch.jobs
         if not has_failed:
             print_file(_as_json(batch) if args.json else _as_toml(batch))
+            warn_if_exposed(job.spec for job in batch.jobs.values())
         _report(batch)
         return 1 if has_failed else 0
 
 
 def _as_toml(batch: Batch) -> str:
+    import textwrap
+
     from bosssched.cli.job_file import render
 
     comments = {name: job.comments + job.remarks for name, job in batch.jobs.items()}
-    return render([job.spec for job in batch.jobs.values()], comments)
+    tables = render([job.spec for job in batch.jobs.values()], comments)
+    header = " ".join(f"{s[0].upper()}{s[1:]}." for s in [_LIMITS, *_for_all(batch)])
+    lines = textwrap.wrap(printable(header), 86, break_on_hyphens=False)
+    return tables and "".join(f"# {line}\n" for line in lines) + "\n" + tables
+
+
+def _for_all(batch: Batch) -> list[str]:
+    minor = (
+        "jobs start on time, and 'boss-sched logs' has their output; these change "
+        f"little, and do not carry over: {', '.join(batch.minor)}"
+    )
+    return batch.differences + [minor] * bool(batch.minor)
 
 
 def _as_json(batch: Batch) -> str:
@@ -81,9 +103,9 @@ def _report(batch: Batch) -> None:
     summary = (
         f"{counted(len(batch.jobs), 'job')} converted, {batch.left_out:,} left out"
     )
-    for line in [*batch.remarks, summary, *batch.differences]:
+    for line in [*batch.remarks, summary, *_for_all(batch)]:
         complain(line)
-    if batch.retirement:
+    if retirement := [*batch.retirement, *batch.timers.commands()]:
         complain(_RETIRE)
-        for line in batch.retirement:  # With no prefix, so that it can be pasted.
+        for line in retirement:  # With no prefix, so that it can be pasted.
             write(sys.stderr, f"    {printable(line)}\n")

@@ -18,6 +18,7 @@ from bosssched.cli.command import (
     print_file,
     warn,
 )
+from bosssched.cli.exposure import warn_if_exposed
 from bosssched.cli.job_file import JobFile, render
 from bosssched.cli.job_file.changes import describe_changes
 from bosssched.cli.job_file.job_set import JobSet
@@ -34,7 +35,7 @@ class Export(Command):
     Runs don't change what it prints. It holds the values of env.
     """
 
-    example = "boss-sched export --toml > jobs.toml"
+    example = "(umask 077; boss-sched export --toml > jobs.toml)"
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
@@ -54,6 +55,7 @@ class Export(Command):
         else:
             text = json_file(specs)
         print_file(text)
+        warn_if_exposed(specs)
         if args.toml and sys.stderr.isatty():
             _remind_of_home_directory(specs)
 

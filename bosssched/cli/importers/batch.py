@@ -8,13 +8,15 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
 from attrs import define, field
 
+from bosssched.cli.importers.programs import is_for_bedtime
+from bosssched.cli.importers.timer_retirement import Retirement
 from bosssched.cli.job_options import safe_limits
 from bosssched.cli.schedule_kinds import NEVER
 from bosssched.errors import BadJob, SchedulerError
@@ -25,6 +27,8 @@ from bosssched.text import UNLIMITED, quoted
 # Guards exit with this code, which neither common programs nor signals give.
 NOTHING_TO_DO = 113
 STANDARD_PATH = "/usr/bin:/bin"
+
+_BEDTIME = {"max_lateness_seconds": 3600, "notify": False}
 
 
 class PassedOver(ValueError):
@@ -38,7 +42,9 @@ class Draft:
     spec: dict[str, Any] = field(factory=dict)  # The job, as ``apply`` takes it.
     remarks: list[str] = field(factory=list)  # These go to stderr and to the file.
     comments: list[str] = field(factory=list)  # These go only to the file.
+    minor: list[str] = field(factory=list)  # Lost settings that change little.
     reads_its_path: bool = False  # Whether each run reads its PATH from a file.
+    is_for_bedtime: bool = False
 
     def name_after(self, label: str) -> None:
         job_id = id_from(label)
@@ -71,6 +77,16 @@ class Draft:
         self.spec |= safe_limits(self.spec)
         if schedule == NEVER:  # What starts only at boot may well be meant to stay.
             self.spec["overdue_after_seconds"] = UNLIMITED
+
+    def mind_bedtime(self, argv: Sequence[str]) -> None:
+        """Keep a shutdown that was missed at night from coming in the morning."""
+        if is_for_bedtime(argv):
+            self.is_for_bedtime = True
+            self.spec |= _BEDTIME
+            self.remark(
+                "it shuts down, suspends, reboots or locks the machine, so it is "
+                "skipped when over an hour late, and even its failures are not notified"
+            )
 
     def allow_skips(self) -> None:
         """Let the job exit with NOTHING_TO_DO for months, and not be in trouble."""
@@ -112,12 +128,25 @@ class Draft:
 class Batch:
     zone: str  # The zone of the schedules that name none.
     jobs: dict[str, Draft] = field(factory=dict)  # By id.
-    remarks: list[str] = field(factory=list)
+    sources_of: dict[str, list[str]] = field(factory=dict)  # By remark.
+    minor: dict[str, None] = field(factory=dict)  # Of all jobs, in order.
     differences: list[str] = field(factory=list)  # What holds for a whole kind.
-    retirement: list[str] = field(factory=list)
+    retirement: list[str] = field(factory=list)  # For all but the timers.
+    timers: Retirement = field(factory=Retirement)
     by_service: dict[str, Draft] = field(factory=dict)  # The first timer's job.
     left_out: int = 0
     broken: int = 0  # How many of those left out are files with a fault.
+
+    @property
+    def remarks(self) -> list[str]:
+        """Each remark once, after the sources that it is about."""
+        return [
+            f"{', '.join([first, *map(os.path.basename, others)])}: {remark}"
+            for remark, (first, *others) in self.sources_of.items()
+        ]
+
+    def remark(self, source: str, text: str) -> None:
+        self.sources_of.setdefault(text, []).append(source)
 
     @contextmanager
     def reading(self, source: str, is_file: bool = True) -> Iterator[None]:
@@ -133,7 +162,7 @@ class Batch:
             self.broken += is_file
 
     def leave_out(self, source: str, why: str) -> None:
-        self.remarks.append(f"{source}: {why}")
+        self.remark(source, why)
         self.left_out += 1
         self._check_size()
 
@@ -147,7 +176,9 @@ class Batch:
             job.spec["id"] = next(each for each in others if each not in self.jobs)
             job.remark(f"an earlier job has the id {quoted(taken)}")
         self.jobs[job.spec["id"]] = job
-        self.remarks += [f"{source}: {remark}" for remark in job.remarks]
+        for remark in job.remarks:
+            self.remark(source, remark)
+        self.minor |= dict.fromkeys(job.minor)
         if difference not in self.differences:
             self.differences.append(difference)
         self._check_size()

@@ -16,12 +16,8 @@ from attrs import define, field, frozen
 
 from bosssched.cli import schedule_kinds
 from bosssched.cli.importers.batch import NOTHING_TO_DO, Batch, Draft
-from bosssched.cli.importers.shell_line import (
-    is_inside_a_word,
-    program_of,
-    shell_argv,
-    with_skipping_guard,
-)
+from bosssched.cli.importers.programs import program_of
+from bosssched.cli.importers.shell_line import shell_argv, with_skipping_guard
 from bosssched.cron.zones import load_zone
 from bosssched.model.schedule import LOCAL
 from bosssched.model.validation import LARGEST_JOB
@@ -43,6 +39,11 @@ _ESCAPE_OR_PERCENT = re.compile(r"(\\.|%)")
 _FEED_STDIN = 'input=$1; shift; printf %s "$input" | "$@"'
 _NOT_ON_BATTERY = "@AppleNotOnBattery "
 _UNLESS_ON_BATTERY = f"pmset -g ps | grep -q 'Battery Power' && exit {NOTHING_TO_DO}; "
+# A crontab may hold passwords. The copy only grows, so a second paste loses nothing.
+_REMOVE = (
+    "touch ~/crontab.old && chmod 600 ~/crontab.old && "
+    "crontab -l >> ~/crontab.old && crontab -r"
+)
 _NO_EQUAL = {
     "MAILTO": "no mail is sent; output is kept, and the notifier tells of trouble",
     "RANDOM_DELAY": "jobs start on time, with no random delay",
@@ -112,9 +113,7 @@ class Crontab:
         if imported:
             is_whole = self.batch.left_out == left_out_before
             self.batch.retirement.append(
-                "crontab -l > ~/crontab.old && crontab -r"
-                if is_installed and is_whole
-                else self._comment_out(imported)
+                _REMOVE if is_installed and is_whole else self._comment_out(imported)
             )
 
     def _comment_out(self, numbers: list[int]) -> str:
@@ -136,7 +135,7 @@ class Crontab:
             self._env[name] = value
         self._about_env[name] = remark
         if remark:
-            self.batch.remarks.append(f"{source}: {remark}")
+            self.batch.remark(source, remark)
 
     def _convert(self, line: str, job: Draft) -> None:
         if line.startswith("-"):
@@ -155,9 +154,11 @@ class Crontab:
         # A job at boot has no timeout and no next slot, so it can wait for a server.
         argv = shell_argv(shell, script, may_start_a_server=at_boot)
         feed = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
+        work = command.removeprefix(_NOT_ON_BATTERY)
+        program = program_of(work)
         job.spec |= {
-            "id": _id(expr, command, stdin),
-            "name": program_of(command.removeprefix(_NOT_ON_BATTERY)),
+            "id": _id(program, f"{expr}\n{command}\n{stdin}"),
+            "name": program,
             "command": feed + argv,
             "env": dict(self._env),
         }
@@ -167,6 +168,7 @@ class Crontab:
             zone = self._env.get("CRON_TZ") or self.batch.zone
             tz = zone if zone == LOCAL else load_zone(zone).key
             job.schedule(schedule_kinds.cron(expr, tz), at_boot=False)
+        job.mind_bedtime(["sh", "-c", work])
         if os.path.isabs(home := self._env.get("HOME", "")):
             job.run_in(home)
         job.comments += filter(None, self._about_env.values())
@@ -210,11 +212,6 @@ class Crontab:
             job.remark("as under cron, a final '\\' does not continue the line")
         if re.match(r"[0-9][0-9,/-]*[ \t]", command):
             job.remark("as under cron, the sixth field is taken as the command")
-        if _may_give_away_a_value(command):
-            job.remark(
-                "its id has part of a value or an argument, and alerts name jobs by "
-                "id; if that is a secret, give the job another id"
-            )
         word, path = command.split()[0], self._env["PATH"]
         if shutil.which(word, path=path):
             return
@@ -230,30 +227,14 @@ class Crontab:
             )
 
 
-def _id(expr: str, command: str, stdin: str) -> str:
+def _id(program: str, line: str) -> str:
     """Make an id from one line alone, so that no edit of another line changes it.
 
     Users' homes hold these ids: after a change here, an import would double their jobs.
     """
-    program = os.path.basename(_id_word(command)[0])[:12]
-    stem = re.sub(r"[^A-Za-z0-9._-]", "-", program.lower()).strip("-")
-    digest = hashlib.sha256(f"{expr}\n{command}\n{stdin}".encode()).hexdigest()
+    stem = re.sub(r"[^A-Za-z0-9._-]", "-", program[:12].lower()).strip("-")
+    digest = hashlib.sha256(line.encode()).hexdigest()
     return f"{stem if stem.strip('.') else 'job'}-{digest[:6]}"
-
-
-def _id_word(command: str) -> tuple[str, int]:
-    """The word that the id is made from, and where it starts."""
-    last = command.rpartition("&&")[2]
-    for word in re.finditer(r"\S+", re.split(r"[|;<>#]", last)[0]):
-        if "=" not in word[0] and re.search(r"\w", word[0]):
-            return word[0], len(command) - len(last) + word.start()
-    return "job", 0
-
-
-def _may_give_away_a_value(command: str) -> bool:
-    _, start = _id_word(command)
-    is_a_program = command[:start].endswith((" && ", "( ", "{ "))
-    return is_inside_a_word(command, start) and not is_a_program
 
 
 def _is_a_user(word: str) -> bool:

@@ -1,27 +1,40 @@
 """What happens here in place of a setting of launchd or systemd that has no equal.
 
-Settings with the same consequence share a text, so that they share one remark.
+Settings with the same consequence share a text, so that they share one remark. Those
+that leave the work as it was are minor, and are named once for a whole import.
 """
+
+import re
 
 LAUNCHD_TRIGGERS = (
     "WatchPaths QueueDirectories StartOnMount LaunchEvents Sockets MachServices"
 )
 _SETTINGS = {
     "only the schedule starts the job": f"{LAUNCHD_TRIGGERS} WantedBy",
-    "the job starts on time": "RandomizedDelaySec AccuracySec",
     "a missed slot is caught up; max_lateness limits that": "Persistent",
     "the job runs once the machine is awake": "WakeSystem",
     "the job runs at every slot, not only at the first": "RemainAfterExit",
     "the job runs as you": "User UserName",
-    "no unit is started or waited for": "After Wants Requires Requisite BindsTo",
+    "no unit is started or waited for": "Wants Requires Requisite BindsTo",
     "a run is not started again before the next slot": "KeepAlive Restart RestartSec",
     "what a run leaves in the background is stopped": "AbandonProcessGroup KillMode",
-    "'boss-sched logs' has the output instead": (
-        "StandardOutPath StandardErrorPath StandardOutput StandardError"
-    ),
+    "'boss-sched logs' has the output instead": "StandardOutput StandardError",
     "stdin is empty": "StandardInPath",
     "'~' and '*' in the arguments are plain text": "EnableGlobbing",
     "on_failure takes a command": "OnFailure",
     "on_success takes a command": "OnSuccess",
 }
 INSTEAD = {key: text for text, keys in _SETTINGS.items() for key in keys.split()}
+
+_MINOR = re.compile(
+    r"(After|Before|AccuracySec|Randomized\w+|FixedRandomDelay|Syslog\w+|Slice"
+    r"|(IO|CPU)(Scheduling\w+|Weight)|ProcessType|LowPriority\w+|ThrottleInterval"
+    r"|Standard(Out|Error)Path)=.*"
+    # A user's systemd has no such targets, and never waited for them.
+    r"|(Wants|Requires)=(network|network-online|nss-lookup)\.target"
+    r"|Standard(Output|Error)=(journal|syslog|inherit|null)\S*"
+)
+
+
+def is_minor(key: str, value: object) -> bool:
+    return bool(_MINOR.fullmatch(f"{key}={value}"))

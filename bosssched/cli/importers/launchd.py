@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bosssched.cli.importers.batch import Batch, Draft, PassedOver
-from bosssched.cli.importers.instead import INSTEAD, LAUNCHD_TRIGGERS
+from bosssched.cli.importers.instead import INSTEAD, LAUNCHD_TRIGGERS, is_minor
 from bosssched.cli.importers.plist import read_plist
 from bosssched.cli.importers.script import Script, Step, is_a_log
 from bosssched.cli.importers.slots import ALWAYS, Times, crons, one_schedule
-from bosssched.text import quoted
+from bosssched.text import UNLIMITED, quoted
 
 T = TypeVar("T")
 
 _PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 _DIFFERENCE = (
     "unlike under launchd, a slot missed while the machine was off is caught up, "
-    "RunAtLoad means once after each boot, and a scheduled run is stopped after a day"
+    "and RunAtLoad means once after each boot"
 )
 _TYPES = {
     bool: "<true/> or <false/>",
@@ -52,6 +52,7 @@ def import_agent(
 
     job.name_after(label)
     _schedule(job, agent, batch.zone)
+    job.spec["timeout_seconds"] = UNLIMITED  # launchd has none.
     _environment(job, agent)
     _command(job, agent)
     if _take(job, agent, "Disabled", False):
@@ -63,8 +64,9 @@ def import_agent(
         del agent["UserName"]
     for key in ("Comment", "ServiceDescription"):
         job.comments += str(agent.pop(key, "")).splitlines()
-    in_effect = (key for key, value in agent.items() if value or key == "Umask")
-    job.drop_all((key, INSTEAD.get(key, "")) for key in in_effect)
+    in_effect = [key for key, value in agent.items() if value or key == "Umask"]
+    job.minor += [key for key in in_effect if is_minor(key, agent[key])]
+    job.drop_all((k, INSTEAD.get(k, "")) for k in in_effect if k not in job.minor)
     is_daemon = Path(path).absolute().parent.name == "LaunchDaemons"
     if is_daemon:
         job.remark("it was a daemon of the system; the job runs as you")
@@ -158,6 +160,7 @@ def _command(job: Draft, agent: dict[str, Any]) -> None:
         raise ValueError("it has no Program, and no <array> of ProgramArguments")
 
     argv = job.checked([os.path.expanduser(argv[0]), *argv[1:]], _PATH)
+    job.mind_bedtime(argv)
     script, setup = Script(job), []
     output = agent.get("StandardOutPath")
     if output and isinstance(output, str) and not is_a_log(output):

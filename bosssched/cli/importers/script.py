@@ -28,6 +28,7 @@ class ShellText(str):
 class Step:
     words: list[str]
     on_failure: str = ""  # Shell text to run in place of failing.
+    setup: Sequence[str] = ()  # Lines to run before it.
 
 
 @frozen
@@ -64,6 +65,7 @@ class Script:
             return [with_tilde(program), *arguments]
 
         for step in steps:
+            lines += step.setup
             line = " ".join(map(self.word, prefix + step.words))
             if step is steps[-1] and not step.on_failure:
                 line = f"exec {line}"

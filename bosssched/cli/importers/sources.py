@@ -6,12 +6,12 @@ agents and timers are for it to manage.
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 from bosssched.cli.importers.batch import Batch, PassedOver
 from bosssched.cli.importers.crontab import Crontab
 from bosssched.cli.importers.launchd import import_agent
+from bosssched.cli.importers.listing import output_of
 from bosssched.cli.importers.systemd.timer import (
     enabled_timers,
     import_timer,
@@ -20,7 +20,6 @@ from bosssched.cli.importers.systemd.timer import (
 from bosssched.cli.importers.systemd.unit import user_directories
 from bosssched.cli.inputs import name_of, read_bytes
 from bosssched.cli.service_files import MANAGERS
-from bosssched.errors import SchedulerError
 
 _PLIST = re.compile(rb"bplist|(\xef\xbb\xbf)?\s*<")
 _UNIT = re.compile(rb"^\[(Timer|Service)\]", re.MULTILINE)
@@ -39,7 +38,7 @@ def import_files(batch: Batch, names: list[str], system: bool) -> None:
 
 def import_own(batch: Batch) -> None:
     with batch.reading("your crontab"):
-        table = _output_of("crontab", "-l")
+        table = output_of("crontab", "-l")
         Crontab(batch, "your crontab").read(table, is_installed=True)
     _import_own_agents(batch)
     _import_own_timers(batch)
@@ -80,7 +79,7 @@ def _import_own_agents(batch: Batch) -> None:
     files = sorted(ours.parent.glob("*.plist"))
     if not files:
         return
-    listing = _output_of("launchctl", "print-disabled", f"gui/{os.getuid()}")
+    listing = output_of("launchctl", "print-disabled", f"gui/{os.getuid()}")
     disabled = set(re.findall(r'"(.+)" => (?:disabled|true)', os.fsdecode(listing)))
     for file in files:
         with batch.reading(str(file)):
@@ -104,17 +103,3 @@ def _import_own_timers(batch: Batch) -> None:
             if file.name not in enabled or file.is_char_device():
                 raise PassedOver("it is not enabled; name its file to import it")
             import_timer(batch, file)
-
-
-def _output_of(*argv: str) -> bytes:
-    """What a program lists, which is nothing if it is not installed."""
-    try:
-        done = subprocess.run(
-            argv, stdin=subprocess.DEVNULL, capture_output=True, check=False
-        )
-    except FileNotFoundError:
-        return b""
-    complaint = os.fsdecode(done.stderr).strip()
-    if argv[0] == "crontab" and done.returncode and "no crontab" not in complaint:
-        raise SchedulerError(f"'crontab -l' failed: {complaint}")
-    return done.stdout

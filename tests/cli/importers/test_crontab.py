@@ -197,11 +197,11 @@ def test_a_file_past_the_limit_is_refused():
         ),
         ("@daily test -e flag && work &", "work-b5945d"),
         ("@hourly echo a\\\\b%in", "echo-b49376"),
-        ("@daily @AppleNotOnBattery sync", "applenotonb-773795"),
+        ("@daily @AppleNotOnBattery sync", "sync-773795"),
         ("@daily ... é", "job-44689b"),
     ],
 )
-def test_a_line_keeps_the_id_that_version_0_2_gave_it(line, job_id):
+def test_an_id_keeps_the_hash_that_version_0_2_gave_it(line, job_id):
     assert [*read(line).jobs] == [job_id]
 
 
@@ -289,7 +289,7 @@ def test_a_line_that_suits_no_other_home_says_so(home):
 @pytest.mark.parametrize(
     "text, is_installed, advice",
     [
-        ("@daily a", True, "crontab -l > ~/crontab.old && crontab -r"),
+        ("@daily a", True, "touch ~/crontab.old"),
         ("@daily a\n5~9 * * * * b\n@daily c", True, "comment out lines 1, 3 of tab"),
         ("@daily a", False, "comment out line 1 of tab"),  # It may be only a part.
     ],
@@ -299,30 +299,51 @@ def test_advice_stops_only_what_was_imported(text, is_installed, advice):
     assert line.startswith(advice)
 
 
+def test_removing_the_crontab_twice_keeps_a_private_copy(home, stand_in, run):
+    stand_in("crontab", "case $1 in -l) cat ~/table ;; -r) rm ~/table ;; esac")
+    (home / "table").write_text(TABLE)
+    [line] = read(TABLE, is_installed=True).retirement
+    paste = {"command": ["/bin/sh", "-c", f"umask 022; PATH=~/bin:$PATH; {line}"]}
+    assert [run(paste).returncode for _ in range(2)] == [0, 1]
+    assert not (home / "table").exists()
+    assert (home / "crontab.old").read_text() == TABLE
+    assert (home / "crontab.old").stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize(
     "command",
     [
         *("KEY='one two' dump", 'KEY="one two three" dump', r"KEY=one\ two dump"),
-        *("KEY=${X:-one two three} dump", "KEY=$(echo two) dump"),
+        *("KEY=${X:-one two three} dump", "KEY=$(echo two) dump", "KEY=`a b` dump"),
         *("KEY='one&&two' dump", "KEY='one two#1' dump", "dump -p'one&&two' db"),
+        'KEY="$(pass show "one two three")" dump',
+        "KEY=$(a $(b; c) one) dump $(d) two",
+        *("cd /&&dump", "sh -c 'cd / && dump'", "( dump )", "(cd / && dump)"),
+        *('bash -lc "cd /; dump"', "{ date; dump; } >> log 2>&1", "> log dump"),
+        "test -x /bin/ls && if [ -d /mnt ]; then ./dump; else echo no; fi",
+        r"if [ $(date +\%u) -gt 5 ]; then dump; fi",
+        r"[[ $(date +\%d) == 01 && -d /mnt ]] && dump",
+        "if ./is-home; then dump; fi",
+        "for db in one two; do dump $db; done",
+        "case $(hostname) in one) dump ;; esac",
+        "pushd /srv >/dev/null && ./dump && popd",
+        *("timeout -s INT 90 dump", "/usr/bin/flock -n /tmp/one nice -n 9 dump"),
+        *("flock /tmp/one -c 'cd / && dump'", "env A='one two' nohup dump &"),
+        *(". ~/.profile; exec dump", r"sleep $((RANDOM \% 60)) && dump"),
+        *("pgrep one || dump", "ps ax | grep -q one || dump", "dump || alert"),
+        *("dump | compress > one", "echo one | dump", "dump; report"),
+        *("dump && curl -fsS https://example.org/one", "mkdir -p a && dump && mv a b"),
+        *('"$HOME"/bin/dump', "python3 -u $HOME/dump", "$(dirname a)/dump"),
     ],
 )
-def test_an_id_with_part_of_a_value_is_pointed_out(command):
+def test_the_id_names_the_program_that_does_the_work(command):
     [job] = read(f"@daily {command}").jobs.values()
-    assert (job.spec["name"], job.spec["id"][:4]) == ("dump", "two-")
-    assert "give the job another id" in job.remarks[0]
+    assert (job.spec["name"], job.spec["id"][:-6]) == ("dump", "dump-")
+    assert [each for each in job.remarks if "PATH" not in each] == []
 
 
 @pytest.mark.parametrize(
-    "command",
-    [
-        "KEY='x' dump",
-        "cd /&&dump",
-        "sh -c 'cd / && dump'",
-        "( dump )",
-        "(cd / && dump)",
-    ],
+    "command", ["$TOOL one", "'curl example.org/one'", "A=one", "sh -c ''", "'one"]
 )
-def test_an_id_from_a_program_is_not(command):
-    [job] = read(f"@daily {command}").jobs.values()
-    assert (job.spec["id"][:5], job.remarks) == ("dump-", [])
+def test_a_line_with_no_clear_program_is_just_a_job(command):
+    assert specs(f"@daily {command}")[0]["name"] == "job"

@@ -42,7 +42,7 @@ def test_an_agent_becomes_a_job(home):
         "cwd": "~/work",
         "env": {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "A": "b"},
         "kill_grace_seconds": 5,
-        "timeout_seconds": 86_400,
+        "timeout_seconds": UNLIMITED,
         "max_lateness_seconds": UNLIMITED,
         "max_consecutive_failures": 0,
     }
@@ -132,8 +132,10 @@ def test_output_that_is_no_log_still_goes_to_its_file(run, home):
 @pytest.mark.parametrize("path", ["/dev/null", "/a/Logs/b", "/a.stdout", "/a_log.txt"])
 def test_our_logs_stand_in_for_an_agents(path):
     draft = job(StartInterval=60, StandardOutPath=path, StandardErrorPath=path)
-    [remark] = draft.remarks
-    assert "StandardErrorPath, StandardOutPath do not carry over" in remark
+    assert (draft.remarks, draft.minor) == (
+        [],
+        ["StandardErrorPath", "StandardOutPath"],
+    )
     assert draft.spec["command"] == AGENT["ProgramArguments"]
 
 
@@ -177,7 +179,7 @@ def test_a_slip_is_read_as_meant_and_remarked_on(old, new, about):
 @pytest.mark.parametrize(
     "key, value, about",
     [
-        ("StandardOutPath", "/tmp/log", "StandardOutPath"),
+        ("StandardInPath", "/tmp/in", "stdin is empty"),
         ("KeepAlive", {"Crashed": True}, "KeepAlive"),
         ("WorkingDirectory", "/no/where", "no directory"),
         ("Nice", -5, "Nice"),

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -87,6 +88,38 @@ def test_background_work_is_waited_for(shell, command, code, home, stand_in):
     stand_in("work", "sleep 0.05; touch done; exit 3")
     assert exit_code(shell, command.replace("work", "bin/work"), home) == code
     assert (home / "done").exists()
+
+
+@pytest.fixture(params=["dash", "bash"])
+def sh(request, home):
+    """A shell under the name of sh, as it is on one system or another."""
+    shell = shutil.which(request.param) or pytest.skip(f"needs {request.param}")
+    (home / "sh").symlink_to(shell)
+    return str(home / "sh")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("work &> log", "work &>>log # why", "true; work &> 'the log'"),
+        *("work &> log && true", "work &>log &", "(work &> log)", "{ work; } &> log"),
+        *("work &> $(echo a b | tr -d ' ').log", "true &> log && work &>> log"),
+        *("work > dump &> log", "work > dump 2&>1", "work 2&>1"),
+    ],
+)
+def test_a_failure_shows_however_sh_reads_both_streams(sh, command, home, stand_in):
+    stand_in("work", "exit 3")
+    assert exit_code(sh, command.replace("work", "bin/work"), home) == 3
+
+
+def test_both_streams_reach_their_file_under_every_sh(sh, home):
+    assert exit_code(sh, "{ echo 1; echo 2 >&2; } &> log; echo 3 &>>log", home) == 0
+    assert (home / "log").read_text() == "1\n2\n3\n"
+
+
+@pytest.mark.parametrize("command", ["work > dump &> log", "work > dump 2&>1"])
+def test_output_that_dash_sent_elsewhere_is_not_moved(command):
+    assert shell_argv("/bin/sh", command)[2].startswith(command)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 import plistlib
+import re
 
 import pytest
 
@@ -101,12 +102,11 @@ def test_with_no_file_it_finds_the_users_own(importing, home, stand_in):
         "idle.timer": "it is not enabled",
         "packaged.timer": "an application",
     }.items():
-        assert f"{name}: passed over: {why}" in done.stderr
-    assert done.stderr.splitlines()[-4:] == [
-        "    crontab -l > ~/crontab.old && crontab -r",
+        assert re.search(f"{name}.*: passed over: {why}", done.stderr)
+    assert done.stderr.splitlines()[-3].endswith(" && crontab -r")
+    assert done.stderr.splitlines()[-2:] == [
         "    launchctl disable gui/$(id -u)/mine; launchctl bootout gui/$(id -u)/mine",
-        "    systemctl --user disable --now on.timer",
-        "    systemctl --user disable --now pull@a.timer",
+        "    systemctl --user disable --now on.timer pull@a.timer",
     ]
 
 
@@ -119,3 +119,30 @@ def test_a_user_with_nothing_to_import(importing, stand_in, script, code):
     done = importing()
     assert (done.returncode, "0 jobs converted" in done.stderr) == (code, True)
     assert ("not allowed" in done.stderr) == bool(code)
+
+
+def test_twenty_ordinary_timers_take_ten_lines_at_most(cli, importing, home):
+    units = home / ".config/systemd/user"
+    write(units / "boss-scheduler.service", "")
+    for n in range(20):
+        timer = f"OnBootSec={n}min\nAccuracySec={n}s\nRandomizedDelaySec={n}m"
+        unit = f"After=network-online.target\nWants=network-online.target t{n}.timer"
+        condition = f"ConditionPathExists=/{n}" * (n % 3 == 0)
+        service = f"SyslogIdentifier=t{n}\nStandardOutput=journal\nExecStart=/a {n}"
+        write(units / f"t{n}.timer", f"{TIMER}{timer}\nWakeSystem=false")
+        write(
+            units / f"t{n}.service",
+            f"[Unit]\n{unit}\n{condition}\n[Service]\n{service}",
+        )
+        write(units / f"timers.target.wants/t{n}.timer", "")
+    done = cli("import")
+    assert "20 jobs converted" in done.stderr
+    assert len(done.stderr.splitlines()) <= 10
+    header, _, tables = done.stdout.partition("\n\n")
+    header = header.replace("\n#", "")
+    assert "a missed slot however late" in header
+    for name in ("delay after boot", "AccuracySec", "After", "Wants", "Syslog"):
+        assert (done.stderr.count(name), name in header) == (1, True)
+        assert name not in tables
+    assert tables.count("the slot now waits") == 7
+    assert "t0.timer, t12.timer, t15.timer, " in done.stderr

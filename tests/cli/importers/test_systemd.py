@@ -4,6 +4,8 @@ from bosssched.cli.importers.batch import NOTHING_TO_DO, Batch
 from bosssched.cli.importers.sources import import_files
 from bosssched.text import UNLIMITED
 
+# A Mac's nice does not tell, and its ps does not pad as Linux's does.
+NICENESS = "sh -c 'echo $$(/bin/ps -o nice= -p $$$$)'"
 SHOW = "/usr/bin/printf [%%s]"
 
 
@@ -24,7 +26,7 @@ def units(tmp_path):
 
 @pytest.fixture
 def pair(units):
-    def pair(service="ExecStart=/bin/true", timer="OnCalendar=daily", unit=""):
+    def pair(service="ExecStart=/usr/bin/true", timer="OnCalendar=daily", unit=""):
         files = {
             "tidy.timer": f"[Timer]\n{timer}\n[Install]\nWantedBy=timers.target\n",
             "tidy.service": f"[Unit]\n{unit}\n[Service]\nType=oneshot\n{service}\n",
@@ -57,7 +59,7 @@ def test_a_timer_and_its_service_are_one_job(pair, home):
         "max_consecutive_failures": 0,
     }
     assert (batch.jobs["tidy"].comments, batch.remarks) == (["Tidy up"], [])
-    assert batch.retirement == ["systemctl --user disable --now tidy.timer"]
+    assert [*batch.timers.commands()] == ["systemctl --user disable --now tidy.timer"]
 
 
 def cron(expr):
@@ -73,7 +75,7 @@ def cron(expr):
             True,
             None,
         ),
-        ("OnActiveSec=2min", {"kind": "never"}, True, "delay of 2m"),
+        ("OnActiveSec=2min", {"kind": "never"}, True, None),
         (
             "OnBootSec=0\nOnUnitInactiveSec=90",
             {"kind": "every", "seconds": 90},
@@ -103,7 +105,7 @@ def test_monotonic_timers(pair, timer, schedule, at_boot, about):
 
 
 @pytest.mark.parametrize(
-    "before", ["", "ExecStartPre=/bin/true\n"], ids=["argv", "script"]
+    "before", ["", "ExecStartPre=/usr/bin/true\n"], ids=["argv", "script"]
 )
 @pytest.mark.parametrize(
     "arguments, output",
@@ -141,17 +143,22 @@ def test_arguments_are_those_that_systemd_would_give(
         ("ExecCondition=sh -c 'exit 255'\nExecStart=echo 1", "", 255),
         ("SuccessExitStatus=1\nExecStart=false\nExecStartPost=echo 2", "2\n", 0),
         ("SuccessExitStatus=1\nExecStart=sh -c 'exit 9'\nExecStartPost=echo 2", "", 9),
-        ("SuccessExitStatus=1\nExecStartPre=false\nExecStart=echo 2", "", 1),
-        ("Nice=19\nExecStart=nice", "19\n", 0),
-        ("Nice=19\nEnvironment=PATH=/opt:$PATH\nExecStart=nice", "19\n", 0),
-        ("Nice=19\nEnvironment=PATH=%h/bin\nExecStart=nice", "19\n", 0),
+        ("SuccessExitStatus=1\nExecStartPre=false\nExecStart=echo 2", "2\n", 0),
+        ("SuccessExitStatus=1\nExecStart=echo 2\nExecStartPost=false", "2\n", 0),
+        ("SuccessExitStatus=1\nExecCondition=false\nExecStart=echo 2", "2\n", 0),
+        ("SuccessExitStatus=9\nExecCondition=false\nExecStart=a", "", NOTHING_TO_DO),
+        ("SuccessExitStatus=9\nExecCondition=sh -c 'exit 255'\nExecStart=a", "", 255),
+        ("SuccessExitStatus=9\nExecStartPre=false\nExecStart=echo 2", "", 1),
+        (f"Nice=19\nExecStart={NICENESS}", "19\n", 0),
+        (f"Nice=19\nEnvironment=PATH=/opt:$PATH\nExecStart={NICENESS}", "19\n", 0),
+        (f"Nice=19\nEnvironment=PATH=%h/bin\nExecStart={NICENESS}", "19\n", 0),
         ("Environment=PATH=/opt\nExecStart=echo 1\nExecStart=echo 2", "1\n2\n", 0),
         ("Nice=19\nExecStart=%h/bin/niceness", "19\n", 0),
         ("Nice=19\nEnvironment=HOME=/\nExecStart=%h/bin/niceness", "19\n", 0),
     ],
 )
 def test_steps(pair, run, stand_in, service, output, code):
-    stand_in("niceness", "nice")
+    stand_in("niceness", "echo $(/bin/ps -o nice= -p $$)")
     done = run(pair(service).jobs["tidy"].spec)
     assert (done.stdout, done.returncode) == (output, code)
 
@@ -188,7 +195,7 @@ def test_an_environment_file_reads_the_same_however_it_was_saved(pair, run, home
 )
 def test_an_environment_file_that_would_be_misread_is_named(pair, home, value):
     (home / "env").write_text(f"A=1\nB={value}\n")
-    batch = pair("EnvironmentFile=%h/env\nExecStart=/bin/true")
+    batch = pair("EnvironmentFile=%h/env\nExecStart=/usr/bin/true")
     [remark] = batch.remarks
     assert "line 2 of" in remark
     assert "secret" not in remark + str(batch.jobs)
@@ -234,7 +241,9 @@ def test_the_timeout_of_several_commands(pair, limit, seconds):
 
 def test_a_path_from_a_file_hides_no_program(pair, run, home):
     (home / "env").write_text("PATH=/opt\n")
-    batch = pair("EnvironmentFile=%h/env\nNice=19\nExecStartPre=echo\nExecStart=nice")
+    batch = pair(
+        f"EnvironmentFile=%h/env\nNice=19\nExecStartPre=echo\nExecStart={NICENESS}"
+    )
     assert run(batch.jobs["tidy"].spec).stdout == "\n19\n"
 
 
@@ -283,12 +292,12 @@ def test_environment_ends_at_an_unknown_escape(pair, line, env):
 
 def test_a_timer_that_must_not_catch_up_is_told_that_it_does(pair):
     [remark] = pair(timer="OnCalendar=daily\nPersistent=no").jobs["tidy"].remarks
-    assert remark.startswith("Persistent=no does not carry over")
+    assert remark.startswith("Persistent=false does not carry over")
 
 
 def test_a_unit_of_no_kind_is_ignored_as_under_systemd(pair):
     job = pair(timer="OnCalendar=daily\nUnit=other").jobs["tidy"]
-    assert job.spec["command"] == ["/bin/true"]
+    assert job.spec["command"] == ["/usr/bin/true"]
     assert "Unit=other lacks '.service'" in job.remarks[0]
 
 
@@ -310,7 +319,7 @@ def test_what_else_starts_the_service(
     batch = pair(f"ExecStart=/a\n[Install]\nWantedBy={wanted_by}")
     job = batch.jobs["tidy"]
     assert job.spec.get("at_boot", False) == at_boot
-    assert batch.retirement[0].endswith(" tidy.timer tidy.service") == at_boot
+    assert next(batch.timers.commands()).endswith(" tidy.timer tidy.service") == at_boot
     assert (f"WantedBy={wanted_by} does not" in "".join(job.remarks)) == is_remarked
 
 
@@ -319,8 +328,8 @@ def test_a_mount_that_is_required_is_waited_for(pair):
     job = pair(unit=f"Requires={mount} a.service\nAfter=b.target {mount}").jobs["tidy"]
     assert job.spec["wait_for"] == ["mountpoint", "-q", "/mnt/my-disk"]
     assert job.remarks == [
-        "Requires=a.service, After=b.target do not carry over: "
-        "no unit is started or waited for"
+        "where systemd dropped a slot for a path or a mount, the slot now waits",
+        "Requires=a.service does not carry over: no unit is started or waited for",
     ]
 
 
@@ -372,12 +381,12 @@ def test_output_that_is_no_log_still_goes_to_its_file(pair, run, home, how, kept
 
 def test_what_does_not_carry_over_is_named_without_its_secrets(pair):
     batch = pair(
-        "ExecStart=/bin/true\nRestart=always\nPrivateTmp=yes\nSetCredential=a:secret\n"
-        "ExecStopPost=/bin/true\nexecstart=x\nstray words",
+        "ExecStart=/usr/bin/true\nRestart=always\nPrivateTmp=yes\nSetCredential=a:secret\n"
+        "ExecStopPost=/usr/bin/true\nexecstart=x\nstray words",
         "OnCalendar=daily\nRandomizedDelaySec=1h\nOnBootSec=soon",
         "ConditionACPower=true",
     )
-    said = " ".join(batch.jobs["tidy"].remarks)
+    said = " ".join([*batch.jobs["tidy"].remarks, *batch.minor])
     for name in (
         *("Restart", "PrivateTmp", "SetCredential", "ExecStopPost", "execstart"),
         *("RandomizedDelaySec", "OnBootSec", "ConditionACPower", "line 11"),
@@ -451,7 +460,7 @@ def test_a_timer_that_cannot_be_a_job_is_named_with_the_cause(
 ):
     batch = pair(service, timer)
     [remark] = batch.remarks
-    assert (batch.jobs, batch.retirement) == ({}, [])
+    assert (batch.jobs, [*batch.timers.commands()]) == ({}, [])
     assert cause in remark
 
 
@@ -461,3 +470,125 @@ def test_a_variables_value_stays_out_of_the_command(pair, reference):
         pair(f"Environment=T=sesame\nExecStart=/bin/echo {reference}").jobs["tidy"].spec
     )
     assert (spec["env"], "sesame" in str(spec["command"])) == ({"T": "sesame"}, False)
+
+
+@pytest.mark.parametrize(
+    "unit, is_ever_overdue",
+    [
+        ("ConditionPathExists=/inbox", False),
+        ("ConditionDirectoryNotEmpty=/inbox\nAssertPathExists=/disk", False),
+        ("AssertPathExists=/disk", True),
+        ("Requires=disk.mount", True),
+    ],
+)
+def test_a_condition_may_stay_false_for_any_time(pair, unit, is_ever_overdue):
+    job = pair(unit=unit).jobs["tidy"]
+    assert (job.spec.get("overdue_after_seconds") != UNLIMITED) == is_ever_overdue
+    [remark] = job.remarks
+    assert "the slot now waits" in remark
+
+
+@pytest.mark.parametrize(
+    "limit", ["", "TimeoutStartSec=0", "Type=simple", "Type=simple\nTimeoutStartSec=9"]
+)
+def test_a_service_with_no_timeout_gets_none(pair, limit):
+    spec = pair(f"{limit}\nExecStart=/a").jobs["tidy"].spec
+    assert spec["timeout_seconds"] == UNLIMITED
+
+
+@pytest.mark.parametrize("reference", ["${N}", "$N"])
+def test_a_command_can_write_the_environment_of_the_next(pair, run, reference):
+    batch = pair(
+        "Environment=N=1\nEnvironmentFile=-%h/*.env\n"
+        f"ExecStartPre=sh -c 'echo N=2 > a.env'\nExecStart=echo {reference}\n"
+        f"ExecStart=sh -c 'echo N=3 > b.env'\nExecStartPost=echo {reference}"
+    )
+    assert run(batch.jobs["tidy"].spec).stdout == "2\n3\n"
+
+
+def test_codes_of_success_do_not_excuse_a_missing_environment_file(pair, run):
+    batch = pair("SuccessExitStatus=1 2\nEnvironmentFile=%h/gone\nExecStart=true")
+    spec = batch.jobs["tidy"].spec
+    assert run(spec).returncode not in [0, *spec.get("success_exit_codes", [])]
+
+
+@pytest.mark.parametrize(
+    "own, line, reference, is_remarked",
+    [
+        ("", "A=\"-x 'my secret'\"", "$A", True),
+        ("", 'A=-x "my secret"', "$A", True),
+        ("Environment=\"A='my secret'\"", "B=1", "$A", True),
+        ("Environment=\"A='my secret'\"", "A=1", "$A", False),
+        ("", "A=\"-x 'my secret'\"", "${A}", False),
+        ("", 'A="-x secret"  ', "$A", False),
+    ],
+)
+def test_quotes_that_the_shell_would_not_heed_are_pointed_out(
+    pair, home, own, line, reference, is_remarked
+):
+    (home / "env").write_text(f"{line}\n")
+    batch = pair(f"{own}\nEnvironmentFile=%h/env\nExecStart=/a {reference}")
+    assert ["$A is split" in each for each in batch.remarks] == [True] * is_remarked
+    assert "secret" not in str(batch.remarks)
+
+
+@pytest.mark.parametrize(
+    "version, state",
+    [
+        ("252 (252.9-1)", ".config"),
+        ("254 (v254)", ".local/state"),
+        ("", ".local/state"),
+    ],
+)
+def test_the_state_directory_is_that_of_the_installed_systemd(
+    pair, run, home, stand_in, monkeypatch, version, state
+):
+    if version:
+        stand_in("systemctl", f"[ \"$*\" = --version ] && echo 'systemd {version}'")
+    monkeypatch.setenv("PATH", str(home / "bin"))
+    spec = pair("ExecStart=/bin/echo %S/a %L").jobs["tidy"].spec
+    assert run(spec).stdout == f"{home}/{state}/a {home}/{state}/log\n"
+
+
+def test_a_unit_of_the_system_has_the_systems_directories(units, tmp_path):
+    (tmp_path / "systemd").mkdir()
+    files = {
+        "systemd/system/a.timer": "[Timer]\nOnCalendar=daily",
+        "systemd/system/a.service": "[Service]\nExecStart=/a %S %E %t",
+    }
+    spec = units(files, "systemd/system/a.timer").jobs["a"].spec
+    assert spec["command"] == ["/a", "/var/lib", "/etc", "/run"]
+
+
+@pytest.mark.parametrize("more", ["", "ExecStartPost=true", "Nice=5"])
+def test_a_program_with_a_tilde_runs_and_is_remarked_on(pair, run, stand_in, more):
+    stand_in("check", "echo ran")
+    job = pair(f"ExecStart=~/bin/check\n{more}").jobs["tidy"]
+    assert run(job.spec).stdout == "ran\n"
+    [remark] = job.remarks
+    assert remark.startswith("systemd refuses")
+
+
+@pytest.mark.parametrize(
+    "other, text",
+    [
+        ("my@.service", "[Unit]\nWants=my@%i.timer\n[Service]\nExecStart=/a"),
+        ("session.target", "[Unit]\nRequires = b.service \\\n  my@a.timer"),
+        ("other.service.d/x.conf", "[Unit]\r\nUpholds=my@a.timer\r\n"),
+    ],
+)
+def test_a_timer_that_a_unit_wants_is_kept_from_starting(
+    units, run, home, tmp_path, other, text
+):
+    files = {
+        "my@.timer": "[Timer]\nOnCalendar=daily",
+        "my@.service": "[Service]\nExecStart=/a",
+    }
+    assert len([*units(files, "my@a.timer").timers.commands()]) == 1
+    before = units(files | {other: text}, "my@a.timer")
+    block, disable = before.timers.commands()
+    assert disable == "systemctl --user disable --now my@a.timer"
+    assert run({"command": ["/bin/sh", "-ec", f"{block}\n{block}"]}).returncode == 0
+    [drop_in] = (home / ".config/systemd/user/my@a.timer.d").iterdir()
+    assert drop_in.read_text() == "[Unit]\nConditionPathExists=!/\n"
+    assert units({}, "my@a.timer").jobs == before.jobs  # It does not stop the job.

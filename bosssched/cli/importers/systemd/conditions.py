@@ -6,9 +6,10 @@ A slot then waits for a disk that is away, where systemd would have dropped it.
 import re
 import shlex
 
-from bosssched.cli.importers.batch import STANDARD_PATH
+from bosssched.cli.importers.batch import STANDARD_PATH, Draft
 from bosssched.cli.importers.script import Script, in_a_shell
 from bosssched.cli.importers.systemd.unit import Unit, unescaped
+from bosssched.text import UNLIMITED
 
 _TESTS = {
     "PathExists": "test -e {}",
@@ -24,7 +25,18 @@ _TESTS = {
 _CONDITION = re.compile(r"(\|?)\s*(!?)\s*(.*)")
 
 
-def wait_for(units: list[Unit], script: Script) -> list[str] | None:
+def wait_for(units: list[Unit], job: Draft) -> None:
+    remark = "where systemd dropped a slot for a path or a mount, the slot now waits"
+    # A condition may rightly be false for months. A failed assertion is an error.
+    if any(unit.has(f"Condition{name}") for unit in units for name in _TESTS):
+        job.spec["overdue_after_seconds"] = UNLIMITED
+        remark += ", and is never overdue"
+    if check := _check(units, Script(job)):
+        job.spec["wait_for"] = check
+        job.remark(remark)
+
+
+def _check(units: list[Unit], script: Script) -> list[str] | None:
     needed = []
     for unit in units:
         needed += _mounts(unit, script)

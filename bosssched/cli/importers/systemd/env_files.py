@@ -1,6 +1,7 @@
 """Makes a job's script read the files that EnvironmentFile names.
 
-They are read at each run, as under systemd, so their secrets stay out of the job.
+They are read before each command, as under systemd, so their secrets stay out of the
+job and one command can write them for the next.
 """
 
 import re
@@ -11,7 +12,7 @@ from bosssched.cli.importers.batch import Draft
 from bosssched.cli.importers.script import Script
 
 # Sourcing the file would expand a '$' in a password, and run the 'b' of 'A=a b'.
-_READ_ENV = r"""read_env() {  # Exports the NAME=value lines of a file, and runs none.
+READ_ENV = r"""read_env() {  # Exports the NAME=value lines of a file, and runs none.
   while read -r _line || [ "$_line" ]; do
     _line=${_line%"${_line##*[![:space:]]}"}
     _name=${_line%%=*}; _name=${_name%"${_name##*[![:space:]]}"}
@@ -21,6 +22,7 @@ _READ_ENV = r"""read_env() {  # Exports the NAME=value lines of a file, and runs
     export "$_name=$_text"
   done < "$1"
 }"""
+_VARIABLE = re.compile(rb"""\s*(\w+)\s*=\s*(["']?)(.*)\2""")
 _NOT_READ_RIGHT = re.compile(
     rb"""\s*\w+\s*=\s*+(?!("[^"\\]*"|'[^']*'|[^"'\\][^\\]*|)\s*$)"""
 )
@@ -28,10 +30,9 @@ _NOT_READ_RIGHT = re.compile(
 
 def reading(script: Script, names: list[str]) -> list[str]:
     """The lines that read these files. A name that starts with '-' may be missing."""
-    lines = [_READ_ENV] if names else []
+    lines = []
     for name in names:
         path = name.removeprefix("-")
-        _check(script.job, Path(path))
         word = script.glob(path)
         if path == name and word == script.word(path):
             lines.append(f"read_env {word}")
@@ -41,13 +42,19 @@ def reading(script: Script, names: list[str]) -> list[str]:
     return lines
 
 
-def _check(job: Draft, pattern: Path) -> None:
-    with suppress(OSError, ValueError):
-        for file in filter(Path.is_file, pattern.parent.glob(pattern.name)):
-            for number, line in enumerate(file.read_bytes().split(b"\n"), 1):
-                job.reads_its_path |= bool(re.match(rb"\s*PATH\s*=", line))
-                if _NOT_READ_RIGHT.match(line):
-                    job.remark(
-                        f"line {number} of {file} is not read as systemd reads it: "
-                        "write NAME='value', on one line"
-                    )
+def survey(job: Draft, names: list[str]) -> dict[str, bool]:
+    """Which variables the files set today, and whether each has quotes inside it."""
+    has_quotes = {}
+    for pattern in (Path(name.removeprefix("-")) for name in names):
+        with suppress(OSError, ValueError):
+            for file in sorted(filter(Path.is_file, pattern.parent.glob(pattern.name))):
+                for number, line in enumerate(file.read_bytes().split(b"\n"), 1):
+                    if found := _VARIABLE.match(line):
+                        inside = re.search(rb"[\\'\"]", found[3])
+                        has_quotes[found[1].decode()] = bool(inside)
+                    if _NOT_READ_RIGHT.match(line):
+                        job.remark(
+                            f"line {number} of {file} is not read as systemd reads it: "
+                            "write NAME='value', on one line"
+                        )
+    return has_quotes

@@ -8,7 +8,7 @@ import re
 import shlex
 from itertools import groupby
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from bosssched.cli.importers.batch import NOTHING_TO_DO
 from bosssched.cli.importers.script import Script, ShellText, Step, is_a_log
@@ -37,6 +37,7 @@ class Service:
     unit: Unit
     _env: dict[str, str] = field(init=False, factory=dict)
     _env_files: list[str] = field(init=False, factory=list)
+    _has_quotes: dict[str, bool] = field(init=False, factory=dict)  # Of those files.
 
     def convert(self) -> None:
         unit, job = self.unit, self.unit.job
@@ -73,6 +74,8 @@ class Service:
             self.unit.job.spec["env"] = dict(self._env)
         files = self.unit.take("Service", "EnvironmentFile")
         self._env_files = [self.unit.expand(each) for each in files]
+        self._has_quotes = env_files.survey(self.unit.job, self._env_files)
+        self.unit.job.reads_its_path = "PATH" in self._has_quotes
 
     def _read_limits(self, kind: str, steps: int) -> None:
         both = self.unit.take_spans("Service", "TimeoutSec")
@@ -81,22 +84,21 @@ class Service:
         else:  # For any other type, those two settings limit only the start.
             limits = self.unit.take_spans("Service", "RuntimeMaxSec")
         graces = both + self.unit.take_spans("Service", "TimeoutStopSec")
-        if limits:
-            timed = steps if kind == "oneshot" else 1
-            total = min(timed * limits[-1] or UNLIMITED, UNLIMITED)
-            self.unit.job.spec["timeout_seconds"] = total
-            if steps > 1 and total < UNLIMITED:
-                self.unit.job.remark(
-                    f"systemd timed its {steps} commands apart; here they have "
-                    f"{exact_span(total)} together"
-                )
+        limit = limits[-1] if limits else 0  # Zero is none, which is also the default.
+        timed = steps if kind == "oneshot" else 1
+        total = min(timed * limit or UNLIMITED, UNLIMITED)
+        self.unit.job.spec["timeout_seconds"] = total
+        if steps > 1 and total < UNLIMITED:
+            self.unit.job.remark(
+                f"systemd timed its {steps} commands apart; here they have "
+                f"{exact_span(total)} together"
+            )
         if graces:
             self.unit.job.spec["kill_grace_seconds"] = graces[-1] or UNLIMITED
 
     def _read_command(self, kind: str) -> int:
         """Set the job's command, and return the number of its steps."""
         job, script = self.unit.job, Script(self.unit.job)
-        setup = env_files.reading(script, self._env_files)
         conditions = self._steps("ExecCondition", _SKIP_UNLESS_255)
         before = conditions + self._steps("ExecStartPre")
         main, after = self._steps("ExecStart"), self._steps("ExecStartPost")
@@ -106,19 +108,23 @@ class Service:
             job.allow_skips()
         if after and kind != "oneshot":
             job.remark("ExecStartPost runs after ExecStart has ended, not beside it")
-        codes = self._success_codes()
-        if codes and len(before + main + after) == 1:
-            job.spec["success_exit_codes"] = codes
-        elif codes:  # The codes hold for ExecStart alone.
-            excuse = f"case $? in {'|'.join(map(str, codes))}) ;; *) exit $? ;; esac"
-            main = [Step(step.words, step.on_failure or excuse) for step in main]
 
         steps = before + main + after
+        reading = again = env_files.reading(script, self._env_files)
+        setup = [env_files.READ_ENV, *reading] if reading else []
         setup += self._redirection(script)
+        codes = self._success_codes()
+        # With a setup, the job's own codes would excuse a failure of that too.
+        if codes and len(steps) == 1 and not setup:
+            job.spec["success_exit_codes"] = codes
+        elif codes:
+            steps = [_excusing(codes, step) for step in steps]
         words = (word for step in steps for word in step.words)
         if any(isinstance(word, ShellText) and word[0] == "$" for word in words):
             # A bare variable is split into words, but is not taken as a pattern.
             setup.append("set -f")
+            again = reading and ["set +f", *reading, "set -f"]
+        steps[1:] = [evolve(step, setup=again) for step in steps[1:]]
         job.spec["command"] = script.command(steps, self._nice(), setup)
         return len(steps)
 
@@ -172,7 +178,14 @@ class Service:
             rest = rest[1:]
         if "+" in prefixes or "!" in prefixes:
             job.drop(f"the '+' or '!' of {key}", "the job runs as you")
-        argv = job.checked([*map(self.unit.expand, [program, *rest])], _SEARCHED)
+        if program.startswith(("~/", "./")):
+            job.remark(
+                "systemd refuses a program that starts with '~/' or './', so it has "
+                "never run this one; the job does"
+            )
+        argv = [*map(self.unit.expand, [program, *rest])]
+        argv = job.checked([os.path.expanduser(argv[0]), *argv[1:]], _SEARCHED)
+        job.mind_bedtime(argv)
         if ":" not in prefixes:
             argv[1:] = [word for text in argv[1:] for word in self._expanded(text)]
         return Step(argv, "true" if "-" in prefixes else on_failure)
@@ -180,10 +193,16 @@ class Service:
     def _expanded(self, text: str) -> list[str]:
         """The words that *text* becomes once systemd has put in its variables."""
         if re.match(r"\$(?![{$])", text):
+            # systemd heeds the quotes in a value as it splits, and a shell does not.
             value = self._env.get(text[1:], "")
-            if re.search(r"[\\'\"]", value) and not self._env_files:
-                # systemd heeds the quotes in it as it splits, and a shell does not.
+            has_quotes = bool(re.search(r"[\\'\"]", value))
+            if has_quotes and not self._env_files:
                 return [unquoted(word) for word in self._words(text, value)]
+            if self._has_quotes.get(text[1:], has_quotes):
+                self.unit.job.remark(
+                    f"{text} is split at every space, and the quotes in its value stay "
+                    "in the arguments, unlike under systemd; write them in the command"
+                )
             return [ShellText(text)] if self._is_variable(text[1:]) else []
         written, plain = "", ""  # The text up to the last variable, and after it.
         for number, piece in enumerate(_REFERENCE.split(text)):
@@ -209,6 +228,13 @@ class Service:
         if _ONLY_UNDER_SYSTEMD.fullmatch(name) and name not in self._env:
             self.unit.job.remark(f"only systemd sets ${name}")
         return True
+
+
+def _excusing(codes: list[int], step: Step) -> Step:
+    if step.on_failure == "true":
+        return step
+    excused, otherwise = "|".join(map(str, codes)), step.on_failure or "exit $?"
+    return evolve(step, on_failure=f"case $? in {excused}) ;; *) {otherwise} ;; esac")
 
 
 def _argument(word: str) -> str:

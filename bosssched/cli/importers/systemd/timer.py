@@ -7,30 +7,32 @@ so that none is lost in silence.
 import getpass
 import os
 import re
-import shlex
 from pathlib import Path
 
 from bosssched.cli.importers.batch import Batch, Draft, PassedOver
-from bosssched.cli.importers.instead import INSTEAD
-from bosssched.cli.importers.script import Script
+from bosssched.cli.importers.instead import INSTEAD, is_minor
 from bosssched.cli.importers.slots import one_schedule
 from bosssched.cli.importers.systemd.conditions import wait_for
 from bosssched.cli.importers.systemd.on_calendar import schedules
 from bosssched.cli.importers.systemd.service import Service
-from bosssched.cli.importers.systemd.unit import Unit, user_directories
-from bosssched.text import UNLIMITED, exact_span, quoted
-
-_DIFFERENCE = (
-    "unlike under systemd, a missed slot is caught up even without Persistent, "
-    "and a scheduled run with no timeout of its own is stopped after a day"
+from bosssched.cli.importers.systemd.unit import (
+    Unit,
+    is_of_the_system,
+    user_directories,
 )
+from bosssched.cli.importers.timer_retirement import STARTS_WITH
+from bosssched.text import UNLIMITED, quoted
+
+_DIFFERENCE = "unlike under systemd, a missed slot is caught up even without Persistent"
 _SYSTEM = [Path(top, "systemd/system") for top in ("/etc", "/usr/lib", "/lib")]
 _STARTS = ("OnBootSec", "OnStartupSec", "OnActiveSec")
 _NO_EFFECT = ("Description", "Documentation")
 _TRUE = re.compile(r"1|y|yes|t|true|on", re.IGNORECASE)
+_FALSE = re.compile(r"0|n|no|f|false|off", re.IGNORECASE)
+_OFF_BY_DEFAULT = ("Restart", "WakeSystem", "RemainAfterExit")
+_BOOT_DELAY = "a delay after boot"
 _OTHER_UNIT = re.compile(r".+\.(target|socket|(auto)?mount|swap|path|device|slice)")
 _BOOT_TARGETS = {f"{name}.target" for name in ("default", "multi-user", "timers")}
-_STARTS_WITH = ("Requires", "Wants", "BindsTo")
 
 
 def enabled_timers(folder: Path) -> set[str]:
@@ -52,7 +54,7 @@ def import_timer(batch: Batch, path: Path) -> None:
     folder = path.parent
     if folder.suffix in (".wants", ".requires"):
         folder = folder.parent
-    is_system = folder.absolute().parts[-2:] == ("systemd", "system")
+    is_system = is_of_the_system(folder)
     directories = [folder, Path(os.path.realpath(path)).parent]
     directories += _SYSTEM if is_system else user_directories()
 
@@ -67,13 +69,17 @@ def import_timer(batch: Batch, path: Path) -> None:
 
     service = Unit.load(name, directories, job)
     # A service that needs its own timer needs no remark, since that was running anyway.
-    service.take_units(_STARTS_WITH, re.escape(timer.name))
+    is_wanted = bool(service.take_units(STARTS_WITH, re.escape(timer.name)))
     if service.path.parent not in directories[:2]:
-        job.remark(f"its service is {service.path}")
+        job.comments.append(f"its service is {service.path}")
     _note_other_starters(service, starters)
     Service(service).convert()
-    if check := wait_for([timer, service], Script(job)):
-        job.spec["wait_for"] = check
+    if job.is_for_bedtime and _BOOT_DELAY in job.minor:
+        raise ValueError(
+            "a job has no delay after boot, so this one would shut down, suspend, "
+            "reboot or lock the machine at every start"
+        )
+    wait_for([timer, service], job)
 
     if is_system and not service.has("User"):
         job.remark("systemd ran it as root, in /; the job runs as you")
@@ -91,11 +97,10 @@ def import_timer(batch: Batch, path: Path) -> None:
         )
     batch.add(str(path), job, _DIFFERENCE)
     batch.by_service.setdefault(name, job)
-    systemctl = "sudo systemctl" if is_system else "systemctl --user"
-    # A template has nothing to stop, and disabling it takes in its instances.
-    now = "" if timer.instance == "" else " --now"
-    retired = [timer.name, name] if at_boot else [timer.name]
-    batch.retirement.append(f"{systemctl} disable{now} {shlex.join(retired)}")
+    batch.timers.disable([timer.name, name] if at_boot else [timer.name], is_system)
+    if is_wanted or batch.timers.is_wanted(timer.name, directories):
+        own = _SYSTEM[0] if is_system else user_directories()[0]
+        batch.timers.block(own / timer.name, is_system)
 
 
 def _service_of(timer: Unit) -> str:
@@ -130,17 +135,15 @@ def _schedule(timer: Unit, service: str, zone: str, at_boot: bool) -> None:
         raise PassedOver("it is a delay that something else starts, not a schedule")
     calendar = schedules(job, timer.take("Timer", "OnCalendar"), zone)
     # A timer that needs its service starts it, at once.
-    at_boot |= bool(timer.take_units(_STARTS_WITH, re.escape(service)))
+    at_boot |= bool(timer.take_units(STARTS_WITH, re.escape(service)))
     for key in _STARTS:
         for delay in timer.take_spans("Timer", key):
             at_boot = True
             if delay:
-                job.remark(
-                    f"{key} becomes at_boot, without the delay of {exact_span(delay)}"
-                )
+                job.minor.append(_BOOT_DELAY)
     persistent = timer.take_last("Timer", "Persistent")
     if persistent and not _TRUE.fullmatch(persistent):
-        job.drop(f"Persistent={persistent}", INSTEAD["Persistent"])
+        job.drop("Persistent=false", INSTEAD["Persistent"])
     from_start = timer.take_spans("Timer", "OnUnitActiveSec")
     from_end = timer.take_spans("Timer", "OnUnitInactiveSec")
     if from_end:
@@ -155,10 +158,17 @@ def _schedule(timer: Unit, service: str, zone: str, at_boot: bool) -> None:
 
 
 def _remark_on_the_rest(job: Draft, settings: list[tuple[str, str, str]]) -> None:
-    defaults = (("User", getpass.getuser()), ("Restart", "no"))
-    job.drop_all(
+    lost = []
+    for section, key, value in settings:
+        is_default = (key, value) == ("User", getpass.getuser()) or (
+            key in _OFF_BY_DEFAULT and _FALSE.fullmatch(value)
+        )
+        if section == "Install" or key in _NO_EFFECT or is_default:
+            continue
         # The value of a setting that we don't know may be a secret.
-        (f"{key}={value}", INSTEAD[key]) if key in INSTEAD else (key, "")
-        for section, key, value in settings
-        if not (section == "Install" or key in _NO_EFFECT or (key, value) in defaults)
-    )
+        setting = f"{key}={value}" if key in INSTEAD else key
+        if is_minor(key, value):
+            job.minor.append(setting)
+        else:
+            lost.append((setting, INSTEAD.get(key, "")))
+    job.drop_all(lost)

@@ -13,6 +13,8 @@ from pathlib import Path
 from attrs import define
 
 from bosssched.cli.importers.batch import Draft
+from bosssched.cli.importers.listing import output_of
+from bosssched.cli.importers.timer_retirement import DROP_IN, template_of
 from bosssched.cli.inputs import read_bytes
 from bosssched.text import UNLIMITED, quoted
 
@@ -35,6 +37,18 @@ _SPAN_PART = re.compile(r"([0-9]{0,20}\.?[0-9]{1,20})\s*([^\W\d]*)\s*")
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^ \t"'\\])+|(\S)""")
 _ESCAPE = r"""\\(?:[abfnrtvs\\"']|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u[0-9a-fA-F]{4})"""
 _QUOTE_OR_ESCAPE = re.compile(rf"""{_ESCAPE}|\\.|["']""")
+_SYSTEM_DIRECTORIES = {
+    "t": "/run",
+    "E": "/etc",
+    "C": "/var/cache",
+    "D": "/usr/share",
+    "S": "/var/lib",
+    "L": "/var/log",
+}
+
+
+def is_of_the_system(folder: Path) -> bool:
+    return folder.absolute().parts[-2:] == ("systemd", "system")
 
 
 def user_directories() -> list[Path]:
@@ -55,7 +69,7 @@ class Unit:
     @classmethod
     def load(cls, name: str, directories: list[Path], job: Draft) -> "Unit":
         stem, _, kind = name.rpartition(".")
-        names = [name, re.sub(r"@.*\.", "@.", name)]
+        names = [name, template_of(name)]
         files = (folder / each for each in names for folder in directories)
         path = next(filter(os.path.exists, files), None)
         if path is None:
@@ -67,6 +81,7 @@ class Unit:
             for folder in directories:
                 for file in (folder / f"{owner}.d").glob("*.conf"):
                     drop_ins.setdefault(file.name, file)
+        drop_ins.pop(DROP_IN, None)  # It stops the original, and not the job.
         unit = cls(name, path, [], job)
         for file in [path, *map(drop_ins.__getitem__, sorted(drop_ins))]:
             unit._read(file)
@@ -124,6 +139,10 @@ class Unit:
                 example = self.job.spec["name"].replace("@", "@NAME")
                 raise ValueError(f"it is a template; name an instance: {example}.timer")
             known = self._specifiers().get(found[1])
+            if found[1] in _SYSTEM_DIRECTORIES and is_of_the_system(self.path.parent):
+                known = _SYSTEM_DIRECTORIES[found[1]]
+            elif found[1] in "SL":
+                known = _state_directory() + "/log" * (found[1] == "L")
             if known is None:
                 self.job.remark(f"the specifier {found[0]} is left as it is written")
             return found[0] if known is None else known
@@ -133,7 +152,6 @@ class Unit:
     def _specifiers(self) -> dict[str, str]:
         stem = self.name.rpartition(".")[0]
         prefix, instance = stem.partition("@")[::2]
-        state = _xdg("STATE_HOME", ".local/state")
         names = {"i": instance, "p": prefix, "j": prefix.rpartition("-")[2]}
         return {
             **names,
@@ -153,8 +171,6 @@ class Unit:
             "E": _xdg("CONFIG_HOME", ".config"),
             "C": _xdg("CACHE_HOME", ".cache"),
             "D": _xdg("DATA_HOME", ".local/share"),
-            "S": state,
-            "L": f"{state}/log",
             "T": "/tmp",
             "V": "/var/tmp",
         }
@@ -230,6 +246,14 @@ def unquoted(word: str) -> str:
 def unescaped(name: str) -> str:
     """The path or text that a part of a unit's name stands for."""
     return unquoted(name.replace("-", "/"))
+
+
+def _state_directory() -> str:
+    """Before version 254, systemd kept a user's state among the configuration."""
+    version = re.match(rb"systemd (\d+)", output_of("systemctl", "--version"))
+    if version and int(version[1]) < 254:
+        return _xdg("CONFIG_HOME", ".config")
+    return _xdg("STATE_HOME", ".local/state")
 
 
 def _xdg(name: str, default: str) -> str:
