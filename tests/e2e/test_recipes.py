@@ -10,7 +10,9 @@ import pytest
 
 from tests.e2e.harness import EXECUTABLE, in_seconds, wait_for
 
-PAGE = (Path(__file__).parents[2] / "docs" / "recipes.rst").read_text()
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.rst").read_text()
+PAGE = (ROOT / "docs" / "recipes.rst").read_text()
 RECIPES = {
     title: textwrap.dedent(block)
     for title, block in re.findall(
@@ -159,3 +161,8 @@ def test_a_status_bar_tells_ok_from_trouble_and_from_down(user):
     assert paste(user, "A status bar") == "trouble: job\n"
     user.stop()
     assert paste(user, "A status bar") == "scheduler down\n"
+
+
+def test_the_readme_credits_cron_with_catching_up_after_a_short_sleep():
+    cells = README.partition("Missed while asleep")[2].split(" - ")
+    assert "under 3 h" in cells[2]
