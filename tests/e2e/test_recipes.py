@@ -166,3 +166,9 @@ def test_a_status_bar_tells_ok_from_trouble_and_from_down(user):
 def test_the_readme_credits_cron_with_catching_up_after_a_short_sleep():
     cells = README.partition("Missed while asleep")[2].split(" - ")
     assert "under 3 h" in cells[2]
+
+
+def test_only_rsyncs_vanished_files_are_advised_as_a_success():
+    files = [*ROOT.glob("docs/*.rst"), *ROOT.glob("examples/*.*")]
+    text = README + "".join(file.read_text() for file in files)
+    assert set(re.findall(r"success.exit.codes?[ =\[]+(\d+)", text)) == {"24"}
