@@ -51,6 +51,19 @@ def test_the_digest_passes_its_prompt_as_one_argument(user):
     assert record["stdout"] == f"2-p\n{prompt}"
 
 
+@pytest.mark.parametrize(
+    ("claude", "cat", "shown"),
+    [
+        ("echo", "echo prompt", ""),
+        ("echo no credit; exit 1", "echo prompt", "no credit\n"),
+        ("echo digest", "exit 1", ""),
+    ],
+)
+def test_the_digest_fails_without_an_answer_or_a_prompt(user, claude, cat, shown):
+    record = run_with(user, "morning-digest", claude=claude, cat=cat)
+    assert (record["status"], record["stdout"]) == ("failed", shown)
+
+
 def test_the_job_file_applies_and_its_backup_survives_vanished_files(user):
     (user.root / "rsync").write_text("#!/bin/sh\nexit 24\n")
     (user.root / "rsync").chmod(0o755)

@@ -40,16 +40,25 @@ def user(sandbox):
     programs.mkdir()
     (programs / "boss-sched").symlink_to(EXECUTABLE)
     for name, script in PROGRAMS.items():
-        (programs / name).write_text(f"#!/bin/sh\n{NOTE_CALL}\n{script}\n")
-        (programs / name).chmod(0o755)
+        stand_in(sandbox, name, script)
     for name in ("dotfiles", "notes", ".config"):
         (sandbox.user_home / name).mkdir()
     sandbox.env["PATH"] = f"{programs}:{sandbox.env['PATH']}"
     return sandbox.start()
 
 
+def stand_in(user, name, script):
+    program = user.root / "programs" / name
+    program.write_text(f"#!/bin/sh\n{NOTE_CALL}\n{script}\n")
+    program.chmod(0o755)
+
+
 def paste(user, title):
-    script = RECIPES[title].replace("/mnt/", f"{user.user_home}/")
+    return shell(user, RECIPES[title])
+
+
+def shell(user, script):
+    script = script.replace("/mnt/", f"{user.user_home}/")
     script = script.replace("/sys/class/power_supply/AC/", f"{user.user_home}/")
     done = subprocess.run(
         ["sh", "-ec", script], env=user.env, capture_output=True, text=True, timeout=60
@@ -62,6 +71,10 @@ def run(user, job_id):
     record = user.ask("run_now", id=job_id, wait=True)
     assert record["status"] == "success", record
     return record["stdout"]
+
+
+def fails(user, job_id):
+    return user.ask("run_now", id=job_id, wait=True)["status"] == "failed"
 
 
 def may_start(user, job_id):
@@ -125,6 +138,16 @@ def test_an_agent_reads_its_prompt_and_writes_a_file(user):
     run(user, "digest")
     [digest] = user.user_home.glob("notes/digest-????-??-??.md")
     assert digest.read_text() == "SUM UP"
+
+
+@pytest.mark.parametrize("agent", ["", "echo ' '", "echo half; exit 1"])
+def test_an_empty_or_broken_digest_fails_and_replaces_nothing(user, agent):
+    paste(user, "An unattended agent run")
+    (user.user_home / "notes/prompt.txt").write_text("sum up")
+    run(user, "digest")
+    stand_in(user, "claude", agent)
+    assert fails(user, "digest")
+    assert [f.read_text() for f in user.user_home.glob("notes/digest-*")] == ["SUM UP"]
 
 
 def test_trouble_reaches_the_phone(user):
