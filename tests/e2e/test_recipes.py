@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import EXECUTABLE, in_seconds, wait_for
+from tests.e2e.harness import EXECUTABLE, in_seconds, is_alive, wait_for
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.rst").read_text()
@@ -27,7 +27,7 @@ PROGRAMS = {
     "pmset": "cat ~/power",
     "claude": "tr a-z A-Z",
     "caffeinate": 'shift; exec "$@"',
-    "systemd-inhibit": 'shift; exec "$@"',
+    "gnome-session-inhibit": "echo $$ > ~/inhibitor; exec sleep 600",
     "pg_dump": 'echo "$PGPASSWORD"',
     "secret-tool": "echo sesame",
     "gh": 'echo "$GH_TOKEN"',
@@ -164,9 +164,31 @@ def test_a_success_pings_the_monitor(user):
 
 def test_a_run_is_wrapped_in_what_keeps_the_machine_awake(user):
     paste(user, "Keeping the machine awake for a run")
-    run(user, "photos"), run(user, "videos")
-    programs = [call.split()[0] for call in user.lines("calls")]
-    assert programs == ["caffeinate", "rclone", "systemd-inhibit", "rclone"]
+    run(user, "photos")
+    assert [call.split()[0] for call in user.lines("calls")] == ["caffeinate", "rclone"]
+
+
+def test_gnome_is_kept_awake_for_as_long_as_the_run(user):
+    paste(user, "Keeping the machine awake for a run")
+    stand_in(user, "rclone", "until test -e ~/done; do sleep 0.01; done")
+    user.ask("run_now", id="videos")
+    inhibitor = user.pid_from("inhibitor")
+    assert is_alive(inhibitor)
+    call = "gnome-session-inhibit --inhibit suspend --inhibit-only"
+    assert call in user.lines("calls")
+    (user.user_home / "done").touch()
+    assert user.history("videos", at_least=1)[0]["status"] == "success"
+    assert not is_alive(inhibitor)
+
+
+def test_the_work_decides_the_status_with_or_without_gnome(user):
+    paste(user, "Keeping the machine awake for a run")
+    for work in ("exit 3", "kill -KILL $$"):
+        stand_in(user, "rclone", work)
+        assert fails(user, "videos")
+    stand_in(user, "gnome-session-inhibit", "exit 1")
+    stand_in(user, "rclone", "echo copied")
+    assert run(user, "videos") == "copied\n"
 
 
 def test_secrets_reach_the_run_and_are_not_stored_with_the_job(user):
