@@ -191,6 +191,11 @@ def test_the_work_decides_the_status_with_or_without_gnome(user):
     assert run(user, "videos") == "copied\n"
 
 
+def test_an_upload_deletes_nothing_and_has_a_folder_of_its_own():
+    uploads = re.findall(r"rclone (\w+) \w+ (\w+:\w*)", PAGE)
+    assert uploads == [("copy", "cloud:Photos"), ("copy", "cloud:Videos")]
+
+
 def test_secrets_reach_the_run_and_are_not_stored_with_the_job(user):
     (user.user_home / ".config/db.env").write_text("PGPASSWORD=sesame\n")
     paste(user, "Secrets from a file or a keychain")
