@@ -76,6 +76,10 @@ def test_the_job_file_applies_and_its_backup_survives_vanished_files(user):
     assert (record["status"], record["exit_code"]) == ("success", 24)
 
 
+def test_a_backup_that_is_cut_short_puts_no_half_file_over_a_whole_one():
+    assert '"--partial"' not in (EXAMPLES / "jobs.toml").read_text()
+
+
 def test_the_socket_client_lists_the_jobs(user):
     user.add(id="far-off")
     script = [sys.executable, EXAMPLES / "socket_client.py"]

@@ -28,7 +28,7 @@ PROGRAMS = {
     "claude": "tr a-z A-Z",
     "caffeinate": 'shift; exec "$@"',
     "gnome-session-inhibit": "echo $$ > ~/inhibitor; exec sleep 600",
-    "pg_dump": 'echo "$PGPASSWORD"',
+    "pg_dump": 'echo "$PGPASSWORD"; echo rows > "$2"',
     "secret-tool": "echo sesame",
     "gh": 'echo "$GH_TOKEN"',
 }
@@ -105,6 +105,8 @@ def test_a_backup_is_followed_by_its_prune_and_its_check(user):
     assert user.history("check", at_least=1)[0]["status"] == "success"
     verbs = [call.split()[5] for call in user.lines("calls")]
     assert verbs == ["backup", "forget", "check"]
+    # A failed backup can leave an empty snapshot, and those fill the daily places.
+    assert "--keep-monthly" in user.lines("calls")[1]
 
 
 def test_a_reminder_is_shown_and_removes_itself(user):
@@ -203,6 +205,16 @@ def test_secrets_reach_the_run_and_are_not_stored_with_the_job(user):
     assert "sesame" not in str(user.ask("export"))
 
 
+def test_a_dump_is_private_and_outlasts_one_that_fails(user):
+    (user.user_home / ".config/db.env").touch()
+    paste(user, "Secrets from a file or a keychain")
+    run(user, "dump")
+    stand_in(user, "pg_dump", ': > "$2"; exit 1')
+    assert fails(user, "dump")
+    dump = user.user_home / "app.sql"
+    assert (dump.read_text(), dump.stat().st_mode & 0o077) == ("rows\n", 0)
+
+
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
 def test_a_status_bar_tells_ok_from_trouble_and_from_down(user):
     assert paste(user, "A status bar") == "jobs ok\n"
@@ -222,3 +234,26 @@ def test_only_rsyncs_vanished_files_are_advised_as_a_success():
     files = [*ROOT.glob("docs/*.rst"), *ROOT.glob("examples/*.*")]
     text = README + "".join(file.read_text() for file in files)
     assert set(re.findall(r"success.exit.codes?[ =\[]+(\d+)", text)) == {"24"}
+
+
+def paste_from_readme(user, start):
+    shell(user, re.search(rf"boss-sched {start} (\\\n|.)+", README)[0])
+
+
+def test_the_readmes_backup_outlasts_one_that_fails(user):
+    paste_from_readme(user, "add --name backup")
+    (user.user_home / "Documents").mkdir()
+    run(user, "backup")
+    archive = (user.user_home / "documents.tgz").read_bytes()
+    (user.user_home / "Documents").rmdir()
+    assert fails(user, "backup")
+    assert (user.user_home / "documents.tgz").read_bytes() == archive
+
+
+def test_the_readme_does_not_take_an_empty_mount_point_for_the_disk(user):
+    paste_from_readme(user, "add --name backup")
+    paste_from_readme(user, "update backup")
+    (user.user_home / "usb").mkdir()
+    assert not may_start(user, "backup")
+    (user.user_home / "usb/backups").mkdir()
+    assert may_start(user, "backup")
