@@ -113,7 +113,7 @@ def test_a_reminder_is_shown_and_removes_itself(user):
     paste(user, "A reminder")
     for job in user.ask("list"):
         user.ask("update", id=job["spec"]["id"], changes={"schedule": in_seconds(0)})
-    assert "notify-send Call back" in user.lines("calls", at_least=2)
+    assert "notify-send -u critical Call back" in user.lines("calls", at_least=2)
     wait_for(lambda: [job["spec"]["id"] for job in user.ask("list")] == ["invoice"])
 
 
