@@ -354,7 +354,7 @@ static void forward(int number)
 }
 
 /* macOS gives jobs the privacy grants of the program that launchd started, by its
- * path and signature. Ours stay the same through updates, and a tree's do not.
+ * path and signature. Our path stays the same through updates, and a tree's does not.
  *
  * This returns only in a child. We pass signals on to it, and end as it ends. If
  * we are killed, a pipe that we hold closes, and entry.py kills the child. */

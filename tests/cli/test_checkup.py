@@ -22,6 +22,7 @@ from tests.cli.samples import record
 STATUS = {"pid": 4242, "version": __version__}
 SILENCE = NotRunning("not running")
 REINSTALL = "boss-sched install-agent"
+INSTALLING = Path(__file__).parents[2] / "docs" / "install.rst"
 
 
 @pytest.fixture(params=MANAGERS.values(), ids=list(MANAGERS))
@@ -162,15 +163,32 @@ def test_linger(manager):
 )
 def test_the_symptoms_of_privacy_controls(monkeypatch, failure, grant):
     monkeypatch.setattr(sys, "platform", "darwin")
-    finding = privacy_finding("j", failure)
+    finding = privacy_finding("j", failure, "boss-sched")
     assert grant in finding.problem if grant else finding is None
     monkeypatch.setattr(sys, "platform", "linux")
-    assert privacy_finding("j", failure) is None
+    assert privacy_finding("j", failure, "boss-sched") is None
 
 
 def test_the_grant_goes_to_the_python_that_is_launched(monkeypatch, tmp_path):
     (tmp_path / "python").symlink_to(tmp_path / "python3.14")
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
     monkeypatch.setattr(sys, "platform", "darwin")
-    finding = privacy_finding("j", record("failed", stderr="Operation not permitted"))
+    failure = record("failed", stderr="Operation not permitted")
+    finding = privacy_finding("j", failure, "boss-sched")
     assert f"to {tmp_path}/python3.14," in finding.problem
+
+
+def test_a_grant_comes_with_its_price_and_is_not_promised_to_last(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    problem = privacy_finding("j", record("timeout"), "boss-sched").problem
+    assert "all that it runs, and an update may undo it" in problem
+    assert "again after each update" in INSTALLING.read_text()
+
+
+def test_nobody_is_sent_to_add_a_program_to_the_local_network_pane(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    failure = record("failed", stderr="No route to host")
+    finding = privacy_finding("j", failure, "boss-sched --home /h")
+    assert finding.fix == "boss-sched --home /h run-now j --wait"
+    section = re.search(r'see "(.+)" in the manual', finding.problem)[1]
+    assert f"\n{section}\n---" in INSTALLING.read_text()

@@ -99,7 +99,7 @@ class Doctor(Command):
             history = histories.get(job.id, [])
             check = JobCheck(job, health, history, path, self.client.cli)
             yield from check.findings()
-            if finding := privacy_finding(job.id, check.failure):
+            if finding := privacy_finding(job.id, check.failure, check.cli):
                 yield finding
             if job.state.paused:
                 pause = phrases.pause(encode(job.state.paused))

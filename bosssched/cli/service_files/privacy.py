@@ -5,37 +5,50 @@ error messages in what a job printed, or a run that sat idle until its timeout.
 """
 
 import os
+import shlex
 import sys
 
 from bosssched.cli.diagnosis import Finding
 from bosssched.cli.service_files import current_executable
 from bosssched.model.record import Record, Status
 
-_SETTINGS = "x-apple.systempreferences:com.apple.preference.security"
-_DISK = "Full Disk Access", "Privacy_AllFiles"
-_NETWORK = "Local Network access", "Privacy_LocalNetwork"
+_DISK_PANE = "x-apple.systempreferences:com.apple.preference.security?Privacy_AllFiles"
 _IDLE_CPU_SECONDS = 1
 
 
-def privacy_finding(job_id: str, failure: Record | None) -> Finding | None:
+def privacy_finding(job_id: str, failure: Record | None, cli: str) -> Finding | None:
     """The grant that may be missing, given the last failure of a failing job."""
     if sys.platform != "darwin" or failure is None or not failure.status.is_failure:
         return None
     words = f"{failure.detail} {failure.stdout} {failure.stderr}".lower()
     was_idle = (failure.cpu_seconds or 0) < _IDLE_CPU_SECONDS
     if "operation not permitted" in words:
-        symptom, (grant, pane) = 'it met "Operation not permitted"', _DISK
-    elif "no route to host" in words:
-        symptom, (grant, pane) = 'it met "No route to host"', _NETWORK
-    elif failure.status is Status.TIMEOUT and was_idle:
-        symptom, (grant, pane) = "it sat idle, as if at a permission dialog", _DISK
-    else:
-        return None
+        return _disk(job_id, 'it met "Operation not permitted"')
+    if "no route to host" in words:
+        return _network(job_id, cli)
+    if failure.status is Status.TIMEOUT and was_idle:
+        return _disk(job_id, "it sat idle, as if at a permission dialog")
+    return None
+
+
+def _disk(job_id: str, symptom: str) -> Finding:
     problem = (
-        f"{symptom}; if it works in a terminal, give {grant} to {_responsible()}, "
-        "and restart the service"
+        f"{symptom}; if it works in a terminal, give Full Disk Access to "
+        f"{_responsible()}, and restart the service; that opens your private files to "
+        "all that it runs, and an update may undo it"
     )
-    return Finding("privacy", job_id, problem, f"open '{_SETTINGS}?{pane}'")
+    return Finding("privacy", job_id, problem, f"open '{_DISK_PANE}'")
+
+
+def _network(job_id: str, cli: str) -> Finding:
+    # Its pane lists only programs that macOS has asked about, so the fix is a new run.
+    problem = (
+        'it met "No route to host"; if it works in a terminal, run it while you are at '
+        "the screen, and allow Local Network access if macOS asks; if not, try Apple's "
+        '/usr/bin/ssh or /usr/bin/curl, or see "Privacy on macOS" in the manual'
+    )
+    fix = f"{cli} run-now {shlex.quote(job_id)} --wait"
+    return Finding("privacy", job_id, problem, fix)
 
 
 def _responsible() -> str:
