@@ -257,3 +257,12 @@ def test_the_readme_does_not_take_an_empty_mount_point_for_the_disk(user):
     assert not may_start(user, "backup")
     (user.user_home / "usb/backups").mkdir()
     assert may_start(user, "backup")
+
+
+def test_a_download_with_the_wrong_checksum_is_not_installed(user):
+    page = (ROOT / "docs" / "install.rst").read_text()
+    script = re.search(r"    shasum (.+\n)+", page)[0]
+    stand_in(user, "shasum", "exit 1")
+    stand_in(user, "tar", "touch boss-sched")
+    subprocess.run(["sh", "-c", script], env=user.env, cwd=user.root, timeout=60)
+    assert not (user.user_home / ".local/bin/boss-sched").exists()
