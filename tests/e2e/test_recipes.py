@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import EXECUTABLE, in_seconds, wait_for
+from tests.e2e.harness import EXECUTABLE, in_seconds, is_alive, wait_for
 
-PAGE = (Path(__file__).parents[2] / "docs" / "recipes.rst").read_text()
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.rst").read_text()
+PAGE = (ROOT / "docs" / "recipes.rst").read_text()
 RECIPES = {
     title: textwrap.dedent(block)
     for title, block in re.findall(
@@ -25,8 +27,8 @@ PROGRAMS = {
     "pmset": "cat ~/power",
     "claude": "tr a-z A-Z",
     "caffeinate": 'shift; exec "$@"',
-    "systemd-inhibit": 'shift; exec "$@"',
-    "pg_dump": 'echo "$PGPASSWORD"',
+    "gnome-session-inhibit": "echo $$ > ~/inhibitor; exec sleep 600",
+    "pg_dump": 'echo "$PGPASSWORD"; echo rows > "$2"',
     "secret-tool": "echo sesame",
     "gh": 'echo "$GH_TOKEN"',
 }
@@ -38,16 +40,25 @@ def user(sandbox):
     programs.mkdir()
     (programs / "boss-sched").symlink_to(EXECUTABLE)
     for name, script in PROGRAMS.items():
-        (programs / name).write_text(f"#!/bin/sh\n{NOTE_CALL}\n{script}\n")
-        (programs / name).chmod(0o755)
+        stand_in(sandbox, name, script)
     for name in ("dotfiles", "notes", ".config"):
         (sandbox.user_home / name).mkdir()
     sandbox.env["PATH"] = f"{programs}:{sandbox.env['PATH']}"
     return sandbox.start()
 
 
+def stand_in(user, name, script):
+    program = user.root / "programs" / name
+    program.write_text(f"#!/bin/sh\n{NOTE_CALL}\n{script}\n")
+    program.chmod(0o755)
+
+
 def paste(user, title):
-    script = RECIPES[title].replace("/mnt/", f"{user.user_home}/")
+    return shell(user, RECIPES[title])
+
+
+def shell(user, script):
+    script = script.replace("/mnt/", f"{user.user_home}/")
     script = script.replace("/sys/class/power_supply/AC/", f"{user.user_home}/")
     done = subprocess.run(
         ["sh", "-ec", script], env=user.env, capture_output=True, text=True, timeout=60
@@ -60,6 +71,10 @@ def run(user, job_id):
     record = user.ask("run_now", id=job_id, wait=True)
     assert record["status"] == "success", record
     return record["stdout"]
+
+
+def fails(user, job_id):
+    return user.ask("run_now", id=job_id, wait=True)["status"] == "failed"
 
 
 def may_start(user, job_id):
@@ -90,13 +105,15 @@ def test_a_backup_is_followed_by_its_prune_and_its_check(user):
     assert user.history("check", at_least=1)[0]["status"] == "success"
     verbs = [call.split()[5] for call in user.lines("calls")]
     assert verbs == ["backup", "forget", "check"]
+    # A failed backup can leave an empty snapshot, and those fill the daily places.
+    assert "--keep-monthly" in user.lines("calls")[1]
 
 
 def test_a_reminder_is_shown_and_removes_itself(user):
     paste(user, "A reminder")
     for job in user.ask("list"):
         user.ask("update", id=job["spec"]["id"], changes={"schedule": in_seconds(0)})
-    assert "notify-send Call back" in user.lines("calls", at_least=2)
+    assert "notify-send -u critical Call back" in user.lines("calls", at_least=2)
     wait_for(lambda: [job["spec"]["id"] for job in user.ask("list")] == ["invoice"])
 
 
@@ -125,6 +142,16 @@ def test_an_agent_reads_its_prompt_and_writes_a_file(user):
     assert digest.read_text() == "SUM UP"
 
 
+@pytest.mark.parametrize("agent", ["", "echo ' '", "echo half; exit 1"])
+def test_an_empty_or_broken_digest_fails_and_replaces_nothing(user, agent):
+    paste(user, "An unattended agent run")
+    (user.user_home / "notes/prompt.txt").write_text("sum up")
+    run(user, "digest")
+    stand_in(user, "claude", agent)
+    assert fails(user, "digest")
+    assert [f.read_text() for f in user.user_home.glob("notes/digest-*")] == ["SUM UP"]
+
+
 def test_trouble_reaches_the_phone(user):
     paste(user, "Alerts to a phone")
     user.add("exit 3", schedule=in_seconds(0))
@@ -139,9 +166,36 @@ def test_a_success_pings_the_monitor(user):
 
 def test_a_run_is_wrapped_in_what_keeps_the_machine_awake(user):
     paste(user, "Keeping the machine awake for a run")
-    run(user, "photos"), run(user, "videos")
-    programs = [call.split()[0] for call in user.lines("calls")]
-    assert programs == ["caffeinate", "rclone", "systemd-inhibit", "rclone"]
+    run(user, "photos")
+    assert [call.split()[0] for call in user.lines("calls")] == ["caffeinate", "rclone"]
+
+
+def test_gnome_is_kept_awake_for_as_long_as_the_run(user):
+    paste(user, "Keeping the machine awake for a run")
+    stand_in(user, "rclone", "until test -e ~/done; do sleep 0.01; done")
+    user.ask("run_now", id="videos")
+    inhibitor = user.pid_from("inhibitor")
+    assert is_alive(inhibitor)
+    call = "gnome-session-inhibit --inhibit suspend --inhibit-only"
+    assert call in user.lines("calls")
+    (user.user_home / "done").touch()
+    assert user.history("videos", at_least=1)[0]["status"] == "success"
+    assert not is_alive(inhibitor)
+
+
+def test_the_work_decides_the_status_with_or_without_gnome(user):
+    paste(user, "Keeping the machine awake for a run")
+    for work in ("exit 3", "kill -KILL $$"):
+        stand_in(user, "rclone", work)
+        assert fails(user, "videos")
+    stand_in(user, "gnome-session-inhibit", "exit 1")
+    stand_in(user, "rclone", "echo copied")
+    assert run(user, "videos") == "copied\n"
+
+
+def test_an_upload_deletes_nothing_and_has_a_folder_of_its_own():
+    uploads = re.findall(r"rclone (\w+) \w+ (\w+:\w*)", PAGE)
+    assert uploads == [("copy", "cloud:Photos"), ("copy", "cloud:Videos")]
 
 
 def test_secrets_reach_the_run_and_are_not_stored_with_the_job(user):
@@ -149,6 +203,16 @@ def test_secrets_reach_the_run_and_are_not_stored_with_the_job(user):
     paste(user, "Secrets from a file or a keychain")
     assert run(user, "dump") == run(user, "issues") == "sesame\n"
     assert "sesame" not in str(user.ask("export"))
+
+
+def test_a_dump_is_private_and_outlasts_one_that_fails(user):
+    (user.user_home / ".config/db.env").touch()
+    paste(user, "Secrets from a file or a keychain")
+    run(user, "dump")
+    stand_in(user, "pg_dump", ': > "$2"; exit 1')
+    assert fails(user, "dump")
+    dump = user.user_home / "app.sql"
+    assert (dump.read_text(), dump.stat().st_mode & 0o077) == ("rows\n", 0)
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
@@ -159,3 +223,46 @@ def test_a_status_bar_tells_ok_from_trouble_and_from_down(user):
     assert paste(user, "A status bar") == "trouble: job\n"
     user.stop()
     assert paste(user, "A status bar") == "scheduler down\n"
+
+
+def test_the_readme_credits_cron_with_catching_up_after_a_short_sleep():
+    cells = README.partition("Missed while asleep")[2].split(" - ")
+    assert "under 3 h" in cells[2]
+
+
+def test_only_rsyncs_vanished_files_are_advised_as_a_success():
+    files = [*ROOT.glob("docs/*.rst"), *ROOT.glob("examples/*.*")]
+    text = README + "".join(file.read_text() for file in files)
+    assert set(re.findall(r"success.exit.codes?[ =\[]+(\d+)", text)) == {"24"}
+
+
+def paste_from_readme(user, start):
+    shell(user, re.search(rf"boss-sched {start} (\\\n|.)+", README)[0])
+
+
+def test_the_readmes_backup_outlasts_one_that_fails(user):
+    paste_from_readme(user, "add --name backup")
+    (user.user_home / "Documents").mkdir()
+    run(user, "backup")
+    archive = (user.user_home / "documents.tgz").read_bytes()
+    (user.user_home / "Documents").rmdir()
+    assert fails(user, "backup")
+    assert (user.user_home / "documents.tgz").read_bytes() == archive
+
+
+def test_the_readme_does_not_take_an_empty_mount_point_for_the_disk(user):
+    paste_from_readme(user, "add --name backup")
+    paste_from_readme(user, "update backup")
+    (user.user_home / "usb").mkdir()
+    assert not may_start(user, "backup")
+    (user.user_home / "usb/backups").mkdir()
+    assert may_start(user, "backup")
+
+
+def test_a_download_with_the_wrong_checksum_is_not_installed(user):
+    page = (ROOT / "docs" / "install.rst").read_text()
+    script = re.search(r"    shasum (.+\n)+", page)[0]
+    stand_in(user, "shasum", "exit 1")
+    stand_in(user, "tar", "touch boss-sched")
+    subprocess.run(["sh", "-c", script], env=user.env, cwd=user.root, timeout=60)
+    assert not (user.user_home / ".local/bin/boss-sched").exists()
