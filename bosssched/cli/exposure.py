@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from bosssched.cli.command import warn
 from bosssched.cli.values import Data
 
-_NO_SECRETS = {"PATH", "SHELL"}  # Every imported crontab line has these.
-_SET_IN_A_COMMAND = re.compile(r"(?:^|[\s;&|(])([A-Z][A-Z0-9_]*)=")
+_NO_SECRET = re.compile(r"PATH|SHELL|HOME|DISPLAY|LANG|TZ|(LC|XDG|DBUS)_\w+")
+_SET_IN_A_COMMAND = re.compile(r"""(?:^|[\s;&|('"])([A-Za-z]\w*)=""")
 
 
 def warn_if_exposed(specs: Iterable[Data]) -> None:
@@ -25,4 +25,4 @@ def warn_if_exposed(specs: Iterable[Data]) -> None:
 
 def _holds_values(spec: Data) -> bool:
     inline = _SET_IN_A_COMMAND.findall(" ".join(spec["command"]))
-    return bool({*spec.get("env", ()), *inline} - _NO_SECRETS)
+    return not all(map(_NO_SECRET.fullmatch, [*spec.get("env", ()), *inline]))

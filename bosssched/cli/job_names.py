@@ -24,6 +24,7 @@ _WRAPPERS = {
     "caffeinate": _Wrapper("dimsut:w:"),
     "chronic": _Wrapper("ev"),
     "command": _Wrapper("p"),
+    "cronic": _Wrapper(),
     "doas": _Wrapper("nu:"),
     "env": _Wrapper("iC:u:", "ignore-environment chdir= unset="),
     "exec": _Wrapper(),
@@ -36,7 +37,7 @@ _WRAPPERS = {
     "run-one": _Wrapper(),
     "setsid": _Wrapper("fw", "fork wait"),
     "stdbuf": _Wrapper("e:i:o:"),
-    "sudo": _Wrapper("EHing:u:", "non-interactive user="),
+    "sudo": _Wrapper("EHSikng:u:", "non-interactive user="),
     "systemd-cat": _Wrapper("p:t:", "identifier= priority="),
     "systemd-inhibit": _Wrapper("", "mode= what= who= why="),
     "taskset": _Wrapper("c", operands=1),
@@ -51,7 +52,8 @@ _BEFORE_THE_SCRIPT = {
     "python|pypy": "-[BEIOsu]+",
     "perl|ruby": "-w",
     "node|nodejs": "--no-warnings",
-    "php|lua|Rscript|osascript": "(?!)",  # This matches no word.
+    "php": "-[fq]",
+    "lua|Rscript|osascript": "(?!)",  # This matches no word.
 }
 ASSIGNMENT = re.compile(r"\w+=")
 _PLAIN_PATH = re.compile(r"[\w.~/][\w.~/+@-]*")

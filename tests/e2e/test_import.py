@@ -44,7 +44,7 @@ def test_the_file_holds_its_remarks_and_serves_in_another_home(daemon):
     write_timer(daemon)
     furnish(daemon.user_home)
     toml = daemon.cli("import", "tidy.timer", env={"HOME": "/home/elsewhere"}).stdout
-    assert "# PrivateTmp does not carry over\n" in toml
+    assert "# it is no longer confined by PrivateTmp\n" in toml
     (daemon.root / "jobs.toml").write_text(toml)
     daemon.json("apply", "jobs.toml")
     assert daemon.json("run-now", "tidy", "--wait")["status"] == "success"
@@ -81,7 +81,11 @@ def test_a_crontab_line_is_judged_by_its_work(daemon, command, status, output):
 @pytest.mark.parametrize("command", ["import tab", "export --toml", "export"])
 @pytest.mark.parametrize(
     "table, is_private",
-    [("@yearly a", False), ("KEY=x\n@yearly a", True), ("@yearly KEY=x a", True)],
+    [
+        ("TZ=UTC\n@yearly DISPLAY=:0 a --b=c", False),
+        ("KEY=x\n@yearly a", True),
+        ("@yearly sh -c 'key=x a'", True),
+    ],
 )
 def test_values_in_a_file_that_others_can_read_draw_a_warning(
     daemon, command, table, is_private

@@ -20,10 +20,9 @@ if TYPE_CHECKING:
 
 _LIMITS = (
     "unless its table says otherwise, a job catches up on a missed slot however late, "
-    "is never auto-disabled, and is stopped after a day; one that runs only at boot "
-    "has no timeout"
+    "and is never auto-disabled"
 )
-_RETIRE = "once the jobs are applied, stop the originals, or they run twice:"
+_RETIRE = "; once they are applied, stop the originals, or they run twice:"
 
 
 class Import(Command):
@@ -88,11 +87,14 @@ def _as_toml(batch: Batch) -> str:
 
 
 def _for_all(batch: Batch) -> list[str]:
-    minor = (
-        "jobs start on time, and 'boss-sched logs' has their output; these change "
-        f"little, and do not carry over: {', '.join(batch.minor)}"
-    )
-    return batch.differences + [minor] * bool(batch.minor)
+    """What holds for all jobs of a kind, in a line for each kind."""
+    lines = list(batch.differences)
+    if batch.minor:
+        lines[-1] += (
+            ". Jobs start on time, with no sandbox or limit on resources, and "
+            "'boss-sched logs' has their output. Not carried over: "
+        ) + ", ".join(batch.minor)
+    return lines
 
 
 def _as_json(batch: Batch) -> str:
@@ -103,9 +105,9 @@ def _report(batch: Batch) -> None:
     summary = (
         f"{counted(len(batch.jobs), 'job')} converted, {batch.left_out:,} left out"
     )
-    for line in [*batch.remarks, summary, *_for_all(batch)]:
+    retirement = [*batch.retirement, *batch.timers.commands()]
+    for line in [*batch.remarks, *_for_all(batch)]:
         complain(line)
-    if retirement := [*batch.retirement, *batch.timers.commands()]:
-        complain(_RETIRE)
-        for line in retirement:  # With no prefix, so that it can be pasted.
-            write(sys.stderr, f"    {printable(line)}\n")
+    complain(summary + _RETIRE if retirement else summary)
+    for line in retirement:  # With no prefix, so that it can be pasted.
+        write(sys.stderr, f"    {printable(line)}\n")

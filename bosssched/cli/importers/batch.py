@@ -87,6 +87,8 @@ class Draft:
                 "it shuts down, suspends, reboots or locks the machine, so it is "
                 "skipped when over an hour late, and even its failures are not notified"
             )
+            if self.spec["schedule"] != NEVER and self.spec.pop("at_boot", False):
+                self.remark("it keeps to its schedule, and no longer runs at boot too")
 
     def allow_skips(self) -> None:
         """Let the job exit with NOTHING_TO_DO for months, and not be in trouble."""

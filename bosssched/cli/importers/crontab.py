@@ -17,7 +17,11 @@ from attrs import define, field, frozen
 from bosssched.cli import schedule_kinds
 from bosssched.cli.importers.batch import NOTHING_TO_DO, Batch, Draft
 from bosssched.cli.importers.programs import program_of
-from bosssched.cli.importers.shell_line import shell_argv, with_skipping_guard
+from bosssched.cli.importers.shell_line import (
+    may_hide_a_failure,
+    shell_argv,
+    with_skipping_guard,
+)
 from bosssched.cron.zones import load_zone
 from bosssched.model.schedule import LOCAL
 from bosssched.model.validation import LARGEST_JOB
@@ -153,6 +157,10 @@ class Crontab:
         shell, script = self._env["SHELL"] or "/bin/sh", self._script(command, job)
         # A job at boot has no timeout and no next slot, so it can wait for a server.
         argv = shell_argv(shell, script, may_start_a_server=at_boot)
+        if may_hide_a_failure(shell, script):
+            job.remark(
+                "dash reads '&>' as '&', and hides a failure; write '>FILE 2>&1'"
+            )
         feed = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
         work = command.removeprefix(_NOT_ON_BATTERY)
         program = program_of(work)

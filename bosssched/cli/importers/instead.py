@@ -11,14 +11,12 @@ LAUNCHD_TRIGGERS = (
 )
 _SETTINGS = {
     "only the schedule starts the job": f"{LAUNCHD_TRIGGERS} WantedBy",
-    "a missed slot is caught up; max_lateness limits that": "Persistent",
     "the job runs once the machine is awake": "WakeSystem",
     "the job runs at every slot, not only at the first": "RemainAfterExit",
     "the job runs as you": "User UserName",
     "no unit is started or waited for": "Wants Requires Requisite BindsTo",
     "a run is not started again before the next slot": "KeepAlive Restart RestartSec",
     "what a run leaves in the background is stopped": "AbandonProcessGroup KillMode",
-    "'boss-sched logs' has the output instead": "StandardOutput StandardError",
     "stdin is empty": "StandardInPath",
     "'~' and '*' in the arguments are plain text": "EnableGlobbing",
     "on_failure takes a command": "OnFailure",
@@ -27,14 +25,17 @@ _SETTINGS = {
 INSTEAD = {key: text for text, keys in _SETTINGS.items() for key in keys.split()}
 
 _MINOR = re.compile(
-    r"(After|Before|AccuracySec|Randomized\w+|FixedRandomDelay|Syslog\w+|Slice"
-    r"|(IO|CPU)(Scheduling\w+|Weight)|ProcessType|LowPriority\w+|ThrottleInterval"
-    r"|Standard(Out|Error)Path)=.*"
+    r"(After|Before|PartOf|AccuracySec|Randomized\w+|FixedRandomDelay|ThrottleInterval"
+    r"|Syslog\w+|Log(Level|RateLimit)\w+|Standard(Out|Error)Path|Standard(Output|Error)"
+    r"|Slice|(IO|CPU)(Scheduling\w+|Weight)|ProcessType|LowPriority\w+)=.*"
     # A user's systemd has no such targets, and never waited for them.
     r"|(Wants|Requires)=(network|network-online|nss-lookup)\.target"
-    r"|Standard(Output|Error)=(journal|syslog|inherit|null)\S*"
+)
+CONFINES = re.compile(
+    r"(Private|Protect|Restrict|Memory|SystemCall)\w+|Read(Only|Write)Paths"
+    r"|NoNewPrivileges|LockPersonality|CapabilityBoundingSet|CPUQuota|TasksMax"
 )
 
 
 def is_minor(key: str, value: object) -> bool:
-    return bool(_MINOR.fullmatch(f"{key}={value}"))
+    return bool(_MINOR.fullmatch(f"{key}={value}") or CONFINES.fullmatch(key))

@@ -23,7 +23,7 @@ T = TypeVar("T")
 _PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 _DIFFERENCE = (
     "unlike under launchd, a slot missed while the machine was off is caught up, "
-    "and RunAtLoad means once after each boot"
+    "and RunAtLoad means once after each boot; an agent still has no timeout"
 )
 _TYPES = {
     bool: "<true/> or <false/>",

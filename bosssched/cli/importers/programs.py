@@ -26,9 +26,10 @@ class _Role(IntEnum):
 _ROLES = {
     name: role
     for role, names in {
-        _Role.AID: "curl wget",  # They often only report on the work.
-        _Role.CHORE: "cat chmod chown cp date echo gzip ln logger mail mkdir mv "
-        "notify-send printf rm sync tee touch yes",
+        # These often only surround the work, or report on it.
+        _Role.AID: "conda curl find nvm systemctl wget",
+        _Role.CHORE: "cat chmod chown cp date echo gzip ln logger mail mkdir mount "
+        "mv notify-send printf rm sync tee touch umount yes",
         _Role.PREPARATION: "cd command eval exit export false flock grep mountpoint nc "
         "nm-online on_ac_power pgrep pidof ping popd ps pushd set sleep source test "
         "trap true type ulimit umask unset wait which",
@@ -39,9 +40,10 @@ _FEEDERS = ("cat", "echo", "printf", "yes")
 _OPENS_A_CONDITION = ("if", "elif", "while", "until")
 _KEYWORDS = (*_OPENS_A_CONDITION, "then", "do", "else", "fi", "done", "esac", *"{}!")
 _DIRECTORY_FROM_THE_SHELL = re.compile(r"\A(\$\w+|\$\{.*\}|\$\(.*\))/")
+_VARIABLE = re.compile(r"\A\$\{?(\w+)\}?\Z")
 _RUNS_A_LINE = re.compile(r"-[a-z]*c[a-z]*|--command")
 _BEDTIME = re.compile(
-    r"(shutdown(?! -c)|poweroff|halt|reboot|pm-suspend|pm-hibernate|zzz"
+    r"(shutdown(?! -c)|poweroff|halt|reboot|pm-suspend|pm-hibernate|zzz|(tel)?init [06]"
     r"|rtcwake(?!.*(-m ?|--mode[ =])(no|on|show|disable)\b)"
     r"|(systemctl|loginctl)( -\S+)* (start )?(poweroff|halt|(soft-)?reboot|suspend"
     r"|hibernate|hybrid-sleep|suspend-then-hibernate|sleep|lock-sessions?)(\.target)?"
@@ -87,8 +89,9 @@ def _in_line(line: str) -> Iterator[_Command]:
             if word != "!":
                 is_a_condition = word in _OPENS_A_CONDITION
         words = [*dropwhile(lambda w: w in _KEYWORDS or ASSIGNMENT.match(w), words)]
-        if words and words[0] != "for":
+        if words and words[0] not in ("for", "case"):
             argv = [_DIRECTORY_FROM_THE_SHELL.sub("~/", word) for word in words]
+            argv[0] = _VARIABLE.sub(r"\1", argv[0])  # Its name is all that we know.
             for inner in _in_argv(argv):
                 yield _Command(
                     inner.argv,

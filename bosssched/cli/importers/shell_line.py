@@ -15,7 +15,7 @@ _LONE_AMPERSAND = re.compile(r"(?<![&<>|])&(?!&)")
 _ONLY_REDIRECTIONS = re.compile(r"(\s*[0-9]*[<>]+&?\s*[^\s;&|<>()]+)*+\s*")
 _BACKGROUND_IN_QUOTES = re.compile(r"""sh\s+-\w*c\s.*[^&<>|]&[\s>'"]""")
 _SENDS_BOTH_STREAMS = re.compile(
-    r"[^>]*?(?<!\s[0-9])(&>>?\s*+[^\s()<>]++)(?![^\s)])[^>]*"
+    r"(?:[^>]|2>&1)*?(?<!\s[0-9])(&>>?\s*+[^\s()<>]++)(?![^\s)])[^>]*"
 )
 
 # bash takes '&>' for a redirection and has nothing to wait for, even as sh.
@@ -41,6 +41,15 @@ def shell_argv(shell: str, command: str, may_start_a_server: bool = False) -> li
             escapes = True
     argv = [shell, "-c", command]
     return ["/bin/sh", "-c", _WAIT_FOR_ALL, "sh", *argv] if escapes else argv
+
+
+def may_hide_a_failure(shell: str, command: str) -> bool:
+    """Whether an ``&>`` is left whose work dash would run with its exit code unseen."""
+    if os.path.basename(shell) in ("sh", "dash"):
+        *_, script = shell_argv(shell, command)
+        if "&>" in bare(script) and not script.endswith(_WAIT_IF_ANY):
+            return True
+    return bool(re.search(r"\bsh\s+-\w*c\s.*&>", command))
 
 
 def _with_portable_redirections(command: str) -> str:

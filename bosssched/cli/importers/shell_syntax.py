@@ -20,6 +20,8 @@ _OPERATORS = ("&&", "||", "|", "|&", ";", "&", "\n")
 _OPENERS = ("{", "if", "for", "while", "until", "case")
 _CLOSERS = ("}", "fi", "done", "esac")
 _BEFORE_A_COMMAND = (*_OPERATORS, *_OPENERS, "(", "!", "then", "do", "else")
+# In an unquoted address or password, what follows an '&' was not meant as a command.
+_STRAY = re.compile(r"://[^\s|()<>]*[^\s;&|()<>]|(?<=[^\s&<>|])&(?=\w)")
 _CASE_PATTERN = re.compile(r"[^)]*\)(?=\s*+[^0-9&<>)])")
 _WORD = re.compile(r"([0-9&]?[<>]+[&|]?\s*)?[^\s()<>&]+")
 
@@ -65,7 +67,8 @@ def steps(line: str) -> Iterator[tuple[str, str, int]]:
 def simple_commands(line: str) -> Iterator[tuple[str, list[str]]]:
     """The operator before each command, and its words, less quotes and redirections."""
     before = ""
-    for step, after, start in steps(flat(bare(line), but_groups=True)):
+    text = _STRAY.sub(lambda found: "_" * len(found[0]), bare(line))
+    for step, after, start in steps(flat(text, but_groups=True)):
         pattern = _CASE_PATTERN.match(step)
         words = _WORD.finditer(step, pattern.end() if pattern else 0)
         spans = (word.span() for word in words if not word[1])

@@ -16,6 +16,7 @@ from bosssched.cli.importers.sources import import_files
         *("pmset sleepnow", "rtcwake -m mem -s 60", "swaylock -f"),
         """osascript -e 'tell app "System Events" to shut down'""",
         "case $(date +%u) in 5) true ;; *) halt ;; esac",
+        *("cat pin | sudo -S shutdown -h now", "init 0"),
         "notify-send Bye; sleep 60 && (systemctl poweroff)",
         "if [ -e /run/reboot-required ]; then reboot; fi",
         "who | grep -q . || bash -c 'sync; halt -p'",
@@ -73,3 +74,9 @@ def test_a_shutdown_some_hours_after_boot_does_not_come_at_boot(home):
     batch = imported(home, timer("OnBootSec=8h"))
     assert (batch.jobs, [*batch.timers.commands()]) == ({}, [])
     assert "not imported: a job has no delay after boot" in batch.remarks[0]
+
+
+def test_a_shutdown_with_a_schedule_does_not_come_at_boot_too(home):
+    batch = imported(home, timer("OnCalendar=22:30\n[Unit]\nRequires=a.service"))
+    assert "at_boot" not in batch.jobs["a"].spec
+    assert "no longer runs at boot" in batch.remarks[1]

@@ -149,6 +149,8 @@ def test_a_line_that_cannot_be_a_job_is_named_and_the_rest_go_on(line, cause):
         ("@daily a \\", "does not continue"),
         ("0 0 1 * * 5 a", "sixth field"),
         ("@daily root a", "--system"),
+        ("@daily a > b &> c && d", "hides a failure"),
+        ("@daily /bin/sh -c 'a &> b'", "hides a failure"),
     ],
 )
 def test_what_may_surprise_is_pointed_out(text, about):
@@ -167,6 +169,8 @@ def test_what_may_surprise_is_pointed_out(text, about):
         "@daily get 'x?a&b' \"&\" \\& # this & that",
         "@daily a & b",
         "@daily a &>log",
+        "@daily a > b &>log",
+        "@daily bash -c 'a &>log'",
         "SHELL=/bin/bash\n@daily a &>log",
     ],
 )
@@ -323,6 +327,9 @@ def test_removing_the_crontab_twice_keeps_a_private_copy(home, stand_in, run):
         "test -x /bin/ls && if [ -d /mnt ]; then ./dump; else echo no; fi",
         r"if [ $(date +\%u) -gt 5 ]; then dump; fi",
         r"[[ $(date +\%d) == 01 && -d /mnt ]] && dump",
+        *("dump https://a/?b=1&one", "dump http://a/b?c;one", "KEY=a&one dump"),
+        *("mount /a && dump && umount /a", "dump > a && find . -delete", "$dump"),
+        *("systemctl stop a; dump; systemctl start a", "cronic php -q dump"),
         "if ./is-home; then dump; fi",
         "for db in one two; do dump $db; done",
         "case $(hostname) in one) dump ;; esac",
@@ -343,7 +350,11 @@ def test_the_id_names_the_program_that_does_the_work(command):
 
 
 @pytest.mark.parametrize(
-    "command", ["$TOOL one", "'curl example.org/one'", "A=one", "sh -c ''", "'one"]
+    "command", ["$(which a) one", "'curl example.org/one'", "A=one", "sh -c ''", "'one"]
 )
 def test_a_line_with_no_clear_program_is_just_a_job(command):
     assert specs(f"@daily {command}")[0]["name"] == "job"
+
+
+def test_part_of_an_address_does_not_outrank_its_program():
+    assert specs("@daily curl http://a/?b=1&secret")[0]["name"] == "curl"

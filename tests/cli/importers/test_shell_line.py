@@ -105,6 +105,7 @@ def sh(request, home):
         *("work &> log && true", "work &>log &", "(work &> log)", "{ work; } &> log"),
         *("work &> $(echo a b | tr -d ' ').log", "true &> log && work &>> log"),
         *("work > dump &> log", "work > dump 2&>1", "work 2&>1"),
+        "work 2>&1 &> log && true",
     ],
 )
 def test_a_failure_shows_however_sh_reads_both_streams(sh, command, home, stand_in):

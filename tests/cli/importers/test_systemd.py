@@ -80,7 +80,7 @@ def cron(expr):
             "OnBootSec=0\nOnUnitInactiveSec=90",
             {"kind": "every", "seconds": 90},
             True,
-            "fixed interval",
+            None,
         ),
         ("OnUnitActiveSec=1w", {"kind": "every", "seconds": 604_800}, None, "by hand"),
         ("OnBootSec=0\nOnCalendar=\nOnCalendar=hourly", cron("0 * * * *"), None, None),
@@ -291,8 +291,9 @@ def test_environment_ends_at_an_unknown_escape(pair, line, env):
 
 
 def test_a_timer_that_must_not_catch_up_is_told_that_it_does(pair):
-    [remark] = pair(timer="OnCalendar=daily\nPersistent=no").jobs["tidy"].remarks
-    assert remark.startswith("Persistent=false does not carry over")
+    assert [*pair(timer="OnCalendar=daily\nPersistent=no").minor] == [
+        "Persistent=false"
+    ]
 
 
 def test_a_unit_of_no_kind_is_ignored_as_under_systemd(pair):

@@ -123,7 +123,8 @@ class Service:
         if any(isinstance(word, ShellText) and word[0] == "$" for word in words):
             # A bare variable is split into words, but is not taken as a pattern.
             setup.append("set -f")
-            again = reading and ["set +f", *reading, "set -f"]
+            if reading:  # The name of a file may be a pattern.
+                again = ["set +f", *reading, "set -f"]
         steps[1:] = [evolve(step, setup=again) for step in steps[1:]]
         job.spec["command"] = script.command(steps, self._nice(), setup)
         return len(steps)

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from bosssched.cli.importers.batch import Batch, Draft, PassedOver
-from bosssched.cli.importers.instead import INSTEAD, is_minor
+from bosssched.cli.importers.instead import CONFINES, INSTEAD, is_minor
 from bosssched.cli.importers.slots import one_schedule
 from bosssched.cli.importers.systemd.conditions import wait_for
 from bosssched.cli.importers.systemd.on_calendar import schedules
@@ -23,7 +23,10 @@ from bosssched.cli.importers.systemd.unit import (
 from bosssched.cli.importers.timer_retirement import STARTS_WITH
 from bosssched.text import UNLIMITED, quoted
 
-_DIFFERENCE = "unlike under systemd, a missed slot is caught up even without Persistent"
+_DIFFERENCE = (
+    "unlike under systemd, a missed slot is caught up even without Persistent; a timer "
+    "has only the timeout that it had"
+)
 _SYSTEM = [Path(top, "systemd/system") for top in ("/etc", "/usr/lib", "/lib")]
 _STARTS = ("OnBootSec", "OnStartupSec", "OnActiveSec")
 _NO_EFFECT = ("Description", "Documentation")
@@ -76,7 +79,7 @@ def import_timer(batch: Batch, path: Path) -> None:
     Service(service).convert()
     if job.is_for_bedtime and _BOOT_DELAY in job.minor:
         raise ValueError(
-            "a job has no delay after boot, so this one would shut down, suspend, "
+            "a job has no delay after boot, so this one could shut down, suspend, "
             "reboot or lock the machine at every start"
         )
     wait_for([timer, service], job)
@@ -143,14 +146,11 @@ def _schedule(timer: Unit, service: str, zone: str, at_boot: bool) -> None:
                 job.minor.append(_BOOT_DELAY)
     persistent = timer.take_last("Timer", "Persistent")
     if persistent and not _TRUE.fullmatch(persistent):
-        job.drop("Persistent=false", INSTEAD["Persistent"])
+        job.minor.append("Persistent=false")
     from_start = timer.take_spans("Timer", "OnUnitActiveSec")
     from_end = timer.take_spans("Timer", "OnUnitInactiveSec")
     if from_end:
-        job.remark(
-            "OnUnitInactiveSec becomes a fixed interval, which does not count from "
-            "the end of a run"
-        )
+        job.minor.append("counting an interval from the end of a run")
     intervals = [each for each in from_start + from_end if 0 < each < UNLIMITED]
     if intervals and not (calendar or at_boot):
         job.remark("systemd began to repeat it only after a run by hand; we begin now")
@@ -172,3 +172,5 @@ def _remark_on_the_rest(job: Draft, settings: list[tuple[str, str, str]]) -> Non
         else:
             lost.append((setting, INSTEAD.get(key, "")))
     job.drop_all(lost)
+    if confinement := [*dict.fromkeys(filter(CONFINES.fullmatch, job.minor))]:
+        job.comments.append(f"it is no longer confined by {', '.join(confinement)}")
