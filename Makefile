@@ -1,4 +1,14 @@
-PYTHON ?= python3
+# macOS has GNU make 3.81, so nothing newer is used here.
+
+is_new = $(shell $1 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo yes)
+
+# Apple's python3 is too old, and a newer one is often there under its full name.
+NAMES := python3 $(addprefix python3.,20 19 18 17 16 15 14 13 12 11)
+PYTHON ?= $(firstword $(foreach name,$(NAMES),$(if $(call is_new,$(name)),$(name))) python3)
+NEW_PYTHON = $(if $(call is_new,$(PYTHON)),$(PYTHON),$(error $(TOO_OLD)))
+TOO_OLD = boss-sched needs Python 3.11 or later, and '$(PYTHON)' is older or missing. \
+    Install one (on a Mac: brew install python), or name one with PYTHON=/path/to/python
+
 ACTIONLINT ?= actionlint
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -15,7 +25,7 @@ test: $(VENV)/.test
 
 test-lowest:
 	mkdir -p build
-	$(PYTHON) .ci/lowest.py > build/lowest.txt
+	$(NEW_PYTHON) .ci/lowest.py > build/lowest.txt
 	PIP_CONSTRAINT=build/lowest.txt $(MAKE) test VENV=build/lowest
 
 # This one installs, loads and removes your real service.
@@ -34,13 +44,13 @@ bench: build/bench/venv/.bench build/bench/yacron
 	$(BENCH_BIN)/python -m benchmarks $(BENCH)
 
 build/bench/venv/.bench: pyproject.toml
-	$(PYTHON) -m venv $(@D)
+	$(NEW_PYTHON) -m venv --clear $(@D)
 	$(BENCH_BIN)/python -m pip install --quiet --compile '.[bench]' >&2
 	touch $@
 
 # It pins old libraries, so it lives apart. Without it the report says "absent".
 build/bench/yacron:
-	$(PYTHON) -m venv $@
+	$(NEW_PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet 'yacron==0.19.*' >&2 || rm -r $@
 
 lint: $(VENV)/.lint
@@ -66,14 +76,18 @@ cross-compile: $(VENV)/.cross
 test-dist: dist $(VENV)/.test
 	BOSS_SCHED_EXECUTABLE="$(CURDIR)/build/boss-sched" $(BIN)/pytest tests/e2e
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+# A venv whose Python is too old or gone is made afresh. Only a venv is ever cleared.
+ifeq ($(call is_new,$(BIN)/python),)
+.PHONY: $(VENV)/pyvenv.cfg
+endif
+$(VENV)/pyvenv.cfg:
+	$(NEW_PYTHON) -m venv $(if $(wildcard $@),--clear) $(VENV)
 
-$(VENV)/.run: pyproject.toml | $(BIN)/python
+$(VENV)/.run: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 # One stamp for each extra in pyproject.toml.
-$(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.%: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
