@@ -226,7 +226,8 @@ class Sandbox:
         """The live processes that began in this sandbox, daemons included."""
         found = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
+            # On macOS, environ gives SystemError for some processes.
+            with suppress(psutil.Error, OSError, SystemError):
                 if process.environ().get("SANDBOX") == str(self.root):
                     found.append(process)
         return found

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -100,12 +101,19 @@ def test_the_lifeline_is_not_mistaken_for_a_closed_stream(user, launcher):
     assert user.stop() == 0
 
 
+def command_line(process):
+    # On macOS it can't always be read, as in the middle of an exec.
+    with suppress(psutil.AccessDenied, SystemError):
+        return " ".join(process.cmdline())
+    return ""
+
+
 def test_other_commands_stay_one_process(user, launcher):
     user.start()
     with subprocess.Popen([launcher, "watch"], env=user.env) as watch:
         process = psutil.Process(watch.pid)
         try:
-            wait_for(lambda: "entry.py" in " ".join(process.cmdline()))
+            wait_for(lambda: "entry.py" in command_line(process))
             assert process.children() == []
         finally:
             watch.kill()
