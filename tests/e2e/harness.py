@@ -21,6 +21,12 @@ EXECUTABLE = os.environ.get("BOSS_SCHED_EXECUTABLE", str(BIN / "boss-sched"))
 NEVER = {"kind": "at", "at": "2999-01-01T00:00:00Z"}
 EVERY_SECOND = {"kind": "cron", "expr": "* * * * * *", "tz": "UTC"}
 HOURLY = {"kind": "cron", "expr": "0 * * * *", "tz": "Asia/Tokyo"}
+# macOS has neither setsid(1) nor timeout(1), so Python stands in for them.
+_SETSID = "import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])"
+SETSID = f"{sys.executable} -c '{_SETSID}'"
+# As GNU timeout does, and a shell with job control. A session's leader can't, and
+# bash becomes the last command of its script, so another command must follow.
+NEW_GROUP = SETSID.replace("setsid", "setpgrp")
 _NOTIFIER = """#!/bin/sh
 echo "$BOSS_SCHED_EVENT $BOSS_SCHED_JOB_IDS" >> "$HOME/notified"
 printf '%s\\n' "$@" >> "$HOME/notified-words"

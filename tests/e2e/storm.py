@@ -13,17 +13,26 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from tests.e2e.harness import EVERY_SECOND, Refused, Sandbox, is_alive, wait_for
+from tests.e2e.harness import (
+    EVERY_SECOND,
+    NEW_GROUP,
+    Refused,
+    Sandbox,
+    is_alive,
+    wait_for,
+)
 
+# This locks its stdin, or fails at once. macOS has no flock(1).
+LOCK = f"{sys.executable} -IS -c 'from fcntl import *; flock(0, LOCK_EX | LOCK_NB)'"
 # A run's processes share its job's lock, so a second live run finds it taken.
-WITNESS = """
+WITNESS = f"""
 echo "run $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID $BOSS_SCHED_SLOT" >> witness
 exec 9> "$BOSS_SCHED_JOB_ID.lock"
-flock -n 9 || echo "overlap $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID" >> witness
+{LOCK} <&9 || echo "overlap $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID" >> witness
 """
-GROUP_WITNESS = """
+GROUP_WITNESS = f"""
 exec 8> group.lock
-flock -n 8 || echo "overlap $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID" >> witness
+{LOCK} <&8 || echo "overlap $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID" >> witness
 sleep 0.3
 """
 # It passes one time in three, and otherwise hangs, so that a kill finds it live.
@@ -43,7 +52,7 @@ SCHEDULED = {
     "grouped-1": GROUP_WITNESS,
     "grouped-2": GROUP_WITNESS,
     "paused": "true",
-    "regrouped": "timeout 9999 sleep 9999; true",
+    "regrouped": f"{NEW_GROUP} sleep 9999; true",
     "leaderless": "trap '' TERM; sleep 9999 & sleep 0.1",
 }
 # Each with its leader. The slow one is still live when more successes come.

@@ -10,12 +10,16 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.e2e.harness import EVERY_SECOND, EXECUTABLE, in_seconds, is_alive, wait_for
+from tests.e2e.harness import (
+    EVERY_SECOND,
+    EXECUTABLE,
+    NEW_GROUP,
+    SETSID,
+    in_seconds,
+    is_alive,
+    wait_for,
+)
 
-_SETSID = "import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])"
-SETSID = f"{sys.executable} -c '{_SETSID}'"
-# As GNU timeout does, and a shell with job control.
-NEW_GROUP = SETSID.replace("setsid", "setpgrp")
 SLEEPER = "sh -c 'echo $$ > pid; exec sleep 999'"
 
 
@@ -304,7 +308,7 @@ def test_a_run_is_its_whole_session(daemon, ending):
 
 
 def test_a_crash_leaves_no_check_behind(daemon):
-    check = ["sh", "-c", f"[ -e pid ] || {NEW_GROUP} {SLEEPER}"]
+    check = ["sh", "-c", f"[ -e pid ] || {NEW_GROUP} {SLEEPER}; true"]
     daemon.add(schedule=in_seconds(0), wait_for=check)
     pid = daemon.pid_from("pid")
     daemon.kill()

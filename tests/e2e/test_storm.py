@@ -1,13 +1,10 @@
 """A short kill storm, and proof that a storm notices a broken daemon."""
 
-import shutil
 import sys
 
 import pytest
 
 from tests.e2e.storm import Storm
-
-pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="needs flock(1)")
 
 
 def test_a_few_kills_break_no_promise(sandbox):
