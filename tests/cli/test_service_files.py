@@ -122,7 +122,9 @@ def test_systemd_finds_no_fault_in_the_unit(systemd):
 def test_systemd_reads_awkward_text_unchanged(systemd):
     name, service = SYSTEMD.file.name, awkward_service(Path.home())
     dump = systemd("/lib/systemd/systemd", "--test", "--user", f"--unit={name}").stdout
-    unit = dump.partition(f"-> Unit {name}:")[2].partition("-> Unit ")[0]
+    # The arrow before each unit is "->" or "→", by systemd's version and the locale.
+    units = re.split(r"(?m)^\s*(?:->|→) Unit ", dump)
+    [unit] = [each for each in units if each.startswith(f"{name}:")]
     parsed = dict(re.findall(r"^\s*([\w ]+): (.*)", unit, re.MULTILINE))
     assert parsed["Environment"] == f"PATH={service.path}"
     assert parsed["StandardOutputFileToAppend"] == service.log
