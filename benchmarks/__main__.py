@@ -49,6 +49,8 @@ def main():
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
     if not 0 < args.effort <= 1:
         parser.error("the effort must be above 0 and at most 1")
+    if sys.platform != "linux":
+        parser.error("the benchmarks need Linux, for /proc and GNU date")
 
     print(f"measuring {EXECUTABLE}", file=sys.stderr)
     setting, rows = report.setting(), []

@@ -36,14 +36,14 @@ def at_seconds(seconds):
 
 
 def job(number, **fields):
-    """By default it runs /bin/true, and is not due for months."""
+    """By default it runs true(1), and is not due for months."""
     month = (datetime.now(UTC).month + 5) % 12 + 1
     day = number // 1440 % 28 + 1  # Two jobs with one schedule would draw a warning.
     return {
         "id": f"job-{number}",
         "name": f"Job {number}",
         "schedule": cron(f"{number % 60} {number // 60 % 24} {day} {month} *"),
-        "command": ["/bin/true"],
+        "command": ["/usr/bin/true"],
     } | fields
 
 
