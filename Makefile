@@ -15,7 +15,7 @@ BIN := $(VENV)/bin
 BENCH_BIN := build/bench/venv/bin
 
 .PHONY: run test simulate storm bench lint lint-workflows dist test-dist
-.PHONY: test-lowest test-service cross-compile
+.PHONY: test-lowest test-mac-layout test-service cross-compile
 
 run: $(VENV)/.run
 	exec $(BIN)/boss-sched daemon
@@ -27,6 +27,15 @@ test-lowest:
 	mkdir -p build
 	$(NEW_PYTHON) .ci/lowest.py > build/lowest.txt
 	PIP_CONSTRAINT=build/lowest.txt $(MAKE) test VENV=build/lowest
+
+# The importers' tests, and each file that names a shell, a program's path or nice.
+# Those of the service manager would change the real service.
+MAC_TESTS = tests/cli/importers $(shell grep -rlE '/bin/|"(sh|bash|zsh|env|nice)[" ]' \
+    --include='test_*.py' --exclude-dir=importers --exclude-dir=service_manager tests)
+
+# This one needs Linux and root. It runs two files at a time.
+test-mac-layout: $(VENV)/.test
+	echo $(sort $(MAC_TESTS)) | .ci/mac-layout xargs -n 1 -P 2 $(BIN)/pytest -qq
 
 # This one installs, loads and removes your real service.
 test-service: $(VENV)/.test

@@ -53,3 +53,29 @@ def test_the_lowest_versions_are_the_declared_ones(
     (tmp_path / "pyproject.toml").write_text(f"project.dependencies = {dependencies}")
     result = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert (result.returncode, result.stdout + result.stderr) == (code, output)
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_the_mac_layout_gets_new_tests_but_none_of_the_real_service(tmp_path):
+    (tmp_path / "pyproject.toml").touch()
+    for name, text in [
+        ("test_path.py", '"/bin/true"'),
+        ("e2e/test_shell.py", '["sh", "-c"]'),
+        ("test_plain.py", '"show"'),
+        ("service_manager/test_service.py", '"/bin/sh"'),
+    ]:
+        file = tmp_path / "tests" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    plan = subprocess.check_output(
+        ["make", "-n", "-f", ROOT / "Makefile", "test-mac-layout"],
+        cwd=tmp_path,
+        env={"PATH": os.environ["PATH"], "PYTHON": sys.executable},
+        text=True,
+    )
+    chosen = [word for word in plan.split() if word.startswith("tests/")]
+    assert chosen == [
+        "tests/cli/importers",
+        "tests/e2e/test_shell.py",
+        "tests/test_path.py",
+    ]
