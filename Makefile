@@ -28,9 +28,10 @@ test-lowest:
 	$(NEW_PYTHON) .ci/lowest.py > build/lowest.txt
 	PIP_CONSTRAINT=build/lowest.txt $(MAKE) test VENV=build/lowest
 
-# The importers' tests, and each file that names a shell, a program's path or nice.
-# Those of the service manager would change the real service.
-MAC_TESTS = tests/cli/importers $(shell grep -rlE '/bin/|"(sh|bash|zsh|env|nice)[" ]' \
+# The importers, the storm, and each file that names a shell, a program's path or nice.
+# The tests of the service manager would change the real service.
+MAC_TESTS = tests/cli/importers tests/e2e/test_storm.py \
+    $(shell grep -rlE '/bin/|"(sh|bash|zsh|env|nice)[" ]' \
     --include='test_*.py' --exclude-dir=importers --exclude-dir=service_manager tests)
 
 # This one needs Linux and root. It runs two files at a time.

@@ -5,6 +5,7 @@ python -m tests.e2e.storm KILLS [SEED]
 
 import json
 import random
+import shutil
 import sys
 import tempfile
 import threading
@@ -22,8 +23,10 @@ from tests.e2e.harness import (
     wait_for,
 )
 
-# This locks its stdin, or fails at once. macOS has no flock(1).
-LOCK = f"{sys.executable} -IS -c 'from fcntl import *; flock(0, LOCK_EX | LOCK_NB)'"
+# This locks its stdin, or fails at once. macOS has no flock(1), and Python's slower
+# start makes for a thinner storm.
+_LOCK = f"{sys.executable} -IS -c 'from fcntl import *; flock(0, LOCK_EX | LOCK_NB)'"
+LOCK = "flock -n 0" if shutil.which("flock") else _LOCK
 # A run's processes share its job's lock, so a second live run finds it taken.
 WITNESS = f"""
 echo "run $BOSS_SCHED_JOB_ID $BOSS_SCHED_RUN_ID $BOSS_SCHED_SLOT" >> witness
