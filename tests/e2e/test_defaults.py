@@ -14,6 +14,7 @@ from tests.e2e.harness import HOURLY, Sandbox, says
 FIELDS = ("max_lateness_seconds", "timeout_seconds", "max_consecutive_failures")
 UNLIMITED = 2**31 - 1
 SAFE, BOOT, STRICT = (UNLIMITED, 86_400, 0), (UNLIMITED, UNLIMITED, 0), (3600, 600, 5)
+NO_TIMEOUT = BOOT  # An agent or a timer that had none.
 BY_HAND = {"schedule": {"kind": "never"}}
 AT_BOOT = BY_HAND | {"at_boot": True}
 
@@ -116,9 +117,9 @@ def agent(**keys):
         ("crontab", "30 2 * * * true\n", "", SAFE),
         ("crontab", "CRON_TZ=Asia/Tokyo\n30 2 * * * true\n", "", SAFE),
         ("crontab", "@reboot true\n", "", BOOT),
-        ("a.plist", agent(StartInterval=600, RunAtLoad=True), "", SAFE),
+        ("a.plist", agent(StartInterval=600, RunAtLoad=True), "", NO_TIMEOUT),
         ("a.plist", agent(RunAtLoad=True), "", BOOT),
-        ("a.timer", "[Timer]\nOnCalendar=daily UTC", "", SAFE),
+        ("a.timer", "[Timer]\nOnCalendar=daily UTC", "", NO_TIMEOUT),
         ("a.timer", "[Timer]\nOnBootSec=0", "", BOOT),
         ("a.timer", "[Timer]\nOnBootSec=0", "RuntimeMaxSec=5", (UNLIMITED, 5, 0)),
     ],
