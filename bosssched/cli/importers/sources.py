@@ -11,7 +11,7 @@ from pathlib import Path
 from bosssched.cli.importers.batch import Batch, PassedOver
 from bosssched.cli.importers.crontab import Crontab
 from bosssched.cli.importers.launchd import import_agent
-from bosssched.cli.importers.listing import output_of
+from bosssched.cli.importers.listing import ask
 from bosssched.cli.importers.systemd.timer import (
     enabled_timers,
     import_timer,
@@ -20,6 +20,7 @@ from bosssched.cli.importers.systemd.timer import (
 from bosssched.cli.importers.systemd.unit import user_directories
 from bosssched.cli.inputs import name_of, read_bytes
 from bosssched.cli.service_files import MANAGERS
+from bosssched.errors import SchedulerError
 
 _PLIST = re.compile(rb"bplist|(\xef\xbb\xbf)?\s*<")
 _UNIT = re.compile(rb"^\[(Timer|Service)\]", re.MULTILINE)
@@ -38,8 +39,7 @@ def import_files(batch: Batch, names: list[str], system: bool) -> None:
 
 def import_own(batch: Batch) -> None:
     with batch.reading("your crontab"):
-        table = output_of("crontab", "-l")
-        Crontab(batch, "your crontab").read(table, is_installed=True)
+        Crontab(batch, "your crontab").read(_own_crontab(), is_installed=True)
     _import_own_agents(batch)
     _import_own_timers(batch)
 
@@ -74,12 +74,20 @@ def _import_file(batch: Batch, name: str, system: bool) -> None:
         Crontab(batch, name_of(name), system).read(data)
 
 
+def _own_crontab() -> bytes:
+    done = ask("crontab", "-l")
+    complaint = os.fsdecode(done.stderr).strip()
+    if done.returncode and "no crontab" not in complaint:
+        raise SchedulerError(f"'crontab -l' failed: {complaint}")
+    return done.stdout
+
+
 def _import_own_agents(batch: Batch) -> None:
     ours = MANAGERS["launchd"].file
     files = sorted(ours.parent.glob("*.plist"))
     if not files:
         return
-    listing = output_of("launchctl", "print-disabled", f"gui/{os.getuid()}")
+    listing = ask("launchctl", "print-disabled", f"gui/{os.getuid()}").stdout
     disabled = set(re.findall(r'"(.+)" => (?:disabled|true)', os.fsdecode(listing)))
     for file in files:
         with batch.reading(str(file)):

@@ -5,6 +5,7 @@ job and one command can write them for the next.
 """
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,16 +46,20 @@ def reading(script: Script, names: list[str]) -> list[str]:
 def survey(job: Draft, names: list[str]) -> dict[str, bool]:
     """Which variables the files set today, and whether each has quotes inside it."""
     has_quotes = {}
+    for file, number, line in _lines_of(names):
+        if found := _VARIABLE.match(line):
+            has_quotes[found[1].decode()] = bool(re.search(rb"[\\'\"]", found[3]))
+        if _NOT_READ_RIGHT.match(line):
+            job.remark(
+                f"line {number} of {file} is not read as systemd reads it: "
+                "write NAME='value', on one line"
+            )
+    return has_quotes
+
+
+def _lines_of(names: list[str]) -> Iterator[tuple[Path, int, bytes]]:
     for pattern in (Path(name.removeprefix("-")) for name in names):
         with suppress(OSError, ValueError):
             for file in sorted(filter(Path.is_file, pattern.parent.glob(pattern.name))):
                 for number, line in enumerate(file.read_bytes().split(b"\n"), 1):
-                    if found := _VARIABLE.match(line):
-                        inside = re.search(rb"[\\'\"]", found[3])
-                        has_quotes[found[1].decode()] = bool(inside)
-                    if _NOT_READ_RIGHT.match(line):
-                        job.remark(
-                            f"line {number} of {file} is not read as systemd reads it: "
-                            "write NAME='value', on one line"
-                        )
-    return has_quotes
+                    yield file, number, line

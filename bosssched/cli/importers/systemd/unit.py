@@ -13,7 +13,7 @@ from pathlib import Path
 from attrs import define
 
 from bosssched.cli.importers.batch import Draft
-from bosssched.cli.importers.listing import output_of
+from bosssched.cli.importers.listing import ask
 from bosssched.cli.importers.timer_retirement import DROP_IN, template_of
 from bosssched.cli.inputs import read_bytes
 from bosssched.text import UNLIMITED, quoted
@@ -250,7 +250,7 @@ def unescaped(name: str) -> str:
 
 def _state_directory() -> str:
     """Before version 254, systemd kept a user's state among the configuration."""
-    version = re.match(rb"systemd (\d+)", output_of("systemctl", "--version"))
+    version = re.match(rb"systemd (\d+)", ask("systemctl", "--version").stdout)
     if version and int(version[1]) < 254:
         return _xdg("CONFIG_HOME", ".config")
     return _xdg("STATE_HOME", ".local/state")
