@@ -157,7 +157,7 @@ class Crontab:
         shell, script = self._env["SHELL"] or "/bin/sh", self._script(command, job)
         # A job at boot has no timeout and no next slot, so it can wait for a server.
         argv = shell_argv(shell, script, may_start_a_server=at_boot)
-        if may_hide_a_failure(shell, script):
+        if may_hide_a_failure(shell, argv[-1]):
             job.remark(
                 "dash reads '&>' as '&', and hides a failure; write '>FILE 2>&1'"
             )

@@ -43,13 +43,12 @@ def shell_argv(shell: str, command: str, may_start_a_server: bool = False) -> li
     return ["/bin/sh", "-c", _WAIT_FOR_ALL, "sh", *argv] if escapes else argv
 
 
-def may_hide_a_failure(shell: str, command: str) -> bool:
-    """Whether an ``&>`` is left whose work dash would run with its exit code unseen."""
-    if os.path.basename(shell) in ("sh", "dash"):
-        *_, script = shell_argv(shell, command)
-        if "&>" in bare(script) and not script.endswith(_WAIT_IF_ANY):
-            return True
-    return bool(re.search(r"\bsh\s+-\w*c\s.*&>", command))
+def may_hide_a_failure(shell: str, script: str) -> bool:
+    """Whether the *script* of ``shell_argv`` has an ``&>`` that dash leaves unseen."""
+    may_be_dash = os.path.basename(shell) in ("sh", "dash")
+    if may_be_dash and "&>" in bare(script) and not script.endswith(_WAIT_IF_ANY):
+        return True
+    return bool(re.search(r"\bsh\s+-\w*c\s.*&>", script))
 
 
 def _with_portable_redirections(command: str) -> str:

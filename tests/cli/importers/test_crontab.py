@@ -170,6 +170,7 @@ def test_what_may_surprise_is_pointed_out(text, about):
         "@daily a & b",
         "@daily a &>log",
         "@daily a > b &>log",
+        "@daily sh -c 'a' &>log",
         "@daily bash -c 'a &>log'",
         "SHELL=/bin/bash\n@daily a &>log",
     ],
