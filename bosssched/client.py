@@ -51,7 +51,7 @@ class Client:
     ) -> Any:
         """Return the result of a request, or raise its error.
 
-        *on_event* gets the events that ``watch`` and ``follow`` send.
+        *on_event* gets the events that ``watch``, ``restart`` and ``follow`` send.
         """
         for message in self._exchange({"cmd": cmd, **fields}):
             if "ok" not in message:
@@ -66,8 +66,8 @@ class Client:
         raise _unknown("the daemon hung up without an answer")
 
     def _exchange(self, request: dict[str, object]) -> Iterator[dict[str, Any]]:
-        endless = (
-            request["cmd"] == "watch" or request.get("wait") or request.get("follow")
+        endless = request["cmd"] in ("watch", "restart") or (
+            request.get("wait") or request.get("follow")
         )
         try:
             text = json.dumps(request, ensure_ascii=False, separators=(",", ":"))
@@ -106,7 +106,7 @@ class Client:
                 if isinstance(error, PermissionError):
                     message = f"cannot reach {self.home.socket}: {error.strerror}"
                     raise SchedulerError(message, "unreachable") from None
-                pid, has_listened = self._daemon()
+                pid, has_listened = daemon_of(self.home)
                 # Linux says that a backlog is full. macOS refuses, as with no daemon.
                 is_full = isinstance(error, BlockingIOError) or (
                     pid is not None and isinstance(error, ConnectionRefusedError)
@@ -120,24 +120,10 @@ class Client:
                 raise self._not_running() if pid is None else self._no_socket(pid)
             time.sleep(0.02)
 
-    def _daemon(self) -> tuple[int | None, bool]:
-        """The pid of the home's daemon, if it lives, and whether it made its socket.
-
-        The daemon ends the line in its lock file once it is listening.
-        """
-        try:
-            with open(self.home.lock, "rb") as file:
-                text = file.read()
-            if _has_open(pid := int(text), self.home.lock):
-                return pid, text.endswith(b"\n")
-        except (OSError, ValueError, OverflowError):
-            pass
-        return None, False
-
     def _not_running(self) -> NotRunning:
         return NotRunning(
             f"the daemon is not running in {self.home.path}; start it with "
-            f"'{self.cli} daemon', or for good with '{self.cli} install-agent'. "
+            f"'{self.cli} daemon', or for good with '{self.cli} install-agent | sh'. "
             f"If you have done that, '{self.cli} doctor' says what is wrong"
         )
 
@@ -150,6 +136,21 @@ class Client:
 
     def _no_answer(self) -> str:
         return f"the daemon did not answer in {self.timeout:g} s"
+
+
+def daemon_of(home: Home) -> tuple[int | None, bool]:
+    """The pid of the home's daemon, if it lives, and whether it made its socket.
+
+    The daemon ends the line in its lock file once it is listening.
+    """
+    try:
+        with open(home.lock, "rb") as file:
+            text = file.read()
+        if _has_open(pid := int(text), home.lock):
+            return pid, text.endswith(b"\n")
+    except (OSError, ValueError, OverflowError):
+        pass
+    return None, False
 
 
 def _has_open(pid: int, path: str) -> bool:

@@ -45,6 +45,7 @@ if __name__ == "__main__":
     os.set_inheritable(int(os.environ["_BOSS_SCHED_TREE_LOCK"]), False)
     if lifeline := os.environ.get("_BOSS_SCHED_LIFELINE"):
         die_with_launcher(int(lifeline))
+        sys.has_launcher_as_parent = True  # type: ignore[attr-defined]
     restore_environment()
 
     from bosssched.cli.main import main

@@ -48,6 +48,7 @@
 
 #define SCRATCH ".scratch"
 #define TREE_PREFIX "tree-"
+#define RESTART 75 /* The exit code of a daemon that asks its parent to start afresh. */
 
 /* Linked in, not appended, so that it survives strip and codesign. */
 __asm__(READ_ONLY_SECTION "\n"
@@ -357,8 +358,9 @@ static void forward(int number)
  * path and signature. Our path stays the same through updates, and a tree's does not.
  *
  * This returns only in a child. We pass signals on to it, and end as it ends. If
- * we are killed, a pipe that we hold closes, and entry.py kills the child. */
-static void stay_as_parent(void)
+ * we are killed, a pipe that we hold closes, and entry.py kills the child. At a
+ * restart it is we who become the file at *path*, so that its grants count. */
+static void stay_as_parent(const char *path, char **argv, char **given, int lock)
 {
     static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     int lifeline[2], status;
@@ -375,12 +377,21 @@ static void stay_as_parent(void)
         return;
     }
 
-    for (size_t index = 0; index < sizeof forwarded / sizeof *forwarded; index++)
-        signal(forwarded[index], forward);
+    enum { count = sizeof forwarded / sizeof *forwarded };
+    void (*handlers[count])(int);
+    for (size_t index = 0; index < count; index++)
+        handlers[index] = signal(forwarded[index], forward);
     sigprocmask(SIG_UNBLOCK, &all, NULL);
     while (waitpid(child, &status, 0) < 0)
         if (errno != EINTR)
             err(1, "cannot wait for the daemon");
+    if (WIFEXITED(status) && WEXITSTATUS(status) == RESTART) {
+        close(lock), close(lifeline[0]), close(lifeline[1]);
+        for (size_t index = 0; index < count; index++)
+            signal(forwarded[index], handlers[index]);
+        execve(path, argv, given);
+        err(1, "cannot run %s", path);
+    }
     if (WIFEXITED(status))
         _exit(WEXITSTATUS(status));
     signal(WTERMSIG(status), SIG_DFL);
@@ -396,15 +407,16 @@ int main(int argc, char **argv)
     int lock = claim(tree);
     umask(callers_umask);
 
+    char *path = own_path(), **given = environ;
     save_environment();
-    setenv("_BOSS_SCHED_LAUNCHER", own_path(), true);
+    setenv("_BOSS_SCHED_LAUNCHER", path, true);
     setenv("_BOSS_SCHED_TREE_LOCK", formatted("%d", lock), true);
     /* Our caller may be a PyInstaller program too. */
     setenv("PYINSTALLER_RESET_ENVIRONMENT", "1", true);
     /* The bootloader needs libz before it has set this itself. */
     setenv("LD_LIBRARY_PATH", formatted("%s/_internal", tree), true);
     if (STAYS_AS_PARENT && may_be_the_daemon(argc, argv))
-        stay_as_parent();
+        stay_as_parent(path, argv, given, lock);
     argv[0] = formatted("%s/boss-sched", tree);
     execv(argv[0], argv);
     err(1, "cannot run %s (remove its directory to unpack it afresh, or set "

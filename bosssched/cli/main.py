@@ -54,6 +54,7 @@ GROUPS = {
         "uninstall-agent": ("service", "UninstallAgent", "undo that"),
         "print-agent": ("service", "PrintAgent", "print the service's file"),
         "daemon": ("overview", "Daemon", "run the scheduler in the foreground"),
+        "restart": ("restart", "Restart", "put an update into effect, between runs"),
         "status": ("overview", "Status", "whether the daemon runs, and how it does"),
         "notify": ("notify", "Notify", "choose how you are told of trouble"),
         "completions": ("completions", "Completions", "Tab completion for a shell"),

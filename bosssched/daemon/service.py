@@ -24,6 +24,7 @@ from bosssched.daemon.control.handlers import Handlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.listener import Listener
 from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.damage import forget_damage, tell_of_damage
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
@@ -31,9 +32,11 @@ from bosssched.daemon.log import LogWriter, line, log_event
 from bosssched.daemon.process.runner import Runner
 from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signals
 from bosssched.daemon.store import ThreadedStore
+from bosssched.daemon.successor import become
 from bosssched.daemon.threads import NoThread
 from bosssched.errors import SchedulerError, UnreadableState
 from bosssched.home import Home
+from bosssched.lookup import own_executable
 from bosssched.model.requests import Request, Watch
 from bosssched.scheduler.engine import Engine
 from bosssched.store.files import FileStore
@@ -84,6 +87,7 @@ class Daemon(MultiService):
     _runner: Runner
     _engine: Engine
     _listener: Listener
+    _jobs_umask: int
 
     def __init__(self, reactor: Any, home: Home, lock: HomeLock | None = None) -> None:
         super().__init__()
@@ -92,6 +96,8 @@ class Daemon(MultiService):
         self._early_lock = lock
         self._contents: Contents | None = None  # state.json, from claim to start.
         self._exit_code = 0
+        self._executable = own_executable()  # twistd may yet change the directory.
+        self._successor: str | None = None  # What to become, in place of an exit.
         self._mending_error: str | None = None  # The one that was logged last.
 
     def claim_home(self) -> Contents:
@@ -109,12 +115,12 @@ class Daemon(MultiService):
     def startService(self) -> None:
         hold_signals()
         contents = self.claim_home()
-        jobs_umask = os.umask(0o077)
+        self._jobs_umask = os.umask(0o077)
         # No step of the wall clock may move a timer, and a reactor has no setting
         # for its clock.
         self.reactor.seconds = seconds_awake
         with self._exiting_if_refused():
-            self._assemble(contents, jobs_umask)
+            self._assemble(contents)
             self._contents = None
             self._make_live_directory()
             self._listener.startService()
@@ -126,12 +132,13 @@ class Daemon(MultiService):
     def stopService(self) -> Deferred[None]:
         return Deferred.fromCoroutine(self._stop())
 
-    def _assemble(self, contents: Contents, jobs_umask: int) -> None:
+    def _assemble(self, contents: Contents) -> None:
         reactor, home = self.reactor, self.home
         clock, descriptors = SystemClock(reactor), Descriptors()
         files = FileStore(home, contents, _warn, self._lock.has_home)
         store = ThreadedStore(reactor, files)
-        self._runner = runner = Runner(reactor, home.pids, descriptors, jobs_umask)
+        runner = Runner(reactor, home.pids, descriptors, self._jobs_umask)
+        self._runner = runner
         self._engine = engine = Engine(
             contents.snapshot(),
             clock,
@@ -144,7 +151,8 @@ class Daemon(MultiService):
         engine.events.listeners.append(log_event)
         engine.ticks.listeners.append(lambda _: self._guard_home())
         history = HistoryHandlers(engine, store)
-        handlers = Handlers(engine, history, home.path, runner.path)
+        restart = RestartHandler(engine, self._executable, self._restart)
+        handlers = Handlers(engine, history, restart, home.path, runner.path)
         engine_service = EngineService(engine)
 
         async def answer(request: Request, caller: Caller) -> object:
@@ -198,9 +206,21 @@ class Daemon(MultiService):
             self.reactor.stop()
             self._exit_code = exit_code
 
+    def _restart(self, executable: str) -> None:
+        _log.info("restarting as {executable}", executable=executable)
+        self._successor = executable
+        self._quit(0)
+
     def _exit(self) -> None:
-        ignore_signals()
         self.log.stop()
+        if self._successor:
+            argv = [self._successor, "--home", self.home.path, "daemon"]
+            try:
+                become(argv, self._runner.given, self._jobs_umask, self.log.descriptor)
+            except OSError as error:
+                self.log.write_refusal(_cause_of(error), self.home.log)
+                self._exit_code = 1
+        ignore_signals()
         if self._exit_code:
             os._exit(self._exit_code)  # twist and twistd can't pass a code on.
 

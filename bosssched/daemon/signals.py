@@ -14,6 +14,7 @@ _STOPPING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 # These are the stopping signals that have come. They are noted at once, because the
 # end of a child that was signalled with us may be seen before the stop begins.
 told_to_stop: set[int] = set()
+_ignored_at_first: set[int] = set()
 
 
 def hold_signals() -> None:
@@ -38,11 +39,20 @@ def handle_signals(stop: Callable[[], None]) -> None:
         told_to_stop.add(number)
         stop()
 
+    for number in signal.valid_signals() - _RESTORED:
+        if signal.getsignal(number) is signal.SIG_IGN:
+            _ignored_at_first.add(number)
+            signal.signal(number, lambda *_: None)
     if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, on_signal)
     signal.signal(signal.SIGTERM, on_signal)
     signal.signal(signal.SIGINT, on_signal)
-    for number in signal.valid_signals() - _RESTORED:
-        if signal.getsignal(number) is signal.SIG_IGN:
-            signal.signal(number, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def restore_signals() -> bool:
+    """Prepare for an exec. Return False if we have been told to stop instead."""
+    hold_signals()
+    for number in _ignored_at_first:
+        signal.signal(number, signal.SIG_IGN)
+    return not told_to_stop

@@ -55,9 +55,6 @@ def makeService(options: Options) -> IService:
     will_detach = not (runner["nodaemon"] or runner["debug"])
     if will_detach:
         daemon.claim_home()  # After the fork, every refusal would be a bare exit 1.
-    if runner["logfile"] or runner["syslog"]:
-        return daemon
-    if will_detach:
         appending = os.O_WRONLY | os.O_APPEND | os.O_CREAT
         daemon.log.descriptor = os.open(daemon.home.log, appending, 0o600)
-    return _WithOurLog(daemon)
+    return daemon if runner["logfile"] or runner["syslog"] else _WithOurLog(daemon)

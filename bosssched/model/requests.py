@@ -210,5 +210,10 @@ class Report(Request):
     since: Instant | None = None
 
 
+class Restart(Request):
+    cmd = "restart"
+    now: bool = False
+
+
 class Watch(Request):
     cmd = "watch"

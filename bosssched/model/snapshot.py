@@ -81,6 +81,13 @@ class Snapshot:
             raise SchedulerError(message, "no_such_job")
         return self.jobs[job_id]
 
+    def live_runs(self) -> dict[str, str]:
+        """The job of each run that is live, or whose hook is, by the run's id."""
+        jobs = self.jobs.values()
+        runs = {job.state.running.run_id: job.id for job in jobs if job.state.running}
+        runs |= {key: each.job_id for key, each in self.removed_runs.items()}
+        return runs | {key: hook.job_id for key, hook in self.hooks.items()}
+
     def pause_of(self, job: Job) -> Pause | None:
         """The job's pause and the home's, as one."""
         own, home = job.state.paused, self.home.paused

@@ -79,6 +79,7 @@ class Engine:
     *snapshot* is the state as of the last commit, and *store_error* says why the
     last round failed, if it did. *events* tells what has been committed. *ticks*
     lets other periodic work share the timer, and so cost no wakeup of its own.
+    *lulls* tells when the last round that was asked for has ended.
     """
 
     def __init__(
@@ -97,6 +98,7 @@ class Engine:
         self.store_error: str | None = None
         self.events: Broadcast[Event] = Broadcast()
         self.ticks: Broadcast[None] = Broadcast()
+        self.lulls: Broadcast[None] = Broadcast()
         self.clock, self.store, self.runner, self.cli = clock, store, runner, cli
         self.zone: str | None = None  # The machine's zone, as last committed.
         self.started_at = clock.wall()
@@ -135,11 +137,21 @@ class Engine:
             self._time.note_wake()
         self._ask_for_round()
 
-    async def stop(self) -> None:
-        """End every process, and save what can be saved."""
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether a stop now would cut nothing short. A check is simply made again."""
+        is_busy = self.snapshot.live_runs() or self.notifier.is_calling
+        return self._idle is None and not is_busy
+
+    def start_no_more(self) -> None:
+        """Leave all that comes due from now on to the next daemon."""
         self._is_stopping = self.notifier.is_stopping = True
         if self._timer and self._timer.active():
             self._timer.cancel()
+
+    async def stop(self) -> None:
+        """End every process, and save what can be saved."""
+        self.start_no_more()
         self.processes.stop_all()
         await self._when_idle()
         await self.processes.stop_all()  # The first round may have found some more.
@@ -331,6 +343,7 @@ class Engine:
         waiters, self._idle = self._idle or [], None
         for waiter in waiters:
             waiter.callback(None)
+        self.lulls.send(None)
 
     def _when_idle(self) -> Deferred[None]:
         if self._idle is None:

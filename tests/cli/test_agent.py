@@ -53,6 +53,27 @@ def test_install_writes_what_print_shows_and_tells_how_to_load_it():
     assert all(command in output for command in manager.load_commands)
 
 
+def on_a_terminal(monkeypatch, capsys, command):
+    monkeypatch.setattr(sys, "argv", [str(SCRIPT)])
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    parse([command]).run()
+    return capsys.readouterr().out
+
+
+def test_a_person_gets_commands_to_paste_and_the_runs_that_they_would_cut(
+    monkeypatch, capsys
+):
+    manager = native_manager()
+    monkeypatch.setattr(service, "live_runs", lambda home: "run r1 of 'backup'")
+    for command, advice in [
+        ("install-agent", manager.load_commands),
+        ("uninstall-agent", manager.unload_commands),
+    ]:
+        said = on_a_terminal(monkeypatch, capsys, command)
+        assert "".join(f"\n  {line}" for line in advice) in said
+        assert " run r1 of 'backup'." in said
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_sudo_leaves_no_file_of_roots_in_a_users_home(user):
     os.chown(user, 1, 1)
@@ -139,12 +160,13 @@ def test_a_file_that_cannot_be_written_is_named_and_leaves_no_draft():
     assert not list(file.parent.glob("*.tmp"))
 
 
-def test_uninstall_keeps_the_home_and_can_be_repeated(user):
+def test_uninstall_keeps_the_home_and_can_be_repeated(user, monkeypatch, capsys):
     run("install-agent")
     assert json.loads(run("--json", "uninstall-agent"))["removed"] is True
     assert os.listdir(native_manager().file.parent) == []
     assert (user / ".boss/scheduler/daemon.log").exists()
-    assert run("uninstall-agent").startswith("Nothing to remove")
+    said = on_a_terminal(monkeypatch, capsys, "uninstall-agent")
+    assert said.startswith("Nothing to remove") and said.count("\n") == 1
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="only systemd makes links")
@@ -161,6 +183,5 @@ def test_uninstall_leaves_no_dangling_link_from_enabling():
 @pytest.mark.parametrize("name", list(MANAGERS))
 def test_install_says_how_to_allow_notices_only_on_a_mac(monkeypatch, capsys, name):
     monkeypatch.setattr(service, "native_manager", lambda: MANAGERS[name])
-    monkeypatch.setattr(sys, "argv", [str(SCRIPT)])
-    parse(["install-agent"]).run()
-    assert ("Script Editor" in capsys.readouterr().out) == (name == "launchd")
+    said = on_a_terminal(monkeypatch, capsys, "install-agent")
+    assert ("Script Editor" in said) == (name == "launchd")

@@ -75,7 +75,7 @@ def test_with_no_service_the_daemon_is_started_by_hand(manager):
     manager.remove()
     assert fixes(SILENCE) == {
         "no_daemon": ["boss-sched daemon"],
-        "service_file": [REINSTALL],
+        "service_file": [f"{REINSTALL} | sh"],
     }
 
 
@@ -108,6 +108,12 @@ def test_the_fix_waits_for_a_daemon_that_ctrl_z_has_stopped(manager):
 def test_an_older_daemon_is_restarted(manager, version, is_old):
     expected = {"old_daemon": manager.load_commands} if is_old else {}
     assert fixes(STATUS | {"version": version}) == expected
+
+
+def test_an_older_daemon_that_would_become_this_executable_is_asked_to(manager):
+    older = STATUS | {"version": "0.0.1", "executable": checkup.current_executable()}
+    assert fixes(older) == {"old_daemon": ["boss-sched restart"]}
+    assert fixes(older | {"executable": "/x"}) == {"old_daemon": manager.load_commands}
 
 
 def test_a_file_of_an_older_version_is_written_again_and_loaded(manager):

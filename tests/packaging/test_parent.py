@@ -82,6 +82,21 @@ def test_the_launcher_dies_as_the_daemon_does(user, daemon):
     assert user.process.wait(30) == -signal.SIGKILL
 
 
+def test_at_a_restart_it_is_the_launcher_that_becomes_the_new_file(user, launcher):
+    installed = shutil.copy(launcher, user.root / "installed")
+    user.start([installed, "daemon"])
+    before = user.run("env | grep -v BOSS_SCHED_RUN_ID | sort")["stdout"]
+    parent = psutil.Process(user.process.pid)
+    descriptors = parent.num_fds()
+    os.rename(shutil.copy(launcher, user.root / "new"), installed)
+    daemon = psutil.Process(user.json("restart")["pid"])
+    assert daemon.pid != user.pid and daemon.parent() == parent
+    assert parent.num_fds() == descriptors
+    assert user.ask("run_now", id="job", wait=True)["stdout"] == before
+    user.kill()
+    wait_for(lambda: not is_alive(daemon.pid))
+
+
 def test_the_exit_code_is_the_daemons_though_the_caller_ignores_children(
     user, launcher
 ):

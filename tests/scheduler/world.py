@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from bosssched.daemon.control.handlers import Handlers
+from bosssched.daemon.control.restart import RestartHandler
 from bosssched.model.codec import decode, encode
 from bosssched.model.instant import SECOND, format_instant, parse_instant
 from bosssched.model.job import Job
@@ -66,10 +67,12 @@ class PatientCaller:
 
 
 class World:
+    executable = "true"
+
     def __init__(self, now=START):
         self.clock = FakeClock(parse_instant(now))
         self.disk, self.machine = Disk(), Machine()
-        self.events, self.warnings = [], []
+        self.events, self.warnings, self.successors = [], [], []
         self._pids = count(1)
         self.boot()
 
@@ -91,7 +94,8 @@ class World:
             cli="boss-sched",
             getpid=lambda: pid,
         )
-        self._handlers = Handlers(self.engine, NoFiles(), "/home", "/bin")
+        restart = RestartHandler(self.engine, self.executable, self.successors.append)
+        self._handlers = Handlers(self.engine, NoFiles(), restart, "/home", "/bin")
         self.engine.events.listeners.append(self.events.append)
         self.engine.start()
         self.advance(0)
@@ -150,10 +154,10 @@ class World:
 
     # Requests.
 
-    def send(self, cmd, **fields):
+    def send(self, cmd, caller=None, **fields):
         async def answer():
             request = read_request(json.dumps({"cmd": cmd, **fields}).encode())
-            return await self._handlers.answer(request, PatientCaller())
+            return await self._handlers.answer(request, caller or PatientCaller())
 
         return Deferred.fromCoroutine(answer())
 

@@ -62,6 +62,23 @@ def test_an_update_is_a_rename_and_a_restart(user):
     assert user.ask("run_now", id="job", wait=True)["status"] == "success"
 
 
+def test_restart_lets_a_run_succeed_and_the_service_keeps_the_daemon(user):
+    user.start_run("sleep 10")
+    user.paste("boss-sched restart")
+    assert [record["status"] for record in user.history()] == ["success"]
+    assert user.log.count(" started in ") == 2
+    assert user.fixes() == {}
+
+
+def test_the_script_lets_a_run_succeed_and_leaves_the_daemon_answering(user):
+    user.start_run("sleep 10")
+    user.paste("boss-sched install-agent | sh")
+    assert user.ask("status")["pid"] != user.pid
+    assert [record["status"] for record in user.history()] == ["success"]
+    user.paste("boss-sched uninstall-agent | sh")
+    assert not user.answers()
+
+
 def test_uninstalling_ends_the_daemon_and_keeps_the_jobs(user):
     run = user.start_run(SLOW_TO_STOP)
     commands = user.follow("uninstall-agent")["commands"]

@@ -1,52 +1,118 @@
 """The commands that write, print and remove the service file.
 
 They never load or stop the service. They print the commands that do, because what
-starts at login is for the user to decide.
+starts at login is for the user to decide. Into a pipe, those commands are a script,
+and what is meant for a person goes to stderr.
 """
 
+import sys
 from argparse import ArgumentParser
 from collections.abc import Iterable
+from contextlib import suppress
 
-from bosssched.cli.command import Command, print_file, print_json
+from bosssched.cli.command import Command, print_file, print_json, write
+from bosssched.cli.live_runs import live_runs
 from bosssched.cli.output.phrases import HOW_TO_ALLOW_NOTICES
-from bosssched.cli.service_files import MANAGERS, install, native_manager, service_for
+from bosssched.cli.service_files import (
+    MANAGERS,
+    current_executable,
+    install,
+    installed,
+    native_manager,
+    script,
+    service_for,
+)
+from bosssched.errors import SchedulerError
+from bosssched.home import Home
+from bosssched.text import printable
 
 
-class InstallAgent(Command):
+class _Piped(Command):
+    """A command whose output a shell may run."""
+
+    def run(self) -> None:
+        self.is_piped = not (self.args.json or sys.stdout.isatty())
+        try:
+            self.change_files()
+        except Exception:
+            if self.is_piped:
+                print_file("exit 1\n")  # A pipeline's exit code is the shell's.
+            raise
+
+    def change_files(self) -> None:
+        raise NotImplementedError
+
+    def print_script(self, commands: Iterable[str], *remarks: str) -> None:
+        write(sys.stderr, printable(_paragraph(*remarks), keep="\n") + "\n")
+        print_file(script.as_script(commands))
+
+    def served_home(self) -> Home:
+        """The home whose daemon the service runs, which may not be ours."""
+        with suppress(SchedulerError):
+            if service := installed():
+                return Home(service.home)
+        return self.home
+
+
+class InstallAgent(_Piped):
     """Write the service file that keeps the daemon running.
 
     It holds this executable's path, the home and your present PATH. Nothing
-    is started: the commands that load the service are printed for you to run.
+    is started: the commands that load the service are printed. Piped to sh,
+    they wait for live runs to end, and leave the daemon answering.
     """
 
-    example = "boss-sched install-agent"
+    example = "boss-sched install-agent | sh"
 
-    def run(self) -> None:
+    def change_files(self) -> None:
         manager = native_manager()
-        commands = [*manager.load_commands, *manager.linger_commands]
+        # These are the homes whose daemons a load of the service stops.
+        homes = {each.path: each for each in (self.home, self.served_home())}.values()
         install(manager, self.home)
+        wrote = f"Wrote {manager.file}"
+        runs = ", ".join(filter(None, map(live_runs, homes)))
+        notices = HOW_TO_ALLOW_NOTICES if manager.name == "launchd" else ""
+        if self.is_piped:
+            lines = script.loading(manager, current_executable(), self.home, homes)
+            waits = runs and f"The script waits for {runs}; Ctrl-C calls it off."
+            self.print_script(lines, wrote, notices, waits)
+            return
+        commands = [*manager.load_commands, *manager.linger_commands]
         self.report(
             {"platform": manager.name, "file": str(manager.file), "commands": commands},
-            f"Wrote {manager.file}\n"
-            "Stop any daemon that you started by hand, then load the service:\n"
-            + _indented(commands)
-            + (f"\n{HOW_TO_ALLOW_NOTICES}" if manager.name == "launchd" else ""),
+            _paragraph(
+                wrote,
+                f"To load the service, run '{self.client.cli} install-agent | sh'.",
+                "Or stop any daemon that you started by hand, and run:",
+                *(f"  {command}" for command in commands),
+                runs and f"Those commands would interrupt {runs}.",
+                notices,
+            ),
         )
 
 
-class UninstallAgent(Command):
+class UninstallAgent(_Piped):
     """Remove the service file.
 
     Jobs and history stay. Nothing is stopped: the commands that stop the
-    service are printed for you to run.
+    service, and with it any live run, are printed for you or for sh to run.
     """
 
-    example = "boss-sched uninstall-agent"
+    example = "boss-sched uninstall-agent | sh"
 
-    def run(self) -> None:
-        manager = native_manager()
+    def change_files(self) -> None:
+        manager, runs = native_manager(), live_runs(self.served_home())
         removed = manager.remove()
         commands = manager.unload_commands if removed else ()
+        said = f"Nothing to remove: there is no {manager.file}"
+        if removed:
+            said = f"Removed {manager.file}"
+        if runs and (removed or self.is_piped):
+            said += f"\nStopping the service interrupts {runs}."
+        if self.is_piped:
+            # The file may have gone at an earlier call, whose commands nobody ran.
+            self.print_script(manager.unload_commands, said)
+            return
         self.report(
             {
                 "platform": manager.name,
@@ -54,9 +120,11 @@ class UninstallAgent(Command):
                 "removed": removed,
                 "commands": commands,
             },
-            f"Removed {manager.file}\nNow stop the service:\n" + _indented(commands)
-            if removed
-            else f"Nothing to remove: there is no {manager.file}",
+            _paragraph(
+                said,
+                "Now stop the service:" if removed else "",
+                *(f"  {command}" for command in commands),
+            ),
         )
 
 
@@ -85,5 +153,5 @@ class PrintAgent(Command):
             print_file(text)
 
 
-def _indented(commands: Iterable[str]) -> str:
-    return "\n".join(f"  {command}" for command in commands)
+def _paragraph(*lines: str) -> str:
+    return "\n".join(filter(None, lines))

@@ -16,6 +16,7 @@ from bosssched.cli.service_files.manager import Manager, Service
 from bosssched.cli.service_files.systemd import Systemd
 from bosssched.errors import SchedulerError
 from bosssched.home import DEFAULT, Home
+from bosssched.lookup import own_executable
 from bosssched.store import durable
 
 MANAGERS = {manager.name: manager for manager in (Launchd(), Systemd())}
@@ -38,17 +39,8 @@ def native_manager() -> Manager:
 
 def current_executable() -> str:
     """The absolute, resolved path of the ``boss-sched`` that is running."""
-    started = os.path.realpath(sys.argv[0])
-    if getattr(sys, "frozen", False) or os.path.basename(started) == "boss-sched":
-        return started
-
-    # Under "python -m bosssched", use the script that was installed with the package.
-    from importlib.metadata import distributions
-
-    for distribution in distributions(name="boss-sched"):
-        for file in distribution.files or ():
-            if file.name == "boss-sched":
-                return os.path.realpath(file.locate())
+    if executable := own_executable():
+        return os.path.realpath(executable)
     raise SchedulerError(
         "this copy has no boss-sched executable for a service to start; "
         "install it with pip, pipx or uv"

@@ -1,7 +1,7 @@
 """Checks the daemon's process and the service that starts it, for ``doctor``.
 
 Most faults here have the same fix, a line that leaves a new daemon running, because
-that works whatever state the old one is in.
+that works whatever state the old one is in. It ends live runs, so those are named.
 """
 
 import os
@@ -12,6 +12,7 @@ from typing import Any
 from bosssched import __version__
 from bosssched.cli.command import is_older
 from bosssched.cli.diagnosis import Finding
+from bosssched.cli.live_runs import live_runs
 from bosssched.cli.service_files import current_executable, installed, native_manager
 from bosssched.client import Client
 from bosssched.errors import NotRunning, SchedulerError
@@ -54,15 +55,13 @@ class ServiceCheck:
 
     def findings(self) -> Iterator[Finding]:
         if complaint := self._complaint_about_daemon():
-            kind, problem = complaint
-            yield Finding(kind, None, problem, self._restart())
+            yield self._finding(*complaint)
         if self._service is None:
-            fix = f"{self._cli} install-agent"
+            fix = f"{self._cli} install-agent | sh"
             yield Finding("service_file", None, self._why_no_service, fix)
             return
         if complaint := self._complaint_about_file():
-            kind, problem = complaint
-            yield Finding(kind, None, problem, self._restart())
+            yield self._finding(*complaint)
         if self._manager.lacks_linger():
             problem = "linger is off, so the service stops when you log out"
             yield Finding("no_linger", None, problem, *self._manager.linger_commands)
@@ -95,6 +94,17 @@ class ServiceCheck:
         if service and service.is_outdated:
             return "old_service_file", "an older version wrote the service file"
         return None
+
+    def _finding(self, kind: str, problem: str) -> Finding:
+        if kind == "old_daemon" and self._would_restart_as_us():
+            return Finding(kind, None, problem, f"{self._cli} restart")
+        if runs := live_runs(self._home):
+            problem += f"; this fix would interrupt {runs}"
+        return Finding(kind, None, problem, self._restart())
+
+    def _would_restart_as_us(self) -> bool:
+        theirs = isinstance(self._answer, dict) and self._answer.get("executable")
+        return bool(theirs and os.path.realpath(theirs) == current_executable())
 
     def _restart(self) -> str:
         """One line that leaves a new daemon running, under the service if any."""

@@ -20,6 +20,7 @@ _DEFAULT_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 class Launchd(Manager):
     name = "launchd"
+    enable_commands = (f"launchctl enable {_TARGET}",)
     unload_commands = (
         f"launchctl bootout {_TARGET} 2>/dev/null || true",
         # bootout returns before the daemon has gone, and bootstrap fails until then.
@@ -64,10 +65,9 @@ class Launchd(Manager):
         return "ProcessType" not in plistlib.loads(content)
 
     @property
-    def load_commands(self) -> list[str]:
+    def start_commands(self) -> list[str]:
         return [
             *self.unload_commands,
-            f"launchctl enable {_TARGET}",
             f"launchctl bootstrap {_DOMAIN} {shlex.quote(str(self.file))}",
         ]
 

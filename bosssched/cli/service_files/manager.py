@@ -59,6 +59,7 @@ class Manager(ABC):
     """
 
     name: str
+    enable_commands: tuple[str, ...]  # They leave a daemon that is running alone.
     unload_commands: tuple[str, ...]
     linger_commands: tuple[str, ...] = ()  # They keep the service after a logout.
 
@@ -85,8 +86,13 @@ class Manager(ABC):
 
     @property
     @abstractmethod
+    def start_commands(self) -> list[str]:
+        """The commands that stop the service's daemon, and start a new one."""
+
+    @property
     def load_commands(self) -> list[str]:
         """The commands that put the file into effect. The last starts a new daemon."""
+        return [*self.enable_commands, *self.start_commands]
 
     @abstractmethod
     def is_running(self) -> bool:

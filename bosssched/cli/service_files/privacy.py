@@ -23,18 +23,18 @@ def privacy_finding(job_id: str, failure: Record | None, cli: str) -> Finding | 
     words = f"{failure.detail} {failure.stdout} {failure.stderr}".lower()
     was_idle = (failure.cpu_seconds or 0) < _IDLE_CPU_SECONDS
     if "operation not permitted" in words:
-        return _disk(job_id, 'it met "Operation not permitted"')
+        return _disk(job_id, 'it met "Operation not permitted"', cli)
     if "no route to host" in words:
         return _network(job_id, cli)
     if failure.status is Status.TIMEOUT and was_idle:
-        return _disk(job_id, "it sat idle, as if at a permission dialog")
+        return _disk(job_id, "it sat idle, as if at a permission dialog", cli)
     return None
 
 
-def _disk(job_id: str, symptom: str) -> Finding:
+def _disk(job_id: str, symptom: str, cli: str) -> Finding:
     problem = (
         f"{symptom}; if it works in a terminal, give Full Disk Access to "
-        f"{_responsible()}, and restart the service; that opens your private files to "
+        f"{_responsible()}, and run '{cli} restart'; that opens your private files to "
         "all that it runs, and an update may undo it"
     )
     return Finding("privacy", job_id, problem, f"open '{_DISK_PANE}'")

@@ -52,6 +52,7 @@ LogLevelMax=notice
 
 class Systemd(Manager):
     name = "systemd"
+    enable_commands = (f"{_SYSTEMCTL} daemon-reload", f"{_SYSTEMCTL} enable {_NAME}")
     unload_commands = (
         # By its plain name, a unit that is neither loaded nor on disk is an error.
         f"{_SYSTEMCTL} stop '{_NAME}*'",
@@ -103,12 +104,8 @@ class Systemd(Manager):
         return _HOME_NAME.encode() not in content
 
     @property
-    def load_commands(self) -> list[str]:
-        return [
-            f"{_SYSTEMCTL} daemon-reload",
-            f"{_SYSTEMCTL} enable {_NAME}",
-            f"{_SYSTEMCTL} restart {_NAME}",
-        ]
+    def start_commands(self) -> list[str]:
+        return [f"{_SYSTEMCTL} restart {_NAME}"]
 
     def is_running(self) -> bool:
         # Under su or cron, nothing else tells systemctl where the manager is.

@@ -17,6 +17,7 @@ from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.edit_handlers import EditHandlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers, record_reply
 from bosssched.daemon.control.replies import job_reply, story_of
+from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.control.streams import send_events
 from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model import requests
@@ -40,15 +41,15 @@ from bosssched.text import quoted
 class Handlers:
     _engine: Engine
     _history: HistoryHandlers
+    _restart: RestartHandler
     _home: str
     _path: str  # The PATH that jobs get.
 
     def answer(self, request: requests.Request, caller: Caller) -> Awaitable[object]:
         name = f"do_{request.cmd}"
         edits = EditHandlers(self._engine, self._history)
-        owner = next(
-            each for each in (self, edits, self._history) if hasattr(each, name)
-        )
+        owners = (self, edits, self._history, self._restart)
+        owner = next(each for each in owners if hasattr(each, name))
         answer: Awaitable[object] = getattr(owner, name)(request, caller)
         return answer
 
@@ -59,6 +60,7 @@ class Handlers:
         return {
             "pid": os.getpid(),
             "version": __version__,
+            "executable": self._restart.executable,
             "home": self._home,
             "started_at": format_instant(engine.started_at),
             "jobs": len(snapshot.jobs),

@@ -51,6 +51,7 @@ class Runner:
         self._spawns, self._questions = Pool(reactor, "spawn"), Pool(reactor, "ask")
         environment = Environment(reactor, self._spawns)
         self._spawner = Spawner(reactor, self._spawns, self._pids, environment, umask)
+        self.given = environment.given
         self.path = environment.given.get("PATH", os.defpath)
 
     def reserve_threads(self) -> None:

@@ -46,7 +46,7 @@ class Notifier:
     errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
     # The dialogs that may still be up, oldest first, with the ids of their jobs.
     _dialogs: dict[IProcess, set[str]] = field(init=False, factory=dict)
-    _is_calling: bool = field(init=False, default=False)
+    is_calling: bool = field(init=False, default=False)
     # News that was told looks owed until the note of that is committed.
     _unsaved: int = field(init=False, default=0)
     # After a failed call, the next is put off this long, and until this time awake.
@@ -60,7 +60,7 @@ class Notifier:
     ) -> float:
         """Make the call that is owed, or say at what time awake one may be."""
         setting, awake = snapshot.home.notify, self._time.awake
-        if self._is_calling or setting == OFF or (self._unsaved and not store_error):
+        if self.is_calling or setting == OFF or (self._unsaved and not store_error):
             return math.inf
         if self._tried_with != (setting, self._time.wakes):
             self._tried_with = setting, self._time.wakes
@@ -72,7 +72,7 @@ class Notifier:
             return self._news.ready_at
         if awake < self._retry_at:
             return self._retry_at
-        self._is_calling = True
+        self.is_calling = True
         Deferred.fromCoroutine(self._deliver(setting, message))
         return math.inf
 
@@ -135,7 +135,7 @@ class Notifier:
             longer = min(2 * self._delay, _LONGEST_RETRY_SECONDS)
             self._delay = longer or _FIRST_RETRY_SECONDS
             self._retry_at = self._time.awake + self._delay
-        self._is_calling = False
+        self.is_calling = False
         self._ask_for_round()
 
     def _note_told(self, message: Message) -> None:

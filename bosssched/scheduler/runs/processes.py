@@ -122,6 +122,12 @@ class Processes:
         launch = _short(key, Role.NOTIFIER, command, None, env, seconds)
         return self._start_unstored(launch)
 
+    def start_trial(self, command: Argv) -> IProcess:
+        """Start a check that belongs to no job."""
+        key = self._new_key(Role.CHECK)
+        launch = _short(key, Role.CHECK, command, None, {}, _CHECK_SECONDS)
+        return self._start_unstored(launch)
+
     def stop_all(self) -> Deferred[Any]:
         """Fire when the end of every process has been handed to the engine."""
         live = list(self._live)

@@ -1,0 +1,67 @@
+"""Puts an update into effect without cutting a run short."""
+
+import os
+import time
+from argparse import ArgumentParser
+from typing import Any
+
+from bosssched.cli.command import Command, complain
+from bosssched.cli.live_runs import name_runs
+from bosssched.errors import SchedulerError
+
+# A slow machine's start fits in this, and so does a service's second try.
+_START_SECONDS = 30
+
+
+class Restart(Command):
+    """Restart the daemon as the executable that is installed now.
+
+    It waits for a moment with no live run, and holds no job back meanwhile.
+    Ctrl-C calls it off. If the executable does not work, the daemon carries on.
+    """
+
+    example = "boss-sched restart"
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--now", action="store_true", help="interrupt the live runs, and don't wait"
+        )
+
+    def run(self) -> None:
+        try:
+            old = self.client.request("restart", self._tell, now=self.args.now)
+        except KeyboardInterrupt:
+            complain("the restart is called off")
+            raise
+        if runs := old["interrupted"]:
+            complain(f"interrupting {_named(runs)}")
+        new = self._status_after(old["started_at"])
+        self.report(new, f"restarted: boss-sched {new['version']}, pid {new['pid']}")
+
+    def _tell(self, event: dict[str, Any]) -> None:
+        runs = event["runs"]
+        if os.environ.get("BOSS_SCHED_RUN_ID") in (run["run_id"] for run in runs):
+            message = "a run can't wait for its own end; nothing is restarted"
+            raise SchedulerError(message, "cannot_restart")
+        complain(f"waiting for {_named(runs)}; Ctrl-C calls the restart off")
+
+    def _status_after(self, started_at: str) -> Any:
+        """Wait for a daemon with another start, since the pid stays the same."""
+        deadline, cause = (
+            time.monotonic() + _START_SECONDS,
+            "the old one is still there",
+        )
+        while time.monotonic() < deadline:
+            try:
+                status = self.client.request("status")
+                if status["started_at"] != started_at:
+                    return status
+            except SchedulerError as error:
+                cause = str(error)
+            time.sleep(0.05)
+        raise SchedulerError(f"no new daemon answers: {cause}", "no_daemon")
+
+
+def _named(runs: list[dict[str, str]]) -> str:
+    return name_runs({run["run_id"]: run["job_id"] for run in runs})

@@ -1,0 +1,108 @@
+"""``install-agent | sh``, with scripts in place of the service manager's tools."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.harness import EXECUTABLE, is_alive, wait_for
+from tests.e2e.test_restart import start_run
+
+# Like the real ones, it returns before the daemon listens. It also reads its stdin.
+TOOL = """#!/bin/sh
+cat > /dev/null
+echo "$@" >> "$HOME/calls"
+case "$*" in
+$(cat "$HOME/fails" 2>/dev/null)) echo refused >&2; exit 7 ;;
+print*) exit 113 ;;
+*restart*|bootstrap*) "$DAEMON" daemon >/dev/null 2>&1 & ;;
+esac
+"""
+
+
+@pytest.fixture
+def user(sandbox):
+    sandbox.home = sandbox.root / "o'b $x \\n é"
+    sandbox.env |= {"BOSS_SCHED_HOME": str(sandbox.home), "DAEMON": EXECUTABLE}
+    for name in ["systemctl", "loginctl", "launchctl"]:
+        stand_in(sandbox, name, TOOL)
+    return sandbox
+
+
+def stand_in(user, name, script):
+    (user.root / "desktop" / name).write_text(script)
+    (user.root / "desktop" / name).chmod(0o755)
+
+
+def pipe(user, command="install-agent", shell="sh"):
+    line = f"{EXECUTABLE} {command} | {shell}"
+    return user.spawn(["sh", "-c", line], stderr=subprocess.PIPE, text=True)
+
+
+def ending(process):
+    said = process.communicate(timeout=90)[1]
+    return process.returncode, said
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash", "zsh"])
+def test_when_it_ends_the_daemon_answers(user, shell):
+    if not shutil.which(shell):
+        pytest.skip(f"needs {shell}")
+    code, said = ending(pipe(user, shell=shell))
+    assert code == 0 and said.startswith("Wrote ")
+    assert user.answers()
+
+
+def test_it_stops_at_the_first_failure_and_leaves_a_daemon_alone(user):
+    user.start()
+    (user.user_home / "fails").write_text("*enable*")
+    assert ending(pipe(user))[0] == 7
+    assert "enable" in user.lines("calls")[-1]
+    assert user.ask("status")["pid"] == user.pid
+
+
+def test_a_refused_install_fails_the_pipeline(user):
+    user.env["PATH"] += ":/a\nb"
+    code, said = ending(pipe(user))
+    assert code == 1 and "PATH contains" in said
+    assert not (user.user_home / "calls").exists()
+
+
+def test_a_daemon_that_never_answers_is_a_failure_that_names_the_log(user):
+    user.env["DAEMON"] = "false"
+    stand_in(user, "sleep", "#!/bin/sh\n")
+    code, said = ending(pipe(user))
+    assert code == 1 and f"does not answer; see {user.home}/daemon.log" in said
+
+
+def test_a_daemon_started_by_hand_finishes_its_run_and_gives_way(user):
+    run_id = start_run(user.start())
+    stand_in(user, "sleep", '#!/bin/sh\necho >> "$HOME/slept"; exec /bin/sleep 0.05\n')
+    script = pipe(user)
+    wait_for(lambda: (user.user_home / "calls").exists())
+    user.lines("slept", at_least=len(user.lines("slept")) + 40)
+    assert script.poll() is None and is_alive(user.pid)
+    (user.user_home / "go").touch()
+    code, said = ending(script)
+    assert code == 0 and f"waits for run {run_id} of 'job'" in said
+    assert user.process.wait(30) == 0 and user.ask("status")["pid"] != user.pid
+    assert [record["status"] for record in user.history()] == ["success"]
+
+
+def test_uninstalling_names_the_run_and_can_be_repeated(user):
+    file = Path(user.json("install-agent")["file"])
+    run_id = start_run(user.start())
+    code, said = ending(pipe(user, "uninstall-agent"))
+    assert code == 0 and f"interrupts run {run_id} of 'job'" in said
+    assert not file.exists()
+    calls = user.lines("calls")
+    assert ending(pipe(user, "uninstall-agent"))[0] == 0
+    assert user.lines("calls") == calls * 2
+
+
+def test_doctor_names_the_run_that_its_fix_would_interrupt(user):
+    user.json("install-agent")
+    run_id = start_run(user.start())
+    said = user.cli("--json", "doctor").stdout
+    assert f"this fix would interrupt run {run_id} of 'job'" in said

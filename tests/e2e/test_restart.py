@@ -1,0 +1,149 @@
+"""An update, put into effect by ``restart``."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.e2e.harness import BIN, EXECUTABLE, wait_for
+
+HELD = "echo $$ > pid; until [ -e go ]; do sleep 0.05; done"
+
+
+@pytest.fixture
+def installed(sandbox):
+    """A copy of the executable, which a daemon runs and an update may replace."""
+    copy = Path(shutil.copy(EXECUTABLE, sandbox.root / "boss-sched"))
+    sandbox.start([copy, "daemon"])
+    yield copy
+    assert "Traceback" not in sandbox.log
+
+
+def update(installed, script):
+    new = installed.with_name("new")
+    new.write_text(f"#!/bin/sh\n{script}\n")
+    new.chmod(0o755)
+    new.rename(installed)
+
+
+def start_run(box):
+    box.add(HELD)
+    run_id = box.ask("run_now", id="job")["run_id"]
+    box.lines("pid")
+    return run_id
+
+
+def begin_restart(box):
+    """Return once it has said what it waits for."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    restart = box.spawn([EXECUTABLE, "--json", "restart"], **pipes)
+    return restart, restart.stderr.readline()
+
+
+def test_an_update_in_a_live_run_ends_with_its_success(sandbox, installed):
+    run_id, old = start_run(sandbox), sandbox.ask("status")
+    update(installed, f'echo "$@" >> "$HOME/calls"; exec {EXECUTABLE} "$@"')
+    restart, said = begin_restart(sandbox)
+    assert f"waiting for run {run_id} of 'job'" in said
+    assert sandbox.run("echo hi", id="other")["stdout"] == "hi\n"
+    (sandbox.user_home / "go").touch()
+    new = json.loads(restart.communicate(timeout=60)[0])
+    assert new["started_at"] == sandbox.ask("status")["started_at"] != old["started_at"]
+    assert (restart.returncode, sandbox.process.poll()) == (0, None)
+    assert [record["status"] for record in sandbox.history()] == ["success"]
+    *trials, start = sandbox.lines("calls")
+    assert set(trials) == {"version"} and start.endswith("daemon")
+    assert sandbox.stop() == 0
+
+
+def test_a_broken_update_leaves_the_daemon_running(sandbox, installed):
+    started_at = sandbox.ask("status")["started_at"]
+    update(installed, "echo 'No module named twisted' >&2; exit 1")
+    done = sandbox.cli("restart")
+    assert done.returncode == 1
+    assert str(installed) in done.stderr and "No module named twisted" in done.stderr
+    assert sandbox.run("true")["status"] == "success"
+    assert sandbox.ask("status")["started_at"] == started_at
+
+
+def test_an_executable_that_goes_after_its_trial_is_an_exit_that_a_service_sees(
+    sandbox, installed
+):
+    update(installed, 'rm "$0"')
+    sandbox.ask("restart")
+    assert sandbox.process.wait(30) == 1
+    assert f"{installed}: No such file" in sandbox.log
+
+
+def test_ctrl_c_calls_it_off(daemon):
+    started_at, _ = daemon.ask("status")["started_at"], start_run(daemon)
+    restart, _ = begin_restart(daemon)
+    restart.send_signal(signal.SIGINT)
+    assert "called off" in restart.communicate(timeout=30)[1]
+    assert restart.returncode == 130
+    (daemon.user_home / "go").touch()
+    daemon.history(at_least=1)
+    # A restart that was still owed would refuse this run, or come before its end.
+    assert daemon.run(f"{EXECUTABLE} version", id="later")["status"] == "success"
+    assert daemon.run("true", id="last")["status"] == "success"
+    assert daemon.ask("status")["started_at"] == started_at
+
+
+def test_now_interrupts_the_runs_and_names_them(daemon):
+    run_id = start_run(daemon)
+    done = daemon.cli("restart", "--now")
+    assert done.returncode == 0 and f"interrupting run {run_id}" in done.stderr
+    assert done.stdout.startswith("restarted: boss-sched ")
+    assert [record["status"] for record in daemon.history()] == ["interrupted"]
+
+
+def test_sigterm_does_not_wait_and_is_not_taken_for_the_restart(daemon):
+    start_run(daemon)
+    restart, _ = begin_restart(daemon)
+    assert daemon.stop() == 0
+    assert "shutting down" in restart.communicate(timeout=30)[1]
+    assert restart.returncode == 1
+
+
+def test_a_job_can_not_wait_for_itself(daemon):
+    record = daemon.run(f"{EXECUTABLE} restart")
+    assert record["exit_code"] == 1 and "its own end" in record["stderr"]
+
+
+def test_runs_inherit_the_same_after_it_and_get_new_ids(sandbox):
+    def as_under_nohup():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        os.umask(0o027)
+
+    sandbox.start(env={"LANG": "C", "LC_ALL": ""}, preexec_fn=as_under_nohup)
+    sandbox.add("umask; env | grep -v RUN_ID | sort")
+    records = []
+    for _ in range(3):
+        records.append(sandbox.ask("run_now", id="job", wait=True))
+        sandbox.json("restart")
+        sandbox.process.send_signal(signal.SIGHUP)
+    assert len({record["stdout"] for record in records}) == 1
+    assert len({record["run_id"] for record in records}) == 3
+    assert records[0]["stdout"].startswith("0027\n")
+    assert sandbox.answers() and sandbox.stop() == 0
+
+
+def test_no_descriptor_is_left_over(daemon):
+    def count():
+        return psutil.Process(daemon.json("restart")["pid"]).open_files()
+
+    assert len(count()) == len(count()) == len(count())
+
+
+@pytest.mark.parametrize("options", [[], ["--logfile", "twistd.log"]])
+def test_a_detached_twistd_becomes_the_executable_and_still_logs(sandbox, options):
+    assert sandbox.spawn([BIN / "twistd", *options, "boss-sched"]).wait(60) == 0
+    pid = wait_for(sandbox.answers)["pid"]
+    assert sandbox.json("restart")["pid"] == pid
+    run_id = sandbox.run("true")["run_id"]
+    wait_for(lambda: run_id in (sandbox.home / "daemon.log").read_text())
