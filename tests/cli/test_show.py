@@ -71,3 +71,15 @@ def test_a_new_field_that_is_not_set_gets_none(show):
 def test_the_last_slot_is_told_in_the_daemons_words(show):
     sentence = "It ran on time: failed, exit 3."
     assert sentence in show(reply_for() | {"last_slot": sentence})
+
+
+def test_what_it_usually_takes_goes_by_the_latest_successes(show):
+    world = World()
+    world.add(command="sleep", when="2999-01-01T00:00:00Z")
+    for seconds in [1] * 30 + [20] * 6:
+        world.run_now()
+        world.advance(seconds)
+        world.exit(0)
+    assert re.search(
+        r"usually takes +20s", show(reply_for() | world.ask("show", id="job"))
+    )

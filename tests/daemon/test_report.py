@@ -117,3 +117,9 @@ def test_slots_from_before_the_span_are_left_out(
 
 def test_what_a_clock_that_was_ahead_decided_is_not_counted():
     assert report([slot(37 * DAY, count=30)])["slots"] == 0
+
+
+def test_the_usual_duration_goes_by_the_latest_successes():
+    oldest_first = [0.1] * 100 + [0.6] * 6
+    records = [slot(at, duration_seconds=took) for at, took in enumerate(oldest_first)]
+    assert report(reversed(records))["usual_duration_seconds"] == 0.6

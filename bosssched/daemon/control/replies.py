@@ -52,7 +52,7 @@ def story_of(engine: Engine, job: Job, history: Sequence[Record]) -> dict[str, A
     """What ``show`` adds to a job."""
     seconds = [
         record.duration_seconds
-        for record in history
+        for record in reversed(history)
         if record.status is Status.SUCCESS and record.duration_seconds is not None
     ]
     next_runs = _next_runs(engine, job, since=engine.clock.wall())

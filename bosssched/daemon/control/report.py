@@ -13,6 +13,8 @@ from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
 from bosssched.scheduler.slots import WRONG_CLOCK
 
 MOST_DAYS = 92
+# A job's work changes, so only this many successes say how long it usually takes.
+_LATEST = 10
 _COUNTS = ("slots", "manual", "success", "failed", "interrupted")
 
 
@@ -34,6 +36,7 @@ class Tally:
     _days: dict[int, set[str]] = Factory(lambda: defaultdict(set))
 
     def add(self, record: Record) -> None:
+        """The newest record comes first."""
         if record.cause is Cause.CLOCK_WENT_BACK:
             return  # Its slots were counted when the clock first passed them.
         if record.started_at > self._now + WRONG_CLOCK:
@@ -89,9 +92,9 @@ class Tally:
         return to_datetime(within).astimezone(self._zone).toordinal()
 
 
-def usual(durations: list[float]) -> float | None:
-    """The median. Importing ``statistics`` would cost the daemon half a MiB."""
-    if not durations:
+def usual(newest_first: list[float]) -> float | None:
+    """The median of the latest. ``statistics`` would cost the daemon half a MiB."""
+    if not (durations := newest_first[:_LATEST]):
         return None
     ordered, count = sorted(durations), len(durations)
     return round((ordered[(count - 1) // 2] + ordered[count // 2]) / 2, 3)
