@@ -2,7 +2,6 @@ import sys
 
 import pytest
 
-from bosssched.cli.output.relay import Relay
 from bosssched.cli.output.screen import (
     Row,
     joined,
@@ -82,11 +81,14 @@ def test_colour_is_for_terminals(screen, monkeypatch, terminal, variable, colour
 
 
 @pytest.mark.parametrize(
-    "terminal, shown", [(True, "1%\n\\x1b[2J\nend\n"), (False, "1%\r\x1b[2J\nend\n")]
+    "line, shown",
+    [
+        ("1%\r\x1b[K50%\r\x1b[2K100%\r", "100%"),
+        ("\x1b[31mred", "\x1b[31mred\x1b[0m"),
+        ("a\x1b[1K\x1b[1Ab", r"a\x1b[1Ab"),
+    ],
 )
-def test_output_is_disarmed_for_a_terminal_only(capsys, monkeypatch, terminal, shown):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
-    relay = Relay()
-    relay.write("stdout", "1%\r\x1b[2J")
-    relay.conclude("stdout", "end")
-    assert capsys.readouterr().out == shown
+def test_quoted_output_keeps_to_its_side_of_the_bar(screen, monkeypatch, line, shown):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    print_table(["A", "B"], [Row(["a", "b"], output=[line])])
+    assert screen()[-1] == f"  | {shown}"

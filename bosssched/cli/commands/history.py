@@ -48,9 +48,9 @@ class Logs(Command):
         from bosssched.cli.output.phrases import outcome
         from bosssched.cli.output.relay import Relay
 
-        relay = Relay()
-        result = self.client.request("logs", relay.on_event, whole=True, **asked)
-        relay.catch_up(result)
+        with Relay() as relay:
+            result = self.client.request("logs", relay.on_event, whole=True, **asked)
+            relay.catch_up(result)
         if "output_missing" in result:
             complain(f"the output of run {result['run_id']} is no longer kept")
         # With no output, only the outcome can say why a run went wrong.

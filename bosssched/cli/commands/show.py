@@ -11,7 +11,7 @@ import shlex
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command, print_json
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import joined, print_fields, styled, unbroken
+from bosssched.cli.output.screen import excerpt, joined, print_fields, styled, unbroken
 from bosssched.text import exact_span, span
 
 TYPE_CHECKING = False
@@ -175,7 +175,7 @@ def _last_failure(job: dict[str, Any]) -> Fields:
     if not is_in_health:
         yield "", styled(phrases.summary(failure), failure["status"])
     for line in phrases.lines_of(failure["stderr"])[-_STDERR_LINES:]:
-        yield "", unbroken(f"| {line[-300:].expandtabs()}")
+        yield "", excerpt(line[-300:].expandtabs())
 
 
 def _labelled(label: str, lines: Iterable[str]) -> Fields:

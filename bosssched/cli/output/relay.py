@@ -1,6 +1,7 @@
 """Passes a job's output on to our own stdout and stderr.
 
-On a terminal its control characters are spelled out, since a job may print anything.
+A pipe or a file gets the text as it is. A terminal gets only what is safe to obey, and
+is put back in order before any line of ours.
 """
 
 from __future__ import annotations
@@ -8,19 +9,28 @@ from __future__ import annotations
 import sys
 
 from bosssched.cli.command import write
+from bosssched.cli.output import terminal
 from bosssched.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Self, TextIO
 
 
 class Relay:
-    """A pipe or a file gets the text as it is. A terminal gets nothing to obey."""
+    """As a context manager, it puts the terminal in order after Ctrl-C or an error."""
 
     def __init__(self, outlives_reader: bool = False) -> None:
         self._outlives_reader = outlives_reader
-        self.has_written = self._in_mid_line = False
+        self.has_written = False
+        self._terminal = _Terminal()
+        self._pipe_in_mid_line = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._terminal.restore()
 
     def on_event(self, event: dict[str, Any]) -> None:
         if event["event"] == "output":
@@ -33,15 +43,55 @@ class Relay:
                 self.write(stream, record[stream])
 
     def write(self, stream: str, text: str) -> None:
-        file = sys.stdout if stream == "stdout" else sys.stderr
-        if file.isatty():
-            text = printable(text.replace("\r\n", "\n").replace("\r", "\n"), "\n\t")
-        if not write(file, text) and not self._outlives_reader:
-            raise BrokenPipeError
-        if text:
-            self.has_written = True
-            self._in_mid_line = not text.endswith("\n")
+        if not text:
+            return
+        self.has_written = True
+        if (file := _file(stream)).isatty():
+            self._terminal.write(file, text)
+        else:
+            self._write_as_it_is(file, text)
+            self._pipe_in_mid_line = not text.endswith("\n")
 
     def conclude(self, stream: str, line: str) -> None:
         """Write a line of our own."""
-        self.write(stream, "\n" * self._in_mid_line + printable(line) + "\n")
+        self._terminal.restore()
+        start = "\n" * self._pipe_in_mid_line
+        self._pipe_in_mid_line = False
+        self._write_as_it_is(_file(stream), start + printable(line) + "\n")
+
+    def _write_as_it_is(self, file: TextIO, text: str) -> None:
+        if not write(file, text) and not self._outlives_reader:
+            raise BrokenPipeError
+
+
+class _Terminal:
+    """The state in which a job's output has left the terminal."""
+
+    def __init__(self) -> None:
+        # For each file that was written, the sequence that its last chunk began.
+        self._unfinished: dict[TextIO, str] = {}
+        self._is_coloured = self._in_mid_line = False
+
+    def write(self, file: TextIO, text: str) -> None:
+        text = self._unfinished.get(file, "") + text
+        text, self._unfinished[file] = terminal.split_unfinished(text)
+        self._show(file, terminal.disarmed(text))
+
+    def restore(self) -> None:
+        """Leave it with no colour, and at the start of a line."""
+        files, self._unfinished = self._unfinished, {}
+        for file, rest in files.items():
+            self._show(file, printable(rest))
+            write(file, terminal.RESET * self._is_coloured + "\n" * self._in_mid_line)
+            self._is_coloured = self._in_mid_line = False
+
+    def _show(self, file: TextIO, text: str) -> None:
+        # The state is noted first, because Ctrl-C may come in the middle of the write.
+        self._is_coloured |= terminal.has_colour(text)
+        if letters := terminal.letters_of(text):
+            self._in_mid_line = not letters.endswith("\n")
+        write(file, terminal.with_plain_gaps(text) if self._is_coloured else text)
+
+
+def _file(stream: str) -> TextIO:
+    return sys.stdout if stream == "stdout" else sys.stderr

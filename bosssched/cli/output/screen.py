@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from unicodedata import category, east_asian_width
 
 from bosssched.cli.command import write
+from bosssched.cli.output import terminal
 from bosssched.text import printable
 
 _CODES = {
@@ -47,7 +48,7 @@ class Row:
 
 def styled(text: str, style: str | None) -> str:
     """*style* is a record's status, a state of health, "bold" or "dim"."""
-    if style in _CODES and sys.stdout.isatty() and _wants_colour():
+    if style in _CODES and sys.stdout.isatty() and terminal.wants_colour():
         return _Safe(f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m")
     return _safe(text)
 
@@ -81,7 +82,7 @@ def print_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
         for note in row.notes:
             note = note if isinstance(note, _Safe) else styled(note, "dim")
             lines += _wrapped(" " * _GAP, note, _GAP, columns)
-        lines += ("  | " + printable(each, keep="\t") for each in row.output)
+        lines += ("  " + excerpt(each) for each in row.output)
     _print(lines)
 
 
@@ -103,6 +104,13 @@ def print_paragraph(text: str) -> None:
 def unbroken(line: str) -> str:
     """A line to be pasted, which only the terminal may break."""
     return _Whole(printable(line))
+
+
+def excerpt(line: str) -> str:
+    """A line of a job's output, behind a bar that sets it apart from ours."""
+    if sys.stdout.isatty():
+        return _Whole("| " + terminal.last_drawn(line))
+    return _Whole("| " + printable(line, keep="\t"))
 
 
 def _laid_out(cells: list[str], widths: list[int], columns: int) -> list[str]:
@@ -153,10 +161,6 @@ def _columns_of(character: str) -> int:
     if category(character) in ("Mn", "Me", "Cf"):
         return 0
     return 2 if east_asian_width(character) in "WF" else 1
-
-
-def _wants_colour() -> bool:
-    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def _safe(text: str) -> str:
