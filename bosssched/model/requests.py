@@ -185,6 +185,12 @@ class Logs(Request):
     run_id: str | None = None
     follow: bool = False
     whole: bool = False
+    tail: int | None = None
+    wait: bool = False
+
+    def check(self) -> None:
+        if (self.tail or 0) < 0:
+            raise ValueError("tail: must not be negative")
 
 
 class History(Request):

@@ -18,6 +18,8 @@ from twisted.internet.defer import CancelledError, Deferred, TimeoutError
 
 from bosssched.cron.zones import load_zone
 from bosssched.daemon.control.caller import Caller
+from bosssched.daemon.control.coming_run import coming_run
+from bosssched.daemon.control.last_lines import last_lines
 from bosssched.daemon.control.report import Tally
 from bosssched.daemon.control.run_names import find_run, short_name
 from bosssched.daemon.control.streams import send_output
@@ -50,24 +52,16 @@ class HistoryHandlers:
     _store: ThreadedStore
 
     async def do_logs(self, request: requests.Logs, caller: Caller) -> object:
-        job_id = request.id
-        self._check_known(job_id)
-        job = self._engine.snapshot.jobs.get(job_id)
-        running = job.state.running if job else None
-        run = await self._engine.live_run(running.run_id) if running else None
-        if run is None or request.run_id not in (None, run.id):
-            live = run.id if run else None
-            if record := await self._ask(caller, _logs, job_id, request.run_id, live):
-                if request.whole:
-                    await self._send_output(job_id, record["run_id"], caller)
-                return record
-        assert run
-        if request.follow:
-            return await self.follow(run, caller)
-        so_far = {stream: tail.text() for stream, tail in run.tails.items()}
-        if request.whole:
-            await self._send_output(job_id, run.id, caller)
-        return {**encode(run.running), "job_id": job_id, "status": None, **so_far}
+        self._check_known(request.id)
+        word = request.run_id
+        if request.wait and word is None:
+            word = await coming_run(self._engine, request.id, caller)
+        reply = await self._logs(request, word, caller)
+        if request.tail is not None:
+            for stream in STREAMS:
+                data = reply[stream].encode(errors="replace")
+                reply[stream] = last_lines(data, request.tail).decode()
+        return reply
 
     async def do_history(self, request: requests.History, caller: Caller) -> object:
         limit = request.limit
@@ -101,11 +95,13 @@ class HistoryHandlers:
             row["health"] = encode(engine.health_of(job) if job else gone)
         return rows
 
-    async def follow(self, run: LiveRun, caller: Caller) -> object:
-        """Send the run's output from its beginning, and return its record."""
+    async def follow(
+        self, run: LiveRun, caller: Caller, tail: int | None = None
+    ) -> Reply:
+        """Send the run's output until it ends, and return its record."""
         with run.attended():
             try:
-                await self._send_output(run.job_id, run.id, caller, follow=True)
+                await self._send_output(run.job_id, run.id, caller, tail, follow=True)
             except CancelledError:  # A shutdown can wait no longer, but has the record.
                 caller.send({"event": "output", "stream": "stderr", "text": _NOT_READ})
             return record_reply(await caller.may_leave(run.when_recorded()))
@@ -126,6 +122,31 @@ class HistoryHandlers:
     async def when_deleted(self) -> None:
         await self._store.when_written()
 
+    async def _logs(
+        self, request: requests.Logs, word: str | None, caller: Caller
+    ) -> Reply:
+        """Send the output of the run that *word* names, and return its record."""
+        job_id, tail = request.id, request.tail
+        job = self._engine.snapshot.jobs.get(job_id)
+        running = job.state.running if job else None
+        run = await self._engine.live_run(running.run_id) if running else None
+        if run is None or word not in (None, run.id):
+            live = run.id if run else None
+            record: Reply | None = await self._ask(
+                caller, _named_record, job_id, word, live
+            )
+            if record:
+                if request.whole:
+                    await self._send_output(job_id, record["run_id"], caller, tail)
+                return record
+        assert run
+        if request.follow:
+            return await self.follow(run, caller, tail)
+        so_far = {stream: end.text() for stream, end in run.tails.items()}
+        if request.whole:
+            await self._send_output(job_id, run.id, caller, tail)
+        return {**encode(run.running), "job_id": job_id, "status": None, **so_far}
+
     def _check_known(self, job_id: str) -> None:
         if not self._store.has_history(job_id):
             self._engine.snapshot.job(job_id)  # It raises "no such job".
@@ -135,18 +156,23 @@ class HistoryHandlers:
         return caller.may_leave(answer)
 
     async def _send_output(
-        self, job_id: str, run_id: str, caller: Caller, follow: bool = False
+        self,
+        job_id: str,
+        run_id: str,
+        caller: Caller,
+        tail: int | None,
+        follow: bool = False,
     ) -> None:
         store = self._store
         if live := store.outputs.get(run_id):
-            await send_output(live.read, None if follow else live.printed, caller)
+            await send_output(live.read, live.printed, caller, follow, tail)
             return
         job = store.history.of(job_id)
         if job.held:
             await store.when_written()  # Filing may yet add its tails to the streams.
         end = await store.read(output.end_of, stem := job.stem(run_id))
         await send_output(
-            lambda at: store.read(output.read, stem, at, end), end, caller
+            lambda at: store.read(output.read, stem, at, end), end, caller, tail=tail
         )
 
 
@@ -163,7 +189,7 @@ def _full_reply(job: JobHistory, line: Line) -> Reply:
     return record_reply(line.record) | {"output_missing": "gone"}
 
 
-def _logs(
+def _named_record(
     history: History, job_id: str, word: str | None, live: str | None
 ) -> Reply | None:
     """The record that *word* names, or None if it names the *live* run."""

@@ -18,6 +18,7 @@ from twisted.internet.defer import (
 )
 
 from bosssched.daemon.control.caller import Caller
+from bosssched.daemon.control.last_lines import LastLines
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import format_instant
 from bosssched.model.streams import STREAMS, Chunk
@@ -69,9 +70,13 @@ async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
 
 
 async def send_output(
-    read: Callable[[Position], _Chunks], end: Position | None, caller: Caller
+    read: Callable[[Position], _Chunks],
+    printed: Position,
+    caller: Caller,
+    follow: bool = False,
+    tail: int | None = None,
 ) -> None:
-    """From its beginning, as fast as the client reads: up to *end*, or else all."""
+    """Send what is *printed*, or its last *tail* lines; with *follow*, go on."""
     # A chunk may end in the middle of a character.
     decoders = {name: getincrementaldecoder("utf-8")("replace") for name in STREAMS}
     at = Position()
@@ -80,15 +85,26 @@ async def send_output(
         if text := decoders[chunk.stream].decode(chunk.data, final):
             caller.send({"event": "output", "stream": chunk.stream, "text": text})
 
-    while end is None or is_before(at, end):
+    async def more() -> list[Chunk]:
         await caller.may_leave(caller.when_writable())
         chunks = await caller.may_leave(ensureDeferred(read(at)))
-        if end is not None and not chunks:
+        if not (chunks or follow):
             message = "the rest of this output was tidied away while it was being read"
             raise SchedulerError(message, "cannot_read")
-        if not chunks:
-            break
-        for stream, neighbours in groupby(chunks, attrgetter("stream")):
-            send(Chunk(stream, b"".join(each.data for each in neighbours)))
+        return [
+            Chunk(stream, b"".join(each.data for each in neighbours))
+            for stream, neighbours in groupby(chunks, attrgetter("stream"))
+        ]
+
+    if tail is not None:
+        last = LastLines(tail)
+        while is_before(at, printed) and (chunks := await more()):
+            last.add(chunks)
+        for chunk in last.take():
+            await caller.may_leave(caller.when_writable())
+            send(chunk)
+    while (follow or is_before(at, printed)) and (chunks := await more()):
+        for chunk in chunks:
+            send(chunk)
     for stream in STREAMS:
         send(Chunk(stream, b""), final=True)

@@ -1,0 +1,45 @@
+"""Waits with a client for what becomes of a slot that is due.
+
+The committed state is read and the listener is added in one turn of the reactor, so
+no run can slip in between, however quick it is.
+"""
+
+from twisted.internet.defer import Deferred
+
+from bosssched.daemon.control.caller import Caller
+from bosssched.errors import SchedulerError
+from bosssched.scheduler import slots
+from bosssched.scheduler.engine import Engine
+from bosssched.scheduler.transaction import Event
+from bosssched.text import quoted
+
+# A run that can't be started only finishes, and disabling a job skips its due slots.
+_DECISIONS = ("run_started", "run_finished", "run_skipped", "job_removed")
+
+
+async def coming_run(engine: Engine, job_id: str, caller: Caller) -> str | None:
+    """The id of the run or the skip that ends the job's wait. None if no slot waits."""
+    job = engine.snapshot.jobs.get(job_id)
+    if not job or job.state.running:
+        return None
+    if slots.oldest_due(job, engine.clock.wall()) is None:
+        return None
+    # The slot may be waiting for the run of a removed job that had the same id.
+    earlier_runs = set(engine.snapshot.removed_runs)
+    decided: Deferred[Event] = Deferred()
+
+    def hear(event: Event) -> None:
+        is_ours = (
+            event.job_id == job_id and event.details.get("run_id") not in earlier_runs
+        )
+        if is_ours and event.kind in _DECISIONS and not decided.called:
+            decided.callback(event)
+
+    with engine.events.listening(hear):
+        wait = engine.wait_of(job)
+        caller.send({"event": "waiting", "for": wait.what if wait else "its start"})
+        event = await caller.until_shutdown(decided)
+    if event.kind == "job_removed":
+        message = f"no such job: {quoted(job_id)} was removed while its slot waited"
+        raise SchedulerError(message, "no_such_job")
+    return str(event.details["run_id"])

@@ -1,0 +1,151 @@
+"""``logs`` on a terminal, with a tail, and while a slot waits."""
+
+import json
+import os
+import pty
+import signal
+from contextlib import suppress
+
+import pytest
+
+from tests.e2e.harness import Refused, in_seconds, says, wait_for
+from tests.e2e.test_cli_streams import open_gate, start
+
+AT_THE_GATE = "until [ -e gate ]; do sleep 0.02; done"
+COUNT = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); echo $i; done"
+
+
+def begin(box, script, last_words):
+    box.add(script)
+    box.ask("run_now", id="job")
+    wait_for(lambda: box.ask("logs", id="job")["stdout"].endswith(last_words))
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "the daemon's death"])
+def test_a_terminal_is_left_in_order(daemon, ending):
+    begin(daemon, rf"printf '\033[32m1%%\r2%%'; {AT_THE_GATE}", "2%")
+    screen, terminal = pty.openpty()
+    following = start(
+        daemon,
+        *("logs", "job", "-f"),
+        env={"TERM": "xterm", "NO_COLOR": ""},
+        stdout=terminal,
+        stderr=terminal,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as reader:
+        shown = b""
+        while not shown.endswith(b"2%"):
+            shown += reader.read(4096)
+        if ending == "ctrl-c":
+            following.send_signal(signal.SIGINT)
+        else:
+            daemon.kill()
+        with suppress(OSError):  # Linux ends a terminal with an error.
+            while more := reader.read(4096):
+                shown += more
+    assert shown.startswith(b"\x1b[32m1%\r2%\x1b[0m\r\n")
+
+
+def test_a_tail_may_be_longer_than_a_records(daemon):
+    daemon.run(COUNT)
+    for count in (0, 2, 30_000, 60_000):
+        expected = [str(n) for n in range(max(1, 50_001 - count), 50_001)]
+        assert says(daemon, f"logs job --tail {count}").split() == expected
+
+
+def test_json_has_the_tail_of_each_stream(daemon):
+    daemon.run("echo a; echo b; echo c >&2; echo d >&2")
+    record = daemon.json("logs", "job", "--tail", 1)
+    assert (record["stdout"], record["stderr"]) == ("b\n", "d\n")
+    with pytest.raises(Refused, match="tail: must not be negative"):
+        daemon.ask("logs", id="job", tail=-1)
+
+
+def test_following_goes_on_from_the_tail(daemon):
+    begin(daemon, f"{COUNT}; {AT_THE_GATE}; echo a; echo b", "50000\n")
+    assert says(daemon, "logs job --tail 1") == "50000\n"
+    following = start(daemon, "logs", "job", "-f", "--tail", "1")
+    program = start(daemon, "--json", "logs", "job", "-f", "--tail", "1")
+    assert following.stdout.readline() == "50000\n"
+    assert json.loads(program.stdout.readline())["text"] == "50000\n"
+    open_gate(daemon)
+    assert following.communicate()[0] == "a\nb\n"
+    *events, record = map(json.loads, program.communicate()[0].splitlines())
+    assert "".join(each["text"] for each in events) == "a\nb\n"
+    assert record["status"] == "success"
+
+
+def follow_a_slot(box, *words, **fields):
+    """The job has run before, and its slot waits for a group until the gate opens."""
+    box.run("echo old", group="g")
+    box.add(AT_THE_GATE, id="other", group="g")
+    box.ask("run_now", id="other")
+    changes = {"schedule": in_seconds(0), "command": ["printf", "new\\nnewer\\n"]}
+    box.ask("update", id="job", changes=changes | fields)
+    wait_for(lambda: box.ask("get", id="job")["health"]["state"] == "waiting")
+    following = start(box, *words, "logs", "job", "-f", "--tail", "1")
+    assert "a slot is waiting for group 'g'" in following.stderr.readline()
+    return following
+
+
+@pytest.mark.parametrize("fields", [{}, {"delete_after_success": True}])
+def test_following_waits_for_a_quick_run_and_shows_all_of_it(daemon, fields):
+    following = follow_a_slot(daemon, **fields)
+    open_gate(daemon)
+    stdout, stderr = following.communicate()
+    assert (stdout, following.returncode) == ("new\nnewer\n", 0)
+    assert ": success" in stderr
+
+
+def test_only_those_who_ask_to_wait_do(daemon):
+    program = follow_a_slot(daemon, "--json")
+    assert says(daemon, "logs job") == "old\n"
+    assert daemon.ask("logs", id="job", follow=True)["stdout"] == "old\n"
+    last = daemon.history()[0]["run_id"]
+    assert says(daemon, f"logs job -f --run {last}") == "old\n"
+    open_gate(daemon)
+    *events, record = map(json.loads, program.communicate()[0].splitlines())
+    assert {each["event"] for each in events} == {"output"}
+    assert record["status"] == "success"
+
+
+@pytest.mark.parametrize(
+    "line, words, code",
+    [
+        ("disable job", "skipped: the job was disabled", 0),
+        ("update job --max-lateness 0", "skipped: too late", 0),
+        ("update job --in 1d", "skipped: the job got a new schedule", 0),
+        ("remove job", "'job' was removed while its slot waited", 1),
+    ],
+)
+def test_a_wait_ends_with_a_slot_that_gets_no_run(daemon, line, words, code):
+    following = follow_a_slot(daemon)
+    says(daemon, line)
+    stdout, stderr = following.communicate(timeout=30)
+    assert (stdout, following.returncode) == ("", code)
+    assert words in stderr
+
+
+def test_a_wait_ends_with_a_run_that_cannot_start(daemon):
+    following = follow_a_slot(daemon, command=["/no/such/program"])
+    open_gate(daemon)
+    assert "spawn_error" in following.communicate(timeout=30)[1]
+
+
+def test_a_wait_does_not_hold_up_a_shutdown(daemon):
+    following = follow_a_slot(daemon)
+    daemon.stop()
+    assert "shutting down" in following.communicate(timeout=30)[1]
+    assert following.returncode == 1
+
+
+def test_a_wait_passes_over_the_run_of_a_removed_job(daemon):
+    begin(daemon, f"trap '' TERM; echo old; {AT_THE_GATE}", "old\n")
+    daemon.ask("remove", id="job")
+    daemon.add("echo new", schedule=in_seconds(0))
+    following = start(daemon, "logs", "job", "-f")
+    assert "a slot is waiting for run" in following.stderr.readline()
+    open_gate(daemon)
+    assert following.communicate(timeout=30)[0] == "new\n"
