@@ -1,5 +1,7 @@
 """What ``logs`` makes of the daemon's reply."""
 
+import pytest
+
 from bosssched.client import Client
 from bosssched.errors import BadRequest
 from bosssched.model.codec import encode
@@ -14,3 +16,22 @@ def test_a_daemon_from_before_an_update_can_still_be_followed(cli, monkeypatch):
 
     monkeypatch.setattr(Client, "request", request)
     assert cli("logs", "j", "-f").stdout == "hello\n"
+
+
+@pytest.mark.parametrize(
+    "status, fields, is_said",
+    [
+        ("timeout", {"signal": 15}, True),
+        ("interrupted", {"exit_code": 0}, True),
+        ("timeout", {"signal": 15, "stderr": "words"}, False),
+        ("timeout", {"signal": 15, "output_missing": "gone"}, False),
+        ("interrupted", {}, False),  # It never started.
+        ("failed", {"exit_code": 1}, False),
+    ],
+)
+def test_a_buffer_is_suspected_only_of_a_silent_run_that_was_ended(
+    cli, monkeypatch, status, fields, is_said
+):
+    reply = encode(record(status)) | fields
+    monkeypatch.setattr(Client, "request", lambda *_, **fields: reply)
+    assert ("buffer" in cli("logs", "j").stderr) == is_said

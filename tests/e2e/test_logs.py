@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import signal
+import sys
 from contextlib import suppress
 
 import pytest
@@ -149,3 +150,31 @@ def test_a_wait_passes_over_the_run_of_a_removed_job(daemon):
     assert "a slot is waiting for run" in following.stderr.readline()
     open_gate(daemon)
     assert following.communicate(timeout=30)[0] == "new\n"
+
+
+def test_a_silent_run_that_was_ended_gets_a_remedy_that_works(daemon):
+    script = (
+        "import time; print('hello'); open('printed', 'w').write('\\n'); time.sleep(99)"
+    )
+    daemon.add(command=[sys.executable, "-c", script], env={"PYTHONUNBUFFERED": ""})
+
+    def stopped():
+        waiting = start(daemon, "run-now", "job", "--wait")
+        daemon.lines("printed")
+        (daemon.user_home / "printed").unlink()
+        daemon.ask("stop", id="job", wait=True)
+        return waiting.communicate()
+
+    assert "PYTHONUNBUFFERED=1" in stopped()[1]
+    assert "PYTHONUNBUFFERED=1" in daemon.cli("logs", "job").stderr
+    assert "PYTHONUNBUFFERED=1" in says(daemon, "history job --full")
+    assert "PYTHONUNBUFFERED=1" not in says(daemon, "history job")
+    says(daemon, "update job --env PYTHONUNBUFFERED=1")
+    stdout, stderr = stopped()
+    assert (stdout.splitlines()[0], stderr) == ("hello", "")
+    assert "buffer" not in daemon.cli("logs", "job", "--tail", 0).stderr
+
+
+def test_show_says_it_of_a_timeout(daemon):
+    daemon.run("sleep 99", timeout_seconds=1)
+    assert "PYTHONUNBUFFERED=1" in says(daemon, "show job")

@@ -174,6 +174,8 @@ def _last_failure(job: dict[str, Any]) -> Fields:
     )
     if not is_in_health:
         yield "", styled(phrases.summary(failure), failure["status"])
+    if why := phrases.why_silent(failure):
+        yield "", why
     for line in phrases.lines_of(failure["stderr"])[-_STDERR_LINES:]:
         yield "", excerpt(line[-300:].expandtabs())
 

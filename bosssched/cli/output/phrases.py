@@ -24,6 +24,10 @@ HOW_TO_ALLOW_NOTICES = (
     "in it, and allow it. For notices to stay, choose Alerts or Persistent for it in\n"
     "System Settings > Notifications. Reminders are dialogs, and need none of this."
 )
+_BUFFERED = (
+    "the run printed nothing, but its output may have been lost in its own buffer; "
+    "for Python add --env PYTHONUNBUFFERED=1 to the job, and in Perl set $| = 1"
+)
 _DAYS_BY_NAME = 6  # Any further, and a day's name could mean two days.
 
 
@@ -100,6 +104,15 @@ def outcome(record: dict[str, Any]) -> str:
     took = record.get("duration_seconds")
     after = "" if took is None else f" (after {span(took)})"
     return f"run {record['run_id']}: {summary(record)}{after}"
+
+
+def why_silent(record: dict[str, Any]) -> str | None:
+    """A process that we ended had no chance to write out what it had buffered."""
+    if record["status"] not in ("timeout", "interrupted") or "output_missing" in record:
+        return None
+    had_process = record["signal"] is not None or record["exit_code"] is not None
+    is_silent = record.get("stdout") == record.get("stderr") == ""
+    return _BUFFERED if had_process and is_silent else None
 
 
 def lines_of(output: str) -> list[str]:

@@ -54,6 +54,8 @@ def _remarks(record: dict[str, Any]) -> Iterator[str]:
         yield f"{counted(dropped, 'slot')} dropped while it ran"
     if missing := record.get("output_missing"):
         yield _MISSING_OUTPUT[missing]
+    if why := phrases.why_silent(record):
+        yield why
 
 
 def _output(record: dict[str, Any]) -> Iterator[str]:

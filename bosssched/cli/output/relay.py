@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import sys
 
-from bosssched.cli.command import write
-from bosssched.cli.output import terminal
+from bosssched.cli.command import complain, write
+from bosssched.cli.output import phrases, terminal
 from bosssched.text import printable
 
 TYPE_CHECKING = False
@@ -37,10 +37,12 @@ class Relay:
             self.write(event["stream"], event["text"])
 
     def catch_up(self, record: dict[str, Any]) -> None:
-        """Write a record's output, unless it has come as events."""
+        """Write a record's output unless it came as events, or explain its silence."""
         if not self.has_written:
             for stream in ("stdout", "stderr"):
                 self.write(stream, record[stream])
+        if not self.has_written and (why := phrases.why_silent(record)):
+            complain(why)
 
     def write(self, stream: str, text: str) -> None:
         if not text:
