@@ -253,7 +253,7 @@ class Processes:
         return process
 
     def _start(self, launch: Launch, on_output: OnOutput) -> IProcess:
-        env = {**launch.env, "BOSS_SCHED_HOME": self._home}
+        env = {"BOSS_SCHED_HOME": self._home, **launch.env}
         return self._runner.start(evolve(launch, env=env), on_output)
 
     def _watch(self, process: IProcess) -> Deferred[Outcome]:
