@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import TextIO
 
+    from bosssched.errors import SchedulerError
     from bosssched.home import Home
 
 
@@ -131,6 +132,12 @@ def complain(message: str) -> None:
     from bosssched.text import printable
 
     write(sys.stderr, f"boss-sched: {printable(message)}\n")
+
+
+def print_error(error: SchedulerError, with_code: bool) -> None:
+    """Each line gets the code, so that a program may read any one of them."""
+    for line in str(error).split("\n"):
+        complain(f"{line} [{error.code}]" if with_code else line)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from bosssched.cli import outline
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.codec import parse_json
 from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
 from bosssched.text import printable, quoted
@@ -29,9 +29,10 @@ def read_bytes(path: str) -> bytes:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(LARGEST_REQUEST + 1)
     except OSError as error:
-        raise SchedulerError(f"cannot read {name_of(path)}: {error.strerror}") from None
+        message = f"cannot read {name_of(path)}: {error.strerror}"
+        raise SchedulerError(message, "cannot_read") from None
     if len(data) > LARGEST_REQUEST:
-        raise SchedulerError(f"{name_of(path)} is {OVER_THE_LIMIT}")
+        raise SchedulerError(f"{name_of(path)} is {OVER_THE_LIMIT}", "too_large")
     return data
 
 
@@ -42,7 +43,7 @@ def read_text(path: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"line {line} is not valid {error.encoding.upper()}"
-        raise SchedulerError(f"{name_of(path)}: {cause}") from None
+        raise SchedulerError(f"{name_of(path)}: {cause}", "cannot_read") from None
 
 
 def is_json(text: str) -> bool:
@@ -52,12 +53,12 @@ def is_json(text: str) -> bool:
 
 def json_in(text: str, path: str) -> Any:
     if not text.strip():
-        raise SchedulerError(f"{name_of(path)} is empty")
+        raise SchedulerError(f"{name_of(path)} is empty", BadJob.code)
     try:
         outline.check(text)
         return parse_json(text, object_pairs_hook=_without_repeats)
     except ValueError as error:
-        raise SchedulerError(f"{name_of(path)}: {error}") from None
+        raise SchedulerError(f"{name_of(path)}: {error}", BadJob.code) from None
 
 
 def directory_of(path: str) -> str:

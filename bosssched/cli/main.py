@@ -10,9 +10,16 @@ import os
 import sys
 
 from bosssched import __version__
-from bosssched.cli.command import Command, UsageError, complain, is_older, silence
+from bosssched.cli.command import (
+    Command,
+    UsageError,
+    complain,
+    is_older,
+    print_error,
+    silence,
+)
 from bosssched.client import Client
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadRequest, SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,6 +76,12 @@ _PATIENCE_SECONDS = 0.25
 # The codes of the errors that a daemon gives for a request or a field that it lacks.
 _REFUSALS = ("error", "unknown_cmd", "bad_request", "bad_job")
 _NOT_SHOWN = "the request was carried out, but its answer can't be shown"
+
+
+class _Mistyped(SchedulerError):
+    """The command line is mistyped. The exit code is 2."""
+
+    code = BadRequest.code
 
 
 class _Once(argparse.Action):
@@ -131,8 +144,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _refuse(prog: str, message: str) -> NoReturn:
-    complain(message if message.endswith("?") else f"{message} (see '{prog} --help')")
-    sys.exit(2)
+    from bosssched.text import printable
+
+    advice = "" if message.endswith("?") else f" (see '{prog} --help')"
+    raise _Mistyped(printable(message) + advice)
 
 
 def _load(name: str) -> type[Command]:
@@ -205,7 +220,7 @@ def _explain_no_command(name: str, words: list[str]) -> NoReturn:
 
 
 def parse(words: list[str]) -> Command:
-    """The command that *words* ask for. Exits 2 if they are mistyped."""
+    """The command that *words* ask for. Raises an error if they are mistyped."""
     name, words = _split_off_command(words)
     command = _load(name)
     parser = _Parser(prog=f"boss-sched {name}", **_help(command))
@@ -228,8 +243,9 @@ def _run(words: list[str]) -> int:
         # An older daemon leaves fields out of its replies, and refuses what is new.
         is_suspect = not isinstance(error, SchedulerError) or error.code in _REFUSALS
         if is_suspect and (notice := _if_older(command, _status_if_at_hand(command))):
-            said = error if isinstance(error, SchedulerError) else _NOT_SHOWN
-            raise SchedulerError(f"{said}; {notice}") from None
+            if isinstance(error, SchedulerError):
+                raise SchedulerError(f"{error}; {notice}", error.code) from None
+            raise SchedulerError(f"{_NOT_SHOWN}; {notice}") from None
         raise
     if command.reminds_of_trouble and not command.args.json and sys.stderr.isatty():
         status = _status_if_at_hand(command)
@@ -271,8 +287,12 @@ def _status_if_at_hand(command: Command) -> dict[str, Any]:
 
 
 def main(words: list[str] | None = None) -> int:
+    words = sys.argv[1:] if words is None else words
+    # The parser is not asked, since a line that it refuses needs its code as well.
+    wants_json = "--json" in words[: [*words, "--"].index("--")]
     if sys.platform == "win32":
-        complain("the daemon and the CLI are unsupported on Windows")
+        refusal = SchedulerError("the daemon and the CLI are unsupported on Windows")
+        print_error(refusal, wants_json)
         return 1
     # We have no translations, and the search for them is a tenth of a quick command.
     argparse._ = str  # type: ignore[attr-defined]
@@ -282,13 +302,12 @@ def main(words: list[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         try:
-            return _run(sys.argv[1:] if words is None else words)
+            return _run(words)
         finally:
             sys.stdout.flush()
     except SchedulerError as error:
-        for line in str(error).split("\n"):
-            complain(line)
-        return 1
+        print_error(error, wants_json)
+        return 2 if isinstance(error, _Mistyped) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -297,5 +316,6 @@ def main(words: list[str] | None = None) -> int:
     except OSError as error:
         silence(sys.stdout)
         cause = error.strerror or str(error)
-        complain(f"{error.filename}: {cause}" if error.filename else cause)
+        message = f"{error.filename}: {cause}" if error.filename else cause
+        print_error(SchedulerError(message), wants_json)
         return 1

@@ -14,7 +14,7 @@ from typing import Any
 
 from bosssched.cron import CronError
 from bosssched.cron.zones import load_zone, local_zone_name
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model.codec import parse_json
 from bosssched.text import quoted
 
@@ -26,6 +26,12 @@ _JSON_ARRAY = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
 _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\]"""
 _EXPANSION = r"`|\$[\w{(?@*#!$]"
 _SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^\w+="
+
+
+class BadValue(SchedulerError):
+    """An option has a value that can't be used."""
+
+    code = BadRequest.code
 
 
 def variable(text: str) -> tuple[str, str]:
@@ -105,7 +111,7 @@ def zone_name(text: str, option: str = "--tz") -> str:
     try:
         return local_zone_name() if text == "local" else load_zone(text).key
     except CronError as error:
-        raise SchedulerError(f"{option}: {error}") from None
+        raise BadValue(f"{option}: {error}") from None
 
 
 def zone(text: str, option: str = "--tz") -> tzinfo:
@@ -113,7 +119,7 @@ def zone(text: str, option: str = "--tz") -> tzinfo:
 
 
 @contextmanager
-def of_option(option: str, error: type[Exception] = SchedulerError) -> Iterator[None]:
+def of_option(option: str, error: type[Exception] = BadValue) -> Iterator[None]:
     """Name the option in the refusal of a value that is read in here."""
     try:
         yield

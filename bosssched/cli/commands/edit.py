@@ -11,7 +11,7 @@ from argparse import ArgumentParser
 
 from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import UsageError, complain
+from bosssched.cli.command import UsageError, complain, print_error
 from bosssched.cli.commands.job_files import Applying
 from bosssched.cli.job_file import JobFile, layout
 from bosssched.cli.job_file.drafts import Draft, Drafts, Origin
@@ -63,7 +63,7 @@ class Edit(Applying):
                 if not (os.isatty(0) and agrees("Edit again? [Y/n]", default=True)):
                     return 1
         except SchedulerError as error:
-            complain(str(error))
+            print_error(error, self.args.json)
             return 1
         finally:
             self._account_for(draft)
@@ -99,8 +99,7 @@ class Edit(Applying):
             text = inputs.read_text(str(draft.path)).replace("\r\n", "\n")
             self._apply(text, draft.path.name, draft.origin)
         except SchedulerError as error:
-            for line in str(error).split("\n"):
-                complain(line)
+            print_error(error, self.args.json)
             if error.code == "conflict" and os.isatty(0):
                 return self._overrule(draft)
             return False
@@ -168,7 +167,8 @@ def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]
     for spec in after.specs(touched):
         old = origin.specs.get(spec["id"])
         if old and spec["id"] not in before.tables and origin.job_id:
-            raise SchedulerError(f"job {quoted(spec['id'])} already exists")
+            message = f"job {quoted(spec['id'])} already exists"
+            raise SchedulerError(message, "already_exists")
         if old and old.get("enabled") is False:
             # Deleting the line "disabled = true" enables the job.
             spec.setdefault("enabled", True)

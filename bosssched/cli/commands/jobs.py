@@ -28,7 +28,7 @@ from bosssched.cli.job_options import (
 from bosssched.cli.output import phrases
 from bosssched.cli.schedule_options import check_change, row_for, with_stored_zone
 from bosssched.cli.values import Data
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.schedule import LOCAL
 from bosssched.model.spec import PERSISTENT
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
@@ -47,7 +47,8 @@ class _Definition(Command):
         if not isinstance(data, dict):
             raise SchedulerError(
                 f"{name} must hold one JSON object; 'apply' takes a list of jobs, "
-                "or TOML"
+                "or TOML",
+                BadJob.code,
             )
         return data
 

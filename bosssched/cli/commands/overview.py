@@ -7,7 +7,7 @@ people need is imported late.
 from __future__ import annotations
 
 from bosssched import __version__
-from bosssched.cli.command import Command, complain, print_json, say
+from bosssched.cli.command import Command, print_error, print_json, say
 from bosssched.errors import NotRunning, SchedulerError
 
 TYPE_CHECKING = False
@@ -56,7 +56,7 @@ class Status(Command):
         except NotRunning as error:
             if not self.args.json:
                 say("not running")
-            complain(self._why_it_cannot_start() or str(error))
+            print_error(self._why_it_cannot_start() or error, self.args.json)
             return 3
         if self.args.json:
             print_json(status)
@@ -72,13 +72,13 @@ class Status(Command):
         jobs = [] if is_quiet else self.client.request("list")
         print_standing(status, jobs, self.client.cli)
 
-    def _why_it_cannot_start(self) -> str | None:
+    def _why_it_cannot_start(self) -> NotRunning | None:
         from bosssched.store.statefile import read_state
 
         try:
             read_state(self.home)
         except SchedulerError as error:
-            return f"the daemon is not running, and it {error}"
+            return NotRunning(f"the daemon is not running, and it {error}")
         return None
 
 

@@ -8,7 +8,14 @@ from __future__ import annotations
 import sys
 
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import Command, complain, print_json, print_line, stream
+from bosssched.cli.command import (
+    Command,
+    complain,
+    print_error,
+    print_json,
+    print_line,
+    stream,
+)
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
 from bosssched.text import printable
@@ -113,7 +120,8 @@ def test_run(command: Command, job: dict[str, Any]) -> int:
         else:
             job["test_run"] = _run_after(command, job_id, job["state"]["running"])
     except SchedulerError as error:
-        complain(f"the job is saved, but its test failed: {error}")
+        message = f"the job is saved, but its test failed: {error}"
+        print_error(SchedulerError(message, error.code), command.args.json)
         job["test_run"] = None
         return 1
     if job["spec"].get("wait_for"):
@@ -145,7 +153,8 @@ def _try_check(command: Command, job_id: str) -> Any:
         outcome = client.request("check", id=job_id)
     except SchedulerError as error:
         if error.code != "no_such_job":  # A one-shot may remove itself.
-            complain(f"its check could not be tried: {error}")
+            message = f"its check could not be tried: {error}"
+            print_error(SchedulerError(message, error.code), command.args.json)
         return None
     if not command.args.json:
         fate = _FATES_OF_A_SLOT.get(outcome["status"], "wait")
