@@ -5,7 +5,6 @@ so a new field or a new kind of schedule needs no change here.
 """
 
 import os
-import re
 from argparse import (
     SUPPRESS,
     ArgumentError,
@@ -27,6 +26,7 @@ from bosssched.cli.values import Data, Options
 from bosssched.cli.words import duration
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
+from bosssched.model.validation import ASSIGNMENT
 from bosssched.text import UNLIMITED, exact_span, quoted
 
 
@@ -141,11 +141,11 @@ def options_in(args: Namespace) -> Data:
     """The options that were given, by key."""
     options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
     if args.argv:
-        if variable := re.match(r"(\w+)=", args.argv[0]):
+        if _is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
             # If this were taken as the program, 'list' and the log would show it.
+            name, _, _ = args.argv[0].partition("=")
             raise UsageError(
-                f"only a shell can set {variable[1]} before a program; "
-                f"use --env {variable[1]}=VALUE"
+                f"only a shell can set {name} before a program; use --env {name}=VALUE"
             )
         options["command"] = args.argv
     if "env" in options:
@@ -156,9 +156,17 @@ def options_in(args: Namespace) -> Data:
     return options
 
 
-def new_job(options: Options, start: str, spell: Callable[[str], str]) -> Data:
-    """The job that *options* describe. Relative paths begin at *start*."""
-    schedule = schedule_options.for_new_job(options, spell)
+def new_job(
+    options: Options,
+    start: str,
+    spell: Callable[[str], str],
+    schedule: Data | None = None,
+) -> Data:
+    """The job that *options* describe. Relative paths begin at *start*.
+
+    A *schedule* takes the place of the options that say when it runs.
+    """
+    schedule = schedule or schedule_options.for_new_job(options, spell)
     fields = _fields(options, spell)
     if "cwd" not in fields and is_relative(fields.get("command")):
         fields["cwd"] = "."
@@ -180,6 +188,13 @@ def changes_to_job(options: Options) -> Data:
 def is_relative(argv: list[str] | None) -> bool:
     program = argv[0] if argv else ""
     return "/" in program and not program.startswith(("/", "~"))
+
+
+def _is_assignment(word: str, start: str) -> bool:
+    """A path such as ``y=2026/run`` is none, if its directory is there."""
+    directory = os.path.dirname(word)
+    is_a_path = directory and os.path.isdir(os.path.join(start, directory))
+    return bool(ASSIGNMENT.match(word)) and not is_a_path
 
 
 def _fields(options: Options, spell: Callable[[str], str]) -> Data:
@@ -206,5 +221,6 @@ def _anchored(fields: Data, start: str) -> Data:
     return fields | {
         name: [absolute(fields[name][0]), *fields[name][1:]]
         for name in ARGV_FIELDS
-        if is_relative(fields.get(name))
+        # The daemon must still see an assignment for what it is.
+        if is_relative(fields.get(name)) and not _is_assignment(fields[name][0], start)
     }

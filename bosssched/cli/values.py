@@ -25,7 +25,8 @@ Options = Mapping[str, Any]  # The options that were given, by their keys in a f
 _JSON_ARRAY = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
 _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\]"""
 _EXPANSION = r"`|\$[\w{(?@*#!$]"
-_SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^\w+="
+# A first word with "=" and a slash may be a real path, so the daemon judges that.
+_SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^\w+=(?!\S*/)"
 
 
 class BadValue(SchedulerError):

@@ -12,7 +12,7 @@ from bosssched.errors import BadJob, BadRequest, SchedulerError
 from bosssched.model.codec import decode, expect, parse_json, refuse_unknown
 from bosssched.model.instant import Instant
 from bosssched.model.snapshot import NotifierSetting
-from bosssched.model.validation import check_argv
+from bosssched.model.validation import check_notifier
 from bosssched.text import did_you_mean, quoted
 
 REQUESTS: dict[str, type["Request"]] = {}
@@ -58,11 +58,6 @@ def _kind_of(cmd: object) -> type[Request]:
         message = f"unknown cmd {quoted(cmd)}{did_you_mean(cmd, REQUESTS)}"
         raise SchedulerError(message, "unknown_cmd")
     return REQUESTS[cmd]
-
-
-def _check_notifier(setting: NotifierSetting | None) -> None:
-    if isinstance(setting, tuple):
-        check_argv("notify", setting)
 
 
 def _missing(name: str) -> SchedulerError:
@@ -121,9 +116,6 @@ class Apply(Request):
     expect: dict[str, Any] = field(factory=dict)
     expect_notify: NotifierSetting | None = None
 
-    def check(self) -> None:
-        _check_notifier(self.notify)
-
 
 class Remove(Request):
     cmd = "remove"
@@ -176,7 +168,7 @@ class Notify(Request):
     test: bool = False
 
     def check(self) -> None:
-        _check_notifier(self.notify)
+        check_notifier(self.notify)
 
 
 class Logs(Request):

@@ -164,7 +164,7 @@ def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]
         if (table, after.defaults) != (before.tables.get(job_id), before.defaults)
     ]
     changed = []
-    for spec in after.specs(touched):
+    for spec in after.specs(touched, origin.specs.get):
         old = origin.specs.get(spec["id"])
         if old and spec["id"] not in before.tables and origin.job_id:
             message = f"job {quoted(spec['id'])} already exists"

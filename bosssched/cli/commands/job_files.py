@@ -7,6 +7,7 @@ commit, so that a file with a fault changes nothing.
 import os
 import sys
 from argparse import ArgumentParser
+from functools import cached_property
 from typing import Any
 
 from bosssched.cli import inputs
@@ -121,11 +122,19 @@ class Apply(Applying):
     def run(self) -> None:
         args = self.args
         _refuse_repeats(args.file)
-        files = JobSet.read(args.file)
+        files = JobSet.read(args.file, lambda job_id: self._stored.get(job_id))
         if faults := self._faults_in(files):
             raise SchedulerError("\n".join(faults), BadJob.code)
         how = self._agreed(files) if self._should_ask() else {"prune": args.prune}
         self.apply(files.jobs, files, notify=files.notify, dry_run=args.dry_run, **how)
+
+    @cached_property
+    def _stored(self) -> dict[str, Data]:
+        """Only a fault asks for this, and it is worth naming even with no daemon."""
+        try:
+            return {spec["id"]: spec for spec in self.client.request("export")}
+        except SchedulerError:
+            return {}
 
     def _faults_in(self, files: JobSet) -> list[str]:
         faults = list(files.faults)

@@ -10,7 +10,7 @@ from typing import Any
 from attrs import define, field
 
 from bosssched.cli import inputs
-from bosssched.cli.job_file.reading import JobFile
+from bosssched.cli.job_file.reading import JobFile, Stored
 from bosssched.cli.values import Data
 from bosssched.errors import SchedulerError
 from bosssched.model.validation import LARGEST_REQUEST, MOST_JOBS, OVER_THE_LIMIT
@@ -20,6 +20,7 @@ from bosssched.text import quoted
 @define
 class JobSet:
     paths: list[str]
+    _stored: Stored
     jobs: list[Any] = field(factory=list)
     notify: str | list[str] | None = None
     faults: list[str] = field(factory=list)
@@ -34,8 +35,8 @@ class JobSet:
     _count: int = 0
 
     @classmethod
-    def read(cls, paths: list[str]) -> "JobSet":
-        files = cls(paths)
+    def read(cls, paths: list[str], stored: Stored = lambda _: None) -> "JobSet":
+        files = cls(paths, stored)
         for path in paths:
             try:
                 files._read(path)
@@ -103,7 +104,7 @@ class JobSet:
         for job_id in file.tables:
             is_first = self._claim(job_id, path)
             try:
-                specs = file.specs([job_id])
+                specs = file.specs([job_id], self._stored)
             except SchedulerError as error:
                 self.faults.append(str(error))
                 continue

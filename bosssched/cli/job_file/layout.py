@@ -122,7 +122,7 @@ def _around_the_table(block: str) -> tuple[str, str]:
 def _gives(table: str, defaults: Data, spec: Data, start: str) -> bool:
     try:
         file = evolve(JobFile.parse(table, "", start), defaults=defaults)
-        [typed] = file.specs([spec["id"]])
+        [typed] = file.specs([spec["id"]], lambda _: spec)
     except SchedulerError:
         return False
     # What a table leaves to the daemon, such as a first day, can't have changed.

@@ -18,7 +18,13 @@ from bosssched.cli.command import UsageError
 from bosssched.cli.job_file import syntax
 from bosssched.cli.job_options import FIELD_OF, KEY_OF, as_typed, new_job
 from bosssched.cli.schedule_kinds import OF_THE_MOMENT, Option
-from bosssched.cli.schedule_options import OPTIONS, row_for, usable_defaults
+from bosssched.cli.schedule_options import (
+    OPTIONS,
+    for_new_job,
+    row_for,
+    spellings,
+    usable_defaults,
+)
 from bosssched.cli.values import Data
 from bosssched.cli.words import duration
 from bosssched.errors import BadJob, SchedulerError
@@ -27,6 +33,9 @@ from bosssched.model.snapshot import DESKTOP, OFF
 from bosssched.model.spec import PERSISTENT, SETTINGS
 from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
 from bosssched.text import did_you_mean, quoted
+
+# This gives the spec that the daemon has for an id, if it has one.
+Stored = Callable[[str], Data | None]
 
 _FAULTS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
 _REFUSED = {
@@ -60,12 +69,12 @@ class JobFile:
             raise SchedulerError(f"{name}: {error}", BadJob.code) from None
         return cls(name, start, notify, defaults, top.get("jobs", {}), "jobs" in top)
 
-    def specs(self, ids: Iterable[str]) -> list[Data]:
+    def specs(self, ids: Iterable[str], stored: Stored = lambda _: None) -> list[Data]:
         """The jobs with these ids, or else one error that names every bad job."""
         specs, faults = [], []
         for job_id in ids:
             try:
-                specs.append(self._spec(job_id))
+                specs.append(self._spec(job_id, stored))
             except _FAULTS as error:
                 faults.append(self._about(job_id, str(error)))
         if faults:
@@ -106,7 +115,7 @@ class JobFile:
     def _about(self, job_id: str, cause: str) -> str:
         return f"{self.name}: job {quoted(job_id)}: {cause}"
 
-    def _spec(self, job_id: str) -> Data:
+    def _spec(self, job_id: str, stored: Stored) -> Data:
         if not job_id:
             raise ValueError("the table's name, which is the id, is empty")
         options = self._options_of(job_id)
@@ -114,7 +123,14 @@ class JobFile:
             raise ValueError("command: it is required")
         if (row := row_for(options)) and (refusal := row.refusal_in_a_file()):
             raise ValueError(refusal)
-        return {"name": job_id} | new_job(options, self.start, str)
+        try:
+            schedule = for_new_job(options, str)
+        except _FAULTS:
+            # A schedule that is stored and unchanged is not judged again.
+            if not ((old := stored(job_id)) and _are_keys_of(options, old["schedule"])):
+                raise
+            schedule = old["schedule"]
+        return {"name": job_id} | new_job(options, self.start, str, schedule)
 
     def _options_of(self, job_id: str) -> Data:
         """The keys of a job's table, laid over the defaults."""
@@ -126,6 +142,11 @@ class JobFile:
             options["env"] = defaults["env"] | own["env"]
         # A cwd of None stays, so that no program is sought beside the file.
         return {k: v for k, v in options.items() if v is not None or k == "cwd"}
+
+
+def _are_keys_of(options: Data, schedule: Data) -> bool:
+    when = {key: options[key] for key in options.keys() & OPTIONS}
+    return any(when == keys for _, keys in spellings(schedule))
 
 
 def _check_top(key: str, value: object) -> None:

@@ -21,6 +21,7 @@ from bosssched.cli.schedule_options import spellings
 from bosssched.cli.values import Data
 from bosssched.model.fields import Form
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
+from bosssched.model.validation import LARGEST_JOB
 from bosssched.text import exact_span, printable
 
 _WIDTH = 88
@@ -111,6 +112,8 @@ def _only(value: Any) -> Any:
 def _as_words(argv: list[str]) -> str | None:
     """A command as one string, if no word needs quotes. That form can have ``~/``."""
     if "=" in argv[0] or not all(map(_PLAIN_WORD.fullmatch, argv)):
+        return None
+    if len(" ".join(argv)) > LARGEST_JOB:  # So long a string would not be read.
         return None
     home = os.path.expanduser("~/")
     return " ".join(

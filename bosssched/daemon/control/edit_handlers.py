@@ -6,6 +6,7 @@ are looked at before the change is queued, and programs after it has been made.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -19,9 +20,9 @@ from bosssched.model import requests
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job, Running
 from bosssched.model.spec import ARGV_FIELDS, JobSpec
-from bosssched.model.validation import MOST_JOBS, read_spec
+from bosssched.model.validation import MOST_JOBS, doubtful_programs, read_spec
 from bosssched.scheduler.edits import apply
-from bosssched.scheduler.edits.editor import Editor
+from bosssched.scheduler.edits.editor import Editor, updated
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Program
 from bosssched.scheduler.runs import starts
@@ -38,11 +39,17 @@ class EditHandlers:
 
     async def do_add(self, request: requests.Add, caller: Caller) -> object:
         spec = read_spec(request.job)
-        return await self._edit_job(lambda e: e.add(spec), spec.cwd, request.test_run)
+        named = _directories_of([spec])
+        return await self._edit_job(lambda e: e.add(spec), named, request.test_run)
 
     async def do_update(self, request: requests.Update, caller: Caller) -> object:
-        cwd = request.changes.get("cwd")
-        return await self._edit_job(lambda e: e.update(request), cwd, request.test_run)
+        named = [request.changes.get("cwd")]
+        with suppress(SchedulerError):  # The change itself meets this fault again.
+            stored = self._engine.snapshot.job(request.id).spec
+            named += doubtful_programs(updated(stored, request)).values()
+        return await self._edit_job(
+            lambda e: e.update(request), named, request.test_run
+        )
 
     async def do_enable(self, request: requests.Enable, caller: Caller) -> object:
         return await self._edit_job(lambda editor: editor.enable(request.id))
@@ -59,14 +66,13 @@ class EditHandlers:
         if len(request.jobs) > MOST_JOBS:
             message = f"the list is over the limit of {MOST_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
-        snapshot = self._engine.snapshot
-        entries = [apply.read_entry(job, snapshot=snapshot) for job in request.jobs]
+        entries = list(apply.read_entries(request.jobs, self._engine.snapshot))
         specs = [each.spec for each in entries if isinstance(each.spec, JobSpec)]
         change = partial(
             apply.apply, request=request, entries=entries, ran_at=await self._ran(specs)
         )
         applied, warnings = await self._edit(
-            change, {spec.cwd for spec in specs}, request.dry_run
+            change, _directories_of(specs), request.dry_run
         )
         result = asdict(applied)
         if not request.explain:
@@ -106,7 +112,10 @@ class EditHandlers:
         ]
 
     async def _edit_job(
-        self, change: Callable[[Editor], Job], cwd: object = None, test: bool = False
+        self,
+        change: Callable[[Editor], Job],
+        directories: Iterable[object] = (),
+        test: bool = False,
     ) -> object:
         def edit(editor: Editor) -> tuple[Job, Running | None]:
             job = change(editor)
@@ -116,7 +125,7 @@ class EditHandlers:
                 editor.transaction.tests |= {running.run_id}
             return job, running
 
-        (job, run), warnings = await self._edit(edit, [cwd])
+        (job, run), warnings = await self._edit(edit, directories)
         reply = job_reply(self._engine, job) | (
             {"test_run_id": run.run_id} if run else {}
         )
@@ -138,6 +147,14 @@ class EditHandlers:
                     ran_at[record.slot].append(job_id)
         ran_at.pop(None, None)
         return ran_at
+
+
+def _directories_of(specs: list[JobSpec]) -> set[str | None]:
+    return {
+        directory
+        for spec in specs
+        for directory in (spec.cwd, *doubtful_programs(spec).values())
+    }
 
 
 def _not_found(program: str) -> str:

@@ -11,14 +11,14 @@ from typing import Any
 
 from attrs import define, evolve, field, fields_dict, frozen
 
-from bosssched.errors import BadField, BadJob, SchedulerError
+from bosssched.errors import BadField, BadJob, BadRequest, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
 from bosssched.model.requests import Apply
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
-from bosssched.model.validation import id_from, read_spec
+from bosssched.model.validation import check_notifier, id_from, read_spec
 from bosssched.scheduler.edits.editor import Editor, ids_from
 from bosssched.scheduler.edits.twins import twins_among
 from bosssched.scheduler.runs import followers
@@ -56,13 +56,19 @@ def exported(job: Job) -> dict[str, Any]:
     return data
 
 
-def read_entry(data: Any, snapshot: Snapshot) -> Entry:
-    job_id, name = (_text(data, each) for each in ("id", "name"))
-    try:
-        spec = read_spec(data, job_id if job_id in snapshot.jobs else None)
-    except BadJob as error:
-        return Entry(job_id or name, error, False)
-    return Entry(job_id or name, spec, "enabled" in data)
+def read_entries(jobs: Sequence[Any], snapshot: Snapshot) -> Iterator[Entry]:
+    """Each job is read against the stored one that has its id, or else its name."""
+    claimed = {_text(data, "id") for data in jobs}
+    by_name = {j.spec.name: j for j in snapshot.jobs.values() if j.id not in claimed}
+    for data in jobs:
+        job_id, name = (_text(data, each) for each in ("id", "name"))
+        stored = snapshot.jobs.get(job_id) if job_id else by_name.get(name)
+        try:
+            spec = read_spec(data, stored.spec if stored else None)
+        except BadJob as error:
+            yield Entry(job_id or name, error, False)
+        else:
+            yield Entry(job_id or name, spec, "enabled" in data)
 
 
 def earlier_ids(specs: Sequence[JobSpec], is_taken: Callable[[str], bool]) -> set[str]:
@@ -108,9 +114,14 @@ def apply(
     if faults := dict(followers.faults_in(jobs, numbers)):
         raise _refusal(entries, {numbers[key]: faults[key] for key in faults})
     editor.warnings += twins_among(transaction, added)
-    if request.notify is not None:
+    if request.notify not in (None, transaction.snapshot.home.notify):
+        try:
+            check_notifier(request.notify)
+        except BadField as error:
+            raise BadRequest(error) from None
         transaction.put_home(notify=request.notify)
-    editor.check_count()
+    if added:
+        editor.check_count()
     return applied
 
 

@@ -18,7 +18,15 @@ from bosssched.model.record import Cause
 from bosssched.model.requests import Update
 from bosssched.model.schedule import KINDS, LocalZone, Never, Schedule
 from bosssched.model.spec import JobSpec
-from bosssched.model.validation import MOST_JOBS, id_from, read_spec, warnings_about
+from bosssched.model.validation import (
+    MOST_JOBS,
+    changed_fields,
+    doubtful_programs,
+    id_from,
+    misplaced_variable,
+    read_spec,
+    warnings_about,
+)
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.edits.twins import twins_among
@@ -35,6 +43,22 @@ def ids_from(stem: str) -> Iterator[str]:
     """The ids to try for a job that came without one."""
     yield stem
     yield from (f"{stem}-{number}" for number in count(2))
+
+
+def updated(stored: JobSpec, request: Update) -> JobSpec:
+    """Replace some fields. None puts a field back to its default."""
+    data = encode(stored)
+    for name, value in request.changes.items():
+        if name == "schedule" and isinstance(value, dict):
+            value = _laid_over(stored.schedule, value, request.default_tz)
+        data[name] = value
+        if value is None and name in fields_dict(JobSpec):
+            del data[name]
+    if data.get("id") != request.id:
+        raise BadJob("id can't be changed")
+    if isinstance(env := data.setdefault("env", {}), dict):
+        data["env"] = _without(env, request.unset_env) | request.set_env
+    return read_spec(data, stored)
 
 
 @define
@@ -75,20 +99,8 @@ class Editor:
         return job
 
     def update(self, request: Update) -> Job:
-        """Replace some fields. None puts a field back to its default."""
         stored = self.transaction.snapshot.job(request.id).spec
-        data, now = encode(stored), self.transaction.now
-        for name, value in request.changes.items():
-            if name == "schedule" and isinstance(value, dict):
-                value = _laid_over(stored.schedule, value, request.default_tz)
-            data[name] = value
-            if value is None and name in fields_dict(JobSpec):
-                del data[name]
-        if data.get("id") != request.id:
-            raise BadJob("id can't be changed")
-        if isinstance(env := data.setdefault("env", {}), dict):
-            data["env"] = _without(env, request.unset_env) | request.set_env
-        spec = read_spec(data, stored.id)
+        spec, now = updated(stored, request), self.transaction.now
         if "schedule" in request.changes and stored.schedule.begins_after(now):
             # Even the same schedule starts afresh, since nothing else would mend it.
             afresh = spec.schedule.completed(now, self.transaction.zone)
@@ -184,13 +196,19 @@ class Editor:
         )
 
     def check(self, spec: JobSpec) -> None:
-        """Refuse a job that is valid, but not on this machine."""
+        """Refuse a job that is valid, but not on this machine, for what it changes."""
         stored = self.transaction.jobs.get(spec.id)
         has_zone = self.transaction.zone or (stored and stored.state.zone)
-        if spec.schedule.local_part and not has_zone:
+        changed = changed_fields(spec, stored.spec if stored else None)
+        if "schedule" in changed and spec.schedule.local_part and not has_zone:
             cause = "can't tell this machine's time zone; name one"
             raise BadJob(BadField("schedule", cause, ": "))
-        if spec.cwd is None or (stored and stored.spec.cwd == spec.cwd):
+        for name, directory in doubtful_programs(spec).items():
+            if name in changed and directory in self._unusable:
+                raise BadJob(misplaced_variable(name, getattr(spec, name)))
+        # A job file has a relative cwd, which version 0.1 could store, with "~/".
+        is_respelled = stored and stored.spec.cwd and spec.cwd == f"~/{stored.spec.cwd}"
+        if spec.cwd is None or "cwd" not in changed or is_respelled:
             return
         fault = self._unusable.get(spec.cwd)
         if not spec.cwd.startswith(("/", "~")):
