@@ -27,7 +27,8 @@ def test_an_error_is_one_line_on_stderr(daemon):
     daemon.add(id="backup")
     done = daemon.cli("--json", "enable", "bakup")
     assert (done.returncode, done.stdout) == (1, "")
-    assert re.fullmatch("boss-sched: no such job.*mean 'backup'\\?\n", done.stderr)
+    line = r"boss-sched: no such job.*mean 'backup'\? \[no_such_job]\n"
+    assert re.fullmatch(line, done.stderr)
 
 
 def test_an_imported_job_does_what_it_did_under_cron(daemon):
