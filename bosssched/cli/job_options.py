@@ -59,7 +59,7 @@ _ARGUMENTS: dict[Form, Data] = {
     Form.NUMBERS: {"metavar": "N", "type": whole_number, "action": "append"},
     Form.ARGV: {"metavar": "COMMAND", "type": values.argv},
     Form.VARIABLES: {
-        "metavar": "NAME=VALUE",
+        "metavar": "NAME[=VALUE]",
         "type": values.variable,
         "action": "append",
     },

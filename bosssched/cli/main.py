@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 
 from bosssched import __version__
@@ -121,6 +122,9 @@ class _Parser(argparse.ArgumentParser):
     def parse_strictly(self, words: list[str]) -> argparse.Namespace:
         args, left_over = self.parse_known_args(words)
         if stray := [word for word in left_over if word != "--"]:
+            if _may_be_a_value(stray[0], words):
+                # The word is not quoted, since it may be the variable's secret value.
+                self.error("--env takes one word: NAME=VALUE, or NAME alone")
             self.error(self._explain(stray))
         return args
 
@@ -141,6 +145,12 @@ class _Parser(argparse.ArgumentParser):
         if self.get_default("argv") is not None:
             advice += ", and put '--' before the command"
         return f"{problem}; {advice}"
+
+
+def _may_be_a_value(stray: str, words: list[str]) -> bool:
+    """Whether this word follows ``--env NAME``, as it would if its ``=`` were lost."""
+    before = " ".join(words[: words.index(stray)]) if stray in words else ""
+    return bool(re.search(r"--env[ =]\w+$", before)) and not stray.startswith("--")
 
 
 def _refuse(prog: str, message: str) -> NoReturn:

@@ -16,7 +16,7 @@ from bosssched.cron import CronError
 from bosssched.cron.zones import load_zone, local_zone_name
 from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model.codec import parse_json
-from bosssched.text import quoted
+from bosssched.text import did_you_mean, quoted
 
 Data = dict[str, Any]  # An object of JSON, or a table of TOML.
 Options = Mapping[str, Any]  # The options that were given, by their keys in a file.
@@ -36,11 +36,17 @@ class BadValue(SchedulerError):
 
 
 def variable(text: str) -> tuple[str, str]:
+    """A name with no value takes the one that it has in this shell."""
     name, equals, value = text.partition("=")
-    if not equals:
+    if equals:
+        return name, value
+    if name not in os.environ:
         # The text is not quoted, since it may be a secret value.
-        raise ArgumentTypeError("a variable is not written as NAME=VALUE")
-    return name, value
+        raise ArgumentTypeError(
+            "it is not NAME=VALUE, nor the name of a variable that this shell exports"
+            + did_you_mean(name, os.environ)
+        )
+    return name, os.environ[name]
 
 
 def argv(text: str) -> list[str]:

@@ -162,6 +162,11 @@ class Check(Request):
     id: str
 
 
+class Environment(Request):
+    cmd = "environment"
+    id: str
+
+
 class Notify(Request):
     cmd = "notify"
     notify: NotifierSetting | None = None

@@ -32,7 +32,7 @@ class JobSpec:
     )
     env: dict[str, str] = setting(
         Form.VARIABLES,
-        "set a variable",
+        "set a variable; NAME alone copies this shell's value",
         option="env",
         default=Factory(dict),
         always_written=True,

@@ -147,6 +147,9 @@ def test_a_mistyped_command_line_gets_one_line_and_exit_2(cli, line, cause):
     [
         "--env A=1 B=hunter2 -- true",
         "--env A:hunter2 -- true",
+        "--env hunter2 -- true",
+        "--env HOME hunter2 -- true",
+        "--env=HOME hunter2 -- true",
         "--envv=A=hunter2 -- true",
         "-- PGPASSWORD=hunter2 pg_dump",
     ],

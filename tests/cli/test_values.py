@@ -10,7 +10,7 @@ from bosssched.cli import arguments, values
     "read, text",
     [
         *((arguments.whole_number, t) for t in ["", "-1", "1.0", "1_0", "9" * 5000]),
-        (values.variable, "NAME"),
+        (values.variable, "NO_SUCH_NAME"),
     ],
 )
 def test_a_value_that_is_not_clear_is_refused(read, text):
@@ -20,6 +20,13 @@ def test_a_value_that_is_not_clear_is_refused(read, text):
 
 def test_a_variable_splits_at_its_first_equals_sign():
     assert values.variable("A=b=c") == ("A", "b=c")
+
+
+def test_a_name_alone_takes_the_value_that_the_shell_has(monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "a=b")
+    assert values.variable("MY_TOKEN") == ("MY_TOKEN", "a=b")
+    with pytest.raises(ArgumentTypeError, match="did you mean 'MY_TOKEN'"):
+        values.variable("MY_TOKN")
 
 
 @pytest.mark.parametrize(

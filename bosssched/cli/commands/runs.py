@@ -60,7 +60,7 @@ class RunNow(Command):
         record = _attend(self, "run_now", job_id)
         if self.args.json:
             print_json(record)
-        return _exit_code_for(record)
+        return _conclude(self, record)
 
 
 class Stop(Command):
@@ -128,7 +128,7 @@ def test_run(command: Command, job: dict[str, Any]) -> int:
         job["test_check"] = _try_check(command, job_id)
     with suppress(SchedulerError):  # A one-shot may have removed itself.
         job |= command.client.request("get", id=job_id)
-    return _exit_code_for(job["test_run"])
+    return _conclude(command, job["test_run"])
 
 
 def _run_after(command: Command, job_id: str, live: dict[str, Any] | None) -> Any:
@@ -187,5 +187,12 @@ def _attend(command: Command, cmd: str, job_id: str, **fields: object) -> Any:
     return record
 
 
-def _exit_code_for(record: dict[str, Any]) -> int:
-    return 0 if record["status"] == "success" else 1
+def _conclude(command: Command, record: dict[str, Any]) -> int:
+    """Give the exit code for a run, and any hint at why it did not succeed."""
+    if record["status"] == "success":
+        return 0
+    from bosssched.cli.shell_hint import shell_hint
+
+    for line in shell_hint(command.client, record):
+        complain(line)
+    return 1

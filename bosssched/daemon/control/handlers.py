@@ -8,6 +8,7 @@ jobs are in ``edit_handlers``, and those about records in ``history_handlers``.
 import os
 from collections.abc import Awaitable
 from functools import partial
+from typing import cast
 
 from attrs import frozen
 from twisted.internet.defer import Deferred
@@ -18,6 +19,7 @@ from bosssched.daemon.control.edit_handlers import EditHandlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers, record_reply
 from bosssched.daemon.control.replies import job_reply, story_of
 from bosssched.daemon.control.streams import send_events
+from bosssched.daemon.process.runner import Runner
 from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode
@@ -151,6 +153,15 @@ class Handlers:
             raise BadRequest(f"job {quoted(spec.id)} has no wait_for")
         self._engine.refuse_if_stopping()
         return encode(await self._engine.processes.start_check(spec).ended)
+
+    async def do_environment(
+        self, request: requests.Environment, caller: Caller
+    ) -> object:
+        """What a job's runs get. Any value but that of PATH may be a secret."""
+        own = self._engine.snapshot.job(request.id).spec.env
+        inherited = cast(Runner, self._engine.runner).environment.latest
+        names = {*inherited, *own}
+        return {"path": own.get("PATH", self._path), "names": sorted(names)}
 
     async def do_notify(self, request: requests.Notify, caller: Caller) -> object:
         engine, notifier = self._engine, self._engine.notifier

@@ -39,7 +39,8 @@ class Environment:
         original = None if hasattr(sys, "frozen") else environment_of(os.getpid())
         self.given = dict(os.environ) if original is None else original
         self.given.pop("__PYVENV_LAUNCHER__", None)  # Python sets it on macOS.
-        self._latest, self._is_slow = self.given, False
+        self.latest = self.given  # The last child inherited this.
+        self._is_slow = False
         # This leaves out what came from systemd, which may drop it again.
         self._lasting = self.given
         if self._is_systemd_service():
@@ -50,7 +51,7 @@ class Environment:
             answer = self._ask()
             if not (has_slot and self._is_slow):
                 await answer
-        return self._latest
+        return self.latest
 
     def _is_systemd_service(self) -> bool:
         # A terminal's children inherit these variables too, so check their values.
@@ -90,5 +91,5 @@ class Environment:
             self._lasting = {
                 k: v for k, v in self._lasting.items() if login.get(k) != v
             }
-            self._latest = self._lasting | login
+            self.latest = self._lasting | login
         return float(self._reactor.seconds() - began)

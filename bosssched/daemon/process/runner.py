@@ -52,6 +52,7 @@ class Runner:
         environment = Environment(reactor, self._spawns)
         self._spawner = Spawner(reactor, self._spawns, self._pids, environment, umask)
         self.path = environment.given.get("PATH", os.defpath)
+        self.environment = environment
 
     def reserve_threads(self) -> None:
         """Call this once no signal is blocked, as a child gets its thread's mask."""
