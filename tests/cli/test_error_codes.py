@@ -32,6 +32,7 @@ def fail_with(monkeypatch, error):
         ("add --file missing.json", 1, "cannot_read"),
         ("add --file /dev/null", 1, "bad_job"),
         ("apply /dev/null", 1, "bad_job"),
+        ("apply missing.toml", 1, "cannot_read"),
         ("edit --resume", 1, "error"),
     ],
 )

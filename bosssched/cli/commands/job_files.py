@@ -124,7 +124,7 @@ class Apply(Applying):
         _refuse_repeats(args.file)
         files = JobSet.read(args.file, lambda job_id: self._stored.get(job_id))
         if faults := self._faults_in(files):
-            raise SchedulerError("\n".join(faults), BadJob.code)
+            raise SchedulerError("\n".join(faults), files.code)
         how = self._agreed(files) if self._should_ask() else {"prune": args.prune}
         self.apply(files.jobs, files, notify=files.notify, dry_run=args.dry_run, **how)
 

@@ -12,7 +12,7 @@ from attrs import define, field
 from bosssched.cli import inputs
 from bosssched.cli.job_file.reading import JobFile, Stored
 from bosssched.cli.values import Data
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.validation import LARGEST_REQUEST, MOST_JOBS, OVER_THE_LIMIT
 from bosssched.text import quoted
 
@@ -24,6 +24,7 @@ class JobSet:
     jobs: list[Any] = field(factory=list)
     notify: str | list[str] | None = None
     faults: list[str] = field(factory=list)
+    code: str = BadJob.code  # The faults are reported with this one code.
     # The files with no job that don't say so by an empty [jobs] or array.
     blank: list[str] = field(factory=list)
     # For each job, its TOML file, or else what a message calls it.
@@ -43,6 +44,8 @@ class JobSet:
             except SchedulerError as error:
                 if error.code == "over_limit":
                     raise
+                if error.code in ("cannot_read", "too_large"):
+                    files.code = error.code
                 files.faults.append(str(error))
         return files
 
