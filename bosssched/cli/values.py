@@ -14,9 +14,9 @@ from typing import Any
 
 from bosssched.cron import CronError
 from bosssched.cron.zones import load_zone, local_zone_name
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model.codec import parse_json
-from bosssched.text import quoted
+from bosssched.text import did_you_mean, quoted
 
 Data = dict[str, Any]  # An object of JSON, or a table of TOML.
 Options = Mapping[str, Any]  # The options that were given, by their keys in a file.
@@ -25,15 +25,28 @@ Options = Mapping[str, Any]  # The options that were given, by their keys in a f
 _JSON_ARRAY = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
 _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\]"""
 _EXPANSION = r"`|\$[\w{(?@*#!$]"
-_SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^\w+="
+# A first word with "=" and a slash may be a real path, so the daemon judges that.
+_SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^\w+=(?!\S*/)"
+
+
+class BadValue(SchedulerError):
+    """An option has a value that can't be used."""
+
+    code = BadRequest.code
 
 
 def variable(text: str) -> tuple[str, str]:
+    """A name with no value takes the one that it has in this shell."""
     name, equals, value = text.partition("=")
-    if not equals:
+    if equals:
+        return name, value
+    if name not in os.environ:
         # The text is not quoted, since it may be a secret value.
-        raise ArgumentTypeError("a variable is not written as NAME=VALUE")
-    return name, value
+        raise ArgumentTypeError(
+            "it is not NAME=VALUE, nor the name of a variable that this shell exports"
+            + did_you_mean(name, os.environ)
+        )
+    return name, os.environ[name]
 
 
 def argv(text: str) -> list[str]:
@@ -105,7 +118,7 @@ def zone_name(text: str, option: str = "--tz") -> str:
     try:
         return local_zone_name() if text == "local" else load_zone(text).key
     except CronError as error:
-        raise SchedulerError(f"{option}: {error}") from None
+        raise BadValue(f"{option}: {error}") from None
 
 
 def zone(text: str, option: str = "--tz") -> tzinfo:
@@ -113,7 +126,7 @@ def zone(text: str, option: str = "--tz") -> tzinfo:
 
 
 @contextmanager
-def of_option(option: str, error: type[Exception] = SchedulerError) -> Iterator[None]:
+def of_option(option: str, error: type[Exception] = BadValue) -> Iterator[None]:
     """Name the option in the refusal of a value that is read in here."""
     try:
         yield

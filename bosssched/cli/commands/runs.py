@@ -8,7 +8,14 @@ from __future__ import annotations
 import sys
 
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import Command, complain, print_json, print_line, stream
+from bosssched.cli.command import (
+    Command,
+    complain,
+    print_error,
+    print_json,
+    print_line,
+    stream,
+)
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
 from bosssched.text import printable
@@ -53,7 +60,7 @@ class RunNow(Command):
         record = _attend(self, "run_now", job_id)
         if self.args.json:
             print_json(record)
-        return _exit_code_for(record)
+        return _conclude(self, record)
 
 
 class Stop(Command):
@@ -113,14 +120,15 @@ def test_run(command: Command, job: dict[str, Any]) -> int:
         else:
             job["test_run"] = _run_after(command, job_id, job["state"]["running"])
     except SchedulerError as error:
-        complain(f"the job is saved, but its test failed: {error}")
+        message = f"the job is saved, but its test failed: {error}"
+        print_error(SchedulerError(message, error.code), command.args.json)
         job["test_run"] = None
         return 1
     if job["spec"].get("wait_for"):
         job["test_check"] = _try_check(command, job_id)
     with suppress(SchedulerError):  # A one-shot may have removed itself.
         job |= command.client.request("get", id=job_id)
-    return _exit_code_for(job["test_run"])
+    return _conclude(command, job["test_run"])
 
 
 def _run_after(command: Command, job_id: str, live: dict[str, Any] | None) -> Any:
@@ -145,7 +153,8 @@ def _try_check(command: Command, job_id: str) -> Any:
         outcome = client.request("check", id=job_id)
     except SchedulerError as error:
         if error.code != "no_such_job":  # A one-shot may remove itself.
-            complain(f"its check could not be tried: {error}")
+            message = f"its check could not be tried: {error}"
+            print_error(SchedulerError(message, error.code), command.args.json)
         return None
     if not command.args.json:
         fate = _FATES_OF_A_SLOT.get(outcome["status"], "wait")
@@ -178,5 +187,12 @@ def _attend(command: Command, cmd: str, job_id: str, **fields: object) -> Any:
     return record
 
 
-def _exit_code_for(record: dict[str, Any]) -> int:
-    return 0 if record["status"] == "success" else 1
+def _conclude(command: Command, record: dict[str, Any]) -> int:
+    """Give the exit code for a run, and any hint at why it did not succeed."""
+    if record["status"] == "success":
+        return 0
+    from bosssched.cli.shell_hint import shell_hint
+
+    for line in shell_hint(command.client, record):
+        complain(line)
+    return 1

@@ -10,9 +10,9 @@ from typing import Any
 from attrs import define, field
 
 from bosssched.cli import inputs
-from bosssched.cli.job_file.reading import JobFile
+from bosssched.cli.job_file.reading import JobFile, Stored
 from bosssched.cli.values import Data
-from bosssched.errors import SchedulerError
+from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.validation import LARGEST_REQUEST, MOST_JOBS, OVER_THE_LIMIT
 from bosssched.text import quoted
 
@@ -20,9 +20,11 @@ from bosssched.text import quoted
 @define
 class JobSet:
     paths: list[str]
+    _stored: Stored
     jobs: list[Any] = field(factory=list)
     notify: str | list[str] | None = None
     faults: list[str] = field(factory=list)
+    code: str = BadJob.code  # The faults are reported with this one code.
     # The files with no job that don't say so by an empty [jobs] or array.
     blank: list[str] = field(factory=list)
     # For each job, its TOML file, or else what a message calls it.
@@ -34,14 +36,16 @@ class JobSet:
     _count: int = 0
 
     @classmethod
-    def read(cls, paths: list[str]) -> "JobSet":
-        files = cls(paths)
+    def read(cls, paths: list[str], stored: Stored = lambda _: None) -> "JobSet":
+        files = cls(paths, stored)
         for path in paths:
             try:
                 files._read(path)
             except SchedulerError as error:
                 if error.code == "over_limit":
                     raise
+                if error.code in ("cannot_read", "too_large"):
+                    files.code = error.code
                 files.faults.append(str(error))
         return files
 
@@ -103,7 +107,7 @@ class JobSet:
         for job_id in file.tables:
             is_first = self._claim(job_id, path)
             try:
-                specs = file.specs([job_id])
+                specs = file.specs([job_id], self._stored)
             except SchedulerError as error:
                 self.faults.append(str(error))
                 continue

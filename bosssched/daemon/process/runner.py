@@ -53,6 +53,7 @@ class Runner:
         self._spawner = Spawner(reactor, self._spawns, self._pids, environment, umask)
         self.given = environment.given
         self.path = environment.given.get("PATH", os.defpath)
+        self.environment = environment
 
     def reserve_threads(self) -> None:
         """Call this once no signal is blocked, as a child gets its thread's mask."""
