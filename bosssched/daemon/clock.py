@@ -44,7 +44,8 @@ class SystemClock:
         self.callLater = reactor.callLater
         self.getDelayedCalls = reactor.getDelayedCalls
         self.boot = boot_id()
-        # On mains power, a Mac's maintenance wake lasts 45 s.
+        # The network needs time to come back after a wake. A Mac must also outlast
+        # a maintenance wake, which on mains power takes 45 s.
         self.settle_seconds = 75 if sys.platform == "darwin" else 30
 
     def zone(self) -> str | None:

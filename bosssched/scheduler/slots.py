@@ -16,6 +16,7 @@ from bosssched.model.record import Trigger, WaitReason
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.transaction import Transaction
 
+# No start is instant, so a slot this late is still on time, whatever its limit.
 ON_TIME_SECONDS = 5
 # A step back of up to this much is sat out. A longer one means a clock was wrong.
 WRONG_CLOCK = 3 * HOUR

@@ -7,6 +7,7 @@ both are worked out from the two clocks.
 from bosssched.model.instant import SECOND, Instant
 from bosssched.scheduler.interfaces import IClock
 
+# A smaller gain may be a clock's correction, which is no reason to hold jobs back.
 _SLEEP_SECONDS = 60
 _JUMP_SECONDS = 5
 _STEADY_SECONDS = 600

@@ -8,7 +8,7 @@ from attrs import frozen
 from bosssched.model.job import Job
 
 _MOST_JOBS = 1000  # An environment variable is limited to 128 KiB.
-_JOBS_IN_WORDS = 5
+_JOBS_IN_WORDS = 5  # A notification has room for only a few lines.
 
 
 class News(StrEnum):

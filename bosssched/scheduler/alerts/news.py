@@ -21,9 +21,10 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
 _GATHER_SECONDS = 1  # Jobs that fail together are told together.
+# News waits for an hour if a success may yet make it needless.
 _MEND_SECONDS, _SAVE_HELD_SECONDS = 3600, 300
 _STORE_PROOF_SECONDS = 600  # A disk that is nearly full works now and then.
-_DAILY_REMINDERS = 3
+_DAILY_REMINDERS = 3  # Later ones are weekly, since trouble so old is likely known.
 
 
 @define

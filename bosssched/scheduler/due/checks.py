@@ -18,6 +18,8 @@ from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
+# A network is often back in seconds, but a disk may be away for days. So tries thin
+# out, yet stay close enough for a job to start soon after its disk is plugged in.
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 60
 
 

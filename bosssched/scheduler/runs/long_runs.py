@@ -14,6 +14,7 @@ from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import span
 
+# Healthy runs vary widely, so only one that is both long and far from usual is stuck.
 _LONG_SECONDS = 3600
 _TIMES_USUAL, _TIMES_STUCK = 2, 10  # Of the longest recent success.
 _SAY_SECONDS = 600  # Each new wording of the cause costs a commit.
