@@ -118,7 +118,7 @@ def test_a_reminder_is_shown_and_removes_itself(user):
 
 
 def test_work_waits_for_the_network(user):
-    paste(user, "Work that needs the network")
+    paste(user, "Work that needs the network or mains power")
     assert may_start(user, "dotfiles")
     (user.user_home / "offline").touch()
     assert not may_start(user, "dotfiles")
@@ -127,7 +127,7 @@ def test_work_waits_for_the_network(user):
 
 
 def test_work_waits_for_mains_power(user):
-    paste(user, "Work that needs mains power")
+    paste(user, "Work that needs the network or mains power")
     for online, source in (("0", "Battery"), ("1", "AC")):
         (user.user_home / "online").write_text(f"{online}\n")
         (user.user_home / "power").write_text(f"Now drawing from '{source} Power'\n")
