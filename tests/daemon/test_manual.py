@@ -25,12 +25,15 @@ def names(text):
 
 
 def test_the_table_of_requests_has_each_with_its_fields():
+    # The rule under the headings gives the width of the first two columns.
+    table = re.search(r"Result\n(=+  =+)  =+\n([^=]+)", section("Requests"))
+    rule, body = table.groups()
     documented = {}
-    for row in section("Requests").split("\n   * - ")[2:]:
-        cmds, given, _ = row.split("\n     -")
+    for row in re.split(r"\n(?=\S)", body):
+        cells = "\n".join(line[: len(rule)] for line in row.splitlines())
+        cmd, _, given = cells.partition(" ")
         required, _, optional = given.partition("[")
-        for cmd in names(cmds):
-            documented[cmd] = names(required), names(optional)
+        documented[cmd.strip("`")] = names(required), names(optional)
     assert documented == {
         cmd: (
             {each.name for each in fields(kind) if each.default is NOTHING},
@@ -57,7 +60,7 @@ def test_the_table_of_errors_has_every_code():
     raised = r'(?:SchedulerError|__init__)\((?:.*|\n.*), "(\w+)"\s*\)|code = "(\w+)"'
     codes = {"".join(found) for found in re.findall(raised, SOURCE)}
     documented = set(re.findall(r"(?m)^``(\w+)``  ", section("Errors")))
-    assert documented - {"code"} == codes - {"error", "state_unreadable"}
+    assert documented == codes - {"error", "state_unreadable"}
 
 
 def test_every_event_is_named():

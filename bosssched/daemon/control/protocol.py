@@ -33,6 +33,7 @@ from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
 T = TypeVar("T")
 
 READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
+# A client that is behind may catch up at a shutdown, but must not hold up the exit.
 _FAREWELL_SECONDS = 2
 _LAST_BYTES = 1 << 20  # The socket is asked to hold this much for a late reader.
 _TOO_LARGE = f"bad request: it is {OVER_THE_LIMIT} per request"
@@ -151,7 +152,8 @@ class ControlProtocol(LineReceiver):
         with suppress(OSError):
             handle = self.transport.getHandle()
             handle.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _LAST_BYTES)
-        # A socket takes more long after it has stopped telling the reactor so.
+        # abortConnection drops what is unsent, and a socket takes more long after it
+        # has stopped telling the reactor so.
         for _ in range(_LAST_BYTES // self.transport.SEND_LIMIT):
             self.transport.doWrite()
         self.transport.abortConnection()
