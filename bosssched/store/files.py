@@ -25,7 +25,8 @@ from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
 from bosssched.store.tidying import KEPT_FOR, protected
 from bosssched.text import quoted
 
-HELD_BYTES = 1 << 20  # Of one job's records, while they can't be filed.
+# Each commit rewrites the records that can't be filed, so a job may hold only so much.
+HELD_BYTES = 1 << 20
 _RECORD_BYTES = 500  # About what one takes without its tails.
 
 
