@@ -35,6 +35,7 @@ class Schedule:
 
     A moment is an aware datetime or Unix seconds, and is now if omitted.
     Answers come in the kind given: a datetime in the schedule's zone, or an int.
+    `str()` gives text that parses, in the same zone, to an equal schedule.
     """
 
     __slots__ = ("__weakref__", "_expression", "_text", "_timeline")
@@ -199,7 +200,10 @@ class Schedule:
 def parse_schedule(text: str, tz: str | tzinfo | None = None) -> Schedule:
     """Read a cron expression, or raise `CronError`.
 
-    `tz` is an IANA name or a `tzinfo`; `None` is the machine's zone.
+    `tz` is an IANA name or a `tzinfo`. `None` is the machine's zone at this moment:
+    that of TZ, else of /etc/localtime, else UTC. A copied zone file or a POSIX rule
+    stands for an IANA zone with the same content or rule, and is an error if there
+    is none.
     """
     return Schedule(text, tz)
 

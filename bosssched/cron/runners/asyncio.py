@@ -27,7 +27,8 @@ async def crontab(
 
     A handler gets its slot in Unix seconds, and may be plain or `async`. Slots
     that pass before it has finished are skipped. Leaving the block waits for
-    running handlers; an exception or a cancellation cancels them first.
+    running handlers; an exception or a cancellation cancels them first. A plain
+    handler holds up the event loop until it returns.
     """
     parsed = parse_entries(entries, tz, time.time())
     stopped = asyncio.Event()

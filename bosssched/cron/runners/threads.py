@@ -16,7 +16,7 @@ def crontab(*entries: EntrySpec, tz: str | tzinfo | None = None) -> Callable[[],
 
     Each entry has a daemon thread, and gets its slot in Unix seconds. Slots
     that pass while its handler runs are skipped. Stopping does not interrupt a
-    running handler or wait for it to end.
+    running handler or wait for it to end, and may be done twice or by a handler.
     """
     parsed = parse_entries(entries, tz, time.time())
     for entry in parsed:

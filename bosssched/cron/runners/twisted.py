@@ -67,7 +67,11 @@ class CrontabService(Service):
                 alarm.set()
 
     def stopService(self) -> Deferred[None]:
-        """Start no more handlers, and fire once the running ones have ended."""
+        """Start no more handlers, and fire once the running ones have ended.
+
+        A handler may await this too. It then waits only for the handlers that are
+        not doing the same.
+        """
         super().stopService()  # type: ignore[no-untyped-call]
         for alarm in self._alarms.values():
             alarm.cancel()
