@@ -13,5 +13,6 @@ executable:
     BOSS_SCHED_EXECUTABLE=$PWD/build/boss-sched VENV/bin/python -m benchmarks startup
 
 Homes are made under TMPDIR, else /var/tmp, which must be on a real disk. The report
-goes to stdout as reStructuredText. The exit code is 1 if a target is missed.
+goes to stdout as reStructuredText. Each case of a row, and the figures of other
+schedulers, go to stderr. The exit code is 1 if a target is missed.
 """

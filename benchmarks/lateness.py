@@ -3,6 +3,9 @@
 All the contenders are up together and take turns at the seconds of each minute, so
 they share the machine's noise and stay out of each other's way. Seconds 0 and 1 are
 left to the peers that can only run on the minute.
+
+The child is ``date``. The floor is a Python loop that sleeps to the second, syncs one
+file and spawns.
 """
 
 import sys

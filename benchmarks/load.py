@@ -83,7 +83,11 @@ def flood(effort):
 
 
 def loud(effort):
-    """Twenty jobs print on both streams, and each is run again as soon as it ends."""
+    """Twenty jobs print on both streams, and each is run again as soon as it ends.
+
+    Half of the output goes to each stream. Growth is the peak of RSS over what it
+    was before.
+    """
     rows = []
     for size, runs in ((48_000, 100), (1_000_000, 20)):
         script = f"yes | head -c {size // 2}; yes | head -c {size // 2} >&2"
