@@ -33,6 +33,11 @@ class Thread(threading.Thread):
 
 
 class ThreadPool(threadpool.ThreadPool):
+    """Twisted's own holds up the exit, and fails a call if no thread can be started.
+
+    This one queues such a call, through attributes that Twisted does not document.
+    """
+
     threadFactory = Thread
 
     def callInThreadWithCallback(self, *args: Any, **options: Any) -> None:

@@ -28,7 +28,8 @@ class _SharedCall:
 class Pool:
     """Threads are made as they are first needed, and never stopped.
 
-    A child can ask to die with the thread that started it.
+    One may be stuck on a mount, and a child can ask to die with the thread that
+    started it.
     """
 
     def __init__(self, reactor: Any, name: str) -> None:
