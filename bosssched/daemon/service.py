@@ -43,7 +43,7 @@ from bosssched.store.files import FileStore
 from bosssched.store.statefile import Contents, read_state
 from bosssched.text import counted
 
-_RECOVERY_SECONDS = 2
+_RECOVERY_SECONDS = 2  # Most stale runs are recorded by then, and no client gives up.
 _log = Logger()
 
 
@@ -215,8 +215,9 @@ class Daemon(MultiService):
         self.log.stop()
         if self._successor:
             argv = [self._successor, "--home", self.home.path, "daemon"]
+            env = self._runner.environment.given
             try:
-                become(argv, self._runner.given, self._jobs_umask, self.log.descriptor)
+                become(argv, env, self._jobs_umask, self.log.descriptor)
             except OSError as error:
                 self.log.write_refusal(_cause_of(error), self.home.log)
                 self._exit_code = 1

@@ -39,9 +39,9 @@ from bosssched.scheduler.transaction import Event, Transaction
 T = TypeVar("T")
 
 _LONGEST_WAIT_SECONDS = 30  # The wall clock and the zone are read at least this often.
-_RETRY_SECONDS = 3
+_RETRY_SECONDS = 3  # Nothing tells us when a full disk has room again.
 _SAVE_PID_SECONDS = 0.5  # A quicker run is spared a commit for its pid alone.
-_MOST_QUEUED = 10_000
+_MOST_QUEUED = 10_000  # This bounds the memory that waits for a slow disk.
 _log = Logger()
 
 

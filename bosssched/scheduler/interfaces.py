@@ -129,6 +129,9 @@ class IRunner(Interface):
     def room() -> int:
         """How many more processes can be watched."""
 
+    def inherited() -> Collection[str]:
+        """The names of the variables that a process gets besides its own."""
+
     def start(launch: Launch, on_output: OnOutput) -> IProcess:
         """Start a process, without waiting for the spawn."""
 

@@ -284,6 +284,9 @@ class FakeRunner:
         self._starting = [each for each in self._starting if not each.started.called]
         return self._machine.most_processes - len(self._machine.alive + self._starting)
 
+    def inherited(self):
+        return ["PATH"]
+
     def start(self, launch, on_output):
         """The spawn takes a turn of the clock, in which anything may happen."""
         process = FakeProcess(launch, self._clock, self._life, on_output)

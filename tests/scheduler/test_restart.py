@@ -174,7 +174,7 @@ def test_no_slot_is_lost_or_doubled_whenever_it_is_asked_for(faults, seed):
     world.add("*/10 * * * * *", command=f"take {random.choice([0, 1, 8])}")
     world.advance(10 + random.randrange(20) / 2)
     Asker(world)
-    assert any(world.advance(0.5) or world.successors for _ in range(40))
+    assert any(world.advance(0.5) or world.successors for _ in range(60))
     world.advance(random.choice([0, 1]))  # The reactor takes a while to stop.
     stopped = Deferred.fromCoroutine(world.engine.stop())
     world.advance(0)

@@ -109,7 +109,7 @@ class Next(Command):
             slots = [(each * SECOND, schedule.note(each)) for each in seconds]
         except CronError as error:
             hint = "; a job's id needs a running daemon" if self._may_be_an_id else ""
-            raise SchedulerError(f"{error}{hint}") from None
+            raise SchedulerError(f"{error}{hint}", "bad_request") from None
         self._print(schedule.describe(), f"{schedule.describe()} ({zone})", slots, zone)
         warn(schedule.warnings())
 
@@ -155,7 +155,8 @@ class Agenda(Command):
         }
         if sum(counts.values()) - sum(folded.values()) > _MOST_IN_AGENDA:
             raise SchedulerError(
-                f"that is over the limit of {_MOST_IN_AGENDA:,} slots; shorten --for"
+                f"that is over the limit of {_MOST_IN_AGENDA:,} slots; shorten --for",
+                "over_limit",
             )
         entries = heapq.merge(
             *(

@@ -175,7 +175,8 @@ def _attend(command: Command, cmd: str, job_id: str, **fields: object) -> Any:
         fields["whole"] = people
     try:
         on_event = relay.on_event if people else None
-        record = client.request(cmd, on_event, id=job_id, **fields)
+        with relay:
+            record = client.request(cmd, on_event, id=job_id, **fields)
     except KeyboardInterrupt:
         complain(f"the run goes on; '{client.cli} stop {job_id}' ends it")
         raise

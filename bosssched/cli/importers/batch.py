@@ -187,7 +187,8 @@ class Batch:
 
     def _check_size(self) -> None:
         if len(self.jobs) + self.left_out > MOST_JOBS:
-            raise SchedulerError(f"the import is over the limit of {MOST_JOBS:,} jobs")
+            message = f"the import is over the limit of {MOST_JOBS:,} jobs"
+            raise SchedulerError(message, "over_limit")
 
 
 def with_tilde(path: str) -> str:

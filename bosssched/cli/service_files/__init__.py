@@ -74,7 +74,8 @@ def _write(file: Path, text: str) -> None:
         durable.replace(str(file), text.encode())
         file.chmod(0o644)
     except OSError as error:
-        raise SchedulerError(f"cannot write {file}: {error.strerror}") from None
+        message = f"cannot write {file}: {error.strerror}"
+        raise SchedulerError(message, "cannot_write") from None
 
 
 def _prepare(home: Home) -> None:
@@ -97,7 +98,8 @@ def installed() -> InstalledService | None:
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise SchedulerError(f"cannot read {manager.file}: {error.strerror}") from None
+        message = f"cannot read {manager.file}: {error.strerror}"
+        raise SchedulerError(message, "cannot_read") from None
     except ValueError as error:
         raise SchedulerError(f"cannot understand {manager.file}: {error}") from None
     return InstalledService(

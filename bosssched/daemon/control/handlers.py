@@ -8,7 +8,6 @@ jobs are in ``edit_handlers``, and those about records in ``history_handlers``.
 import os
 from collections.abc import Awaitable
 from functools import partial
-from typing import cast
 
 from attrs import frozen
 from twisted.internet.defer import Deferred
@@ -20,7 +19,6 @@ from bosssched.daemon.control.history_handlers import HistoryHandlers, record_re
 from bosssched.daemon.control.replies import job_reply, story_of
 from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.control.streams import send_events
-from bosssched.daemon.process.runner import Runner
 from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode
@@ -161,8 +159,7 @@ class Handlers:
     ) -> object:
         """What a job's runs get. Any value but that of PATH may be a secret."""
         own = self._engine.snapshot.job(request.id).spec.env
-        inherited = cast(Runner, self._engine.runner).environment.latest
-        names = {*inherited, *own}
+        names = {*self._engine.runner.inherited(), *own}
         return {"path": own.get("PATH", self._path), "names": sorted(names)}
 
     async def do_notify(self, request: requests.Notify, caller: Caller) -> object:

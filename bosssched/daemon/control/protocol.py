@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
 # A client that is behind may catch up at a shutdown, but must not hold up the exit.
-_FAREWELL_SECONDS = 2
+_FAREWELL_SECONDS = 2  # A client that has stopped reading must not hold up a stop.
 _LAST_BYTES = 1 << 20  # The socket is asked to hold this much for a late reader.
 _TOO_LARGE = f"bad request: it is {OVER_THE_LIMIT} per request"
 _log = Logger()

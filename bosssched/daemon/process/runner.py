@@ -51,9 +51,8 @@ class Runner:
         self._spawns, self._questions = Pool(reactor, "spawn"), Pool(reactor, "ask")
         environment = Environment(reactor, self._spawns)
         self._spawner = Spawner(reactor, self._spawns, self._pids, environment, umask)
-        self.given = environment.given
-        self.path = environment.given.get("PATH", os.defpath)
         self.environment = environment
+        self.path = environment.given.get("PATH", os.defpath)
 
     def reserve_threads(self) -> None:
         """Call this once no signal is blocked, as a child gets its thread's mask."""
@@ -62,6 +61,9 @@ class Runner:
 
     def room(self) -> int:
         return self._descriptors.most_processes - self._descriptors.processes
+
+    def inherited(self) -> Collection[str]:
+        return self.environment.latest.keys()
 
     def start(self, launch: Launch, on_output: OnOutput) -> IProcess:
         def release(outcome: Outcome) -> Outcome:

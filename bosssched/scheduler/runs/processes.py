@@ -38,7 +38,7 @@ SHUTDOWN_GRACE_SECONDS = 10
 SHUT_DOWN = "scheduler shut down during the run"
 _NO_SIGN = "scheduler restarted as the run was starting; no process was found"
 _HOOK_SECONDS, _CHECK_SECONDS = 60, 30
-_SHORT_GRACE_SECONDS = 5
+_SHORT_GRACE_SECONDS = 5  # Hooks, checks and notifiers have little to clean up.
 _LAST_WORDS_BYTES = 300
 _log = Logger()
 
