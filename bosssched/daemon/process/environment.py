@@ -43,11 +43,13 @@ class Environment:
         self._is_slow = False
         # This leaves out what came from systemd, which may drop it again.
         self._lasting = self.given
-        if self._is_systemd_service():
+        # This is settled now, since systemd may later adopt a terminal's daemon.
+        self._is_service = self._is_systemd_service()
+        if self._is_service:
             self._timer = reactor.callLater(0, self._ask)
 
     async def current(self, has_slot: bool) -> dict[str, str]:
-        if self._is_systemd_service():
+        if self._is_service:
             answer = self._ask()
             if not (has_slot and self._is_slow):
                 await answer

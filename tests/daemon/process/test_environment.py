@@ -79,3 +79,15 @@ class ServiceTests(SynchronousTestCase):
         self.answer(b":2", after=0.01)
         self.assertEqual(self.clock.getDelayedCalls(), [])
         self.assertNoResult(self.display())
+
+    def test_a_terminals_daemon_is_no_service_even_once_systemd_adopts_it(self):
+        self.answer(b":0")
+        given = {"MANAGERPID": "7", "DISPLAY": ":5"}
+        self.patch(environment, "environment_of", lambda pid: given)
+        self.patch(os, "getppid", lambda: 8)
+        self.environment = environment.Environment(self.clock, pool=self)
+        self.patch(os, "getppid", lambda: 7)
+        display = self.display()
+        self.clock.advance(0.4)
+        self.assertEqual(self.successResultOf(display), ":5")
+        self.assertEqual(self.calls, [])
