@@ -257,3 +257,9 @@ def test_doctor_notes_an_interval_that_has_not_begun_and_its_command_restarts_it
     [note] = json.loads(daemon.cli("--json", "doctor").stdout)["notes"]
     assert "next run: " in says(daemon, note[note.index("update") :])
     assert daemon.state()["next_run_at"] < anchor
+
+
+def test_next_shows_a_slot_that_the_readers_zone_has_no_date_for(daemon):
+    daemon.add(schedule={"kind": "at", "at": "9999-12-31T23:59:59Z"})
+    [slot] = daemon.json("next", "job", "--tz", "Europe/Berlin")["next"]
+    assert slot["local"] == "9999-12-31T23:59:59+00:00"

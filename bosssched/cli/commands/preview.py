@@ -21,6 +21,7 @@ from bosssched.cron.zones import load_zone
 from bosssched.errors import NotRunning, SchedulerError
 from bosssched.model.codec import decode
 from bosssched.model.instant import (
+    LAST_INSTANT,
     SECOND,
     Instant,
     ceil_seconds,
@@ -116,7 +117,8 @@ class Next(Command):
     def _print(self, meaning: str, heading: str, slots: list[Slot], zone: str) -> None:
         entries, lines = [], [heading]
         for at, note in slots:
-            local = to_datetime(at).astimezone(load_zone(zone))
+            clocks = load_zone(zone if at <= LAST_INSTANT else "UTC")
+            local = to_datetime(at).astimezone(clocks)
             entries.append(
                 {"at": format_instant(at), "local": local.isoformat(), "note": note}
             )
