@@ -18,7 +18,7 @@ from bosssched.model.instant import SECOND
 from bosssched.model.job import Job, TroubleKind
 from bosssched.model.record import Record, Status, summarize
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
-from bosssched.scheduler.alerts.health import Health, State
+from bosssched.scheduler.alerts.health import Health, State, command_for
 from bosssched.scheduler.slots import point_after
 from bosssched.text import counted, quoted
 
@@ -49,7 +49,7 @@ class JobCheck:
             return  # A job that its user switched off is not expected to work.
         if self.health.state is State.TROUBLE:
             yield self._trouble()
-        if not self.job.is_spent or self.job.spec.at_boot:
+        if not self.job.is_done:
             yield from self._surroundings()
         yield from self._hook()
         yield from self._habits()
@@ -146,7 +146,7 @@ class JobCheck:
         return last.dropped_slots if following and following <= awake_until else 0
 
     def _finding(self, kind: str, problem: str, command: str, options: str) -> Finding:
-        fix = f"{self.cli} {command} {shlex.quote(self.job.id)} {options}"
+        fix = command_for(self.job, self.cli, command, options)
         return Finding(kind, self.job.id, problem, fix)
 
 

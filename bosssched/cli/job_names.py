@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
+from bosssched.model.validation import ASSIGNMENT
+
 
 class _Wrapper(NamedTuple):
     """What comes before the command of a program that runs another one."""
@@ -55,7 +57,6 @@ _BEFORE_THE_SCRIPT = {
     "php": "-[fq]",
     "lua|Rscript|osascript": "(?!)",  # This matches no word.
 }
-ASSIGNMENT = re.compile(r"\w+=")
 _PLAIN_PATH = re.compile(r"[\w.~/][\w.~/+@-]*")
 _EXTENSION = re.compile(r"\.((ba|z|k|c|fi)?sh|py|pl|rb|[cm]?js|ts|php|lua|R|scpt)$")
 

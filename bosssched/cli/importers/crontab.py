@@ -24,7 +24,7 @@ from bosssched.cli.importers.shell_line import (
 )
 from bosssched.cron.zones import load_zone
 from bosssched.model.schedule import LOCAL
-from bosssched.model.validation import LARGEST_JOB
+from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
 from bosssched.text import quoted
 
 _DIFFERENCE = (
@@ -104,7 +104,7 @@ class Crontab:
                 if re.search(r"[\0\udc80-\udcff]", line):
                     raise ValueError("it is not UTF-8 text")
                 if len(raw) > LARGEST_JOB:
-                    raise ValueError("it is over the limit of 256 KiB per job")
+                    raise ValueError(OVER_A_JOB)
                 if setting := _SETTING.fullmatch(line):
                     value = _unquoted(setting[2].rstrip(" \t"))
                     self._set(source, _unquoted(setting[1]), value)

@@ -11,7 +11,8 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from bosssched.cli.importers.shell_syntax import BOURNE, simple_commands
-from bosssched.cli.job_names import ASSIGNMENT, file_run_by, unwrapped
+from bosssched.cli.job_names import file_run_by, unwrapped
+from bosssched.model.validation import ASSIGNMENT
 
 
 class _Role(IntEnum):
