@@ -121,7 +121,7 @@ def zone_name(text: str, option: str = "--tz") -> str:
         raise BadValue(f"{option}: {error}") from None
 
 
-def zone(text: str, option: str = "--tz") -> tzinfo:
+def zone(text: str, option: str) -> tzinfo:
     return load_zone(zone_name(text, option))
 
 

@@ -165,14 +165,14 @@ class HistoryHandlers:
     ) -> None:
         store = self._store
         if live := store.outputs.get(run_id):
-            await send_output(live.read, live.printed, caller, follow, tail)
+            await send_output(live.read, live.printed, caller, tail, follow)
             return
         job = store.history.of(job_id)
         if job.held:
             await store.when_written()  # Filing may yet add its tails to the streams.
         end = await store.read(output.end_of, stem := job.stem(run_id))
         await send_output(
-            lambda at: store.read(output.read, stem, at, end), end, caller, tail=tail
+            lambda at: store.read(output.read, stem, at, end), end, caller, tail
         )
 
 

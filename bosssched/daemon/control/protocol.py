@@ -33,7 +33,6 @@ from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
 T = TypeVar("T")
 
 READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
-# A client that is behind may catch up at a shutdown, but must not hold up the exit.
 _FAREWELL_SECONDS = 2  # A client that has stopped reading must not hold up a stop.
 _LAST_BYTES = 1 << 20  # The socket is asked to hold this much for a late reader.
 _TOO_LARGE = f"bad request: it is {OVER_THE_LIMIT} per request"

@@ -73,8 +73,8 @@ async def send_output(
     read: Callable[[Position], _Chunks],
     printed: Position,
     caller: Caller,
+    tail: int | None,
     follow: bool = False,
-    tail: int | None = None,
 ) -> None:
     """Send what is *printed*, or its last *tail* lines; with *follow*, go on."""
     # A chunk may end in the middle of a character.

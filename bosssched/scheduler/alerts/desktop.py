@@ -8,7 +8,7 @@ show nothing. So trouble asks to stay, and an urgent message gets past all three
 from bosssched.model.spec import Argv
 from bosssched.scheduler.alerts.message import Message, News
 
-OSASCRIPT, NOTIFY_SEND = PROGRAMS = ("osascript", "notify-send")  # The first found.
+PROGRAMS = ("osascript", "notify-send")  # The first that is found is used.
 # A dialog that can't be shown fails at once. One that lasts this long is on screen.
 DIALOG_PROOF_SECONDS = 5
 
@@ -21,7 +21,7 @@ _AS_PLAIN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\
 
 def command(program: str, message: Message) -> Argv:
     """Give the command that shows *message* through one of the PROGRAMS."""
-    if program == OSASCRIPT:
+    if program == "osascript":
         show = _DIALOG if message.is_urgent else _NOTICE
         return program, "-e", "on run argv", "-e", show, "-e", "end run", message.text
     options: Argv = ()
