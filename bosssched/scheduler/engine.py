@@ -122,8 +122,8 @@ class Engine:
 
         self._queue: list[_Change] = []
         self._timer: IDelayedCall | None = None
-        # Who waits for the rounds to end. It is None while no round is under way.
-        self._idle: list[Deferred[None]] | None = None
+        # These wait for the rounds to end. It is None while no round is under way.
+        self._waiters: list[Deferred[None]] | None = None
         self._wants_round = self._is_stopping = self._has_recovered = False
         # How many of the clock's steps back the committed jobs are in line with.
         self._steps_seen: int | None = None
@@ -141,7 +141,7 @@ class Engine:
     def is_at_rest(self) -> bool:
         """Whether a stop now would cut nothing short. A check is simply made again."""
         is_busy = self.snapshot.live_runs() or self.notifier.is_calling
-        return self._idle is None and not is_busy
+        return self._waiters is None and not is_busy
 
     def start_no_more(self) -> None:
         """Leave all that comes due from now on to the next daemon."""
@@ -328,8 +328,8 @@ class Engine:
     def _ask_for_round(self) -> None:
         """Have a round now, or after the one that is under way."""
         self._wants_round = True
-        if self._idle is None:
-            self._idle = []
+        if self._waiters is None:
+            self._waiters = []
             Deferred.fromCoroutine(self._work())
 
     async def _work(self) -> None:
@@ -340,16 +340,16 @@ class Engine:
             except Exception:
                 _log.failure("could not finish a round")
                 self._set_timer(_RETRY_SECONDS)
-        waiters, self._idle = self._idle or [], None
+        waiters, self._waiters = self._waiters or [], None
         for waiter in waiters:
             waiter.callback(None)
         self.lulls.send(None)
 
     def _when_idle(self) -> Deferred[None]:
-        if self._idle is None:
+        if self._waiters is None:
             return succeed(None)
-        self._idle.append(Deferred())
-        return self._idle[-1]
+        self._waiters.append(Deferred())
+        return self._waiters[-1]
 
     def _deadlines(self, news_at: float) -> Iterator[float]:
         """The times awake at which something will need a round."""

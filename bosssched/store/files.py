@@ -77,7 +77,7 @@ class FileStore:
             if job.has_files and self.attempt(job.file):
                 self._has_filed = True
             else:
-                held[name] = self._fewer(records)
+                held[name] = self._within_limit(records)
         self.history = evolve(self.history, held=held)
 
     def shed_filed_records(self) -> None:
@@ -123,7 +123,7 @@ class FileStore:
         if not self._has_home():
             raise OSError(errno.ENOENT, "the home was removed or replaced")
 
-    def _fewer(self, records: tuple[Record, ...]) -> tuple[Record, ...]:
+    def _within_limit(self, records: tuple[Record, ...]) -> tuple[Record, ...]:
         """Each commit writes held records again, so the oldest give way at a limit."""
         must_stay, kept, room = protected(records[::-1]), [], HELD_BYTES
         for record in reversed(records):

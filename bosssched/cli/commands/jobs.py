@@ -121,7 +121,7 @@ class Add(_Definition):
         else:
             given_id = options.get("id", "").strip()
             options.setdefault("name", given_id or name_for(options["command"]))
-            if (row := row_for(options)) and row.is_original():
+            if (row := row_for(options)) and row.has_strict_defaults():
                 options.setdefault("persistent", False)
             job = new_job(options, "", as_option)
         added = self.client.request("add", job=job, test_run=self.args.test_run)

@@ -54,7 +54,7 @@ class OnCron(Row):
             return {"cron": expressions} | unless_local(zone)
         return {"cron": [{"expr": each["expr"], "tz": each["tz"]} for each in members]}
 
-    def is_original(self) -> bool:
+    def has_strict_defaults(self) -> bool:
         return self.given.get("tz") not in (None, LOCAL)
 
 
@@ -106,8 +106,9 @@ class OnceAt(Row):
         if len(self.given["at"]) != 1:
             raise UsageError(f"{at} takes several times only with {every}")
         # A time with an offset must work on a machine whose zone can't be told.
-        name = "UTC" if self.is_original() else zone or LOCAL
-        [text], clocks = self.given["at"], values.zone(name, self.spell("tz"))
+        [text] = self.given["at"]
+        name = "UTC" if words.has_offset(text) else zone or LOCAL
+        clocks = values.zone(name, self.spell("tz"))
         with values.of_option(at):
             return one_shot(
                 format_instant(words.coming(text, clocks, needs_a_time=True))
@@ -117,7 +118,7 @@ class OnceAt(Row):
     def write(cls, schedule: Data) -> Data:
         return {"at": [schedule["at"]]}
 
-    def is_original(self) -> bool:
+    def has_strict_defaults(self) -> bool:
         return any(map(words.has_offset, self.given["at"]))
 
     def refusal_in_a_file(self) -> str | None:

@@ -67,7 +67,7 @@ class Row:
         """What to call it in the refusal of another row's companion."""
         return self.spell(self.leader.key)
 
-    def is_original(self) -> bool:
+    def has_strict_defaults(self) -> bool:
         """Whether version 0.1 took these options, whose callers expect its limits."""
         return False
 

@@ -63,7 +63,7 @@ class ControlProtocol(LineReceiver):
         self._is_busy = False  # A line has been taken, and the next must wait.
         self._owes_reply = self._is_dismissed = False
         self._is_winding_up = False  # The request under way is the last.
-        self._idle: Deferred[Any] | None = None  # Cancelled when that begins.
+        self._ends_at_shutdown: Deferred[Any] | None = None  # wind_up cancels it.
         self._has_sent_all = False  # The client may still want its replies.
         self._has_left = False  # The client reads no more either.
 
@@ -129,7 +129,7 @@ class ControlProtocol(LineReceiver):
         return waiting
 
     def until_shutdown(self, waiting: Deferred[T]) -> Deferred[T]:
-        self._idle = waiting
+        self._ends_at_shutdown = waiting
         if self._is_winding_up:
             waiting.cancel()
         return self.may_leave(waiting)
@@ -139,8 +139,8 @@ class ControlProtocol(LineReceiver):
         self._is_winding_up = True
         if not self._owes_reply:
             self.dismiss()
-        elif self._idle is not None:
-            self._idle.cancel()
+        elif self._ends_at_shutdown is not None:
+            self._ends_at_shutdown.cancel()
 
     def hang_up(self) -> None:
         """Close now, and leave the last reply in the socket for the client to find."""
