@@ -53,8 +53,8 @@ class HomeState:
 
     notify: NotifierSetting = when_set(DESKTOP)
     paused: Pause | None = when_set(None)
-    # The id of the last boot that was seen. Versions 0.1 and 0.2 and the backup have
-    # none, and no health either, so without it that is worked out from history.
+    # The id of the last boot that was seen. Versions 0.1 and 0.2 and the backup store
+    # neither this nor trouble, so if it is missing, trouble is worked out from history.
     boot: str | None = when_set(None)
 
 

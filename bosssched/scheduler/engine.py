@@ -127,7 +127,8 @@ class Engine:
         self._wants_round = self._is_stopping = self._has_recovered = False
         # How many of the clock's steps back the committed jobs are in line with.
         self._steps_seen: int | None = None
-        self._steps_believed: int | None = None  # The same, once it was steady.
+        # How many there had been when the clock was last steady, and so believed.
+        self._steps_believed: int | None = None
         self._decided_at: Instant = 0  # The time of the last round that succeeded.
         self._save_at: float | None = None  # When unhurried changes are committed.
 

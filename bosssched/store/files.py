@@ -81,12 +81,12 @@ class FileStore:
         self.history = evolve(self.history, held=held)
 
     def shed_filed_records(self) -> None:
-        """As a rule the next commit does this, which saves each run a third write."""
+        """Drop filed records from state.json. Between runs, the next commit does so."""
         if self._has_filed:
             self.attempt(self._save, self._snapshot, self.history)
 
     def may_tidy_after(self, record: Record) -> bool:
-        """The limits meet a migrated job once it has run again, or after 90 days."""
+        """A migrated job is tidied only once it has run again, or after 90 days."""
         # An interrupted run may be one that the earlier version began.
         has_run = record.ran and record.status is not Status.INTERRUPTED
         return has_run or not self._spares_migrated(record.finished_at)

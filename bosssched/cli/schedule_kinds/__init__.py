@@ -1,4 +1,4 @@
-"""The table of the kinds of schedule, which is all that the CLI knows of them.
+"""The table by which the CLI reads and writes every kind of schedule.
 
 A row is one way to say when a job runs. It declares its options, reads them into a
 schedule, and writes a schedule back as options. The command line, job files and

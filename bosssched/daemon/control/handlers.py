@@ -2,7 +2,8 @@
 
 Questions are answered from the committed snapshot, and changes go through the
 engine's queue, so no reply shows what a crash could undo. The requests that change
-jobs are in ``edit_handlers``, and those about records in ``history_handlers``.
+jobs are in ``edit_handlers``, those about records in ``history_handlers``, and
+``restart`` has its own module.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""A fixed pool of threads for the calls that a hung mount can hold.
+"""A bounded pool of threads for the calls that a hung mount can hold.
 
 A stuck call can't be interrupted, and keeps its thread. So equal calls share one,
 and a job on a hung mount costs a single thread however often it is due.
@@ -16,7 +16,7 @@ from bosssched.daemon.threads import ThreadPool
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 1  # A call that has taken longer counts as stuck.
-_THREADS = 32  # Some are left even if all of 20 jobs are stuck.
+_THREADS = 32  # A hung mount can hold one for each of its jobs, so there are many.
 
 
 @define

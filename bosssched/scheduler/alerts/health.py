@@ -100,6 +100,7 @@ def _is_of_the_last_run(job: Job, trouble: Trouble) -> bool:
 
 
 def _cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
+    # trouble.py words the cause of each failed or interrupted run with this opening.
     rest = trouble.cause.removeprefix("its last run ")
     if rest != trouble.cause and not _is_of_the_last_run(job, trouble):
         return f"a run {rest}, and none has succeeded since"

@@ -281,7 +281,7 @@ class Editor:
 
 
 def _are_for_other_times(one: JobSpec, other: JobSpec) -> bool:
-    """Reminders are all named after their program, and that is no slip."""
+    """Whether both are one-shots, at different times. Those often share a name."""
     times = {one.schedule.only_slot, other.schedule.only_slot}
     return len(times - {None}) == 2
 
