@@ -141,7 +141,7 @@ def options_in(args: Namespace) -> Data:
     """The options that were given, by key."""
     options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
     if args.argv:
-        if _is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
+        if is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
             # If this were taken as the program, 'list' and the log would show it.
             name, _, _ = args.argv[0].partition("=")
             raise UsageError(
@@ -190,7 +190,7 @@ def is_relative(argv: list[str] | None) -> bool:
     return "/" in program and not program.startswith(("/", "~"))
 
 
-def _is_assignment(word: str, start: str) -> bool:
+def is_assignment(word: str, start: str) -> bool:
     """A path such as ``y=2026/run`` is none, if its directory is there."""
     directory = os.path.dirname(word)
     is_a_path = directory and os.path.isdir(os.path.join(start, directory))
@@ -222,5 +222,5 @@ def _anchored(fields: Data, start: str) -> Data:
         name: [absolute(fields[name][0]), *fields[name][1:]]
         for name in ARGV_FIELDS
         # The daemon must still see an assignment for what it is.
-        if is_relative(fields.get(name)) and not _is_assignment(fields[name][0], start)
+        if is_relative(fields.get(name)) and not is_assignment(fields[name][0], start)
     }

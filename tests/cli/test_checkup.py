@@ -21,7 +21,7 @@ from tests.cli.samples import record
 
 STATUS = {"pid": 4242, "version": __version__}
 SILENCE = NotRunning("not running")
-REINSTALL = "boss-sched install-agent"
+REINSTALL = "boss-sched install-agent | sh"
 INSTALLING = Path(__file__).parents[2] / "docs" / "install.rst"
 
 
@@ -75,13 +75,13 @@ def test_with_no_service_the_daemon_is_started_by_hand(manager):
     manager.remove()
     assert fixes(SILENCE) == {
         "no_daemon": ["boss-sched daemon"],
-        "service_file": [f"{REINSTALL} | sh"],
+        "service_file": [REINSTALL],
     }
 
 
 def test_a_deleted_home_is_made_again_first(manager):
     shutil.rmtree(Client().home.path)
-    assert fixes(SILENCE) == {"no_daemon": [REINSTALL, *manager.load_commands]}
+    assert fixes(SILENCE) == {"no_daemon": [REINSTALL]}
 
 
 def test_a_daemon_started_by_hand_is_ended_just_before_the_service_starts(manager):
@@ -95,7 +95,11 @@ def test_a_daemon_started_by_hand_is_ended_just_before_the_service_starts(manage
 @only_systemd
 def test_the_fix_waits_for_a_daemon_that_ctrl_z_has_stopped(manager):
     stop_service()
-    with subprocess.Popen(["/bin/sleep", "60"]) as daemon, ThreadPoolExecutor() as pool:
+    with (
+        open(Client().home.lock, "w") as lock,
+        subprocess.Popen(["/bin/sleep", "60"], stdout=lock) as daemon,
+        ThreadPoolExecutor() as pool,
+    ):
         daemon.send_signal(signal.SIGSTOP)
         Path(Client().home.lock).write_text(f"{daemon.pid}\n")
         ending = pool.submit(daemon.wait)
@@ -104,22 +108,44 @@ def test_the_fix_waits_for_a_daemon_that_ctrl_z_has_stopped(manager):
         assert ending.result(timeout=1) == -signal.SIGTERM
 
 
+def test_a_stranger_with_the_pid_of_an_old_lock_file_is_never_ended(manager):
+    stop_service()
+    Path(Client().home.lock).write_text(f"{os.getppid()}\n")
+    assert fixes(SchedulerError("no answer")) == {"no_answer": manager.load_commands}
+
+
 @pytest.mark.parametrize(("version", "is_old"), [("0.1.0", True), ("0.10.0", False)])
 def test_an_older_daemon_is_restarted(manager, version, is_old):
-    expected = {"old_daemon": manager.load_commands} if is_old else {}
+    expected = {"old_daemon": [REINSTALL]} if is_old else {}
     assert fixes(STATUS | {"version": version}) == expected
 
 
 def test_an_older_daemon_that_would_become_this_executable_is_asked_to(manager):
     older = STATUS | {"version": "0.0.1", "executable": checkup.current_executable()}
     assert fixes(older) == {"old_daemon": ["boss-sched restart"]}
-    assert fixes(older | {"executable": "/x"}) == {"old_daemon": manager.load_commands}
+    assert fixes(older | {"executable": "/x"}) == {"old_daemon": [REINSTALL]}
+
+
+@pytest.mark.parametrize(
+    ("answer", "fate"),
+    [
+        (STATUS | {"version": "0.3.0"}, "waits for"),
+        (STATUS, "would interrupt"),
+        (SchedulerError("no answer"), "would interrupt"),
+    ],
+)
+def test_a_fix_says_what_it_does_to_a_live_run(manager, monkeypatch, answer, fate):
+    stop_service()
+    monkeypatch.setattr(checkup, "live_runs", lambda home: "run r1")
+    [finding] = checkup.ServiceCheck(Client(), answer).findings()
+    assert finding.problem.endswith(f"; this fix {fate} run r1")
+    assert (finding.fix == REINSTALL) == (fate == "waits for")
 
 
 def test_a_file_of_an_older_version_is_written_again_and_loaded(manager):
     new = r"(Wants|After)=.*\n|<key>ProcessType.*\n.*\n"
     manager.file.write_text(re.sub(new, "", manager.file.read_text()))
-    assert fixes(STATUS) == {"old_service_file": [REINSTALL, *manager.load_commands]}
+    assert fixes(STATUS) == {"old_service_file": [REINSTALL]}
 
 
 def test_a_file_that_its_user_has_tuned_is_not_old(manager):
@@ -133,7 +159,7 @@ def test_a_file_that_its_user_has_tuned_is_not_old(manager):
 def test_a_file_for_another_executable(manager):
     text = manager.file.read_text()
     manager.file.write_text(text.replace("/bin/boss-sched", "/old/boss-sched"))
-    assert fixes(STATUS) == {"service_file": [REINSTALL, *manager.load_commands]}
+    assert fixes(STATUS) == {"service_file": [REINSTALL]}
 
 
 def test_moving_the_service_from_another_home_comes_with_a_warning(manager, home):

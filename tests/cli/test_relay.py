@@ -34,6 +34,7 @@ def terminal(screen, capsys, monkeypatch):
         ("\x1b[38:2::1:2:3;8mx\n", f"\x1b[38:2::1:2:3;8mx\n{RESET}"),
         ("1%\r\x1b[K2%\r", "1%\r\x1b[K2%\r\n"),
         ("\x1b[?25l1%\x1b[2K\x1b[1G2%\n\x1b[?25h", "1%\x1b[2K\r2%\n"),
+        (f"{GREEN}a\x1b(B\x1b[m\x0f\n", f"{GREEN}a\x1b[m\n{RESET}"),  # From tput.
         ("cut\x1b[3", "cut\\x1b[3\n"),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import EXECUTABLE, is_alive, wait_for
+from tests.e2e.harness import EXECUTABLE, is_alive
 from tests.e2e.test_restart import start_run
 
 # Like the real ones, it returns before the daemon listens. It also reads its stdin.
@@ -18,6 +18,11 @@ $(cat "$HOME/fails" 2>/dev/null)) echo refused >&2; exit 7 ;;
 print*) exit 113 ;;
 *restart*|bootstrap*) "$DAEMON" daemon >/dev/null 2>&1 & ;;
 esac
+"""
+# It counts the script's waits of a second, and cuts them short.
+SLEEP = """#!/bin/sh
+[ "$1" != 1 ] || echo >> "$HOME/slept"
+exec /bin/sleep 0.05
 """
 
 
@@ -76,18 +81,34 @@ def test_a_daemon_that_never_answers_is_a_failure_that_names_the_log(user):
     assert code == 1 and f"does not answer; see {user.home}/daemon.log" in said
 
 
-def test_a_daemon_started_by_hand_finishes_its_run_and_gives_way(user):
-    run_id = start_run(user.start())
-    stand_in(user, "sleep", '#!/bin/sh\necho >> "$HOME/slept"; exec /bin/sleep 0.05\n')
-    script = pipe(user)
-    wait_for(lambda: (user.user_home / "calls").exists())
-    user.lines("slept", at_least=len(user.lines("slept")) + 40)
+def let_it_wait(user, script):
+    """Return once the script has looked several more times, and stopped nothing."""
+    user.lines("slept", at_least=len(user.lines("slept")) + 3)
     assert script.poll() is None and is_alive(user.pid)
+
+
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_run_and_its_hook_end_before_their_daemon_is_stopped(user, moves):
+    user.json("install-agent")
+    run_id = start_run(user.start())
+    hook = "echo > hook; until [ -e end ]; do sleep 0.05; done"
+    user.ask("update", id="job", changes={"on_success": ["sh", "-c", hook]})
+    stand_in(user, "sleep", SLEEP)
+    if moves:
+        user.env["BOSS_SCHED_HOME"] = str(user.root / "new")
+    script = pipe(user)
+    let_it_wait(user, script)
     (user.user_home / "go").touch()
+    user.lines("hook")
+    let_it_wait(user, script)
+    (user.user_home / "end").touch()
     code, said = ending(script)
     assert code == 0 and f"waits for run {run_id} of 'job'" in said
-    assert user.process.wait(30) == 0 and user.ask("status")["pid"] != user.pid
     assert [record["status"] for record in user.history()] == ["success"]
+    assert user.state()["last_hook"]["outcome"]["status"] == "success"
+    assert (f"leaves {user.home}, whose jobs" in said) == moves
+    if not moves:  # The stand-in has no daemon of its own to stop.
+        assert user.process.wait(30) == 0 and user.ask("status")["pid"] != user.pid
 
 
 def test_uninstalling_names_the_run_and_can_be_repeated(user):

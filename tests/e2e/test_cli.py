@@ -263,3 +263,9 @@ def test_next_shows_a_slot_that_the_readers_zone_has_no_date_for(daemon):
     daemon.add(schedule={"kind": "at", "at": "9999-12-31T23:59:59Z"})
     [slot] = daemon.json("next", "job", "--tz", "Europe/Berlin")["next"]
     assert slot["local"] == "9999-12-31T23:59:59+00:00"
+
+
+def test_a_variable_before_the_notifier_is_refused_without_its_value(daemon):
+    done = daemon.cli("notify", "--", "TOKEN=abc/sesame", "curl")
+    assert done.returncode == 1 and "sesame" not in done.stdout + done.stderr
+    assert daemon.ask("notify")["notify"] == "desktop"

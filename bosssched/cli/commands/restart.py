@@ -3,11 +3,12 @@
 import os
 import time
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from bosssched.cli.command import Command, complain
 from bosssched.cli.live_runs import name_runs
-from bosssched.errors import SchedulerError
+from bosssched.errors import NotRunning, SchedulerError
 
 # A slow machine's start fits in this, and so does a service's second try.
 _START_SECONDS = 30
@@ -34,6 +35,12 @@ class Restart(Command):
         except KeyboardInterrupt:
             complain("the restart is called off")
             raise
+        except SchedulerError as error:
+            if error.code != "unknown_cmd":
+                raise
+            raise SchedulerError(
+                "this daemon can't restart itself", error.code
+            ) from None
         if runs := old["interrupted"]:
             complain(f"interrupting {_named(runs)}")
         new = self._status_after(old["started_at"])
@@ -48,19 +55,17 @@ class Restart(Command):
 
     def _status_after(self, started_at: str) -> Any:
         """Wait for a daemon with another start, since the pid stays the same."""
-        deadline, cause = (
-            time.monotonic() + _START_SECONDS,
-            "the old one is still there",
-        )
+        deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
-            try:
+            with suppress(SchedulerError):
                 status = self.client.request("status")
                 if status["started_at"] != started_at:
                     return status
-            except SchedulerError as error:
-                cause = str(error)
             time.sleep(0.05)
-        raise SchedulerError(f"no new daemon answers: {cause}", "no_daemon")
+        raise NotRunning(
+            f"no new daemon answers; see {self.home.log}, or its terminal if you "
+            "started it by hand"
+        )
 
 
 def _named(runs: list[dict[str, str]]) -> str:

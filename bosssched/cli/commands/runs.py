@@ -168,7 +168,7 @@ def _attend(command: Command, cmd: str, job_id: str, **fields: object) -> Any:
 
     client, people = command.client, not command.args.json
     relay = Relay(outlives_reader=True)  # The exit code must still be the run's.
-    # The request "logs" has no field "wait", and waits only if it follows.
+    # The request "logs" waits for the end of a run only if it follows.
     fields["follow" if people or cmd == "logs" else "wait"] = True
     if cmd == "logs":
         # The run may be over by now, and people should still see all its output.

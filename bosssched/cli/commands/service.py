@@ -22,6 +22,7 @@ from bosssched.cli.service_files import (
     script,
     service_for,
 )
+from bosssched.client import Client
 from bosssched.errors import SchedulerError
 from bosssched.home import Home
 from bosssched.text import printable
@@ -65,15 +66,19 @@ class InstallAgent(_Piped):
     example = "boss-sched install-agent | sh"
 
     def change_files(self) -> None:
-        manager = native_manager()
-        # These are the homes whose daemons a load of the service stops.
-        homes = {each.path: each for each in (self.home, self.served_home())}.values()
+        manager, served = native_manager(), self.served_home()
+        other = None if served.path == self.home.path else served
         install(manager, self.home)
-        wrote = f"Wrote {manager.file}"
-        runs = ", ".join(filter(None, map(live_runs, homes)))
+        wrote, runs = f"Wrote {manager.file}", live_runs(self.home)
+        if other:
+            wrote += (
+                f"\nThe service leaves {other.path}, whose jobs then no longer run. "
+                f"'{Client(other.path).cli} install-agent | sh' moves it back."
+            )
+            runs = ", ".join(filter(None, [runs, live_runs(other)]))
         notices = HOW_TO_ALLOW_NOTICES if manager.name == "launchd" else ""
         if self.is_piped:
-            lines = script.loading(manager, current_executable(), self.home, homes)
+            lines = script.loading(manager, current_executable(), self.home, other)
             waits = runs and f"The script waits for {runs}; Ctrl-C calls it off."
             self.print_script(lines, wrote, notices, waits)
             return

@@ -12,11 +12,12 @@ from bosssched.text import printable
 RESET = "\x1b[0m"
 # The limit on length bounds what is held back while a sequence is unfinished.
 _COLOUR = r"\x1b\[[0-9;:]{0,64}m"
-_UNFINISHED = r"\x1b(?:\[[0-9;:?]{0,64})?\Z"
+_UNFINISHED = r"\x1b(?:\(|\[[0-9;:?]{0,64})?\Z"
 _RETURN = r"\r|\x1b\[[01]?G"
 _ERASE = r"\x1b\[[012]?K"
-_CURSOR = r"\x1b\[\?25[hl]"  # Progress bars hide the cursor, which we don't allow.
-_KNOWN = f"({_COLOUR}|{_RETURN}|{_ERASE}|{_CURSOR})"
+# Progress bars hide the cursor, and "tput sgr0" resets the character set as well.
+_DROPPED = r"\x1b\[\?25[hl]|\x1b\(B|\x0f"
+_KNOWN = f"({_COLOUR}|{_RETURN}|{_ERASE}|{_DROPPED})"
 # The daemon puts a line that begins like this where it has left output out.
 _GAP = "\n[... "
 

@@ -1,12 +1,12 @@
 """Checks the daemon's process and the service that starts it, for ``doctor``.
 
 Most faults here have the same fix, a line that leaves a new daemon running, because
-that works whatever state the old one is in. It ends live runs, so those are named.
+that works whatever state the old one is in. Any run that it waits for, or would cut
+short, is named.
 """
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from bosssched import __version__
@@ -14,7 +14,7 @@ from bosssched.cli.command import is_older
 from bosssched.cli.diagnosis import Finding
 from bosssched.cli.live_runs import live_runs
 from bosssched.cli.service_files import current_executable, installed, native_manager
-from bosssched.client import Client
+from bosssched.client import Client, daemon_of
 from bosssched.errors import NotRunning, SchedulerError
 
 
@@ -23,6 +23,7 @@ class ServiceCheck:
 
     def __init__(self, client: Client, answer: dict[str, Any] | SchedulerError) -> None:
         self._cli, self._home, self._answer = client.cli, client.home, answer
+        self._install = f"{self._cli} install-agent | sh"
         self._manager = native_manager()
         self._service = None  # A service for another home does not count.
         self._why_no_service = (
@@ -57,8 +58,7 @@ class ServiceCheck:
         if complaint := self._complaint_about_daemon():
             yield self._finding(*complaint)
         if self._service is None:
-            fix = f"{self._cli} install-agent | sh"
-            yield Finding("service_file", None, self._why_no_service, fix)
+            yield Finding("service_file", None, self._why_no_service, self._install)
             return
         if complaint := self._complaint_about_file():
             yield self._finding(*complaint)
@@ -98,9 +98,19 @@ class ServiceCheck:
     def _finding(self, kind: str, problem: str) -> Finding:
         if kind == "old_daemon" and self._would_restart_as_us():
             return Finding(kind, None, problem, f"{self._cli} restart")
+        # The script can't end a daemon that was started by hand and does not answer.
+        is_by_script = kind != "no_answer" and self._needs_installing(kind)
         if runs := live_runs(self._home):
-            problem += f"; this fix would interrupt {runs}"
-        return Finding(kind, None, problem, self._restart())
+            waits = is_by_script and isinstance(self._answer, dict)
+            problem += (
+                f"; this fix {'waits for' if waits else 'would interrupt'} {runs}"
+            )
+        fix = self._install if is_by_script else self._restart()
+        return Finding(kind, None, problem, fix)
+
+    def _needs_installing(self, kind: str) -> bool:
+        is_stale = kind == "old_daemon" or self._complaint_about_file()
+        return bool(self._service and (is_stale or not os.path.isdir(self._home.path)))
 
     def _would_restart_as_us(self) -> bool:
         theirs = isinstance(self._answer, dict) and self._answer.get("executable")
@@ -108,11 +118,8 @@ class ServiceCheck:
 
     def _restart(self) -> str:
         """One line that leaves a new daemon running, under the service if any."""
-        commands = [f"{self._cli} daemon"]
-        if self._service:
-            commands = self._manager.load_commands
-            if self._complaint_about_file() or not os.path.isdir(self._home.path):
-                commands.insert(0, f"{self._cli} install-agent")
+        by_hand = [f"{self._cli} daemon"]
+        commands = self._manager.load_commands if self._service else by_hand
         if self._by_hand and (pid := self._pid()):
             # The next daemon would exit on finding this one, which Ctrl-Z may hold.
             wait = f"while kill -CONT {pid} 2>/dev/null; do sleep 1; done"
@@ -122,7 +129,4 @@ class ServiceCheck:
     def _pid(self) -> int | None:
         if isinstance(self._answer, dict):
             return int(self._answer["pid"])
-        try:
-            return int(Path(self._home.lock).read_text())
-        except (OSError, ValueError):
-            return None
+        return daemon_of(self._home)[0]

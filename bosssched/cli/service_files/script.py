@@ -21,26 +21,22 @@ def as_script(commands: Iterable[str]) -> str:
 
 
 def loading(
-    manager: Manager, executable: str, home: Home, stopped: Iterable[Home]
+    manager: Manager, executable: str, home: Home, other: Home | None
 ) -> list[str]:
-    """*stopped* has the homes whose daemons, if they run, are stopped on the way."""
-
-    def status(home: Home) -> str:
-        words = [executable, "--home", home.path, "--json", "status"]
-        return f"{shlex.join(words)} 2>/dev/null"
-
-    answers = f"{status(home)} >/dev/null"
-    lines = [*manager.enable_commands]
-    lines += [
-        f"""while {status(each)} | grep -q '"running": [1-9]'; do sleep 1; done"""
-        for each in stopped
-        if daemon_of(each)[0]
-    ]
+    """*other* is the home that the service has had until now, if it is not *home*."""
+    status = f'{shlex.quote(executable)} --home "$1" --json status 2>/dev/null'
+    answers = f"ask {shlex.quote(home.path)} >/dev/null"
+    lines = [f"ask() {{ {status}; }}", *manager.enable_commands]
+    if other and daemon_of(other)[0]:
+        lines.append(_wait_for_runs(other))
     if daemon_of(home)[0]:
         # The service's daemon would exit on finding one that was started by hand.
         lines += [
-            f'if {answers}; then kill "$(cat {shlex.quote(home.lock)})"; fi',
-            f"while {answers}; do sleep 1; done",
+            f"if {answers}; then",
+            f"  {_wait_for_runs(home)}",
+            f'  kill "$(cat {shlex.quote(home.lock)})" 2>/dev/null || true',
+            f"  while {answers}; do sleep 1; done",
+            "fi",
         ]
     failure = f"boss-sched: the daemon does not answer; see {home.log}"
     return [
@@ -53,6 +49,11 @@ def loading(
         "  fi",
         "  sleep 1",
         "done",
-        *manager.linger_commands,
         "echo 'The daemon is running.'",
+        *manager.linger_commands,
     ]
+
+
+def _wait_for_runs(home: Home) -> str:
+    is_busy = """grep -Eq '"(running|hooks)": [1-9]'"""
+    return f"while ask {shlex.quote(home.path)} | {is_busy}; do sleep 1; done"

@@ -66,6 +66,7 @@ class Handlers:
             "started_at": format_instant(engine.started_at),
             "jobs": len(snapshot.jobs),
             "running": sum(1 for job in jobs if job.state.running),
+            "hooks": len(snapshot.hooks),
             "auto_disabled": sum(1 for job in jobs if job.is_auto_disabled),
             "trouble": states.count(State.TROUBLE),
             "waiting": states.count(State.WAITING),
