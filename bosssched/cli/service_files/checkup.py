@@ -102,9 +102,8 @@ class ServiceCheck:
         is_by_script = kind != "no_answer" and self._needs_installing(kind)
         if runs := live_runs(self._home):
             waits = is_by_script and isinstance(self._answer, dict)
-            problem += (
-                f"; this fix {'waits for' if waits else 'would interrupt'} {runs}"
-            )
+            fate = "waits for" if waits else "would interrupt"
+            problem += f"; this fix {fate} {runs}"
         fix = self._install if is_by_script else self._restart()
         return Finding(kind, None, problem, fix)
 
