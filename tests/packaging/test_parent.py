@@ -46,7 +46,11 @@ def user():
 @pytest.fixture
 def daemon(user, launcher):
     """The daemon's own process, with a live run. The launcher is user.process."""
-    user.start([launcher, "daemon"]).add("echo $$ > pid; exec sleep 60")
+    user.start(
+        [launcher, "daemon"],
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Undo nohup.
+    )
+    user.add("echo $$ > pid; exec sleep 60")
     user.ask("run_now", id="job")
     user.pid_from("pid")
     return psutil.Process(user.ask("status")["pid"])
