@@ -111,22 +111,18 @@ class Processes:
     def start_check(self, spec: JobSpec) -> IProcess:
         assert spec.wait_for
         env = {**spec.env, "BOSS_SCHED_JOB_ID": spec.id}
-        key = self._new_key(Role.CHECK)
-        launch = _short(key, Role.CHECK, spec.wait_for, spec.cwd, env, _CHECK_SECONDS)
-        return self._start_unstored(launch)
+        return self._start_unstored(
+            Role.CHECK, spec.wait_for, spec.cwd, env, _CHECK_SECONDS
+        )
 
     def start_notifier(
         self, command: Argv, env: dict[str, str], seconds: int
     ) -> IProcess:
-        key = self._new_key(Role.NOTIFIER)
-        launch = _short(key, Role.NOTIFIER, command, None, env, seconds)
-        return self._start_unstored(launch)
+        return self._start_unstored(Role.NOTIFIER, command, None, env, seconds)
 
     def start_trial(self, command: Argv) -> IProcess:
         """Start a check that belongs to no job."""
-        key = self._new_key(Role.CHECK)
-        launch = _short(key, Role.CHECK, command, None, {}, _CHECK_SECONDS)
-        return self._start_unstored(launch)
+        return self._start_unstored(Role.CHECK, command, None, {}, _CHECK_SECONDS)
 
     def stop_all(self) -> Deferred[Any]:
         """Fire when the end of every process has been handed to the engine."""
@@ -224,15 +220,21 @@ class Processes:
         finish = partial(hooks.finish, run_id=hook.run_id, outcome=outcome)
         self._note(finish).addCallback(saved)
 
-    def _new_key(self, role: Role) -> str:
-        return f"{role.name.lower()}-{self._clock.wall()}-{next(self._numbers)}"
+    def _start_unstored(
+        self,
+        role: Role,
+        command: Argv,
+        cwd: str | None,
+        env: dict[str, str],
+        seconds: int,
+    ) -> IProcess:
+        key = f"{role.name.lower()}-{self._clock.wall()}-{next(self._numbers)}"
 
-    def _start_unstored(self, launch: Launch) -> IProcess:
         def forget(outcome: Outcome) -> Outcome:
-            self._runner.forget(launch.key)
+            self._runner.forget(key)
             return outcome
 
-        process = self._start_short(launch)
+        process = self._start_short(_short(key, role, command, cwd, env, seconds))
         process.ended.addCallback(forget)
         return process
 
