@@ -141,7 +141,7 @@ def options_in(args: Namespace) -> Data:
     """The options that were given, by key."""
     options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
     if args.argv:
-        if is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
+        if _is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
             # If this were taken as the program, 'list' and the log would show it.
             name, _, _ = args.argv[0].partition("=")
             raise UsageError(
@@ -190,11 +190,17 @@ def is_relative(argv: list[str] | None) -> bool:
     return "/" in program and not program.startswith(("/", "~"))
 
 
-def is_assignment(word: str, start: str) -> bool:
+def needs_anchoring(argv: list[str], start: str) -> bool:
+    """An assignment stays as it is, so that the daemon sees it for what it is."""
+    return is_relative(argv) and not _is_assignment(argv[0], start)
+
+
+def _is_assignment(word: str, start: str) -> bool:
     """A path such as ``y=2026/run`` is none, if its directory is there."""
+    if not ASSIGNMENT.match(word):
+        return False
     directory = os.path.dirname(word)
-    is_a_path = directory and os.path.isdir(os.path.join(start, directory))
-    return bool(ASSIGNMENT.match(word)) and not is_a_path
+    return not (directory and os.path.isdir(os.path.join(start, directory)))
 
 
 def _fields(options: Options, spell: Callable[[str], str]) -> Data:
@@ -221,6 +227,5 @@ def _anchored(fields: Data, start: str) -> Data:
     return fields | {
         name: [absolute(fields[name][0]), *fields[name][1:]]
         for name in ARGV_FIELDS
-        # The daemon must still see an assignment for what it is.
-        if is_relative(fields.get(name)) and not is_assignment(fields[name][0], start)
+        if needs_anchoring(fields.get(name) or [], start)
     }

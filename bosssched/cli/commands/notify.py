@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bosssched.cli.command import Command, UsageError
-from bosssched.cli.job_options import is_assignment, is_relative
+from bosssched.cli.job_options import needs_anchoring
 from bosssched.cli.output import phrases
 from bosssched.client import Client
 
@@ -59,8 +59,7 @@ class Notify(Command):
         if args.desktop or args.off:
             raise UsageError("give a command, --desktop or --off, but only one")
         program, *words = args.argv
-        # The daemon must still see an assignment for what it is, and refuse it.
-        if is_relative(args.argv) and not is_assignment(program, ""):
+        if needs_anchoring(args.argv, ""):
             # The daemon will not run the notifier in this directory.
             program = os.path.abspath(program)
         return [program, *words]
