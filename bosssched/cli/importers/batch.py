@@ -15,9 +15,9 @@ from typing import Any
 
 from attrs import define, field
 
-from bosssched.cli.importers.programs import is_for_bedtime
 from bosssched.cli.importers.timer_retirement import Retirement
 from bosssched.cli.job_options import safe_limits
+from bosssched.cli.programs import is_shutdown
 from bosssched.cli.schedule_kinds import NEVER
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.shell_words import NO_SHELL, has_shell_words
@@ -28,7 +28,7 @@ from bosssched.text import UNLIMITED, quoted
 NOTHING_TO_DO = 113
 STANDARD_PATH = "/usr/bin:/bin"
 
-_BEDTIME = {"max_lateness_seconds": 3600, "notify": False}
+_SHUTDOWN = {"max_lateness_seconds": 3600, "notify": False}
 
 
 class PassedOver(ValueError):
@@ -44,7 +44,7 @@ class Draft:
     comments: list[str] = field(factory=list)  # These go only to the file.
     minor: list[str] = field(factory=list)  # Lost settings that change little.
     reads_its_path: bool = False  # Whether each run reads its PATH from a file.
-    is_for_bedtime: bool = False
+    is_shutdown: bool = False
 
     def name_after(self, label: str) -> None:
         job_id = id_from(label)
@@ -78,11 +78,11 @@ class Draft:
         if schedule == NEVER:  # What starts only at boot may well be meant to stay.
             self.spec["overdue_after_seconds"] = UNLIMITED
 
-    def mind_bedtime(self, argv: Sequence[str]) -> None:
+    def limit_shutdown_lateness(self, argv: Sequence[str]) -> None:
         """Keep a shutdown that was missed at night from coming in the morning."""
-        if is_for_bedtime(argv):
-            self.is_for_bedtime = True
-            self.spec |= _BEDTIME
+        if is_shutdown(argv):
+            self.is_shutdown = True
+            self.spec |= _SHUTDOWN
             self.remark(
                 "it shuts down, suspends, reboots or locks the machine, so it is "
                 "skipped when over an hour late, and even its failures are not notified"

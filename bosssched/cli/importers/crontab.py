@@ -16,12 +16,12 @@ from attrs import define, field, frozen
 
 from bosssched.cli import schedule_kinds
 from bosssched.cli.importers.batch import NOTHING_TO_DO, Batch, Draft
-from bosssched.cli.importers.programs import program_of
 from bosssched.cli.importers.shell_line import (
     may_hide_a_failure,
     shell_argv,
     with_skipping_guard,
 )
+from bosssched.cli.programs import program_of
 from bosssched.cron.zones import load_zone
 from bosssched.model.schedule import LOCAL
 from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
@@ -176,7 +176,7 @@ class Crontab:
             zone = self._env.get("CRON_TZ") or self.batch.zone
             tz = zone if zone == LOCAL else load_zone(zone).key
             job.schedule(schedule_kinds.cron(expr, tz), at_boot=False)
-        job.mind_bedtime(["sh", "-c", work])
+        job.limit_shutdown_lateness(["sh", "-c", work])
         if os.path.isabs(home := self._env.get("HOME", "")):
             job.run_in(home)
         job.comments += filter(None, self._about_env.values())

@@ -160,7 +160,7 @@ def _command(job: Draft, agent: dict[str, Any]) -> None:
         raise ValueError("it has no Program, and no <array> of ProgramArguments")
 
     argv = job.checked([os.path.expanduser(argv[0]), *argv[1:]], _PATH)
-    job.mind_bedtime(argv)
+    job.limit_shutdown_lateness(argv)
     script, setup = Script(job), []
     output = agent.get("StandardOutPath")
     if output and isinstance(output, str) and not is_a_log(output):

@@ -8,7 +8,7 @@ import os
 import re
 
 from bosssched.cli.importers.batch import NOTHING_TO_DO
-from bosssched.cli.importers.shell_syntax import BOURNE, bare, flat, steps
+from bosssched.cli.shell_syntax import BOURNE, bare, flat, steps
 
 _GUARD = re.compile(r"\s*(! +)?((/usr)?/bin/)?(test|\[\[?|command +-v)\s")
 _LONE_AMPERSAND = re.compile(r"(?<![&<>|])&(?!&)")

@@ -186,7 +186,7 @@ class Service:
             )
         argv = [*map(self.unit.expand, [program, *rest])]
         argv = job.checked([os.path.expanduser(argv[0]), *argv[1:]], _SEARCHED)
-        job.mind_bedtime(argv)
+        job.limit_shutdown_lateness(argv)
         if ":" not in prefixes:
             argv[1:] = [word for text in argv[1:] for word in self._expanded(text)]
         return Step(argv, "true" if "-" in prefixes else on_failure)

@@ -77,7 +77,7 @@ def import_timer(batch: Batch, path: Path) -> None:
         job.comments.append(f"its service is {service.path}")
     _note_other_starters(service, starters)
     Service(service).convert()
-    if job.is_for_bedtime and _BOOT_DELAY in job.minor:
+    if job.is_shutdown and _BOOT_DELAY in job.minor:
         raise ValueError(
             "a job has no delay after boot, so this one could shut down, suspend, "
             "reboot or lock the machine at every start"

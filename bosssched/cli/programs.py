@@ -10,8 +10,8 @@ from enum import IntEnum
 from itertools import dropwhile
 from typing import NamedTuple
 
-from bosssched.cli.importers.shell_syntax import BOURNE, simple_commands
 from bosssched.cli.job_names import file_run_by, unwrapped
+from bosssched.cli.shell_syntax import BOURNE, simple_commands
 from bosssched.model.validation import ASSIGNMENT
 
 
@@ -43,7 +43,7 @@ _KEYWORDS = (*_OPENS_A_CONDITION, "then", "do", "else", "fi", "done", "esac", *"
 _DIRECTORY_FROM_THE_SHELL = re.compile(r"\A(\$\w+|\$\{.*\}|\$\(.*\))/")
 _VARIABLE = re.compile(r"\A\$\{?(\w+)\}?\Z")
 _RUNS_A_LINE = re.compile(r"-[a-z]*c[a-z]*|--command")
-_BEDTIME = re.compile(
+_SHUTDOWN = re.compile(
     r"(shutdown(?! -c)|poweroff|halt|reboot|pm-suspend|pm-hibernate|zzz|(tel)?init [06]"
     r"|rtcwake(?!.*(-m ?|--mode[ =])(no|on|show|disable)\b)"
     r"|(systemctl|loginctl)( -\S+)* (start )?(poweroff|halt|(soft-)?reboot|suspend"
@@ -76,9 +76,9 @@ def program_of(line: str) -> str:
     return chosen
 
 
-def is_for_bedtime(argv: Sequence[str]) -> bool:
+def is_shutdown(argv: Sequence[str]) -> bool:
     """Whether *argv* shuts down, suspends, reboots or locks this machine."""
-    return any(_BEDTIME.match(" ".join(each.argv)) for each in _in_argv(argv))
+    return any(_SHUTDOWN.match(" ".join(each.argv)) for each in _in_argv(argv))
 
 
 def _in_line(line: str) -> Iterator[_Command]:

@@ -3,8 +3,8 @@ import plistlib
 import pytest
 
 from bosssched.cli.importers.batch import Batch
-from bosssched.cli.importers.programs import is_for_bedtime
 from bosssched.cli.importers.sources import import_files
+from bosssched.cli.programs import is_shutdown
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from bosssched.cli.importers.sources import import_files
     ],
 )
 def test_a_command_that_ends_the_day_is_known(line):
-    assert is_for_bedtime(["/bin/sh", "-c", line])
+    assert is_shutdown(["/bin/sh", "-c", line])
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_command_that_ends_the_day_is_known(line):
     ],
 )
 def test_a_mention_or_another_machine_is_not(line):
-    assert not is_for_bedtime(["/bin/sh", "-c", line])
+    assert not is_shutdown(["/bin/sh", "-c", line])
 
 
 def imported(home, files):
@@ -64,7 +64,7 @@ AGENT = {"Label": "a", "StartInterval": 9, "ProgramArguments": ["pmset", "sleepn
         timer("OnCalendar=22:30"),
     ],
 )
-def test_a_missed_bedtime_is_skipped_quietly(home, files):
+def test_a_missed_shutdown_is_skipped_quietly(home, files):
     [job] = imported(home, files).jobs.values()
     assert (job.spec["max_lateness_seconds"], job.spec["notify"]) == (3600, False)
     assert "skipped when over an hour late" in job.remarks[0]
