@@ -21,6 +21,7 @@ from attrs import NOTHING, fields_dict
 from bosssched.cli import schedule_options, values
 from bosssched.cli.arguments import whole_number
 from bosssched.cli.command import UsageError
+from bosssched.cli.programs import is_shutdown
 from bosssched.cli.schedule_kinds import NEVER, Option
 from bosssched.cli.values import Data, Options
 from bosssched.cli.words import duration
@@ -50,6 +51,13 @@ DEFAULTS: Data = {
     for field, each in SETTINGS.items()
     if (default := fields_dict(JobSpec)[field].default) is not NOTHING
 }
+# A shutdown that was missed at night must not come in the morning. Missing it is no
+# trouble either, and a job that is never overdue is not in trouble for its skips.
+SHUTDOWN_LIMITS: Data = {
+    "max_lateness_seconds": 3600,
+    "overdue_after_seconds": UNLIMITED,
+}
+SHUTS_DOWN = "it shuts down, suspends, reboots or locks the machine"
 _OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
 _ARGUMENTS: dict[Form, Data] = {
     Form.TEXT: {"metavar": "NAME"},
@@ -71,9 +79,37 @@ def is_boot_only(job: Data) -> bool:
     return job["schedule"] == NEVER and bool(job.get("at_boot"))
 
 
-def safe_limits(job: Data) -> Data:
-    """A job's default limits. What runs only at boot may well be meant to stay."""
-    return PERSISTENT | ({"timeout_seconds": UNLIMITED} if is_boot_only(job) else {})
+def is_shutdown_job(job: Data) -> bool:
+    """Whether the job's command, or its hook after a success, is a shutdown."""
+    commands = (job.get("command"), job.get("on_success"))
+    return any(is_shutdown(argv) for argv in commands if argv)
+
+
+def default_limits(job: Data, is_strict: bool = False) -> Data:
+    """Return the limits that a job gets from options and TOML, unless it sets its own.
+
+    A strict job keeps the defaults of JSON, which the daemon fills in.
+    """
+    limits: Data = {} if is_strict else dict(PERSISTENT)
+    if is_boot_only(job) and not is_strict:  # It may be a server that is meant to stay.
+        limits["timeout_seconds"] = UNLIMITED
+    return limits | SHUTDOWN_LIMITS if is_shutdown_job(job) else limits
+
+
+def limits_after_new_command(stored: Data, changes: Data) -> Data:
+    """Return the limits that change because a job becomes, or stops being, a shutdown.
+
+    Only limits that are at their defaults change. The limit on lateness is never
+    lifted, since the new command may be a script that still shuts down.
+    """
+    old, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT
+    was_shutdown, is_now_shutdown = map(is_shutdown_job, (old, old | changes))
+    if is_now_shutdown and not was_shutdown:
+        return {k: limit for k, limit in SHUTDOWN_LIMITS.items() if old[k] == usual[k]}
+    overdue = "overdue_after_seconds"
+    if was_shutdown and not is_now_shutdown and old[overdue] == UNLIMITED:
+        return {overdue: usual[overdue]}
+    return {}
 
 
 def as_option(key: str) -> str:
@@ -111,7 +147,9 @@ def add_job_options(parser: ArgumentParser) -> None:
         "quotes, or a JSON array, and runs with no shell.\n\n"
         "A job that only runs at boot has no timeout by default. One that is added\n"
         "by --file, by --cron with a named zone or by --at with an offset has strict\n"
-        "defaults: --timeout 10m, --max-lateness 1h and --max-failures 5.",
+        "defaults: --timeout 10m, --max-lateness 1h and --max-failures 5.\n"
+        "One that shuts down, suspends, reboots or locks the machine has the defaults\n"
+        "--max-lateness 1h and --overdue-after unlimited.",
     )
     add = partial(group.add_argument, default=SUPPRESS)
     add(
@@ -171,7 +209,7 @@ def new_job(
     if "cwd" not in fields and is_relative(fields.get("command")):
         fields["cwd"] = "."
     job = _anchored(fields, start) | {"schedule": schedule}
-    return safe_limits(job) | job if options.get("persistent", True) else job
+    return default_limits(job, is_strict=not options.get("persistent", True)) | job
 
 
 def changes_to_job(options: Options) -> Data:

@@ -132,7 +132,8 @@ class JobSpec:
     )
     overdue_after_seconds: int = setting(
         Form.DURATION,
-        "call it trouble when a slot has had no success for this long",
+        "call it trouble when a slot has had no success for this long; with "
+        "unlimited, skipped runs are no trouble either",
         option="overdue-after",
         default=3 * 86_400,
         least=1,

@@ -251,3 +251,83 @@ def test_help_gives_the_defaults(user):
         "max-lateness": "unlimited",
         "max-failures": "0",
     }
+
+
+# Shutdowns. These jobs never come due, and their programs are named in a directory that
+# does not exist.
+
+SHUTDOWN = "/nowhere/shutdown -h now"
+LATER = "--at '2999-01-01 23:00'"
+OF_A_SHUTDOWN, OF_OTHER_JOBS = (3600, UNLIMITED), (UNLIMITED, 3 * 86_400)
+
+
+def lateness_limits(user):
+    settings = user.ask("show", id="job")["settings"]
+    assert settings["notify"]
+    return settings["max_lateness_seconds"], settings["overdue_after_seconds"]
+
+
+@pytest.mark.parametrize(
+    "options, expected, is_explained",
+    [
+        (f"{LATER} -- {SHUTDOWN}", OF_A_SHUTDOWN, True),
+        (f"--every day --at 23:00 --disabled -- {SHUTDOWN}", OF_A_SHUTDOWN, True),
+        (f"--cron @daily --tz UTC --disabled -- {SHUTDOWN}", OF_A_SHUTDOWN, True),
+        (f"{LATER} --persistent -- sudo -n {SHUTDOWN}", OF_A_SHUTDOWN, True),
+        (f"{LATER} -- sh -c './backup.sh && {SHUTDOWN}'", OF_A_SHUTDOWN, True),
+        (f"{LATER} --on-success '{SHUTDOWN}' -- true", OF_A_SHUTDOWN, True),
+        (f"{LATER} --max-lateness 3h -- {SHUTDOWN}", (10_800, UNLIMITED), False),
+        (f"{LATER} --max-lateness unlimited -- {SHUTDOWN}", (UNLIMITED,) * 2, False),
+        (f"{LATER} --overdue-after 1d -- {SHUTDOWN}", (3600, 86_400), True),
+        (f"{LATER} -- echo shutdown", OF_OTHER_JOBS, False),
+    ],
+)
+def test_a_shutdown_from_options(user, options, expected, is_explained):
+    said = says(user, f"add --name job {options}")
+    assert lateness_limits(user) == expected
+    assert ("shuts down" in said) == is_explained
+
+
+@pytest.mark.parametrize(
+    "keys, expected",
+    [
+        ("", OF_A_SHUTDOWN),
+        ("persistent = false", OF_A_SHUTDOWN),
+        ('max_lateness = "unlimited"\noverdue_after = "3d"', OF_OTHER_JOBS),
+        ('persistent = false\noverdue_after = "3d"', (3600, 3 * 86_400)),
+    ],
+)
+def test_a_shutdown_from_toml_and_its_export(user, keys, expected):
+    file = f'[jobs.job]\nat = 2999-01-01T23:00:00Z\ncommand = "{SHUTDOWN}"\n{keys}'
+    says(user, "apply -", stdin=file)
+    assert lateness_limits(user) == expected
+    exported = says(user, "export --toml")
+    assert user.json("apply", "-", stdin=exported)["unchanged"] == ["job"]
+
+
+@pytest.mark.parametrize(
+    "added, change, expected",
+    [
+        ("-- true", f"-- {SHUTDOWN}", OF_A_SHUTDOWN),
+        ("-- true", f"--on-success '{SHUTDOWN}'", OF_A_SHUTDOWN),
+        ("--max-lateness 5 -- true", f"-- {SHUTDOWN}", (5, UNLIMITED)),
+        ("-- true", f"--max-lateness 5 -- {SHUTDOWN}", (5, UNLIMITED)),
+        (f"-- {SHUTDOWN}", "--persistent", OF_A_SHUTDOWN),
+        (f"-- {SHUTDOWN}", "-- ./might-shut-down", (3600, 3 * 86_400)),
+        (f"-- {SHUTDOWN}", "--clear max-lateness -- true", OF_OTHER_JOBS),
+        (
+            f"--max-lateness unlimited --overdue-after 3d -- {SHUTDOWN}",
+            "--clear max-lateness --clear overdue-after",
+            OF_A_SHUTDOWN,
+        ),
+        (
+            f"--max-lateness unlimited -- {SHUTDOWN}",
+            "-- /nowhere/poweroff",
+            (UNLIMITED, UNLIMITED),
+        ),
+    ],
+)
+def test_a_shutdown_from_an_update(user, added, change, expected):
+    says(user, f"add --name job {LATER} {added}")
+    says(user, f"update job {change}")
+    assert lateness_limits(user) == expected

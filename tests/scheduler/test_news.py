@@ -6,6 +6,7 @@ from twisted.internet.defer import CancelledError
 from bosssched.model.instant import DAY
 from bosssched.model.spec import PERSISTENT
 from bosssched.scheduler.interfaces import Role
+from bosssched.text import UNLIMITED
 from tests.scheduler.world import job_data
 
 NIGHTLY = "0 1 * * *"
@@ -336,3 +337,33 @@ def test_a_disabled_job_that_goes_on_failing_goes_on_being_reminded_of(world):
         world.advance(5)
         world.sleep(days=1)
     assert world.news == TOLD + [("reminder", "job")] * 3
+
+
+# Jobs that are never overdue, such as a shutdown.
+
+
+@pytest.mark.parametrize("when", [NIGHTLY, "2027-01-04T01:00:00Z"])
+def test_a_job_that_is_never_overdue_is_not_in_trouble_for_skips(world, when):
+    world.add(when, overdue_after_seconds=UNLIMITED)
+    world.sleep(hours=9)
+    days_pass(world, 9)
+    assert {record.status for record in world.records()} == {"skipped"}
+    assert (world.health().state != "trouble", world.news) == (True, [])
+
+
+def test_its_failure_is_notified_and_outlasts_later_skips(world):
+    world.add(NIGHTLY, "false", overdue_after_seconds=UNLIMITED)
+    world.advance(hours=2)
+    assert world.news == TOLD
+    world.sleep(hours=7)
+    days_pass(world, 3)
+    assert "a run failed with exit 1" in world.health().reason
+
+
+def test_making_a_job_never_overdue_ends_the_trouble_of_its_skips(world):
+    world.add(NIGHTLY)
+    world.sleep(hours=9)
+    days_pass(world, 1)
+    assert world.health().state == "trouble"
+    world.update(overdue_after_seconds=UNLIMITED)
+    assert world.health().state == "ok"

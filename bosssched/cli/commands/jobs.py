@@ -6,6 +6,7 @@ once and not at the first slot.
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from bosssched.cli import inputs
@@ -17,13 +18,16 @@ from bosssched.cli.job_options import (
     DEFAULTS,
     FIELD_OF,
     KEY_OF,
+    SHUTS_DOWN,
     add_job_options,
     as_option,
     as_typed,
     changes_to_job,
+    default_limits,
+    is_shutdown_job,
+    limits_after_new_command,
     new_job,
     options_in,
-    safe_limits,
 )
 from bosssched.cli.output import phrases
 from bosssched.cli.schedule_options import check_change, row_for, with_stored_zone
@@ -77,6 +81,16 @@ def _summary(job: Data, new: bool) -> Iterator[str]:
     yield "; ".join(limits)
 
 
+def _explain_shutdown_limit(job: Data, options: Data) -> Iterator[str]:
+    """Say why a shutdown job has a limit on lateness that *options* did not set."""
+    late = job.get("max_lateness_seconds", UNLIMITED)
+    if late < UNLIMITED and "max_lateness" not in options and is_shutdown_job(job):
+        yield (
+            f"{SHUTS_DOWN}, so a run that would start over {exact_span(late)} late "
+            "is skipped; --max-lateness sets another limit"
+        )
+
+
 def _cleared(fields: Iterable[str], spec: Data) -> Iterator[str]:
     for field in fields:
         now = as_typed(field, (DEFAULTS | spec)[field])
@@ -126,6 +140,8 @@ class Add(_Definition):
             job = new_job(options, "", as_option)
         added = self.client.request("add", job=job, test_run=self.args.test_run)
         notes = list(self._if_strict(job, added["spec"]["id"]))
+        if self.args.file is None:
+            notes += _explain_shutdown_limit(job, options)
         if self.args.json:
             warn(notes)
         return self.conclude(added, True, notes)
@@ -178,7 +194,7 @@ class Update(_Definition):
 
     def run(self) -> int:
         args, options = self.args, options_in(self.args)
-        options = with_stored_zone(options, lambda: self._stored()["schedule"])
+        options = with_stored_zone(options, lambda: self._stored["schedule"])
         variables = options.pop("env", {}) if args.file is None else {}
         changes = (
             changes_to_job(options) if args.file is None else self.from_file(options)
@@ -187,12 +203,16 @@ class Update(_Definition):
         if not (changes or variables or reset or args.unset_env):
             raise UsageError("give something to change")
         self._refuse_conflicts(changes if args.file else options, variables)
-        check_change(options, lambda: self._stored()["schedule"])
+        check_change(options, lambda: self._stored["schedule"])
         changes |= dict.fromkeys(args.clear)
-        if PERSISTENT.keys() & reset:  # The daemon would go back to JSON's defaults.
-            safe = safe_limits(self._stored() | changes)
-            unset = (f for f in safe if f in reset and changes.get(f) is None)
-            changes |= {field: safe[field] for field in unset}
+        # The daemon has yet to validate what a file holds, so that is not looked into.
+        typed = changes if args.file is None else {}
+        if typed.keys() & {"command", "on_success"}:
+            changes = limits_after_new_command(self._stored, typed) | changes
+        if reset:  # The daemon would go back to JSON's defaults.
+            limits = default_limits(self._stored | typed)
+            unset = (f for f in limits if f in reset and changes.get(f) is None)
+            changes |= {field: limits[field] for field in unset}
         request: dict[str, Any] = {
             "changes": changes,
             "set_env": variables,
@@ -201,9 +221,12 @@ class Update(_Definition):
             "test_run": args.test_run,
         }
         job = self.client.request("update", id=args.job_id, **request)
-        notes = _cleared(dict.fromkeys(args.clear), job["spec"])
+        notes = list(_cleared(dict.fromkeys(args.clear), job["spec"]))
+        if args.file is None and "max_lateness_seconds" in changes:
+            notes += _explain_shutdown_limit(job["spec"], options)
         return self.conclude(job, False, notes)
 
+    @cached_property
     def _stored(self) -> Any:
         return self.client.request("get", id=self.args.job_id)["spec"]
 

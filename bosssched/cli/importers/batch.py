@@ -16,7 +16,7 @@ from typing import Any
 from attrs import define, field
 
 from bosssched.cli.importers.timer_retirement import Retirement
-from bosssched.cli.job_options import safe_limits
+from bosssched.cli.job_options import SHUTDOWN_LIMITS, SHUTS_DOWN, default_limits
 from bosssched.cli.programs import is_shutdown
 from bosssched.cli.schedule_kinds import NEVER
 from bosssched.errors import BadJob, SchedulerError
@@ -27,8 +27,6 @@ from bosssched.text import UNLIMITED, quoted
 # Guards exit with this code, which neither common programs nor signals give.
 NOTHING_TO_DO = 113
 STANDARD_PATH = "/usr/bin:/bin"
-
-_SHUTDOWN = {"max_lateness_seconds": 3600, "notify": False}
 
 
 class PassedOver(ValueError):
@@ -74,7 +72,7 @@ class Draft:
         self.spec["schedule"] = schedule
         if at_boot:
             self.spec["at_boot"] = True
-        self.spec |= safe_limits(self.spec)
+        self.spec |= default_limits(self.spec)
         if schedule == NEVER:  # What starts only at boot may well be meant to stay.
             self.spec["overdue_after_seconds"] = UNLIMITED
 
@@ -82,10 +80,10 @@ class Draft:
         """Keep a shutdown that was missed at night from coming in the morning."""
         if is_shutdown(argv):
             self.is_shutdown = True
-            self.spec |= _SHUTDOWN
+            self.spec |= SHUTDOWN_LIMITS
             self.remark(
-                "it shuts down, suspends, reboots or locks the machine, so it is "
-                "skipped when over an hour late, and even its failures are not notified"
+                f"{SHUTS_DOWN}, so it is skipped when over an hour late; you are "
+                "notified of its failures, but not of those skips"
             )
             if self.spec["schedule"] != NEVER and self.spec.pop("at_boot", False):
                 self.remark("it keeps to its schedule, and no longer runs at boot too")

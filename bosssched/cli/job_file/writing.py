@@ -13,9 +13,9 @@ from typing import Any
 from bosssched.cli.job_options import (
     DEFAULTS,
     KEY_OF,
+    default_limits,
     is_boot_only,
     is_relative,
-    safe_limits,
 )
 from bosssched.cli.schedule_options import spellings
 from bosssched.cli.values import Data
@@ -61,8 +61,9 @@ def keys_for(spec: Data) -> Data:
     when = {key: _only(value) for key, value in options.items()}
     if is_boot_only(spec):
         when = {}  # at_boot alone says that there is no other schedule.
-    strict = {"persistent": False} | _settings(spec, {})
-    settings = min(_settings(spec, safe_limits(spec)), strict, key=len)
+    usual = _settings(spec, default_limits(spec))
+    strict = _settings(spec, default_limits(spec, is_strict=True))
+    settings = min(usual, {"persistent": False} | strict, key=len)
     name = {} if spec["name"] == spec["id"] else {"name": spec["name"]}
     boot = {"at_boot": True} if spec["at_boot"] else {}
     disabled = {} if spec.get("enabled", True) else {"disabled": True}

@@ -24,12 +24,11 @@ _LASTING = (TroubleKind.AUTO_DISABLED, TroubleKind.UNSCHEDULABLE)
 def overdue_at(job: Job, pause: Pause | None) -> Instant | None:
     """When the job is overdue, unless a success comes first."""
     unmet = job.state.unmet_since or job.state.next_run_at
-    seconds = job.spec.overdue_after_seconds
-    if unmet is None or seconds >= UNLIMITED or job.is_spent or not job.spec.enabled:
+    if unmet is None or _may_miss_slots(job) or job.is_spent or not job.spec.enabled:
         return None
     if job.spec.is_boot_only and job.state.running:
         return None  # It may be a server.
-    at = unmet + seconds * SECOND
+    at = unmet + job.spec.overdue_after_seconds * SECOND
     return None if pause and pause.since < at else at
 
 
@@ -71,6 +70,8 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
         return _in_trouble(job, Trouble(TroubleKind.OVERDUE, at, "overdue"))
     if trouble and trouble.kind is TroubleKind.OVERDUE and not job.is_spent:
         return job.with_state(trouble=None, told=None)  # The limit has been raised.
+    if trouble and trouble.kind is TroubleKind.SKIPPED and _may_miss_slots(job):
+        return job.with_state(trouble=None, told=None)  # The limit has been lifted.
     return job
 
 
@@ -127,6 +128,11 @@ def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
     return job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
 
 
+def _may_miss_slots(job: Job) -> bool:
+    """Whether the job is never overdue. Being skipped is then no trouble either."""
+    return job.spec.overdue_after_seconds >= UNLIMITED
+
+
 def _matters(job: Job, slot: Instant | None) -> bool:
     """Once its user has disabled a job, only its runs by hand can be trouble."""
     return not is_switched_off(job) and (job.spec.enabled or slot is None)
@@ -168,6 +174,8 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
         case Status.INTERRUPTED:
             cause = "its last run was cut short when the scheduler stopped"
             return TroubleKind.INTERRUPTED, cause, None
+    if _may_miss_slots(job):
+        return None
     skips = job.state.consecutive_skips
     limit = exact_span(job.spec.max_lateness_seconds)
     why = 'it said "not now"' if record.ran else f"over {limit} late"

@@ -5,6 +5,8 @@ import pytest
 from bosssched.cli.importers.batch import Batch
 from bosssched.cli.importers.sources import import_files
 from bosssched.cli.programs import is_shutdown
+from bosssched.model.validation import read_spec
+from bosssched.text import UNLIMITED
 
 
 @pytest.mark.parametrize(
@@ -64,9 +66,11 @@ AGENT = {"Label": "a", "StartInterval": 9, "ProgramArguments": ["pmset", "sleepn
         timer("OnCalendar=22:30"),
     ],
 )
-def test_a_missed_shutdown_is_skipped_quietly(home, files):
+def test_a_missed_shutdown_is_skipped_and_its_failures_are_notified(home, files):
     [job] = imported(home, files).jobs.values()
-    assert (job.spec["max_lateness_seconds"], job.spec["notify"]) == (3600, False)
+    spec = read_spec(job.spec)
+    assert (spec.max_lateness_seconds, spec.overdue_after_seconds) == (3600, UNLIMITED)
+    assert spec.notify
     assert "skipped when over an hour late" in job.remarks[0]
 
 
