@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from bosssched.cli import values
 from bosssched.cli.command import UsageError
 from bosssched.cli.schedule_kinds import NEVER, ROWS, Row, members_of
+from bosssched.cli.stored_times import find_times_of_day
 from bosssched.cli.values import Data, Options
 from bosssched.model.schedule import LOCAL
 
@@ -42,6 +43,18 @@ def as_change(given: Options, spell: Callable[[str], str]) -> Data | None:
     if row := row_for(given, spell):
         return _read(row, zone)
     return {"tz": zone} if zone else None
+
+
+def with_stored_times(
+    given: Data, stored: Callable[[], Data], spell: Callable[[str], str]
+) -> Data:
+    """Add the job's times of day to an update that gives new days and no time."""
+    if "at" in given or not ((row := row_for(given)) and row.sets_days()):
+        return given
+    # Refuse mistyped options first, since that needs no daemon.
+    as_change(_without(given, _in_need(given)), spell)
+    times = find_times_of_day(stored(), given.get("tz", LOCAL))
+    return given | {"at": [time.isoformat() for time in times]} if times else given
 
 
 def with_stored_zone(given: Data, stored: Callable[[], Data]) -> Data:

@@ -170,7 +170,7 @@ def test_an_update_sends_only_what_was_given(options, schedule):
         ("--every 1.5h", "not a duration"),
         ("--every weekdyas", "did you mean 'weekdays'"),
         ("--every 36h --at 9am", "--at can't go with an interval"),
-        ("--every 2w --from fri", "--from needs --every and --at"),
+        ("--from fri", "--from needs --every and --at"),
         ("--from fri --timeout 1h", "--from needs --every and --at"),
         ("--at 9am --from fri", "--from needs --every and --at"),
         ("--every weekdays --at 9am --from fri", "--from can't go with days of"),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -144,6 +145,53 @@ def test_a_new_schedule_keeps_the_zone_or_follows_the_machines(daemon):
     assert schedule("--every 45m")["seconds"] == 2700
     assert "has no zone" in daemon.cli("update", "job", "--tz", "UTC").stderr
     assert schedule("--every hour") == HOURLY | {"tz": "local"}
+
+
+def test_new_days_keep_the_time_of_day(daemon):
+    """Each change must give what ``add`` gives for the options at the end."""
+    cases = [
+        ("--every fri --at 17:00", "--every thu", "--at 17:00"),
+        ("--every fri --at 17:00", "--every thu --at 9am", ""),
+        ("--every day --at 9am --at 9:00:30", "--every month", "--at 9am --at 9:00:30"),
+        ("--every day --at 5pm --tz EET", "--every sat", "--at 5pm --tz EET"),
+        ("--cron '30 8-9 1 * *'", "--every weekdays", "--at 8:30 --at 9:30"),
+        ("--cron '0 7 * * 1' --cron '0 7 * * 2'", "--every week", "--at 7am"),
+        ("--cron @weekly", "--every day", ""),
+        ("--every '2 weeks' --at 5pm", "--every thu", "--at 5pm"),
+        ("--every '2 weeks' --at 5pm", "--every 3w --from 2999-01-01", "--at 5pm"),
+        ("--every fri --at 5pm", "--every 2d --from 2999-01-01", "--at 5pm"),
+        ("--at '2999-01-01 17:00'", "--every fri", "--at 5pm"),
+        ("--every fri --at 5pm", "--every 48h", ""),
+        ("--every fri --at 5pm", "--every hour", ""),
+        ("--cron '30 * * * *'", "--every day", ""),
+        ("--every 45m", "--every thu", ""),
+    ]
+
+    def schedule_after(line):
+        schedule = daemon.json(*shlex.split(line))["spec"]["schedule"]
+        return schedule | {"anchor": None}
+
+    for number, (old, change, kept) in enumerate(cases):
+        says(daemon, f"add --id old{number} {old} -- true")
+        expected = schedule_after(f"add {change} {kept} -- true")
+        assert schedule_after(f"update old{number} {change}") == expected, (old, change)
+
+
+@pytest.mark.parametrize(
+    "expressions, reason",
+    [
+        (["0 17 * * fri", "0 10 * * sat"], "different times on different days"),
+        (["* 9-17 * * *"], "over 64 times a day"),
+    ],
+)
+def test_new_days_are_refused_if_the_time_to_keep_is_unclear(
+    daemon, expressions, reason
+):
+    schedule = {"kind": "any", "of": [HOURLY | {"expr": expr} for expr in expressions]}
+    daemon.add(schedule=schedule, enabled=False)
+    done = daemon.cli("update", "job", "--every", "thu")
+    assert (done.returncode, reason in done.stderr) == (2, True)
+    assert daemon.ask("get", id="job")["spec"]["schedule"] == schedule
 
 
 def test_apply_shows_no_secret(daemon):

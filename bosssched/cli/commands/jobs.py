@@ -30,7 +30,12 @@ from bosssched.cli.job_options import (
     options_in,
 )
 from bosssched.cli.output import phrases
-from bosssched.cli.schedule_options import check_change, row_for, with_stored_zone
+from bosssched.cli.schedule_options import (
+    check_change,
+    row_for,
+    with_stored_times,
+    with_stored_zone,
+)
 from bosssched.cli.values import Data
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.schedule import LOCAL
@@ -161,7 +166,8 @@ class Update(_Definition):
     """Change a job, and keep its history.
 
     Only what you give changes: --every and --cron keep the zone and the limits,
-    and --env keeps the other variables. A live run finishes as it began.
+    new days keep the time of day unless you give --at, and --env keeps the other
+    variables. A live run finishes as it began.
     """
 
     example = (
@@ -194,6 +200,9 @@ class Update(_Definition):
 
     def run(self) -> int:
         args, options = self.args, options_in(self.args)
+        options = with_stored_times(
+            options, lambda: self._stored["schedule"], as_option
+        )
         options = with_stored_zone(options, lambda: self._stored["schedule"])
         variables = options.pop("env", {}) if args.file is None else {}
         changes = (

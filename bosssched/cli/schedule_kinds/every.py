@@ -131,6 +131,10 @@ class EveryInterval(_Every):
     def write(cls, schedule: Data) -> Data:
         return {"every": exact_span(schedule["seconds"])}
 
+    def sets_days(self) -> bool:
+        """``2 weeks`` and ``2d`` count days, but ``48h`` stays an interval."""
+        return bool(re.fullmatch(r"([0-9]+ ?[dw][a-z]* ?)+", self.period))
+
     def name(self) -> str:
         every, at = self.spell("every"), self.spell("at")
         return f"an interval; for a time of day, give {every} whole days, with {at}"
@@ -186,6 +190,9 @@ class EveryDay(_Every):
         except UsageError:
             return None
         return guess | unless_local(zone) if is_right else None
+
+    def sets_days(self) -> bool:
+        return True
 
     def name(self) -> str:
         self._day_fields()  # A period that is unknown is the first thing to mend.

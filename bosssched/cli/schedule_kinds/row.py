@@ -75,6 +75,10 @@ class Row:
         """Whether ``read`` needs the zone that an updated job will keep."""
         return False
 
+    def sets_days(self) -> bool:
+        """Whether it names days, so that an updated job can keep its time of day."""
+        return False
+
     def refusal_in_a_file(self) -> str | None:
         """Why these options would mean something else at each ``apply``, if so."""
         return None
