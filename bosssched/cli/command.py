@@ -12,15 +12,16 @@ import re
 import sys
 
 from bosssched import __version__
+from bosssched.cli.exposure import protect_variables
 from bosssched.client import Client
+from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
     from collections.abc import Iterable
-    from typing import TextIO
+    from typing import Any, TextIO
 
-    from bosssched.errors import SchedulerError
     from bosssched.home import Home
 
 
@@ -98,6 +99,12 @@ def say(line: str) -> bool:
 
 
 def print_json(document: object) -> None:
+    """Print a result. If it is a job or a list of jobs, protect their variables."""
+    items: list[Any] = document if isinstance(document, list) else [document]
+    try:
+        protect_variables(item["spec"] for item in items if "spec" in item)
+    except SchedulerError as error:
+        warn([str(error)])  # A change has been made by now, and needs its reply.
     # Only a person needs indentation, and it makes encoding many times slower.
     say(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 

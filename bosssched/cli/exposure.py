@@ -1,28 +1,43 @@
-"""Warns when jobs that hold the values of variables go into a file open to others.
+"""Makes the file at stdout private before the values of variables are written to it.
 
-The shell makes that file, with the user's umask, and a value may be a password.
+The shell creates that file with the user's umask, and a value may be a password. The
+commands that programs poll load this module, so it imports little.
 """
+
+from __future__ import annotations
 
 import os
 import re
 import stat
-from collections.abc import Iterable
 
-from bosssched.cli.command import warn
-from bosssched.cli.values import Data
+from bosssched.errors import SchedulerError
 
-_NO_SECRET = re.compile(r"PATH|SHELL|HOME|DISPLAY|LANG|TZ|(LC|XDG|DBUS)_\w+")
-_SET_IN_A_COMMAND = re.compile(r"""(?:^|[\s;&|('"])([A-Za-z]\w*)=""")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+_ASSIGNMENT = r"""(?:^|[\s;&|('"])[A-Za-z_]\w*="""
 
 
-def warn_if_exposed(specs: Iterable[Data]) -> None:
+def protect_variables(specs: Iterable[dict[str, Any]]) -> None:
+    """If these jobs set variables, close a regular file at stdout to other users.
+
+    Raises SchedulerError if its mode can't be changed, as when another user owns it.
+    """
     mode = os.fstat(1).st_mode
-    is_open = stat.S_ISREG(mode) and mode & (stat.S_IRGRP | stat.S_IROTH)
-    if is_open and any(map(_holds_values, specs)):
-        warning = "others can read this file, and it has the values of variables"
-        warn([f"{warning}; 'chmod 600 FILE' keeps them private"])
+    if stat.S_ISREG(mode) and mode & 0o077 and any(map(_sets_variables, specs)):
+        try:
+            os.fchmod(1, stat.S_IMODE(mode) & ~0o077)
+        except OSError as error:
+            raise SchedulerError(
+                "the output holds the values of variables, and its file can't be made "
+                f"private ({error.strerror})"
+            ) from None
 
 
-def _holds_values(spec: Data) -> bool:
-    inline = _SET_IN_A_COMMAND.findall(" ".join(spec["command"]))
-    return not all(map(_NO_SECRET.fullmatch, [*spec.get("env", ()), *inline]))
+def _sets_variables(spec: dict[str, Any]) -> bool:
+    """Whether the job has an ``env``, or ``NAME=value`` in one of its commands."""
+    lists = (value for value in spec.values() if isinstance(value, list | tuple))
+    words = " ".join(str(word) for argv in lists for word in argv)
+    return bool(spec.get("env") or re.search(_ASSIGNMENT, words))

@@ -2,6 +2,7 @@
 
 import json
 import plistlib
+import stat
 import subprocess
 
 import pytest
@@ -78,31 +79,43 @@ def test_a_crontab_line_is_judged_by_its_work(daemon, command, status, output):
     assert (record["status"], record["stdout"]) == (status, output)
 
 
-@pytest.mark.parametrize("command", ["import tab", "export --toml", "export"])
+def redirect(daemon, command):
+    """Run a command into a new file, under the usual umask. Gives the file's mode."""
+    script = f'umask 022; rm -f out; "$0" {command} > out'
+    done = subprocess.run(
+        ["/bin/sh", "-c", script, EXECUTABLE],
+        env=daemon.env,
+        cwd=daemon.root,
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert (daemon.root / "out").read_text()
+    return stat.S_IMODE((daemon.root / "out").stat().st_mode)
+
+
+@pytest.mark.parametrize("table", ["KEY=x\n@yearly a", "@yearly sh -c 'key=x a'"])
+def test_an_import_with_variables_makes_its_file_private(sandbox, table):
+    (sandbox.root / "tab").write_text(table)
+    assert redirect(sandbox, "import tab") == 0o600
+    assert redirect(sandbox, "--json import tab") == 0o600
+
+
 @pytest.mark.parametrize(
-    "table, is_private",
+    "fields, mode",
     [
-        ("TZ=UTC\n@yearly DISPLAY=:0 a --b=c", False),
-        ("KEY=x\n@yearly a", True),
-        ("@yearly sh -c 'key=x a'", True),
+        ({"command": ["a", "--b=c"]}, 0o644),
+        ({"env": {"KEY": "x"}}, 0o600),
+        ({"command": ["sh", "-c", "key=x a"]}, 0o600),
+        ({"on_failure": ["env", "KEY=x", "a"]}, 0o600),
     ],
 )
-def test_values_in_a_file_that_others_can_read_draw_a_warning(
-    daemon, command, table, is_private
-):
-    (daemon.root / "tab").write_text(table)
-    imported(daemon, "tab")
+def test_a_file_of_jobs_is_made_private_if_they_set_variables(daemon, fields, mode):
+    daemon.add(**fields)
+    for command in ("export", "export --toml", "--json list", "--json show job"):
+        assert redirect(daemon, command) == mode, command
+    assert redirect(daemon, "list") == redirect(daemon, "export | cat") == 0o644
 
-    def is_warned(script):
-        done = subprocess.run(
-            ["/bin/sh", "-c", script, EXECUTABLE, *command.split()],
-            env=daemon.env,
-            cwd=daemon.root,
-            capture_output=True,
-            check=True,
-        )
-        return b"others can read" in done.stderr
 
-    assert is_warned('umask 022; "$0" "$@" > open') == is_private
-    assert not is_warned('umask 077; "$0" "$@" > private')
-    assert not is_warned('"$0" "$@" | cat')
+def test_an_export_is_private_if_the_notifier_sets_a_variable(daemon):
+    daemon.ask("notify", notify=["env", "TOKEN=x", "true"])
+    assert redirect(daemon, "export --toml") == 0o600

@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 
 from bosssched.cli.command import Command, complain, json_file, print_file, write
-from bosssched.cli.exposure import warn_if_exposed
+from bosssched.cli.exposure import protect_variables
 from bosssched.cli.values import zone_name
 from bosssched.text import counted, printable
 
@@ -32,9 +32,7 @@ class Import(Command):
     What does not carry over is said on stderr, and in a comment on its job.
     """
 
-    example = (
-        "(umask 077; boss-sched import > jobs.toml)\nboss-sched import backup.timer"
-    )
+    example = "boss-sched import > jobs.toml\nboss-sched import backup.timer"
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
@@ -68,8 +66,8 @@ class Import(Command):
             import_own(batch)
         has_failed = batch.broken and not batch.jobs
         if not has_failed:
+            protect_variables(job.spec for job in batch.jobs.values())
             print_file(_as_json(batch) if args.json else _as_toml(batch))
-            warn_if_exposed(job.spec for job in batch.jobs.values())
         _report(batch)
         return 1 if has_failed else 0
 

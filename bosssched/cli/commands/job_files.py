@@ -19,7 +19,7 @@ from bosssched.cli.command import (
     print_file,
     warn,
 )
-from bosssched.cli.exposure import warn_if_exposed
+from bosssched.cli.exposure import protect_variables
 from bosssched.cli.job_file import JobFile, render
 from bosssched.cli.job_file.changes import describe_changes
 from bosssched.cli.job_file.job_set import JobSet
@@ -33,10 +33,11 @@ from bosssched.model.snapshot import DESKTOP
 class Export(Command):
     """Print jobs as TOML or JSON, for 'apply' and version control.
 
-    Runs don't change what it prints. It holds the values of env.
+    Runs don't change what it prints. It holds the values of variables, so a file
+    that you redirect it to is made private.
     """
 
-    example = "(umask 077; boss-sched export --toml > jobs.toml)"
+    example = "boss-sched export --toml > jobs.toml"
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
@@ -52,11 +53,11 @@ class Export(Command):
             notify = (
                 DESKTOP if args.job_ids else self.client.request("notify")["notify"]
             )
-            text = render(specs, notify=None if notify == DESKTOP else notify)
+            protect_variables([*specs, {"notify": notify}])
+            print_file(render(specs, notify=None if notify == DESKTOP else notify))
         else:
-            text = json_file(specs)
-        print_file(text)
-        warn_if_exposed(specs)
+            protect_variables(specs)
+            print_file(json_file(specs))
         if args.toml and sys.stderr.isatty():
             _remind_of_home_directory(specs)
 
