@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -92,6 +93,21 @@ def test_ctrl_c_calls_it_off(daemon):
     assert daemon.run(f"{EXECUTABLE} version", id="later")["status"] == "success"
     assert daemon.run("true", id="last")["status"] == "success"
     assert daemon.ask("status")["started_at"] == started_at
+
+
+def test_a_client_that_half_closes_and_then_leaves_calls_it_off(sandbox, installed):
+    started_at, _ = sandbox.ask("status")["started_at"], start_run(sandbox)
+    update(installed, "echo >> trials")
+    with sandbox.connect() as client:
+        client.send({"cmd": "restart"})
+        client.socket.shutdown(socket.SHUT_WR)
+        assert client.receive()["event"] == "waiting"
+    (sandbox.user_home / "go").touch()
+    sandbox.history(at_least=1)
+    # A restart that went ahead would try the executable again before this run.
+    assert sandbox.run("true", id="later")["status"] == "success"
+    assert len(sandbox.lines("trials")) == 1
+    assert sandbox.ask("status")["started_at"] == started_at
 
 
 def test_now_interrupts_the_runs_and_names_them(daemon):

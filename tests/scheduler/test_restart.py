@@ -28,6 +28,9 @@ class Asker:
             waiting.cancel()
         return waiting
 
+    def has_left(self):
+        return self._has_left
+
     def leave(self):
         self._has_left = True
         self._waiting.addErrback(lambda _: None).cancel()

@@ -62,6 +62,9 @@ class NoFiles:
 
 
 class PatientCaller:
+    def has_left(self):
+        return False
+
     def may_leave(self, waiting):
         return waiting
 

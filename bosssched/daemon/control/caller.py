@@ -17,6 +17,13 @@ class Caller(Protocol):
     def when_writable(self) -> Deferred[None]:
         """Fires when the client has read most of what was sent, usually at once."""
 
+    def has_left(self) -> bool:
+        """Whether the client has closed its connection, and so can read no reply.
+
+        Nothing tells the daemon when a client leaves after closing only its sending
+        side, so ask this before acting on the belief that it is still there.
+        """
+
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
         """Cancel *waiting* once the client has gone, or a shutdown gives it up."""
 

@@ -196,7 +196,7 @@ class Handlers:
 async def _attend(run: LiveRun, caller: Caller, wait: bool) -> object:
     """The run's id once it has its pid, or with *wait* its record."""
     if wait:
-        with run.attended():
+        with run.attended_by(caller.has_left):
             return record_reply(await caller.may_leave(run.when_recorded()))
     if run.process:
         started: Deferred[None] = Deferred()

@@ -99,7 +99,7 @@ class HistoryHandlers:
         self, run: LiveRun, caller: Caller, tail: int | None = None
     ) -> Reply:
         """Send the run's output until it ends, and return its record."""
-        with run.attended():
+        with run.attended_by(caller.has_left):
             try:
                 await self._send_output(run.job_id, run.id, caller, tail, follow=True)
             except CancelledError:  # A shutdown can wait no longer, but has the record.

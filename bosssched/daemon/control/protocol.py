@@ -122,6 +122,9 @@ class ControlProtocol(LineReceiver):
     def when_writable(self) -> Deferred[None]:
         return self._backpressure.when_relieved()
 
+    def has_left(self) -> bool:
+        return self._has_left or self._has_closed_both_ways()
+
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
         self._waiting = waiting
         if self._has_left:

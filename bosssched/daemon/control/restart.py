@@ -7,7 +7,7 @@ when that client leaves.
 from collections.abc import Callable
 
 from attrs import frozen
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import CancelledError, Deferred
 
 from bosssched.daemon.control.caller import Caller
 from bosssched.errors import SchedulerError
@@ -77,6 +77,8 @@ class RestartHandler:
             if not caller.until_shutdown(rest).called:
                 look(None)
             await rest
+        if caller.has_left():
+            raise CancelledError
 
 
 def _listed(runs: dict[str, str]) -> list[dict[str, str]]:

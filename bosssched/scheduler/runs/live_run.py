@@ -4,7 +4,7 @@ Those who wait for a run are answered only once its record is committed, so that
 client never has a record that history may lack.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from attrs import asdict, define, evolve, field
@@ -32,8 +32,9 @@ class LiveRun:
     tails: dict[str, Tail] = field(factory=lambda: {name: Tail() for name in STREAMS})
     output: IOutput | None = None
     began_awake: float | None = None  # The time awake at which it was started.
-    is_awaited: bool = False  # Whether the client that started it will see its end.
+    is_awaited: bool = False  # Whether the client that started it means to wait.
     is_test: bool = False
+    _has_starter_left: Callable[[], bool] | None = field(init=False, default=None)
     _is_stopped_by_user: bool = field(init=False, default=False)
     _saved: Record | None = field(init=False, default=None)
     _waiters: list[Deferred[Record]] = field(init=False, factory=list)
@@ -86,13 +87,26 @@ class LiveRun:
         return self._waiters[-1]
 
     @contextmanager
-    def attended(self) -> Iterator[None]:
-        """A client waits in here. If it leaves, it may not learn of a failure."""
+    def attended_by(self, has_left: Callable[[], bool]) -> Iterator[None]:
+        """Mark the time for which a client waits for the end of the run.
+
+        Only the first such client matters to ``is_seen``, since that is the one which
+        started the run. Others may come and go.
+        """
+        is_first = self._has_starter_left is None
+        if is_first:
+            self._has_starter_left = has_left
         try:
             yield
         except Exception:
-            self.is_awaited = False
+            if is_first:
+                self.is_awaited = False
             raise
+
+    def is_seen(self) -> bool:
+        """Whether the client that started the run is still there to see its end."""
+        has_left = self._has_starter_left
+        return self.is_awaited and not (has_left and has_left())
 
     def stop(self, reason: str) -> None:
         if self.process:

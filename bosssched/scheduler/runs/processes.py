@@ -182,7 +182,7 @@ class Processes:
 
     async def _save(self, run: LiveRun, record: Record) -> None:
         finish = partial(
-            outcomes.finish, record=record, was_seen=run.is_awaited, is_test=run.is_test
+            outcomes.finish, record=record, was_seen=run.is_seen(), is_test=run.is_test
         )
         try:
             record = await self._note(finish)
