@@ -72,7 +72,7 @@ def test_the_job_file_applies_and_its_backup_survives_vanished_files(user):
         "apply", "-", stdin=defaults + (EXAMPLES / "jobs.toml").read_text()
     )
     assert applied["added"] == ["backup", "backup-size", "stretch"]
-    record = user.ask("run_now", id="backup", wait=True)
+    record = user.ask("run_now", id="backup", wait=True, force=True)
     assert (record["status"], record["exit_code"]) == ("success", 24)
 
 

@@ -132,7 +132,7 @@ def add_job_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--test-run",
         action="store_true",
-        help="then run it once, and exit 1 unless it succeeds",
+        help="then run it once if its check passes, and exit 1 unless it succeeds",
     )
     # An option that is not given leaves no attribute, and so sets no field.
     add = partial(

@@ -149,6 +149,7 @@ class RunNow(Request):
     wait: bool = False
     follow: bool = False
     test_run: bool = False
+    force: bool = False  # Run it without trying its check.
 
 
 class Stop(Request):

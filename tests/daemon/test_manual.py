@@ -57,7 +57,7 @@ def test_every_field_of_a_reply_is_named(cmd):
 
 
 def test_the_table_of_errors_has_every_code():
-    raised = r'(?:SchedulerError|__init__)\((?:.*|\n.*), "(\w+)"\s*\)|code = "(\w+)"'
+    raised = r'(?:SchedulerError|__init__)\((?:.*|\n.*), "(\w+)"\s*[,)]|code = "(\w+)"'
     codes = {"".join(found) for found in re.findall(raised, SOURCE)}
     documented = set(re.findall(r"(?m)^``(\w+)``  ", section("Errors")))
     assert documented == codes - {"error", "state_unreadable"}

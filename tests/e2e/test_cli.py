@@ -192,9 +192,29 @@ def test_looking_ahead_knows_every_kind_of_schedule_and_pauses(daemon):
     assert "3 jobs paused" in says(daemon, "agenda")
 
 
-def test_a_test_run_also_tries_the_check(daemon):
-    line = "add --name n --in 1d --wait-for false --test-run -- echo hi"
-    assert says(daemon, line).endswith("check: failed, exit 1; a slot would wait now\n")
+def test_no_run_by_hand_makes_the_directory_that_its_check_looks_for(daemon):
+    check = """sh -c 'echo looking; test -d disk || ! echo "no disk" >&2'"""
+    add = ["add", "--name", "n", "--in", "1d", "--wait-for", check, "--test-run"]
+    for words in (
+        [*add, "--", "mkdir", "disk"],
+        ["update", "n", "--timeout", "1h", "--test-run"],
+        ["run-now", "n"],
+        ["run-now", "n", "--wait"],
+    ):
+        done = daemon.cli(*words)
+        assert done.returncode == 1
+        for text in ("exit 1", "looking", "no disk", "run-now n --force"):
+            assert text in done.stderr
+    assert daemon.cli("--json", "run-now", "n").stderr.endswith("[check_failed]\n")
+    assert (daemon.history("n"), (daemon.user_home / "disk").exists()) == ([], False)
+    says(daemon, "run-now n --force --wait")
+    assert (daemon.user_home / "disk").exists()
+
+
+def test_a_test_run_gives_the_outcome_of_the_check(daemon):
+    line = "--json add --name n --in 1d --wait-for false --test-run -- echo hi"
+    added = json.loads(says(daemon, line, code=1))
+    assert (added["test_run"], added["test_check"]["exit_code"]) == (None, 1)
     changed = daemon.json("update", "n", "--wait-for", "true", "--test-run")
     assert changed["test_run"]["stdout"] == "hi\n"
     assert changed["test_check"]["status"] == "success"

@@ -122,6 +122,7 @@ def test_work_waits_for_the_network(user):
     assert may_start(user, "dotfiles")
     (user.user_home / "offline").touch()
     assert not may_start(user, "dotfiles")
+    (user.user_home / "offline").unlink()
     run(user, "dotfiles")
     assert user.lines("calls")[-1] == "git pull --ff-only"
 

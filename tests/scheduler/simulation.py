@@ -159,9 +159,9 @@ class Simulation(World):
         self.request("enable" if on else "disable", {}, job_id, enabled=on)
 
     def request_run(self):
-        self.send(
-            "run_now", id=self.some_id(), wait=self.random.random() < 0.3
-        ).addErrback(expect_refusal)
+        wait, force = (self.random.random() < 0.3 for _ in range(2))
+        answer = self.send("run_now", id=self.some_id(), wait=wait, force=force)
+        answer.addErrback(expect_refusal)
 
     def request_pause(self):
         pick, now = self.random.choice, self.clock.wall()

@@ -280,7 +280,7 @@ def test_reminders_for_other_times_may_share_a_name(world):
     assert world.warnings == []
 
 
-@pytest.mark.parametrize("fields", [{}, {"wait_for": ["false"]}, {"command": "sleep"}])
+@pytest.mark.parametrize("fields", [{}, {"wait_for": ["true"]}, {"command": "sleep"}])
 def test_a_slot_that_is_due_takes_the_test_run_as_its_own(world, fields):
     job = job_data("2027-01-04T00:00:00Z", **fields)
     reply = world.ask("add", job=job, test_run=True)

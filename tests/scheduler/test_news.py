@@ -60,7 +60,10 @@ def test_a_client_that_leaves_has_not_seen_the_failure(world):
 @pytest.mark.parametrize(("check", "days"), [(None, 1), (["has", "disk"], 4)])
 def test_a_failure_that_was_seen_hides_no_later_trouble(world, check, days):
     job = job_data(NIGHTLY, "false", wait_for=check, **PERSISTENT)
+    world.machine.things.add("disk")
     world.ask("add", job=job, test_run=True)
+    world.machine.things.remove("disk")
+    assert world.outcomes() == [("manual", "failed", 0)]
     days_pass(world, days)
     world.advance(minutes=62)
     assert world.news == TOLD

@@ -323,10 +323,9 @@ def test_a_test_run_does_not_spend_a_slot_that_waits(world, when):
     world.ask("update", id="job", changes={"name": "new"}, test_run=True)
     world.machine.things.add("disk")
     world.advance(60)
-    assert world.outcomes() == [("manual", "failed", 0), ("catch_up", "success", 1)]
+    assert world.outcomes() == [("catch_up", "success", 1)]
 
 
-@pytest.mark.parametrize("held_by", ["pause", "check"])
 @pytest.mark.parametrize(
     "command, outcomes",
     [
@@ -334,12 +333,11 @@ def test_a_test_run_does_not_spend_a_slot_that_waits(world, when):
         ("has disk", [("manual", "failed", 0), ("catch_up", "success", 1)]),
     ],
 )
-def test_a_one_shot_that_is_held_is_spent_only_by_a_test_that_succeeds(
-    world, held_by, command, outcomes
+def test_a_one_shot_that_is_paused_is_spent_only_by_a_test_that_succeeds(
+    world, command, outcomes
 ):
-    world.ask("pause" if held_by == "pause" else "resume")
-    check = DISK if held_by == "check" else {}
-    job = job_data("2027-01-04T00:00:00Z", command, delete_after_success=True, **check)
+    world.ask("pause")
+    job = job_data("2027-01-04T00:00:00Z", command, delete_after_success=True)
     world.ask("add", job=job, test_run=True)
     world.machine.things.add("disk")
     world.ask("resume")
@@ -348,10 +346,10 @@ def test_a_one_shot_that_is_held_is_spent_only_by_a_test_that_succeeds(
 
 
 def test_a_test_run_does_not_spend_a_time_that_was_given_meanwhile(world):
-    job = job_data("2027-01-04T00:00:00Z", "take 20", **DISK)
-    world.ask("add", job=job, test_run=True)
+    world.ask("pause")
+    world.ask("add", job=job_data("2027-01-04T00:00:00Z", "take 20"), test_run=True)
     world.update(schedule={"kind": "at", "at": "2027-01-04T00:00:40Z"})
-    world.machine.things.add("disk")
+    world.ask("resume")
     world.advance(60)
     assert [r.trigger for r in world.records() if r.ran] == ["manual", "catch_up"]
 

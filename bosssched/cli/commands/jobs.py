@@ -12,7 +12,7 @@ from typing import Any
 from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command, UsageError, print_json, warn
-from bosssched.cli.commands.runs import test_run
+from bosssched.cli.commands.runs import make_start_client, test_run
 from bosssched.cli.job_names import name_for
 from bosssched.cli.job_options import (
     DEFAULTS,
@@ -60,6 +60,11 @@ class _Definition(Command):
                 BadJob.code,
             )
         return data
+
+    def send(self, cmd: str, **fields: Any) -> Any:
+        """Request the change, with its test run if one was asked for."""
+        client = make_start_client(self) if self.args.test_run else self.client
+        return client.request(cmd, test_run=self.args.test_run, **fields)
 
     def conclude(self, job: Data, new: bool, notes: Iterable[str]) -> int:
         if not self.args.json:
@@ -143,7 +148,7 @@ class Add(_Definition):
             if (row := row_for(options)) and row.has_strict_defaults():
                 options.setdefault("persistent", False)
             job = new_job(options, "", as_option)
-        added = self.client.request("add", job=job, test_run=self.args.test_run)
+        added = self.send("add", job=job)
         notes = list(self._if_strict(job, added["spec"]["id"]))
         if self.args.file is None:
             notes += _explain_shutdown_limit(job, options)
@@ -227,9 +232,8 @@ class Update(_Definition):
             "set_env": variables,
             "unset_env": args.unset_env,
             "default_tz": LOCAL if args.file is None else None,
-            "test_run": args.test_run,
         }
-        job = self.client.request("update", id=args.job_id, **request)
+        job = self.send("update", id=args.job_id, **request)
         notes = list(_cleared(dict.fromkeys(args.clear), job["spec"]))
         if args.file is None and "max_lateness_seconds" in changes:
             notes += _explain_shutdown_limit(job["spec"], options)

@@ -14,6 +14,7 @@ from bosssched.cli.command import (
     print_error,
     print_json,
     print_line,
+    say,
     stream,
 )
 from bosssched.client import Client
@@ -25,15 +26,15 @@ if TYPE_CHECKING:
     from argparse import ArgumentParser
     from typing import Any
 
-_CHECK_PATIENCE_SECONDS = 60  # A check itself may take 30 s.
-# What a slot would do after a check with this status. After any other, it would wait.
-_FATES_OF_A_SLOT = {"success": "start", "spawn_error": "fail"}
+# A request that starts a run first waits for the job's check, which may take 30 s.
+_START_TIMEOUT_SECONDS = 75
 
 
 class RunNow(Command):
     """Run a job once, without moving its schedule.
 
-    It works on a disabled job too. The run goes on if you stop waiting.
+    It works on a disabled job too. If the job has a --wait-for check, that is tried
+    first, and nothing runs unless it passes. The run goes on if you stop waiting.
     """
 
     example = "boss-sched run-now backup --wait"
@@ -46,18 +47,22 @@ class RunNow(Command):
             action="store_true",
             help="show its output as it comes, and exit 1 unless it succeeds",
         )
+        parser.add_argument(
+            "--force", action="store_true", help="run it without trying its check"
+        )
 
     def run(self) -> int:
         job_id = self.args.job_id
+        force: dict[str, Any] = {"force": True} if self.args.force else {}
         if not self.args.wait:
-            result = self.client.request("run_now", id=job_id)
+            result = make_start_client(self).request("run_now", id=job_id, **force)
             if self.args.json:
                 print_json(result)
             else:
                 hint = f"'{self.client.cli} logs {job_id} -f' follows it"
                 self.report(result, f"started run {result['run_id']}; {hint}")
             return 0
-        record = _attend(self, "run_now", job_id)
+        record = _attend(self, "run_now", job_id, **force)
         if self.args.json:
             print_json(record)
         return _conclude(self, record)
@@ -105,6 +110,11 @@ class Watch(Command):
             stream(f"{at}  {printable(words)}")
 
 
+def make_start_client(command: Command) -> Client:
+    """Make a client for requests that start a run, with time for the job's check."""
+    return Client(command.args.home, _START_TIMEOUT_SECONDS)
+
+
 def test_run(command: Command, job: dict[str, Any]) -> int:
     """See the test of a job through, and return the exit code.
 
@@ -113,10 +123,14 @@ def test_run(command: Command, job: dict[str, Any]) -> int:
     """
     from contextlib import suppress
 
-    job_id = job["spec"]["id"]
+    job_id, refusal = job["spec"]["id"], job.pop("test_error", None)
     try:
         if run_id := job.pop("test_run_id", None):
+            if "test_check" in job and not command.args.json:
+                say("its check passed")
             job["test_run"] = _attend(command, "logs", job_id, run_id=run_id)
+        elif refusal and refusal["code"] == "check_failed":
+            raise SchedulerError(refusal["error"], refusal["code"])
         else:
             job["test_run"] = _run_after(command, job_id, job["state"]["running"])
     except SchedulerError as error:
@@ -124,8 +138,6 @@ def test_run(command: Command, job: dict[str, Any]) -> int:
         print_error(SchedulerError(message, error.code), command.args.json)
         job["test_run"] = None
         return 1
-    if job["spec"].get("wait_for"):
-        job["test_check"] = _try_check(command, job_id)
     with suppress(SchedulerError):  # A one-shot may have removed itself.
         job |= command.client.request("get", id=job_id)
     return _conclude(command, job["test_run"])
@@ -143,23 +155,6 @@ def _run_after(command: Command, job_id: str, live: dict[str, Any] | None) -> An
             raise
     # A slot came first. That run tests the job as well as another would.
     return _attend(command, "logs", job_id)
-
-
-def _try_check(command: Command, job_id: str) -> Any:
-    from bosssched.cli.output.phrases import summary
-
-    try:
-        client = Client(command.args.home, _CHECK_PATIENCE_SECONDS)
-        outcome = client.request("check", id=job_id)
-    except SchedulerError as error:
-        if error.code != "no_such_job":  # A one-shot may remove itself.
-            message = f"its check could not be tried: {error}"
-            print_error(SchedulerError(message, error.code), command.args.json)
-        return None
-    if not command.args.json:
-        fate = _FATES_OF_A_SLOT.get(outcome["status"], "wait")
-        command.report(outcome, f"check: {summary(outcome)}; a slot would {fate} now")
-    return outcome
 
 
 def _attend(command: Command, cmd: str, job_id: str, **fields: object) -> Any:

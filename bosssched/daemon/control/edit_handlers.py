@@ -13,12 +13,18 @@ from typing import Any, TypeVar
 from attrs import asdict, frozen
 
 from bosssched.daemon.control.caller import Caller
-from bosssched.daemon.control.history_handlers import HistoryHandlers
+from bosssched.daemon.control.history_handlers import HistoryHandlers, Reply
+from bosssched.daemon.control.manual_checks import (
+    CheckResult,
+    require_passed_check,
+    try_check,
+)
 from bosssched.daemon.control.replies import job_reply
 from bosssched.errors import SchedulerError
 from bosssched.model import requests
+from bosssched.model.codec import encode
 from bosssched.model.instant import Instant
-from bosssched.model.job import Job, Running
+from bosssched.model.job import Job
 from bosssched.model.spec import ARGV_FIELDS, JobSpec
 from bosssched.model.validation import MOST_JOBS, doubtful_programs, read_spec
 from bosssched.scheduler.edits import apply
@@ -117,19 +123,51 @@ class EditHandlers:
         directories: Iterable[object] = (),
         test: bool = False,
     ) -> object:
-        def edit(editor: Editor) -> tuple[Job, Running | None]:
-            job = change(editor)
-            running = starts.run_as_test(editor.transaction, job) if test else None
-            if running:
-                editor.transaction.awaited |= {running.run_id}
-                editor.transaction.tests |= {running.run_id}
-            return job, running
+        """Change one job, and with *test* start its test run in the same commit."""
+        check = await self._try_check_first(change, directories) if test else None
 
-        (job, run), warnings = await self._edit(edit, directories)
-        reply = job_reply(self._engine, job) | (
-            {"test_run_id": run.run_id} if run else {}
-        )
+        def edit(editor: Editor) -> tuple[Job, Reply]:
+            job = change(editor)
+            return job, self._start_test(editor.transaction, job, check) if test else {}
+
+        (job, about_test), warnings = await self._edit(edit, directories)
+        reply = job_reply(self._engine, job) | about_test
         return _with_warnings(reply, (text for _, text in warnings))
+
+    async def _try_check_first(
+        self, change: Callable[[Editor], Job], directories: Iterable[object]
+    ) -> CheckResult | None:
+        """Try the check that the job will have after *change*, if it will have one.
+
+        This comes before the change, which could make a slot due at once. That slot
+        and the test would then both run the job.
+        """
+
+        def rehearse(editor: Editor) -> JobSpec | None:
+            job = change(editor)
+            try:
+                starts.require_free_to_start(editor.transaction, job)
+            except SchedulerError:
+                return None  # There will be no test run, so no check is needed.
+            return job.spec if job.spec.wait_for else None
+
+        spec, _ = await self._edit(rehearse, directories, dry_run=True)
+        return await try_check(self._engine, spec) if spec else None
+
+    def _start_test(
+        self, transaction: Transaction, job: Job, check: CheckResult | None
+    ) -> Reply:
+        """Start a test run if it can start, and return the reply's fields about it."""
+        reply = {"test_check": encode(check.outcome)} if check else {}
+        try:
+            starts.require_free_to_start(transaction, job)
+            require_passed_check(job, check, self._engine.cli)
+        except SchedulerError as error:
+            return reply | {"test_error": {"error": str(error), "code": error.code}}
+        run_id = starts.run_as_test(transaction, job).run_id
+        transaction.awaited |= {run_id}
+        transaction.tests |= {run_id}
+        return reply | {"test_run_id": run_id}
 
     async def _ran(self, specs: list[JobSpec]) -> apply.RanAt:
         """Which of these one-shots may have run, and removed themselves."""

@@ -17,6 +17,11 @@ from bosssched import __version__
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.edit_handlers import EditHandlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers, record_reply
+from bosssched.daemon.control.manual_checks import (
+    CheckResult,
+    require_passed_check,
+    try_check,
+)
 from bosssched.daemon.control.replies import job_reply, story_of
 from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.control.streams import send_events
@@ -126,7 +131,12 @@ class Handlers:
             if is_back and run_id in engine.processes.runs:
                 await engine.processes.runs[run_id].when_recorded()
 
+        check = None if request.force else await self._try_check_first(request.id)
+
         def start(transaction: Transaction) -> Running:
+            if not request.force:
+                job = transaction.snapshot.job(request.id)
+                require_passed_check(job, check, engine.cli)
             running = starts.run_manually(transaction, request.id)
             if request.wait or request.follow:
                 transaction.awaited |= {running.run_id}
@@ -153,8 +163,7 @@ class Handlers:
         spec = self._engine.snapshot.job(request.id).spec
         if spec.wait_for is None:
             raise BadRequest(f"job {quoted(spec.id)} has no wait_for")
-        self._engine.refuse_if_stopping()
-        return encode(await self._engine.processes.start_check(spec).ended)
+        return encode((await try_check(self._engine, spec)).outcome)
 
     async def do_environment(
         self, request: requests.Environment, caller: Caller
@@ -183,6 +192,14 @@ class Handlers:
     async def do_watch(self, request: requests.Watch, caller: Caller) -> object:
         """Never answers: it sends events until the client or the daemon goes."""
         return await send_events(self._engine.events, caller)
+
+    async def _try_check_first(self, job_id: str) -> CheckResult | None:
+        """Try the job's check, if any. A job that can't start is refused at once."""
+        job = self._engine.snapshot.jobs.get(job_id)
+        if job is None or job.spec.wait_for is None:
+            return None
+        self._engine.rehearse(partial(starts.require_free_to_start, job=job))
+        return await try_check(self._engine, job.spec)
 
     def _pauses(self) -> dict[str, object]:
         snapshot = self._engine.snapshot

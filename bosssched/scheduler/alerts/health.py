@@ -135,7 +135,7 @@ def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
     if _said_not_now(job) and not wait:
         return ("logs",)
     if wait or (trouble.kind is TroubleKind.OVERDUE and job.spec.wait_for):
-        return ("show",)  # A run by hand would pass over the very thing that holds it.
+        return ("show",)  # A run by hand would be refused, or would ignore a pause.
     return ("run-now",) if job.spec.is_boot_only else ("run-now", "--wait")
 
 

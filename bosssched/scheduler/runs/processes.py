@@ -108,11 +108,11 @@ class Processes:
             if hook.run_id not in self._hooks and self._runner.room() > 0:
                 self._start_hook(hook)
 
-    def start_check(self, spec: JobSpec) -> IProcess:
+    def start_check(self, spec: JobSpec, on_output: OnOutput | None = None) -> IProcess:
         assert spec.wait_for
         env = {**spec.env, "BOSS_SCHED_JOB_ID": spec.id}
         return self._start_unstored(
-            Role.CHECK, spec.wait_for, spec.cwd, env, _CHECK_SECONDS
+            Role.CHECK, spec.wait_for, spec.cwd, env, _CHECK_SECONDS, on_output
         )
 
     def start_notifier(
@@ -227,6 +227,7 @@ class Processes:
         cwd: str | None,
         env: dict[str, str],
         seconds: int,
+        on_output: OnOutput | None = None,
     ) -> IProcess:
         key = f"{role.name.lower()}-{self._clock.wall()}-{next(self._numbers)}"
 
@@ -234,11 +235,14 @@ class Processes:
             self._runner.forget(key)
             return outcome
 
-        process = self._start_short(_short(key, role, command, cwd, env, seconds))
+        launch = _short(key, role, command, cwd, env, seconds)
+        process = self._start_short(launch, on_output)
         process.ended.addCallback(forget)
         return process
 
-    def _start_short(self, launch: Launch) -> IProcess:
+    def _start_short(
+        self, launch: Launch, on_output: OnOutput | None = None
+    ) -> IProcess:
         """Start a hook, a check or the notifier.
 
         These have no record, so the last line that a failing one prints is kept as
@@ -248,6 +252,8 @@ class Processes:
 
         def hear(chunk: Chunk) -> None:
             said[chunk.stream] = (said[chunk.stream] + chunk.data)[-_LAST_WORDS_BYTES:]
+            if on_output:
+                on_output(chunk)
 
         def with_last_words(outcome: Outcome) -> Outcome:
             words = said["stderr"].strip() or said["stdout"].strip()

@@ -28,26 +28,22 @@ def run_due(
 
 def run_manually(transaction: Transaction, job_id: str) -> Running:
     job = transaction.snapshot.job(job_id)
-    _check_that_it_can_start(transaction, job)
+    require_free_to_start(transaction, job)
     if not job.is_one_shot:
         # Slots that came before this run are not its to drop.
         job = set_aside(transaction, job, transaction.now)
     return _start(transaction, job, None, None)
 
 
-def run_as_test(transaction: Transaction, job: Job) -> Running | None:
-    """Start a test run, or give None if no run can start yet.
+def run_as_test(transaction: Transaction, job: Job) -> Running:
+    """Start a test run of a job that is free to start, and has passed any check.
 
-    A slot that would start at once takes this run as its own. A one-shot's that may
-    have to wait does so only if the run succeeds, and so is neither lost nor doubled.
+    A slot that would start at once takes this run as its own. A paused one-shot's slot
+    does so only if the run succeeds, and so is neither lost nor doubled.
     """
-    try:
-        _check_that_it_can_start(transaction, job)
-    except SchedulerError:
-        return None
     due = slots.due(job, transaction.now)
     if due and slots.may_run(job, due, transaction.now):
-        if not (job.spec.wait_for or transaction.snapshot.pause_of(job)):
+        if not transaction.snapshot.pause_of(job):
             return run_due(transaction, job, None)
         if job.is_one_shot:
             return _start(transaction, job, None, None, stands_in_for=due.slot)
@@ -89,7 +85,8 @@ def live_run_of(snapshot: Snapshot, job: Job) -> Running | None:
     return job.state.running or next(removed, None)
 
 
-def _check_that_it_can_start(transaction: Transaction, job: Job) -> None:
+def require_free_to_start(transaction: Transaction, job: Job) -> None:
+    """Raise SchedulerError if other live runs keep the job from starting now."""
     if running := live_run_of(transaction.snapshot, job):
         message = f"job is already running ({running.run_id})"
         raise SchedulerError(message, "already_running")

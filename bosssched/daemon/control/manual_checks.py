@@ -1,0 +1,66 @@
+"""Tries a job's check before a run by hand or a test run.
+
+Such a run could otherwise defeat the check for good. A backup that runs while its disk
+is away creates the very directory that the check looks for.
+"""
+
+from attrs import frozen
+
+from bosssched.daemon.control.last_lines import last_lines
+from bosssched.errors import SchedulerError
+from bosssched.model.codec import encode
+from bosssched.model.job import Job
+from bosssched.model.record import Outcome, Status, how_it_exited, summarize
+from bosssched.model.spec import JobSpec
+from bosssched.model.streams import Tail
+from bosssched.scheduler.alerts.health import command_for
+from bosssched.scheduler.engine import Engine
+from bosssched.text import quoted
+
+_SHOWN_BYTES, _SHOWN_LINES = 2000, 10
+
+
+@frozen
+class CheckResult:
+    """One try of the check of *spec*. *output* is the end of both of its streams."""
+
+    spec: JobSpec
+    outcome: Outcome
+    output: str
+
+    def describe_failure(self) -> str:
+        """Say how the check ended, and then what it printed."""
+        if self.output and self.outcome.status is Status.FAILED:
+            ending = f"failed, {how_it_exited(self.outcome)}"  # Its detail is output.
+        else:
+            ending = summarize(self.outcome)
+        printed = (f"  {line}" for line in self.output.splitlines())
+        return "\n".join([f"its check did not pass ({ending})", *printed])
+
+
+async def try_check(engine: Engine, spec: JobSpec) -> CheckResult:
+    """Run the check of *spec* once, and wait for its result."""
+    tail = Tail(_SHOWN_BYTES)
+    engine.refuse_if_stopping()
+    check = engine.processes.start_check(spec, lambda chunk: tail.write(chunk.data))
+    outcome = await check.ended
+    output = last_lines(tail.text().strip().encode(), _SHOWN_LINES).decode()
+    return CheckResult(spec, outcome, output)
+
+
+def require_passed_check(job: Job, result: CheckResult | None, cli: str) -> None:
+    """Raise SchedulerError unless *job* has no check, or *result* shows it passing."""
+    if job.spec.wait_for is None:
+        return
+    not_run = f"job {quoted(job.id)} was not run"
+    if result is None or not _is_same_check(result.spec, job.spec):
+        message = f"{not_run}: it was changed while its check was tried; try again"
+        raise SchedulerError(message, "conflict")
+    if result.outcome.status is not Status.SUCCESS:
+        force = command_for(job, cli, "run-now", "--force")
+        message = f"{not_run}: {result.describe_failure()}\nto run it anyway: {force}"
+        raise SchedulerError(message, "check_failed", {"check": encode(result.outcome)})
+
+
+def _is_same_check(one: JobSpec, other: JobSpec) -> bool:
+    return (one.wait_for, one.cwd, one.env) == (other.wait_for, other.cwd, other.env)
