@@ -5,7 +5,6 @@ output, then the commit of its record, then the filing of that record. So nothin
 disk needs a lock. A small pool answers questions, from the history of the last commit.
 """
 
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn, TypeVar
@@ -20,7 +19,6 @@ from zope.interface import implementer
 from bosssched.daemon.live_output import LiveOutput
 from bosssched.daemon.threads import ThreadPool
 from bosssched.errors import SchedulerError
-from bosssched.model.instant import DAY, Instant
 from bosssched.model.record import Record
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.streams import Chunk
@@ -28,10 +26,10 @@ from bosssched.scheduler.interfaces import IStore
 from bosssched.store.files import FileStore
 from bosssched.store.history import History
 from bosssched.store.output import OutputWriter, Position
-from bosssched.store.tidying import BLOCK_BYTES, excess_of
+from bosssched.store.tidying import BLOCK_BYTES, excess_of, find_surplus_one_shots
 
 T = TypeVar("T")
-TIDY_BYTES = 2 << 20  # A job is tidied daily, and whenever it has grown by this much.
+TIDY_BYTES = 2 << 20  # A job is tidied at its first record, and at this much growth.
 _READERS = 16  # Enough that a few long reports leave room for quick questions.
 _log = Logger()
 
@@ -40,17 +38,14 @@ _log = Logger()
 class ThreadedStore(Service):
     """*outputs* has each live run's output, by the run's id."""
 
-    def __init__(
-        self, reactor: Any, files: FileStore, wall: Callable[[], Instant] = time.time_ns
-    ) -> None:
-        self._reactor, self._files, self._wall = reactor, files, wall
+    def __init__(self, reactor: Any, files: FileStore) -> None:
+        self._reactor, self._files = reactor, files
         self.history = files.history
         self.outputs: dict[str, LiveOutput] = {}
         self._writer = ThreadPool(1, 1, "writer")
         self._readers = ThreadPool(1, _READERS, "readers")
         self._is_open = False
         self._tidying = DeferredLock()
-        self._day: int | None = None  # The last on which the daily tidying began.
         self._until_tidy: Counter[str] = Counter()  # Bytes, by job id.
         self._removals = 0
 
@@ -58,9 +53,8 @@ class ThreadedStore(Service):
         super().startService()
         self._writer.start()
         self._readers.start()
-        opened = self._chore(self._files.open, self._wall())
+        opened = self._chore(self._files.open)
         opened.addCallback(lambda _: setattr(self, "_is_open", True))
-        self._note_the_day()
 
     def stopService(self) -> Deferred[None]:
         super().stopService()
@@ -77,7 +71,8 @@ class ThreadedStore(Service):
                     del self.outputs[run_id]
             if records or forgotten:
                 self._chore(self._files.file_records)
-            self._note_the_day()
+            if any(record.job_id not in snapshot.jobs for record in records):
+                self._tidy_soon(self._tidy_one_shots)  # One has just removed itself.
             for record in records:
                 self._note_growth(record, self.outputs.pop(record.run_id, None))
 
@@ -143,12 +138,6 @@ class ThreadedStore(Service):
         self._readers.stop()
         self._writer.stop()
 
-    def _note_the_day(self) -> None:
-        if (today := self._wall() // DAY) != self._day:
-            self._day = today
-            self._until_tidy.clear()
-            self._tidy_soon(self._expire_one_shots)
-
     def _note_growth(self, record: Record, output: LiveOutput | None) -> None:
         """It guesses high: a block for the line, and one for each file of output."""
         printed = output.printed.total() if output else 0
@@ -176,11 +165,14 @@ class ThreadedStore(Service):
                 await self._chore(self._files.attempt, excess.remove)
                 return
 
-    async def _expire_one_shots(self) -> None:
-        """One at a time, so that commits come in between."""
-        for name in await self._write(self._files.without_job):
+    async def _tidy_one_shots(self) -> None:
+        """Delete their surplus histories one at a time, so that commits go on."""
+        names = await self._write(self._files.without_job)
+        if not self.running:
+            return
+        for name in await self.read(find_surplus_one_shots, self.history, names):
             if self.running:
-                await self._chore(self._files.expire, name, self._wall())
+                await self._chore(self._files.delete_one_shot, name)
 
     def _chore(self, call: Callable[..., object], *args: Any) -> Deferred[Any]:
         return self._write(call, *args).addErrback(

@@ -14,7 +14,6 @@ from attrs import evolve
 from bosssched.errors import WriteError
 from bosssched.home import Home
 from bosssched.model.codec import encode
-from bosssched.model.instant import Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record, Status
 from bosssched.model.snapshot import HomeState, Snapshot
@@ -22,7 +21,7 @@ from bosssched.store import durable
 from bosssched.store.history import History
 from bosssched.store.migration import migrate
 from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
-from bosssched.store.tidying import KEPT_FOR, protected
+from bosssched.store.tidying import protected
 from bosssched.text import quoted
 
 # Each commit rewrites the records that can't be filed, so a job may hold only so much.
@@ -45,19 +44,17 @@ class FileStore:
             home, contents.records(), contents.forgotten, complain
         )
         self._unmigrated = set() if contents.format else set(self.history.names)
-        self._migrated_at = contents.migrated_at
+        self._opened_old_format = bool(self._unmigrated)
         self._snapshot = contents.snapshot()
         self._jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
         self._backed_up: object = [], HomeState()  # An empty home needs no backup.
         self._has_filed = False  # Whether state.json has records that have been filed.
         self._last_complaint = ""
 
-    def open(self, now: Instant) -> None:
+    def open(self) -> None:
         """Finish whatever an earlier daemon, or an earlier version, has left to do."""
         self._spare_the_backup()
         self._back_up()
-        if self._unmigrated:
-            self._migrated_at = now
         self.file_records()
         self.shed_filed_records()
 
@@ -86,23 +83,22 @@ class FileStore:
             self.attempt(self._save, self._snapshot, self.history)
 
     def may_tidy_after(self, record: Record) -> bool:
-        """A migrated job is tidied only once it has run again, or after 90 days."""
+        """Whether to tidy its job. The start that migrates a home deletes nothing."""
         # An interrupted run may be one that the earlier version began.
         has_run = record.ran and record.status is not Status.INTERRUPTED
-        return has_run or not self._spares_migrated(record.finished_at)
+        return has_run or not self._opened_old_format
 
     def without_job(self) -> list[str]:
         """The names of the histories that one-shots have left."""
         return self.history.without(self._jobs)
 
-    def expire(self, name: str, now: Instant) -> None:
-        """Delete the history of a job that has gone, if it is old enough."""
+    def delete_one_shot(self, name: str) -> None:
+        """Delete the history that a one-shot left, unless a job has its id again."""
         job = self.history.named(name)
         last = job.last()
         if last is None or job.held or last.record.job_id in self._jobs:
             return
-        is_old = last.record.finished_at + KEPT_FOR < now
-        if is_old and not self._spares_migrated(now) and self.attempt(job.delete):
+        if self.attempt(job.delete):
             self.history = evolve(self.history, names=self.history.names - {name})
 
     def attempt(self, chore: Callable[..., object], *args: object) -> bool:
@@ -137,11 +133,6 @@ class FileStore:
                 )
         return tuple(reversed(kept))
 
-    def _spares_migrated(self, now: Instant) -> bool:
-        """What was migrated is kept as long as if it had happened then."""
-        since = self._migrated_at
-        return bool(self._unmigrated) or (since is not None and now <= since + KEPT_FOR)
-
     def _migrate(self) -> None:
         """A job whose migration fails, as on a full disk, is tried at each filing."""
         for name in sorted(self._unmigrated):
@@ -172,7 +163,6 @@ class FileStore:
             forgotten=sorted(history.forgotten.values()),
             **encode(snapshot.home),
             format=None if self._unmigrated else FORMAT,
-            migrated_at=self._migrated_at and format_instant(self._migrated_at),
         )
         self._replace(self._home.state, text)
         self._snapshot, self._jobs, self.history = snapshot, jobs, history

@@ -15,7 +15,7 @@ from attrs import evolve, field, frozen
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
 from bosssched.model.codec import decode, encode, expect, parse_json
-from bosssched.model.instant import Instant, format_instant
+from bosssched.model.instant import format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import (
@@ -46,7 +46,6 @@ class Contents:
     forgotten: tuple[str, ...] = ()
     home: HomeState = field(factory=HomeState)
     format: int | None = None  # None until the home has been migrated.
-    migrated_at: Instant | None = None  # If it had any history then.
 
     def records(self) -> Iterator[Record]:
         """Each belongs to the job that it stands under, which may have been renamed."""

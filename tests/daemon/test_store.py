@@ -10,7 +10,6 @@ from twisted.internet.threads import deferToThread
 
 from bosssched.daemon import store as module
 from bosssched.daemon.store import ThreadedStore
-from bosssched.model.instant import DAY
 from bosssched.model.streams import Chunk
 from bosssched.store import tidying
 from bosssched.store.files import FileStore
@@ -21,8 +20,8 @@ from tests.store.samples import on_disk, record, snapshot_of
 @async_yield_fixture()
 async def store(home):
     files = FileStore(home, read_state(home))
-    store = ThreadedStore(reactor, files, lambda: store.now)
-    store.files, store.now = files, 0
+    store = ThreadedStore(reactor, files)
+    store.files = files
     store.startService()
     await store.when_tidy()
     yield store
@@ -77,13 +76,15 @@ async def test_a_removed_job_loses_its_output_and_its_live_run_writes_no_more(
 
 
 @ensureDeferred
-async def test_a_one_shot_expires_under_a_daemon_that_is_never_restarted(store):
-    await store.commit(snapshot_of(), [record(1, "reminder")], [])
-    for days in (89, 91):
-        store.now = days * DAY
-        await store.commit(snapshot_of(), [], [])
+async def test_the_latest_one_shots_keep_their_history_however_old(store, monkeypatch):
+    monkeypatch.setattr(tidying, "KEPT_ONE_SHOTS", 3)
+    await store.commit(snapshot_of("dormant"), [record(0, "dormant")], [])
+    ids = ["e", "a", "d", "b", "c"]
+    for years, job_id in enumerate(ids, 1):
+        last = record(years * 365 * 86_400, job_id)
+        await store.commit(snapshot_of("dormant"), [last], [])
         await store.when_tidy()
-        assert store.has_history("reminder") == (days < 90)
+    assert [*filter(store.has_history, ["dormant", *ids])] == ["dormant", "d", "b", "c"]
 
 
 @ensureDeferred

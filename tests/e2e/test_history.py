@@ -157,14 +157,23 @@ def test_the_first_error_of_a_month_is_found_by_its_output(daemon):
         assert daemon.cli("logs", "job", "--run", word).stderr == "error 8\n"
 
 
-def test_old_output_goes_once_its_job_has_run_again_and_its_record_says_so(sandbox):
-    old = {"status": "success", "stdout": "old\n", "hours_ago": 24 * 100}
+def test_a_run_months_after_the_others_deletes_nothing(sandbox):
+    old = {"status": "success", "stdout": "old\n", "hours_ago": 24 * 200}
+    seed(sandbox, [old.copy() for _ in range(300)])
+    for _ in range(3):  # Any tidying after the first run is over by the last.
+        sandbox.ask("run_now", id="job", wait=True)
+    sandbox.stop()
+    records = sandbox.start().ask("history", id="job", limit=999)
+    assert [record["stdout"] for record in records] == ["old\n"] * 300 + [""] * 3
+
+
+def test_a_record_whose_output_has_gone_says_so(sandbox):
+    old = {"status": "success", "stdout": "old\n", "hours_ago": 1}
     seed(sandbox, [old.copy() for _ in range(52)])
-    assert {r["stdout"] for r in sandbox.ask("history", id="job", limit=99)} == {
-        "old\n"
-    }
     sandbox.ask("run_now", id="job", wait=True)
-    wait_for(lambda: len(list(sandbox.home.glob("output/*/*"))) == 49)
+    for number in range(3):
+        [file] = sandbox.home.glob(f"output/*/r2027-9-{number}.stdout")
+        file.unlink()
     records = sandbox.json("history", "job", "--limit", 99)
     assert [(r["stdout"], r.get("output_missing")) for r in records] == (
         [("", "gone")] * 3 + [("old\n", None)] * 49 + [("", None)]

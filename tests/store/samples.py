@@ -41,10 +41,10 @@ def commit(store, *records, jobs=("job",), forgotten=()):
     store.commit(snapshot_of(*jobs), records, forgotten)
 
 
-def open_store(home, complaints=None, now=0):
+def open_store(home, complaints=None):
     complain = ([] if complaints is None else complaints).append
     store = FileStore(home, read_state(home), complain)
-    store.open(now)
+    store.open()
     return store
 
 

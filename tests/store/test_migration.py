@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from bosssched.model.codec import decode, encode
-from bosssched.model.instant import DAY
 from bosssched.model.record import Cause, Record, Status
 from bosssched.store.history import directory_name
 from bosssched.store.statefile import read_state
@@ -148,18 +147,20 @@ def test_a_damaged_line_that_was_read_meanwhile_holds_up_no_second_try(home):
     assert history(store) == records
 
 
-def test_the_limits_wait_for_a_run_and_old_one_shots_get_their_ninety_days(home):
+def test_the_start_that_migrates_tidies_no_job_until_it_has_run(home):
     write_home(home, [record(1, size=5)])
-    then = 1000 * DAY
-    open_store(home, now=then)
-    store = open_store(home, now=then + 89 * DAY)
-    assert store.may_tidy_after(record(2, finished_at=then))
-    assert not store.may_tidy_after(record(2, "job", 0, Status.INTERRUPTED))
-    for days, has_expired in [(89, False), (91, True)]:
-        skip = record(2, status=Status.SKIPPED, finished_at=then + days * DAY)
-        assert store.may_tidy_after(skip) == has_expired
-        store.expire(directory_name("job"), skip.finished_at)
-        assert ("job" not in store.history) == has_expired
+    store = open_store(home)
+    statuses = (Status.SUCCESS, Status.INTERRUPTED, Status.SKIPPED)
+    records = [record(2, status=status) for status in statuses]
+    assert [*map(store.may_tidy_after, records)] == [True, False, False]
+    assert all(map(open_store(home).may_tidy_after, records))
+
+
+def test_the_time_of_a_migration_that_version_0_4_stored_is_ignored(home):
+    state = {"version": 1, "jobs": [], "format": 3}
+    state["migrated_at"] = "2027-01-01T00:00:00Z"
+    Path(home.state).write_text(json.dumps(state))
+    assert read_state(home).format == 3
 
 
 @pytest.mark.parametrize("error", [Crash(), OSError(28, "No space left on device")])

@@ -1,4 +1,4 @@
-"""What a job keeps: 90 days within its limit, and always the tails of the latest."""
+"""What a job keeps: all that fits its limit, and always the tails of the latest."""
 
 import os
 from pathlib import Path
@@ -52,25 +52,24 @@ def size(home):
     return sum(max(4096, file.stat().st_size) for file in files)
 
 
-def test_lines_and_output_go_ninety_days_before_the_newest_record(home, store):
-    save(store, *(record(n * DAY, size=5) for n in range(600)))
+def test_a_record_from_a_clock_that_is_years_ahead_costs_no_history(home, store):
+    times = [*(n * DAY for n in range(600)), 9000 * DAY]
+    save(store, *(record(at, size=5) for at in times))
     tidy(store)
-    assert with_output(store) == [n * DAY for n in range(509, 600)]
-    days = [each // DAY for each in on_disk(home)]
-    assert 350 < days[0] <= 509
-    assert days == list(range(days[0], 600))
-    assert store.history.of("job").complete_from() == days[0] * DAY * SECOND
+    assert with_output(store) == on_disk(home) == times
+    assert store.history.of("job").complete_from() is None
 
 
-def test_the_last_fifty_the_last_success_and_the_last_failure_outlive_that(home, store):
+def test_the_last_fifty_the_last_success_and_the_last_failure_outlive_the_limit(
+    home, store, monkeypatch
+):
+    monkeypatch.setattr(tidying, "JOB_BYTES", 0)
     statuses = [Status.SUCCESS, Status.TIMEOUT] * 2 + [Status.INTERRUPTED] * 500
-    save(
-        store, *(record(n * 9 * DAY, "job", 5, each) for n, each in enumerate(statuses))
-    )
+    save(store, *(record(n, "job", 5, status) for n, status in enumerate(statuses)))
     tidy(store)
-    assert with_output(store) == [n * 9 * DAY for n in (2, 3, *range(454, 504))]
-    assert 250 * 9 * DAY not in on_disk(home)
-    assert store.history.of("job").complete_from() > 250 * 9 * DAY * SECOND
+    assert with_output(store) == [2, 3, *range(454, 504)]
+    assert 250 not in on_disk(home)
+    assert store.history.of("job").complete_from() > 250 * SECOND
 
 
 def test_over_the_limit_the_oldest_output_goes_and_recent_runs_keep_tails(
@@ -120,19 +119,18 @@ def test_the_output_of_a_run_that_has_no_record_yet_is_left_alone(store, monkeyp
     assert stream_file(store, 2).read_bytes() == LOUD
 
 
-def test_output_that_has_lost_its_line_goes_by_the_age_of_its_file(store):
-    for number in (1, 20):
-        stream_file(store, number).write_bytes(LOUD)
-        os.utime(stream_file(store, number), (number * DAY, number * DAY))
+def test_output_that_has_lost_its_line_is_left_alone_however_old(store, monkeypatch):
+    monkeypatch.setattr(tidying, "JOB_BYTES", 0)
+    stream_file(store, 1).write_bytes(LOUD)
+    os.utime(stream_file(store, 1), (DAY, DAY))
     save(store, record(100 * DAY))
     tidy(store)
-    assert [stream_file(store, number).exists() for number in (1, 20)] == [False, True]
+    assert stream_file(store, 1).exists()
 
 
-def test_what_a_one_shot_left_expires_and_a_dormant_job_keeps_its_own(home, store):
-    times = {"job": 0, "old": 0, "young": 2 * DAY}
-    save(store, *(record(at, job_id, size=5) for job_id, at in times.items()))
+def test_a_job_that_has_a_one_shots_id_again_keeps_that_history(home, store):
+    save(store, record(1, "job", size=5), record(2, "gone", size=5))
     for name in store.history.names:
-        store.expire(name, 91 * DAY * SECOND)
-    assert [job_id in store.history for job_id in times] == [True, False, True]
-    assert len(os.listdir(home.history)) == len(os.listdir(home.output)) == 2
+        store.delete_one_shot(name)
+    assert ("job" in store.history, "gone" in store.history) == (True, False)
+    assert len(os.listdir(home.history)) == len(os.listdir(home.output)) == 1

@@ -95,7 +95,7 @@ class Logs(Command):
 class History(Command):
     """List the last runs and skips of a job, or of all jobs.
 
-    Runs and their output are kept for 90 days, within 64 MiB for each job.
+    Each job keeps its latest runs and their output, up to about 64 MiB.
     """
 
     example = "boss-sched history backup --full\nboss-sched history --failed --since 7d"
