@@ -75,6 +75,20 @@ class UnreadableState(SchedulerError):
         self.cause, self.way_back = cause, way_back
 
 
+class StateReplaced(SchedulerError):
+    """Another program has replaced state.json. *cli* is how to call boss-sched."""
+
+    code = "state_replaced"
+    problem = (
+        "state.json was replaced while the daemon was running. Until you restart the "
+        "daemon, it runs the jobs that it had and accepts no changes. To keep those "
+        "jobs, rename the file"
+    )
+
+    def __init__(self, cli: str) -> None:
+        super().__init__(f"{self.problem}. To put the file into use: {cli} restart")
+
+
 class WriteError(SchedulerError):
     """The store could not save a change."""
 

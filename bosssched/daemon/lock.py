@@ -58,10 +58,11 @@ class HomeLock:
         return is_at(os.fstat(self._directory), self._home.path)
 
     def renew(self) -> None:
-        """Take the lock file again if it is not the one that we hold."""
+        """Take the lock file again if it was replaced, or its pid overwritten."""
         if not is_at(os.fstat(self._file), self._home.lock):
             old, self._file = self._file, self._lock_file()
             os.close(old)
+        if os.pread(self._file, 64, 0) != b"%d\n" % os.getpid():
             self.write_pid(is_listening=True)
 
     def _lock_file(self) -> int:

@@ -82,6 +82,9 @@ class ThreadedStore(Service):
     def has_history(self, job_id: str) -> bool:
         return job_id in self.history
 
+    def is_replaced(self) -> bool:
+        return self._files.state_writer.is_replaced()
+
     def recent(self, job_ids: Collection[str]) -> Deferred[dict[str, list[Record]]]:
         def read(history: History) -> dict[str, list[Record]]:
             found = {key: history.of(key).recent() for key in job_ids}

@@ -15,7 +15,7 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
-from bosssched.errors import SchedulerError, ShuttingDown, WriteError
+from bosssched.errors import SchedulerError, ShuttingDown, StateReplaced, WriteError
 from bosssched.model.instant import SECOND, Instant, to_datetime
 from bosssched.model.job import Job
 from bosssched.model.record import Record
@@ -163,6 +163,8 @@ class Engine:
     def change(self, make: Callable[[Transaction], T]) -> Deferred[T]:
         """Ask for a change. The result fires once it is on disk, or fails."""
         self.refuse_if_stopping()
+        if self.store.is_replaced():  # The change would be lost at the next start.
+            raise StateReplaced(self.cli)
         if len(self._queue) >= _MOST_QUEUED:
             raise SchedulerError("too many changes wait for the disk", "over_limit")
         return self._enqueue(_Change(make, Deferred(), has_happened=False))

@@ -62,6 +62,9 @@ class IStore(Interface):
     def has_history(job_id: str) -> bool:
         """Whether any record of this job is kept. It is answered from memory."""
 
+    def is_replaced() -> bool:
+        """Whether another program has put other jobs there, for the next start."""
+
     def open_output(job_id: str, run_id: str) -> IOutput:
         """For a run that is about to start."""
 

@@ -4,8 +4,8 @@ import errno
 import fcntl
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 _UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 
@@ -35,6 +35,13 @@ def append(path: str, parts: Iterable[bytes]) -> None:
 
 def replace(path: str, text: bytes) -> None:
     """Give a file new contents, all or nothing. A sync of its directory must follow."""
+    with staging(path, text) as staged:
+        os.replace(staged, path)
+
+
+@contextmanager
+def staging(path: str, text: bytes) -> Iterator[str]:
+    """Write and sync a file beside *path*, and yield its path for a rename."""
     staged = path + ".tmp"
     with suppress(FileNotFoundError):
         os.unlink(staged)  # One left by a crash may have any mode.
@@ -43,7 +50,7 @@ def replace(path: str, text: bytes) -> None:
             file.write(text)
             file.flush()
             _reach_the_platter(file.fileno())
-        os.replace(staged, path)
+        yield staged
     except OSError:
         with suppress(OSError):
             os.unlink(staged)

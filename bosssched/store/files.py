@@ -8,6 +8,7 @@ import errno
 import os
 import time
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from attrs import evolve
 
@@ -20,6 +21,7 @@ from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.store import durable
 from bosssched.store.history import History
 from bosssched.store.migration import migrate
+from bosssched.store.state_writer import StateWriter
 from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
 from bosssched.store.tidying import protected
 from bosssched.text import quoted
@@ -40,6 +42,7 @@ class FileStore:
         has_home: Callable[[], bool] = lambda: True,
     ) -> None:
         self._home, self._complain, self._has_home = home, complain, has_home
+        self.state_writer = StateWriter(home.state, contents.checksum)
         self.history = History.open(
             home, contents.records(), contents.forgotten, complain
         )
@@ -164,7 +167,12 @@ class FileStore:
             **encode(snapshot.home),
             format=None if self._unmigrated else FORMAT,
         )
-        self._replace(self._home.state, text)
+        was_using_spare = self.state_writer.is_using_spare
+        self._write(self._home.state, partial(self.state_writer.write, text))
+        if self.state_writer.is_using_spare and not was_using_spare:
+            self._complain(
+                f"the current jobs are saved in {self.state_writer.spare_path}"
+            )
         self._snapshot, self._jobs, self.history = snapshot, jobs, history
         self._has_filed = False
 
@@ -173,12 +181,16 @@ class FileStore:
         return known if known and known.job is job else EncodedJob.of(job)
 
     def _back_up(self) -> None:
+        if self.state_writer.is_using_spare:
+            self._backed_up = None  # The backup may have been replaced as well.
+            return
         home = self._snapshot.home
         lasting = HomeState(notify=home.notify, paused=home.paused)
         texts = [each.backup_text for each in self._jobs.values()]
         if (texts, lasting) != self._backed_up:
             text = document(texts, (), **encode(lasting))
-            if self.attempt(self._replace, self._home.backup, text):
+            path = self._home.backup
+            if self.attempt(self._write, path, partial(durable.replace, path, text)):
                 self._backed_up = texts, lasting
 
     def _spare_the_backup(self) -> None:
@@ -192,11 +204,12 @@ class FileStore:
                 f"and copy {spare if is_spared else home.backup} to it"
             )
 
-    def _replace(self, path: str, text: bytes) -> None:
+    def _write(self, path: str, replace: Callable[[], None]) -> None:
+        """Call *replace* to give *path* new contents durably, or raise WriteError."""
         is_renamed = False
         try:
             self.check_home()
-            durable.replace(path, text)
+            replace()
             is_renamed = True
             durable.sync(self._home.path)
         except OSError as error:

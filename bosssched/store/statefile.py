@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
+from zlib import crc32
 
 from attrs import evolve, field, frozen
 
@@ -46,6 +47,7 @@ class Contents:
     forgotten: tuple[str, ...] = ()
     home: HomeState = field(factory=HomeState)
     format: int | None = None  # None until the home has been migrated.
+    checksum: int | None = field(default=None, eq=False)  # Of the file, if it exists.
 
     def records(self) -> Iterator[Record]:
         """Each belongs to the job that it stands under, which may have been renamed."""
@@ -116,7 +118,9 @@ def _parse(text: bytes) -> Contents:
     )
     _check_distinct("job id", (job.id for job in jobs))
     _check_distinct("run_id", (j.state.running.run_id for j in jobs if j.state.running))
-    return evolve(contents, jobs=jobs, home=decode(data, HomeState))
+    return evolve(
+        contents, jobs=jobs, home=decode(data, HomeState), checksum=crc32(text)
+    )
 
 
 def _completed(job: Job, has_state: bool, history: Iterable[Record]) -> Job:

@@ -44,6 +44,11 @@ class HomeLockTests(SynchronousTestCase):
         self.assertEqual(self.file.read_text(), f"{os.getpid()}\n")
         self.assertRaises(BlockingIOError, self.lock_the_file_alone)
 
+    def test_a_pid_that_was_copied_over_ours_is_put_right(self):
+        self.file.write_text("1\n")
+        self.lock.renew()
+        self.assertEqual(self.file.read_text(), f"{os.getpid()}\n")
+
     def test_a_new_file_that_another_has_locked_is_theirs(self):
         self.file.unlink()
         self.lock_the_file_alone()

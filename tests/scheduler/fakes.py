@@ -125,6 +125,9 @@ class FakeStore:
     def has_history(self, job_id):
         return job_id in self._history
 
+    def is_replaced(self):
+        return False
+
     def recent(self, job_ids):
         return succeed({key: list(self._history.get(key, [])) for key in job_ids})
 

@@ -185,9 +185,8 @@ def test_the_backup_follows_the_specs_and_not_the_runs(home):
 
 def test_going_back_to_the_backup_arms_no_spent_one_shot(home):
     spec = read_spec(job_data("2027-01-01T00:00:00Z"))
-    store = open_store(home)
     for next_run_at in (spec.schedule.at, None):
-        store.commit(
+        open_store(home).commit(
             Snapshot({"job": Job(spec).with_state(next_run_at=next_run_at)}), [], []
         )
         restored = Path(home.backup).read_bytes()
@@ -265,3 +264,26 @@ def test_on_a_mac_only_a_full_sync_that_is_unsupported_falls_back(
     else:
         sync(home.path)
     assert len(synced) == (number != errno.EIO)
+
+
+def test_a_state_file_that_appears_after_the_read_is_not_overwritten(home):
+    contents = read_state(home)
+    Path(home.state).write_text("theirs")
+    save(store := files.FileStore(home, contents), record(1))
+    assert (Path(home.state).read_text(), on_disk(home)) == ("theirs", [1])
+    assert '"job"' in Path(store.state_writer.spare_path).read_text()
+
+
+def test_a_state_file_that_lands_during_the_sync_is_not_overwritten(home, monkeypatch):
+    save(store := open_store(home))
+    monkeypatch.setattr(os, "fsync", lambda _: Path(home.state).write_text("theirs"))
+    commit(store, jobs=["new"])
+    assert Path(home.state).read_text() == "theirs"
+
+
+def test_a_copy_of_the_same_contents_is_no_replacement(home):
+    save(store := open_store(home))
+    os.replace(shutil.copy(home.state, home.state + ".copy"), home.state)
+    assert not store.state_writer.is_replaced()
+    commit(store, jobs=["new"])
+    assert [job.id for job in read_state(home).jobs] == ["new"]

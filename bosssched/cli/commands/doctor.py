@@ -16,7 +16,7 @@ from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import print_paragraph, unbroken
 from bosssched.cli.service_files.checkup import ServiceCheck
 from bosssched.cli.service_files.privacy import privacy_finding
-from bosssched.errors import SchedulerError, UnreadableState
+from bosssched.errors import SchedulerError, StateReplaced, UnreadableState
 from bosssched.lookup import find_program
 from bosssched.model.codec import decode, encode
 from bosssched.model.job import Job
@@ -66,6 +66,9 @@ class Doctor(Command):
             home = shlex.quote(self.home.path)
             problem = f"store error: {cause}; free some space, or make it writable"
             yield Finding("store_error", None, problem, f"df -h {home}; ls -ld {home}")
+        if status.get("state_replaced"):
+            problem = f"{StateReplaced.problem}; this fix puts the file into use"
+            yield Finding("state_replaced", None, problem, f"{self.client.cli} restart")
         damaged = dict.fromkeys(status.get("damaged_history", ()), "")
         try:
             stored = inspect_home(self.home)

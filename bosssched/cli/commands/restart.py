@@ -8,7 +8,7 @@ from typing import Any
 
 from bosssched.cli.command import Command, complain
 from bosssched.cli.live_runs import name_runs
-from bosssched.errors import NotRunning, SchedulerError
+from bosssched.errors import NotRunning, SchedulerError, UnreadableState
 
 # A slow machine's start fits in this, and so does a service's second try.
 _START_SECONDS = 30
@@ -30,6 +30,7 @@ class Restart(Command):
         )
 
     def run(self) -> None:
+        self._check_replaced_state()
         try:
             old = self.client.request("restart", self._tell, now=self.args.now)
         except KeyboardInterrupt:
@@ -45,6 +46,18 @@ class Restart(Command):
             complain(f"interrupting {_named(runs)}")
         new = self._status_after(old["started_at"])
         self.report(new, f"restarted: boss-sched {new['version']}, pid {new['pid']}")
+
+    def _check_replaced_state(self) -> None:
+        """Refuse to trade a working daemon for one that can't read state.json."""
+        if not self.client.request("status").get("state_replaced"):
+            return
+        from bosssched.store.statefile import read_state
+
+        try:
+            read_state(self.home)
+        except UnreadableState as error:
+            message = f"{error.cause}; the daemon carries on"
+            raise SchedulerError(message, "cannot_restart") from None
 
     def _tell(self, event: dict[str, Any]) -> None:
         runs = event["runs"]

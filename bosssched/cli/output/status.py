@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import joined, print_paragraph, styled, unbroken
+from bosssched.errors import StateReplaced
 from bosssched.text import counted, span
 
 TYPE_CHECKING = False
@@ -57,6 +58,9 @@ def print_what_holds_all(status: dict[str, Any], cli: str) -> None:
     if error := status["store_error"]:
         words = f"store error: {error}; nothing starts until that is mended"
         print_paragraph(styled(words, "trouble"))
+    if status.get("state_replaced"):
+        print_paragraph(styled(f"{StateReplaced.problem}.", "trouble"))
+        print_paragraph(unbroken(f"To put the file into use: {cli} restart"))
     if paused := status["paused"]:
         words = f"The whole home is {phrases.pause(paused)}; '{cli} resume' ends that."
         print_paragraph(styled(words, "paused"))

@@ -78,6 +78,7 @@ class Handlers:
             "paused": encode(snapshot.home.paused),
             "paused_jobs": sum(1 for job in jobs if job.state.paused),
             "store_error": engine.store_error,
+            "state_replaced": engine.store.is_replaced(),
             "damaged_history": await self._history.damaged_files(),
             "path": self._path,
             "zone": engine.zone,

@@ -1,0 +1,104 @@
+"""A home, or its state.json, that is copied in while the daemon runs."""
+
+import json
+import os
+import shutil
+import tempfile
+
+import pytest
+
+from tests.e2e.harness import EVERY_SECOND, Refused, Sandbox, says, wait_for
+
+
+@pytest.fixture(scope="module")
+def old_home():
+    """The home of another machine, with one job that has run."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:
+        box = Sandbox(root)
+        try:
+            box.start().run("echo from before", id="old")
+            box.stop()
+            yield box.home
+        finally:
+            box.close()
+
+
+def copy_by_rename(source, target):
+    """As rsync does. cp writes into the file that is there."""
+    os.replace(shutil.copy(source, f"{target}.part"), target)
+
+
+def restore(daemon, old_home, copy=shutil.copy):
+    shutil.copytree(old_home, daemon.home, copy_function=copy, dirs_exist_ok=True)
+
+
+def is_intact(daemon, old_home):
+    names = ("state.json", "jobs.backup.json")
+    return all(
+        (daemon.home / name).read_bytes() == (old_home / name).read_bytes()
+        for name in names
+    )
+
+
+def job_ids(daemon):
+    return [job["spec"]["id"] for job in daemon.ask("list")]
+
+
+@pytest.mark.parametrize("copy", [shutil.copy, copy_by_rename])
+def test_a_restored_home_is_kept_and_a_restart_puts_it_into_use(daemon, old_home, copy):
+    restore(daemon, old_home, copy)
+    for command, code in (("list", 0), ("status", 0), ("doctor", 1)):
+        assert "boss-sched restart" in says(daemon, command, code)
+    for change in ("add --by-hand -- true", "pause", "notify --off"):
+        done = daemon.cli("--json", *change.split())
+        assert (done.returncode, done.stderr[-25:]) == (1, "restart [state_replaced]\n")
+    assert is_intact(daemon, old_home)
+    says(daemon, "restart")
+    assert (job_ids(daemon), daemon.ask("status")["state_replaced"]) == (["old"], False)
+    assert says(daemon, "logs old") == "from before\n"
+
+
+def test_the_running_jobs_go_on_and_are_saved_and_the_user_is_notified(
+    daemon, old_home
+):
+    daemon.add(id="ticker", schedule=EVERY_SECOND)
+    restore(daemon, old_home)
+    daemon.history("ticker", at_least=len(daemon.history("ticker")) + 3)
+    assert daemon.lines("notified") == ["trouble "]
+    daemon.stop()
+    assert is_intact(daemon, old_home)
+    [spare] = daemon.home.glob("state.json.2*")
+    assert json.loads(spare.read_text())["jobs"][0]["spec"]["id"] == "ticker"
+    assert str(spare) in daemon.log
+
+
+def test_a_slot_that_ran_meanwhile_does_not_run_again_from_an_older_copy(daemon):
+    script = 'echo "$BOSS_SCHED_SLOT" >> slots'
+    daemon.add(script, schedule=EVERY_SECOND)
+    older = (daemon.home / "state.json").read_bytes()
+    daemon.history(at_least=1)
+    (daemon.home / "state.json").write_bytes(older)
+    daemon.history(at_least=3)
+    says(daemon, "restart")
+    slots = daemon.lines("slots", at_least=len(daemon.lines("slots")) + 1)
+    assert len(slots) == len(set(slots))
+
+
+def test_renaming_the_file_keeps_the_running_jobs(daemon, old_home):
+    daemon.add(id="mine")
+    restore(daemon, old_home)
+    with pytest.raises(Refused, match="rename the file"):
+        daemon.add(id="new")
+    (daemon.home / "state.json").rename(daemon.home / "unwanted")
+    daemon.add(id="new")
+    wait_for(lambda: '"mine"' in (daemon.home / "jobs.backup.json").read_text())
+    daemon.kill()
+    assert job_ids(daemon.start()) == ["mine", "new"]
+
+
+def test_restart_does_not_trade_the_daemon_for_a_file_that_cannot_be_read(daemon):
+    daemon.add()
+    (daemon.home / "state.json").write_text("{")
+    done = daemon.cli("restart")
+    assert (done.returncode, "invalid JSON" in done.stderr) == (1, True)
+    assert (job_ids(daemon), (daemon.home / "state.json").read_text()) == (["job"], "{")
