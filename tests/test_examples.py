@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import Sandbox
+from tests.e2e.test_recipes import NIGHTLY_JSON
+from tests.scheduler.world import World
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -85,3 +88,26 @@ def test_the_socket_client_lists_the_jobs(user):
     script = [sys.executable, EXAMPLES / "socket_client.py"]
     output = subprocess.check_output(script, env=user.env, text=True)
     assert output == "far-off 2999-01-01T00:00:00Z\n"
+
+
+def test_the_nightly_backup_of_the_manual_runs_on_a_laptop_that_sleeps_at_night():
+    world = World("2027-01-04T20:00:00Z")
+    stand_ins = {"id": "job", "command": ["true"], "wait_for": ["true"]}
+    world.ask("add", job=NIGHTLY_JSON | stand_ins)
+    for _ in range(5):
+        world.sleep(hours=12)
+        world.advance(hours=12)
+    assert world.outcomes() == [("catch_up", "success", 1)] * 5
+
+
+@pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")
+def test_the_job_files_backup_copies_what_a_symlink_leads_to(user):
+    (user.root / "usb/laptop").mkdir(parents=True)
+    (user.root / "elsewhere").mkdir()
+    (user.root / "elsewhere/letter").touch()
+    (user.user_home / "Documents").symlink_to(user.root / "elsewhere")
+    file = (EXAMPLES / "jobs.toml").read_text().replace("/mnt", str(user.root))
+    user.json("apply", "-", stdin=f"[defaults]\ndisabled = true\n{file}")
+    assert user.ask("run_now", id="backup", wait=True)["status"] == "success"
+    copy = user.root / "usb/laptop/Documents"
+    assert (copy.is_symlink(), (copy / "letter").exists()) == (False, True)

@@ -72,7 +72,7 @@ GROUPS = {
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
 _INTRODUCTION = """Run commands on a schedule, and record what happened.
 
-  boss-sched add --name backup --every day --at 02:30 -- restic backup Photos
+  boss-sched add --name disk-space --every day --at 09:00 -- df -h .
   boss-sched list"""
 _PATIENCE_SECONDS = 0.25
 # The codes of the errors that a daemon gives for a request or a field that it lacks.

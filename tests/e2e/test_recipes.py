@@ -1,5 +1,6 @@
 """Each recipe of the manual, pasted into a shell, does what the page says."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -19,6 +20,8 @@ RECIPES = {
         r"^(.+)\n-+\n(?s:.*?)::\n\n((?:    .*\n)+)", PAGE, re.MULTILINE
     )
 }
+JOBS_PAGE = (ROOT / "docs" / "jobs.rst").read_text()
+NIGHTLY_JSON = json.loads(re.search(r'{"name": "Nightly(.+\n)+', JOBS_PAGE)[0])
 NOTE_CALL = 'echo "${0##*/} $*" >> ~/calls'
 PROGRAMS = {
     **dict.fromkeys(["restic", "git", "recollindex", "brew", "mbsync", "rclone"], ""),
@@ -41,7 +44,7 @@ def user(sandbox):
     (programs / "boss-sched").symlink_to(EXECUTABLE)
     for name, script in PROGRAMS.items():
         stand_in(sandbox, name, script)
-    for name in ("dotfiles", "notes", ".config"):
+    for name in ("dotfiles", "notes", ".config", "Documents"):
         (sandbox.user_home / name).mkdir()
     sandbox.env["PATH"] = f"{programs}:{sandbox.env['PATH']}"
     return sandbox.start()
@@ -103,10 +106,10 @@ def test_a_backup_is_followed_by_its_prune_and_its_check(user):
     paste(user, "A prune and a check after each backup")
     run(user, "backup")
     assert user.history("check", at_least=1)[0]["status"] == "success"
-    verbs = [call.split()[5] for call in user.lines("calls")]
-    assert verbs == ["backup", "forget", "check"]
+    verbs = [call.split()[1] for call in user.lines("calls")]
+    assert verbs == ["unlock", "backup", "unlock", "forget", "unlock", "check"]
     # A failed backup can leave an empty snapshot, and those fill the daily places.
-    assert "--keep-monthly" in user.lines("calls")[1]
+    assert "--keep-monthly" in user.lines("calls")[3]
 
 
 def test_a_reminder_is_shown_and_removes_itself(user):
@@ -237,27 +240,76 @@ def test_only_rsyncs_vanished_files_are_advised_as_a_success():
     assert set(re.findall(r"success.exit.codes?[ =\[]+(\d+)", text)) == {"24"}
 
 
-def paste_from_readme(user, start):
-    shell(user, re.search(rf"boss-sched {start} (\\\n|.)+", README)[0])
+def find_command(text, start):
+    return re.search(rf"boss-sched {start} (\\\n|.)+", text)[0]
 
 
-def test_the_readmes_backup_outlasts_one_that_fails(user):
-    paste_from_readme(user, "add --name backup")
-    (user.user_home / "Documents").mkdir()
-    run(user, "backup")
-    archive = (user.user_home / "documents.tgz").read_bytes()
-    (user.user_home / "Documents").rmdir()
-    assert fails(user, "backup")
-    assert (user.user_home / "documents.tgz").read_bytes() == archive
+def test_the_readmes_first_screen_can_be_pasted(user):
+    first_screen = "\n".join(README.splitlines()[:24])
+    commands = re.findall(r"(?m)^    (\w.*?)(?: +#.*)?$", first_screen)
+    assert commands[0] == "pipx install ."
+    assert commands[-2:] == ["make run", "make test"]
+    before = set(user.user_home.iterdir())
+    assert "success" in shell(user, "\n".join(commands[2:4]))
+    assert set(user.user_home.iterdir()) == before
 
 
 def test_the_readme_does_not_take_an_empty_mount_point_for_the_disk(user):
-    paste_from_readme(user, "add --name backup")
-    paste_from_readme(user, "update backup")
+    shell(user, find_command(README, "add --name backup"))
     (user.user_home / "usb").mkdir()
     assert not may_start(user, "backup")
-    (user.user_home / "usb/backups").mkdir()
+    (user.user_home / "usb/repo").mkdir()
     assert may_start(user, "backup")
+
+
+# The backups, with the real restic.
+
+
+@pytest.fixture
+def restic(user):
+    """Runs restic on a new repository. Documents is a symlink, and has one file."""
+    if not shutil.which("restic"):
+        pytest.skip("needs restic")
+    (user.root / "programs/restic").unlink()
+    (user.user_home / "Documents").rename(user.user_home / "elsewhere")
+    (user.user_home / "Documents").symlink_to("elsewhere")
+    (user.user_home / "Documents/letter").write_text("Dear reader")
+    (user.user_home / ".restic-password").write_text("sesame")
+    start = re.search(r"``(restic -r .*) init``", PAGE)[1]
+    shell(user, f"{start} init")
+    return lambda words: shell(user, f"{start} {words}")
+
+
+@pytest.mark.parametrize("source", ["README", "add --help", "update --help", "JSON"])
+def test_each_backup_that_is_shown_saves_the_files(user, restic, source):
+    if source == "JSON":
+        job = json.dumps(NIGHTLY_JSON | {"id": "backup"})
+        shell(user, f"echo '{job}' | boss-sched add --file -")
+    else:
+        text = user.cli("add", "--help").stdout if source == "add --help" else README
+        shell(user, find_command(text, "add --name backup"))
+    if source == "update --help":
+        text = user.cli("update", "--help").stdout
+        shell(user, find_command(text, "update backup --clear"))
+    run(user, "backup")
+    assert restic("dump latest /letter") == "Dear reader"
+
+
+@pytest.mark.parametrize("words", [("backup", "--stdin"), ("key", "passwd")])
+def test_the_recipes_go_on_after_a_run_was_killed(user, restic, words):
+    """Both commands wait for stdin. The second holds the same lock as a prune."""
+    paste(user, "A backup to a disk that comes and goes")
+    paste(user, "A prune and a check after each backup")
+    locks = user.user_home / "usb/repo/locks"
+    argv = ["restic", "-r", locks.parent, "-p", user.user_home / ".restic-password"]
+    killed = user.spawn([*argv, *words], stdin=subprocess.PIPE)
+    wait_for(lambda: any(len(lock.name) == 64 for lock in locks.iterdir()))
+    killed.kill()
+    killed.communicate()
+    run(user, "backup")
+    assert user.history("prune", at_least=1)[0]["status"] == "success"
+    assert user.history("check", at_least=1)[0]["status"] == "success"
+    assert restic("dump latest /letter") == "Dear reader"
 
 
 def test_a_download_with_the_wrong_checksum_is_not_installed(user):

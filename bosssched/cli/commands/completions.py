@@ -49,7 +49,7 @@ class Completions(Command):
 
     example = (
         'eval "$(boss-sched completions bash)"\n'
-        "boss-sched completions zsh > ~/.zfunc/_boss-sched\n"
+        'eval "$(boss-sched completions zsh)"\n'
         "boss-sched completions fish > ~/.config/fish/completions/boss-sched.fish"
     )
     reminds_of_trouble = False

@@ -29,7 +29,8 @@ _EXAMPLE = """\
 # every = "day"
 # at = "02:30"
 # wait_for = "test -d /mnt/usb/repo"
-# command = ["restic", "backup", "Documents"]
+# cwd = "~/Documents"
+# command = "restic -r /mnt/usb/repo -p ~/.restic-password backup ."
 """
 
 

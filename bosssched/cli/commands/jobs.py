@@ -121,8 +121,9 @@ class Add(_Definition):
     """
 
     example = (
-        "boss-sched add --name backup --every day --at 02:30 \\\n"
-        "    --wait-for 'test -d /mnt/usb/repo' -- restic backup Documents\n"
+        "boss-sched add --name backup --every day --at 02:30 --cwd ~/Documents \\\n"
+        "    --wait-for 'test -d /mnt/usb/repo' \\\n"
+        "    -- restic -r /mnt/usb/repo -p ~/.restic-password backup .\n"
         "boss-sched add --every 45m --cwd ~/work -- ./digest\n"
         "boss-sched add --name tea --in 4m -- notify-send 'Tea is ready'"
     )
@@ -177,7 +178,8 @@ class Update(_Definition):
 
     example = (
         "boss-sched update backup --every day --at 03:00 --timeout 4h\n"
-        "boss-sched update backup --clear on-failure -- restic backup Photos"
+        "boss-sched update backup --clear on-failure \\\n"
+        "    -- restic -r /mnt/usb/repo -p ~/.restic-password backup --verbose ."
     )
 
     @classmethod

@@ -26,7 +26,8 @@ class Notify(Command):
 
     example = (
         "boss-sched notify --test\n"
-        "boss-sched notify -- sh -c 'curl -fd \"$BOSS_SCHED_MESSAGE\" ntfy.sh/TOPIC'"
+        "boss-sched notify -- sh -c \\\n"
+        "    'curl -fd \"$BOSS_SCHED_MESSAGE\" https://ntfy.example.com/my-jobs'"
     )
     takes_argv = True
 
