@@ -79,14 +79,14 @@ class StateReplaced(SchedulerError):
     """Another program has replaced state.json. *cli* is how to call boss-sched."""
 
     code = "state_replaced"
+    cause = "state.json was replaced while the daemon was running"
     problem = (
-        "state.json was replaced while the daemon was running. Until you restart the "
-        "daemon, it runs the jobs that it had and accepts no changes. To keep those "
-        "jobs, rename the file"
+        f"{cause}, so no job starts and no change is accepted. To go on with the "
+        "daemon's current jobs, move that file away"
     )
 
     def __init__(self, cli: str) -> None:
-        super().__init__(f"{self.problem}. To put the file into use: {cli} restart")
+        super().__init__(f"{self.problem}. To load that file instead: {cli} restart")
 
 
 class WriteError(SchedulerError):

@@ -34,11 +34,10 @@ from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signal
 from bosssched.daemon.store import ThreadedStore
 from bosssched.daemon.successor import become
 from bosssched.daemon.threads import NoThread
-from bosssched.errors import SchedulerError, StateReplaced, UnreadableState
+from bosssched.errors import SchedulerError, UnreadableState
 from bosssched.home import Home
 from bosssched.lookup import own_executable
 from bosssched.model.requests import Request, Watch
-from bosssched.scheduler.alerts.message import Message, News
 from bosssched.scheduler.engine import Engine
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import Contents, read_state
@@ -99,7 +98,6 @@ class Daemon(MultiService):
         self._exit_code = 0
         self._executable = own_executable()  # twistd may yet change the directory.
         self._successor: str | None = None  # What to become, in place of an exit.
-        self._is_state_replaced = False  # As of the last tick.
         self._mending_error: str | None = None  # The one that was logged last.
 
     def claim_home(self) -> Contents:
@@ -227,24 +225,10 @@ class Daemon(MultiService):
         if self._exit_code:
             os._exit(self._exit_code)  # twist and twistd can't pass a code on.
 
-    def _guard_state(self) -> bool:
-        """Save the jobs again if state.json has been deleted or replaced.
-
-        Return whether it has been replaced since the last call.
-        """
-        was_replaced = self._is_state_replaced
-        self._is_state_replaced = self._engine.store.is_replaced()
-        is_newly_replaced = self._is_state_replaced and not was_replaced
-        is_gone = is_newly_replaced or not os.path.lexists(self.home.state)
-        if is_gone and self._engine.snapshot.jobs:
+    def _guard_state(self) -> None:
+        """Write state.json again if it has been deleted."""
+        if self._engine.snapshot.jobs and not os.path.lexists(self.home.state):
             self._engine.save()
-        return is_newly_replaced
-
-    def _report_replaced_state(self) -> None:
-        text = str(StateReplaced(self.home.cli))
-        _warn(text)
-        notifier, setting = self._engine.notifier, self._engine.snapshot.home.notify
-        Deferred.fromCoroutine(notifier.call(setting, Message(News.TROUBLE, text)))
 
     def _make_live_directory(self) -> None:
         with suppress(OSError):  # It is there, or else recovery does without it.
@@ -256,8 +240,7 @@ class Daemon(MultiService):
             _log.error("the home {home} was removed or replaced", home=self.home.path)
             self._quit(1)
             return
-        if self._guard_state():
-            self._report_replaced_state()
+        self._guard_state()
         self._make_live_directory()
         try:
             self._lock.renew()

@@ -96,6 +96,7 @@ class Engine:
         """*cli* is how to call boss-sched on this home, for advice."""
         self.snapshot = snapshot
         self.store_error: str | None = None
+        self._is_store_replaced = False  # As of the last round.
         self.events: Broadcast[Event] = Broadcast()
         self.ticks: Broadcast[None] = Broadcast()
         self.lulls: Broadcast[None] = Broadcast()
@@ -227,12 +228,13 @@ class Engine:
             if transaction.zone and transaction.zone != self.zone:
                 machine_changes.follow_zone(transaction, transaction.zone)
             pauses.end_expired(transaction)
+            self._notice_replaced_store(transaction)
 
             # Take in requests and the ends of processes, and decide what is due.
             for change in changes:
                 transaction = change.applied_to(transaction)
             if not self._is_stopping:
-                self._waiting.decide(transaction)
+                self._waiting.decide(transaction, self._is_store_replaced)
             self._long_runs.assess(transaction)
             followers.check_leaders(transaction)
             trouble.assess_all(transaction)
@@ -260,7 +262,10 @@ class Engine:
         if not self._is_stopping:
             self._time.read()
             waits = self._waiting.waits
-            news_at = self.notifier.look(self.snapshot, waits, self.store_error)
+            problem = (
+                StateReplaced.cause if self._is_store_replaced else self.store_error
+            )
+            news_at = self.notifier.look(self.snapshot, waits, problem)
             self._set_timer(min(self._deadlines(news_at)) - self._time.awake)
 
     async def _read_clock_and_history(self) -> dict[str, list[Record]] | None:
@@ -279,6 +284,14 @@ class Engine:
             if steps == self._time.steps_back:
                 return histories
         return None
+
+    def _notice_replaced_store(self, transaction: Transaction) -> None:
+        """When state.json is first seen to be replaced, log that and save our jobs."""
+        was_replaced = self._is_store_replaced
+        self._is_store_replaced = self.store.is_replaced()
+        if self._is_store_replaced and not was_replaced:
+            _log.warn("{text}", text=str(StateReplaced(self.cli)))
+            transaction.changed |= bool(transaction.jobs)
 
     def _begin(self) -> Transaction:
         return Transaction(

@@ -2,15 +2,18 @@
 
 People copy an old home over a new one, or edit the file, while the daemon runs. That
 file is left in place for the next start to load. Meanwhile the daemon commits to a
-spare file beside it, so that its jobs go on and their runs are recorded.
+spare file beside it, so that it loses neither its own jobs nor a live run's record.
 """
 
 import os
 import time
+from contextlib import suppress
 from threading import Lock
 from zlib import crc32
 
 from bosssched.store import durable
+
+_Version = tuple[int, int, int]  # A file's inode, size and time of change.
 
 
 class StateWriter:
@@ -20,6 +23,7 @@ class StateWriter:
         self._path, self._checksum = path, checksum
         self.spare_path = f"{path}.{time.strftime('%Y%m%dT%H%M%S')}"
         self.is_using_spare = False  # Whether the last write went to the spare file.
+        self._own_version: _Version | None = None  # Of the file as we last wrote it.
         self._lock = Lock()  # The file and its checksum must change together.
 
     def write(self, text: bytes) -> None:
@@ -27,23 +31,36 @@ class StateWriter:
         checksum = crc32(text)
         # The comparison comes after the slow part, to leave no time for a copy to land.
         with durable.staging(self._path, text) as staged, self._lock:
-            if self._has_other_contents():
+            self.is_using_spare = self._has_other_contents()
+            self._own_version = None
+            if self.is_using_spare:
                 os.replace(staged, self.spare_path)
-                self.is_using_spare = True
             else:
                 os.replace(staged, self._path)
-                self._checksum, self.is_using_spare = checksum, False
+                self._checksum, self._own_version = checksum, self._find_version()
 
     def is_replaced(self) -> bool:
-        """Whether another program has written state.json. Any thread may ask."""
+        """Whether another program has written state.json. Any thread may ask.
+
+        The reactor asks in every round, so the usual answer costs only a ``stat``.
+        """
         if not self._lock.acquire(blocking=False):
-            return self.is_using_spare  # The reactor must not wait for a slow rename.
+            return self.is_using_spare  # Don't wait for a slow rename.
         try:
-            return self._has_other_contents()
+            is_untouched = (
+                self._own_version and self._own_version == self._find_version()
+            )
+            return not is_untouched and self._has_other_contents()
         except OSError:
             return False  # The next write fails too, and reports the cause.
         finally:
             self._lock.release()
+
+    def _find_version(self) -> _Version | None:
+        with suppress(OSError):
+            found = os.stat(self._path)
+            return found.st_ino, found.st_size, found.st_ctime_ns
+        return None
 
     def _has_other_contents(self) -> bool:
         """Compare contents, since a backup tool may touch a file and not change it."""
@@ -52,3 +69,5 @@ class StateWriter:
                 return crc32(file.read()) != self._checksum
         except FileNotFoundError:
             return False
+        except PermissionError:
+            return os.path.exists(self._path)  # A copy made with sudo is closed to us.

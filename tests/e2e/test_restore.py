@@ -7,7 +7,10 @@ import tempfile
 
 import pytest
 
-from tests.e2e.harness import EVERY_SECOND, Refused, Sandbox, says, wait_for
+from tests.e2e.harness import Refused, Sandbox, in_seconds, says, wait_for
+
+GATE = "until [ -e go ]; do sleep 0.02; done"
+OPEN = ["sh", "-c", "until [ -e open ]; do sleep 0.02; done"]  # A check.
 
 
 @pytest.fixture(scope="module")
@@ -58,36 +61,46 @@ def test_a_restored_home_is_kept_and_a_restart_puts_it_into_use(daemon, old_home
     assert says(daemon, "logs old") == "from before\n"
 
 
-def test_the_running_jobs_go_on_and_are_saved_and_the_user_is_notified(
-    daemon, old_home
-):
-    daemon.add(id="ticker", schedule=EVERY_SECOND)
+def test_a_live_run_is_recorded_and_the_daemons_own_jobs_are_saved(daemon, old_home):
+    daemon.add(GATE, id="mine")
+    daemon.ask("run_now", id="mine")
     restore(daemon, old_home)
-    daemon.history("ticker", at_least=len(daemon.history("ticker")) + 3)
+    (daemon.user_home / "go").touch()
+    assert daemon.history("mine", at_least=1)[0]["status"] == "success"
     assert daemon.lines("notified") == ["trouble "]
     daemon.stop()
     assert is_intact(daemon, old_home)
     [spare] = daemon.home.glob("state.json.2*")
-    assert json.loads(spare.read_text())["jobs"][0]["spec"]["id"] == "ticker"
+    assert json.loads(spare.read_text())["jobs"][0]["spec"]["id"] == "mine"
     assert str(spare) in daemon.log
 
 
-def test_a_slot_that_ran_meanwhile_does_not_run_again_from_an_older_copy(daemon):
-    script = 'echo "$BOSS_SCHED_SLOT" >> slots'
-    daemon.add(script, schedule=EVERY_SECOND)
+def test_a_slot_waits_for_the_next_start_so_that_no_crash_doubles_it(daemon):
+    daemon.add("echo >> runs", schedule=in_seconds(0), wait_for=OPEN)
+    with (daemon.home / "state.json").open("a") as file:
+        file.write("\n")
+    (daemon.user_home / "open").touch()
+    wait_for(lambda: "restart" in daemon.ask("get", id="job")["health"]["reason"])
+    daemon.kill()
+    assert len(daemon.start().history(at_least=1)) == len(daemon.lines("runs")) == 1
+
+
+def test_a_live_run_that_an_older_copy_does_not_know_is_not_repeated(daemon):
+    daemon.add(f"echo >> runs; {GATE}", schedule=in_seconds(0), wait_for=OPEN)
     older = (daemon.home / "state.json").read_bytes()
-    daemon.history(at_least=1)
+    (daemon.user_home / "open").touch()
+    daemon.lines("runs")
     (daemon.home / "state.json").write_bytes(older)
-    daemon.history(at_least=3)
+    (daemon.user_home / "go").touch()
     says(daemon, "restart")
-    slots = daemon.lines("slots", at_least=len(daemon.lines("slots")) + 1)
-    assert len(slots) == len(set(slots))
+    assert daemon.ask("get", id="job")["health"]["state"] == "done"
+    assert len(daemon.history()) == len(daemon.lines("runs")) == 1
 
 
 def test_renaming_the_file_keeps_the_running_jobs(daemon, old_home):
     daemon.add(id="mine")
     restore(daemon, old_home)
-    with pytest.raises(Refused, match="rename the file"):
+    with pytest.raises(Refused, match="move that file away"):
         daemon.add(id="new")
     (daemon.home / "state.json").rename(daemon.home / "unwanted")
     daemon.add(id="new")

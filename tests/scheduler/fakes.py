@@ -76,6 +76,7 @@ class Disk:
     # "refuse" writes nothing; "unsure" writes, and fails all the same.
     fault: str | None = None
     slow: bool = False
+    is_replaced: bool = False
 
 
 @implementer(IStore)
@@ -126,7 +127,7 @@ class FakeStore:
         return job_id in self._history
 
     def is_replaced(self):
-        return False
+        return self._disk.is_replaced
 
     def recent(self, job_ids):
         return succeed({key: list(self._history.get(key, [])) for key in job_ids})

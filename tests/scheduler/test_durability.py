@@ -227,3 +227,16 @@ def test_a_fault_in_one_run_leaves_a_record_and_the_job_goes_on(
     world.advance(60)
     assert [record.status for record in world.records()] == [status, "success"]
     faults.clear()
+
+
+def test_while_state_json_is_replaced_slots_wait_and_the_user_is_notified(world):
+    world.add(max_lateness_seconds=86_400)
+    world.disk.is_replaced = True
+    world.advance(hours=3)
+    assert world.runs == []
+    assert world.health().reason == "waiting for a restart of the daemon"
+    [message] = world.messages
+    assert message.startswith("No job can start: state.json was replaced")
+    world.disk.is_replaced = False
+    world.advance(30)
+    assert world.outcomes() == [("catch_up", "success", 3)]

@@ -14,7 +14,7 @@ from bosssched.model.job import Job, Pause
 from bosssched.model.record import Status
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.model.validation import read_spec
-from bosssched.store import files
+from bosssched.store import files, state_writer
 from bosssched.store.durable import sync
 from bosssched.store.statefile import read_state
 from tests.scheduler.world import job_data
@@ -287,3 +287,15 @@ def test_a_copy_of_the_same_contents_is_no_replacement(home):
     assert not store.state_writer.is_replaced()
     commit(store, jobs=["new"])
     assert [job.id for job in read_state(home).jobs] == ["new"]
+
+
+def test_a_state_file_that_we_may_not_read_is_another_users(home, monkeypatch):
+    def refuse(path, mode):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    save(store := open_store(home))
+    Path(home.state).write_text("root's")
+    monkeypatch.setattr(state_writer, "open", refuse, raising=False)
+    assert store.state_writer.is_replaced()
+    commit(store, jobs=["new"])
+    assert Path(home.state).read_text() == "root's"

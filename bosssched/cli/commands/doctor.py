@@ -67,7 +67,7 @@ class Doctor(Command):
             problem = f"store error: {cause}; free some space, or make it writable"
             yield Finding("store_error", None, problem, f"df -h {home}; ls -ld {home}")
         if status.get("state_replaced"):
-            problem = f"{StateReplaced.problem}; this fix puts the file into use"
+            problem = f"{StateReplaced.problem}. This fix loads that file instead"
             yield Finding("state_replaced", None, problem, f"{self.client.cli} restart")
         damaged = dict.fromkeys(status.get("damaged_history", ()), "")
         try:

@@ -60,7 +60,7 @@ def print_what_holds_all(status: dict[str, Any], cli: str) -> None:
         print_paragraph(styled(words, "trouble"))
     if status.get("state_replaced"):
         print_paragraph(styled(f"{StateReplaced.problem}.", "trouble"))
-        print_paragraph(unbroken(f"To put the file into use: {cli} restart"))
+        print_paragraph(unbroken(f"To load that file instead: {cli} restart"))
     if paused := status["paused"]:
         words = f"The whole home is {phrases.pause(paused)}; '{cli} resume' ends that."
         print_paragraph(styled(words, "paused"))

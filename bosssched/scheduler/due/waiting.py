@@ -40,13 +40,17 @@ class WaitingRoom:
     # The busy groups, each with the id and the run of the job that has it.
     _groups: dict[str, tuple[str, Running]] = field(init=False, factory=dict)
 
-    def decide(self, transaction: Transaction) -> None:
+    def decide(self, transaction: Transaction, is_store_replaced: bool) -> None:
         now, snapshot = transaction.now, transaction.snapshot
         for job in list(snapshot.jobs.values()):
             if slots.drops_slots(transaction, job):
                 transaction.put(slots.set_aside(transaction, job, now))
         self._groups, self.deadlines, waits = starts.busy_groups(snapshot), [], {}
         for since, job in _due_jobs(snapshot, now):
+            if is_store_replaced:
+                # After a crash, the next start would not know that the slot was spent.
+                waits[job.id] = Wait(WaitReason.STORE, since, "a restart of the daemon")
+                continue
             try:
                 wait = self._put_off(snapshot, job, since)
                 if wait := wait or self._decide(transaction, job, since):
