@@ -103,8 +103,8 @@ def print_json(document: object) -> None:
     items: list[Any] = document if isinstance(document, list) else [document]
     try:
         protect_variables(item["spec"] for item in items if "spec" in item)
-    except SchedulerError as error:
-        warn([str(error)])  # A change has been made by now, and needs its reply.
+    except SchedulerError:  # A change may have been made by now, and needs its reply.
+        warn(["this file has the values of variables, and can't be made private"])
     # Only a person needs indentation, and it makes encoding many times slower.
     say(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 

@@ -32,7 +32,7 @@ def protect_variables(specs: Iterable[dict[str, Any]]) -> None:
         except OSError as error:
             raise SchedulerError(
                 "the output holds the values of variables, and its file can't be made "
-                f"private ({error.strerror})"
+                f"private ({error.strerror}); to write it regardless, add '| cat'"
             ) from None
 
 

@@ -79,10 +79,14 @@ def is_boot_only(job: Data) -> bool:
     return job["schedule"] == NEVER and bool(job.get("at_boot"))
 
 
-def is_shutdown_job(job: Data) -> bool:
-    """Whether the job's command, or its hook after a success, is a shutdown."""
-    commands = (job.get("command"), job.get("on_success"))
-    return any(is_shutdown(argv) for argv in commands if argv)
+def find_shutdown_limits(job: Data) -> Data:
+    """Return the default limits that a job gets for being a shutdown, if it is one."""
+    if job.get("command") and is_shutdown(job["command"]):
+        return SHUTDOWN_LIMITS
+    if job.get("on_success") and is_shutdown(job["on_success"]):
+        # The job's own work is something else, so its user must hear of its skips.
+        return {"max_lateness_seconds": SHUTDOWN_LIMITS["max_lateness_seconds"]}
+    return {}
 
 
 def default_limits(job: Data, is_strict: bool = False) -> Data:
@@ -93,7 +97,7 @@ def default_limits(job: Data, is_strict: bool = False) -> Data:
     limits: Data = {} if is_strict else dict(PERSISTENT)
     if is_boot_only(job) and not is_strict:  # It may be a server that is meant to stay.
         limits["timeout_seconds"] = UNLIMITED
-    return limits | SHUTDOWN_LIMITS if is_shutdown_job(job) else limits
+    return limits | find_shutdown_limits(job)
 
 
 def limits_after_new_command(stored: Data, changes: Data) -> Data:
@@ -103,13 +107,12 @@ def limits_after_new_command(stored: Data, changes: Data) -> Data:
     lifted, since the new command may be a script that still shuts down.
     """
     old, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT
-    was_shutdown, is_now_shutdown = map(is_shutdown_job, (old, old | changes))
-    if is_now_shutdown and not was_shutdown:
-        return {k: limit for k, limit in SHUTDOWN_LIMITS.items() if old[k] == usual[k]}
+    before, after = find_shutdown_limits(old), find_shutdown_limits(old | changes)
+    limits = {k: after[k] for k in after.keys() - before if old[k] == usual[k]}
     overdue = "overdue_after_seconds"
-    if was_shutdown and not is_now_shutdown and old[overdue] == UNLIMITED:
-        return {overdue: usual[overdue]}
-    return {}
+    if overdue in before.keys() - after and old[overdue] == before[overdue]:
+        limits[overdue] = usual[overdue]
+    return limits
 
 
 def as_option(key: str) -> str:

@@ -66,7 +66,10 @@ def test_ctrl_c_ends_the_wait_and_not_the_run(daemon):
     )
     waiting.stdout.readline()
     waiting.send_signal(signal.SIGINT)
-    advice = "boss-sched: the run goes on; 'boss-sched stop job' ends it\n"
+    advice = (
+        "boss-sched: if the run has started, it goes on; "
+        "'boss-sched stop job' ends it\n"
+    )
     assert (waiting.communicate()[1], waiting.returncode) == (advice, 130)
     open_gate(daemon)
     assert daemon.history(at_least=1)[0]["status"] == "success"

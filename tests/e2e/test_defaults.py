@@ -275,7 +275,7 @@ def lateness_limits(user):
         (f"--cron @daily --tz UTC --disabled -- {SHUTDOWN}", OF_A_SHUTDOWN, True),
         (f"{LATER} --persistent -- sudo -n {SHUTDOWN}", OF_A_SHUTDOWN, True),
         (f"{LATER} -- sh -c './backup.sh && {SHUTDOWN}'", OF_A_SHUTDOWN, True),
-        (f"{LATER} --on-success '{SHUTDOWN}' -- true", OF_A_SHUTDOWN, True),
+        (f"{LATER} --on-success '{SHUTDOWN}' -- true", (3600, 3 * 86_400), True),
         (f"{LATER} --max-lateness 3h -- {SHUTDOWN}", (10_800, UNLIMITED), False),
         (f"{LATER} --max-lateness unlimited -- {SHUTDOWN}", (UNLIMITED,) * 2, False),
         (f"{LATER} --overdue-after 1d -- {SHUTDOWN}", (3600, 86_400), True),
@@ -309,7 +309,7 @@ def test_a_shutdown_from_toml_and_its_export(user, keys, expected):
     "added, change, expected",
     [
         ("-- true", f"-- {SHUTDOWN}", OF_A_SHUTDOWN),
-        ("-- true", f"--on-success '{SHUTDOWN}'", OF_A_SHUTDOWN),
+        ("-- true", f"--on-success '{SHUTDOWN}'", (3600, 3 * 86_400)),
         ("--max-lateness 5 -- true", f"-- {SHUTDOWN}", (5, UNLIMITED)),
         ("-- true", f"--max-lateness 5 -- {SHUTDOWN}", (5, UNLIMITED)),
         (f"-- {SHUTDOWN}", "--persistent", OF_A_SHUTDOWN),
@@ -331,3 +331,9 @@ def test_a_shutdown_from_an_update(user, added, change, expected):
     says(user, f"add --name job {LATER} {added}")
     says(user, f"update job {change}")
     assert lateness_limits(user) == expected
+
+
+def test_a_shutdown_that_follows_a_job_names_the_job_that_needs_the_limit(user):
+    user.add(id="backup")
+    said = says(user, f"add --after backup --disabled -- {SHUTDOWN}")
+    assert "give backup a --max-lateness" in said

@@ -263,7 +263,7 @@ def test_an_export_changes_nothing_here_and_suits_another_machine(daemon):
         try:
             says(other.start(), "apply -", stdin=toml)
             job = other.ask("get", id="a")
-            record = other.ask("run_now", id="a", wait=True)
+            record = other.ask("run_now", id="a", wait=True, force=True)
         finally:
             other.close()
     assert job["state"]["next_run_at"].endswith("T17:30:00Z")

@@ -1,6 +1,7 @@
 """A run by hand and a test run start only if the job's check passes."""
 
 import pytest
+from twisted.internet.defer import CancelledError
 
 from bosssched.errors import SchedulerError, ShuttingDown
 from bosssched.scheduler.interfaces import Role
@@ -89,3 +90,31 @@ def test_a_one_shot_that_is_due_runs_once_whatever_its_test_found(world, has_dis
     world.machine.things.add("disk")
     world.advance(120)
     assert world.outcomes() == [("catch_up", "success", 1)]
+
+
+class DepartedCaller:
+    def has_left(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    "cmd, fields",
+    [
+        ("run_now", {"wait": True}),
+        ("update", {"test_run": True, "set_env": {"A": "b"}}),
+    ],
+)
+def test_a_waiting_client_that_leaves_during_the_check_calls_it_off(world, cmd, fields):
+    job = world.add(BY_HAND, wait_for=["take", "5"])
+    answer = world.send(cmd, DepartedCaller(), id="job", **fields)
+    world.advance(10)
+    with pytest.raises(CancelledError):
+        result_of(answer)
+    assert (world.runs, world.jobs["job"]) == ([], job)
+
+
+def test_a_client_that_does_not_wait_gets_its_run_though_it_has_left(world):
+    world.add(BY_HAND, wait_for=["take", "5"])
+    world.send("run_now", DepartedCaller(), id="job")
+    world.advance(10)
+    assert world.outcomes() == [("manual", "success", 0)]

@@ -370,3 +370,10 @@ def test_making_a_job_never_overdue_ends_the_trouble_of_its_skips(world):
     assert world.health().state == "trouble"
     world.update(overdue_after_seconds=UNLIMITED)
     assert world.health().state == "ok"
+
+
+def test_nobody_is_advised_to_run_an_interrupted_shutdown_now(world):
+    world.add(NIGHTLY, "sleep", overdue_after_seconds=UNLIMITED)
+    world.advance(hours=1)
+    world.reboot(hours=8)
+    assert world.health().fix == "boss-sched logs job"

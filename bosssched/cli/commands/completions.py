@@ -49,7 +49,8 @@ class Completions(Command):
 
     example = (
         'eval "$(boss-sched completions bash)"\n'
-        'eval "$(boss-sched completions zsh)"\n'
+        'eval "$(boss-sched completions zsh)"    # after compinit\n'
+        "mkdir -p ~/.config/fish/completions\n"
         "boss-sched completions fish > ~/.config/fish/completions/boss-sched.fish"
     )
     reminds_of_trouble = False

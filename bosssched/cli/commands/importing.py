@@ -32,7 +32,7 @@ class Import(Command):
     What does not carry over is said on stderr, and in a comment on its job.
     """
 
-    example = "boss-sched import > jobs.toml\nboss-sched import backup.timer"
+    example = "boss-sched import > imported.toml\nboss-sched import backup.timer"
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:

@@ -24,7 +24,7 @@ from bosssched.cli.job_options import (
     as_typed,
     changes_to_job,
     default_limits,
-    is_shutdown_job,
+    find_shutdown_limits,
     limits_after_new_command,
     new_job,
     options_in,
@@ -91,13 +91,21 @@ def _summary(job: Data, new: bool) -> Iterator[str]:
     yield "; ".join(limits)
 
 
-def _explain_shutdown_limit(job: Data, options: Data) -> Iterator[str]:
-    """Say why a shutdown job has a limit on lateness that *options* did not set."""
-    late = job.get("max_lateness_seconds", UNLIMITED)
-    if late < UNLIMITED and "max_lateness" not in options and is_shutdown_job(job):
+def _explain_shutdown_limit(spec: Data, options: Data) -> Iterator[str]:
+    """Say what becomes of a shutdown that is late, unless *options* have set that."""
+    if "max_lateness" in options or not find_shutdown_limits(spec):
+        return
+    if upstream := spec["schedule"].get("job"):
         yield (
-            f"{SHUTS_DOWN}, so a run that would start over {exact_span(late)} late "
-            "is skipped; --max-lateness sets another limit"
+            f"{SHUTS_DOWN} whenever {upstream} succeeds, even if that is a late run; "
+            f"to prevent that, give {upstream} a --max-lateness"
+        )
+    elif (late := spec["max_lateness_seconds"]) < UNLIMITED:
+        is_quiet = spec.get("overdue_after_seconds") == UNLIMITED
+        yield (
+            f"{SHUTS_DOWN}, so a run that would start over {exact_span(late)} late is "
+            f"skipped{', with no notification' if is_quiet else ''}; "
+            "--max-lateness sets another limit"
         )
 
 
@@ -152,7 +160,7 @@ class Add(_Definition):
         added = self.send("add", job=job)
         notes = list(self._if_strict(job, added["spec"]["id"]))
         if self.args.file is None:
-            notes += _explain_shutdown_limit(job, options)
+            notes += _explain_shutdown_limit(added["spec"], options)
         if self.args.json:
             warn(notes)
         return self.conclude(added, True, notes)

@@ -33,8 +33,9 @@ _START_TIMEOUT_SECONDS = 75
 class RunNow(Command):
     """Run a job once, without moving its schedule.
 
-    It works on a disabled job too. If the job has a --wait-for check, that is tried
-    first, and nothing runs unless it passes. The run goes on if you stop waiting.
+    It works on a disabled job too. If the job has a check (--wait-for), that is
+    tried first, and nothing runs unless it passes. Once the run has started, it
+    goes on if you stop waiting.
     """
 
     example = "boss-sched run-now backup --wait"
@@ -173,7 +174,8 @@ def _attend(command: Command, cmd: str, job_id: str, **fields: object) -> Any:
         with relay:
             record = client.request(cmd, on_event, id=job_id, **fields)
     except KeyboardInterrupt:
-        complain(f"the run goes on; '{client.cli} stop {job_id}' ends it")
+        stop = f"{client.cli} stop {job_id}"
+        complain(f"if the run has started, it goes on; '{stop}' ends it")
         raise
     if people:
         from bosssched.cli.output.phrases import outcome

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from attrs import asdict, frozen
+from twisted.internet.defer import CancelledError
 
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.history_handlers import HistoryHandlers, Reply
@@ -46,7 +47,9 @@ class EditHandlers:
     async def do_add(self, request: requests.Add, caller: Caller) -> object:
         spec = read_spec(request.job)
         named = _directories_of([spec])
-        return await self._edit_job(lambda e: e.add(spec), named, request.test_run)
+        return await self._edit_job(
+            caller, lambda e: e.add(spec), named, request.test_run
+        )
 
     async def do_update(self, request: requests.Update, caller: Caller) -> object:
         named = [request.changes.get("cwd")]
@@ -54,14 +57,14 @@ class EditHandlers:
             stored = self._engine.snapshot.job(request.id).spec
             named += doubtful_programs(updated(stored, request)).values()
         return await self._edit_job(
-            lambda e: e.update(request), named, request.test_run
+            caller, lambda e: e.update(request), named, request.test_run
         )
 
     async def do_enable(self, request: requests.Enable, caller: Caller) -> object:
-        return await self._edit_job(lambda editor: editor.enable(request.id))
+        return await self._edit_job(caller, lambda editor: editor.enable(request.id))
 
     async def do_disable(self, request: requests.Disable, caller: Caller) -> object:
-        return await self._edit_job(lambda editor: editor.disable(request.id))
+        return await self._edit_job(caller, lambda editor: editor.disable(request.id))
 
     async def do_remove(self, request: requests.Remove, caller: Caller) -> object:
         await self._edit(lambda editor: editor.remove(request.id))
@@ -119,12 +122,15 @@ class EditHandlers:
 
     async def _edit_job(
         self,
+        caller: Caller,
         change: Callable[[Editor], Job],
         directories: Iterable[object] = (),
         test: bool = False,
     ) -> object:
         """Change one job, and with *test* start its test run in the same commit."""
         check = await self._try_check_first(change, directories) if test else None
+        if check and caller.has_left():
+            raise CancelledError  # Ctrl-C during the check calls the change off.
 
         def edit(editor: Editor) -> tuple[Job, Reply]:
             job = change(editor)

@@ -11,7 +11,7 @@ from collections.abc import Awaitable
 from functools import partial
 
 from attrs import frozen
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import CancelledError, Deferred
 
 from bosssched import __version__
 from bosssched.daemon.control.caller import Caller
@@ -133,6 +133,8 @@ class Handlers:
                 await engine.processes.runs[run_id].when_recorded()
 
         check = None if request.force else await self._try_check_first(request.id)
+        if check and (request.wait or request.follow) and caller.has_left():
+            raise CancelledError  # Ctrl-C during the check calls the run off.
 
         def start(transaction: Transaction) -> Running:
             if not request.force:

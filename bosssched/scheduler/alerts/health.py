@@ -14,7 +14,7 @@ from bosssched.model.job import Job, Pause, Trouble, TroubleKind
 from bosssched.model.record import Status, WaitReason
 from bosssched.scheduler.alerts.trouble import assess
 from bosssched.scheduler.slots import Wait
-from bosssched.text import span
+from bosssched.text import UNLIMITED, span
 
 
 class State(StrEnum):
@@ -132,11 +132,16 @@ def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
             return "update", "--max-lateness unlimited"
     if job.state.running:
         return "logs", "-f"
-    if _said_not_now(job) and not wait:
+    if (_said_not_now(job) or _is_only_wanted_on_time(job)) and not wait:
         return ("logs",)
     if wait or (trouble.kind is TroubleKind.OVERDUE and job.spec.wait_for):
         return ("show",)  # A run by hand would be refused, or would ignore a pause.
     return ("run-now",) if job.spec.is_boot_only else ("run-now", "--wait")
+
+
+def _is_only_wanted_on_time(job: Job) -> bool:
+    """Whether a late run would be worse than none, as for a shutdown."""
+    return job.spec.max_lateness_seconds < UNLIMITED <= job.spec.overdue_after_seconds
 
 
 def _said_not_now(job: Job) -> bool:
