@@ -93,7 +93,7 @@ def test_a_live_run_that_an_older_copy_does_not_know_is_not_repeated(daemon):
     (daemon.home / "state.json").write_bytes(older)
     (daemon.user_home / "go").touch()
     says(daemon, "restart")
-    assert daemon.ask("get", id="job")["health"]["state"] == "done"
+    wait_for(lambda: daemon.ask("get", id="job")["health"]["state"] == "done")
     assert len(daemon.history()) == len(daemon.lines("runs")) == 1
 
 
