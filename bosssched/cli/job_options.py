@@ -21,8 +21,8 @@ from attrs import NOTHING, fields_dict
 from bosssched.cli import schedule_options, values
 from bosssched.cli.arguments import whole_number
 from bosssched.cli.command import UsageError
-from bosssched.cli.programs import is_shutdown
 from bosssched.cli.schedule_kinds import NEVER, Option
+from bosssched.cli.shutdowns import is_shutdown
 from bosssched.cli.values import Data, Options
 from bosssched.cli.words import duration
 from bosssched.model.fields import Form
@@ -81,9 +81,9 @@ def is_boot_only(job: Data) -> bool:
 
 def find_shutdown_limits(job: Data) -> Data:
     """Return the default limits that a job gets for being a shutdown, if it is one."""
-    if job.get("command") and is_shutdown(job["command"]):
+    if is_shutdown(job.get("command") or ()):
         return SHUTDOWN_LIMITS
-    if job.get("on_success") and is_shutdown(job["on_success"]):
+    if is_shutdown(job.get("on_success") or ()):
         # The job's own work is something else, so its user must hear of its skips.
         return {"max_lateness_seconds": SHUTDOWN_LIMITS["max_lateness_seconds"]}
     return {}

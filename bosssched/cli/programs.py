@@ -43,19 +43,9 @@ _KEYWORDS = (*_OPENS_A_CONDITION, "then", "do", "else", "fi", "done", "esac", *"
 _DIRECTORY_FROM_THE_SHELL = re.compile(r"\A(\$\w+|\$\{.*\}|\$\(.*\))/")
 _VARIABLE = re.compile(r"\A\$\{?(\w+)\}?\Z")
 _RUNS_A_LINE = re.compile(r"-[a-z]*c[a-z]*|--command")
-_SHUTDOWN = re.compile(
-    r"(shutdown(?! -c)|poweroff|halt|reboot|pm-suspend|pm-hibernate|zzz|(tel)?init [06]"
-    r"|rtcwake(?!.*(-m ?|--mode[ =])(no|on|show|disable)\b)"
-    r"|(systemctl|loginctl)( -\S+)* (start )?(poweroff|halt|(soft-)?reboot|suspend"
-    r"|hibernate|hybrid-sleep|suspend-then-hibernate|sleep|lock-sessions?)(\.target)?"
-    r"|pmset (display)?sleepnow|CGSession -suspend"
-    r'|osascript .*(System Events|Finder)" to (shut down|restart|sleep|log out)'
-    r"|xdg-screensaver lock|\S+screensaver-command (-l|--lock)"
-    r"|(i3|sway|hypr|s|x)lock|xflock4)( |$)"
-)
 
 
-class _Command(NamedTuple):
+class SimpleCommand(NamedTuple):
     argv: Sequence[str]  # Its program is a base name, and is no wrapper.
     operator: str = ""  # The one that comes before it.
     is_a_condition: bool = False
@@ -76,12 +66,7 @@ def program_of(line: str) -> str:
     return chosen
 
 
-def is_shutdown(argv: Sequence[str]) -> bool:
-    """Whether *argv* shuts down, suspends, reboots or locks this machine."""
-    return any(_SHUTDOWN.match(" ".join(each.argv)) for each in _in_argv(argv))
-
-
-def _in_line(line: str) -> Iterator[_Command]:
+def _in_line(line: str) -> Iterator[SimpleCommand]:
     is_a_condition = False
     for operator, words in simple_commands(line):
         for word in words:
@@ -93,15 +78,16 @@ def _in_line(line: str) -> Iterator[_Command]:
         if words and words[0] not in ("for", "case"):
             argv = [_DIRECTORY_FROM_THE_SHELL.sub("~/", word) for word in words]
             argv[0] = _VARIABLE.sub(r"\1", argv[0])  # Its name is all that we know.
-            for inner in _in_argv(argv):
-                yield _Command(
+            for inner in find_commands(argv):
+                yield SimpleCommand(
                     inner.argv,
                     inner.operator or operator,
                     inner.is_a_condition or is_a_condition,
                 )
 
 
-def _in_argv(argv: Sequence[str]) -> Iterator[_Command]:
+def find_commands(argv: Sequence[str]) -> Iterator[SimpleCommand]:
+    """Yield the commands that *argv* runs, looking inside wrappers and ``sh -c``."""
     first, *rest = unwrapped(argv)
     # In a program with a space, what follows the last '/' may be an argument.
     program = os.path.basename(first) if " " not in first or first[0] in "/~" else ""
@@ -109,4 +95,4 @@ def _in_argv(argv: Sequence[str]) -> Iterator[_Command]:
     if lines and program in (*BOURNE, "flock"):
         yield from _in_line(lines[0])
     else:
-        yield _Command([program, *rest])
+        yield SimpleCommand([program, *rest])

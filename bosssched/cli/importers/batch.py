@@ -17,8 +17,8 @@ from attrs import define, field
 
 from bosssched.cli.importers.timer_retirement import Retirement
 from bosssched.cli.job_options import SHUTDOWN_LIMITS, SHUTS_DOWN, default_limits
-from bosssched.cli.programs import is_shutdown
 from bosssched.cli.schedule_kinds import NEVER
+from bosssched.cli.shutdowns import is_shutdown
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.model.shell_words import NO_SHELL, has_shell_words
 from bosssched.model.validation import MOST_JOBS, id_from, read_spec

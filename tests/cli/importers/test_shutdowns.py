@@ -4,7 +4,7 @@ import pytest
 
 from bosssched.cli.importers.batch import Batch
 from bosssched.cli.importers.sources import import_files
-from bosssched.cli.programs import is_shutdown
+from bosssched.cli.shutdowns import is_shutdown
 from bosssched.model.validation import read_spec
 from bosssched.text import UNLIMITED
 
