@@ -100,19 +100,25 @@ def default_limits(job: Data, is_strict: bool = False) -> Data:
     return limits | find_shutdown_limits(job)
 
 
-def limits_after_new_command(stored: Data, changes: Data) -> Data:
+def adjust_limits_for_new_command(stored: Data, changes: Data) -> Data:
     """Return the limits that change because a job becomes, or stops being, a shutdown.
 
     Only limits that are at their defaults change. The limit on lateness is never
     lifted, since the new command may be a script that still shuts down.
     """
-    old, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT
-    before, after = find_shutdown_limits(old), find_shutdown_limits(old | changes)
-    limits = {k: after[k] for k in after.keys() - before if old[k] == usual[k]}
+    job, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT
+    old_limits = find_shutdown_limits(job)
+    new_limits = find_shutdown_limits(job | changes)
+    adjusted = {
+        field: limit
+        for field, limit in new_limits.items()
+        if field not in old_limits and job[field] == usual[field]
+    }
     overdue = "overdue_after_seconds"
-    if overdue in before.keys() - after and old[overdue] == before[overdue]:
-        limits[overdue] = usual[overdue]
-    return limits
+    is_no_longer_a_shutdown = overdue in old_limits and overdue not in new_limits
+    if is_no_longer_a_shutdown and job[overdue] == old_limits[overdue]:
+        adjusted[overdue] = usual[overdue]
+    return adjusted
 
 
 def as_option(key: str) -> str:

@@ -39,7 +39,7 @@ def _find_cron_times(members: list[Data]) -> list[time]:
         fields = MACROS.get(expr.strip().lower(), expr).split()
         time_fields, day_fields = fields[:-3], fields[-3:]
         times = times_by_days.setdefault(" ".join(day_fields), set())
-        if time_fields[-1:] != ["*"]:
+        if time_fields[-1:] != ["*"]:  # The last of these fields is the hour.
             times.update(_list_times(time_fields))
     first, *others = times_by_days.values()
     if any(times != first for times in others):

@@ -151,6 +151,11 @@ class JobSpec:
     def is_boot_only(self) -> bool:
         return self.at_boot and isinstance(self.schedule, Never)
 
+    @property
+    def is_never_overdue(self) -> bool:
+        """Whether the job may go without a success for any time, and so be skipped."""
+        return self.overdue_after_seconds >= UNLIMITED
+
 
 SETTINGS: dict[str, Setting] = {
     each.name: each.metadata["setting"]

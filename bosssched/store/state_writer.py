@@ -17,13 +17,16 @@ _Version = tuple[int, int, int]  # A file's inode, size and time of change.
 
 
 class StateWriter:
-    """*checksum* is that of the state.json which was loaded, if there was one."""
+    """Saves the state, and knows whether state.json is still the daemon's own.
+
+    *checksum* is that of the state.json which was loaded, if there was one.
+    """
 
     def __init__(self, path: str, checksum: int | None) -> None:
         self._path, self._checksum = path, checksum
         self.spare_path = f"{path}.{time.strftime('%Y%m%dT%H%M%S')}"
         self.is_using_spare = False  # Whether the last write went to the spare file.
-        self._own_version: _Version | None = None  # Of the file as we last wrote it.
+        self._own_version: _Version | None = None  # When last known to be ours.
         self._lock = Lock()  # The file and its checksum must change together.
 
     def write(self, text: bytes) -> None:
@@ -47,10 +50,12 @@ class StateWriter:
         if not self._lock.acquire(blocking=False):
             return self.is_using_spare  # Don't wait for a slow rename.
         try:
-            is_untouched = (
-                self._own_version and self._own_version == self._find_version()
-            )
-            return not is_untouched and self._has_other_contents()
+            version = self._find_version()
+            if version and version == self._own_version:
+                return False
+            is_replaced = self._has_other_contents()
+            self._own_version = None if is_replaced else version
+            return is_replaced
         except OSError:
             return False  # The next write fails too, and reports the cause.
         finally:

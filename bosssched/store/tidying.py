@@ -20,7 +20,7 @@ from bosssched.store.lines import Line
 from bosssched.store.output import StoredTail, cut_to_tails
 
 JOB_BYTES = 64 << 20
-KEPT_ONE_SHOTS = 1000  # So many of those that removed themselves keep their history.
+KEPT_ONE_SHOTS = 1000  # How many self-deleted one-shots keep their history.
 BLOCK_BYTES = 4096  # A file takes at least this much of a disk.
 _RUN_ID = re.compile(rb'"run_id":\s*"([^"]*)"')
 

@@ -299,3 +299,16 @@ def test_a_state_file_that_we_may_not_read_is_another_users(home, monkeypatch):
     assert store.state_writer.is_replaced()
     commit(store, jobs=["new"])
     assert Path(home.state).read_text() == "root's"
+
+
+def test_an_untouched_state_file_is_not_read_each_time_it_is_asked_about(
+    home, monkeypatch
+):
+    save(open_store(home))
+    writer, checksums = open_store(home).state_writer, []
+    real = state_writer.crc32
+    monkeypatch.setattr(state_writer, "crc32", lambda t: checksums.append(t) or real(t))
+    assert [writer.is_replaced() for _ in range(3)] == [False] * 3
+    assert len(checksums) == 1
+    Path(home.state).write_text("theirs")
+    assert writer.is_replaced()

@@ -20,12 +20,12 @@ from bosssched.cli.job_options import (
     KEY_OF,
     SHUTS_DOWN,
     add_job_options,
+    adjust_limits_for_new_command,
     as_option,
     as_typed,
     changes_to_job,
     default_limits,
     find_shutdown_limits,
-    limits_after_new_command,
     new_job,
     options_in,
 )
@@ -229,10 +229,10 @@ class Update(_Definition):
         self._refuse_conflicts(changes if args.file else options, variables)
         check_change(options, lambda: self._stored["schedule"])
         changes |= dict.fromkeys(args.clear)
-        # The daemon has yet to validate what a file holds, so that is not looked into.
+        # Changes from --file are not validated yet, so they don't decide any defaults.
         typed = changes if args.file is None else {}
         if typed.keys() & {"command", "on_success"}:
-            changes = limits_after_new_command(self._stored, typed) | changes
+            changes = adjust_limits_for_new_command(self._stored, typed) | changes
         if reset:  # The daemon would go back to JSON's defaults.
             limits = default_limits(self._stored | typed)
             unset = (f for f in limits if f in reset and changes.get(f) is None)

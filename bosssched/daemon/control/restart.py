@@ -78,7 +78,7 @@ class RestartHandler:
                 look(None)
             await rest
         if caller.has_left():
-            raise CancelledError
+            raise CancelledError  # It left after a half-close, which cancels nothing.
 
 
 def _listed(runs: dict[str, str]) -> list[dict[str, str]]:

@@ -141,7 +141,7 @@ def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
 
 def _is_only_wanted_on_time(job: Job) -> bool:
     """Whether a late run would be worse than none, as for a shutdown."""
-    return job.spec.max_lateness_seconds < UNLIMITED <= job.spec.overdue_after_seconds
+    return job.spec.max_lateness_seconds < UNLIMITED and job.spec.is_never_overdue
 
 
 def _said_not_now(job: Job) -> bool:

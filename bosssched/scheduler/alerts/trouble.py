@@ -15,7 +15,7 @@ from bosssched.model.snapshot import OFF
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.scheduler.slots import oldest_due
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import UNLIMITED, counted, exact_span
+from bosssched.text import counted, exact_span
 
 # These kinds last as long as their cause does, whatever runs do.
 _LASTING = (TroubleKind.AUTO_DISABLED, TroubleKind.UNSCHEDULABLE)
@@ -24,7 +24,9 @@ _LASTING = (TroubleKind.AUTO_DISABLED, TroubleKind.UNSCHEDULABLE)
 def overdue_at(job: Job, pause: Pause | None) -> Instant | None:
     """When the job is overdue, unless a success comes first."""
     unmet = job.state.unmet_since or job.state.next_run_at
-    if unmet is None or _may_miss_slots(job) or job.is_spent or not job.spec.enabled:
+    if unmet is None or job.is_spent or not job.spec.enabled:
+        return None
+    if job.spec.is_never_overdue:
         return None
     if job.spec.is_boot_only and job.state.running:
         return None  # It may be a server.
@@ -70,7 +72,7 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
         return _in_trouble(job, Trouble(TroubleKind.OVERDUE, at, "overdue"))
     if trouble and trouble.kind is TroubleKind.OVERDUE and not job.is_spent:
         return job.with_state(trouble=None, told=None)  # The limit has been raised.
-    if trouble and trouble.kind is TroubleKind.SKIPPED and _may_miss_slots(job):
+    if trouble and trouble.kind is TroubleKind.SKIPPED and job.spec.is_never_overdue:
         return job.with_state(trouble=None, told=None)  # The limit has been lifted.
     return job
 
@@ -128,11 +130,6 @@ def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
     return job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
 
 
-def _may_miss_slots(job: Job) -> bool:
-    """Whether the job is never overdue. Being skipped is then no trouble either."""
-    return job.spec.overdue_after_seconds >= UNLIMITED
-
-
 def _matters(job: Job, slot: Instant | None) -> bool:
     """Once its user has disabled a job, only its runs by hand can be trouble."""
     return not is_switched_off(job) and (job.spec.enabled or slot is None)
@@ -174,8 +171,8 @@ def _trouble_in(record: Record, job: Job) -> tuple[TroubleKind, str, str | None]
         case Status.INTERRUPTED:
             cause = "its last run was cut short when the scheduler stopped"
             return TroubleKind.INTERRUPTED, cause, None
-    if _may_miss_slots(job):
-        return None
+    if job.spec.is_never_overdue:
+        return None  # What is left are skips, which are no trouble for such a job.
     skips = job.state.consecutive_skips
     limit = exact_span(job.spec.max_lateness_seconds)
     why = 'it said "not now"' if record.ran else f"over {limit} late"
