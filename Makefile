@@ -30,7 +30,7 @@ test-lowest:
 
 # The importers, the storm, and each file that names a shell, a program's path or nice.
 # The tests of the service manager would change the real service.
-MAC_TESTS = tests/cli/importers tests/e2e/test_storm.py \
+MAC_TESTS = tests/importers tests/e2e/test_storm.py \
     $(shell grep -rlE '/bin/|"(sh|bash|zsh|env|nice)[" ]' \
     --include='test_*.py' --exclude-dir=importers --exclude-dir=service_manager tests)
 

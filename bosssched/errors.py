@@ -23,6 +23,10 @@ class SchedulerError(Exception):
         self.code, self.details = code or self.code, details or {}
 
 
+class UsageError(Exception):
+    """The options don't make sense together. The exit code is 2."""
+
+
 class NotRunning(SchedulerError):
     """No daemon serves this home."""
 

@@ -1,9 +1,13 @@
 import os
 import tempfile
+import time
+from subprocess import CompletedProcess
 
 import pytest
 
+from bosssched.cli.main import main
 from bosssched.home import Home
+from tests.samples import NOW
 
 # These use the real service manager, so they run only when named.
 collect_ignore = ["service_manager"]
@@ -34,3 +38,41 @@ def fail_if_lacking(report):
 def home():
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
         yield Home(directory)
+
+
+@pytest.fixture
+def noon_in_berlin(monkeypatch):
+    """The machine's zone is Berlin's, and its clock stands at NOW."""
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "Europe/Berlin")
+        patch.setattr(time, "time_ns", lambda: NOW)
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, noon_in_berlin):
+    """Runs the CLI in this process, for a new user with no daemon."""
+
+    def run(*words):
+        try:
+            code = main([*map(str, words)])
+        except SystemExit as exit:
+            code = exit.code
+        return CompletedProcess(words, code, *capsys.readouterr())
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as home:
+        monkeypatch.setenv("HOME", home)
+        monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+        monkeypatch.delenv("BOSS_SCHED_HOME", raising=False)
+        yield run
+
+
+@pytest.fixture
+def screen(capsys, monkeypatch, noon_in_berlin):
+    """Gives the lines printed so far on 80 columns."""
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    return lambda: capsys.readouterr().out.splitlines()

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 
-from bosssched import __version__
 from bosssched.cli.exposure import protect_variables
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
@@ -23,10 +21,6 @@ if TYPE_CHECKING:
     from typing import Any, TextIO
 
     from bosssched.home import Home
-
-
-class UsageError(Exception):
-    """The options don't make sense together. The exit code is 2."""
 
 
 class Command:
@@ -66,15 +60,6 @@ class Command:
             from bosssched.text import printable
 
             say(printable(for_people, keep="\n\t"))
-
-
-def is_older(version: str) -> bool:
-    """Whether a daemon of this version is older than this executable."""
-    theirs, ours = (
-        [int(number) for number in re.findall(r"\d+", each)]
-        for each in (version, __version__)
-    )
-    return theirs < ours
 
 
 def write(file: TextIO, text: str) -> bool:

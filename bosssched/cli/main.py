@@ -11,16 +11,9 @@ import re
 import sys
 
 from bosssched import __version__
-from bosssched.cli.command import (
-    Command,
-    UsageError,
-    complain,
-    is_older,
-    print_error,
-    silence,
-)
-from bosssched.client import Client
-from bosssched.errors import BadRequest, SchedulerError
+from bosssched.cli.command import Command, complain, print_error, silence
+from bosssched.client import Client, is_older
+from bosssched.errors import BadRequest, SchedulerError, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

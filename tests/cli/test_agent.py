@@ -11,7 +11,7 @@ import pytest
 
 from bosssched.cli.commands import service
 from bosssched.cli.main import parse
-from bosssched.cli.service_files import MANAGERS, installed, native_manager
+from bosssched.service import MANAGERS, installed, native_manager
 
 SCRIPT = Path(sysconfig.get_path("scripts"), "boss-sched").resolve()
 

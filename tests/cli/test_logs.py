@@ -5,7 +5,7 @@ import pytest
 from bosssched.client import Client
 from bosssched.errors import BadRequest
 from bosssched.model.codec import encode
-from tests.cli.samples import record
+from tests.samples import record
 
 
 def test_a_daemon_from_before_an_update_can_still_be_followed(cli, monkeypatch):

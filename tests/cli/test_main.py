@@ -12,7 +12,7 @@ from bosssched.cli.main import COMMANDS, parse
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import encode
-from tests.cli.samples import job
+from tests.samples import job
 
 MANUAL = Path(__file__).parents[2] / "docs" / "cli.rst"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bosssched.cli.output import phrases
-from bosssched.cli.words import duration
+from bosssched.options.words import duration
 from bosssched.text import exact_span, span
 
 pytestmark = pytest.mark.usefixtures("noon_in_berlin")

@@ -18,7 +18,7 @@ from tests.e2e.harness import EXECUTABLE, in_seconds, wait_for
 
 # It can't end before the test has seen its first line.
 GATED = "echo first; until [ -e gate ]; do sleep 0.02; done; echo second"
-LIGHT = r"bosssched(\.(cli(\..*)?|client|errors|home|text))?"
+LIGHT = r"bosssched(\.(cli(\..*)?|options(\.numbers)?|client|errors|home|text))?"
 
 
 def start(box, *words, **options):

@@ -4,11 +4,11 @@ import shlex
 
 import pytest
 
-from bosssched.cli.job_options import changes_to_job, options_in
 from bosssched.cli.main import parse
 from bosssched.model.job import TroubleKind
 from bosssched.model.schedule.zoned import Cron
 from bosssched.model.spec import PERSISTENT
+from bosssched.options.job_options import changes_to_job, options_in
 
 NIGHTLY = "0 1 * * *"
 

@@ -9,10 +9,10 @@ import shlex
 from argparse import SUPPRESS, ArgumentParser
 from contextlib import suppress
 
-from bosssched.cli import words
 from bosssched.cli.command import Command, say
 from bosssched.cli.main import every_parser
 from bosssched.client import Client
+from bosssched.options import words
 
 # Each shell's function that offers the ids, given the line that is being typed.
 _ID_FUNCTIONS = {

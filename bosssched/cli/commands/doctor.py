@@ -10,12 +10,14 @@ from typing import Any
 
 from attrs import asdict
 
-from bosssched.cli.command import Command, is_older, print_json, say
-from bosssched.cli.diagnosis import Finding, JobCheck
+from bosssched.cli.command import Command, print_json, say
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import print_paragraph, unbroken
-from bosssched.cli.service_files.checkup import ServiceCheck
-from bosssched.cli.service_files.privacy import privacy_finding
+from bosssched.client import is_older
+from bosssched.doctor.finding import Finding
+from bosssched.doctor.job_checks import JobCheck
+from bosssched.doctor.privacy import privacy_finding
+from bosssched.doctor.service_checks import ServiceCheck
 from bosssched.errors import SchedulerError, StateReplaced, UnreadableState
 from bosssched.lookup import find_program
 from bosssched.model.codec import decode, encode

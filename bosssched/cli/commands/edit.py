@@ -9,16 +9,15 @@ import signal
 import subprocess
 from argparse import ArgumentParser
 
-from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import UsageError, complain, print_error
+from bosssched.cli.command import complain, print_error
 from bosssched.cli.commands.job_files import Applying
-from bosssched.cli.job_file import JobFile, layout
-from bosssched.cli.job_file.drafts import Draft, Drafts, Origin
-from bosssched.cli.job_file.writing import keys_for
 from bosssched.cli.questions import agrees, confirm_removal
-from bosssched.cli.values import Data
-from bosssched.errors import SchedulerError
+from bosssched.errors import SchedulerError, UsageError
+from bosssched.jobfile import JobFile, inputs, layout
+from bosssched.jobfile.drafts import Draft, Drafts, Origin
+from bosssched.jobfile.writing import keys_for
+from bosssched.options.values import Data
 from bosssched.text import quoted
 
 _EXAMPLE = """\

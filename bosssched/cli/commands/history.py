@@ -8,9 +8,10 @@ from __future__ import annotations
 import time
 from argparse import ArgumentParser, ArgumentTypeError
 
-from bosssched.cli.arguments import add_job_id, whole_number
+from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command, complain, print_json, print_line, say
 from bosssched.errors import SchedulerError
+from bosssched.options.numbers import whole_number
 from bosssched.text import quoted
 
 TYPE_CHECKING = False
@@ -185,8 +186,8 @@ class Report(Command):
 
 def _since(text: str) -> str:
     """RFC 3339, from a duration back from now or from a time."""
-    from bosssched.cli import words
     from bosssched.model.instant import SECOND, format_instant
+    from bosssched.options import words
 
     now = time.time_ns()
     try:

@@ -9,14 +9,14 @@ import sys
 
 from bosssched.cli.command import Command, complain, json_file, print_file, write
 from bosssched.cli.exposure import protect_variables
-from bosssched.cli.values import zone_name
+from bosssched.options.values import zone_name
 from bosssched.text import counted, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from bosssched.cli.importers.batch import Batch
+    from bosssched.importers.batch import Batch
 
 _LIMITS = (
     "unless its table says otherwise, a job catches up on a missed slot however late, "
@@ -55,8 +55,8 @@ class Import(Command):
         )
 
     def run(self) -> int:
-        from bosssched.cli.importers.batch import Batch
-        from bosssched.cli.importers.sources import import_files, import_own
+        from bosssched.importers.batch import Batch
+        from bosssched.importers.sources import import_files, import_own
 
         args = self.args
         batch = Batch(args.tz if args.tz == "local" else zone_name(args.tz))
@@ -75,7 +75,7 @@ class Import(Command):
 def _as_toml(batch: Batch) -> str:
     import textwrap
 
-    from bosssched.cli.job_file import render
+    from bosssched.jobfile import render
 
     comments = {name: job.comments + job.remarks for name, job in batch.jobs.items()}
     tables = render([job.spec for job in batch.jobs.values()], comments)

@@ -10,24 +10,16 @@ from argparse import ArgumentParser
 from functools import cached_property
 from typing import Any
 
-from bosssched.cli import inputs
-from bosssched.cli.command import (
-    Command,
-    UsageError,
-    complain,
-    json_file,
-    print_file,
-    warn,
-)
+from bosssched.cli.command import Command, complain, json_file, print_file, warn
 from bosssched.cli.exposure import protect_variables
-from bosssched.cli.job_file import JobFile, render
-from bosssched.cli.job_file.changes import describe_changes
-from bosssched.cli.job_file.job_set import JobSet
 from bosssched.cli.questions import confirm_removal
-from bosssched.cli.schedule_kinds import NEVER
-from bosssched.cli.values import Data
-from bosssched.errors import BadJob, SchedulerError
+from bosssched.errors import BadJob, SchedulerError, UsageError
+from bosssched.jobfile import JobFile, inputs, render
+from bosssched.jobfile.changes import describe_changes
+from bosssched.jobfile.job_set import JobSet
 from bosssched.model.snapshot import DESKTOP
+from bosssched.options.schedule_kinds import NEVER
+from bosssched.options.values import Data
 
 
 class Export(Command):

@@ -9,12 +9,16 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from bosssched.cli import inputs
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import Command, UsageError, print_json, warn
+from bosssched.cli.command import Command, print_json, warn
 from bosssched.cli.commands.runs import make_start_client, test_run
-from bosssched.cli.job_names import name_for
-from bosssched.cli.job_options import (
+from bosssched.cli.output import phrases
+from bosssched.errors import BadJob, SchedulerError, UsageError
+from bosssched.jobfile import inputs
+from bosssched.model.schedule import LOCAL
+from bosssched.model.spec import PERSISTENT
+from bosssched.options.job_names import name_for
+from bosssched.options.job_options import (
     DEFAULTS,
     FIELD_OF,
     KEY_OF,
@@ -29,17 +33,13 @@ from bosssched.cli.job_options import (
     new_job,
     options_in,
 )
-from bosssched.cli.output import phrases
-from bosssched.cli.schedule_options import (
+from bosssched.options.schedule_options import (
     check_change,
     row_for,
     with_stored_times,
     with_stored_zone,
 )
-from bosssched.cli.values import Data
-from bosssched.errors import BadJob, SchedulerError
-from bosssched.model.schedule import LOCAL
-from bosssched.model.spec import PERSISTENT
+from bosssched.options.values import Data
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
 
 

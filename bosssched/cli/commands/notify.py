@@ -9,10 +9,11 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import Any
 
-from bosssched.cli.command import Command, UsageError
-from bosssched.cli.job_options import needs_anchoring
+from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.client import Client
+from bosssched.errors import UsageError
+from bosssched.options.job_options import needs_anchoring
 
 _PATIENCE_SECONDS = 90  # The notifier itself may take 60 s.
 

@@ -11,14 +11,12 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import Any
 
-from bosssched.cli import values, words
-from bosssched.cli.arguments import whole_number
-from bosssched.cli.command import Command, UsageError, print_json, say, warn
+from bosssched.cli.command import Command, print_json, say, warn
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import Row, print_paragraph, print_table
 from bosssched.cron import CronError, parse_schedule
 from bosssched.cron.zones import load_zone
-from bosssched.errors import NotRunning, SchedulerError
+from bosssched.errors import NotRunning, SchedulerError, UsageError
 from bosssched.model.codec import decode
 from bosssched.model.instant import (
     LAST_INSTANT,
@@ -29,6 +27,8 @@ from bosssched.model.instant import (
     to_datetime,
 )
 from bosssched.model.job import Job
+from bosssched.options import values, words
+from bosssched.options.numbers import whole_number
 from bosssched.scheduler.slots import point_after, upcoming
 from bosssched.text import UNLIMITED, counted, exact_span
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from bosssched.cli.command import Command, complain
-from bosssched.cli.live_runs import name_runs
 from bosssched.errors import NotRunning, SchedulerError, UnreadableState
+from bosssched.service.live_runs import name_runs
 
 # A slow machine's start fits in this, and so does a service's second try.
 _START_SECONDS = 30

@@ -189,7 +189,7 @@ def _conclude(command: Command, record: dict[str, Any]) -> int:
     """Give the exit code for a run, and any hint at why it did not succeed."""
     if record["status"] == "success":
         return 0
-    from bosssched.cli.shell_hint import shell_hint
+    from bosssched.doctor.shell_hint import shell_hint
 
     for line in shell_hint(command.client, record):
         complain(line)

@@ -11,9 +11,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from bosssched.cli.command import Command, print_file, print_json, write
-from bosssched.cli.live_runs import live_runs
 from bosssched.cli.output.phrases import HOW_TO_ALLOW_NOTICES
-from bosssched.cli.service_files import (
+from bosssched.client import Client
+from bosssched.errors import SchedulerError
+from bosssched.home import Home
+from bosssched.service import (
     MANAGERS,
     current_executable,
     install,
@@ -22,9 +24,7 @@ from bosssched.cli.service_files import (
     script,
     service_for,
 )
-from bosssched.client import Client
-from bosssched.errors import SchedulerError
-from bosssched.home import Home
+from bosssched.service.live_runs import live_runs
 from bosssched.text import printable
 
 

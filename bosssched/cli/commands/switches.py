@@ -8,7 +8,8 @@ from __future__ import annotations
 import time
 
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import Command, UsageError, print_json, warn
+from bosssched.cli.command import Command, print_json, warn
+from bosssched.errors import UsageError
 from bosssched.text import UNLIMITED
 
 TYPE_CHECKING = False
@@ -144,16 +145,16 @@ class Resume(Command):
 
 
 def _duration(text: str) -> int:
-    from bosssched.cli.words import duration
+    from bosssched.options.words import duration
 
     return duration(text)
 
 
 def _moment(text: str) -> str:
     """A time as a one-shot's --at takes it, or the start of a day."""
-    from bosssched.cli import values, words
     from bosssched.cli.output.phrases import ahead, local
     from bosssched.model.instant import format_instant
+    from bosssched.options import values, words
 
     with values.of_option("--until"):
         at = format_instant(words.coming(text, values.zone("local", "--until")))

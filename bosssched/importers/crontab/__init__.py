@@ -1,0 +1,1 @@
+"""Turns the lines of a crontab into jobs."""

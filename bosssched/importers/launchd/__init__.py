@@ -1,0 +1,1 @@
+"""Turns a launchd agent into a job."""

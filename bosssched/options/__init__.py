@@ -1,0 +1,1 @@
+"""Parses times, durations, schedules and job settings, for options and TOML alike."""

@@ -1,0 +1,278 @@
+"""The options that describe a job, which are also the keys of a job file.
+
+They are made from the declarations in ``model/spec.py`` and from the table of kinds,
+so a new field or a new kind of schedule needs no change here.
+"""
+
+import os
+from argparse import (
+    SUPPRESS,
+    ArgumentError,
+    ArgumentParser,
+    BooleanOptionalAction,
+    Namespace,
+)
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from attrs import NOTHING, fields_dict
+
+from bosssched.errors import UsageError
+from bosssched.model.fields import Form
+from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
+from bosssched.model.validation import ASSIGNMENT
+from bosssched.options import schedule_options, values
+from bosssched.options.numbers import whole_number
+from bosssched.options.schedule_kinds import NEVER, Option
+from bosssched.options.shutdowns import is_shutdown
+from bosssched.options.values import Data, Options
+from bosssched.options.words import duration
+from bosssched.text import UNLIMITED, exact_span, quoted
+
+
+class _Switch(BooleanOptionalAction):
+    """A flag that refuses ``--notify --no-notify``, where argparse takes the last."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, *use: Any) -> None:
+        if self.dest in args:
+            raise ArgumentError(self, "it is given more than once")
+        super().__call__(parser, args, *use)
+
+
+# The key of each setting, and the field of each such key.
+KEY_OF = {
+    field: (each.option or field).replace("-", "_") for field, each in SETTINGS.items()
+}
+FIELD_OF = {key: field for field, key in KEY_OF.items()}
+# Each field's default, as JSON has it. A field that is not here is required.
+DEFAULTS: Data = {
+    field: {Form.VARIABLES: {}, Form.NUMBERS: []}.get(each.form, default)
+    for field, each in SETTINGS.items()
+    if (default := fields_dict(JobSpec)[field].default) is not NOTHING
+}
+# A shutdown that was missed at night must not come in the morning. Missing it is no
+# trouble either, and a job that is never overdue is not in trouble for its skips.
+SHUTDOWN_LIMITS: Data = {
+    "max_lateness_seconds": 3600,
+    "overdue_after_seconds": UNLIMITED,
+}
+SHUTS_DOWN = "it shuts down, suspends, reboots or locks the machine"
+_OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
+_ARGUMENTS: dict[Form, Data] = {
+    Form.TEXT: {"metavar": "NAME"},
+    Form.DIRECTORY: {"metavar": "DIR"},
+    Form.DURATION: {"metavar": "TIME", "type": duration},
+    Form.NUMBER: {"metavar": "N", "type": whole_number},
+    Form.NUMBERS: {"metavar": "N", "type": whole_number, "action": "append"},
+    Form.ARGV: {"metavar": "COMMAND", "type": values.argv},
+    Form.VARIABLES: {
+        "metavar": "NAME[=VALUE]",
+        "type": values.variable,
+        "action": "append",
+    },
+    Form.FLAG: {"action": _Switch},
+}
+
+
+def is_boot_only(job: Data) -> bool:
+    return job["schedule"] == NEVER and bool(job.get("at_boot"))
+
+
+def find_shutdown_limits(job: Data) -> Data:
+    """Return the default limits that a job gets for being a shutdown, if it is one."""
+    if is_shutdown(job.get("command") or ()):
+        return SHUTDOWN_LIMITS
+    if is_shutdown(job.get("on_success") or ()):
+        # The job's own work is something else, so its user must hear of its skips.
+        return {"max_lateness_seconds": SHUTDOWN_LIMITS["max_lateness_seconds"]}
+    return {}
+
+
+def default_limits(job: Data, is_strict: bool = False) -> Data:
+    """Return the limits that a job gets from options and TOML, unless it sets its own.
+
+    A strict job keeps the defaults of JSON, which the daemon fills in.
+    """
+    limits: Data = {} if is_strict else dict(PERSISTENT)
+    if is_boot_only(job) and not is_strict:  # It may be a server that is meant to stay.
+        limits["timeout_seconds"] = UNLIMITED
+    return limits | find_shutdown_limits(job)
+
+
+def adjust_limits_for_new_command(stored: Data, changes: Data) -> Data:
+    """Return the limits that change because a job becomes, or stops being, a shutdown.
+
+    Only limits that are at their defaults change. The limit on lateness is never
+    lifted, since the new command may be a script that still shuts down.
+    """
+    job, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT
+    old_limits = find_shutdown_limits(job)
+    new_limits = find_shutdown_limits(job | changes)
+    adjusted = {
+        field: limit
+        for field, limit in new_limits.items()
+        if field not in old_limits and job[field] == usual[field]
+    }
+    overdue = "overdue_after_seconds"
+    is_no_longer_a_shutdown = overdue in old_limits and overdue not in new_limits
+    if is_no_longer_a_shutdown and job[overdue] == old_limits[overdue]:
+        adjusted[overdue] = usual[overdue]
+    return adjusted
+
+
+def as_option(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def as_typed(field: str, value: Any) -> str:
+    """A setting's value for people. Commands and ``env`` are too private for this."""
+    if value in (None, [], {}):
+        return "none"
+    if SETTINGS[field].form is Form.DURATION:
+        return exact_span(value)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return quoted(value) if isinstance(value, str) else str(value).lower()
+
+
+def add_job_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--file", help="take the fields from a JSON file; - is stdin")
+    parser.add_argument(
+        "--test-run",
+        action="store_true",
+        help="then run it once if its check passes, and exit 1 unless it succeeds",
+    )
+    # An option that is not given leaves no attribute, and so sets no field.
+    add = partial(
+        parser.add_argument_group("when it runs").add_argument, default=SUPPRESS
+    )
+    for key, option in schedule_options.OPTIONS.items():
+        add(as_option(key), help=option.help, **_arguments_for(option))
+    add("--disabled", action="store_true", help="don't schedule it yet")
+    group = parser.add_argument_group(
+        "how it runs",
+        "A TIME is 90, 20m, '2 hours' or unlimited. A COMMAND is words in one pair of\n"
+        "quotes, or a JSON array, and runs with no shell.\n\n"
+        "A job that only runs at boot has no timeout by default. One that is added\n"
+        "by --file, by --cron with a named zone or by --at with an offset has strict\n"
+        "defaults: --timeout 10m, --max-lateness 1h and --max-failures 5.\n"
+        "One that shuts down, suspends, reboots or locks the machine has the defaults\n"
+        "--max-lateness 1h and --overdue-after unlimited.",
+    )
+    add = partial(group.add_argument, default=SUPPRESS)
+    add(
+        "--persistent",
+        action="store_true",
+        help="give --timeout, --max-lateness and --max-failures the defaults below",
+    )
+    for field, setting in SETTINGS.items():
+        if setting.option is None:
+            continue
+        how, description = _ARGUMENTS[setting.form], setting.help
+        if how.get("action") == "append":
+            description += "; may be repeated"
+        elif type(default := (DEFAULTS | PERSISTENT).get(field)) is int:
+            description += f" (default: {as_typed(field, default)})"
+        add(f"--{setting.option}", help=description, **how)
+
+
+def _arguments_for(option: Option) -> Data:
+    if option.metavar is None:
+        return {"action": "store_true"}
+    action = "append" if option.is_repeated else None
+    return {"action": action, "metavar": option.metavar, "type": option.convert}
+
+
+def options_in(args: Namespace) -> Data:
+    """The options that were given, by key."""
+    options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
+    if args.argv:
+        if _is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
+            # If this were taken as the program, 'list' and the log would show it.
+            name, _, _ = args.argv[0].partition("=")
+            raise UsageError(
+                f"only a shell can set {name} before a program; use --env {name}=VALUE"
+            )
+        options["command"] = args.argv
+    if "env" in options:
+        options["env"] = dict(args.env)
+        for name, value in args.env:
+            if options["env"][name] != value:
+                raise UsageError(f"--env sets {quoted(name)} twice, and differently")
+    return options
+
+
+def new_job(
+    options: Options,
+    start: str,
+    spell: Callable[[str], str],
+    schedule: Data | None = None,
+) -> Data:
+    """The job that *options* describe. Relative paths begin at *start*.
+
+    A *schedule* takes the place of the options that say when it runs.
+    """
+    schedule = schedule or schedule_options.for_new_job(options, spell)
+    fields = _fields(options, spell)
+    if "cwd" not in fields and is_relative(fields.get("command")):
+        fields["cwd"] = "."
+    job = _anchored(fields, start) | {"schedule": schedule}
+    return default_limits(job, is_strict=not options.get("persistent", True)) | job
+
+
+def changes_to_job(options: Options) -> Data:
+    """The fields that *options* change in a job, whatever it has now."""
+    changes = _anchored(_fields(options, as_option), "")
+    if schedule := schedule_options.as_change(options, as_option):
+        changes["schedule"] = schedule
+    if schedule and schedule.get("kind") in ("never", "after"):
+        # A job that is to run only by hand, or after another, must not run at boot.
+        changes.setdefault("at_boot", False)
+    return changes
+
+
+def is_relative(argv: list[str] | None) -> bool:
+    program = argv[0] if argv else ""
+    return "/" in program and not program.startswith(("/", "~"))
+
+
+def needs_anchoring(argv: list[str], start: str) -> bool:
+    """An assignment stays as it is, so that the daemon sees it for what it is."""
+    return is_relative(argv) and not _is_assignment(argv[0], start)
+
+
+def _is_assignment(word: str, start: str) -> bool:
+    """A path such as ``y=2026/run`` is none, if its directory is there."""
+    if not ASSIGNMENT.match(word):
+        return False
+    directory = os.path.dirname(word)
+    return not (directory and os.path.isdir(os.path.join(start, directory)))
+
+
+def _fields(options: Options, spell: Callable[[str], str]) -> Data:
+    if options.get("cwd") == "":
+        raise UsageError(f"{spell('cwd')} is empty; give a directory")
+    fields = {FIELD_OF[key]: options[key] for key in options if key in FIELD_OF}
+    if "id" in options:
+        fields["id"] = options["id"]
+    if "disabled" in options:
+        fields["enabled"] = not options["disabled"]
+    return fields
+
+
+def _anchored(fields: Data, start: str) -> Data:
+    """Make relative paths absolute, since the daemon can't know where they start."""
+
+    def absolute(path: str) -> str:
+        return os.path.abspath(os.path.join(start, path))
+
+    if "cwd" in fields:  # A relative program then starts at the job's directory.
+        cwd = fields["cwd"]
+        is_anchored = cwd is None or cwd.startswith(("/", "~"))
+        return fields if is_anchored else fields | {"cwd": absolute(cwd)}
+    return fields | {
+        name: [absolute(fields[name][0]), *fields[name][1:]]
+        for name in ARGV_FIELDS
+        if needs_anchoring(fields.get(name) or [], start)
+    }

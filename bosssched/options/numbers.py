@@ -1,0 +1,15 @@
+"""Parses whole numbers.
+
+The quickest commands load this module, so it must not import the model.
+"""
+
+import re
+from argparse import ArgumentTypeError
+
+from bosssched.text import quoted
+
+
+def whole_number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,20}", text.strip()):
+        raise ArgumentTypeError(f"{quoted(text)} is not a whole number of 0 or more")
+    return int(text)

@@ -1,0 +1,38 @@
+"""Recognises the commands that shut down, suspend, reboot or lock the machine.
+
+Such a job does harm if it catches up on a missed slot, so it gets other default limits.
+"""
+
+import re
+from collections.abc import Sequence
+
+# Patterns for the names of programs, each with a pattern for the arguments that follow.
+_SHUTDOWNS = {
+    "shutdown": "(?! -c)",
+    "poweroff|halt|reboot|pm-suspend|pm-hibernate|zzz": "",
+    "telinit|init": " [06]",
+    "rtcwake": r"(?!.*(-m ?|--mode[ =])(no|on|show|disable)\b)",
+    "systemctl|loginctl": (
+        r"( -\S+)* (start )?(poweroff|halt|(soft-)?reboot|suspend|hibernate"
+        r"|hybrid-sleep|suspend-then-hibernate|sleep|lock-sessions?)(\.target)?"
+    ),
+    "pmset": " (display)?sleepnow",
+    "CGSession": " -suspend",
+    "osascript": ' .*(System Events|Finder)" to (shut down|restart|sleep|log out)',
+    "xdg-screensaver": " lock",
+    r"(?<!\S)\S+screensaver-command": " (-l|--lock)",
+    "i3lock|swaylock|hyprlock|slock|xlock|xflock4": "",
+}
+_ANY_NAME = "|".join(_SHUTDOWNS)
+_ANY_COMMAND = "|".join(f"({name}){rest}( |$)" for name, rest in _SHUTDOWNS.items())
+
+
+def is_shutdown(argv: Sequence[str]) -> bool:
+    """Whether *argv* shuts down, suspends, reboots or locks this machine."""
+    # Every new job comes here, and few name such a program. Reading a script is slow.
+    if not re.search(_ANY_NAME, " ".join(argv)):
+        return False
+    from bosssched.options.programs import find_commands
+
+    commands = (" ".join(command.argv) for command in find_commands(argv))
+    return any(re.match(_ANY_COMMAND, command) for command in commands)

@@ -1,0 +1,68 @@
+"""Finds a stored job's times of day, which it keeps when an update changes its days."""
+
+from datetime import UTC, datetime, time, timedelta
+from itertools import islice
+
+from bosssched.cron import CronError, parse_schedule
+from bosssched.cron.syntax import MACROS
+from bosssched.errors import UsageError
+from bosssched.model.schedule import MOST_IN_ANY
+from bosssched.options import values
+from bosssched.options.schedule_kinds import members_of
+from bosssched.options.values import Data
+
+_ANY_DAY = datetime(2001, 1, 1, tzinfo=UTC)
+
+
+def find_times_of_day(schedule: Data, zone: str) -> list[time]:
+    """Return the times of day at which *schedule* runs. A one-shot's is read in *zone*.
+
+    An interval has none, and neither has a job that runs in every hour. Raises
+    UsageError if it is unclear which times the job should keep.
+    """
+    match schedule["kind"]:
+        case "days":
+            return [time.fromisoformat(text) for text in schedule["times"]]
+        case "at":
+            moment = datetime.fromisoformat(schedule["at"])
+            local = moment.astimezone(values.zone(zone, "--tz"))
+            return [local.time().replace(microsecond=0)]
+        case "cron" | "any":
+            return _find_cron_times(members_of(schedule))
+    return []
+
+
+def _find_cron_times(members: list[Data]) -> list[time]:
+    times_by_days: dict[str, set[time]] = {}
+    for member in members:
+        expr: str = member["expr"]
+        fields = MACROS.get(expr.strip().lower(), expr).split()
+        time_fields, day_fields = fields[:-3], fields[-3:]
+        times = times_by_days.setdefault(" ".join(day_fields), set())
+        if time_fields[-1:] != ["*"]:  # The last of these fields is the hour.
+            times.update(_list_times(time_fields))
+    first, *others = times_by_days.values()
+    if any(times != first for times in others):
+        raise _refuse("has different times on different days")
+    if len({member["tz"] for member in members}) > 1:
+        raise _refuse("has times in several zones")
+    if len(first) > MOST_IN_ANY:
+        raise _refuse(f"runs over {MOST_IN_ANY} times a day")
+    return sorted(first)
+
+
+def _list_times(time_fields: list[str]) -> list[time]:
+    """List the times that a cron expression's first fields give, up to one too many."""
+    try:
+        daily = parse_schedule(" ".join([*time_fields, "* * *"]), UTC)
+    except CronError:
+        raise _refuse("has no valid time of day") from None
+    slots = daily.slots(_ANY_DAY, _ANY_DAY + timedelta(days=1))
+    return [slot.time() for slot in islice(slots, MOST_IN_ANY + 1)]
+
+
+def _refuse(reason: str) -> UsageError:
+    return UsageError(
+        f"this job {reason}, so give its new time with --at, or a whole new schedule "
+        "with --cron"
+    )

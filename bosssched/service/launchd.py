@@ -1,0 +1,76 @@
+"""The launch agent that keeps the daemon running on macOS.
+
+Its label and its path must not change, because the desktop app looks for them.
+"""
+
+import os
+import plistlib
+import re
+import shlex
+from pathlib import Path
+from xml.parsers.expat import ExpatError
+
+from bosssched.service.manager import Manager, Service, ask
+
+_LABEL = "ai.rever.boss.scheduler"
+_DOMAIN = "gui/$(id -u)"
+_TARGET = f"{_DOMAIN}/{_LABEL}"
+_DEFAULT_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+
+
+class Launchd(Manager):
+    name = "launchd"
+    enable_commands = (f"launchctl enable {_TARGET}",)
+    unload_commands = (
+        f"launchctl bootout {_TARGET} 2>/dev/null || true",
+        # bootout returns before the daemon has gone, and bootstrap fails until then.
+        f"sh -c 'while launchctl print {_TARGET} >/dev/null 2>&1; do sleep 1; done'",
+    )
+
+    @property
+    def file(self) -> Path:
+        return Path.home() / "Library/LaunchAgents" / f"{_LABEL}.plist"
+
+    def render(self, service: Service) -> str:
+        agent = {
+            "Label": _LABEL,
+            "ProgramArguments": [service.executable, *service.options, "daemon"],
+            "EnvironmentVariables": {"PATH": service.path},
+            "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},
+            # Any other type throttles the CPU, the disk and the timers of every job.
+            "ProcessType": "Interactive",
+            "ThrottleInterval": 10,
+            # This must be longer than the grace that a stopping daemon gives its runs.
+            "ExitTimeOut": 30,
+            "StandardOutPath": service.log,
+            "StandardErrorPath": service.log,
+        }
+        return plistlib.dumps(agent, sort_keys=False).decode()
+
+    def parse(self, content: bytes) -> tuple[list[str], str]:
+        try:
+            agent = plistlib.loads(content)
+            command = agent.get("ProgramArguments", [])
+            path = agent.get("EnvironmentVariables", {}).get("PATH", _DEFAULT_PATH)
+        except (AttributeError, ExpatError, LookupError, ValueError) as error:
+            raise ValueError("it is not a launch agent's property list") from error
+        if not isinstance(command, list) or not all(
+            isinstance(text, str) for text in [*command, path]
+        ):
+            raise ValueError("ProgramArguments and PATH must hold strings")
+        return command, path
+
+    def is_outdated(self, content: bytes) -> bool:
+        return "ProcessType" not in plistlib.loads(content)
+
+    @property
+    def start_commands(self) -> list[str]:
+        return [
+            *self.unload_commands,
+            f"launchctl bootstrap {_DOMAIN} {shlex.quote(str(self.file))}",
+        ]
+
+    def is_running(self) -> bool:
+        description = ask("launchctl", "print", f"gui/{os.getuid()}/{_LABEL}")
+        return bool(re.search(r"^\s*pid = \d", description, re.MULTILINE))

@@ -1,0 +1,229 @@
+"""What doctor says of the service, with scripts in place of the managers' tools."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from bosssched import __version__, service
+from bosssched.client import Client
+from bosssched.doctor import service_checks
+from bosssched.doctor.privacy import privacy_finding
+from bosssched.errors import NotRunning, SchedulerError
+from bosssched.service import MANAGERS, install
+from tests.samples import record
+
+STATUS = {"pid": 4242, "version": __version__}
+SILENCE = NotRunning("not running")
+REINSTALL = "boss-sched install-agent | sh"
+INSTALLING = Path(__file__).parents[2] / "docs" / "install.rst"
+
+
+@pytest.fixture(params=MANAGERS.values(), ids=list(MANAGERS))
+def manager(request, home, monkeypatch):
+    """Its service is installed, enabled and running."""
+    manager = request.param
+    monkeypatch.setenv("HOME", home.path)
+    monkeypatch.setenv("PATH", home.path)
+    for name in ["XDG_CONFIG_HOME", "BOSS_SCHED_HOME"]:
+        monkeypatch.delenv(name, raising=False)
+    for module in [service, service_checks]:
+        monkeypatch.setattr(module, "native_manager", lambda: manager)
+    install(manager, Client().home)
+    link = manager.file.parent / "default.target.wants" / manager.file.name
+    link.parent.mkdir()
+    link.symlink_to(manager.file)
+    tool("systemctl", "active")
+    tool("launchctl", "\tstate = running\n\tpid = 4241")
+    return manager
+
+
+only_systemd = pytest.mark.parametrize("manager", [MANAGERS["systemd"]], indirect=True)
+
+
+def tool(name, answer):
+    Path.home().joinpath(name).write_text(f"#!/bin/sh\necho '{answer}'\n")
+    Path.home().joinpath(name).chmod(0o755)
+
+
+def stop_service():
+    tool("systemctl", "inactive")
+    tool("launchctl", "\tstate = not running\n\tlast exit code = 0")
+
+
+def fixes(answer, home=None):
+    findings = service_checks.ServiceCheck(Client(home), answer).findings()
+    return {finding.kind: finding.fix.split(" && ") for finding in findings}
+
+
+def test_a_healthy_service(manager):
+    assert fixes(STATUS) == {}
+
+
+def test_a_stopped_service_is_loaded_afresh(manager):
+    stop_service()
+    assert fixes(SILENCE) == {"no_daemon": manager.load_commands}
+
+
+def test_with_no_service_the_daemon_is_started_by_hand(manager):
+    manager.remove()
+    assert fixes(SILENCE) == {
+        "no_daemon": ["boss-sched daemon"],
+        "service_file": [REINSTALL],
+    }
+
+
+def test_a_deleted_home_is_made_again_first(manager):
+    shutil.rmtree(Client().home.path)
+    assert fixes(SILENCE) == {"no_daemon": [REINSTALL]}
+
+
+def test_a_daemon_started_by_hand_is_ended_just_before_the_service_starts(manager):
+    stop_service()
+    [(kind, fix)] = fixes(STATUS).items()
+    assert kind == "started_by_hand"
+    assert fix.pop(-2).startswith("sh -c 'kill 4242; ")
+    assert fix == manager.load_commands
+
+
+@only_systemd
+def test_the_fix_waits_for_a_daemon_that_ctrl_z_has_stopped(manager):
+    stop_service()
+    with (
+        open(Client().home.lock, "w") as lock,
+        subprocess.Popen(["/bin/sleep", "60"], stdout=lock) as daemon,
+        ThreadPoolExecutor() as pool,
+    ):
+        daemon.send_signal(signal.SIGSTOP)
+        Path(Client().home.lock).write_text(f"{daemon.pid}\n")
+        ending = pool.submit(daemon.wait)
+        end_it = fixes(SchedulerError("no answer"))["no_answer"][-2]
+        subprocess.run(end_it, shell=True, check=True, env={"PATH": os.defpath})
+        assert ending.result(timeout=1) == -signal.SIGTERM
+
+
+def test_a_stranger_with_the_pid_of_an_old_lock_file_is_never_ended(manager):
+    stop_service()
+    Path(Client().home.lock).write_text(f"{os.getppid()}\n")
+    assert fixes(SchedulerError("no answer")) == {"no_answer": manager.load_commands}
+
+
+@pytest.mark.parametrize(("version", "is_old"), [("0.1.0", True), ("0.10.0", False)])
+def test_an_older_daemon_is_restarted(manager, version, is_old):
+    expected = {"old_daemon": [REINSTALL]} if is_old else {}
+    assert fixes(STATUS | {"version": version}) == expected
+
+
+def test_an_older_daemon_that_would_become_this_executable_is_asked_to(manager):
+    older = STATUS | {
+        "version": "0.0.1",
+        "executable": service_checks.current_executable(),
+    }
+    assert fixes(older) == {"old_daemon": ["boss-sched restart"]}
+    assert fixes(older | {"executable": "/x"}) == {"old_daemon": [REINSTALL]}
+
+
+@pytest.mark.parametrize(
+    ("answer", "fate"),
+    [
+        (STATUS | {"version": "0.3.0"}, "waits for"),
+        (STATUS, "would interrupt"),
+        (SchedulerError("no answer"), "would interrupt"),
+    ],
+)
+def test_a_fix_says_what_it_does_to_a_live_run(manager, monkeypatch, answer, fate):
+    stop_service()
+    monkeypatch.setattr(service_checks, "live_runs", lambda home: "run r1")
+    [finding] = service_checks.ServiceCheck(Client(), answer).findings()
+    assert finding.problem.endswith(f"; this fix {fate} run r1")
+    assert (finding.fix == REINSTALL) == (fate == "waits for")
+
+
+def test_a_file_of_an_older_version_is_written_again_and_loaded(manager):
+    new = r"(Wants|After)=.*\n|<key>ProcessType.*\n.*\n"
+    manager.file.write_text(re.sub(new, "", manager.file.read_text()))
+    assert fixes(STATUS) == {"old_service_file": [REINSTALL]}
+
+
+def test_a_file_that_its_user_has_tuned_is_not_old(manager):
+    text = manager.file.read_text()
+    manager.file.write_text(
+        text.replace("Interactive", "Background").replace("=10", "=9")
+    )
+    assert fixes(STATUS) == {}
+
+
+def test_a_file_for_another_executable(manager):
+    text = manager.file.read_text()
+    manager.file.write_text(text.replace("/bin/boss-sched", "/old/boss-sched"))
+    assert fixes(STATUS) == {"service_file": [REINSTALL]}
+
+
+def test_moving_the_service_from_another_home_comes_with_a_warning(manager, home):
+    [finding] = service_checks.ServiceCheck(Client(home.path), STATUS).findings()
+    assert f"{Client().home.path}, which would have no daemon" in finding.problem
+
+
+@only_systemd
+def test_a_unit_that_was_started_but_never_enabled(manager):
+    shutil.rmtree(manager.file.parent / "default.target.wants")
+    assert fixes(STATUS) == {"not_enabled": manager.load_commands}
+
+
+@only_systemd
+def test_linger(manager):
+    tool("loginctl", "Linger=yes")
+    assert fixes(STATUS) == {}
+    tool("loginctl", "Linger=no")
+    assert fixes(STATUS) == {"no_linger": ["loginctl enable-linger $(id -u)"]}
+
+
+@pytest.mark.parametrize(
+    ("failure", "grant"),
+    [
+        (record("failed", stderr="ls: Mail: Operation not permitted"), "Full Disk"),
+        (record("spawn_error", detail="cwd: Operation not permitted"), "Full Disk"),
+        (record("failed", stderr="dial tcp: no route to host"), "Local Network"),
+        (record("timeout", cpu_seconds=0.02), "Full Disk"),
+        (record("timeout", cpu_seconds=300.0), None),
+        (record("failed", stderr="Permission denied"), None),
+        (record("success", stderr="Operation not permitted"), None),
+    ],
+)
+def test_the_symptoms_of_privacy_controls(monkeypatch, failure, grant):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    finding = privacy_finding("j", failure, "boss-sched")
+    assert grant in finding.problem if grant else finding is None
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert privacy_finding("j", failure, "boss-sched") is None
+
+
+def test_the_grant_goes_to_the_python_that_is_launched(monkeypatch, tmp_path):
+    (tmp_path / "python").symlink_to(tmp_path / "python3.14")
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    monkeypatch.setattr(sys, "platform", "darwin")
+    failure = record("failed", stderr="Operation not permitted")
+    finding = privacy_finding("j", failure, "boss-sched")
+    assert f"to {tmp_path}/python3.14," in finding.problem
+
+
+def test_a_grant_comes_with_its_price_and_is_not_promised_to_last(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    problem = privacy_finding("j", record("timeout"), "boss-sched").problem
+    assert "all that it runs, and an update may undo it" in problem
+    assert "again after each update" in INSTALLING.read_text()
+
+
+def test_nobody_is_sent_to_add_a_program_to_the_local_network_pane(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    failure = record("failed", stderr="No route to host")
+    finding = privacy_finding("j", failure, "boss-sched --home /h")
+    assert finding.fix == "boss-sched --home /h run-now j --wait"
+    section = re.search(r'see "(.+)" in the manual', finding.problem)[1]
+    assert f"\n{section}\n---" in INSTALLING.read_text()
