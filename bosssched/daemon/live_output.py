@@ -16,6 +16,7 @@ from zope.interface import implementer
 
 from bosssched.model.streams import STREAMS, Chunk, cut_notice
 from bosssched.scheduler.interfaces import IOutput
+from bosssched.scheduler.waiters import Waiters
 from bosssched.store.output import Position, is_before, read
 
 HEAD_BYTES = 15 << 20
@@ -88,7 +89,8 @@ class LiveOutput:
     _writes: int = 0  # How many writes of the head are under way.
     _may_write: bool = True
     _is_closed: bool = False
-    _waiters: list[Deferred[None]] = Factory(list)
+    # Fired when the run has printed or ended, or a write has finished.
+    _changes: Waiters[None] = Factory(Waiters)
 
     @property
     def printed(self) -> Position:
@@ -119,7 +121,7 @@ class LiveOutput:
     async def read(self, at: Position) -> list[Chunk]:
         """Some of what follows *at*, which moves on. It waits if the run may print."""
         while not (self._is_closed or is_before(at, self._unwritten.printed)):
-            await self._when_changed()
+            await self._changes.wait()
         while is_before(at, end := self._on_disk):
             chunks: list[Chunk] = await self._in_reader(read, self._stem, at, end)
             if chunks:
@@ -139,7 +141,7 @@ class LiveOutput:
 
     async def _catch_up(self) -> None:
         while self._is_behind:
-            await self._when_changed()
+            await self._changes.wait()
 
     def _note_written(self, end: Position) -> None:
         self._on_disk = end
@@ -158,15 +160,8 @@ class LiveOutput:
         self._writes -= 1
         self._note_change()
 
-    def _when_changed(self) -> Deferred[None]:
-        """Until the run has printed or ended, or a write has finished."""
-        self._waiters.append(Deferred(self._waiters.remove))
-        return self._waiters[-1]
-
     def _note_change(self) -> None:
         # What the writer has yet to take is in no file, so followers still need it.
         if not self._writes:
             self._unwritten.limit_to(END_BYTES)
-        waiters, self._waiters = self._waiters, []
-        for waiter in waiters:
-            waiter.callback(None)
+        self._changes.fire(None)

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from twisted.application.service import MultiService, Service
-from twisted.internet.defer import Deferred, maybeDeferred, succeed
+from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.internet.error import ReactorNotRunning
 from twisted.logger import Logger
 
@@ -39,6 +39,7 @@ from bosssched.home import Home
 from bosssched.lookup import own_executable
 from bosssched.model.requests import Request, Watch
 from bosssched.scheduler.engine import Engine
+from bosssched.scheduler.waiters import Waiters
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import Contents, read_state
 from bosssched.text import counted
@@ -50,7 +51,8 @@ _log = Logger()
 class EngineService(Service):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._recovery: Deferred[None] = succeed(None)
+        self._is_recovering = False
+        self._recovery_waiters: Waiters[None] = Waiters()
 
     def startService(self) -> None:
         super().startService()
@@ -59,19 +61,23 @@ class EngineService(Service):
         lacks_health = stored.jobs and stored.home.boot is None
         engine.start()
         if has_stale_runs or stored.removed_runs or lacks_health:
-            self._recovery = Deferred.fromCoroutine(engine.when_recovered())
-            self._recovery.addTimeout(_RECOVERY_SECONDS, engine.clock)
-            self._recovery.addErrback(lambda _: None)  # Then we answer as things are.
+            self._is_recovering = True
+            recovery = Deferred.fromCoroutine(engine.when_recovered())
+            recovery.addTimeout(_RECOVERY_SECONDS, engine.clock)
+            recovery.addBoth(self._end_recovery)  # If it fails, answer as things are.
 
     async def when_recovered(self) -> None:
         """Wait, though not for long, until answers would no longer be out of date."""
-        turn: Deferred[None] = Deferred()
-        self._recovery.addBoth(lambda _: turn.callback(None))
-        await turn
+        if self._is_recovering:
+            await self._recovery_waiters.wait()
 
     def stopService(self) -> Deferred[None]:
         super().stopService()
         return Deferred.fromCoroutine(self._engine.stop())
+
+    def _end_recovery(self, _: object) -> None:
+        self._is_recovering = False
+        self._recovery_waiters.fire(None)
 
 
 class Daemon(MultiService):

@@ -29,6 +29,7 @@ from bosssched.daemon.descriptors import Descriptors
 from bosssched.errors import SchedulerError, ShuttingDown
 from bosssched.model.requests import Request, read_request
 from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
+from bosssched.scheduler.waiters import Waiters
 
 T = TypeVar("T")
 
@@ -289,21 +290,20 @@ class _Backpressure:
 
     def __init__(self) -> None:
         self._is_paused = False
-        self._waiters: list[Deferred[None]] = []
+        self._waiters: Waiters[None] = Waiters()
 
     def when_relieved(self) -> Deferred[None]:
         if not self._is_paused:
             return succeed(None)
-        self._waiters.append(Deferred())
-        return self._waiters[-1]
+        # An earlier waiter may write so much that the transport pauses us again.
+        return self._waiters.wait().addCallback(lambda _: self.when_relieved())
 
     def pauseProducing(self) -> None:
         self._is_paused = True
 
     def resumeProducing(self) -> None:
         self._is_paused = False
-        while self._waiters and not self._is_paused:
-            self._waiters.pop(0).callback(None)
+        self._waiters.fire(None)
 
     def stopProducing(self) -> None:
         """The protocol's connectionLost comes next, and does all that is needed."""

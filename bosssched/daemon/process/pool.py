@@ -12,6 +12,7 @@ from twisted.internet.defer import Deferred, TimeoutError, fail
 from twisted.internet.threads import deferToThreadPool
 
 from bosssched.daemon.threads import ThreadPool
+from bosssched.scheduler.waiters import Waiters
 
 T = TypeVar("T")
 
@@ -22,7 +23,7 @@ _THREADS = 32  # A hung mount can hold one for each of its jobs, so there are ma
 @define
 class _SharedCall:
     stuck_at: float
-    waiters: list[Deferred[Any]] = field(factory=list)
+    waiters: Waiters[Any] = field(factory=Waiters)
 
 
 class Pool:
@@ -54,13 +55,10 @@ class Pool:
         if (call := self._calls.get(key)) is None:
             running = self.run(function, *args)
             call = self._calls[key] = _SharedCall(now + PATIENCE_SECONDS)
-            running.addBoth(self._deliver, key)
+            running.addCallbacks(
+                lambda result: self._calls.pop(key).waiters.fire(result),
+                lambda failure: self._calls.pop(key).waiters.fail(failure),
+            )
         elif not call.waiters and now >= call.stuck_at:
             return fail(TimeoutError())
-        call.waiters.append(Deferred(canceller=call.waiters.remove))
-        return call.waiters[-1]
-
-    def _deliver(self, result: object, key: Hashable) -> None:
-        waiters = self._calls.pop(key).waiters
-        while waiters:
-            waiters.pop(0).callback(result)
+        return call.waiters.wait()
