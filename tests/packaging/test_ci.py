@@ -75,8 +75,8 @@ def test_the_mac_layout_gets_new_tests_but_none_of_the_real_service(tmp_path):
     )
     chosen = [word for word in plan.split() if word.startswith("tests/")]
     assert chosen == [
-        "tests/importers",
         "tests/e2e/test_shell.py",
         "tests/e2e/test_storm.py",
+        "tests/importers",
         "tests/test_path.py",
     ]
