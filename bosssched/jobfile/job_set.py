@@ -4,7 +4,6 @@ A fault in one file does not stop the reading of the rest, so that all can be na
 """
 
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from attrs import define, field
@@ -29,8 +28,7 @@ class JobSet:
     blank: list[str] = field(factory=list)
     # For each job, its TOML file, or else what a message calls it.
     _sources: list[JobFile | str] = field(factory=list)
-    _file_of: dict[str, JobFile] = field(factory=dict)  # For the ids in TOML.
-    _path_of: dict[str, str] = field(factory=dict)  # For all ids.
+    _path_of: dict[str, str] = field(factory=dict)
     _notify_from: str = ""
     _size: int = 0
     _count: int = 0
@@ -61,11 +59,6 @@ class JobSet:
                 parts = (source, fault["field"], fault["cause"])
                 lines.append(": ".join(filter(None, parts)))
         return SchedulerError("\n".join(lines), error.code) if lines else error
-
-    def lifted_limits(self, differences: Data) -> Iterator[str]:
-        for job_id, fields in differences.items():
-            if file := self._file_of.get(job_id):
-                yield from file.lifted_limits({job_id: fields})
 
     def _read(self, path: str) -> None:
         name, suffix = inputs.name_of(path), os.path.splitext(path)[1]
@@ -114,7 +107,6 @@ class JobSet:
             if is_first:
                 self.jobs += specs
                 self._sources.append(file)
-                self._file_of[job_id] = file
 
     def _claim(self, job_id: str, path: str) -> bool:
         """Give the id to this file, unless another has it."""

@@ -5,7 +5,7 @@ a job. An error names the file, the job and the key.
 """
 
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import date, time
 from functools import partial
 from typing import Any
@@ -16,10 +16,10 @@ from bosssched.errors import BadJob, SchedulerError, UsageError
 from bosssched.jobfile import syntax
 from bosssched.model.fields import Form
 from bosssched.model.snapshot import DESKTOP, OFF
-from bosssched.model.spec import PERSISTENT, SETTINGS
+from bosssched.model.spec import SETTINGS
 from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
 from bosssched.options import values
-from bosssched.options.job_options import FIELD_OF, KEY_OF, as_typed, new_job
+from bosssched.options.job_options import FIELD_OF, KEY_OF, new_job
 from bosssched.options.numbers import whole_number
 from bosssched.options.schedule_kinds import OF_THE_MOMENT, Option
 from bosssched.options.schedule_options import (
@@ -89,22 +89,6 @@ class JobFile:
     def refusal(self, job_id: str, fault: Data) -> str:
         place = f"{self._key_for(job_id, fault['field'])}: " if fault["field"] else ""
         return self._about(job_id, place + fault["cause"])
-
-    def lifted_limits(self, differences: Data) -> Iterator[str]:
-        """Warn of each limit that a key's absence lifts, as a job may rely on it."""
-        for job_id, fields in differences.items():
-            for field in filter(fields.__contains__, PERSISTENT):
-                key, (old, new) = KEY_OF[field], fields[field]
-                # If the job had its limits, "persistent" is not what lifts this one.
-                givers = {key} if old == PERSISTENT[field] else {key, "persistent"}
-                is_given = self._options_of(job_id).keys() & givers
-                if not is_given and (new > old or new == 0):  # 0 failures is no limit.
-                    old, new = as_typed(field, old), as_typed(field, new)
-                    value = old if old.isdigit() else f'"{old}"'
-                    yield (
-                        f"{job_id}: {key} is left out, which lifts it from {old} to "
-                        f"{new}; to keep it, add: {key} = {value}"
-                    )
 
     def _key_for(self, job_id: str, field: str) -> str:
         if field == "schedule" and (row := row_for(self._options_of(job_id))):

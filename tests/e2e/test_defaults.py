@@ -203,44 +203,11 @@ def test_export_and_edit_keep_any_limits(user):
     assert user.ask("export") == [job | {"kill_grace_seconds": 11} for job in before]
 
 
-def test_apply_warns_of_each_limit_that_it_lifts_and_the_lines_keep_them(user):
+def test_apply_prints_no_value_of_a_variable_as_json(user):
     user.add(env={"KEY": "hush"})
-    file = table('cron = "0 23 * * *"')
-    result = user.json("apply", "-", "--dry-run", stdin=file)
+    result = user.json("apply", "-", "--dry-run", stdin=table('cron = "0 23 * * *"'))
+    assert result["updated"] == ["job"]
     assert "hush" not in str(result)
-    assert result["warnings"] == [
-        "job: max_lateness is left out, which lifts it from 1h to unlimited; "
-        'to keep it, add: max_lateness = "1h"',
-        "job: timeout is left out, which lifts it from 10m to 1d; "
-        'to keep it, add: timeout = "10m"',
-        "job: max_failures is left out, which lifts it from 5 to 0; "
-        "to keep it, add: max_failures = 5",
-    ]
-    lines = re.findall("add: (.*\n)", user.cli("apply", "-", stdin=file).stderr)
-    assert limits(user) == SAFE
-    assert user.cli("apply", "-", stdin=file + "".join(lines)).stderr == ""
-    assert limits(user) == STRICT
-
-
-@pytest.mark.parametrize(
-    "stored, keys, defaults, lifted",
-    [
-        (STRICT, 'timeout = "2d"\nmax_failures = 0', "", ["max_lateness"]),
-        (STRICT, "", 'max_lateness = "unlimited"', ["timeout", "max_failures"]),
-        (STRICT, "persistent = true", "", []),
-        (STRICT, "", "persistent = true", []),
-        ((1, 1, 1), "persistent = false", "", []),
-        (SAFE, "at_boot = true", "", ["timeout"]),
-        (SAFE, "at_boot = true", "persistent = true", ["timeout"]),
-        (BOOT, "", "", []),
-    ],
-)
-def test_apply_warns_only_of_keys_that_are_left_out(
-    user, stored, keys, defaults, lifted
-):
-    user.add(**dict(zip(FIELDS, stored, strict=True)))
-    result = user.json("apply", "-", stdin=table(f"by_hand = true\n{keys}", defaults))
-    assert [each.split()[1] for each in result.get("warnings", ())] == lifted
 
 
 def test_help_gives_the_defaults(user):

@@ -77,9 +77,7 @@ class Applying(Command):
         result = self.send(jobs, file, explain=True, **fields)
         dry_run = fields.get("dry_run", False)
         text = "\n".join(describe_changes(result, is_notify_new, dry_run))
-        differences = result.pop("differences", {})  # They hold the values of env.
-        if lifted := list(file.lifted_limits(differences)):
-            result["warnings"] = [*result.get("warnings", ()), *lifted]
+        result.pop("differences", None)  # They hold the values of env.
         self.report(result, text)
         warn(result.get("warnings", ()))
 
