@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bosssched import __version__
-from bosssched.client import Client, daemon_of, is_older
+from bosssched.client import Client, daemon_of
 from bosssched.doctor.finding import Finding
 from bosssched.errors import NotRunning, SchedulerError
 from bosssched.service import current_executable, installed, native_manager
@@ -71,9 +71,10 @@ class ServiceCheck:
             return "no_daemon", "the daemon is not running"
         if isinstance(answer, SchedulerError):
             return "no_answer", str(answer)
-        if is_older(answer["version"]):
+        if answer["version"] != __version__:
             return "old_daemon", (
-                f"the daemon is {answer['version']}, older than this {__version__}"
+                f"the daemon's version, {answer['version']}, differs from this "
+                f"executable's, {__version__}, which the fix starts in its place"
             )
         if self._service and self._by_hand:
             return "started_by_hand", (

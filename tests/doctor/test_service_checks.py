@@ -114,10 +114,14 @@ def test_a_stranger_with_the_pid_of_an_old_lock_file_is_never_ended(manager):
     assert fixes(SchedulerError("no answer")) == {"no_answer": manager.load_commands}
 
 
-@pytest.mark.parametrize(("version", "is_old"), [("0.1.0", True), ("0.10.0", False)])
-def test_an_older_daemon_is_restarted(manager, version, is_old):
-    expected = {"old_daemon": [REINSTALL]} if is_old else {}
-    assert fixes(STATUS | {"version": version}) == expected
+@pytest.mark.parametrize("version", ["0.1.0", "0.10.0"])
+def test_a_daemon_of_another_version_is_replaced(manager, version):
+    status = STATUS | {"version": version}
+    [finding] = service_checks.ServiceCheck(Client(), status).findings()
+    assert (finding.kind, finding.fix) == ("old_daemon", REINSTALL)
+    assert f"{version}, differs from this executable's, {__version__}" in (
+        finding.problem
+    )
 
 
 def test_an_older_daemon_that_would_become_this_executable_is_asked_to(manager):
