@@ -90,8 +90,8 @@ def _time_first_parse(expression, calls):
     for _ in range(calls):
         # As if no schedule had ever had any of these fields, not even "*".
         syntax._parse_field.cache_clear()
-        local_times._shared_dates.cache_clear()
-        local_times._seconds_past_the_hour.cache_clear()
+        local_times._get_shared_dates.cache_clear()
+        local_times._list_hour_offsets.cache_clear()
         for name, (parse, where) in parsers.items():
             began = time.process_time()
             parse(expression, where)

@@ -1,8 +1,11 @@
-"""Cron schedules that are right across clock changes.
+"""A cron library that handles daylight saving and other clock changes.
 
-An expression is read by `syntax`, selects `local_times`, and is placed on real
-time by a `timeline`; `schedule` is the public face of the three. `runners` call
-handlers from threads (`crontab`), Twisted (`service`) or asyncio (`aio`).
+A slot is a time at which a schedule fires. `syntax` parses an expression, `local_times`
+finds the wall-clock times that it selects, and `timeline` converts those to Unix
+seconds in a zone. `schedule` is the public interface to all three.
+
+`runners` calls a handler at each slot, from threads (`crontab`), Twisted (`service`) or
+asyncio (`aio`).
 """
 
 from typing import TYPE_CHECKING
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        # Programs that only find slots need not load threading and logging.
+        # `crontab` is imported on first use, so that a program that only computes slots
+        # does not load threading and logging.
         if name != "crontab":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from .runners.threads import crontab

@@ -1,4 +1,4 @@
-"""Schedules for asyncio programs."""
+"""The public functions for running cron schedules in an asyncio program."""
 
 from .runners.asyncio import crontab, next_slot
 

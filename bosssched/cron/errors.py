@@ -1,12 +1,13 @@
-"""The one error that this package raises for bad input."""
+"""The error that this package raises for bad input, and quoting for its messages."""
 
-_LONGEST_QUOTE = 60
+_MAX_QUOTED_LENGTH = 60
 
 
 class CronError(ValueError):
-    """An expression, zone or moment that can't be used, and why.
+    """Raised for an expression, a time zone or a time that can't be used.
 
-    `field` names the field at fault, or is "tz" for the zone, or else None.
+    `field` is the name of the invalid cron field, "tz" if the zone is invalid, or else
+    None.
     """
 
     def __init__(self, message: str, field: str | None = None) -> None:
@@ -15,7 +16,7 @@ class CronError(ValueError):
 
 
 def quote(text: str) -> str:
-    """Make anybody's text safe and short enough for a one-line message."""
-    if len(text) > _LONGEST_QUOTE:
-        text = text[:_LONGEST_QUOTE] + "..."
+    """Shorten, escape and quote user input, so that it fits a one-line message."""
+    if len(text) > _MAX_QUOTED_LENGTH:
+        text = text[:_MAX_QUOTED_LENGTH] + "..."
     return repr(text)

@@ -1,7 +1,7 @@
-"""A `Schedule` is a cron expression in a time zone.
+"""The public `Schedule` class: a cron expression in a time zone.
 
-It works in whole Unix seconds, which no clock change makes ambiguous, and converts
-only what it is given and what it answers.
+All computing is done in whole Unix seconds, which no clock change makes ambiguous.
+Datetimes are converted only in arguments and results.
 """
 
 import math
@@ -15,15 +15,15 @@ from .errors import CronError, quote
 from .local_times import LocalTimes
 from .syntax import DAY, parse_expression
 from .timeline import (
-    EARLIEST,
     EPOCH,
-    LATEST,
-    SAFELY_EARLY,
-    SAFELY_LATE,
+    MAX_INSTANT,
+    MAX_SAFE_INSTANT,
+    MIN_INSTANT,
+    MIN_SAFE_INSTANT,
     Timeline,
     shared_zone,
 )
-from .waiting import next_unspent
+from .waiting import open_wait_cursor
 from .warnings import find_warnings
 from .zones import load_zone, local_zone_name
 
@@ -31,11 +31,13 @@ Moment = datetime | float
 
 
 class Schedule:
-    """An immutable schedule; the arguments are those of `parse_schedule`.
+    """An immutable cron schedule. The arguments are those of `parse_schedule`.
 
-    A moment is an aware datetime or Unix seconds, and is now if omitted.
-    Answers come in the kind given: a datetime in the schedule's zone, or an int.
-    `str()` gives text that parses, in the same zone, to an equal schedule.
+    A slot is a time at which the schedule fires. Methods take a moment, which is an
+    aware datetime or Unix seconds and defaults to now. They return slots of the same
+    type: a datetime in the schedule's zone, or an int.
+
+    `str()` returns text that parses, in the same zone, to an equal schedule.
     """
 
     __slots__ = ("__weakref__", "_expression", "_text", "_timeline")
@@ -50,13 +52,15 @@ class Schedule:
         self._expression = expression = parse_expression(text)
         self._text = " ".join(text.split())
         times = LocalTimes(expression)
-        if not (times.dates.all or times.dates.exist()):
+        if not (times.dates.is_every_day or times.dates.has_any_date()):
             raise CronError(
                 f"cron expression {quote(self._text)} never fires: no date fits its "
                 "day of month, month and day of week fields",
                 DAY.name,
             )
-        self._timeline = Timeline(times, shared_zone(tz), expression.hour.starred)
+        self._timeline = Timeline(
+            times, shared_zone(tz), expression.hour.starts_with_star
+        )
 
     @property
     def tz(self) -> tzinfo:
@@ -65,17 +69,20 @@ class Schedule:
 
     @property
     def repeats_in_fold(self) -> bool:
-        """Whether it fires in both passes of a repeated hour: its hour is starred."""
-        return self._timeline.repeats
+        """Whether the schedule fires in both passes of an hour that the clocks repeat.
+
+        That is so if its hour field starts with `*`.
+        """
+        return self._timeline.repeats_in_fold
 
     @overload
     def after(self, moment: float | None = None) -> int: ...
     @overload
     def after(self, moment: datetime) -> datetime: ...
     def after(self, moment: Moment | None = None) -> datetime | int:
-        """The first slot that is later than `moment`."""
-        return self._like(
-            moment, self._timeline.next(_seconds(moment, round_up=False) + 1)
+        """Return the first slot that is later than `moment`."""
+        return self._convert_slot(
+            moment, self._timeline.next(_to_seconds(moment, round_up=False) + 1)
         )
 
     @overload
@@ -83,9 +90,9 @@ class Schedule:
     @overload
     def before(self, moment: datetime) -> datetime: ...
     def before(self, moment: Moment | None = None) -> datetime | int:
-        """The last slot that is earlier than `moment`."""
-        return self._like(
-            moment, self._timeline.previous(_seconds(moment, round_up=True) - 1)
+        """Return the last slot that is earlier than `moment`."""
+        return self._convert_slot(
+            moment, self._timeline.previous(_to_seconds(moment, round_up=True) - 1)
         )
 
     @overload
@@ -93,20 +100,23 @@ class Schedule:
     @overload
     def next(self, start: datetime) -> datetime: ...
     def next(self, start: Moment | None = None) -> datetime | int:
-        """The first slot at or after `start`."""
-        if type(start) is int and SAFELY_EARLY < start < SAFELY_LATE:
-            slot = self._timeline.next(start)  # Whole seconds need no converting.
-            return slot if slot < SAFELY_LATE else self._like(start, slot)
-        return self._like(start, self._timeline.next(_seconds(start, round_up=True)))
+        """Return the first slot at or after `start`."""
+        if type(start) is int and MIN_SAFE_INSTANT < start < MAX_SAFE_INSTANT:
+            # Fast path: an int needs no conversion.
+            slot = self._timeline.next(start)
+            return slot if slot < MAX_SAFE_INSTANT else self._convert_slot(start, slot)
+        return self._convert_slot(
+            start, self._timeline.next(_to_seconds(start, round_up=True))
+        )
 
     @overload
     def previous(self, start: float | None = None) -> int: ...
     @overload
     def previous(self, start: datetime) -> datetime: ...
     def previous(self, start: Moment | None = None) -> datetime | int:
-        """The last slot at or before `start`."""
-        return self._like(
-            start, self._timeline.previous(_seconds(start, round_up=False))
+        """Return the last slot at or before `start`."""
+        return self._convert_slot(
+            start, self._timeline.previous(_to_seconds(start, round_up=False))
         )
 
     @overload
@@ -120,47 +130,47 @@ class Schedule:
     def slots(
         self, start: Moment | None = None, end: Moment | None = None
     ) -> Iterator[datetime | int]:
-        """Every slot from `start` on, up to but not at `end` if there is one."""
-        limit = math.inf if end is None else _seconds(end, round_up=True)
+        """Iterate over the slots from `start`, up to but not including any `end`."""
+        limit = math.inf if end is None else _to_seconds(end, round_up=True)
 
         def slots_from(instant: int) -> Iterator[datetime | int]:
             while (slot := self._timeline.next(instant)) < limit:
-                yield self._like(start, slot)
+                yield self._convert_slot(start, slot)
                 instant = slot + 1
 
-        return slots_from(_seconds(start, round_up=True))
+        return slots_from(_to_seconds(start, round_up=True))
 
     def matches(self, moment: Moment) -> bool:
-        """Whether `moment` is a slot."""
-        return self._timeline.next(_seconds(moment, round_up=True)) == _seconds(
+        """Return whether `moment` is exactly a slot."""
+        return self._timeline.next(_to_seconds(moment, round_up=True)) == _to_seconds(
             moment, round_up=False
         )
 
     def count(self, start: Moment, end: Moment) -> int:
-        """The number of slots from `start` up to but not at `end`."""
+        """Count the slots from `start` up to but not including `end`."""
         return self._timeline.count(
-            _seconds(start, round_up=True), _seconds(end, round_up=True)
+            _to_seconds(start, round_up=True), _to_seconds(end, round_up=True)
         )
 
     def wait(self) -> int:
         """Block until the first slot after now, and return it in Unix seconds."""
-        with next_unspent(self) as cursor:
-            while nap := cursor.nap(time.time()):
-                time.sleep(nap)
-        return cursor.due
+        with open_wait_cursor(self) as cursor:
+            while delay := cursor.compute_sleep_seconds(time.time()):
+                time.sleep(delay)
+        return cursor.next_slot
 
     def describe(self) -> str:
-        """Plain English, such as "at 02:30 on weekdays"."""
+        """Describe the schedule in plain English, such as "at 02:30 on weekdays"."""
         return describe(self._expression)
 
     def warnings(self) -> list[str]:
-        """A sentence for each classic slip in the expression."""
+        """Return a sentence for each common mistake that the expression contains."""
         return list(find_warnings(self._text, self._expression))
 
     def note(self, slot: Moment) -> str | None:
-        """How a clock change moved or repeated `slot`, if one did."""
+        """Return a sentence on how a clock change moved or repeated `slot`, or None."""
         return (
-            self._timeline.note(_seconds(slot, round_up=False))
+            self._timeline.describe_clock_change(_to_seconds(slot, round_up=False))
             if self.matches(slot)
             else None
         )
@@ -174,57 +184,69 @@ class Schedule:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Schedule):
             return NotImplemented
-        return self._meaning() == other._meaning() and self.tz == other.tz
+        return self._comparison_key() == other._comparison_key() and self.tz == other.tz
 
     def __hash__(self) -> int:
-        # Not every tzinfo is hashable.
-        return hash(self._meaning())
+        # The zone is left out, because not every tzinfo is hashable.
+        return hash(self._comparison_key())
 
     def __reduce__(self) -> tuple[type["Schedule"], tuple[str, tzinfo]]:
         return Schedule, (self._text, self.tz)
 
-    def _meaning(self) -> tuple[object, ...]:
-        """The fields, with a leading `*` counted only where it has an effect."""
-        fields = (field._replace(starred=False) for field in self._expression)
-        return *fields, self._expression.either_day, self._timeline.repeats
+    def _comparison_key(self) -> tuple[object, ...]:
+        """Return what two schedules in one zone must share to be equal.
 
-    def _like(self, moment: Moment | None, slot: int) -> datetime | int:
-        """Give `slot` as the kind of value that `moment` is."""
+        A field's leading `*` counts only where it has an effect: on how the two day
+        fields combine, and on repeated hours.
+        """
+        fields = (field._replace(starts_with_star=False) for field in self._expression)
+        return (
+            *fields,
+            self._expression.matches_either_day,
+            self._timeline.repeats_in_fold,
+        )
+
+    def _convert_slot(self, moment: Moment | None, slot: int) -> datetime | int:
+        """Return `slot` as a datetime if `moment` is one, or else as Unix seconds.
+
+        Either way, raise `CronError` if the slot is outside the years 1 to 9999.
+        """
         if isinstance(moment, datetime):
-            return self._timeline.zone.datetime_at(slot)
-        if not SAFELY_EARLY <= slot <= SAFELY_LATE:
-            self._timeline.zone.datetime_at(slot)  # Raises where a datetime would.
+            return self._timeline.zone.to_datetime(slot)
+        if not MIN_SAFE_INSTANT <= slot <= MAX_SAFE_INSTANT:
+            # Called only for its range check.
+            self._timeline.zone.to_datetime(slot)
         return slot
 
 
 def parse_schedule(text: str, tz: str | tzinfo | None = None) -> Schedule:
-    """Read a cron expression, or raise `CronError`.
+    """Parse a cron expression into a `Schedule`, or raise `CronError`.
 
-    `tz` is an IANA name or a `tzinfo`. `None` is the machine's zone at this moment:
-    that of TZ, else of /etc/localtime, else UTC. A copied zone file or a POSIX rule
-    stands for an IANA zone with the same content or rule, and is an error if there
-    is none.
+    `tz` is an IANA name or a `tzinfo`. `None` means the machine's zone as it is set at
+    this moment: by TZ, else by /etc/localtime, else UTC. If that setting is a copy of a
+    zone file or a POSIX rule, the IANA zone with the same content or rule is used, and
+    it is an error if there is none.
     """
     return Schedule(text, tz)
 
 
-def _seconds(moment: Moment | None, *, round_up: bool) -> int:
-    """Whole Unix seconds."""
+def _to_seconds(moment: Moment | None, *, round_up: bool) -> int:
+    """Convert `moment` to whole Unix seconds, rounding up or down. None means now."""
     if isinstance(moment, datetime):
         # Not timestamp(): far from 1970, a float would lose the microseconds.
         try:
-            since = moment - EPOCH
+            since_epoch = moment - EPOCH
         except TypeError:
             raise CronError(
                 f"the datetime {moment} is naive; give it a time zone"
             ) from None
-        seconds = since.days * 86400 + since.seconds
-        return seconds + 1 if round_up and since.microseconds else seconds
+        seconds = since_epoch.days * 86400 + since_epoch.seconds
+        return seconds + 1 if round_up and since_epoch.microseconds else seconds
     if moment is None:
         moment = time.time()
     if not isinstance(moment, (int, float)) or isinstance(moment, bool):
         kind = type(moment).__name__
         raise TypeError(f"a moment is an aware datetime or Unix seconds, not {kind}")
-    if not EARLIEST <= moment <= LATEST:
+    if not MIN_INSTANT <= moment <= MAX_INSTANT:
         raise CronError("the moment is outside the years 1 to 9999")
     return math.ceil(moment) if round_up else math.floor(moment)

@@ -1,4 +1,4 @@
-"""Schedules for Twisted programs."""
+"""The public service and function for running cron schedules in a Twisted program."""
 
 from .runners.twisted import CrontabService, next_slot
 

@@ -1,9 +1,14 @@
-"""Place local times on real time: the daylight-saving rules.
+"""Converts a schedule's local times to Unix seconds, by the daylight-saving rules.
 
-An instant is Unix seconds. A local time fires at the first instant when the
-clock shows it or anything later. So when 02:00 jumps to 03:00, 02:30 fires at
-03:00; and when 03:00 goes back to 02:00, 02:30 fires the first time round. A
-timeline that `repeats` fires the second time round too.
+An "instant" is Unix seconds. A "local time" is what a wall clock shows (see
+`local_times`), and equals the instant plus the zone's UTC offset.
+
+A local time fires at the first instant when the clock shows that time or a later one.
+That covers both kinds of clock change:
+
+* In a gap, when 02:00 jumps to 03:00, 02:30 fires at 03:00.
+* In a fold, when 03:00 goes back to 02:00, 02:30 fires in the first pass. With
+  `repeats_in_fold`, it fires in the second pass too.
 """
 
 from bisect import bisect_right
@@ -17,23 +22,25 @@ from .local_times import DAY_SECONDS
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ONE_SECOND = timedelta(seconds=1)
-EARLIEST = (datetime.min.replace(tzinfo=UTC) - EPOCH) // ONE_SECOND
-LATEST = (datetime.max.replace(tzinfo=UTC) - EPOCH) // ONE_SECOND
+# The range of a datetime in UTC: the years 1 to 9999.
+MIN_INSTANT = (datetime.min.replace(tzinfo=UTC) - EPOCH) // ONE_SECOND
+MAX_INSTANT = (datetime.max.replace(tzinfo=UTC) - EPOCH) // ONE_SECOND
 
-_SAMPLE_INTERVAL = 3 * DAY_SECONDS
-_PERIOD = 120 * _SAMPLE_INTERVAL
-_MOST_SHARED_ZONES = 1024
+# A zone's offset is sampled this often, for one period (about a year) at a time.
+_SAMPLE_SECONDS = 3 * DAY_SECONDS
+_PERIOD_SECONDS = 120 * _SAMPLE_SECONDS
+_MAX_SHARED_ZONES = 1024
 
-# Any zone's local time is a valid datetime between these.
-SAFELY_EARLY = EARLIEST + _SAMPLE_INTERVAL
-SAFELY_LATE = LATEST - _SAMPLE_INTERVAL
+# Between these instants, the local time in every zone is a valid datetime.
+MIN_SAFE_INSTANT = MIN_INSTANT + _SAMPLE_SECONDS
+MAX_SAFE_INSTANT = MAX_INSTANT - _SAMPLE_SECONDS
 
-# The instant of a clock change, and the UTC offsets before and after it.
-Change = tuple[int, int, int]
+# The instant of a clock change, and the UTC offsets in seconds before and after it.
+ClockChange = tuple[int, int, int]
 
 
 class Times(Protocol):
-    """What a timeline needs of `LocalTimes`."""
+    """A set of local times, with the methods of `LocalTimes` that a timeline uses."""
 
     def next(self, local: int) -> int: ...
     def previous(self, local: int) -> int: ...
@@ -44,167 +51,223 @@ T = TypeVar("T", bound=Times, covariant=True)
 
 
 class Timeline(Generic[T]):
-    """The slots of a schedule as instants, without end in either direction."""
+    """The slots of a schedule as instants, unbounded in both directions."""
 
-    __slots__ = ("repeats", "times", "zone")
+    __slots__ = ("repeats_in_fold", "times", "zone")
 
-    def __init__(self, times: T, zone: "Zone", repeats: bool) -> None:
+    def __init__(self, times: T, zone: "Zone", repeats_in_fold: bool) -> None:
         self.times = times
         self.zone = zone
-        self.repeats = repeats
+        self.repeats_in_fold = repeats_in_fold
 
     def next(self, instant: int) -> int:
-        at, before, after = self.zone.change_near(instant)
-        if abs(instant - at) > 2 * DAY_SECONDS:
-            # The usual case, made quick: the offset holds for a day at least.
-            offset = before if instant < at else after
+        """Return the first slot at or after `instant`."""
+        change_at, old_offset, new_offset = self.zone.find_change_near(instant)
+        if abs(instant - change_at) > 2 * DAY_SECONDS:
+            # Fast path: with no clock change near, the offset holds for at least a day.
+            offset = old_offset if instant < change_at else new_offset
             local = self.times.next(instant + offset)
             if local - offset < instant + DAY_SECONDS:
                 return local - offset
-            return self._first_showing(local)
-        slot = self._first_showing(self.times.next(self._latest_shown(instant - 1) + 1))
-        if self.repeats and after < before and at <= slot:
-            again = self.times.next(max(instant, at) + after)
-            if again < at + before:
-                return again - after
+            return self._to_instant(local)
+        slot = self._to_instant(
+            self.times.next(self._find_latest_shown(instant - 1) + 1)
+        )
+        # If clocks go back before that slot, the second pass may have an earlier one.
+        if self.repeats_in_fold and new_offset < old_offset and change_at <= slot:
+            second_pass = self.times.next(max(instant, change_at) + new_offset)
+            if second_pass < change_at + old_offset:
+                return second_pass - new_offset
         return slot
 
     def previous(self, instant: int) -> int:
-        slot = self._first_showing(self.times.previous(self._latest_shown(instant)))
-        if self.repeats:
-            at, before, after = self.zone.change_near(slot)
-            if after < before and slot < at <= instant:
-                again = self.times.previous(min(instant + after, at + before - 1))
-                if again >= at + after:
-                    return again - after
+        """Return the last slot at or before `instant`."""
+        slot = self._to_instant(self.times.previous(self._find_latest_shown(instant)))
+        if self.repeats_in_fold:
+            change_at, old_offset, new_offset = self.zone.find_change_near(slot)
+            # If clocks went back since that slot, the second pass may have a later one.
+            if new_offset < old_offset and slot < change_at <= instant:
+                second_pass = self.times.previous(
+                    min(instant + new_offset, change_at + old_offset - 1)
+                )
+                if second_pass >= change_at + new_offset:
+                    return second_pass - new_offset
         return slot
 
     def count(self, start: int, end: int) -> int:
+        """Count the slots from `start` up to but not including `end`.
+
+        It counts the local times in that range, and corrects for each clock change.
+        """
         if end <= start:
             return 0
         count = self.times.count
         total = count(
-            self._latest_shown(start - 1) + 1, self._latest_shown(end - 1) + 1
+            self._find_latest_shown(start - 1) + 1, self._find_latest_shown(end - 1) + 1
         )
-        for at, before, after in self.zone.changes(start, end):
-            if before < after and start <= at:
-                # The skipped times, and the one that follows, are a single slot.
-                total -= max(count(at + before, at + after + 1) - 1, 0)
-            elif after < before and self.repeats:
-                total += count(max(start, at) + after, min(end + after, at + before))
+        for change_at, old_offset, new_offset in self.zone.iter_changes(start, end):
+            if old_offset < new_offset and start <= change_at:
+                # A gap: the skipped times and the time at its end are one slot.
+                total -= max(
+                    count(change_at + old_offset, change_at + new_offset + 1) - 1, 0
+                )
+            elif new_offset < old_offset and self.repeats_in_fold:
+                # A fold: the times of the second pass are slots too.
+                total += count(
+                    max(start, change_at) + new_offset,
+                    min(end + new_offset, change_at + old_offset),
+                )
         return total
 
-    def note(self, slot: int) -> str | None:
-        """What a clock change did to `slot`, if anything."""
-        at, before, after = self.zone.change_near(slot)
+    def describe_clock_change(self, slot: int) -> str | None:
+        """Return a sentence on how a clock change moved or repeated `slot`, or None."""
+        change_at, old_offset, new_offset = self.zone.find_change_near(slot)
 
-        def show(local: int) -> str:
+        def format_local(local: int) -> str:
             clock = EPOCH + ONE_SECOND * local
             time = f"{clock:%H:%M:%S}".removesuffix(":00")
-            dated = abs(after - before) > DAY_SECONDS / 2
-            return f"{clock.date()} {time}" if dated else time
+            needs_date = abs(new_offset - old_offset) > DAY_SECONDS / 2
+            return f"{clock.date()} {time}" if needs_date else time
 
-        old, new = at + before, at + after
-        if at <= slot < at + before - after:
-            return f"repeated: clocks go back from {show(old)} to {show(new)}"
-        if slot == at and (moved := self.times.count(old, new)):
+        old_local, new_local = change_at + old_offset, change_at + new_offset
+
+        def format_change() -> str:
+            return f"from {format_local(old_local)} to {format_local(new_local)}"
+
+        if change_at <= slot < change_at + old_offset - new_offset:
+            return f"repeated: clocks go back {format_change()}"
+        if slot == change_at and (
+            moved_count := self.times.count(old_local, new_local)
+        ):
             what = (
-                f"moved from {show(self.times.next(old))}"
-                if moved == 1
-                else f"{moved} slots moved here and run once"
+                f"moved from {format_local(self.times.next(old_local))}"
+                if moved_count == 1
+                else f"{moved_count} slots moved here and run once"
             )
-            return f"{what}: clocks jump from {show(old)} to {show(new)}"
+            return f"{what}: clocks jump {format_change()}"
         return None
 
-    def _latest_shown(self, instant: int) -> int:
-        """The latest local time that the clock has shown by `instant`."""
-        at, before, after = self.zone.change_near(instant)
-        if instant < at:
-            return instant + before
-        return max(instant + after, at - 1 + before)
+    def _find_latest_shown(self, instant: int) -> int:
+        """Return the latest local time that the clock has shown up to `instant`.
 
-    def _first_showing(self, local: int) -> int:
-        """The first instant when the clock shows `local` or anything later."""
-        at, before, after = self.zone.change_near(local)
-        if local < at + before:
-            return local - before
-        return local - after if local - after > at else at
+        That is the local time at `instant`, except in the second pass of a fold, when
+        it is the last second of the first pass.
+        """
+        change_at, old_offset, new_offset = self.zone.find_change_near(instant)
+        if instant < change_at:
+            return instant + old_offset
+        return max(instant + new_offset, change_at - 1 + old_offset)
+
+    def _to_instant(self, local: int) -> int:
+        """Return the first instant when the clock shows `local` or a later time."""
+        change_at, old_offset, new_offset = self.zone.find_change_near(local)
+        if local < change_at + old_offset:
+            return local - old_offset
+        return local - new_offset if local - new_offset > change_at else change_at
 
 
 class Zone:
-    """A `tzinfo` and its clock changes.
+    """A `tzinfo`, with a cache of its clock changes.
 
-    A `tzinfo` does not list its changes, so they are found by sampling its
-    offset, about a year at a time. That relies on changes being over three
-    days apart, as they are throughout the IANA database.
+    A `tzinfo` does not list its changes, so they are found by sampling its UTC offset,
+    one period of about a year at a time. That relies on changes being over three days
+    apart, as they are throughout the IANA database.
     """
 
     def __init__(self, tz: tzinfo) -> None:
         self.tz = tz
         self._epoch = EPOCH.replace(tzinfo=tz)
-        self._periods: dict[int, tuple[list[Change], list[int]]] = {}
+        # The results of `_scan_period`, by period number.
+        self._periods: dict[int, tuple[list[ClockChange], list[int]]] = {}
 
-    def datetime_at(self, instant: int) -> datetime:
-        # fromtimestamp() fails on Windows before 1970.
+    def to_datetime(self, instant: int) -> datetime:
+        """Return `instant` as a datetime in this zone.
+
+        Raise `CronError` if it is outside the years 1 to 9999.
+        """
+        # Not fromtimestamp(), which fails on Windows before 1970.
         try:
             return self.tz.fromutc(self._epoch + ONE_SECOND * instant)
         except OverflowError:
             raise CronError("no slot is left within the years 1 to 9999") from None
 
-    def change_near(self, instant: int) -> Change:
-        """The change that decides the offset within a day of `instant`.
+    def find_change_near(self, instant: int) -> ClockChange:
+        """Return the clock change nearest to `instant`, among those of its period.
 
-        Where clocks don't change, its two offsets are the same.
+        The change's two offsets give the right offset for any time within a day of
+        `instant`. If the period has no change, the result has two equal offsets.
         """
-        period = instant // _PERIOD
-        changes, midpoints = self._periods.get(period) or self._survey(period)
+        period = instant // _PERIOD_SECONDS
+        changes, midpoints = self._periods.get(period) or self._scan_period(period)
         return changes[bisect_right(midpoints, instant)]
 
-    def changes(self, start: int, end: int) -> Iterator[Change]:
-        """Each change from a few days before `start` up to but not at `end`."""
-        start -= _SAMPLE_INTERVAL
-        for period in range(start // _PERIOD, end // _PERIOD + 1):
-            for at, before, after in (
-                self._periods.get(period) or self._survey(period)
-            )[0]:
-                if start <= at < end and at // _PERIOD == period and before != after:
-                    yield at, before, after
+    def iter_changes(self, start: int, end: int) -> Iterator[ClockChange]:
+        """Yield each clock change from three days before `start` until before `end`.
 
-    def _survey(self, period: int) -> tuple[list[Change], list[int]]:
-        """The changes in and beside a period, and the instants halfway between."""
-        start, step = period * _PERIOD, _SAMPLE_INTERVAL
-        instants = range(start - step, start + _PERIOD + 2 * step, step)
-        offsets = [self._offset(instant) for instant in instants]
+        The extra days include a fold that began earlier and still lasts at `start`.
+        """
+        start -= _SAMPLE_SECONDS
+        for period in range(start // _PERIOD_SECONDS, end // _PERIOD_SECONDS + 1):
+            changes, _ = self._periods.get(period) or self._scan_period(period)
+            for change_at, old_offset, new_offset in changes:
+                # A period also lists changes just outside it, or a placeholder.
+                if (
+                    start <= change_at < end
+                    and change_at // _PERIOD_SECONDS == period
+                    and old_offset != new_offset
+                ):
+                    yield change_at, old_offset, new_offset
+
+    def _scan_period(self, period: int) -> tuple[list[ClockChange], list[int]]:
+        """Find, cache and return the clock changes in and just outside one period.
+
+        The second list holds the instants halfway between the changes, for finding the
+        nearest by bisection. A period with no change gets a placeholder, whose two
+        offsets are equal.
+        """
+        start, step = period * _PERIOD_SECONDS, _SAMPLE_SECONDS
+        instants = range(start - step, start + _PERIOD_SECONDS + 2 * step, step)
+        offsets = [self._read_offset(instant) for instant in instants]
         changes = [
-            (self._end_of_offset(before, instants[index]), before, after)
-            for index, (before, after) in enumerate(pairwise(offsets))
-            if before != after
+            (
+                self._find_end_of_offset(old_offset, instants[index]),
+                old_offset,
+                new_offset,
+            )
+            for index, (old_offset, new_offset) in enumerate(pairwise(offsets))
+            if old_offset != new_offset
         ] or [(start, offsets[0], offsets[0])]
         midpoints = [(a[0] + b[0]) // 2 for a, b in pairwise(changes)]
         return self._periods.setdefault(period, (changes, midpoints))
 
-    def _end_of_offset(self, offset: int, start: int) -> int:
-        instants = range(start, start + _SAMPLE_INTERVAL)
+    def _find_end_of_offset(self, offset: int, start: int) -> int:
+        """Return the first instant after `start` whose UTC offset is not `offset`.
+
+        The change must lie within one sampling interval of `start`.
+        """
+        instants = range(start, start + _SAMPLE_SECONDS)
         return start + bisect_right(
-            instants, False, key=lambda instant: self._offset(instant) != offset
+            instants, False, key=lambda instant: self._read_offset(instant) != offset
         )
 
-    def _offset(self, instant: int) -> int:
-        if not SAFELY_EARLY <= instant <= SAFELY_LATE:
-            instant = SAFELY_EARLY if instant < 0 else SAFELY_LATE
-        # Read the clock, which is right even where utcoffset() ignores `fold`.
-        clock = self.datetime_at(instant)
+    def _read_offset(self, instant: int) -> int:
+        """Return the zone's UTC offset at `instant`, in seconds."""
+        if not MIN_SAFE_INSTANT <= instant <= MAX_SAFE_INSTANT:
+            instant = MIN_SAFE_INSTANT if instant < 0 else MAX_SAFE_INSTANT
+        # Derive the offset from the local time. That is right even for a tzinfo whose
+        # utcoffset() ignores `fold`.
+        clock = self.to_datetime(instant)
         time = clock.hour * 3600 + clock.minute * 60 + clock.second
         return (clock.toordinal() - EPOCH.toordinal()) * DAY_SECONDS + time - instant
 
 
-# By identity, since dateutil's zones can't be hashed. A Zone keeps its tzinfo
-# alive, so no other object can take the same id.
-_zones: dict[int, Zone] = {}
+# Keyed by id(), since dateutil's zones can't be hashed. A Zone keeps its tzinfo alive,
+# so no other object can take the same id.
+_zones_by_id: dict[int, Zone] = {}
 
 
 def shared_zone(tz: tzinfo) -> Zone:
-    """The one `Zone` for `tz`, so that its changes are found only once."""
-    if len(_zones) > _MOST_SHARED_ZONES:
-        _zones.clear()
-    return _zones.get(id(tz)) or _zones.setdefault(id(tz), Zone(tz))
+    """Return the cached `Zone` for `tz`, so that its changes are found only once."""
+    if len(_zones_by_id) > _MAX_SHARED_ZONES:
+        _zones_by_id.clear()
+    return _zones_by_id.get(id(tz)) or _zones_by_id.setdefault(id(tz), Zone(tz))

@@ -1,8 +1,9 @@
-"""Count the slots of several schedules together, each instant once.
+"""Counts the slots of several schedules together, counting a shared instant once.
 
-A schedule's slots in one UTC day are an integer with a bit for each second, so
-those of several are an OR. Most days are like an earlier one, in which
-schedules match and in each zone's offset, so each kind of day is worked out once.
+A schedule's slots in one UTC day are a bitmap: an integer with one bit per second. The
+slots of several schedules are the OR of their bitmaps. Most days are like an earlier
+day, in which schedules fire and in each zone's offset, so the bitmap of each kind of
+day is computed only once.
 """
 
 from collections import Counter
@@ -12,66 +13,107 @@ from operator import or_
 
 from .local_times import DAY_SECONDS, LocalTimes
 from .schedule import Schedule
-from .timeline import Change, Timeline, Zone
+from .timeline import ClockChange, Timeline, Zone
 
 
 def count_slots(schedules: Sequence[Schedule], start: int, end: int) -> int:
-    """The instants from `start` up to but not at `end` that are anyone's slot."""
+    """Count the distinct slots from `start` up to but not including `end`.
+
+    Both are Unix seconds.
+    """
     timelines = [schedule._timeline for schedule in dict.fromkeys(schedules)]
     if len(timelines) < 2 or end <= start:
         return sum(timeline.count(start, end) for timeline in timelines)
     days = range(start // DAY_SECONDS, end // DAY_SECONDS + 1)
-    zones = {each.zone for each in timelines}
-    offsets = {zone: _daily_offsets(zone, days) for zone in zones}
+    zones = {timeline.zone for timeline in timelines}
+    offsets = {zone: _list_daily_offsets(zone, days) for zone in zones}
     # A UTC day may overlap the local day before it, or the one after.
-    flags = [each.times.dates.flags(days[0] - 1, days[-1] + 2) for each in timelines]
-    day_bits = cache(_day_bits)
+    flags = [
+        timeline.times.dates.get_flags(days[0] - 1, days[-1] + 2)
+        for timeline in timelines
+    ]
+    get_day_bitmap = cache(_build_day_bitmap)
 
-    def bits(index: int) -> int:
-        members = (
-            day_bits(each, offsets[each.zone][index], matching[index : index + 3])
-            for each, matching in zip(timelines, flags, strict=True)
+    def combine_bitmaps(index: int) -> int:
+        """Return the bitmap of all the schedules' slots on `days[index]`."""
+        bitmaps = (
+            get_day_bitmap(
+                timeline, offsets[timeline.zone][index], day_flags[index : index + 3]
+            )
+            for timeline, day_flags in zip(timelines, flags, strict=True)
         )
-        return reduce(or_, filter(None, members), 0)
+        return reduce(or_, filter(None, bitmaps), 0)
 
-    columns = [matching[shift:] for matching in set(flags) for shift in range(3)]
-    first_of_kind: dict[object, int] = {}
+    # A day's kind is all that its bitmap depends on: each zone's offsets, and each
+    # schedule's flags for the three local days around it.
+    columns = [day_flags[shift:] for day_flags in set(flags) for shift in range(3)]
+    first_index_by_kind: dict[object, int] = {}
     kinds = zip(*offsets.values(), *columns, strict=False)
-    alike = Counter(first_of_kind.setdefault(kind, i) for i, kind in enumerate(kinds))
+    days_by_first_index = Counter(
+        first_index_by_kind.setdefault(kind, i) for i, kind in enumerate(kinds)
+    )
+    # Count whole days, then take off the slots before `start` and from `end` on.
     return (
-        sum(bits(index).bit_count() * number for index, number in alike.items())
-        - (bits(0) & _below(start % DAY_SECONDS)).bit_count()
-        - (bits(len(days) - 1) >> end % DAY_SECONDS).bit_count()
+        sum(
+            combine_bitmaps(index).bit_count() * day_count
+            for index, day_count in days_by_first_index.items()
+        )
+        - (combine_bitmaps(0) & _mask_below(start % DAY_SECONDS)).bit_count()
+        - (combine_bitmaps(len(days) - 1) >> end % DAY_SECONDS).bit_count()
     )
 
 
-def _daily_offsets(zone: Zone, days: range) -> list[Change]:
-    """Each day's clock change, timed from its midnight; most change nothing."""
+def _list_daily_offsets(zone: Zone, days: range) -> list[ClockChange]:
+    """Return one clock change for each UTC day, timed in seconds from its midnight.
+
+    A day with no change gets an entry with two equal offsets.
+    """
     start = days[0] * DAY_SECONDS
-    at, before, after = zone.change_near(start)
-    offset = before if start < at else after
+    change_at, old_offset, new_offset = zone.find_change_near(start)
+    offset = old_offset if start < change_at else new_offset
     daily = [(0, offset, offset)] * len(days)
-    for at, before, after in zone.changes(start, days.stop * DAY_SECONDS):
-        index, time = divmod(at - start, DAY_SECONDS)
-        # A repeated hour may reach into the next day.
-        ahead = [(time, before, after), (time - DAY_SECONDS, before, after)]
-        ahead += [(0, after, after)] * (len(days) - index)
-        daily[max(index, 0) :] = ahead[max(-index, 0) : len(days) - index]
+    for change_at, old_offset, new_offset in zone.iter_changes(
+        start, days.stop * DAY_SECONDS
+    ):
+        index, time = divmod(change_at - start, DAY_SECONDS)
+        # A repeated hour may reach into the next day, so that day gets the change too,
+        # with a negative time. All later days have the new offset.
+        from_change_on = [
+            (time, old_offset, new_offset),
+            (time - DAY_SECONDS, old_offset, new_offset),
+        ]
+        from_change_on += [(0, new_offset, new_offset)] * (len(days) - index)
+        # The index is negative for a change shortly before the first day.
+        daily[max(index, 0) :] = from_change_on[max(-index, 0) : len(days) - index]
     return daily
 
 
-def _day_bits(timeline: Timeline[LocalTimes], change: Change, matching: str) -> int:
-    """A UTC day's slots, given which of the three local days around it match."""
-    at, before, after = change
-    times = timeline.times.time_bits()
-    local = sum(times << n * DAY_SECONDS for n in range(3) if matching[n] == "1")
-    resumes = at if timeline.repeats else max(at, at + before - after)
-    bits = local >> DAY_SECONDS + before & _below(at)
-    bits |= local >> DAY_SECONDS + after & ~_below(resumes)
-    if at >= 0 and local >> DAY_SECONDS + at + before & _below(after - before):
-        bits |= 1 << at  # The skipped times run here.
-    return bits & _below(DAY_SECONDS)
+def _build_day_bitmap(
+    timeline: Timeline[LocalTimes], change: ClockChange, day_flags: str
+) -> int:
+    """Return an integer whose bit N is set if second N of a UTC day is a slot.
+
+    `change` is that day's entry from `_list_daily_offsets`. `day_flags` has a "1" or a
+    "0" for whether the schedule fires on the local day before, of and after that date.
+    """
+    change_at, old_offset, new_offset = change
+    times = timeline.times.build_time_bitmap()
+    local_bits = sum(times << n * DAY_SECONDS for n in range(3) if day_flags[n] == "1")
+    # After clocks go back, skip the second pass unless the schedule repeats in it.
+    new_offset_from = (
+        change_at
+        if timeline.repeats_in_fold
+        else max(change_at, change_at + old_offset - new_offset)
+    )
+    # Shift local times to UTC: by the old offset before the change, by the new after.
+    bits = (local_bits >> (DAY_SECONDS + old_offset)) & _mask_below(change_at)
+    bits |= (local_bits >> (DAY_SECONDS + new_offset)) & ~_mask_below(new_offset_from)
+    gap_start, gap_size = DAY_SECONDS + change_at + old_offset, new_offset - old_offset
+    if change_at >= 0 and (local_bits >> gap_start) & _mask_below(gap_size):
+        bits |= 1 << change_at  # Times that a gap skips fire once, at the change.
+    return bits & _mask_below(DAY_SECONDS)
 
 
-def _below(position: int) -> int:
+def _mask_below(position: int) -> int:
+    """Return an integer with all the bits below `position` set."""
     return (1 << max(position, 0)) - 1

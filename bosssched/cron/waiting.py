@@ -1,6 +1,7 @@
-"""Wait for a slot by a wall clock that may jump in either direction.
+"""Waits for a slot by a wall clock that may jump in either direction.
 
-A wait is made of short naps, since a timer knows nothing of such jumps.
+A timer does not notice such jumps, so a wait is a series of short sleeps, with a look
+at the clock after each.
 """
 
 import math
@@ -11,59 +12,73 @@ from contextvars import ContextVar
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
-# Timers stand still while the machine sleeps, so look at the clock this often.
-LONGEST_NAP = 5.0
-# A clock that goes back further was wrong, and must not silence the schedule.
-LONGEST_STEP_BACK = 3 * 3600
+# Timers stand still while the machine is suspended, so read the clock this often.
+MAX_SLEEP_SECONDS = 5.0
+# After a step back of up to this much, slots that have run are not run again. A larger
+# step means that the clock was wrong, and must not stop the schedule for that long.
+MAX_STEP_BACK_SECONDS = 3 * 3600
 
 
-class Slots(Protocol):
+class SlotSource(Protocol):
+    """The methods of `Schedule` that a cursor uses, in Unix seconds."""
+
     def after(self, instant: float, /) -> int: ...
     def previous(self, instant: float, /) -> int: ...
     def count(self, start: int, end: int, /) -> int: ...
 
 
 class Cursor:
-    """A place in a schedule.
+    """Tracks which slot of a schedule to wait for next.
 
-    `due` is the slot to wait for. A slot is spent once it has been run or
-    skipped, and is not due again if the clock steps back over it.
+    It also remembers the last slot that was consumed (run or skipped), so that no slot
+    is due a second time if the clock steps back over it. Times are Unix seconds.
     """
 
-    def __init__(self, slots: Slots, now: float, spent: int | None = None) -> None:
-        self._slots = slots
-        self._spent = -math.inf if spent is None else spent
+    def __init__(
+        self, schedule: SlotSource, now: float, last_slot: int | None = None
+    ) -> None:
+        self._schedule = schedule
+        self._last_slot = -math.inf if last_slot is None else last_slot
         self.restart(now)
 
     def restart(self, now: float) -> None:
-        """Wait for the first slot after `now` that is not spent."""
-        stepped_back = 0 < self._spent - now <= LONGEST_STEP_BACK
-        self.due = self._slots.after(self._spent if stepped_back else now)
+        """Set `next_slot` to the first slot after `now` that has not been consumed."""
+        stepped_back = 0 < self._last_slot - now <= MAX_STEP_BACK_SECONDS
+        self.next_slot = self._schedule.after(self._last_slot if stepped_back else now)
 
-    def nap(self, now: float) -> float:
-        """How long to wait before asking again; 0 once the slot has come."""
-        if now >= self.due:
+    def compute_sleep_seconds(self, now: float) -> float:
+        """Return how long to sleep before calling this again, or 0 if a slot is due."""
+        if now >= self.next_slot:
             return 0
-        self.restart(now)  # The clock may have gone back.
-        return min(self.due - now, LONGEST_NAP)
+        # An earlier slot may be next, if the clock has gone back.
+        self.restart(now)
+        return min(self.next_slot - now, MAX_SLEEP_SECONDS)
 
-    def spend(self, now: float) -> tuple[int, int]:
-        """Spend the due slot and all up to `now`; give the latest, and their number."""
-        latest = self._spent = self._slots.previous(max(now, self.due))
-        passed = self._slots.count(self.due, latest + 1)
-        self.due = self._slots.after(latest)
-        return latest, passed
+    def consume_due_slots(self, now: float) -> tuple[int, int]:
+        """Move past `next_slot` and every other slot up to `now`.
+
+        Return the latest of those slots, and how many there were.
+        """
+        latest = self._last_slot = self._schedule.previous(max(now, self.next_slot))
+        count = self._schedule.count(self.next_slot, latest + 1)
+        self.next_slot = self._schedule.after(latest)
+        return latest, count
 
 
-# The slot that this thread or task last waited for, in each live schedule.
-_spent: ContextVar[Mapping[Slots, int]] = ContextVar("spent")
+# For each schedule that still exists, the slot that this thread or task last waited
+# for.
+_last_slots: ContextVar[Mapping[SlotSource, int]] = ContextVar("last_slots")
 
 
 @contextmanager
-def next_unspent(slots: Slots) -> Iterator[Cursor]:
-    """A cursor for one wait, such that a loop of waits never gets a slot twice."""
-    spent = _spent.get({})
-    cursor = Cursor(slots, time.time(), spent.get(slots))
+def open_wait_cursor(schedule: SlotSource) -> Iterator[Cursor]:
+    """Yield a cursor for one wait, and remember its slot when the wait ends.
+
+    A thread or task that waits in a loop therefore never gets the same slot twice, even
+    if the clock steps back.
+    """
+    last_slots = _last_slots.get({})
+    cursor = Cursor(schedule, time.time(), last_slots.get(schedule))
     yield cursor
-    # The mapping is copied, since a task shares it with the task that made it.
-    _spent.set(WeakKeyDictionary({**spent, slots: cursor.due}))
+    # Copy the mapping, because an asyncio task shares it with the task that created it.
+    _last_slots.set(WeakKeyDictionary({**last_slots, schedule: cursor.next_slot}))

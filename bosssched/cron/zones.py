@@ -1,6 +1,7 @@
-"""A zone goes by its exact IANA name, and so does the machine's own.
+"""Loads time zones by their exact IANA names, and finds the name of the machine's zone.
 
-A name means the same on every machine, which a path or an abbreviation does not.
+Only IANA names are accepted, because a name means the same on every machine, which a
+path or an abbreviation does not.
 """
 
 import os
@@ -18,11 +19,12 @@ from .errors import CronError, quote
 
 _LOCALTIME = "/etc/localtime"
 _TIMEZONE = "/etc/timezone"
-_MOST_LINKS = 8
-_LARGEST_ZONE_FILE = 2**16
-_LONGER_THAN_ANY_NAME = 64
+_MAX_SYMLINKS = 8
+_MAX_ZONE_FILE_BYTES = 2**16
+_MAX_NAME_LENGTH = 64  # Longer than any IANA name.
 
-# Names that people take for a place: what each is, and the place's own zone.
+# Fixed-offset zones that people mistake for a place's time. Each has its real offset,
+# and the zone that follows that place's clocks.
 _FIXED_ZONES = {
     "EST": ("UTC-05:00", "America/New_York"),
     "MST": ("UTC-07:00", "America/Denver"),
@@ -34,11 +36,13 @@ _FIXED_ZONES = {
 
 
 def load_zone(name: str) -> ZoneInfo:
-    """The zone with exactly this IANA name."""
-    # ZoneInfo alone would open any file under its search path, and in any
-    # case where the file system allows that.
-    if name not in _zone_names():
-        raise CronError(f"unknown time zone {quote(name)}; {_advice(name)}", "tz")
+    """Return the zone with exactly this IANA name, or raise `CronError`."""
+    # ZoneInfo alone would open any file under its search path, and would ignore upper
+    # and lower case on a file system that does.
+    if name not in _load_zone_names():
+        raise CronError(
+            f"unknown time zone {quote(name)}; {_advise_on_unknown_zone(name)}", "tz"
+        )
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, OSError, ValueError) as error:
@@ -46,7 +50,7 @@ def load_zone(name: str) -> ZoneInfo:
 
 
 def zone_warning(name: str) -> str | None:
-    """What a zone really is, if its name suggests something else."""
+    """Return a warning if the zone's name is misleading, as EST and Etc/GMT+2 are."""
     if fixed := _FIXED_ZONES.get(name.removeprefix("Etc/")):
         offset, place = fixed
         return (
@@ -64,9 +68,12 @@ def zone_warning(name: str) -> str | None:
 
 
 def local_zone_name() -> str:
-    """The IANA name of the machine's zone, as it is set at this moment."""
+    """Return the IANA name of the machine's zone, as it is set at this moment.
+
+    The setting is TZ, or else /etc/localtime. Raise `CronError` if no zone fits it.
+    """
     setting = os.environ.get("TZ", _LOCALTIME).removeprefix(":") or "UTC"
-    if setting in _zone_names():
+    if setting in _load_zone_names():
         name: str | None = setting
     elif sys.platform == "win32":
         import tzlocal
@@ -78,9 +85,11 @@ def local_zone_name() -> str:
     elif setting == _LOCALTIME and not os.path.lexists(setting):
         name = "UTC"
     elif os.path.isabs(setting):
-        name = _linked_zone(setting) or _zone_like(_read(setting), _read(_TIMEZONE))
+        name = _find_zone_by_symlink(setting) or _find_zone_by_content(
+            _read_file(setting), _read_file(_TIMEZONE)
+        )
     else:  # A POSIX rule, such as UTC0.
-        name = _zone_like(os.fsencode(setting), b"")
+        name = _find_zone_by_content(os.fsencode(setting), b"")
     if name is None:
         raise CronError(
             f"can't tell this machine's time zone from {quote(setting)}; "
@@ -90,54 +99,62 @@ def local_zone_name() -> str:
     return name
 
 
-def _linked_zone(path: str) -> str | None:
-    """The first zone that `path`, or a link on the way from it, names."""
-    # One link at a time: the database's own links lead from Oslo to Berlin.
+def _find_zone_by_symlink(path: str) -> str | None:
+    """Follow symlinks from `path` until one names a zone, and return that name."""
+    # Not realpath(): the zone database has links of its own, such as from Oslo to
+    # Berlin.
     with suppress(OSError):
-        for _ in range(_MOST_LINKS):
+        for _ in range(_MAX_SYMLINKS):
             match = re.fullmatch(r".*/zoneinfo[^/]*/+(?:posix/|right/)?(.+)", path)
-            if match and match[1] in _zone_names():
+            if match and match[1] in _load_zone_names():
                 return match[1]
             path = os.path.join(os.path.dirname(path), os.readlink(path))
     return None
 
 
 @lru_cache(maxsize=1)
-def _zone_like(content: bytes, hint: bytes) -> str | None:
-    """The zone that `content` is a copy of, or else one with the same rule.
+def _find_zone_by_content(content: bytes, hint: bytes) -> str | None:
+    """Return the name of the zone whose file equals `content`, or has the same rule.
 
-    A zone file's last line is the POSIX rule for its future clock changes.
-    Among equally good zones, the one that `hint` names wins.
+    A zone file's last line is the POSIX rule for its future clock changes, and
+    `content` may be only such a rule. Among equally good zones, the one that `hint`
+    names wins, and then UTC.
     """
     rule = content.splitlines()[-1:]
     preferred = (hint.strip().decode(errors="replace"), "UTC")
+    # Each match is a sort key, in which False comes first, that ends with the name.
     matches = [
         (data != content, name != preferred[0], name not in preferred, name)
         for directory in (*zoneinfo.TZPATH, f"{tzdata.__path__[0]}/zoneinfo")
         if os.path.isdir(directory)
-        for name in _zone_names()
-        if (data := _read(f"{directory}/{name}")) and data.rsplit(None, 1)[-1:] == rule
+        for name in _load_zone_names()
+        if (data := _read_file(f"{directory}/{name}"))
+        and data.rsplit(None, 1)[-1:] == rule
     ]
     return min(matches)[-1] if matches else None
 
 
-def _read(path: str) -> bytes:
+def _read_file(path: str) -> bytes:
+    """Return the file's first 64 KiB, or nothing if it can't be read."""
     with suppress(OSError), open(path, "rb") as file:
-        return file.read(_LARGEST_ZONE_FILE)
+        return file.read(_MAX_ZONE_FILE_BYTES)
     return b""
 
 
 @cache
-def _zone_names() -> frozenset[str]:
-    # zoneinfo.available_timezones() opens every file of the system's database.
+def _load_zone_names() -> frozenset[str]:
+    """Return every IANA zone name, from the list in the tzdata package."""
+    # Not zoneinfo.available_timezones(), which opens every file of the system's
+    # database.
     listing = pkgutil.get_data(tzdata.__name__, "zones")
     assert listing is not None
     return frozenset(listing.decode().split())
 
 
-def _advice(typed: str) -> str:
-    if meant := _zone_meant(typed[:_LONGER_THAN_ANY_NAME]):
-        return f"did you mean {meant!r}?"
+def _advise_on_unknown_zone(typed: str) -> str:
+    """Return the advice that ends the error about an unknown zone name."""
+    if suggestion := _suggest_zone(typed[:_MAX_NAME_LENGTH]):
+        return f"did you mean {suggestion!r}?"
     advice = (
         "use an IANA name, which is a region and a large city with the same time "
         "(/usr/share/zoneinfo lists them)"
@@ -147,52 +164,74 @@ def _advice(typed: str) -> str:
     return advice
 
 
-def _zone_meant(typed: str) -> str | None:
-    """The zone that `typed` is a slip for, never one that only looks like it."""
-    exact, by_initials = _spellings()
-    spelling = _plain(typed)
+def _suggest_zone(typed: str) -> str | None:
+    """Return the zone that `typed` is a misspelling of, or None.
+
+    The match is strict, so that another place with a similar name is never suggested.
+    """
+    exact, by_initials = _index_zone_spellings()
+    spelling = _normalize_name(typed)
     if spelling in exact:
         return exact[spelling]
     region, city = spelling.partition("/")[0], spelling.rpartition("/")[2]
     if "/" in spelling and city.isalpha():
-        for its_region, its_city, name in by_initials.get(region[:1] + city[0], ()):
-            if _one_slip_at_most(city, its_city) and _one_slip_at_most(
-                region, its_region
+        for zone_region, zone_city, name in by_initials.get(region[:1] + city[0], ()):
+            if _is_within_one_typo(city, zone_city) and _is_within_one_typo(
+                region, zone_region
             ):
                 return name
     return None
 
 
 @cache
-def _spellings() -> tuple[dict[str, str], dict[str, list[tuple[str, str, str]]]]:
-    """Zones by whole name or city, and by the initials of region and city."""
+def _index_zone_spellings() -> tuple[
+    dict[str, str], dict[str, list[tuple[str, str, str]]]
+]:
+    """Build two indexes of the zone names, with normalized keys.
+
+    The first maps a whole name, or a city alone, to its zone. The second maps the
+    initials of a region and a city to a list of (region, city, zone).
+    """
     exact: dict[str, str] = {}
     by_initials: dict[str, list[tuple[str, str, str]]] = {}
-    for name in sorted(_zone_names()):
-        region, *rest = _plain(name).split("/")
-        # Etc/GMT+2 is two hours behind UTC, so it is no answer to "GMT+2".
+    for name in sorted(_load_zone_names()):
+        region, *rest = _normalize_name(name).split("/")
+        # Etc/GMT+2 is two hours behind UTC, so it must not be suggested for "GMT+2".
         if rest and region != "etc":
             city = rest[-1]
             exact[city] = name
             by_initials.setdefault(region[0] + city[0], []).append((region, city, name))
-    return exact | {_plain(name): name for name in _zone_names()}, by_initials
+    return exact | {
+        _normalize_name(name): name for name in _load_zone_names()
+    }, by_initials
 
 
-def _plain(name: str) -> str:
-    """Without case or separators, though a minus before a digit stays."""
+def _normalize_name(name: str) -> str:
+    """Lower-case a zone name, and drop its spaces, underscores and hyphens.
+
+    A minus before a digit stays, and a backslash becomes a slash.
+    """
     return re.sub(r"[\s_]|-(?![0-9])", "", name.lower().replace("\\", "/"))
 
 
-def _one_slip_at_most(typed: str, word: str) -> bool:
-    """Whether at most one letter is missing, extra, wrong or swapped."""
+def _is_within_one_typo(typed: str, word: str) -> bool:
+    """Return whether at most one letter is missing, extra, wrong or swapped."""
     if abs(len(typed) - len(word)) > 1:
         return False
-    same = 0
-    while same < len(word) and typed[same : same + 1] == word[same]:
-        same += 1
-    one, other = typed[same:], word[same:]
-    if other in (one[1:], one[1::-1] + one[2:]) or one == other[1:]:
+    prefix_length = 0
+    while (
+        prefix_length < len(word)
+        and typed[prefix_length : prefix_length + 1] == word[prefix_length]
+    ):
+        prefix_length += 1
+    typed_rest, word_rest = typed[prefix_length:], word[prefix_length:]
+    # After the common prefix: an extra letter, two swapped letters, or a missing one.
+    if (
+        word_rest in (typed_rest[1:], typed_rest[1::-1] + typed_rest[2:])
+        or typed_rest == word_rest[1:]
+    ):
         return True
-    # In a short word, another consonant makes another place: China, Chita.
-    vowels = set(one[:1] + other[:1]) <= set("aeiouy")
-    return one[1:] == other[1:] and (vowels or len(word) > 5)
+    # A wrong letter. In a short word only a vowel counts as a typo, because another
+    # consonant makes another place: China, Chita.
+    are_vowels = set(typed_rest[:1] + word_rest[:1]) <= set("aeiouy")
+    return typed_rest[1:] == word_rest[1:] and (are_vowels or len(word) > 5)

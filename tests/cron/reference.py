@@ -1,4 +1,4 @@
-"""The rules of a schedule by brute force, sharing no code with the engine."""
+"""A brute-force implementation of schedules, which shares no code with the library."""
 
 from calendar import monthrange
 from datetime import UTC, date, datetime, timedelta
@@ -10,7 +10,7 @@ MINUTE = timedelta(minutes=1)
 
 
 class Field(NamedTuple):
-    """A field's text, and the tests of which a value must pass one."""
+    """A field's text, and one predicate per item. A value must pass any one of them."""
 
     text: str
     tests: list
@@ -23,22 +23,24 @@ def weekday(day):
     return day.isoweekday() % 7
 
 
-def month_of(day):
+def list_days_of_month(day):
     length = monthrange(day.year, day.month)[1]
     return [date(day.year, day.month, number) for number in range(1, length + 1)]
 
 
 def workdays(day):
-    return [other for other in month_of(day) if other.weekday() < 5]
+    return [other for other in list_days_of_month(day) if other.weekday() < 5]
 
 
 def same_weekdays(day):
-    return [other for other in month_of(day) if other.weekday() == day.weekday()]
+    return [
+        other for other in list_days_of_month(day) if other.weekday() == day.weekday()
+    ]
 
 
 def is_nearest_workday(day, target):
     nearest = min(workdays(day), key=lambda other: abs(other.day - target))
-    return target <= len(month_of(day)) and day == nearest
+    return target <= len(list_days_of_month(day)) and day == nearest
 
 
 def random_range(rng, low, high):
@@ -67,7 +69,7 @@ def random_date(rng):
     return rng.choice(
         [
             *[(text, lambda day: day.day in values)] * 3,
-            ("L", lambda day: day == month_of(day)[-1]),
+            ("L", lambda day: day == list_days_of_month(day)[-1]),
             ("LW", lambda day: day == workdays(day)[-1]),
             (f"{target}W", lambda day: is_nearest_workday(day, target)),
         ]
@@ -99,8 +101,8 @@ def random_field(rng, item, *limits, plain_star=0.0):
 
 
 @cache
-def clock_faces(zone, start, end):
-    """Each real minute from `start` to `end`, with what the clock shows then."""
+def list_local_minutes(zone, start, end):
+    """Return (instant, local datetime) for each minute from `start` to `end`."""
     return [
         (instant, datetime.fromtimestamp(instant, ZoneInfo(zone)).replace(tzinfo=None))
         for instant in range(start, end, 60)
@@ -135,33 +137,35 @@ class RandomSchedule:
         return combine(field.accepts(day) for field in (self.day, self.weekday))
 
     def slots(self, zone, start, end):
-        """Watch the clock minute by minute, and list when the job should run."""
+        """List the slots from `start` to `end`, by checking the clock every minute."""
         runs_on = cache(self.runs_on)
         seconds = list(filter(self.second.accepts, range(60)))
 
-        def wanted(face):
+        def is_selected(local):
             return (
-                self.minute.accepts(face.minute)
-                and self.hour.accepts(face.hour)
-                and runs_on(face.date())
+                self.minute.accepts(local.minute)
+                and self.hour.accepts(local.hour)
+                and runs_on(local.date())
             )
 
         slots, seen = set(), set()
-        faces = clock_faces(zone, start, end)
-        expected = faces[0][1]
-        for instant, face in faces:
+        local_minutes = list_local_minutes(zone, start, end)
+        expected = local_minutes[0][1]
+        for instant, local in local_minutes:
             skipped = (
-                expected + n * MINUTE for n in range((face - expected) // MINUTE)
+                expected + n * MINUTE for n in range((local - expected) // MINUTE)
             )
-            if any(map(wanted, skipped)):
+            if any(map(is_selected, skipped)):
                 slots.add(instant)
-            if wanted(face) and (face not in seen or self.hour.text.startswith("*")):
+            if is_selected(local) and (
+                local not in seen or self.hour.text.startswith("*")
+            ):
                 slots.update(instant + second for second in seconds)
-            seen.add(face)
-            expected = face + MINUTE
+            seen.add(local)
+            expected = local + MINUTE
         return sorted(slots)
 
 
 def unix(text):
-    """Unix seconds from RFC 3339."""
+    """Parse an RFC 3339 time into Unix seconds."""
     return int(datetime.fromisoformat(text).astimezone(UTC).timestamp())

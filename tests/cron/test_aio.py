@@ -13,11 +13,12 @@ MINUTELY = parse_schedule("* * * * *", "UTC")
 
 
 class Clock:
-    """A wall clock that only the test moves, and that is looked at every turn."""
+    """A fake wall clock that only the test moves."""
 
     now = 0
 
     async def reach(self, *instants):
+        """Set the clock to each instant in turn, and let the other tasks run."""
         for self.now in instants:
             for _ in range(10):
                 await asyncio.sleep(0)
@@ -32,15 +33,17 @@ def clock(monkeypatch, caplog):
     return clock
 
 
-def in_a_loop(test):
-    async def leaving_no_task(**fixtures):
+def run_in_event_loop(test):
+    """Make an async test run in a new event loop, and check that it leaves no task."""
+
+    async def run_and_check_tasks(**fixtures):
         await test(**fixtures)
         assert asyncio.all_tasks() == {asyncio.current_task()}
 
-    return functools.wraps(test)(lambda **kw: asyncio.run(leaving_no_task(**kw)))
+    return functools.wraps(test)(lambda **kw: asyncio.run(run_and_check_tasks(**kw)))
 
 
-class Slow:
+class SlowHandler:
     """A handler that runs until it is released."""
 
     def __init__(self):
@@ -56,9 +59,9 @@ async def serve(handler, until):
         await until.wait()
 
 
-@in_a_loop
+@run_in_event_loop
 async def test_a_slow_handler_skips_slots_and_delays_no_other(clock, caplog):
-    slow, quick = Slow(), []
+    slow, quick = SlowHandler(), []
     async with crontab((MINUTELY, lambda slot: slow(slot)), (MINUTELY, quick.append)):
         await clock.reach(60, 120, 180)
         slow.release.set()
@@ -68,7 +71,7 @@ async def test_a_slow_handler_skips_slots_and_delays_no_other(clock, caplog):
     assert "skipped 2 slot(s)" in caplog.text
 
 
-@in_a_loop
+@run_in_event_loop
 async def test_a_sleep_runs_the_latest_slot_and_a_step_back_repeats_none(clock):
     slots = []
     async with crontab(("* * * * *", slots.append), tz="UTC"):
@@ -83,23 +86,23 @@ def cancelled_future(slot):
 
 
 @pytest.mark.parametrize("handler", [lambda slot: 1 / 0, sys.exit, cancelled_future])
-@in_a_loop
+@run_in_event_loop
 async def test_a_failure_is_logged_and_the_entry_goes_on(clock, caplog, handler):
     async with crontab((MINUTELY, handler)):
         await clock.reach(60, 120)
     assert caplog.text.count("failed in slot") == 2
 
 
-@in_a_loop
+@run_in_event_loop
 async def test_nothing_starts_if_any_entry_is_bad(clock):
     with pytest.raises(CronError):
         async with crontab((MINUTELY, print), ("@never", print)):
             pass
 
 
-@in_a_loop
+@run_in_event_loop
 async def test_leaving_the_block_waits_for_a_running_handler(clock, caplog):
-    slow, leave = Slow(), asyncio.Event()
+    slow, leave = SlowHandler(), asyncio.Event()
     serving = asyncio.create_task(serve(slow, leave))
     await clock.reach(0, 60)
     leave.set()
@@ -112,10 +115,10 @@ async def test_leaving_the_block_waits_for_a_running_handler(clock, caplog):
 
 
 @pytest.mark.parametrize("already_leaving", [False, True])
-@in_a_loop
+@run_in_event_loop
 async def test_cancelling_cancels_a_running_handler(clock, caplog, already_leaving):
     leave = asyncio.Event()
-    serving = asyncio.create_task(serve(Slow(), leave))
+    serving = asyncio.create_task(serve(SlowHandler(), leave))
     await clock.reach(0, 60)
     if already_leaving:
         leave.set()
@@ -126,15 +129,15 @@ async def test_cancelling_cancels_a_running_handler(clock, caplog, already_leavi
     assert "cancelled in slot 60" in caplog.text
 
 
-@in_a_loop
+@run_in_event_loop
 async def test_an_exception_in_the_block_comes_out_as_it_is(clock):
     with pytest.raises(KeyError):
-        async with crontab((MINUTELY, Slow())):
+        async with crontab((MINUTELY, SlowHandler())):
             await clock.reach(60)
             raise KeyError
 
 
-@in_a_loop
+@run_in_event_loop
 async def test_a_loop_on_next_slot_gets_no_slot_twice_and_can_be_cancelled(clock):
     slots = []
 

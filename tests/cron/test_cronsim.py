@@ -1,4 +1,4 @@
-"""Away from clock changes, where the rules differ, we agree with cronsim."""
+"""Compares slots with cronsim's, except near clock changes, where the rules differ."""
 
 import random
 from datetime import datetime, timedelta
@@ -9,13 +9,13 @@ import pytest
 from cronsim import CronSim, CronSimError
 
 from .reference import random_range
-from .test_properties import parsed
+from .test_properties import parse_if_it_fires
 
 DAY = timedelta(days=1)
 
 
 def random_expression(rng):
-    """In the syntax that both have: cronsim lacks 15W and ?."""
+    """Return an expression in the syntax that both support: cronsim lacks 15W and ?."""
 
     def field(low, high, star, *forms):
         if rng.random() < star:
@@ -41,7 +41,7 @@ def random_expression(rng):
     return " ".join(fields[rng.randint(0, 1) :])
 
 
-def near_a_clock_change(moment):
+def is_near_clock_change(moment):
     return (moment - DAY).utcoffset() != (moment + DAY).utcoffset()
 
 
@@ -52,7 +52,7 @@ def test_the_slots_either_side_of_a_moment(zone):
     for _ in range(300):
         text = random_expression(rng)
         start = datetime.fromtimestamp(rng.randrange(10**9, 4 * 10**9), ZoneInfo(zone))
-        schedule = parsed(text, zone)
+        schedule = parse_if_it_fires(text, zone)
         if schedule is None:
             with pytest.raises((CronSimError, StopIteration)):
                 next(CronSim(text, start))
@@ -61,7 +61,7 @@ def test_the_slots_either_side_of_a_moment(zone):
             moment = start
             for theirs in islice(CronSim(text, start, reverse), 4):
                 ours = step(moment)
-                if any(map(near_a_clock_change, (moment, ours, theirs))):
+                if any(map(is_near_clock_change, (moment, ours, theirs))):
                     break
                 assert ours == theirs, (text, moment, reverse)
                 moment = ours

@@ -96,7 +96,7 @@ def test_describe(text, english):
         ("0 0 13 * */7", "only when both match"),
     ],
 )
-def test_a_classic_slip_gets_one_warning(text, pattern):
+def test_a_common_mistake_gets_one_warning(text, pattern):
     [warning] = parse_schedule(text, "UTC").warnings()
     assert re.search(pattern, warning)
 
@@ -111,7 +111,7 @@ def test_a_classic_slip_gets_one_warning(text, pattern):
         *("0 0 */1 * 1", "0 0 1-31 * 0-6", "0 * * * 0", "0 0 25,27,29,31 * *"),
     ],
 )
-def test_a_sound_expression_gets_none(text):
+def test_a_sound_expression_gets_no_warning(text):
     assert parse_schedule(text, "UTC").warnings() == []
 
 

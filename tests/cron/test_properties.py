@@ -29,7 +29,8 @@ CHANGES = [
 ]
 
 
-def parsed(text, zone):
+def parse_if_it_fires(text, zone):
+    """Parse `text`, or return None if it is an expression that never fires."""
     try:
         return parse_schedule(text, zone)
     except CronError as error:
@@ -49,7 +50,7 @@ def test_slots_around_a_clock_change(zone, when):
     for _ in range(25):
         reference = RandomSchedule(rng, any_day=0.8)
         expected = reference.slots(zone, start, end)
-        schedule = parsed(reference.text, zone)
+        schedule = parse_if_it_fires(reference.text, zone)
         if schedule is None:
             assert not expected
             continue
@@ -86,7 +87,7 @@ def test_dates_through_three_years(year):
     for _ in range(15):
         reference = RandomSchedule(rng, any_day=0.3)
         expected = [n for d, n in zip(days, noons, strict=True) if reference.runs_on(d)]
-        schedule = parsed(f"0 12 {reference.date_text}", "UTC")
+        schedule = parse_if_it_fires(f"0 12 {reference.date_text}", "UTC")
         if schedule is None:
             assert not expected
             continue

@@ -15,7 +15,7 @@ YEAR_1, YEAR_9999 = unix("0001-01-01T00:00Z"), unix("9999-12-31T23:59:59Z")
 at = datetime.fromisoformat
 
 
-def upcoming(text, tz, start, number):
+def list_slots(text, tz, start, number):
     slots = parse_schedule(text, tz).slots(at(start))
     return [slot.isoformat(" ") for slot in islice(slots, number)]
 
@@ -38,21 +38,21 @@ def test_next_is_at_or_after_the_start_and_of_its_kind(text, expected):
 
 
 def test_a_rare_slot_is_found_across_a_century_with_no_leap_day():
-    slots = upcoming("0 0 29 2 */7", "UTC", "2033-01-01T00:00Z", 3)
+    slots = list_slots("0 0 29 2 */7", "UTC", "2033-01-01T00:00Z", 3)
     assert [slot[:4] for slot in slots] == ["2060", "2088", "2128"]
     schedule = parse_schedule("0 0 29 2 */7", "UTC")
     assert schedule.previous(at("2128-01-01T00:00Z")).year == 2088
 
 
 def test_slots_in_a_gap_run_once_at_its_end():
-    assert upcoming("10,40 2,3 * * *", BERLIN, "2027-03-28T00:00Z", 2) == [
+    assert list_slots("10,40 2,3 * * *", BERLIN, "2027-03-28T00:00Z", 2) == [
         "2027-03-28 03:00:00+02:00",
         "2027-03-28 03:10:00+02:00",
     ]
 
 
 def test_a_gap_need_not_be_whole_minutes():
-    assert upcoming("20 0 * * *", "Africa/Monrovia", "1972-01-06T12:00Z", 1) == [
+    assert list_slots("20 0 * * *", "Africa/Monrovia", "1972-01-06T12:00Z", 1) == [
         "1972-01-07 00:44:30+00:00"
     ]
 
@@ -67,7 +67,7 @@ def test_a_gap_need_not_be_whole_minutes():
     ],
 )
 def test_only_a_starred_hour_runs_in_both_passes_of_a_fold(hours, second_slot):
-    assert upcoming(f"30 {hours} * * *", BERLIN, "2027-10-31T00:00Z", 2) == [
+    assert list_slots(f"30 {hours} * * *", BERLIN, "2027-10-31T00:00Z", 2) == [
         "2027-10-31 02:30:00+02:00",
         second_slot,
     ]
@@ -104,13 +104,13 @@ def test_after_and_before_step_through_a_repeated_hour():
 
 
 @pytest.mark.parametrize(
-    ("moment", "answers"),
+    ("moment", "expected"),
     [(59.5, [0, 0, 60, 60]), (60.0, [0, 60, 60, 120]), (60.5, [60, 60, 120, 120])],
 )
-def test_a_float_is_unix_seconds(moment, answers):
+def test_a_float_is_unix_seconds(moment, expected):
     s = parse_schedule("* * * * *", "UTC")
-    given = [ask(moment) for ask in (s.before, s.previous, s.next, s.after)]
-    assert given == answers
+    given = [query(moment) for query in (s.before, s.previous, s.next, s.after)]
+    assert given == expected
     assert {type(slot) for slot in given} == {int}
     assert s.matches(moment) == (moment == 60)
 
@@ -140,8 +140,8 @@ def test_count_is_exact_over_centuries():
     assert parse_schedule("* * * * * *", BERLIN).count(start, end) == end - start
     assert parse_schedule("30 2 * * *", BERLIN).count(start, end) == 146_097
     assert parse_schedule("0 12 29 2 *", BERLIN).count(start, end) == 97
-    once_a_face = parse_schedule("* * 0-23 * * *", BERLIN)
-    assert once_a_face.count(start, end) == end - start - 400 * 3600
+    without_repeats = parse_schedule("* * 0-23 * * *", BERLIN)
+    assert without_repeats.count(start, end) == end - start - 400 * 3600
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Pacific/Kiritimati", "America/Adak"])
@@ -150,7 +150,7 @@ def test_time_runs_out_with_a_cron_error(zone):
     assert schedule.count(YEAR_9999 - 365 * 86400, YEAR_9999) == 1
     assert schedule.next(datetime.min.replace(tzinfo=BERLIN)).year == 1
     assert not schedule.matches(YEAR_9999)
-    for question, moment in [
+    for query, moment in [
         (schedule.next, YEAR_9999),
         (schedule.next, datetime.max.replace(tzinfo=UTC)),
         (schedule.previous, YEAR_1),
@@ -161,19 +161,19 @@ def test_time_runs_out_with_a_cron_error(zone):
         (lambda start: list(schedule.slots(start)), YEAR_9999 - 10**8),
     ]:
         with pytest.raises(CronError, match="years 1 to 9999"):
-            question(moment)
+            query(moment)
 
 
 @pytest.mark.parametrize(
     "method", ["after", "before", "next", "previous", "slots", "matches", "note"]
 )
 def test_a_moment_is_aware_or_unix_seconds(method):
-    question = getattr(parse_schedule("@daily", "UTC"), method)
+    query = getattr(parse_schedule("@daily", "UTC"), method)
     with pytest.raises(CronError, match="naive"):
-        question(datetime(2027, 1, 1))
+        query(datetime(2027, 1, 1))
     for moment in (True, "2027-01-01"):
         with pytest.raises(TypeError, match="or Unix seconds"):
-            question(moment)
+            query(moment)
 
 
 @pytest.mark.parametrize(("text", "tz"), [(None, "UTC"), ("@daily", 2)])
@@ -184,7 +184,7 @@ def test_arguments_of_the_wrong_type_are_refused(text, tz):
 
 def test_a_fixed_offset_is_a_zone():
     tz = timezone(timedelta(hours=5, minutes=45))
-    assert upcoming("@daily", tz, "2027-01-01T00:00Z", 1) == [
+    assert list_slots("@daily", tz, "2027-01-01T00:00Z", 1) == [
         "2027-01-02 00:00:00+05:45"
     ]
 
@@ -204,8 +204,8 @@ class ForeignBerlin(tzinfo):
 
 def test_any_tzinfo_gets_the_same_rules():
     for start in ("2027-03-28T00:00Z", "2027-10-31T00:00Z"):
-        expected = upcoming("30 * * * *", BERLIN, start, 4)
-        assert upcoming("30 * * * *", ForeignBerlin(), start, 4) == expected
+        expected = list_slots("30 * * * *", BERLIN, start, 4)
+        assert list_slots("30 * * * *", ForeignBerlin(), start, 4) == expected
     assert len({parse_schedule("@daily", ForeignBerlin())}) == 1
 
 

@@ -13,7 +13,7 @@ from bosssched.cron.service import CrontabService, next_slot
 MINUTELY = parse_schedule("* * * * *", "UTC")
 
 
-class Pending:
+class PendingHandler:
     """A handler that runs until the test finishes it."""
 
     def __init__(self):
@@ -45,7 +45,7 @@ class CrontabServiceTests(SynchronousTestCase):
         service.startService()
         return service
 
-    def times_logged(self, text):
+    def count_logged(self, text):
         return sum(text in record.getMessage() for record in self.log.buffer)
 
     def test_it_is_a_service_that_runs_only_while_started(self):
@@ -67,7 +67,7 @@ class CrontabServiceTests(SynchronousTestCase):
             CrontabService(("@daily", print), ("@never", print), clock=self.clock)
 
     def test_a_slow_handler_skips_slots_and_delays_no_other(self):
-        deferred, coroutine, quick = Pending(), Pending(), []
+        deferred, coroutine, quick = PendingHandler(), PendingHandler(), []
         self.start(deferred, coroutine.as_coroutine, quick.append)
         self.clock.pump([60] * 3)
         deferred.finish()
@@ -75,7 +75,7 @@ class CrontabServiceTests(SynchronousTestCase):
         self.clock.advance(60)
         self.assertEqual([deferred.slots, coroutine.slots], [[60, 240]] * 2)
         self.assertEqual(quick, [60, 120, 180, 240])
-        self.assertEqual(self.times_logged("skipped 2 slot(s)"), 2)
+        self.assertEqual(self.count_logged("skipped 2 slot(s)"), 2)
 
     def test_a_failure_is_logged_and_the_entry_goes_on(self):
         async def failing(slot):
@@ -91,7 +91,7 @@ class CrontabServiceTests(SynchronousTestCase):
         self.start(slots.append)
         self.clock.advance(3630)
         self.assertEqual(slots, [3600])
-        self.assertEqual(self.times_logged("skipped 59 slot(s)"), 1)
+        self.assertEqual(self.count_logged("skipped 59 slot(s)"), 1)
 
     def test_a_step_back_repeats_no_slot_even_across_a_restart(self):
         slots = []
@@ -104,7 +104,7 @@ class CrontabServiceTests(SynchronousTestCase):
         self.assertEqual(slots, [60, 120])
 
     def test_stopping_waits_for_running_handlers_and_starts_no_more(self):
-        handler = Pending()
+        handler = PendingHandler()
         service = self.start(handler)
         self.clock.advance(60)
         first, second = service.stopService(), service.stopService()
@@ -116,7 +116,7 @@ class CrontabServiceTests(SynchronousTestCase):
         self.assertEqual(self.clock.getDelayedCalls(), [])
 
     def test_a_restart_does_not_overlap_a_running_handler(self):
-        handler = Pending()
+        handler = PendingHandler()
         service = self.start(handler)
         self.clock.advance(60)
         service.stopService()
@@ -132,16 +132,16 @@ class CrontabServiceTests(SynchronousTestCase):
             await service.stopService()
             await deferLater(self.clock, 1)
 
-        other = Pending()
+        other = PendingHandler()
         service = self.start(stopper, stopper, other)
         self.clock.pump([60, 1, 1])
         from_outside = service.stopService()
-        self.assertEqual(self.times_logged("finished"), 0)
+        self.assertEqual(self.count_logged("finished"), 0)
         other.finish()
         self.assertNoResult(from_outside)
         self.clock.advance(1)
         self.successResultOf(from_outside)
-        self.assertEqual(self.times_logged("finished slot 60"), 3)
+        self.assertEqual(self.count_logged("finished slot 60"), 3)
         self.assertEqual(self.clock.getDelayedCalls(), [])
 
 

@@ -10,11 +10,11 @@ import pytest
 from bosssched.cron import CronError, crontab
 
 MINUTELY = "* * * * *"
-PATIENCE = 10
+TIMEOUT_SECONDS = 10
 
 
 class World:
-    """Real threads, which look very often at a clock that only the test moves."""
+    """Runs crontabs in real threads, which poll a clock that only the test moves."""
 
     def __init__(self):
         self.now = 0
@@ -25,15 +25,18 @@ class World:
         self.stops.append(crontab(*((MINUTELY, h) for h in handlers), tz="UTC"))
         return self.stops[-1]
 
-    def logged(self, text):
-        """Wait for the next record that holds `text`."""
-        while text not in (record := self.records.get(timeout=PATIENCE)).getMessage():
+    def wait_for_log(self, text):
+        """Wait for the next log record that contains `text`, and return it."""
+        while (
+            text
+            not in (record := self.records.get(timeout=TIMEOUT_SECONDS)).getMessage()
+        ):
             pass
         return record
 
     def join(self):
         for thread in entry_threads():
-            thread.join(PATIENCE)
+            thread.join(TIMEOUT_SECONDS)
         assert not entry_threads()
 
 
@@ -45,7 +48,7 @@ def entry_threads():
 def world(monkeypatch, caplog):
     world = World()
     monkeypatch.setattr(time, "time", lambda: world.now)
-    monkeypatch.setattr("bosssched.cron.waiting.LONGEST_NAP", 0.001)
+    monkeypatch.setattr("bosssched.cron.waiting.MAX_SLEEP_SECONDS", 0.001)
     caplog.set_level(logging.INFO, "crontab")
     monkeypatch.setattr(logging.getLogger("crontab"), "filters", [world.records.put])
     yield world
@@ -58,28 +61,28 @@ def test_a_handler_gets_its_slot_and_is_logged(world):
     slots = []
     world.start(slots.append)
     for world.now in (60, 120.5):
-        world.logged("starting")
-        world.logged("finished")
+        world.wait_for_log("starting")
+        world.wait_for_log("finished")
     assert slots == [60, 120]
 
 
 def test_a_slow_handler_skips_slots_and_delays_no_other(world):
     slow, quick, release = SimpleQueue(), SimpleQueue(), Event()
-    world.start(lambda slot: (slow.put(slot), release.wait(PATIENCE)))
+    world.start(lambda slot: (slow.put(slot), release.wait(TIMEOUT_SECONDS)))
     world.now = 60
-    assert slow.get(timeout=PATIENCE) == 60
+    assert slow.get(timeout=TIMEOUT_SECONDS) == 60
     world.start(quick.put)
     world.now = 120
-    assert quick.get(timeout=PATIENCE) == 120
-    world.logged("finished slot 120")
+    assert quick.get(timeout=TIMEOUT_SECONDS) == 120
+    world.wait_for_log("finished slot 120")
     release.set()
-    assert world.logged("skipped 1 slot").levelno == logging.WARNING
+    assert world.wait_for_log("skipped 1 slot").levelno == logging.WARNING
     world.now = 180
-    assert slow.get(timeout=PATIENCE) == 180
+    assert slow.get(timeout=TIMEOUT_SECONDS) == 180
 
 
 def test_entries_of_one_crontab_run_side_by_side(world):
-    both = threading.Barrier(3, timeout=PATIENCE)
+    both = threading.Barrier(3, timeout=TIMEOUT_SECONDS)
     world.start(lambda slot: both.wait(), lambda slot: both.wait())
     world.now = 60
     both.wait()
@@ -93,7 +96,7 @@ def test_entries_of_one_crontab_run_side_by_side(world):
 def test_an_exception_is_logged_and_the_entry_goes_on(world, handler, error):
     world.start(handler)
     for world.now in (60, 120):
-        assert world.logged(f"failed in slot {world.now}").exc_info[0] is error
+        assert world.wait_for_log(f"failed in slot {world.now}").exc_info[0] is error
 
 
 async def coroutine(slot):
@@ -103,7 +106,7 @@ async def coroutine(slot):
 def test_a_coroutine_that_cannot_be_run_is_a_failure(world):
     world.start(lambda slot: coroutine(slot))
     world.now = 60
-    assert "bosssched.cron.aio" in str(world.logged("failed").exc_info[1])
+    assert "bosssched.cron.aio" in str(world.wait_for_log("failed").exc_info[1])
 
 
 def test_a_pair_without_its_parentheses_is_explained():
@@ -129,10 +132,10 @@ def test_nothing_starts_if_any_entry_is_bad(entry, error):
 def test_stop_does_not_wait_for_a_running_handler(world):
     started, release, ended = Event(), Event(), Event()
     stop = world.start(
-        lambda slot: (started.set(), release.wait(PATIENCE), ended.set())
+        lambda slot: (started.set(), release.wait(TIMEOUT_SECONDS), ended.set())
     )
     world.now = 60
-    assert started.wait(PATIENCE)
+    assert started.wait(TIMEOUT_SECONDS)
     stop()
     stop()
     assert not ended.is_set()
@@ -142,18 +145,18 @@ def test_stop_does_not_wait_for_a_running_handler(world):
 def test_a_handler_may_stop_its_crontab(world):
     stop = world.start(lambda slot: stop())
     world.now = 60
-    world.logged("finished")
+    world.wait_for_log("finished")
     world.join()
 
 
 def test_no_handler_starts_after_stop_even_if_it_was_about_to(world):
     slots, logging_start, stopped = [], Event(), Event()
     logging.getLogger("crontab").filters[:] = [
-        lambda record: (logging_start.set(), stopped.wait(PATIENCE))
+        lambda record: (logging_start.set(), stopped.wait(TIMEOUT_SECONDS))
     ]
     stop = world.start(slots.append)
     world.now = 60
-    assert logging_start.wait(PATIENCE)
+    assert logging_start.wait(TIMEOUT_SECONDS)
     stop()
     stopped.set()
     world.join()

@@ -7,7 +7,7 @@ from bosssched.cron import parse_schedule
 from bosssched.cron.union import count_slots
 
 from .reference import RandomSchedule, unix
-from .test_properties import CHANGES, DAY, parsed
+from .test_properties import CHANGES, DAY, parse_if_it_fires
 
 
 @pytest.mark.parametrize(("zone", "when"), CHANGES)
@@ -18,9 +18,11 @@ def test_the_count_is_that_of_the_distinct_slots(zone, when):
         start = rng.choice([start, start, unix(when), unix(when) + 1])
         zones = rng.choices([zone, zone, "UTC", "Asia/Kathmandu", "Europe/London"], k=3)
         texts = (RandomSchedule(rng, any_day=0.7).text for _ in zones)
-        schedules = list(filter(None, map(parsed, texts, zones)))
+        schedules = list(filter(None, map(parse_if_it_fires, texts, zones)))
         slots = {
-            s for one in schedules for s in takewhile(end.__gt__, one.slots(start))
+            s
+            for schedule in schedules
+            for s in takewhile(end.__gt__, schedule.slots(start))
         }
         assert count_slots(schedules, start, end) == len(slots), (schedules, start, end)
 

@@ -9,7 +9,7 @@ HOUR = 3600
 
 
 class WallClock:
-    """Passes only during naps, each of which ends with the next of `steps`."""
+    """A fake clock that moves only in `sleep`, plus a jump by the next of `steps`."""
 
     def __init__(self):
         self.now = 100 * HOUR
@@ -45,7 +45,7 @@ def test_time_asleep_counts(clock, hourly):
     assert clock.awake == 60
 
 
-def test_a_nap_that_ends_early_does_not_end_the_wait(clock, hourly):
+def test_a_sleep_that_ends_early_does_not_end_the_wait(clock, hourly):
     clock.now = 101 * HOUR - 2
     clock.steps = [-1]
     assert hourly.wait() == 101 * HOUR == clock.now
@@ -57,7 +57,7 @@ def test_a_step_back_repeats_no_slot(clock, hourly):
     assert hourly.wait() == 102 * HOUR
 
 
-def test_a_wrong_clock_put_right_does_not_silence_the_schedule(clock, hourly):
+def test_correcting_a_wrong_clock_does_not_stall_the_schedule(clock, hourly):
     hourly.wait()
     clock.steps = [-50 * HOUR]
     assert hourly.wait() == 52 * HOUR

@@ -61,7 +61,7 @@ def test_a_misleading_name_is_explained(name, truth):
 
 
 @pytest.mark.parametrize("name", ["UTC", "Etc/UTC", "Asia/Tokyo", "EST5EDT", "CET"])
-def test_a_name_that_means_what_it_says_is_not(name):
+def test_a_name_that_is_not_misleading_gets_no_warning(name):
     assert zone_warning(name) is None
 
 
@@ -145,7 +145,7 @@ def test_tz_may_be_a_chain_of_links(monkeypatch, tmp_path):
     assert local_zone_name() == "Asia/Dubai"
 
 
-def test_a_copied_zone_is_known_by_its_content(localtime):
+def test_a_copied_zone_is_identified_by_its_content(localtime):
     for name in ("America/Chicago", "Europe/Oslo", "UTC"):
         localtime.write_bytes(zone_file(name))
         assert zone_file(local_zone_name()) == zone_file(name)

@@ -1,1 +1,4 @@
-"""Run handlers on schedules: one set of rules, and three ways to wait."""
+"""Runners that call handlers on cron schedules, with threads, asyncio or Twisted.
+
+They differ only in how they wait. `rules` has the behaviour that they share.
+"""

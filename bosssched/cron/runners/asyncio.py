@@ -1,4 +1,4 @@
-"""Run handlers on schedules inside an asyncio program."""
+"""Runs handlers on cron schedules inside an asyncio program."""
 
 import asyncio
 import time
@@ -8,15 +8,15 @@ from datetime import tzinfo
 from inspect import isawaitable
 
 from ..schedule import Schedule
-from ..waiting import Cursor, next_unspent
+from ..waiting import Cursor, open_wait_cursor
 from .rules import Entry, EntrySpec, log, parse_entries
 
 
 async def next_slot(schedule: Schedule) -> int:
     """Wait for the first slot after now, and return it in Unix seconds."""
-    with next_unspent(schedule) as cursor:
-        await _until_due(cursor)
-    return cursor.due
+    with open_wait_cursor(schedule) as cursor:
+        await _sleep_until_due(cursor)
+    return cursor.next_slot
 
 
 @asynccontextmanager
@@ -33,41 +33,44 @@ async def crontab(
     parsed = parse_entries(entries, tz, time.time())
     stopped = asyncio.Event()
     tasks = {
-        entry: asyncio.create_task(_run(entry, stopped), name=f"crontab {entry}")
+        entry: asyncio.create_task(_run_entry(entry, stopped), name=f"crontab {entry}")
         for entry in parsed
     }
-    orderly = False
+    exited_normally = False
     try:
         yield
-        orderly = True
+        exited_normally = True
     finally:
         stopped.set()
         for entry, task in tasks.items():
-            if not (orderly and entry.running):
+            if not (exited_normally and entry.is_running):
                 task.cancel()
         # If this wait is itself cancelled, it cancels the handlers.
         await asyncio.gather(*tasks.values(), return_exceptions=True)
 
 
-async def _until_due(cursor: Cursor) -> None:
-    while nap := cursor.nap(time.time()):
-        await asyncio.sleep(nap)
+async def _sleep_until_due(cursor: Cursor) -> None:
+    while delay := cursor.compute_sleep_seconds(time.time()):
+        await asyncio.sleep(delay)
 
 
-async def _run(entry: Entry, stopped: asyncio.Event) -> None:
+async def _run_entry(entry: Entry, stopped: asyncio.Event) -> None:
+    """Call the entry's handler at each slot, until stopped or cancelled."""
     task = asyncio.current_task()
     assert task is not None
     while not (stopped.is_set() or task.cancelling()):
-        await _until_due(entry.cursor)
-        slot = entry.begin(time.time())
+        await _sleep_until_due(entry.cursor)
+        slot = entry.begin_run(time.time())
         try:
             if isawaitable(result := entry.handler(slot)):
                 await result
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            # A handler that only awaited something cancelled has just failed.
+            # A CancelledError ends this task only if the task itself was cancelled. If
+            # the handler awaited something else that was cancelled, that is an ordinary
+            # failure.
             if isinstance(error, asyncio.CancelledError) and task.cancelling():
                 log.warning("%s: cancelled in slot %d", entry, slot)
                 raise
-            entry.end(slot, time.time(), error)
+            entry.end_run(slot, time.time(), error)
         else:
-            entry.end(slot, time.time())
+            entry.end_run(slot, time.time())

@@ -1,6 +1,7 @@
-"""The rules and the log that every runner shares.
+"""The rules for running and skipping slots, and the log, that all runners share.
 
-A runner waits for an entry's cursor, then calls `begin`, the handler and `end`.
+A runner waits until an entry's cursor is due, and then calls `Entry.begin_run`, the
+handler and `Entry.end_run`.
 """
 
 import logging
@@ -10,6 +11,7 @@ from datetime import tzinfo
 from ..schedule import Schedule
 from ..waiting import Cursor
 
+# A handler is called with its slot, in Unix seconds.
 Handler = Callable[[int], object]
 EntrySpec = tuple[str | Schedule, Handler]
 
@@ -17,7 +19,7 @@ log = logging.getLogger("crontab")
 
 
 class Entry:
-    """A handler, and its place in its schedule."""
+    """One entry of a crontab: a handler, and a cursor that tracks its next slot."""
 
     def __init__(self, schedule: Schedule, handler: Handler, now: float) -> None:
         if not callable(handler):
@@ -26,39 +28,48 @@ class Entry:
             )
         self.handler = handler
         self.cursor = Cursor(schedule, now)
-        self.running = False
+        self.is_running = False
         self._name = f"{getattr(handler, '__qualname__', handler)} ({schedule})"
 
     def __str__(self) -> str:
         return self._name
 
-    def begin(self, now: float) -> int:
-        """Choose the slot to run: the latest that has come."""
-        self.running = True
-        slot, passed = self.cursor.spend(now)
-        if passed > 1:
-            self._log_skipped(passed - 1, "they passed before it could start")
+    def begin_run(self, now: float) -> int:
+        """Mark the entry as running, and return the slot to call the handler with.
+
+        That is the latest slot that is due. Earlier ones are logged as skipped.
+        """
+        self.is_running = True
+        slot, due_count = self.cursor.consume_due_slots(now)
+        if due_count > 1:
+            self._log_skipped(due_count - 1, "they passed before it could start")
         log.info("%s: starting slot %d", self, slot)
         return slot
 
-    def end(self, slot: int, now: float, error: BaseException | None = None) -> None:
-        """Log the outcome, and skip the slots that passed meanwhile."""
-        self.running = False
+    def end_run(
+        self, slot: int, now: float, error: BaseException | None = None
+    ) -> None:
+        """Log how the handler ended, and skip the slots that passed while it ran."""
+        self.is_running = False
         if error is None:
             log.info("%s: finished slot %d", self, slot)
         else:
             log.error("%s: failed in slot %d", self, slot, exc_info=error)
-        if now >= self.cursor.due:
-            _, passed = self.cursor.spend(now)
-            self._log_skipped(passed, "the handler was still running")
+        if now >= self.cursor.next_slot:
+            _, due_count = self.cursor.consume_due_slots(now)
+            self._log_skipped(due_count, "the handler was still running")
 
-    def _log_skipped(self, count: int, why: str) -> None:
-        log.warning("%s: skipped %d slot(s): %s", self, count, why)
+    def _log_skipped(self, count: int, reason: str) -> None:
+        log.warning("%s: skipped %d slot(s): %s", self, count, reason)
 
 
 def parse_entries(
     specs: Iterable[EntrySpec], tz: str | tzinfo | None, now: float
 ) -> list[Entry]:
+    """Build an `Entry` from each (expression or `Schedule`, handler) pair.
+
+    `tz` is the zone of the expressions. A `Schedule` keeps its own.
+    """
     entries = []
     for spec in specs:
         match spec:

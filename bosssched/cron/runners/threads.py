@@ -1,4 +1,4 @@
-"""Run handlers on schedules inside a plain Python program."""
+"""Runs handlers on cron schedules in threads, for a program with no event loop."""
 
 import time
 from collections.abc import Callable
@@ -8,31 +8,37 @@ from threading import Event, Thread, current_thread
 
 from .rules import Entry, EntrySpec, parse_entries
 
-_STOP_GRACE = 0.05
+# How long `stop` waits for all the threads together.
+_STOP_WAIT_SECONDS = 0.05
 
 
 def crontab(*entries: EntrySpec, tz: str | tzinfo | None = None) -> Callable[[], None]:
-    """Call each `(expression, handler)` at its slots; return a function to stop.
+    """Call each `(expression, handler)` at its slots, and return a stop function.
 
-    Each entry has a daemon thread, and gets its slot in Unix seconds. Slots
-    that pass while its handler runs are skipped. Stopping does not interrupt a
-    running handler or wait for it to end, and may be done twice or by a handler.
+    Each entry has a daemon thread, and its handler gets the slot in Unix seconds. Slots
+    that pass while the handler runs are skipped. The stop function does not interrupt a
+    running handler or wait for it to end. It may be called twice, or by a handler.
     """
     parsed = parse_entries(entries, tz, time.time())
     for entry in parsed:
         if iscoroutinefunction(entry.handler):
-            raise _cannot_await(entry)
+            raise _make_async_handler_error(entry)
     stopped = Event()
     threads = [
-        Thread(target=_run, args=(entry, stopped), name=f"crontab {entry}", daemon=True)
+        Thread(
+            target=_run_entry,
+            args=(entry, stopped),
+            name=f"crontab {entry}",
+            daemon=True,
+        )
         for entry in parsed
     ]
 
     def stop() -> None:
         stopped.set()
-        # A thread that had just passed its last check must enter its handler
-        # before we return, not after. Idle threads end at once.
-        deadline = time.monotonic() + _STOP_GRACE
+        # Wait briefly, so that a thread that has just found `stopped` unset enters its
+        # handler before this returns, not after. Idle threads end at once.
+        deadline = time.monotonic() + _STOP_WAIT_SECONDS
         for thread in threads:
             if thread is not current_thread() and thread.is_alive():
                 thread.join(deadline - time.monotonic())
@@ -46,25 +52,27 @@ def crontab(*entries: EntrySpec, tz: str | tzinfo | None = None) -> Callable[[],
     return stop
 
 
-def _run(entry: Entry, stopped: Event) -> None:
+def _run_entry(entry: Entry, stopped: Event) -> None:
+    """Call the entry's handler at each slot, until `stopped` is set."""
     while not stopped.is_set():
-        if nap := entry.cursor.nap(time.time()):
-            stopped.wait(nap)
+        if delay := entry.cursor.compute_sleep_seconds(time.time()):
+            stopped.wait(delay)
             continue
-        slot = entry.begin(time.time())
-        if stopped.is_set():  # Logging the start may have taken any time.
+        slot = entry.begin_run(time.time())
+        if stopped.is_set():  # `begin_run` logs, which can take any length of time.
             return
         try:
             if iscoroutine(result := entry.handler(slot)):
                 result.close()
-                raise _cannot_await(entry)
-        except BaseException as error:  # sys.exit() would silently end the entry.
-            entry.end(slot, time.time(), error)
+                raise _make_async_handler_error(entry)
+        # Or sys.exit() would silently end the thread.
+        except BaseException as error:
+            entry.end_run(slot, time.time(), error)
         else:
-            entry.end(slot, time.time())
+            entry.end_run(slot, time.time())
 
 
-def _cannot_await(entry: Entry) -> TypeError:
+def _make_async_handler_error(entry: Entry) -> TypeError:
     return TypeError(
         f"{entry} is async, and a thread can't await it; use "
         "bosssched.cron.aio.crontab with asyncio, or CrontabService with Twisted"

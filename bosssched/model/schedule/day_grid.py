@@ -50,4 +50,4 @@ def timeline(
     readings = map(time.fromisoformat, times)
     seconds = {3600 * each.hour + 60 * each.minute + each.second for each in readings}
     grid = DayGrid(start, days * DAY_SECONDS, sorted(seconds))
-    return Timeline(grid, shared_zone(load_zone(zone)), repeats=False)
+    return Timeline(grid, shared_zone(load_zone(zone)), repeats_in_fold=False)
