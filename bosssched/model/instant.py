@@ -1,6 +1,7 @@
-"""A point in time is a whole number of nanoseconds since the Unix epoch.
+"""The `Instant` type, with its conversions, parsing and formatting.
 
-Stored times have up to nine decimals, three more than a datetime keeps.
+An instant is a whole number of nanoseconds since the Unix epoch. It is not a datetime,
+because stored times have up to nine decimals and a datetime keeps only six.
 """
 
 import re
@@ -11,33 +12,39 @@ from bosssched.cron.zones import load_zone
 from bosssched.text import quoted
 
 Instant = Annotated[int, "nanoseconds since the epoch"]
+# Durations, in nanoseconds.
 SECOND = 10**9
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
-LAST_INSTANT: Instant = 253_402_214_400 * SECOND  # Any zone can still show this date.
+# The latest time that can be a slot: 9999-12-31 00:00 UTC, which is still a valid
+# datetime in every zone.
+LAST_INSTANT: Instant = 253_402_214_400 * SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RFC_3339 = re.compile(
-    # date(1) also prints an offset as +0100, and a comma before the decimals.
+    # It also accepts two forms that date(1) prints: +0100, and a decimal comma.
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(Z|[+-]\d\d(?::?[0-5]\d)?)",
     re.ASCII,
 )
 
 
 def from_datetime(moment: datetime) -> Instant:
+    """Convert an aware datetime to an instant."""
     return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def to_datetime(instant: Instant) -> datetime:
+    """Convert *instant* to a datetime in UTC, rounded down to a microsecond."""
     return _EPOCH + timedelta(microseconds=instant // 1000)
 
 
 def ceil_seconds(instant: Instant) -> int:
-    """The first whole Unix second at or after *instant*."""
+    """Convert *instant* to Unix seconds, rounding up."""
     return -(-instant // SECOND)
 
 
 def parse_instant(text: str) -> Instant:
+    """Parse an RFC 3339 time that has an offset, or raise ValueError."""
     parts = _RFC_3339.fullmatch(text.upper())
     if parts is None:
         raise ValueError(
@@ -52,17 +59,20 @@ def parse_instant(text: str) -> Instant:
     return from_datetime(moment) + int(decimals[:9].ljust(9, "0"))
 
 
-def format_instant(instant: Instant, utc: str = "Z") -> str:
-    """RFC 3339 in UTC, with 0, 3, 6 or 9 decimals."""
+def format_instant(instant: Instant, utc_suffix: str = "Z") -> str:
+    """Format *instant* as RFC 3339 in UTC, with 0, 3, 6 or 9 decimals as needed."""
     decimals = f"{instant % SECOND:09}"
     while decimals.endswith("000"):
         decimals = decimals[:-3]
     seconds = to_datetime(instant).isoformat()[:19]
-    return f"{seconds}.{decimals}{utc}" if decimals else seconds + utc
+    return f"{seconds}.{decimals}{utc_suffix}" if decimals else seconds + utc_suffix
 
 
 def on_the_clocks(instant: Instant, zone: str | None) -> str:
-    """For people, as in ``2027-03-01 09:00``. With no zone it says that it is UTC."""
+    """Format *instant* as a local time in *zone*, such as ``2027-03-01 09:00``.
+
+    With no zone, or for a time out of range, fall back to RFC 3339 in UTC.
+    """
     if zone is None or not 0 <= instant <= LAST_INSTANT:
         return format_instant(instant)
     moment = to_datetime(instant).astimezone(load_zone(zone)).replace(tzinfo=None)

@@ -35,14 +35,14 @@ SAMPLES = [
         "first_day": "2027-01-05",
         "tz": "Asia/Tokyo",
     },
-    {"kind": "after", "job": "leader"},
+    {"kind": "after", "job": "upstream"},
     {"kind": "never"},
 ]
 ZONES = [LocalZone("UTC"), LocalZone("America/Lima", repeats_until=NOW + 20 * HOUR)]
 every_kind = pytest.mark.parametrize("data", SAMPLES, ids=lambda data: data["kind"])
 
 
-def walk(schedule, first, last, local=ZONES[0]):
+def list_slots(schedule, first, last, local=ZONES[0]):
     found, slot = [], schedule.after(first - 1, local)
     while slot is not None and slot <= last:
         found.append(slot)
@@ -50,9 +50,9 @@ def walk(schedule, first, last, local=ZONES[0]):
     return found
 
 
-def with_a_leader():
+def make_world_with_upstream_job():
     world = World()
-    world.add({"kind": "never"}, id="leader")
+    world.add({"kind": "never"}, id="upstream")
     return world
 
 
@@ -61,7 +61,7 @@ def test_every_kind_has_a_sample():
 
 
 @every_kind
-def test_it_comes_back_from_json_as_it_was(data):
+def test_a_schedule_survives_a_json_round_trip(data):
     assert encode(decode(data, Schedule)) == data
 
 
@@ -75,7 +75,7 @@ def test_an_unknown_field_is_refused(data):
 @pytest.mark.parametrize("local", ZONES)
 def test_after_latest_and_count_agree(data, local):
     schedule, rng = decode(data, Schedule), random.Random(1)
-    slots = walk(schedule, NOW, NOW + 3 * DAY, local)
+    slots = list_slots(schedule, NOW, NOW + 3 * DAY, local)
     edges = [slot + nudge for slot in slots for nudge in (-1, 0, 1)]
     for _ in range(100):
         pool = [*edges, *(NOW + rng.randrange(3 * DAY) for _ in range(20))]
@@ -88,18 +88,18 @@ def test_after_latest_and_count_agree(data, local):
             assert (schedule.latest(last, local) or 0) < first
 
 
-def test_each_kind_has_words_of_its_own():
+def test_each_sample_has_a_distinct_description():
     schedules = [decode(data, Schedule) for data in SAMPLES]
-    assert len({each.describe(ZONES[0]) for each in schedules}) == len(SAMPLES)
-    assert len({each.brief() for each in schedules}) == len(SAMPLES)
+    assert len({schedule.describe(ZONES[0]) for schedule in schedules}) == len(SAMPLES)
+    assert len({schedule.brief() for schedule in schedules}) == len(SAMPLES)
 
 
 @every_kind
 def test_a_job_runs_each_slot_on_time(data):
-    world = with_a_leader()
+    world = make_world_with_upstream_job()
     world.add(data)
     world.advance(hours=12)
-    slots = walk(decode(data, Schedule), NOW + 1, NOW + 12 * HOUR)
+    slots = list_slots(decode(data, Schedule), NOW + 1, NOW + 12 * HOUR)
     assert [(r.slot, r.trigger) for r in world.records()] == [
         (slot, "schedule") for slot in slots
     ]
@@ -107,11 +107,11 @@ def test_a_job_runs_each_slot_on_time(data):
 
 @every_kind
 def test_a_job_catches_up_once_after_a_sleep_and_a_restart(data):
-    world = with_a_leader()
+    world = make_world_with_upstream_job()
     world.add(data, max_lateness_seconds=9 * 86400)
     world.sleep(days=2, minutes=5)
     world.down_for(0)
-    slots = walk(decode(data, Schedule), NOW + 1, world.clock.wall())
+    slots = list_slots(decode(data, Schedule), NOW + 1, world.clock.wall())
     assert [(r.slot, r.trigger, r.missed_slots) for r in world.records()] == [
         (slot, "catch_up", len(slots)) for slot in slots[-1:]
     ]
@@ -119,13 +119,15 @@ def test_a_job_catches_up_once_after_a_sleep_and_a_restart(data):
 
 @every_kind
 def test_no_slot_runs_again_after_a_step_back(data):
-    world = with_a_leader()
+    world = make_world_with_upstream_job()
     world.add(data)
     world.advance(hours=8)
     world.step(hours=-7)
     world.advance(hours=8)
     assert len(set(world.slots_run)) == len(world.slots_run)
-    assert len(world.runs) == len(walk(decode(data, Schedule), NOW + 1, NOW + 9 * HOUR))
+    assert len(world.runs) == len(
+        list_slots(decode(data, Schedule), NOW + 1, NOW + 9 * HOUR)
+    )
 
 
 def test_an_interval_keeps_its_grid_until_its_length_changes():

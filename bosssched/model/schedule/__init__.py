@@ -1,6 +1,7 @@
-"""A schedule is a set of slots, and the scheduler asks every kind the same questions.
+"""The kinds of schedule that a job can have.
 
-So a new kind is a class and a line in KINDS, and no rule has to know of it.
+A schedule is a set of slots, and every kind implements the interface in ``base``. A new
+kind therefore needs only a class and an entry in KINDS, and no change to the scheduler.
 """
 
 from bosssched.model.schedule.base import LOCAL, LocalZone, Schedule
@@ -9,6 +10,7 @@ from bosssched.model.schedule.zoneless import After, Interval, Never, OneShot
 
 __all__ = ["KINDS", "LOCAL", "MOST_IN_ANY", "LocalZone", "Never", "Schedule"]
 
+# Each class, by the value of "kind" in a schedule's JSON.
 KINDS: dict[str, type[Schedule]] = {
     "cron": Cron,
     "at": OneShot,

@@ -1,4 +1,4 @@
-"""The questions that every kind of schedule answers."""
+"""The interface that every kind of schedule implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -9,69 +9,86 @@ from attrs import frozen
 from bosssched.model.fields import when_set
 from bosssched.model.instant import Instant
 
+# The value of ``tz`` that means the machine's zone, whatever that is at the time.
 LOCAL = "local"
 
 
 @frozen
 class LocalZone:
-    """The machine's zone, as a job that follows it last saw it."""
+    """The machine's time zone, as last seen by a job whose ``tz`` is ``local``."""
 
     name: str
-    # After a move west, the clocks show until then what they have shown before.
+    # After the machine moves west, its clocks repeat local times that they have already
+    # shown. This is the instant when that repetition ends.
     repeats_until: Instant | None = when_set(None)
 
 
 class Schedule(ABC):
-    """A set of slots. *local* is what the zone ``local`` stands for.
+    """A set of slots: the instants at which a job is due.
 
-    A stored schedule may be one that this machine can't work out, for want of its
-    zone. The methods that find slots then raise ValueError.
+    The methods take *local*, the zone that a ``tz`` of ``local`` stands for, or None if
+    that is unknown.
+
+    A stored schedule may name a zone that this machine lacks. The methods that find
+    slots then raise ValueError.
     """
 
     __slots__ = ()
     kind: str
-    only_slot: Instant | None = None  # The slot of a schedule that has exactly one.
-    zone: str | None = None  # The one zone that it is in, if there is such.
-    local_part: "Schedule | None" = None  # Its slots that follow the machine's zone.
-    follows: str | None = None  # The id of the job whose successes are its slots.
+    only_slot: Instant | None = None  # The slot of a one-shot schedule.
+    # The ``tz`` of the whole schedule. None if it has no zone, or several.
+    zone: str | None = None
+    # The part of the schedule that follows the machine's zone, if any does.
+    local_part: "Schedule | None" = None
+    # The id of the upstream job, each of whose successes is a slot.
+    follows: str | None = None
 
     @abstractmethod
     def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        """The first slot after *instant*."""
+        """Return the first slot after *instant*, or None if there is none."""
 
     @abstractmethod
     def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        """The last slot at or before *instant*."""
+        """Return the last slot at or before *instant*, or None if there is none."""
 
     @abstractmethod
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        """How many slots lie from *first* to *last*, both included."""
+        """Count the slots from *first* to *last*, both included."""
 
     @abstractmethod
     def describe(self, local: LocalZone | None) -> str:
-        """Say in English when the slots are."""
+        """Describe the schedule in English."""
 
     @abstractmethod
     def brief(self) -> str:
-        """Say when the slots are, briefly enough for a column of a table."""
+        """Describe the schedule briefly enough for a column of a table."""
 
     def warnings(self) -> Iterator[str]:
-        """What may surprise its author. Raises ValueError if it is not valid."""
+        """Yield a sentence for each likely mistake, or raise ValueError if invalid."""
         return iter(())
 
     def completed(
         self, now: Instant, zone: str | None, stored: "Schedule | None" = None
     ) -> "Schedule":
-        """Fill in what its author may leave out. It is to replace *stored*.
+        """Return the schedule with its omitted fields filled in, such as an anchor.
 
-        *zone* is the machine's.
+        *zone* is the machine's zone. *stored* is the schedule that this one replaces.
+        If both have the same period, its starting point is kept, so the slots don't
+        shift.
         """
         return self
 
     def begins_after(self, now: Instant) -> bool:
-        """Whether it counts from a time still to come, as a wrong clock may set."""
+        """Return whether the schedule counts from a time later than *now*.
+
+        That can happen if the schedule was completed while the clock was wrong.
+        """
         return False
 
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """Give the fields that an update with these *changes* sets in this kind."""
+        """Return the JSON fields to overwrite when an update asks for *changes*.
+
+        A kind overrides this if one change implies another. For example, a changed
+        interval clears its anchor, for ``completed`` to fill in again.
+        """
         return changes

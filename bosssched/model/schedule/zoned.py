@@ -1,4 +1,4 @@
-"""The kinds of schedule whose slots are readings of a zone's clocks."""
+"""The kinds of schedule whose slots are local times in a time zone."""
 
 import re
 from abc import abstractmethod
@@ -25,22 +25,32 @@ from bosssched.model.schedule import day_grid
 from bosssched.model.schedule.base import LOCAL, LocalZone, Schedule
 from bosssched.text import UNLIMITED, quoted
 
+# The most cron schedules in an ``any`` schedule, and the most times in a ``days`` one.
 MOST_IN_ANY = 64
 
-_MOST_DAYS = UNLIMITED // 86_400
+_MAX_DAYS = UNLIMITED // 86_400
 _TIME_OF_DAY = re.compile(r"(?:[01][0-9]|2[0-3])(?::[0-5][0-9]){1,2}")
-_ANYWHERE = LocalZone("UTC")  # For questions whose answer is the same in any zone.
-# Every question about a slot needs the parsed expression, and a round asks several.
-_parse = lru_cache(maxsize=1024)(cron.parse_schedule)
+# Stands in for the machine's zone where the result is the same in any zone.
+_PLACEHOLDER_ZONE = LocalZone("UTC")
+# Cached, because finding a slot needs the parsed expression, and a round finds several.
+_parse_cron = lru_cache(maxsize=1024)(cron.parse_schedule)
 
 
-class _InOneZone(Schedule):
+class _SingleZoneSchedule(Schedule):
+    """The base of the kinds that have one ``tz`` and use the cron timeline."""
+
     __slots__ = ()
     tz: str
 
     @abstractmethod
-    def parsed(self, local: LocalZone | None) -> cron.Schedule | Timeline[Times]:
-        """Its slots in whole Unix seconds, as if the machine had never moved."""
+    def get_slot_source(
+        self, local: LocalZone | None
+    ) -> cron.Schedule | Timeline[Times]:
+        """Return the cron library's object that finds the slots, in Unix seconds.
+
+        That object knows nothing of a move to another zone. ``find_lower_bound`` allows
+        for such a move.
+        """
 
     @property
     def zone(self) -> str:  # type: ignore[override]
@@ -50,108 +60,124 @@ class _InOneZone(Schedule):
     def local_part(self) -> Schedule | None:  # type: ignore[override]
         return self if self.tz == LOCAL else None
 
-    def earliest(self, local: LocalZone | None) -> Instant:
-        """No slot lies before this: one in repeated time belongs to the first pass."""
+    def find_lower_bound(self, local: LocalZone | None) -> Instant:
+        """Return the instant before which the schedule has no slot, or 0.
+
+        After the machine moves west, its clocks repeat some local times. Those times
+        had their slots in the old zone, so slots resume when the repetition ends.
+        """
         until = local.repeats_until if local and self.tz == LOCAL else None
         return until + 1 if until else 0
 
     def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        start = max(instant + 1, self.earliest(local))
-        slot = self.parsed(local).next(ceil_seconds(start)) * SECOND
+        start = max(instant + 1, self.find_lower_bound(local))
+        slot = self.get_slot_source(local).next(ceil_seconds(start)) * SECOND
         return slot if slot <= LAST_INSTANT else None
 
     def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        slot = self.parsed(local).previous(instant // SECOND) * SECOND
-        return slot if slot >= self.earliest(local) else None
+        slot = self.get_slot_source(local).previous(instant // SECOND) * SECOND
+        return slot if slot >= self.find_lower_bound(local) else None
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        start, end = ceil_seconds(max(first, self.earliest(local))), last // SECOND + 1
-        return self.parsed(local).count(start, max(start, end))
+        start, end = (
+            ceil_seconds(max(first, self.find_lower_bound(local))),
+            last // SECOND + 1,
+        )
+        return self.get_slot_source(local).count(start, max(start, end))
 
     def warnings(self) -> Iterator[str]:
-        self.parsed(_ANYWHERE)  # This raises if the zone is unknown.
+        # Called only to raise ValueError for an unknown zone.
+        self.get_slot_source(_PLACEHOLDER_ZONE)
         if warning := zone_warning(self.tz):
             yield warning
 
-    def _zone_name(self, local: LocalZone | None) -> str:
+    def _resolve_zone_name(self, local: LocalZone | None) -> str:
+        """Return the zone's IANA name, with ``local`` replaced by the machine's."""
         if self.tz != LOCAL:
             return self.tz
         if local is None:
             raise ValueError("can't tell this machine's time zone; name one")
         return local.name
 
-    def _with_zone(self, words: str) -> str:
-        return f"{words} ({'local time' if self.tz == LOCAL else self.tz})"
+    def _append_zone(self, description: str) -> str:
+        return f"{description} ({'local time' if self.tz == LOCAL else self.tz})"
 
 
 @frozen(kw_only=True)
-class Cron(_InOneZone):
+class Cron(_SingleZoneSchedule):
+    """A cron expression in a time zone."""
+
     kind: str = "cron"
     expr: str
     tz: str
 
-    def parsed(self, local: LocalZone | None) -> cron.Schedule:
-        return _parse(self.expr, self._zone_name(local))
+    def get_slot_source(self, local: LocalZone | None) -> cron.Schedule:
+        return _parse_cron(self.expr, self._resolve_zone_name(local))
 
-    def earliest(self, local: LocalZone | None) -> Instant:
-        earliest = super().earliest(local)
-        return 0 if earliest and self.parsed(local).repeats_in_fold else earliest
+    def bound(self, local: LocalZone | None) -> Instant:
+        bound = super().find_lower_bound(local)
+        # A schedule that fires in a repeated hour also fires after a move west.
+        return 0 if bound and self.get_slot_source(local).repeats_in_fold else bound
 
     def describe(self, local: LocalZone | None) -> str:
-        return self._with_zone(self.parsed(_ANYWHERE).describe())
+        return self._append_zone(self.get_slot_source(_PLACEHOLDER_ZONE).describe())
 
     def brief(self) -> str:
         return " ".join(self.expr.split())
 
     def warnings(self) -> Iterator[str]:
-        yield from self.parsed(_ANYWHERE).warnings()
+        yield from self.get_slot_source(_PLACEHOLDER_ZONE).warnings()
         yield from super().warnings()
 
 
 @frozen(kw_only=True)
-class EveryDays(_InOneZone):
-    """Times of day, on every Nth date from a first one."""
+class EveryDays(_SingleZoneSchedule):
+    """Given times of day, on every Nth date counted from *first_day*."""
 
     kind: str = "days"
     days: int = field()
     times: tuple[str, ...] = field()
-    first_day: str | None = field(default=None)  # It is None until it is completed.
+    # A date such as 2027-03-01. None until ``completed`` fills it in.
+    first_day: str | None = field(default=None)
     tz: str
 
     @days.validator
     def _check_days(self, _: object, days: int) -> None:
-        if not 1 <= days <= _MOST_DAYS:
-            raise ValueError(f"days must be from 1 to {_MOST_DAYS}")
+        if not 1 <= days <= _MAX_DAYS:
+            raise ValueError(f"days must be from 1 to {_MAX_DAYS}")
 
     @times.validator
     def _check_times(self, _: object, times: tuple[str, ...]) -> None:
         if not 1 <= len(times) <= MOST_IN_ANY:
             raise ValueError(f"times must hold from 1 to {MOST_IN_ANY} times of day")
-        for each in times:
-            if not _TIME_OF_DAY.fullmatch(each):
-                raise ValueError(f"times: {quoted(each)} is not a time such as 09:30")
+        for text in times:
+            if not _TIME_OF_DAY.fullmatch(text):
+                raise ValueError(f"times: {quoted(text)} is not a time such as 09:30")
 
     @first_day.validator
     def _check_first_day(self, _: object, day: str | None) -> None:
         try:
-            is_plain = day is None or date.fromisoformat(day).isoformat() == day
+            is_valid = day is None or date.fromisoformat(day).isoformat() == day
         except ValueError:
-            is_plain = False
-        if not is_plain:
+            is_valid = False
+        if not is_valid:
             raise ValueError("first_day must be a date such as 2027-03-01")
 
-    def parsed(self, local: LocalZone | None) -> Timeline[Times]:
-        first_day, zone = self.first_day or "1970-01-01", self._zone_name(local)
-        return day_grid.timeline(first_day, self.days, self.times, zone)
+    def get_slot_source(self, local: LocalZone | None) -> Timeline[Times]:
+        first_day, zone = self.first_day or "1970-01-01", self._resolve_zone_name(local)
+        return day_grid.build_timeline(first_day, self.days, self.times, zone)
 
-    def earliest(self, local: LocalZone | None) -> Instant:
-        return max(super().earliest(local), self.parsed(local).next(0) * SECOND)
+    def find_lower_bound(self, local: LocalZone | None) -> Instant:
+        first_slot = self.get_slot_source(local).next(0) * SECOND
+        return max(super().find_lower_bound(local), first_slot)
 
     def describe(self, local: LocalZone | None) -> str:
-        words = self.brief()
+        description = self.brief()
         if self.first_day:
-            words += f", from {date.fromisoformat(self.first_day):%A} {self.first_day}"
-        return self._with_zone(words)
+            description += (
+                f", from {date.fromisoformat(self.first_day):%A} {self.first_day}"
+            )
+        return self._append_zone(description)
 
     def brief(self) -> str:
         return f"every {in_days_or_weeks(self.days)} at {join(self.times)}"
@@ -159,19 +185,27 @@ class EveryDays(_InOneZone):
     def completed(
         self, now: Instant, zone: str | None, stored: Schedule | None = None
     ) -> Schedule:
+        """Fill in *first_day*: today if one of the times is to come, or else tomorrow.
+
+        If *stored* has the same number of days, keep its first day instead.
+        """
         if self.first_day is not None:
             return self
         if isinstance(stored, EveryDays) and stored.days == self.days:
             return evolve(self, first_day=stored.first_day)
-        last = time.fromisoformat(max(self.times))
-        daily = Cron(expr=f"{last.second} {last.minute} {last.hour} * * *", tz=self.tz)
+        last_time = time.fromisoformat(max(self.times))
+        daily = Cron(
+            expr=f"{last_time.second} {last_time.minute} {last_time.hour} * * *",
+            tz=self.tz,
+        )
         try:
-            coming = daily.parsed(LocalZone(zone) if zone else None).after(
-                to_datetime(now)
-            )
+            next_last_time = daily.get_slot_source(
+                LocalZone(zone) if zone else None
+            ).after(to_datetime(now))
         except ValueError:
-            return self  # The job can't be scheduled, and is told so elsewhere.
-        return evolve(self, first_day=coming.date().isoformat())
+            # The zone is unknown. The job is reported as unschedulable elsewhere.
+            return self
+        return evolve(self, first_day=next_last_time.date().isoformat())
 
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
         return {"first_day": None, **changes}
@@ -179,7 +213,7 @@ class EveryDays(_InOneZone):
 
 @frozen(kw_only=True)
 class AnyOf(Schedule):
-    """The slots of several cron schedules. An instant that two share is one slot."""
+    """The union of several cron schedules. An instant that two share is one slot."""
 
     kind: str = "any"
     of: tuple[Cron, ...] = field()
@@ -188,33 +222,41 @@ class AnyOf(Schedule):
     def _check_size(self, _: object, members: tuple[Cron, ...]) -> None:
         if not 1 <= len(members) <= MOST_IN_ANY:
             raise ValueError(f"of must hold from 1 to {MOST_IN_ANY} cron schedules")
-        if any(each.kind != "cron" for each in members):
+        if any(member.kind != "cron" for member in members):
             raise ValueError("of may hold only cron schedules")
 
     @property
     def zone(self) -> str | None:  # type: ignore[override]
-        zones = {each.tz for each in self.of}
+        zones = {member.tz for member in self.of}
         return zones.pop() if len(zones) == 1 else None
 
     @property
     def local_part(self) -> Schedule | None:  # type: ignore[override]
-        members = tuple(each for each in self.of if each.tz == LOCAL)
+        members = tuple(member for member in self.of if member.tz == LOCAL)
         return AnyOf(of=members) if members else None
 
     def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        slots = (each.after(instant, local) for each in self.of)
+        slots = (member.after(instant, local) for member in self.of)
         return min(filter(None, slots), default=None)
 
     def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        slots = (each.latest(instant, local) for each in self.of)
+        slots = (member.latest(instant, local) for member in self.of)
         return max(filter(None, slots), default=None)
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        # In parts, because repeated time has the slots of only some members.
-        starts = sorted({max(first, each.earliest(local)) for each in self.of})
+        # After a move west, some members have no slots until their lower bound. So
+        # split the range at each bound, and count each part with the members that apply
+        # to it.
+        starts = sorted(
+            {max(first, member.find_lower_bound(local)) for member in self.of}
+        )
         return sum(
             count_slots(
-                [m.parsed(local) for m in self.of if m.earliest(local) <= start],
+                [
+                    member.get_slot_source(local)
+                    for member in self.of
+                    if member.find_lower_bound(local) <= start
+                ],
                 ceil_seconds(start),
                 ceil_seconds(min(end, last + 1)),
             )
@@ -224,27 +266,36 @@ class AnyOf(Schedule):
 
     def describe(self, local: LocalZone | None) -> str:
         if self.zone is None:
-            return "; and ".join(each.describe(local) for each in self.of)
+            return "; and ".join(member.describe(local) for member in self.of)
+        # All members have one zone, so only the last description names it.
         *others, last = self.of
-        words = [each.parsed(_ANYWHERE).describe() for each in others]
-        return "; and ".join([*words, last.describe(local)])
+        descriptions = [
+            member.get_slot_source(_PLACEHOLDER_ZONE).describe() for member in others
+        ]
+        return "; and ".join([*descriptions, last.describe(local)])
 
     def brief(self) -> str:
         return " | ".join(
-            each.brief() + ("" if self.zone else f" ({each.tz})") for each in self.of
+            member.brief() + ("" if self.zone else f" ({member.tz})")
+            for member in self.of
         )
 
     def warnings(self) -> Iterator[str]:
-        for each in self.of:
-            yield from each.warnings()
+        for member in self.of:
+            yield from member.warnings()
 
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Apply a change of ``tz`` alone to every member."""
         if changes.keys() != {"tz"}:
             return changes
-        return {"of": [{"kind": "cron", "expr": m.expr, **changes} for m in self.of]}
+        return {
+            "of": [
+                {"kind": "cron", "expr": member.expr, **changes} for member in self.of
+            ]
+        }
 
 
 def in_days_or_weeks(days: int) -> str:
-    """As in ``2 weeks``, which is also how it can be typed."""
+    """Format a period as ``day``, ``3 days`` or ``2 weeks``, as --every accepts it."""
     number, unit = (days, "day") if days % 7 else (days // 7, "week")
     return unit if number == 1 else f"{number} {unit}s"

@@ -1,4 +1,4 @@
-"""The kinds of schedule that no zone has a say in, so that travel can't move them."""
+"""The kinds of schedule that have no time zone, so travel does not move their slots."""
 
 from typing import Any
 
@@ -11,11 +11,11 @@ from bosssched.text import UNLIMITED, exact_span
 
 @frozen(kw_only=True)
 class Interval(Schedule):
-    """A fixed grid, whose first slot is one interval after the anchor."""
+    """A slot every *seconds*. The first is one interval after *anchor*."""
 
     kind: str = "every"
     seconds: int = field()
-    anchor: Instant | None = None  # It is None until the schedule is completed.
+    anchor: Instant | None = None  # None until ``completed`` fills it in.
 
     @seconds.validator
     def _check_seconds(self, _: object, seconds: int) -> None:
@@ -23,15 +23,17 @@ class Interval(Schedule):
             raise ValueError(f"seconds must be above 0 and below {UNLIMITED}")
 
     def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        slot = self._slot(self._slots_until(instant) + 1)
+        slot = self._get_slot_by_number(self._count_slots_until(instant) + 1)
         return slot if slot <= LAST_INSTANT else None
 
     def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        number = self._slots_until(instant)
-        return self._slot(number) if number else None
+        number = self._count_slots_until(instant)
+        return self._get_slot_by_number(number) if number else None
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
-        return max(0, self._slots_until(last) - self._slots_until(first - 1))
+        return max(
+            0, self._count_slots_until(last) - self._count_slots_until(first - 1)
+        )
 
     def describe(self, local: LocalZone | None) -> str:
         return self.brief()
@@ -42,6 +44,7 @@ class Interval(Schedule):
     def completed(
         self, now: Instant, zone: str | None, stored: Schedule | None = None
     ) -> Schedule:
+        """Fill in the anchor: that of *stored* if its interval is equal, else now."""
         if self.anchor is not None:
             return self
         if isinstance(stored, Interval) and stored.seconds == self.seconds:
@@ -54,15 +57,19 @@ class Interval(Schedule):
     def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
         return {"anchor": None, **changes}
 
-    def _slots_until(self, instant: Instant) -> int:
+    def _count_slots_until(self, instant: Instant) -> int:
+        """Count the slots at or before *instant*, which is the latest one's number."""
         return max(0, (instant - (self.anchor or 0)) // (self.seconds * SECOND))
 
-    def _slot(self, number: int) -> Instant:
+    def _get_slot_by_number(self, number: int) -> Instant:
+        """Return the slot with this number, counting from 1."""
         return (self.anchor or 0) + number * self.seconds * SECOND
 
 
 @frozen(kw_only=True)
 class OneShot(Schedule):
+    """A single slot, at a fixed instant."""
+
     kind: str = "at"
     at: Instant
 
@@ -86,8 +93,8 @@ class OneShot(Schedule):
         return "once"
 
 
-class _Unforeseen(Schedule):
-    """No clock says when its job runs."""
+class _UntimedSchedule(Schedule):
+    """The base of the kinds that have no slots that can be computed from the clock."""
 
     __slots__ = ()
 
@@ -102,11 +109,14 @@ class _Unforeseen(Schedule):
 
 
 @frozen(kw_only=True)
-class After(_Unforeseen):
-    """Each success of another job is a slot, which is owed once it has come."""
+class After(_UntimedSchedule):
+    """The schedule of a job that runs after each success of an upstream job.
+
+    The scheduler queues a slot when that success happens, so none is known in advance.
+    """
 
     kind: str = "after"
-    job: str = field()
+    job: str = field()  # The upstream job's id.
 
     @job.validator
     def _check_job(self, _: object, job_id: str) -> None:
@@ -125,7 +135,7 @@ class After(_Unforeseen):
 
 
 @frozen(kw_only=True)
-class Never(_Unforeseen):
+class Never(_UntimedSchedule):
     """The schedule of a job that runs only at boot or by hand."""
 
     kind: str = "never"
