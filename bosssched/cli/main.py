@@ -11,7 +11,8 @@ import re
 import sys
 
 from bosssched import __version__
-from bosssched.cli.command import Command, complain, print_error, silence
+from bosssched.cli.command import Command
+from bosssched.cli.printing import print_error, print_stderr, silence
 from bosssched.client import Client, is_older
 from bosssched.errors import BadRequest, SchedulerError, UsageError
 
@@ -19,47 +20,46 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
-# The commands by task, as --help lists them. Each has its module in the package
-# "commands", its class there, and what it does.
+# The commands by task, as --help lists them. Each has a summary.
 GROUPS = {
     "define jobs": {
-        "add": ("jobs", "Add", "add a job"),
-        "update": ("jobs", "Update", "change a job, and keep its history"),
-        "edit": ("edit", "Edit", "change jobs in your editor"),
-        "remove": ("switches", "Remove", "remove a job and its history"),
-        "export": ("job_files", "Export", "print the jobs as a file"),
-        "apply": ("job_files", "Apply", "make the jobs match a file"),
-        "import": ("importing", "Import", "bring over cron, launchd and systemd jobs"),
+        "add": "add a job",
+        "update": "change a job, and keep its history",
+        "edit": "change jobs in your editor",
+        "remove": "remove a job and its history",
+        "export": "print the jobs as a file",
+        "apply": "make the jobs match a file",
+        "import": "bring over cron, launchd and systemd jobs",
     },
     "see how they do": {
-        "list": ("overview", "List", "each job's health, next run and last result"),
-        "show": ("show", "Show", "everything about one job"),
-        "logs": ("history", "Logs", "the output of a run"),
-        "history": ("history", "History", "the last runs of a job, or of all"),
-        "report": ("history", "Report", "whether everything ran this week"),
-        "watch": ("runs", "Watch", "runs and changes, as they happen"),
-        "agenda": ("preview", "Agenda", "the coming slots of all jobs"),
-        "next": ("preview", "Next", "the coming slots of a cron expression or a job"),
-        "doctor": ("doctor", "Doctor", "why jobs don't run, and how to mend it"),
+        "list": "each job's health, next run and last result",
+        "show": "everything about one job",
+        "logs": "the output of a run",
+        "history": "the last runs of a job, or of all",
+        "report": "whether everything ran this week",
+        "watch": "runs and changes, as they happen",
+        "agenda": "the coming slots of all jobs",
+        "next": "the coming slots of a cron expression or a job",
+        "doctor": "why jobs don't run, and how to mend it",
     },
     "run them, or hold them back": {
-        "run-now": ("runs", "RunNow", "run a job once, now"),
-        "stop": ("runs", "Stop", "end a job's live run"),
-        "pause": ("switches", "Pause", "hold back some jobs, or all, for a while"),
-        "resume": ("switches", "Resume", "end a pause"),
-        "disable": ("switches", "Disable", "switch a job off"),
-        "enable": ("switches", "Enable", "switch it on again"),
+        "run-now": "run a job once, now",
+        "stop": "end a job's live run",
+        "pause": "hold back some jobs, or all, for a while",
+        "resume": "end a pause",
+        "disable": "switch a job off",
+        "enable": "switch it on again",
     },
     "set up": {
-        "install-agent": ("service", "InstallAgent", "start the daemon at each login"),
-        "uninstall-agent": ("service", "UninstallAgent", "undo that"),
-        "print-agent": ("service", "PrintAgent", "print the service's file"),
-        "daemon": ("overview", "Daemon", "run the scheduler in the foreground"),
-        "restart": ("restart", "Restart", "put an update into effect, between runs"),
-        "status": ("overview", "Status", "whether the daemon runs, and how it does"),
-        "notify": ("notify", "Notify", "choose how you are told of trouble"),
-        "completions": ("completions", "Completions", "Tab completion for a shell"),
-        "version": ("overview", "Version", "print the version"),
+        "install-agent": "start the daemon at each login",
+        "uninstall-agent": "undo that",
+        "print-agent": "print the service's file",
+        "daemon": "run the scheduler in the foreground",
+        "restart": "put an update into effect, between runs",
+        "status": "whether the daemon runs, and how it does",
+        "notify": "choose how you are told of trouble",
+        "completions": "Tab completion for a shell",
+        "version": "print the version",
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
@@ -155,9 +155,11 @@ def _refuse(prog: str, message: str) -> NoReturn:
 
 
 def _load(name: str) -> type[Command]:
-    module, attribute, _ = COMMANDS[name]
-    package = __import__(f"bosssched.cli.commands.{module}", fromlist=[attribute])
-    command: type[Command] = getattr(package, attribute)
+    """Import a command's class: for "run-now", ``commands.run_now.RunNow``."""
+    module_name = "import_" if name == "import" else name.replace("-", "_")
+    class_name = name.title().replace("-", "")
+    module = __import__(f"bosssched.cli.commands.{module_name}", fromlist=[class_name])
+    command: type[Command] = getattr(module, class_name)
     return command
 
 
@@ -172,7 +174,7 @@ def _top_parser() -> _Parser:
     lines = [_INTRODUCTION]
     for task, commands in GROUPS.items():
         lines.append(f"\n{task}:")
-        lines += (f"  {name:17}{entry[2]}" for name, entry in commands.items())
+        lines += (f"  {name:17}{summary}" for name, summary in commands.items())
     parser = _Parser(
         prog="boss-sched",
         usage="%(prog)s [--home DIR] [--json] COMMAND ...",
@@ -187,7 +189,7 @@ def every_parser() -> list[_Parser]:
     """The top parser and then those of its commands, for the completion scripts."""
     parsers = [_top_parser()]
     commands = parsers[0].add_subparsers(prog="boss-sched", metavar="COMMAND")
-    for name, (_, _, summary) in COMMANDS.items():
+    for name, summary in COMMANDS.items():
         parsers.append(commands.add_parser(name, help=summary))
         _load(name).add_arguments(parsers[-1])
     return parsers
@@ -255,7 +257,7 @@ def _run(words: list[str]) -> int:
         status = _status_if_at_hand(command)
         for notice in (_if_in_trouble(command, status), _if_older(command, status)):
             if notice:
-                complain(notice)
+                print_stderr(notice)
     return code
 
 

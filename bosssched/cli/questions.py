@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from bosssched.cli.command import write
+from bosssched.cli.printing import write
 from bosssched.errors import SchedulerError
 from bosssched.text import printable, quoted
 

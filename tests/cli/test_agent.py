@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bosssched.cli.commands import service
+from bosssched.cli.commands import install_agent, uninstall_agent
 from bosssched.cli.main import parse
 from bosssched.service import MANAGERS, installed, native_manager
 
@@ -64,7 +64,8 @@ def test_a_person_gets_commands_to_paste_and_the_runs_that_they_would_cut(
     monkeypatch, capsys
 ):
     manager = native_manager()
-    monkeypatch.setattr(service, "live_runs", lambda home: "run r1 of 'backup'")
+    for module in (install_agent, uninstall_agent):
+        monkeypatch.setattr(module, "live_runs", lambda home: "run r1 of 'backup'")
     for command, advice in [
         ("install-agent", manager.load_commands),
         ("uninstall-agent", manager.unload_commands),
@@ -182,6 +183,7 @@ def test_uninstall_leaves_no_dangling_link_from_enabling():
 
 @pytest.mark.parametrize("name", list(MANAGERS))
 def test_install_says_how_to_allow_notices_only_on_a_mac(monkeypatch, capsys, name):
-    monkeypatch.setattr(service, "native_manager", lambda: MANAGERS[name])
+    for module in (install_agent, uninstall_agent):
+        monkeypatch.setattr(module, "native_manager", lambda: MANAGERS[name])
     said = on_a_terminal(monkeypatch, capsys, "install-agent")
     assert ("Script Editor" in said) == (name == "launchd")

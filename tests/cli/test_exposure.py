@@ -6,8 +6,8 @@ import os
 
 import pytest
 
-from bosssched.cli.command import print_json
 from bosssched.cli.main import main
+from bosssched.cli.printing import print_json
 
 
 @pytest.fixture

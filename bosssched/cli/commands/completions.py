@@ -9,8 +9,9 @@ import shlex
 from argparse import SUPPRESS, ArgumentParser
 from contextlib import suppress
 
-from bosssched.cli.command import Command, say
+from bosssched.cli.command import Command
 from bosssched.cli.main import every_parser
+from bosssched.cli.printing import say
 from bosssched.client import Client
 from bosssched.options import words
 

@@ -10,9 +10,10 @@ from typing import Any
 
 from attrs import asdict
 
-from bosssched.cli.command import Command, print_json, say
+from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import print_paragraph, unbroken
+from bosssched.cli.printing import print_json, say
 from bosssched.client import is_older
 from bosssched.doctor.finding import Finding
 from bosssched.doctor.job_checks import JobCheck

@@ -9,9 +9,9 @@ import signal
 import subprocess
 from argparse import ArgumentParser
 
+from bosssched.cli.applying import ApplyingCommand
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import complain, print_error
-from bosssched.cli.commands.job_files import Applying
+from bosssched.cli.printing import print_error, print_stderr
 from bosssched.cli.questions import agrees, confirm_removal
 from bosssched.errors import SchedulerError, UsageError
 from bosssched.jobfile import JobFile, inputs, layout
@@ -33,7 +33,7 @@ _EXAMPLE = """\
 """
 
 
-class Edit(Applying):
+class Edit(ApplyingCommand):
     """Change jobs in $VISUAL or $EDITOR, as TOML.
 
     Only what you change there is applied, and comments are there the next time.
@@ -91,7 +91,7 @@ class Edit(Applying):
             blocks = {key: blocks[key] for key in (*layout.SHARED, job_id)}
         text = layout.join(blocks if specs else blocks | {"example": _EXAMPLE})
         if kept:
-            complain(f"an earlier edit was not applied; {self._way_back(kept)}")
+            print_stderr(f"an earlier edit was not applied; {self._way_back(kept)}")
         return self._drafts.begin(Origin(text, by_id, notify, job_id))
 
     def _try_to_apply(self, draft: Draft) -> bool:
@@ -125,7 +125,7 @@ class Edit(Applying):
             nothing: Data = {"added": [], "updated": [], "unchanged": [], "removed": []}
             self.report(nothing, "no job was changed")
         if before.notify and not after.notify:
-            complain('the notifier stays; notify = "desktop" or "off" changes it')
+            print_stderr('the notifier stays; notify = "desktop" or "off" changes it')
 
     def _overrule(self, draft: Draft) -> bool:
         if not agrees("Replace that change with yours? [y/N]", default=False):
@@ -148,7 +148,7 @@ class Edit(Applying):
 
     def _account_for(self, draft: Draft) -> None:
         if draft.is_changed():
-            complain(f"what you typed is kept; {self._way_back(draft)}")
+            print_stderr(f"what you typed is kept; {self._way_back(draft)}")
         else:
             draft.discard()
 

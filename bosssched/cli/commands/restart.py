@@ -6,7 +6,8 @@ from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
 
-from bosssched.cli.command import Command, complain
+from bosssched.cli.command import Command
+from bosssched.cli.printing import print_stderr
 from bosssched.errors import NotRunning, SchedulerError, UnreadableState
 from bosssched.service.live_runs import name_runs
 
@@ -34,7 +35,7 @@ class Restart(Command):
         try:
             old = self.client.request("restart", self._tell, now=self.args.now)
         except KeyboardInterrupt:
-            complain("the restart is called off")
+            print_stderr("the restart is called off")
             raise
         except SchedulerError as error:
             if error.code != "unknown_cmd":
@@ -43,7 +44,7 @@ class Restart(Command):
                 "this daemon can't restart itself", error.code
             ) from None
         if runs := old["interrupted"]:
-            complain(f"interrupting {_named(runs)}")
+            print_stderr(f"interrupting {_named(runs)}")
         new = self._status_after(old["started_at"])
         self.report(new, f"restarted: boss-sched {new['version']}, pid {new['pid']}")
 
@@ -64,7 +65,7 @@ class Restart(Command):
         if os.environ.get("BOSS_SCHED_RUN_ID") in (run["run_id"] for run in runs):
             message = "a run can't wait for its own end; nothing is restarted"
             raise SchedulerError(message, "cannot_restart")
-        complain(f"waiting for {_named(runs)}; Ctrl-C calls the restart off")
+        print_stderr(f"waiting for {_named(runs)}; Ctrl-C calls the restart off")
 
     def _status_after(self, started_at: str) -> Any:
         """Wait for a daemon with another start, since the pid stays the same."""

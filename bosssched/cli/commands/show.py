@@ -9,9 +9,10 @@ from __future__ import annotations
 import shlex
 
 from bosssched.cli.arguments import add_job_id
-from bosssched.cli.command import Command, print_json
+from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import excerpt, joined, print_fields, styled, unbroken
+from bosssched.cli.printing import print_json
 from bosssched.text import exact_span, span
 
 TYPE_CHECKING = False

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import sys
 
-from bosssched.cli.command import complain, write
 from bosssched.cli.output import phrases, terminal
+from bosssched.cli.printing import print_stderr, write
 from bosssched.text import printable
 
 TYPE_CHECKING = False
@@ -42,7 +42,7 @@ class Relay:
             for stream in ("stdout", "stderr"):
                 self.write(stream, record[stream])
         if not self.has_written and (why := phrases.why_silent(record)):
-            complain(why)
+            print_stderr(why)
 
     def write(self, stream: str, text: str) -> None:
         if not text:

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from unicodedata import category, east_asian_width
 
-from bosssched.cli.command import write
 from bosssched.cli.output import terminal
+from bosssched.cli.printing import write
 from bosssched.text import printable
 
 _CODES = {

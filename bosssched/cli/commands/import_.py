@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import sys
 
-from bosssched.cli.command import Command, complain, json_file, print_file, write
+from bosssched.cli.command import Command
 from bosssched.cli.exposure import protect_variables
+from bosssched.cli.printing import json_file, print_file, print_stderr, write
 from bosssched.options.values import zone_name
 from bosssched.text import counted, printable
 
@@ -105,7 +106,7 @@ def _report(batch: Batch) -> None:
     )
     retirement = [*batch.retirement, *batch.timers.commands()]
     for line in [*batch.remarks, *_for_all(batch)]:
-        complain(line)
-    complain(summary + _RETIRE if retirement else summary)
+        print_stderr(line)
+    print_stderr(summary + _RETIRE if retirement else summary)
     for line in retirement:  # With no prefix, so that it can be pasted.
         write(sys.stderr, f"    {printable(line)}\n")

@@ -1,88 +1,24 @@
-"""The commands that keep jobs in a file: ``export`` and ``apply``.
+"""The ``apply`` command.
 
-TOML is read and written here. The daemon gets JSON, and makes the whole change in one
-commit, so that a file with a fault changes nothing.
+The CLI reads the TOML. The daemon gets JSON, and makes the whole change in one commit,
+so a file with an error changes nothing.
 """
 
 import os
-import sys
 from argparse import ArgumentParser
 from functools import cached_property
 from typing import Any
 
-from bosssched.cli.command import Command, complain, json_file, print_file, warn
-from bosssched.cli.exposure import protect_variables
+from bosssched.cli.applying import ApplyingCommand
 from bosssched.cli.questions import confirm_removal
 from bosssched.errors import BadJob, SchedulerError, UsageError
-from bosssched.jobfile import JobFile, inputs, render
-from bosssched.jobfile.changes import describe_changes
+from bosssched.jobfile import inputs
 from bosssched.jobfile.job_set import JobSet
-from bosssched.model.snapshot import DESKTOP
 from bosssched.options.schedule_kinds import NEVER
 from bosssched.options.values import Data
 
 
-class Export(Command):
-    """Print jobs as TOML or JSON, for 'apply' and version control.
-
-    Runs don't change what it prints. It holds the values of variables, so a file
-    that you redirect it to is made private.
-    """
-
-    example = "boss-sched export --toml > jobs.toml"
-
-    @classmethod
-    def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("job_ids", metavar="ID", nargs="*", help="default: all")
-        parser.add_argument("--toml", action="store_true", help="print TOML, not JSON")
-
-    def run(self) -> None:
-        args = self.args
-        if args.toml and args.json:
-            raise UsageError("--toml can't go with --json")
-        specs = self.client.request("export", ids=args.job_ids)
-        if args.toml:
-            notify = (
-                DESKTOP if args.job_ids else self.client.request("notify")["notify"]
-            )
-            protect_variables([*specs, {"notify": notify}])
-            print_file(render(specs, notify=None if notify == DESKTOP else notify))
-        else:
-            protect_variables(specs)
-            print_file(json_file(specs))
-        if args.toml and sys.stderr.isatty():
-            _remind_of_home_directory(specs)
-
-
-def _remind_of_home_directory(specs: list[Data]) -> None:
-    """Only remind: if ``export`` wrote ``~`` itself, applying would change the job."""
-    home = os.path.expanduser("~/")
-    paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))
-    if any(f"{path}/".startswith(home) for path in paths):
-        complain(f"for another machine, write ~/ for {home} in cwd and in the program")
-
-
-class Applying(Command):
-    """A command that sends an ``apply``, and says what that changed."""
-
-    def send(self, jobs: list[Data], file: JobFile | JobSet, **fields: Any) -> Any:
-        try:
-            return self.client.request("apply", jobs=jobs, **fields)
-        except SchedulerError as error:
-            raise file.reworded(error, jobs) from None
-
-    def apply(self, jobs: list[Data], file: JobFile | JobSet, **fields: Any) -> None:
-        client, notify = self.client, fields.get("notify")
-        is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
-        result = self.send(jobs, file, explain=True, **fields)
-        dry_run = fields.get("dry_run", False)
-        text = "\n".join(describe_changes(result, is_notify_new, dry_run))
-        result.pop("differences", None)  # They hold the values of env.
-        self.report(result, text)
-        warn(result.get("warnings", ()))
-
-
-class Apply(Applying):
+class Apply(ApplyingCommand):
     """Make the jobs match one or more files, all or nothing.
 
     A file is TOML, with a table [jobs.ID] for each job, or JSON, with an array

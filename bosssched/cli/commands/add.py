@@ -1,0 +1,79 @@
+"""The ``add`` command."""
+
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Iterator
+
+from bosssched.cli.defining import DefiningCommand, explain_shutdown_limit
+from bosssched.cli.printing import warn
+from bosssched.errors import UsageError
+from bosssched.model.spec import PERSISTENT
+from bosssched.options.job_names import name_for
+from bosssched.options.job_options import (
+    KEY_OF,
+    add_job_options,
+    as_option,
+    as_typed,
+    new_job,
+    options_in,
+)
+from bosssched.options.schedule_options import (
+    row_for,
+)
+from bosssched.options.values import Data
+
+
+class Add(DefiningCommand):
+    """Add a job.
+
+    Its command follows '--', and runs with no shell. For pipes, variables or
+    redirection, name one: -- sh -c 'df -h > ~/disk.txt'
+
+    With no --name, it is named after its --id, or else its script or program.
+    """
+
+    example = (
+        "boss-sched add --name backup --every day --at 02:30 --cwd ~/Documents \\\n"
+        "    --wait-for 'test -d /mnt/usb/repo' \\\n"
+        "    -- restic -r /mnt/usb/repo -p ~/.restic-password backup .\n"
+        "boss-sched add --every 45m --cwd ~/work -- ./digest\n"
+        "boss-sched add --name tea --in 4m -- notify-send 'Tea is ready'"
+    )
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        parser.usage = (
+            "%(prog)s [--name NAME] WHEN [options] -- COMMAND [ARG]...\n"
+            "       %(prog)s --file FILE [--test-run]"
+        )
+        parser.add_argument("--id", default=SUPPRESS, help="default: from the name")
+        add_job_options(parser)
+
+    def run(self) -> int:
+        options = options_in(self.args)
+        if self.args.file is not None:
+            job = self.from_file(options)
+        elif "command" not in options:
+            raise UsageError("give the job's command after '--', or --file")
+        else:
+            given_id = options.get("id", "").strip()
+            options.setdefault("name", given_id or name_for(options["command"]))
+            if (row := row_for(options)) and row.has_strict_defaults():
+                options.setdefault("persistent", False)
+            job = new_job(options, "", as_option)
+        added = self.send("add", job=job)
+        notes = list(self._if_strict(job, added["spec"]["id"]))
+        if self.args.file is None:
+            notes += explain_shutdown_limit(added["spec"], options)
+        if self.args.json:
+            warn(notes)
+        return self.conclude(added, True, notes)
+
+    def _if_strict(self, job: Data, job_id: str) -> Iterator[str]:
+        """The advice repeats the limits that were given, which it would else undo."""
+        given = [f for f in PERSISTENT if f in job]
+        if len(given) < len(PERSISTENT):
+            own = (f" {as_option(KEY_OF[f])} {as_typed(f, job[f])}" for f in given)
+            yield (
+                "JSON, a named zone or an offset means strict defaults; to lift them: "
+                f"{self.client.cli} update {job_id} --persistent{''.join(own)}"
+            )

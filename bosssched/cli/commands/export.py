@@ -1,0 +1,55 @@
+"""The ``export`` command."""
+
+import os
+import sys
+from argparse import ArgumentParser
+
+from bosssched.cli.command import Command
+from bosssched.cli.exposure import protect_variables
+from bosssched.cli.printing import json_file, print_file, print_stderr
+from bosssched.errors import UsageError
+from bosssched.jobfile import render
+from bosssched.model.snapshot import DESKTOP
+from bosssched.options.values import Data
+
+
+class Export(Command):
+    """Print jobs as TOML or JSON, for 'apply' and version control.
+
+    Runs don't change what it prints. It holds the values of variables, so a file
+    that you redirect it to is made private.
+    """
+
+    example = "boss-sched export --toml > jobs.toml"
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        parser.add_argument("job_ids", metavar="ID", nargs="*", help="default: all")
+        parser.add_argument("--toml", action="store_true", help="print TOML, not JSON")
+
+    def run(self) -> None:
+        args = self.args
+        if args.toml and args.json:
+            raise UsageError("--toml can't go with --json")
+        specs = self.client.request("export", ids=args.job_ids)
+        if args.toml:
+            notify = (
+                DESKTOP if args.job_ids else self.client.request("notify")["notify"]
+            )
+            protect_variables([*specs, {"notify": notify}])
+            print_file(render(specs, notify=None if notify == DESKTOP else notify))
+        else:
+            protect_variables(specs)
+            print_file(json_file(specs))
+        if args.toml and sys.stderr.isatty():
+            _remind_of_home_directory(specs)
+
+
+def _remind_of_home_directory(specs: list[Data]) -> None:
+    """Only remind: if ``export`` wrote ``~`` itself, applying would change the job."""
+    home = os.path.expanduser("~/")
+    paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))
+    if any(f"{path}/".startswith(home) for path in paths):
+        print_stderr(
+            f"for another machine, write ~/ for {home} in cwd and in the program"
+        )

@@ -1,0 +1,53 @@
+"""The ``install-agent`` command."""
+
+from bosssched.cli.output.phrases import HOW_TO_ALLOW_NOTICES
+from bosssched.cli.service_command import ServiceCommand, join_lines
+from bosssched.client import Client
+from bosssched.service import (
+    current_executable,
+    install,
+    native_manager,
+    script,
+)
+from bosssched.service.live_runs import live_runs
+
+
+class InstallAgent(ServiceCommand):
+    """Write the service file that keeps the daemon running.
+
+    It holds this executable's path, the home and your present PATH. Nothing
+    is started: the commands that load the service are printed. Piped to sh,
+    they wait for live runs to end, and leave the daemon answering.
+    """
+
+    example = "boss-sched install-agent | sh"
+
+    def change_files(self) -> None:
+        manager, served = native_manager(), self.served_home()
+        other = None if served.path == self.home.path else served
+        install(manager, self.home)
+        wrote, runs = f"Wrote {manager.file}", live_runs(self.home)
+        if other:
+            wrote += (
+                f"\nThe service leaves {other.path}, whose jobs then no longer run. "
+                f"'{Client(other.path).cli} install-agent | sh' moves it back."
+            )
+            runs = ", ".join(filter(None, [runs, live_runs(other)]))
+        notices = HOW_TO_ALLOW_NOTICES if manager.name == "launchd" else ""
+        if self.is_piped:
+            lines = script.loading(manager, current_executable(), self.home, other)
+            waits = runs and f"The script waits for {runs}; Ctrl-C calls it off."
+            self.print_script(lines, wrote, notices, waits)
+            return
+        commands = [*manager.load_commands, *manager.linger_commands]
+        self.report(
+            {"platform": manager.name, "file": str(manager.file), "commands": commands},
+            join_lines(
+                wrote,
+                f"To load the service, run '{self.client.cli} install-agent | sh'.",
+                "Or stop any daemon that you started by hand, and run:",
+                *(f"  {command}" for command in commands),
+                runs and f"Those commands would interrupt {runs}.",
+                notices,
+            ),
+        )

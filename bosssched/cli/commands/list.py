@@ -1,0 +1,41 @@
+"""The ``list`` command.
+
+Programs poll it with ``--json``, so code that only people need is imported late.
+"""
+
+from __future__ import annotations
+
+from bosssched.cli.command import Command
+from bosssched.cli.printing import print_json, say
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+
+class List(Command):
+    """List the jobs, with each one's health, next run and last result."""
+
+    example = "boss-sched list"
+    reminds_of_trouble = False
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        parser.add_argument("--ids", action="store_true", help="print only the ids")
+
+    def run(self) -> None:
+        jobs = self.client.request("list")
+        if self.args.json:
+            print_json(jobs)
+        elif self.args.ids:
+            for job in jobs:
+                self.report(job, job["spec"]["id"])
+        else:
+            from bosssched.cli.output.jobs import print_jobs
+            from bosssched.cli.output.status import print_what_holds_all
+
+            if jobs:
+                print_jobs(jobs)
+            else:
+                say("No jobs. 'boss-sched add --help' shows how to add one.")
+            print_what_holds_all(self.client.request("status"), self.client.cli)

@@ -1,0 +1,36 @@
+"""The ``print-agent`` command."""
+
+from argparse import ArgumentParser
+
+from bosssched.cli.command import Command
+from bosssched.cli.printing import print_file, print_json
+from bosssched.service import (
+    MANAGERS,
+    native_manager,
+    service_for,
+)
+
+
+class PrintAgent(Command):
+    """Print the service file that install-agent would write."""
+
+    example = "boss-sched print-agent --platform launchd"
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--platform",
+            choices=list(MANAGERS),
+            default=native_manager().name,
+            help="whose file to print (default: %(default)s)",
+        )
+
+    def run(self) -> None:
+        manager = MANAGERS[self.args.platform]
+        text = manager.render(service_for(self.home))
+        if self.args.json:
+            print_json(
+                {"platform": manager.name, "file": str(manager.file), "content": text}
+            )
+        else:
+            print_file(text)

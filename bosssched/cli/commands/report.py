@@ -1,0 +1,45 @@
+"""The ``report`` command.
+
+Programs call it with ``--json``, so code that only people need is imported late.
+"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser
+
+from bosssched.cli.arguments import SINCE_HELP, parse_since
+from bosssched.cli.command import Command
+from bosssched.cli.printing import print_json, say
+
+
+class Report(Command):
+    """Say what became of each job's slots, with a mark for each day.
+
+    The exit code is 1 if a job is in trouble.
+    """
+
+    example = "boss-sched report\nboss-sched report backup --since 30d"
+    reminds_of_trouble = False
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        parser.add_argument("job_ids", metavar="ID", nargs="*", help="default: all")
+        parser.add_argument(
+            "--since",
+            type=parse_since,
+            metavar="WHEN",
+            help=f"{SINCE_HELP}; default: 7d",
+        )
+
+    def run(self) -> int:
+        args = self.args
+        rows = self.client.request("report", ids=args.job_ids, since=args.since)
+        if args.json:
+            print_json(rows)
+        elif rows:
+            from bosssched.cli.output.report import print_report
+
+            print_report(rows)
+        else:
+            say("No jobs.")
+        return 1 if any(row["health"]["state"] == "trouble" for row in rows) else 0

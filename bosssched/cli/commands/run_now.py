@@ -1,0 +1,57 @@
+"""The ``run-now`` command.
+
+Programs call it with ``--json``, so code that only people need is imported late.
+"""
+
+from __future__ import annotations
+
+from bosssched.cli.arguments import add_job_id
+from bosssched.cli.command import Command
+from bosssched.cli.printing import (
+    print_json,
+)
+from bosssched.cli.runs import conclude_run, make_start_client, wait_for_run
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from typing import Any
+
+
+class RunNow(Command):
+    """Run a job once, without moving its schedule.
+
+    It works on a disabled job too. If the job has a check (--wait-for), that is
+    tried first, and nothing runs unless it passes. Once the run has started, it
+    goes on if you stop waiting.
+    """
+
+    example = "boss-sched run-now backup --wait"
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        add_job_id(parser)
+        parser.add_argument(
+            "--wait",
+            action="store_true",
+            help="show its output as it comes, and exit 1 unless it succeeds",
+        )
+        parser.add_argument(
+            "--force", action="store_true", help="run it without trying its check"
+        )
+
+    def run(self) -> int:
+        job_id = self.args.job_id
+        force: dict[str, Any] = {"force": True} if self.args.force else {}
+        if not self.args.wait:
+            result = make_start_client(self).request("run_now", id=job_id, **force)
+            if self.args.json:
+                print_json(result)
+            else:
+                hint = f"'{self.client.cli} logs {job_id} -f' follows it"
+                self.report(result, f"started run {result['run_id']}; {hint}")
+            return 0
+        record = wait_for_run(self, "run_now", job_id, **force)
+        if self.args.json:
+            print_json(record)
+        return conclude_run(self, record)

@@ -1,0 +1,55 @@
+"""The ``status`` command.
+
+Programs poll it with ``--json``, so code that only people need is imported late.
+"""
+
+from __future__ import annotations
+
+from bosssched.cli.command import Command
+from bosssched.cli.printing import print_error, print_json, say
+from bosssched.errors import NotRunning, SchedulerError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Status(Command):
+    """Say whether the daemon is running, and how it is doing.
+
+    The exit code is 3 if it is not running.
+    """
+
+    example = "boss-sched status"
+    reminds_of_trouble = False
+
+    def run(self) -> int:
+        try:
+            status = self.client.request("status")
+        except NotRunning as error:
+            if not self.args.json:
+                say("not running")
+            print_error(self._why_it_cannot_start() or error, self.args.json)
+            return 3
+        if self.args.json:
+            print_json(status)
+        else:
+            self._describe(status)
+        return 0
+
+    def _describe(self, status: dict[str, Any]) -> None:
+        from bosssched.cli.output.status import print_daemon, print_standing
+
+        print_daemon(status)
+        is_quiet = not (status["trouble"] or status["waiting"] or status["paused_jobs"])
+        jobs = [] if is_quiet else self.client.request("list")
+        print_standing(status, jobs, self.client.cli)
+
+    def _why_it_cannot_start(self) -> NotRunning | None:
+        from bosssched.store.statefile import read_state
+
+        try:
+            read_state(self.home)
+        except SchedulerError as error:
+            return NotRunning(f"the daemon is not running, and it {error}")
+        return None

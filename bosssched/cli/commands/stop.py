@@ -1,0 +1,30 @@
+"""The ``stop`` command."""
+
+from __future__ import annotations
+
+from bosssched.cli.arguments import add_job_id
+from bosssched.cli.command import Command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+
+class Stop(Command):
+    """End a job's live run, and keep the job.
+
+    Its processes get SIGTERM, then SIGKILL after the job's grace. The
+    run is recorded as interrupted, which is no failure.
+    """
+
+    example = "boss-sched stop backup"
+
+    @classmethod
+    def add_arguments(cls, parser: ArgumentParser) -> None:
+        add_job_id(parser)
+
+    def run(self) -> None:
+        from bosssched.cli.output.phrases import outcome
+
+        record = self.client.request("stop", id=self.args.job_id, wait=True)
+        self.report(record, outcome(record))

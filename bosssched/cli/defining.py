@@ -1,0 +1,87 @@
+"""The base class of ``add`` and ``update``, which both define one job.
+
+Both print when the job will run and with what limits, so that the user sees a mistake
+at once and not at the first slot.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from bosssched.cli.command import Command
+from bosssched.cli.output import phrases
+from bosssched.cli.printing import print_json, warn
+from bosssched.cli.runs import make_start_client, test_run
+from bosssched.errors import BadJob, SchedulerError, UsageError
+from bosssched.jobfile import inputs
+from bosssched.options.job_options import (
+    SHUTS_DOWN,
+    find_shutdown_limits,
+)
+from bosssched.options.values import Data
+from bosssched.text import UNLIMITED, exact_span
+
+
+class DefiningCommand(Command):
+    takes_argv = True
+
+    def from_file(self, options: Data) -> Data:
+        path = self.args.file
+        if options:
+            raise UsageError("--file can't be combined with other options for the job")
+        text, name = inputs.read_text(path), inputs.name_of(path)
+        is_toml = "[jobs." in text and not inputs.is_json(text)
+        data = None if is_toml else inputs.json_in(text, path)
+        if not isinstance(data, dict):
+            raise SchedulerError(
+                f"{name} must hold one JSON object; 'apply' takes a list of jobs, "
+                "or TOML",
+                BadJob.code,
+            )
+        return data
+
+    def send(self, cmd: str, **fields: Any) -> Any:
+        """Request the change, with its test run if one was asked for."""
+        client = make_start_client(self) if self.args.test_run else self.client
+        return client.request(cmd, test_run=self.args.test_run, **fields)
+
+    def conclude(self, job: Data, new: bool, notes: Iterable[str]) -> int:
+        if not self.args.json:
+            self.report(job, "\n  ".join([*_summary(job, new), *notes]))
+        warn(job.get("warnings", ()))
+        code = test_run(self, job) if self.args.test_run else 0
+        if self.args.json:
+            print_json(job)
+        return code
+
+
+def _summary(job: Data, new: bool) -> Iterator[str]:
+    spec = job["spec"]
+    yield f"{'added' if new else 'updated'} {spec['id']}: {job['description']}"
+    yield f"{'first' if new else 'next'} run: {phrases.next_run(job)}"
+    late, failures = spec["max_lateness_seconds"], spec["max_consecutive_failures"]
+    limits = (
+        f"timeout {exact_span(spec['timeout_seconds'])}",
+        f"skipped if more than {exact_span(late)} late"
+        if late < UNLIMITED
+        else "never too late",
+        f"disabled at failure {failures} in a row" if failures else "never disabled",
+    )
+    yield "; ".join(limits)
+
+
+def explain_shutdown_limit(spec: Data, options: Data) -> Iterator[str]:
+    """Say what becomes of a shutdown that is late, unless *options* have set that."""
+    if "max_lateness" in options or not find_shutdown_limits(spec):
+        return
+    if upstream := spec["schedule"].get("job"):
+        yield (
+            f"{SHUTS_DOWN} whenever {upstream} succeeds, even if that is a late run; "
+            f"to prevent that, give {upstream} a --max-lateness"
+        )
+    elif (late := spec["max_lateness_seconds"]) < UNLIMITED:
+        is_quiet = spec.get("overdue_after_seconds") == UNLIMITED
+        yield (
+            f"{SHUTS_DOWN}, so a run that would start over {exact_span(late)} late is "
+            f"skipped{', with no notification' if is_quiet else ''}; "
+            "--max-lateness sets another limit"
+        )
