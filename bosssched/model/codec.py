@@ -15,6 +15,7 @@ from typing import Any, TypeVar, get_args, get_origin
 import attrs
 
 from bosssched.errors import BadField
+from bosssched.model.fields import json_key
 from bosssched.model.instant import Instant, format_instant, parse_instant
 from bosssched.model.schedule import KINDS, Schedule
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting
@@ -143,9 +144,9 @@ def _reader(kind: Any) -> _Convert:
 
 
 def _object_reader(kind: type) -> _Convert:
-    fields = attrs.fields_dict(kind)
-    readers = {name: _reader(each.type) for name, each in fields.items()}
-    required = [name for name, each in fields.items() if each.default is attrs.NOTHING]
+    fields = {json_key(field): field for field in attrs.fields(kind)}
+    readers = {key: (field.name, _reader(field.type)) for key, field in fields.items()}
+    required = [key for key, field in fields.items() if field.default is attrs.NOTHING]
     # People write these, so a field that we don't know is a mistake.
     is_closed = issubclass(kind, JobSpec | Schedule)
 
@@ -153,11 +154,15 @@ def _object_reader(kind: type) -> _Convert:
         if not expect(data, dict).keys() <= fields.keys():
             if is_closed:
                 refuse_unknown(data, fields)
-            data = {name: data[name] for name in fields if name in data}
-        for name in required:
-            if name not in data:
-                raise _Fault("is required", f".{name}")
-        return kind(**{k: _at(f".{k}", readers[k], each) for k, each in data.items()})
+            data = {key: data[key] for key in fields if key in data}
+        for key in required:
+            if key not in data:
+                raise _Fault("is required", f".{key}")
+        arguments = {}
+        for key, value in data.items():
+            name, read_value = readers[key]
+            arguments[name] = _at(f".{key}", read_value, value)
+        return kind(**arguments)
 
     return read
 
@@ -218,13 +223,14 @@ def _object_writer(kind: type) -> _Convert:
     fields = [
         (
             f.name,
+            json_key(f),
             _writer(f.type),
             f.default if f.metadata.get("when_set") else attrs.NOTHING,
         )
         for f in attrs.fields(kind)
     ]
     return lambda value: {
-        name: write(item)
-        for name, write, unset in fields
+        key: write(item)
+        for name, key, write, unset in fields
         if (item := getattr(value, name)) != unset
     }

@@ -78,6 +78,20 @@ def setting(
     return field(default=default, validator=declared.check, metadata=metadata)
 
 
-def when_set(default: Any) -> Any:
-    """A field that is left out of JSON while it has its default."""
-    return field(default=default, metadata={"when_set": True})
+def when_set(default: Any, *, key: str | None = None) -> Any:
+    """Declare a field that is left out of JSON while it has its default.
+
+    *key* is its key in JSON, if that is not the attribute's name. Stored files and
+    clients depend on a key, so it stays when the attribute is renamed.
+    """
+    return field(default=default, metadata={"when_set": True, "key": key})
+
+
+def always_written(default: Any = NOTHING, *, key: str) -> Any:
+    """Declare a field that is always in JSON, under a *key* other than its name."""
+    return field(default=default, metadata={"key": key})
+
+
+def json_key(attribute: "Attribute[Any]") -> str:
+    """Return the key under which an attribute is stored and sent."""
+    return attribute.metadata.get("key") or attribute.name

@@ -105,7 +105,7 @@ class Trouble:
 
 
 @frozen
-class Told:
+class LastNotification:
     """What the notifier has told of a job's trouble."""
 
     at: Instant  # When the notifier last told of it.
@@ -114,7 +114,7 @@ class Told:
 
 @frozen(kw_only=True)
 class JobState:
-    # The oldest slot that is neither decided nor in *owed*.
+    # The oldest slot that is neither decided nor in *pending_slots*.
     next_run_at: Instant | None = None
     consecutive_failures: int = 0
     disabled_reason: str | None = None
@@ -126,20 +126,20 @@ class JobState:
     last_hook: HookResult | None = when_set(None)
     schedule_error: str | None = when_set(None)
     # Slots that next_run_at had to move past before they could be decided.
-    owed: Due | None = when_set(None)
+    pending_slots: Due | None = when_set(None, key="owed")
     # Slots that have been run, and that the clock has since stepped back over.
-    spent_slots: tuple[Instant, ...] = when_set(())
+    slots_already_run: tuple[Instant, ...] = when_set((), key="spent_slots")
     # What next_run_at was before a step back moved it, in case that step was wrong.
     rewound_from: Instant | None = when_set(None)
     zone: LocalZone | None = when_set(None)  # The zone that "local" last stood for.
     paused: Pause | None = when_set(None)
     # The oldest slot that no success has followed, moved on by any time paused.
-    unmet_since: Instant | None = when_set(None)
+    awaiting_success_since: Instant | None = when_set(None, key="unmet_since")
     trouble: Trouble | None = when_set(None)
     # If this is set and *trouble* is not, the news of a recovery is still owed.
-    told: Told | None = when_set(None)
+    last_notification: LastNotification | None = when_set(None, key="told")
     # When the notifier last told of new trouble. Unlike *told*, it outlasts that.
-    trouble_told_at: Instant | None = when_set(None)
+    trouble_notified_at: Instant | None = when_set(None, key="trouble_told_at")
 
 
 @frozen
@@ -158,7 +158,9 @@ class Job:
     @property
     def is_spent(self) -> bool:
         """Whether this is a one-shot that has nothing left to run."""
-        return self.is_one_shot and not (self.state.next_run_at or self.state.owed)
+        return self.is_one_shot and not (
+            self.state.next_run_at or self.state.pending_slots
+        )
 
     @property
     def is_done(self) -> bool:

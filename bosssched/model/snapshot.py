@@ -8,7 +8,7 @@ from typing import Annotated
 from attrs import define, evolve, field, frozen
 
 from bosssched.errors import SchedulerError
-from bosssched.model.fields import when_set
+from bosssched.model.fields import always_written, when_set
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job, Leader, Pause, Running
 from bosssched.model.spec import Argv
@@ -33,7 +33,7 @@ class Hook:
 
     job_id: str
     run_id: str
-    owed_at: Instant
+    queued_at: Instant = always_written(key="owed_at")
     command: Argv
     cwd: str | None = None
     env: dict[str, str]

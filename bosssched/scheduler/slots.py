@@ -40,7 +40,7 @@ def point_after(job: Job, since: Instant) -> Job:
     """Point the job at its first slot after *since*."""
     try:
         slot = job.slot_after(since)
-        while slot is not None and slot in job.state.spent_slots:
+        while slot is not None and slot in job.state.slots_already_run:
             slot = job.slot_after(slot)
     except ValueError as error:
         return job.with_state(next_run_at=None, schedule_error=str(error))
@@ -79,20 +79,20 @@ def oldest_due(job: Job, now: Instant) -> Instant | None:
     state = job.state
     if not job.spec.enabled:
         return None
-    if state.owed:
-        return min(state.owed.oldest, now)
+    if state.pending_slots:
+        return min(state.pending_slots.oldest, now)
     is_due = state.next_run_at is not None and state.next_run_at <= now
     return state.next_run_at if is_due else None
 
 
 def due(job: Job, now: Instant) -> Due | None:
     """All the slots that have come, and have had no decision."""
-    return _merge(job.state.owed, _passed(job, now))
+    return _merge(job.state.pending_slots, _passed(job, now))
 
 
 def _passed(job: Job, now: Instant) -> Due | None:
     """The slots from ``next_run_at`` up to *now*."""
-    first, spent = job.state.next_run_at, job.state.spent_slots
+    first, spent = job.state.next_run_at, job.state.slots_already_run
     if not job.spec.enabled or first is None or first > now:
         return None
     latest = job.latest_slot(now)
@@ -143,8 +143,8 @@ def trigger_for(due: Due, now: Instant) -> Trigger:
 def take_due(transaction: Transaction, job: Job) -> tuple[Job, Due]:
     """Take all the due slots from the job, so that they get one decision."""
     job = set_aside(transaction, job, transaction.now)
-    assert job.state.owed, "only a job with due slots is decided"
-    return job.with_state(owed=None), job.state.owed
+    assert job.state.pending_slots, "only a job with due slots is decided"
+    return job.with_state(pending_slots=None), job.state.pending_slots
 
 
 def set_aside(transaction: Transaction, job: Job, until: Instant) -> Job:
@@ -158,10 +158,10 @@ def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
     slots = _passed(job, now)
     if slots is None:
         return job, None
-    spent, rewound_from = job.state.spent_slots, job.state.rewound_from
+    spent, rewound_from = job.state.slots_already_run, job.state.rewound_from
     if spent or rewound_from:
         job = job.with_state(
-            spent_slots=tuple(slot for slot in spent if slot > now),
+            slots_already_run=tuple(slot for slot in spent if slot > now),
             rewound_from=rewound_from if (rewound_from or 0) > now else None,
         )
     return point_after(job, now), slots
@@ -170,12 +170,14 @@ def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
 def owe(transaction: Transaction, job: Job, due: Due) -> Job:
     """Keep slots for the job's next decision, unless a live run drops them."""
     state = job.state
-    unmet = state.unmet_since or (None if due.revisited else due.oldest)
+    unmet = state.awaiting_success_since or (None if due.revisited else due.oldest)
     if state.running and drops_slots(transaction, job):
         dropped = state.running.dropped_slots + due.count
         running = evolve(state.running, dropped_slots=dropped)
-        return job.with_state(running=running, unmet_since=unmet)
-    return job.with_state(owed=_merge(state.owed, due), unmet_since=unmet)
+        return job.with_state(running=running, awaiting_success_since=unmet)
+    return job.with_state(
+        pending_slots=_merge(state.pending_slots, due), awaiting_success_since=unmet
+    )
 
 
 def drops_slots(transaction: Transaction, job: Job) -> bool:

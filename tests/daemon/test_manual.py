@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from attrs import NOTHING, fields, fields_dict
+from attrs import NOTHING, fields
 
 import bosssched
+from bosssched.model.fields import json_key
 from bosssched.model.job import JobState, Running
 from bosssched.model.record import Outcome, Record
 from bosssched.model.requests import REQUESTS
@@ -45,7 +46,7 @@ def test_the_table_of_requests_has_each_with_its_fields():
 
 @pytest.mark.parametrize("kind", [JobState, Running, Outcome, Record])
 def test_every_field_of_an_object_is_named(kind):
-    assert not fields_dict(kind).keys() - names(section("Objects"))
+    assert not {*map(json_key, fields(kind))} - names(section("Objects"))
 
 
 @pytest.mark.parametrize("cmd", ["status", "show"])

@@ -46,7 +46,12 @@ def hooked(status):
         (job(on_success=("absent",)), [], "program_missing", "--on-success"),
         (job(wait_for=("absent",)), [], "program_missing", "--wait-for"),
         (job(), [record("interrupted")], "interrupted", "run-now j"),
-        (job().with_state(unmet_since=NOW - 73 * HOUR), [], "overdue", "run-now j"),
+        (
+            job().with_state(awaiting_success_since=NOW - 73 * HOUR),
+            [],
+            "overdue",
+            "run-now j",
+        ),
         (job(env={"PATH": "/gone"}), [], "program_missing", "/sh ARG..."),
         (FAILING, [record("failed")], "failing", "logs j"),
         (FAILING, [record("timeout")], "failing", "logs j"),

@@ -55,7 +55,7 @@ def birth_of(job):
 
 
 def unrecorded_slots(job):
-    running, owed = job.state.running, job.state.owed
+    running, owed = job.state.running, job.state.pending_slots
     live = running.missed_slots + running.dropped_slots if running else 0
     return live + (owed.count if owed else 0)
 
@@ -395,8 +395,8 @@ class Simulation(World):
         for job_id, new in snapshot.jobs.items():
             if new.state.running and new.state.running.slot:
                 self.taken[job_id].add(new.state.running.slot)
-            if new.state.owed:
-                self.taken[job_id].add(new.state.owed.slot)
+            if new.state.pending_slots:
+                self.taken[job_id].add(new.state.pending_slots.slot)
             leader = new.spec.schedule.follows
             assert leader is None or leader in snapshot.jobs, "a leader is gone"
             old = before.get(job_id)
@@ -441,12 +441,12 @@ class Simulation(World):
             until = max(first, zone.repeats_until or 0) + 14 * HOUR * SECOND
             zone = LocalZone(zone.name, repeats_until=until)
         passed = slots_between(old.spec, zone, first, last)
-        spent = {*old.state.spent_slots, *new.state.spent_slots}
+        spent = {*old.state.slots_already_run, *new.state.slots_already_run}
         assert spent <= self.taken[old.id], "a slot counts as run, and never ran"
         # A job inherits the history of a one-shot that had its id.
         spent |= {each.slot for each in self.records(old.id) if each.slot and each.ran}
         inherited = self.last_inherited_slot(old)
-        if counted < 0 and (owed := old.state.owed):
+        if counted < 0 and (owed := old.state.pending_slots):
             counted += owed.count * (owed.slot <= inherited)
         due = passed[bisect_right(passed, inherited) :]
         assert counted >= len(due) - sum(s in due for s in spent), "a slot was lost"
@@ -503,21 +503,24 @@ class Simulation(World):
         untold = {
             job.id: job.state.trouble.since
             for job in self.jobs.values()
-            if job.state.trouble and not (job.state.told or self.may_go_untold(job))
+            if job.state.trouble
+            and not (job.state.last_notification or self.may_go_untold(job))
         }
         if untold and self.random.random() < 0.1:  # An hour is slow to live through.
             self.advance(HOUR + 1400)
             for job_id, since in untold.items():
                 state = self.state(job_id) if job_id in self.jobs else None
                 if state and state.trouble and state.trouble.since == since:
-                    assert state.told, "trouble went untold"
+                    assert state.last_notification, "trouble went untold"
             self.check()
         for job in self.jobs.values():
-            assert job.id in self.told or not job.state.told, "nobody was told"
+            assert job.id in self.told or not job.state.last_notification, (
+                "nobody was told"
+            )
 
     def may_go_untold(self, job):
         """Its owner was told of it today, or saw it fail."""
-        last = job.state.trouble_told_at
+        last = job.state.trouble_notified_at
         was_told_today = last is not None and self.clock.wall() < last + DAY
         return not job.is_auto_disabled and (
             was_told_today or job.state.trouble.was_seen
@@ -536,7 +539,7 @@ class Simulation(World):
             if job.spec.enabled and self.engine.health_of(job).state == "paused":
                 raise AssertionError("a pause outlived its resume")
             if job.spec.enabled and not job.state.running and not self.is_queued(job):
-                assert job.state.owed is None, "a slot is never decided"
+                assert job.state.pending_slots is None, "a slot is never decided"
                 assert at is None or at > now, "a slot is never decided"
                 skipped = set(
                     slots_between(

@@ -124,7 +124,7 @@ def test_a_disabled_follower_gets_no_slot(world):
     pair(world, enabled=False)
     succeed(world)
     world.enable()
-    assert (world.records(), world.state().owed) == ([], None)
+    assert (world.records(), world.state().pending_slots) == ([], None)
 
 
 def test_a_slot_that_came_during_a_success_can_still_be_overdue(world):

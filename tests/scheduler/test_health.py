@@ -162,7 +162,7 @@ def as_before_the_upgrade(world):
     world.crash()
     snapshot, fresh = world.disk.snapshot, JobState()
     snapshot.home = evolve(snapshot.home, boot=None)
-    new = ("trouble", "told", "unmet_since", "last_success_at")
+    new = ("trouble", "last_notification", "awaiting_success_since", "last_success_at")
     for key, job in snapshot.jobs.items():
         snapshot.jobs[key] = job.with_state(**{n: getattr(fresh, n) for n in new})
 

@@ -277,10 +277,10 @@ def test_a_dialog_that_cannot_be_shown_is_tried_again(world):
     world.advance(hours=2)
     world.machine.things.remove("desktop")
     world.advance(hours=24)
-    assert world.state().told.reminders == 0
+    assert world.state().last_notification.reminders == 0
     world.machine.things.add("desktop")
     world.advance(hours=2)
-    assert world.state().told.reminders == 1
+    assert world.state().last_notification.reminders == 1
 
 
 def test_later_news_of_its_jobs_closes_a_dialog(world):

@@ -84,7 +84,7 @@ def command_for(job: Job, cli: str, verb: str, *options: str) -> str:
 
 def _is_catching_up(job: Job, trouble: Trouble, wait: Wait | None) -> bool:
     """A long sleep makes every job overdue, and that alone needs nobody."""
-    if trouble.kind is not TroubleKind.OVERDUE or job.state.told:
+    if trouble.kind is not TroubleKind.OVERDUE or job.state.last_notification:
         return False
     if running := job.state.running:
         return running.started_at >= trouble.since
@@ -106,7 +106,9 @@ def _cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
         return f"a run {rest}, and none has succeeded since"
     if trouble.kind is not TroubleKind.OVERDUE:
         return trouble.cause
-    seconds = max(1, (now - (job.state.unmet_since or trouble.since)) // SECOND)
+    seconds = max(
+        1, (now - (job.state.awaiting_success_since or trouble.since)) // SECOND
+    )
     cause = f"{trouble.cause}: it has been due for {span(seconds)} with no success"
     if job.state.running:
         return f"{cause}; it is running now"

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from attrs import define, evolve, field
 
 from bosssched.model.instant import DAY, HOUR, SECOND, Instant
-from bosssched.model.job import Job, Told, TroubleKind
+from bosssched.model.job import Job, LastNotification, TroubleKind
 from bosssched.model.record import WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler.alerts import health, pause_reminders
@@ -38,7 +38,7 @@ class OwedNews:
     ready_at: float = field(init=False, default=math.inf)
     _owed_since: dict[tuple[str, News], float] = field(init=False, factory=dict)
     # What was told of a failing store can't itself be stored.
-    _told_of_store: Told | None = field(init=False, default=None)
+    _told_of_store: LastNotification | None = field(init=False, default=None)
     _store_is_well_at: float = field(init=False, default=0)
 
     def next_message(
@@ -150,7 +150,7 @@ class OwedNews:
 
 
 def _owed_news(job: Job, snapshot: Snapshot, now: Instant) -> News | None:
-    trouble, told = job.state.trouble, job.state.told
+    trouble, told = job.state.trouble, job.state.last_notification
     if not job.spec.notify:
         return None
     if trouble and job.spec.is_boot_only and job.state.running:
@@ -168,7 +168,7 @@ def _owed_news(job: Job, snapshot: Snapshot, now: Instant) -> News | None:
 
 def _has_had_its_notice(job: Job, now: Instant) -> bool:
     """A job that fails now and then is news once a day."""
-    last = job.state.trouble_told_at
+    last = job.state.trouble_notified_at
     return last is not None and now < last + DAY and not is_switched_off(job)
 
 
@@ -180,25 +180,27 @@ def note_told(transaction: Transaction, message: Message) -> None:
     for then in message.jobs:
         if job := transaction.jobs.get(then.id):
             if message.news is News.TROUBLE and not is_switched_off(then):
-                job = job.with_state(trouble_told_at=transaction.now)
+                job = job.with_state(trouble_notified_at=transaction.now)
             trouble = job.state.trouble and evolve(job.state.trouble, held_seconds=0)
             told = _told(then, job, transaction.now)
-            transaction.put(job.with_state(trouble=trouble, told=told))
+            transaction.put(job.with_state(trouble=trouble, last_notification=told))
 
 
-def _told(then: Job, job: Job, now: Instant) -> Told | None:
+def _told(then: Job, job: Job, now: Instant) -> LastNotification | None:
     trouble, state = then.state.trouble, job.state
     if trouble is None or (is_switched_off(job) and not is_switched_off(then)):
         return None  # What has come since that was told is news.
     is_same = state.trouble is not None and state.trouble.since == trouble.since
     if not is_same and state.last_success_at == then.state.last_success_at:
-        return state.told  # The job's user has ended the trouble that was told.
-    return _told_again(then.state.told, now)
+        return (
+            state.last_notification
+        )  # The job's user has ended the trouble that was told.
+    return _told_again(then.state.last_notification, now)
 
 
-def _told_again(told: Told | None, now: Instant) -> Told:
-    return Told(now, told.reminders + 1 if told else 0)
+def _told_again(told: LastNotification | None, now: Instant) -> LastNotification:
+    return LastNotification(now, told.reminders + 1 if told else 0)
 
 
-def _next_reminder(told: Told) -> Instant:
+def _next_reminder(told: LastNotification) -> Instant:
     return told.at + (1 if told.reminders < _DAILY_REMINDERS else 7) * DAY

@@ -23,7 +23,7 @@ _LASTING = (TroubleKind.AUTO_DISABLED, TroubleKind.UNSCHEDULABLE)
 
 def overdue_at(job: Job, pause: Pause | None) -> Instant | None:
     """When the job is overdue, unless a success comes first."""
-    unmet = job.state.unmet_since or job.state.next_run_at
+    unmet = job.state.awaiting_success_since or job.state.next_run_at
     if unmet is None or job.is_spent or not job.spec.enabled:
         return None
     if job.spec.is_never_overdue:
@@ -45,9 +45,9 @@ def assess_all(transaction: Transaction) -> None:
     for job in list(snapshot.jobs.values()):
         job = assess(job, snapshot.pause_of(job), now)
         is_heard = job.spec.notify and snapshot.home.notify != OFF
-        if job.state.told and not (job.state.trouble or is_heard):
+        if job.state.last_notification and not (job.state.trouble or is_heard):
             # A recovery that nobody can hear of now would be stale news later.
-            job = job.with_state(told=None)
+            job = job.with_state(last_notification=None)
         transaction.put(job)
 
 
@@ -68,12 +68,18 @@ def assess(job: Job, pause: Pause | None, now: Instant) -> Job:
         if trouble:
             return job
         # The slot is pinned, so that a move to another zone can't end the trouble.
-        job = job.with_state(unmet_since=state.unmet_since or state.next_run_at)
+        job = job.with_state(
+            awaiting_success_since=state.awaiting_success_since or state.next_run_at
+        )
         return _in_trouble(job, Trouble(TroubleKind.OVERDUE, at, "overdue"))
     if trouble and trouble.kind is TroubleKind.OVERDUE and not job.is_spent:
-        return job.with_state(trouble=None, told=None)  # The limit has been raised.
+        return job.with_state(
+            trouble=None, last_notification=None
+        )  # The limit has been raised.
     if trouble and trouble.kind is TroubleKind.SKIPPED and job.spec.is_never_overdue:
-        return job.with_state(trouble=None, told=None)  # The limit has been lifted.
+        return job.with_state(
+            trouble=None, last_notification=None
+        )  # The limit has been lifted.
     return job
 
 
@@ -84,7 +90,7 @@ def after_record(job: Job, record: Record, was_seen: bool = False) -> Job:
         at = record.finished_at
         is_still_due = oldest_due(job, at) is not None
         job = job.with_state(
-            last_success_at=at, unmet_since=at if is_still_due else None
+            last_success_at=at, awaiting_success_since=at if is_still_due else None
         )
         return job if is_switched_off(job) else job.with_state(trouble=None)
     if _matters(job, record.slot) and (found := _trouble_in(record, job)):
@@ -94,9 +100,9 @@ def after_record(job: Job, record: Record, was_seen: bool = False) -> Job:
             job, Trouble(kind, at, cause, detail or None, was_seen, run_id)
         )
     if record.cause is Cause.STOPPED and job.spec.is_boot_only:
-        job = job.with_state(unmet_since=None)  # A server owes no success.
+        job = job.with_state(awaiting_success_since=None)  # A server owes no success.
     if trouble and trouble.kind is TroubleKind.STUCK:
-        return job.with_state(trouble=None, told=None)
+        return job.with_state(trouble=None, last_notification=None)
     return job
 
 
@@ -110,7 +116,9 @@ def stuck(job: Job, now: Instant, cause: str) -> Job:
 def cleared(job: Job, now: Instant) -> Job:
     """End trouble with no news of that, since the job's user has dealt with it."""
     unmet = now if oldest_due(job, now) is not None else None
-    return job.with_state(trouble=None, told=None, unmet_since=unmet)
+    return job.with_state(
+        trouble=None, last_notification=None, awaiting_success_since=unmet
+    )
 
 
 def could_mend(old: JobSpec, new: JobSpec) -> bool:
@@ -127,7 +135,9 @@ def from_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
     if not (job.spec.enabled or job.is_auto_disabled):
         job = job.with_state(trouble=None)
     # Nothing says how long the job was switched off, so overdue counts from now.
-    return job.with_state(unmet_since=now if oldest_due(job, now) is not None else None)
+    return job.with_state(
+        awaiting_success_since=now if oldest_due(job, now) is not None else None
+    )
 
 
 def _matters(job: Job, slot: Instant | None) -> bool:
@@ -139,7 +149,11 @@ def _is_started_again(job: Job) -> bool:
     """Every shutdown cuts a server short, and the next boot makes up for that."""
     trouble, state = job.state.trouble, job.state
     was_cut_short = trouble is not None and trouble.kind is TroubleKind.INTERRUPTED
-    return was_cut_short and job.spec.is_boot_only and bool(state.running or state.owed)
+    return (
+        was_cut_short
+        and job.spec.is_boot_only
+        and bool(state.running or state.pending_slots)
+    )
 
 
 def _auto_disabled(job: Job, now: Instant) -> Job:
@@ -198,5 +212,5 @@ def _in_trouble(job: Job, new: Trouble) -> Job:
             return job
         new = evolve(new, since=old.since, held_seconds=old.held_seconds)
     # Being switched off is news, whatever was told before.
-    told = None if new.kind in _LASTING else job.state.told
-    return job.with_state(trouble=new, told=told)
+    told = None if new.kind in _LASTING else job.state.last_notification
+    return job.with_state(trouble=new, last_notification=told)

@@ -6,7 +6,7 @@ Take an hourly job that has just run its 12:00 slot, and so waits for 13:00.
   out: 11:00 and 12:00 are not decided again, and 13:00 is next.
 * The clock steps back to 05:30. To wait would silence the job for hours, so the
   old time is taken to have been wrong, and 06:00 is next. 12:00 goes into
-  ``spent_slots``, with every other slot that history shows as run, and is passed
+  ``slots_already_run``, with every other slot that history shows as run, and is passed
   over when it comes round again.
 * Then the clock jumps to 12:10: it was 05:30 that was wrong. ``rewound_from``
   still says 13:00, so the job is known to be back where it was, and the slots in
@@ -33,7 +33,7 @@ def needs_history(job: Job, now: Instant) -> bool:
     """The usual job waits for its very next slot, and is mended without history."""
     state = job.state
     is_ahead = (state.last_finished_at or now) > now
-    if state.running or state.owed or is_ahead or job.spec.at_boot:
+    if state.running or state.pending_slots or is_ahead or job.spec.at_boot:
         return True
     return point_after(job, now).state.next_run_at != state.next_run_at
 
@@ -77,14 +77,20 @@ def _past_recorded_runs(job: Job, history: Sequence[Record], now: Instant) -> Jo
         job = job.with_state(running=None)
     runs = (record for record in reversed(history) if record.ran)
     unknown = [*takewhile(lambda run: run.finished_at != state.last_finished_at, runs)]
-    ran = {record.slot for record in unknown if record.slot} - {*state.spent_slots}
+    ran = {record.slot for record in unknown if record.slot} - {
+        *state.slots_already_run
+    }
     if job.is_one_shot:
         ran &= {job.spec.schedule.only_slot}
     last = max((slot for slot in ran if slot <= now), default=None)
     if last is None:
         return job
-    if state.owed and state.owed.slot <= last and not state.owed.revisited:
-        job = job.with_state(owed=None, unmet_since=None)
+    if (
+        state.pending_slots
+        and state.pending_slots.slot <= last
+        and not state.pending_slots.revisited
+    ):
+        job = job.with_state(pending_slots=None, awaiting_success_since=None)
     if state.next_run_at is not None and state.next_run_at <= last:
         job = point_after(job, last)
     for run in reversed(unknown):
@@ -100,11 +106,13 @@ def _rewound(job: Job, history: Sequence[Record], now: Instant) -> Job:
     """Bring a job back from the future, but not to any slot that it has run."""
     state, stored = job.state, job.state.next_run_at
     taken = [record.slot for record in history if record.ran]
-    taken += [each.slot for each in (state.running, state.owed) if each]
+    taken += [each.slot for each in (state.running, state.pending_slots) if each]
     decided = min(now, (stored or now + 1) - 1)
-    spent = {slot for slot in (*state.spent_slots, *taken) if slot and slot > decided}
-    if spent or state.spent_slots:
-        job = job.with_state(spent_slots=tuple(sorted(spent)[: 2 * KEPT_RECORDS]))
+    spent = {
+        slot for slot in (*state.slots_already_run, *taken) if slot and slot > decided
+    }
+    if spent or state.slots_already_run:
+        job = job.with_state(slots_already_run=tuple(sorted(spent)[: 2 * KEPT_RECORDS]))
     if job.is_one_shot:
         return _rearmed(job, history, now)
     if stored is None or not _waits_past_a_slot(job, now):

@@ -68,7 +68,7 @@ def _discount(transaction: Transaction, job: Job, since: Instant, end: Instant) 
     """Put off the time at which the job is overdue, by the time that it was paused."""
     if other := transaction.snapshot.pause_of(job):
         end = min(end, other.since)  # The other pause discounts the rest.
-    unmet = job.state.unmet_since or job.state.next_run_at
+    unmet = job.state.awaiting_success_since or job.state.next_run_at
     if job.spec.enabled and unmet is not None and max(unmet, since) < end:
-        job = job.with_state(unmet_since=min(unmet, since) + end - since)
+        job = job.with_state(awaiting_success_since=min(unmet, since) + end - since)
     transaction.put(job)

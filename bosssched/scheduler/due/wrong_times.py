@@ -35,9 +35,9 @@ def redate_boot(transaction: Transaction, started: Instant) -> None:
     """A clock is often set just after a boot, whose slot is no later for that."""
     now = transaction.now
     for job in list(transaction.jobs.values()) if now > started + WRONG_CLOCK else ():
-        owed = job.state.owed
+        owed = job.state.pending_slots
         if owed and owed.at_boot and owed.oldest == owed.slot == started:
-            job = job.with_state(owed=evolve(owed, slot=now))
+            job = job.with_state(pending_slots=evolve(owed, slot=now))
             transaction.put(_redated(job, now, range(started, started + 1)))
 
 
@@ -58,11 +58,19 @@ def forget_the_future(transaction: Transaction) -> None:
         state = job.state
         if state.paused:
             job = job.with_state(paused=redated(state.paused))
-        if job.spec.schedule.follows and state.owed and state.owed.slot in future:
-            first = state.owed.first and min(state.owed.first, now)
-            job = job.with_state(owed=evolve(state.owed, slot=now, first=first))
-        if (state.unmet_since or 0) in future and oldest_due(job, now) is None:
-            job = job.with_state(unmet_since=None)  # That slot has not come.
+        if (
+            job.spec.schedule.follows
+            and state.pending_slots
+            and state.pending_slots.slot in future
+        ):
+            first = state.pending_slots.first and min(state.pending_slots.first, now)
+            job = job.with_state(
+                pending_slots=evolve(state.pending_slots, slot=now, first=first)
+            )
+        if (state.awaiting_success_since or 0) in future and oldest_due(
+            job, now
+        ) is None:
+            job = job.with_state(awaiting_success_since=None)  # That slot has not come.
         kind = state.trouble and state.trouble.since in future and state.trouble.kind
         if kind is TroubleKind.SKIPPED and not job.is_spent:  # It has its slot back.
             job = trouble.cleared(job, now).with_state(consecutive_skips=0)
@@ -72,10 +80,10 @@ def forget_the_future(transaction: Transaction) -> None:
 def _redated(job: Job, now: Instant, wrong: range) -> Job:
     """Have the alarms that count from a *wrong* time count from *now*."""
     state = job.state
-    if state.unmet_since and state.unmet_since in wrong:
-        job = job.with_state(unmet_since=now)
-    if state.trouble_told_at and state.trouble_told_at in wrong:
-        job = job.with_state(trouble_told_at=now)
-    if state.told and state.told.at in wrong:
-        job = job.with_state(told=evolve(state.told, at=now))
+    if state.awaiting_success_since and state.awaiting_success_since in wrong:
+        job = job.with_state(awaiting_success_since=now)
+    if state.trouble_notified_at and state.trouble_notified_at in wrong:
+        job = job.with_state(trouble_notified_at=now)
+    if state.last_notification and state.last_notification.at in wrong:
+        job = job.with_state(last_notification=evolve(state.last_notification, at=now))
     return job

@@ -115,7 +115,7 @@ class Editor:
         job, now = self.transaction.snapshot.job(job_id), self.transaction.now
         if not job.spec.enabled:
             self.transaction.announce("job_enabled", job_id, "enabled")
-            job = job.with_spec(enabled=True).with_state(unmet_since=None)
+            job = job.with_spec(enabled=True).with_state(awaiting_success_since=None)
             if not job.is_spent:
                 job = slots.point_after(job, slots.decided_until(job, now))
         if job.is_spent:
@@ -162,8 +162,8 @@ class Editor:
             else:
                 job = self._rescheduled(job, new)
             has_new_slots = (new.schedule, new.at_boot) != (old.schedule, old.at_boot)
-            if has_new_slots and not job.state.owed:
-                job = job.with_state(unmet_since=None)
+            if has_new_slots and not job.state.pending_slots:
+                job = job.with_state(awaiting_success_since=None)
             if trouble.could_mend(old, new) and not job.is_auto_disabled:
                 job = self._without_trouble(job)
             if _lateness_rules(new) != _lateness_rules(old):
@@ -246,7 +246,7 @@ class Editor:
         transaction, now = self.transaction, self.transaction.now
         job = slots.set_aside(transaction, job, now)
         is_put_off = job.is_one_shot and new.schedule.only_slot is not None
-        if job.state.owed and (is_put_off or new.schedule == Never()):
+        if job.state.pending_slots and (is_put_off or new.schedule == Never()):
             job, _ = outcomes.skip(transaction, job, Cause.RESCHEDULED)
         since, zone = slots.decided_until(job, now), job.state.zone
         # The new slots have not been passed in any other zone.
@@ -258,7 +258,7 @@ class Editor:
         state, now = job.state, self.transaction.now
         if job.is_one_shot:
             since = now  # The user has named this very time.
-            if not (state.running or state.owed):
+            if not (state.running or state.pending_slots):
                 # A time that passed while the request travelled is still on time.
                 on_time = now - slots.ON_TIME_SECONDS * SECOND
                 since = min(now, max(on_time, state.last_finished_at or on_time))

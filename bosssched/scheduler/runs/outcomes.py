@@ -157,7 +157,7 @@ def skip_revisited(transaction: Transaction, job: Job) -> None:
 def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
     """Disable a job. Slots that were waiting for a decision get a record."""
     job = set_aside(transaction, job, transaction.now)
-    if job.state.owed:
+    if job.state.pending_slots:
         job, record = skip(transaction, job, Cause.DISABLED)
         if job.has_only(record):
             job = hooks.owe(transaction, job, hooks.hook_for(job, record))

@@ -304,7 +304,7 @@ def _trace_of(hook: Hook) -> Trace:
     return Trace(
         key=hook.key,
         leader=hook.leader,
-        since=hook.owed_at,
+        since=hook.queued_at,
         variables={name: hook.variables.get(name, "") for name in marks},
         grace_seconds=_SHORT_GRACE_SECONDS,
     )
