@@ -13,10 +13,11 @@ from pathlib import Path
 
 from attrs import define, field
 
+from bosssched.service.unit_syntax import parse_lines
+
 DROP_IN = "boss-sched-retired.conf"
 STARTS_WITH = ("Requires", "Wants", "BindsTo", "Upholds")
 
-_WANTS = re.compile(rf"^[ \t]*(?:{'|'.join(STARTS_WITH)})[ \t]*=(.*)", re.MULTILINE)
 _NEVER_START = r"printf '[Unit]\nConditionPathExists=!/\n'"
 
 
@@ -63,6 +64,8 @@ def _units_wanted_in(folder: Path) -> set[str]:
     for file in [*folder.glob("*.*"), *folder.glob("*.d/*.conf")]:
         with suppress(OSError):
             text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
-            names.update(" ".join(_WANTS.findall(text.replace("\\\n", " "))).split())
+            for _, setting in parse_lines(text):
+                if setting and setting.key in STARTS_WITH:
+                    names.update(setting.value.split())
     # A unit may name an instance by '%i', so any instance stands for them all.
     return set(map(template_of, names))

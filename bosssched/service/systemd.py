@@ -5,16 +5,23 @@ Each setting of a unit has quoting rules of its own, so each is quoted on its ow
 
 import os
 import re
-import shlex
 from pathlib import Path
 
 from bosssched.errors import SchedulerError
 from bosssched.service.manager import Manager, Service, ask
+from bosssched.service.unit_syntax import (
+    Setting,
+    apply_setting,
+    parse_lines,
+    split_words,
+    unquote,
+)
 
 _NAME = "boss-scheduler.service"
 _HOME_NAME = "boss-scheduler-home.service"
 _SYSTEMCTL = "systemctl --user"
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+_LISTS_OF_WORDS = ("ExecStart", "Environment")
 _UNIT = """\
 [Unit]
 Description=boss-sched job scheduler
@@ -63,9 +70,7 @@ class Systemd(Manager):
 
     @property
     def file(self) -> Path:
-        chosen = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-        config = chosen if chosen.is_absolute() else Path.home() / ".config"
-        return config / "systemd/user" / _NAME
+        return Path(xdg_directory("CONFIG_HOME", ".config"), "systemd/user", _NAME)
 
     def render(self, service: Service) -> str:
         if re.search(r"""["'\\]""", service.executable):
@@ -92,13 +97,24 @@ class Systemd(Manager):
         }
 
     def parse(self, content: bytes) -> tuple[list[str], str]:
-        unit = content.decode("utf-8-sig")
-        command = _words(unit, "ExecStart")
+        settings = self.parse_settings(content)
+        command = settings.get("[Service] ExecStart", [])
         command[1:] = [word.replace("$$", "$") for word in command[1:]]
-        variables = dict(
-            word.partition("=")[::2] for word in _words(unit, "Environment")
-        )
+        assignments = settings.get("[Service] Environment", [])
+        variables = dict(word.partition("=")[::2] for word in assignments)
         return command, variables.get("PATH", _DEFAULT_PATH)
+
+    def parse_settings(self, content: bytes) -> dict[str, list[str]]:
+        """Return the values of each setting, under a key like ``[Unit] After``."""
+        settings: list[Setting] = []
+        for _, setting in parse_lines(content.decode("utf-8-sig")):
+            if setting:
+                apply_setting(settings, setting)
+        values: dict[str, list[str]] = {}
+        for section, key, value in settings:
+            words = _parse_words(value) if key in _LISTS_OF_WORDS else [value]
+            values.setdefault(f"[{section}] {key}", []).extend(map(_expand, words))
+        return values
 
     def is_outdated(self, content: bytes) -> bool:
         return _HOME_NAME.encode() not in content
@@ -139,11 +155,17 @@ def _argument(word: str) -> str:
     return _quoted(word.replace("$", "$$"))
 
 
-def _words(unit: str, setting: str) -> list[str]:
-    """The words of a setting whose lines add up, and which an empty line resets."""
+def _parse_words(value: str) -> list[str]:
+    return [unquote(word) for word in split_words(value)]
+
+
+def _expand(text: str) -> str:
+    """Replace ``%%``, and ``%h``, which is the specifier most likely after an edit."""
     specifiers = {"%%": "%", "%h": str(Path.home())}
-    lines = re.sub(r"\\\r?\n", " ", unit)
-    words: list[str] = []
-    for value in re.findall(rf"^[ \t]*{setting}[ \t]*=(.*)", lines, re.MULTILINE):
-        words = [*words, *shlex.split(value)] if value.strip() else []
-    return [re.sub("%[%h]", lambda found: specifiers[found[0]], word) for word in words]
+    return re.sub("%[%h]", lambda match: specifiers[match[0]], text)
+
+
+def xdg_directory(name: str, default: str) -> str:
+    """Return ``$XDG_<name>`` if it is absolute, or else *default* under ``~``."""
+    chosen = os.environ.get(f"XDG_{name}", "")
+    return chosen if os.path.isabs(chosen) else str(Path.home() / default)

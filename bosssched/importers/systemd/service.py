@@ -13,11 +13,12 @@ from attrs import define, evolve, field
 from bosssched.importers.batch import NOTHING_TO_DO
 from bosssched.importers.script import Script, ShellText, Step, is_a_log
 from bosssched.importers.systemd import env_files
-from bosssched.importers.systemd.unit import (
-    Unit,
+from bosssched.importers.systemd.unit import Unit
+from bosssched.service.unit_syntax import (
+    Setting,
     has_unknown_escape,
-    raw_words,
-    unquoted,
+    split_words,
+    unquote,
 )
 from bosssched.text import UNLIMITED, exact_span, quoted
 
@@ -62,7 +63,7 @@ class Service:
                         "word with an unknown escape on; a space needs quotes"
                     )
                     break
-                name, equals, text = self.unit.expand(unquoted(word)).partition("=")
+                name, equals, text = self.unit.expand(unquote(word)).partition("=")
                 if equals and _NAME.fullmatch(name):
                     self._env[name] = text
                 else:
@@ -136,7 +137,7 @@ class Service:
             errors = "" if self.unit.has("StandardError") else " 2>&1"
             return [f"exec {_REDIRECTIONS[how]}{script.word(path)}{errors}"]
         if value:
-            self.unit.settings.append(("Service", "StandardOutput", value))
+            self.unit.settings.append(Setting("Service", "StandardOutput", value))
         return []
 
     def _nice(self) -> int:
@@ -158,7 +159,7 @@ class Service:
 
     def _words(self, key: str, value: str) -> list[str]:
         try:
-            return raw_words(value)
+            return split_words(value)
         except ValueError as error:
             raise ValueError(f"{key} of {self.unit.name}: {error}") from None
 
@@ -198,7 +199,7 @@ class Service:
             value = self._env.get(text[1:], "")
             has_quotes = bool(re.search(r"[\\'\"]", value))
             if has_quotes and not self._env_files:
-                return [unquoted(word) for word in self._words(text, value)]
+                return [unquote(word) for word in self._words(text, value)]
             if self._has_quotes.get(text[1:], has_quotes):
                 self.unit.job.remark(
                     f"{text} is split at every space, and the quotes in its value stay "
@@ -239,4 +240,4 @@ def _excusing(codes: list[int], step: Step) -> Step:
 
 
 def _argument(word: str) -> str:
-    return ";" if word == r"\;" else unquoted(word)
+    return ";" if word == r"\;" else unquote(word)

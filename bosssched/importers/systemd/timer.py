@@ -21,6 +21,7 @@ from bosssched.importers.systemd.unit import (
     user_directories,
 )
 from bosssched.importers.timer_retirement import STARTS_WITH
+from bosssched.service.unit_syntax import Setting
 from bosssched.text import UNLIMITED, quoted
 
 _DIFFERENCE = (
@@ -127,7 +128,7 @@ def _note_other_starters(service: Unit, enabled: set[str]) -> None:
     # Many a service names a boot target out of habit, and is never enabled.
     named = service.take("Install", "WantedBy") + service.take("Install", "RequiredBy")
     others = enabled.union(" ".join(named).split()) - _BOOT_TARGETS
-    service.settings += [("Unit", "WantedBy", each) for each in sorted(others)]
+    service.settings += [Setting("Unit", "WantedBy", each) for each in sorted(others)]
 
 
 def _schedule(timer: Unit, service: str, zone: str, at_boot: bool) -> None:
@@ -157,7 +158,7 @@ def _schedule(timer: Unit, service: str, zone: str, at_boot: bool) -> None:
     one_schedule(job, calendar, min(intervals, default=None), at_boot)
 
 
-def _remark_on_the_rest(job: Draft, settings: list[tuple[str, str, str]]) -> None:
+def _remark_on_the_rest(job: Draft, settings: list[Setting]) -> None:
     lost = []
     for section, key, value in settings:
         is_default = (key, value) == ("User", getpass.getuser()) or (

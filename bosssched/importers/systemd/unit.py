@@ -16,6 +16,8 @@ from bosssched.importers.batch import Draft
 from bosssched.importers.listing import ask
 from bosssched.importers.timer_retirement import DROP_IN, template_of
 from bosssched.jobfile.inputs import read_bytes
+from bosssched.service.systemd import xdg_directory
+from bosssched.service.unit_syntax import Setting, apply_setting, parse_lines, unquote
 from bosssched.text import UNLIMITED, quoted
 
 _SECONDS = {
@@ -34,9 +36,6 @@ _SECONDS = {
     for unit in units.split()
 }
 _SPAN_PART = re.compile(r"([0-9]{0,20}\.?[0-9]{1,20})\s*([^\W\d]*)\s*")
-_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^ \t"'\\])+|(\S)""")
-_ESCAPE = r"""\\(?:[abfnrtvs\\"']|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u[0-9a-fA-F]{4})"""
-_QUOTE_OR_ESCAPE = re.compile(rf"""{_ESCAPE}|\\.|["']""")
 _SYSTEM_DIRECTORIES = {
     "t": "/run",
     "E": "/etc",
@@ -53,7 +52,11 @@ def is_of_the_system(folder: Path) -> bool:
 
 def user_directories() -> list[Path]:
     """Where the user's manager looks for units; the user's own come first."""
-    tops = [_xdg("CONFIG_HOME", ".config"), "/etc", _xdg("DATA_HOME", ".local/share")]
+    tops = [
+        xdg_directory("CONFIG_HOME", ".config"),
+        "/etc",
+        xdg_directory("DATA_HOME", ".local/share"),
+    ]
     return [Path(top, "systemd/user") for top in [*tops, "/usr/local/lib", "/usr/lib"]]
 
 
@@ -63,7 +66,7 @@ class Unit:
 
     name: str
     path: Path
-    settings: list[tuple[str, str, str]]  # Section, key and value, in order.
+    settings: list[Setting]
     job: Draft
 
     @classmethod
@@ -112,7 +115,7 @@ class Unit:
                 if re.fullmatch(pattern, self.expand(name)):
                     taken.append(self.expand(name))
                 else:
-                    self.settings.append(("Unit", key, name))
+                    self.settings.append(Setting("Unit", key, name))
         return taken
 
     def take_spans(self, section: str, key: str) -> list[int]:
@@ -167,10 +170,10 @@ class Unit:
             "s": os.environ.get("SHELL", "/bin/sh"),
             "H": socket.gethostname(),
             "l": socket.gethostname().partition(".")[0],
-            "t": _xdg("RUNTIME_DIR", f"/run/user/{os.getuid()}"),
-            "E": _xdg("CONFIG_HOME", ".config"),
-            "C": _xdg("CACHE_HOME", ".cache"),
-            "D": _xdg("DATA_HOME", ".local/share"),
+            "t": xdg_directory("RUNTIME_DIR", f"/run/user/{os.getuid()}"),
+            "E": xdg_directory("CONFIG_HOME", ".config"),
+            "C": xdg_directory("CACHE_HOME", ".cache"),
+            "D": xdg_directory("DATA_HOME", ".local/share"),
             "T": "/tmp",
             "V": "/var/tmp",
         }
@@ -179,83 +182,24 @@ class Unit:
         text = read_bytes(str(file)).decode("utf-8-sig", "surrogateescape")
         if "\0" in text:
             raise ValueError(f"{file.name} is not UTF-8 text; is it UTF-16?")
-        section, begun = "", ""
-        for number, raw in enumerate([*re.split(r"\r\n?|\n", text), ""], 1):
-            if raw.lstrip().startswith(("#", ";")):
-                continue
-            if (len(raw) - len(raw.rstrip("\\"))) % 2:
-                begun += raw[:-1] + " "
-                continue
-            line, begun = (begun + raw).strip(), ""
-            key, equals, value = map(str.strip, line.partition("="))
-            if line.startswith("[") and line.endswith("]"):
-                section = line[1:-1]
-            elif equals and re.fullmatch(r"[\w-]+", key):
-                self._assign(section, key, value)
-            elif line:
+        for number, setting in parse_lines(text):
+            if setting:
+                apply_setting(self.settings, setting)
+            else:
                 self.job.remark(
                     f"line {number} of {file.name} is no setting, "
                     "so systemd ignores it too"
                 )
 
-    def _assign(self, section: str, key: str, value: str) -> None:
-        if value:
-            self.settings.append((section, key, value))
-            return
-        # An empty value resets a setting, and with some keys its whole family.
-        family = re.match("Condition|Assert" + "|On" * (section == "Timer"), key)
-        self.settings = [
-            (s, k, v)
-            for s, k, v in self.settings
-            if s != section or not (k.startswith(family[0]) if family else k == key)
-        ]
-
-
-def raw_words(text: str) -> list[str]:
-    """The words of a setting, with their quotes and escapes."""
-    words = list(_WORD.finditer(text))
-    if any(word[1] for word in words):
-        raise ValueError("a quote is not closed")
-    return [word[0] for word in words]
-
-
-def has_unknown_escape(word: str) -> bool:
-    return "\\" in re.sub(_ESCAPE, "", word)
-
-
-def unquoted(word: str) -> str:
-    quote = ""
-
-    def plain(found: re.Match[str]) -> str:
-        nonlocal quote
-        text = found[0]
-        if re.fullmatch(_ESCAPE, text):
-            if text[1] in "x0123":  # One byte of what may be several.
-                byte = int(text[2:], 16) if text[1] == "x" else int(text[1:], 8)
-                return bytes([byte]).decode(errors="surrogateescape")
-            return " " if text == "\\s" else text.encode().decode("unicode_escape")
-        if len(text) == 1 and quote in ("", text):
-            quote = "" if quote else text
-            return ""
-        return text
-
-    data = _QUOTE_OR_ESCAPE.sub(plain, word).encode(errors="surrogateescape")
-    return data.decode(errors="surrogateescape")
-
 
 def unescaped(name: str) -> str:
     """The path or text that a part of a unit's name stands for."""
-    return unquoted(name.replace("-", "/"))
+    return unquote(name.replace("-", "/"))
 
 
 def _state_directory() -> str:
     """Before version 254, systemd kept a user's state among the configuration."""
     version = re.match(rb"systemd (\d+)", ask("systemctl", "--version").stdout)
     if version and int(version[1]) < 254:
-        return _xdg("CONFIG_HOME", ".config")
-    return _xdg("STATE_HOME", ".local/state")
-
-
-def _xdg(name: str, default: str) -> str:
-    chosen = os.environ.get(f"XDG_{name}", "")
-    return chosen if os.path.isabs(chosen) else str(Path.home() / default)
+        return xdg_directory("CONFIG_HOME", ".config")
+    return xdg_directory("STATE_HOME", ".local/state")
