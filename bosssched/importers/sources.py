@@ -12,7 +12,6 @@ from bosssched.errors import SchedulerError
 from bosssched.importers.batch import Batch, PassedOver
 from bosssched.importers.crontab.lines import Crontab
 from bosssched.importers.launchd.agent import import_agent
-from bosssched.importers.listing import ask
 from bosssched.importers.systemd.timer import (
     enabled_timers,
     import_timer,
@@ -21,6 +20,7 @@ from bosssched.importers.systemd.timer import (
 from bosssched.importers.systemd.unit import user_directories
 from bosssched.jobfile.inputs import name_of, read_bytes
 from bosssched.service import MANAGERS
+from bosssched.service.queries import run_query
 
 _PLIST = re.compile(rb"bplist|(\xef\xbb\xbf)?\s*<")
 _UNIT = re.compile(rb"^\[(Timer|Service)\]", re.MULTILINE)
@@ -75,7 +75,7 @@ def _import_file(batch: Batch, name: str, system: bool) -> None:
 
 
 def _own_crontab() -> bytes:
-    done = ask("crontab", "-l")
+    done = run_query("crontab", "-l")
     complaint = os.fsdecode(done.stderr).strip()
     if done.returncode and "no crontab" not in complaint:
         raise SchedulerError(f"'crontab -l' failed: {complaint}")
@@ -87,7 +87,7 @@ def _import_own_agents(batch: Batch) -> None:
     files = sorted(ours.parent.glob("*.plist"))
     if not files:
         return
-    listing = ask("launchctl", "print-disabled", f"gui/{os.getuid()}").stdout
+    listing = run_query("launchctl", "print-disabled", f"gui/{os.getuid()}").stdout
     disabled = set(re.findall(r'"(.+)" => (?:disabled|true)', os.fsdecode(listing)))
     for file in files:
         with batch.reading(str(file)):

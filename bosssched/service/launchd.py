@@ -10,7 +10,8 @@ import shlex
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from bosssched.service.manager import Manager, Service, ask
+from bosssched.service.manager import Manager, Service
+from bosssched.service.queries import try_query
 
 _LABEL = "ai.rever.boss.scheduler"
 _DOMAIN = "gui/$(id -u)"
@@ -72,5 +73,5 @@ class Launchd(Manager):
         ]
 
     def is_running(self) -> bool:
-        description = ask("launchctl", "print", f"gui/{os.getuid()}/{_LABEL}")
+        description = try_query("launchctl", "print", f"gui/{os.getuid()}/{_LABEL}")
         return bool(re.search(r"^\s*pid = \d", description, re.MULTILINE))

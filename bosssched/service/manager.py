@@ -6,7 +6,6 @@ commands that change what it does.
 
 import os
 import re
-import subprocess
 from abc import ABC, abstractmethod
 from pathlib import Path
 
@@ -113,18 +112,3 @@ class Manager(ABC):
         except FileNotFoundError:
             return False
         return True
-
-
-def ask(*command: str, **default_variables: str) -> str:
-    """All that a manager's tool prints; nothing if it is missing or stuck."""
-    try:
-        return subprocess.run(
-            command,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env={**default_variables, **os.environ, "LC_ALL": "C"},
-            errors="replace",
-            timeout=5,
-        ).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return ""

@@ -8,7 +8,8 @@ import re
 from pathlib import Path
 
 from bosssched.errors import SchedulerError
-from bosssched.service.manager import Manager, Service, ask
+from bosssched.service.manager import Manager, Service
+from bosssched.service.queries import try_query
 from bosssched.service.unit_syntax import (
     Setting,
     apply_setting,
@@ -125,15 +126,17 @@ class Systemd(Manager):
 
     def is_running(self) -> bool:
         # Under su or cron, nothing else tells systemctl where the manager is.
-        runtime = f"/run/user/{os.getuid()}"
-        state = ask(*_SYSTEMCTL.split(), "is-active", _NAME, XDG_RUNTIME_DIR=runtime)
+        runtime = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
+        state = try_query(*_SYSTEMCTL.split(), "is-active", _NAME, default_env=runtime)
         return bool({"active", "deactivating"} & set(state.splitlines()))
 
     def is_enabled(self) -> bool:
         return bool(self._enabling_links())
 
     def lacks_linger(self) -> bool:
-        answer = ask("loginctl", "show-user", str(os.getuid()), "--property=Linger")
+        answer = try_query(
+            "loginctl", "show-user", str(os.getuid()), "--property=Linger"
+        )
         return "Linger=no" in answer or "or lingering" in answer
 
     def remove(self) -> bool:

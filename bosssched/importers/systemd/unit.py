@@ -13,9 +13,9 @@ from pathlib import Path
 from attrs import define
 
 from bosssched.importers.batch import Draft
-from bosssched.importers.listing import ask
 from bosssched.importers.timer_retirement import DROP_IN, template_of
 from bosssched.jobfile.inputs import read_bytes
+from bosssched.service.queries import run_query
 from bosssched.service.systemd import xdg_directory
 from bosssched.service.unit_syntax import Setting, apply_setting, parse_lines, unquote
 from bosssched.text import UNLIMITED, quoted
@@ -199,7 +199,7 @@ def unescaped(name: str) -> str:
 
 def _state_directory() -> str:
     """Before version 254, systemd kept a user's state among the configuration."""
-    version = re.match(rb"systemd (\d+)", ask("systemctl", "--version").stdout)
+    version = re.match(rb"systemd (\d+)", run_query("systemctl", "--version").stdout)
     if version and int(version[1]) < 254:
         return xdg_directory("CONFIG_HOME", ".config")
     return xdg_directory("STATE_HOME", ".local/state")
