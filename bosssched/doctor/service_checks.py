@@ -13,8 +13,14 @@ from bosssched import __version__
 from bosssched.client import Client, daemon_of
 from bosssched.doctor.finding import Finding
 from bosssched.errors import NotRunning, SchedulerError
-from bosssched.service import current_executable, installed, native_manager
+from bosssched.service import (
+    InstalledService,
+    current_executable,
+    installed,
+    native_manager,
+)
 from bosssched.service.live_runs import live_runs
+from bosssched.service.manager import Service
 
 
 class ServiceCheck:
@@ -91,9 +97,27 @@ class ServiceCheck:
             return "service_file", (
                 f"the service file points to another executable, {service.executable}"
             )
-        if service and service.is_outdated:
-            return "old_service_file", "an older version wrote the service file"
+        if service and (differences := self._find_differences(service)):
+            return "old_service_file", (
+                "the service is not as this version would write it: "
+                f"{'; '.join(differences)}. Another version, the desktop app or your "
+                "own edit may be the cause, and the fix overwrites any edit"
+            )
         return None
+
+    def _find_differences(self, installed: InstalledService) -> list[str]:
+        """Compare the service's files with what ``install-agent`` would write.
+
+        The installed PATH is taken as right, since this shell may well have another.
+        """
+        home = None if self._home.is_default else self._home.path
+        try:
+            service = Service(
+                installed.executable, home, installed.path, self._home.log
+            )
+            return self._manager.find_differences(service)
+        except SchedulerError as error:  # This version would refuse to write it.
+            return [str(error)]
 
     def _finding(self, kind: str, problem: str) -> Finding:
         if kind == "old_daemon" and self._would_restart_as_us():

@@ -30,7 +30,6 @@ class InstalledService:
     executable: str
     home: str
     path: str
-    is_outdated: bool = False
 
 
 def native_manager() -> Manager:
@@ -102,13 +101,7 @@ def installed() -> InstalledService | None:
         raise SchedulerError(message, "cannot_read") from None
     except ValueError as error:
         raise SchedulerError(f"cannot understand {manager.file}: {error}") from None
-    return InstalledService(
-        str(manager.file),
-        command[0],
-        _home_in(command),
-        path,
-        manager.is_outdated(content),
-    )
+    return InstalledService(str(manager.file), command[0], _home_in(command), path)
 
 
 def _home_in(command: list[str]) -> str:

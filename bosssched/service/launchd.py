@@ -8,6 +8,7 @@ import plistlib
 import re
 import shlex
 from pathlib import Path
+from typing import Any
 from xml.parsers.expat import ExpatError
 
 from bosssched.service.manager import Manager, Service
@@ -50,20 +51,24 @@ class Launchd(Manager):
         return plistlib.dumps(agent, sort_keys=False).decode()
 
     def parse(self, content: bytes) -> tuple[list[str], str]:
-        try:
-            agent = plistlib.loads(content)
-            command = agent.get("ProgramArguments", [])
-            path = agent.get("EnvironmentVariables", {}).get("PATH", _DEFAULT_PATH)
-        except (AttributeError, ExpatError, LookupError, ValueError) as error:
-            raise ValueError("it is not a launch agent's property list") from error
+        agent = self.parse_settings(content)
+        command = agent.get("ProgramArguments", [])
+        env = agent.get("EnvironmentVariables", {})
+        path = env.get("PATH", _DEFAULT_PATH) if isinstance(env, dict) else None
         if not isinstance(command, list) or not all(
             isinstance(text, str) for text in [*command, path]
         ):
             raise ValueError("ProgramArguments and PATH must hold strings")
-        return command, path
+        return command, str(path)
 
-    def is_outdated(self, content: bytes) -> bool:
-        return "ProcessType" not in plistlib.loads(content)
+    def parse_settings(self, content: bytes) -> dict[str, Any]:
+        try:
+            agent = plistlib.loads(content)
+        except (AttributeError, ExpatError, LookupError, ValueError):
+            agent = None
+        if not isinstance(agent, dict):
+            raise ValueError("it is not a launch agent's property list")
+        return agent
 
     @property
     def start_commands(self) -> list[str]:

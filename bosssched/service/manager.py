@@ -8,11 +8,12 @@ import os
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
 from attrs import frozen
 
 from bosssched.errors import SchedulerError
-from bosssched.text import quoted
+from bosssched.text import printable, quoted
 
 # A service file can't hold controls, bytes that are not UTF-8, or noncharacters.
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
@@ -80,8 +81,35 @@ class Manager(ABC):
         """The command and the ``PATH`` that a file gives, or else ValueError."""
 
     @abstractmethod
-    def is_outdated(self, content: bytes) -> bool:
-        """Whether a file that parses lacks what an older version did not write."""
+    def parse_settings(self, content: bytes) -> dict[str, Any]:
+        """Return a file's settings by name, without its comments and layout.
+
+        Raise ValueError if *content* is not in this manager's format.
+        """
+
+    def find_differences(self, service: Service) -> list[str]:
+        """Describe each installed file that differs from what *service* would give.
+
+        Only settings are compared, so comments, order and layout make no difference.
+        Nor do systemd's drop-ins, which installing again would leave as they are.
+        """
+        differences = []
+        for file, text in self.files(service).items():
+            expected = self.parse_settings(text.encode())
+            try:
+                actual = self.parse_settings(file.read_bytes())
+            except FileNotFoundError:
+                differences.append(f"{file.name} is missing")
+            except (OSError, ValueError):
+                differences.append(f"{file.name} can't be read")
+            else:
+                if names := [
+                    printable(name)
+                    for name in expected | actual
+                    if expected.get(name) != actual.get(name)
+                ]:
+                    differences.append(f"{file.name} differs in {', '.join(names)}")
+        return differences
 
     @property
     @abstractmethod

@@ -117,9 +117,6 @@ class Systemd(Manager):
             values.setdefault(f"[{section}] {key}", []).extend(map(_expand, words))
         return values
 
-    def is_outdated(self, content: bytes) -> bool:
-        return _HOME_NAME.encode() not in content
-
     @property
     def start_commands(self) -> list[str]:
         return [f"{_SYSTEMCTL} restart {_NAME}"]

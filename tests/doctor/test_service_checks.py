@@ -1,6 +1,7 @@
 """What doctor says of the service, with scripts in place of the managers' tools."""
 
 import os
+import plistlib
 import re
 import shutil
 import signal
@@ -155,12 +156,66 @@ def test_a_file_of_an_older_version_is_written_again_and_loaded(manager):
     assert fixes(STATUS) == {"old_service_file": [REINSTALL]}
 
 
-def test_a_file_that_its_user_has_tuned_is_not_old(manager):
+def only_problem():
+    [finding] = service_checks.ServiceCheck(Client(), STATUS).findings()
+    assert (finding.kind, finding.fix) == ("old_service_file", REINSTALL)
+    return finding.problem
+
+
+def test_an_edited_setting_is_named_with_a_warning_that_the_fix_undoes_it(manager):
     text = manager.file.read_text()
     manager.file.write_text(
-        text.replace("Interactive", "Background").replace("=10", "=9")
+        text.replace("Interactive", "Background").replace("Sec=10", "Sec=9")
     )
+    setting = {"launchd": "ProcessType", "systemd": "[Service] RestartSec"}
+    assert f"{manager.file.name} differs in {setting[manager.name]}. " in only_problem()
+    assert "overwrites any edit" in only_problem()
+
+
+def test_a_shell_with_another_path_finds_no_difference(manager, monkeypatch):
+    monkeypatch.setenv("PATH", "/elsewhere", prepend=os.pathsep)
     assert fixes(STATUS) == {}
+
+
+def test_a_service_for_a_chosen_home_has_no_difference(manager, home):
+    install(manager, home)
+    assert fixes(STATUS, home.path) == {}
+
+
+@pytest.mark.parametrize("manager", [MANAGERS["launchd"]], indirect=True)
+@pytest.mark.parametrize("form", [plistlib.FMT_XML, plistlib.FMT_BINARY])
+def test_the_format_of_a_plist_and_the_order_of_its_keys_do_not_count(manager, form):
+    agent = plistlib.loads(manager.file.read_bytes())
+    manager.file.write_bytes(plistlib.dumps(agent, fmt=form, sort_keys=True))
+    assert fixes(STATUS) == {}
+
+
+@only_systemd
+def test_the_comments_layout_and_drop_ins_of_a_unit_do_not_count(manager):
+    text = re.sub("#.*", "; mine", manager.file.read_text())
+    text = text.replace('"', "'").replace(str(Path.home()), "%h")
+    manager.file.write_text(text.replace("Restart=", "  Restart = \\\n"))
+    drop_in = Path(f"{manager.file}.d/override.conf")
+    drop_in.parent.mkdir()
+    drop_in.write_text("[Service]\nRestartSec=1\n")
+    assert fixes(STATUS) == {}
+
+
+@only_systemd
+def test_the_unit_that_makes_the_home_is_compared_too(manager):
+    unit = manager.file.with_name("boss-scheduler-home.service")
+    unit.write_text(unit.read_text() + "Nice=1\n")
+    assert f"{unit.name} differs in [Service] Nice. " in only_problem()
+    unit.write_bytes(b"\xff")
+    assert f"{unit.name} can't be read. " in only_problem()
+    unit.unlink()
+    assert f"{unit.name} is missing. " in only_problem()
+
+
+def test_a_path_that_this_version_would_refuse_to_write(manager):
+    text = manager.file.read_text()
+    manager.file.write_text(re.sub(r"PATH(=|</key>\s*<string>)", "\\g<0>\t", text))
+    assert "PATH contains" in only_problem()
 
 
 def test_a_file_for_another_executable(manager):

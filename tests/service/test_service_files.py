@@ -236,11 +236,7 @@ def test_a_unit_edited_by_hand_is_read(manager, tmp_path):
         b"Environment=LANG=C PATH=/bin\r\n#Environment=PATH=/old\r\n"
     )
     assert installed() == InstalledService(
-        str(manager.file),
-        f"{tmp_path}/boss-sched",
-        f"{tmp_path}/my jobs",
-        "/bin",
-        is_outdated=True,
+        str(manager.file), f"{tmp_path}/boss-sched", f"{tmp_path}/my jobs", "/bin"
     )
 
 
