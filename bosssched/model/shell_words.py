@@ -1,6 +1,8 @@
-"""Spots the arguments that only a shell would read, in a command that has no shell.
+"""Recognises shells, and shell syntax, in a command that is already a list of words.
 
-Many programs take such text on purpose, so a doubtful case draws no warning.
+This module never splits text. For that, see ``options/shell_quoting.py``, which splits
+a command that will run without a shell, and ``options/shell_syntax.py``, which finds
+the commands in a script that a real shell will run.
 """
 
 import re
@@ -9,12 +11,17 @@ from collections.abc import Sequence
 # It quotes no argument, since any may be a secret.
 NO_SHELL = "no shell reads the arguments, so '>', '|', '*' and '~' are plain text"
 
+BOURNE = ("sh", "ash", "dash", "ksh", "bash", "zsh")  # The shells with sh's syntax.
+C_SHELLS = ("csh", "tcsh")
+ASSIGNMENT = re.compile(r"\w+=")  # The start of a word such as LANG=C.
+# The option that gives a shell its script, as in "sh -c" and "bash -lc".
+SCRIPT_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]+|--command")
+
 _OPERATOR = re.compile(r"[12&]?>(?:[^\s=]\S*)?|[<|&]|&&|\|\|")
 _HOME = re.compile(r"~/.*|\$HOME\b\S*")
 _WILDCARD = re.compile(r"/[\w./-]*+(?<!\.)\*[\w./*-]*")  # With ".*" it is a regex.
 
-_SHELL = re.compile(r"(?:a|ba|da|k|mk|z|c|tc|fi)?sh|su|runuser|flock|script")
-_BEFORE_A_SCRIPT = re.compile(r"-(?=[a-z]*c)[a-z]+|--command")
+_SHELLS = (*BOURNE, *C_SHELLS, "mksh", "fish", "su", "runuser", "flock", "script")
 # These hand their arguments to a shell, or have such operators of their own.
 _READERS = ("ssh", "tmux", "watch", "parallel", "expr", "tr")
 _SEARCHERS = ("grep", "egrep", "fgrep", "rg")
@@ -23,13 +30,14 @@ _BEFORE_A_PATTERN = re.compile(r"-[a-z-]*(?:path|name|clude|glob|filter|ignore)|
 
 
 def has_shell_words(argv: Sequence[str]) -> bool:
+    """Many programs take such text on purpose, so a doubtful case is false."""
     is_in_a_shell, subject = False, ""  # The subject is the last word but for options.
     for earlier, before, word in zip(["", *argv], argv, argv[1:], strict=False):
         # In "rsync -e ssh", the words that follow are not for ssh.
         if not before.startswith("-"):
             subject = "" if earlier == "-e" else before.rpartition("/")[2]
-        is_in_a_shell = is_in_a_shell or bool(_SHELL.fullmatch(subject))
-        if subject in _READERS or (is_in_a_shell and _BEFORE_A_SCRIPT.fullmatch(word)):
+        is_in_a_shell = is_in_a_shell or subject in _SHELLS
+        if subject in _READERS or (is_in_a_shell and SCRIPT_OPTION.fullmatch(word)):
             return False
         if _is_for_a_shell(word, before, subject):
             return True

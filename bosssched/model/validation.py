@@ -14,7 +14,7 @@ from attrs import fields_dict
 from bosssched.errors import BadField, BadJob
 from bosssched.model.codec import decode, encode, expect
 from bosssched.model.fields import Form
-from bosssched.model.shell_words import NO_SHELL, has_shell_words
+from bosssched.model.shell_words import ASSIGNMENT, NO_SHELL, has_shell_words
 from bosssched.model.snapshot import NotifierSetting
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS, Argv, JobSpec
 from bosssched.text import UNLIMITED, quoted
@@ -24,7 +24,6 @@ LARGEST_JOB = 256 * 1024
 OVER_A_JOB = f"it is over the limit of {LARGEST_JOB >> 10} KiB per job"
 LARGEST_REQUEST = 32 << 20  # Files have the same limit, since they become requests.
 OVER_THE_LIMIT = f"over the limit of {LARGEST_REQUEST >> 20} MiB"
-ASSIGNMENT = re.compile(r"\w+=")
 
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9._-]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
-from bosssched.model.validation import ASSIGNMENT
+from bosssched.model.shell_words import ASSIGNMENT, BOURNE, C_SHELLS
 
 
 class _Wrapper(NamedTuple):
@@ -49,7 +49,7 @@ _WRAPPERS = {
 _MOST_WRAPPERS = 8
 # What may come before each one's script: only words that take no value and run no text.
 _BEFORE_THE_SCRIPT = {
-    "sh|ash|dash|ksh|bash|zsh|csh|tcsh": "-[eflvux]+|--login|--noprofile|--norc",
+    "|".join(BOURNE + C_SHELLS): "-[eflvux]+|--login|--noprofile|--norc",
     "fish": "-l|--login",
     "python|pypy": "-[BEIOsu]+",
     "perl|ruby": "-w",

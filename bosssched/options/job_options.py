@@ -20,8 +20,8 @@ from attrs import NOTHING, fields_dict
 
 from bosssched.errors import UsageError
 from bosssched.model.fields import Form
+from bosssched.model.shell_words import ASSIGNMENT
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
-from bosssched.model.validation import ASSIGNMENT
 from bosssched.options import schedule_options, values
 from bosssched.options.numbers import whole_number
 from bosssched.options.schedule_kinds import NEVER, Option

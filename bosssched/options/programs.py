@@ -10,9 +10,9 @@ from enum import IntEnum
 from itertools import dropwhile
 from typing import NamedTuple
 
-from bosssched.model.validation import ASSIGNMENT
+from bosssched.model.shell_words import ASSIGNMENT, BOURNE, SCRIPT_OPTION
 from bosssched.options.job_names import file_run_by, unwrapped
-from bosssched.options.shell_syntax import BOURNE, simple_commands
+from bosssched.options.shell_syntax import simple_commands
 
 
 class _Role(IntEnum):
@@ -42,7 +42,6 @@ _OPENS_A_CONDITION = ("if", "elif", "while", "until")
 _KEYWORDS = (*_OPENS_A_CONDITION, "then", "do", "else", "fi", "done", "esac", *"{}!")
 _DIRECTORY_FROM_THE_SHELL = re.compile(r"\A(\$\w+|\$\{.*\}|\$\(.*\))/")
 _VARIABLE = re.compile(r"\A\$\{?(\w+)\}?\Z")
-_RUNS_A_LINE = re.compile(r"-[a-z]*c[a-z]*|--command")
 
 
 class SimpleCommand(NamedTuple):
@@ -91,7 +90,7 @@ def find_commands(argv: Sequence[str]) -> Iterator[SimpleCommand]:
     first, *rest = unwrapped(argv)
     # In a program with a space, what follows the last '/' may be an argument.
     program = os.path.basename(first) if " " not in first or first[0] in "/~" else ""
-    lines = [*dropwhile(lambda word: not _RUNS_A_LINE.fullmatch(word), rest)][1:]
+    lines = [*dropwhile(lambda word: not SCRIPT_OPTION.fullmatch(word), rest)][1:]
     if lines and program in (*BOURNE, "flock"):
         yield from _in_line(lines[0])
     else:

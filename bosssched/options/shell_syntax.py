@@ -9,10 +9,13 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-BOURNE = ("sh", "ash", "dash", "ksh", "bash", "zsh")
+from bosssched.model.shell_words import BOURNE
+from bosssched.options.shell_quoting import LITERAL_TEXT
+
+__all__ = ["BOURNE", "bare", "flat", "simple_commands", "steps"]
 
 _QUOTED = re.compile(
-    r"""\\.|'[^']*'|"(?:\\.|\$\([^()]*\)|[^"\\])*+"|`[^`]*`|\$\{[^{}]*\}"""
+    LITERAL_TEXT + r"""|"(?:\\.|\$\([^()]*\)|[^"\\])*+"|`[^`]*`|\$\{[^{}]*\}"""
     r"|(?<![^\s;&|])#.*"
 )
 _TOKEN = re.compile(r"\[\[ .*? \]\]|&&|\|[|&]|[<>][&|]|&>|[;&|()\n]|[^\s;&|()<>]+")

@@ -16,17 +16,13 @@ from bosssched.cron import CronError
 from bosssched.cron.zones import load_zone, local_zone_name
 from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model.codec import parse_json
-from bosssched.text import did_you_mean, quoted
+from bosssched.text import did_you_mean
 
 Data = dict[str, Any]  # An object of JSON, or a table of TOML.
 Options = Mapping[str, Any]  # The options that were given, by their keys in a file.
 
 # This must not match "[ -d x ]", which is the test program and no array.
 _JSON_ARRAY = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
-_PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\]"""
-_EXPANSION = r"`|\$[\w{(?@*#!$]"
-# A first word with "=" and a slash may be a real path, so the daemon judges that.
-_SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^\w+=(?!\S*/)"
 
 
 class BadValue(SchedulerError):
@@ -51,8 +47,10 @@ def variable(text: str) -> tuple[str, str]:
 
 def argv(text: str) -> list[str]:
     """A command, from words or from a JSON array of strings."""
+    from bosssched.options.shell_quoting import split_words  # Few commands need it.
+
     text = text.strip(" \t\n")
-    command = _json_array(text) if re.match(_JSON_ARRAY, text) else _words(text)
+    command = _json_array(text) if re.match(_JSON_ARRAY, text) else split_words(text)
     if not command:
         raise ArgumentTypeError("the command is empty")
     return command
@@ -66,51 +64,6 @@ def _json_array(text: str) -> list[str]:
     if not all(isinstance(word, str) for word in words):
         raise ArgumentTypeError("each word of a JSON array must be a string")
     return words
-
-
-def _words(text: str) -> list[str]:
-    """Split as a shell would. Unlike shlex, this sees what was not in quotes."""
-    words: list[str] = []
-    word = f"(?s)(?:{_PIECE})+"
-    if re.sub(_PIECE, "", text, flags=re.S | re.A).strip():
-        raise ArgumentTypeError("a quote is not closed, or a backslash is at the end")
-    if pasted := re.search(r"[^\S \t\n]|(?<!\S)[\u2018\u201c]", bare := _bare(text)):
-        raise ArgumentTypeError(
-            f"{pasted[0]!a} is not a plain space or a straight quote; type it again"
-        )
-    if syntax := re.search(_SHELL_SYNTAX, bare):
-        raise ArgumentTypeError(
-            f"{quoted(syntax[0])} is shell syntax, and there is no shell; use "
-            "sh -c '...', or an array to pass it on as it is"
-        )
-    for typed in re.findall(word, text, re.A):
-        tilde = re.match(r"~[\w.-]*(?=/|$)", typed)
-        home = tilde[0] if tilde else ""
-        if typed != "\\\n":
-            rest = re.sub(_PIECE, _unquoted, typed[len(home) :], flags=re.S | re.A)
-            words.append(os.path.expanduser(home) + rest)
-    return words
-
-
-def _bare(text: str) -> str:
-    """What a shell would act on, with a dash for whatever quotes protect."""
-
-    def exposed(piece: re.Match[str]) -> str:
-        if piece[0][0] == '"':
-            unescaped = re.sub(r"(?s)\\.", "", piece[0])
-            return "".join(re.findall(_EXPANSION, unescaped)) or "-"
-        return "-" if piece[0][0] in "'\\" else piece[0]
-
-    return re.sub(_PIECE, exposed, text, flags=re.S | re.A)
-
-
-def _unquoted(piece: re.Match[str]) -> str:
-    text = piece[0]
-    if text[0] == '"':
-        return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", text[1:-1])
-    if text[0] == "\\":
-        return text[1:].strip("\n")
-    return text[1:-1] if text[0] == "'" else text
 
 
 def zone_name(text: str, option: str = "--tz") -> str:
