@@ -76,7 +76,7 @@ def test_an_update_gives_a_job_what_add_would_have(data, old):
         if given := typed(["update", "job"], options):
             world = World()
             world.add(old)
-            world.add({"kind": "never"}, id="leader")
+            world.add({"kind": "never"}, id="upstream")
             changes = job_options.changes_to_job(given)
             world.ask("update", id="job", changes=changes, default_tz="local")
             [spec] = world.ask("export", ids=["job"])
