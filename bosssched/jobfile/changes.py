@@ -16,7 +16,7 @@ from bosssched.text import printable
 
 
 def describe_changes(result: Data, notifier: bool, dry_run: bool) -> Iterator[str]:
-    differences = result.get("differences", {})
+    differences = result["differences"]
     for verb, sign in (("added", "+"), ("updated", "~"), ("removed", "-")):
         for job_id in result[verb]:
             yield f"{sign} {job_id}"
