@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from bosssched.errors import BadJob, SchedulerError
-from bosssched.jobfile import outline
+from bosssched.jobfile import bracket_scanner
 from bosssched.model.codec import parse_json
 from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
 from bosssched.text import printable, quoted
@@ -55,7 +55,7 @@ def json_in(text: str, path: str) -> Any:
     if not text.strip():
         raise SchedulerError(f"{name_of(path)} is empty", BadJob.code)
     try:
-        outline.check(text)
+        bracket_scanner.check(text)
         return parse_json(text, object_pairs_hook=_without_repeats)
     except ValueError as error:
         raise SchedulerError(f"{name_of(path)}: {error}", BadJob.code) from None

@@ -12,7 +12,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from bosssched.errors import SchedulerError
-from bosssched.jobfile import outline, syntax
+from bosssched.jobfile import bracket_scanner, toml_parsing
 from bosssched.jobfile.reading import JobFile
 from bosssched.jobfile.writing import keys_for, render, table_for
 from bosssched.model.snapshot import DESKTOP
@@ -44,11 +44,11 @@ def _headers(text: str) -> Iterator[tuple[int, str]]:
     """Where the line of each table's header starts, and the key of its block."""
     depth = 0
     with suppress(ValueError):  # The rest of a damaged text stays in one block.
-        for mark, place in outline.marks(text):
+        for mark, place in bracket_scanner.marks(text):
             if mark == "[" and not depth:
                 start = text.rfind("\n", 0, place) + 1
                 if header := _HEADER.match(text, start):
-                    jobs = syntax.load(header[0]).get("jobs", {})
+                    jobs = toml_parsing.load(header[0]).get("jobs", {})
                     yield start, next(iter(jobs), _DEFAULTS)
             depth += (mark == "[") - (mark == "]")
 

@@ -13,7 +13,7 @@ from typing import Any
 from attrs import frozen
 
 from bosssched.errors import BadJob, SchedulerError, UsageError
-from bosssched.jobfile import syntax
+from bosssched.jobfile import toml_parsing
 from bosssched.model.fields import Form
 from bosssched.model.snapshot import DESKTOP, OFF
 from bosssched.model.spec import SETTINGS
@@ -59,7 +59,7 @@ class JobFile:
     @classmethod
     def parse(cls, text: str, name: str, start: str) -> "JobFile":
         try:
-            top = syntax.load(text)
+            top = toml_parsing.load(text)
             for key in top:
                 _check_top(key, top[key])
             notify = _within("notify", _notifier, top.get("notify"))

@@ -5,21 +5,7 @@ schedule, and writes a schedule back as options. The command line, job files and
 ``export`` all go by ``ROWS``, so a new kind of schedule is one row here.
 """
 
-from bosssched.options.schedule_kinds.every import (
-    EveryDay,
-    EveryHour,
-    EveryInterval,
-    EveryNDays,
-)
-from bosssched.options.schedule_kinds.others import (
-    AfterJob,
-    ByHand,
-    OnceAt,
-    OnceIn,
-    OnCron,
-)
-from bosssched.options.schedule_kinds.row import OF_THE_MOMENT, Option, Row
-from bosssched.options.schedule_kinds.schedules import (
+from bosssched.options.schedule_kinds.builders import (
     NEVER,
     any_of,
     cron,
@@ -27,6 +13,20 @@ from bosssched.options.schedule_kinds.schedules import (
     members_of,
     one_shot,
 )
+from bosssched.options.schedule_kinds.cron_at_after import (
+    AfterJob,
+    ByHand,
+    OnceAt,
+    OnceIn,
+    OnCron,
+)
+from bosssched.options.schedule_kinds.every import (
+    EveryDay,
+    EveryHour,
+    EveryInterval,
+    EveryNDays,
+)
+from bosssched.options.schedule_kinds.syntax import OF_THE_MOMENT, Option, Row
 
 __all__ = [
     "NEVER",

@@ -9,8 +9,7 @@ from bosssched.errors import UsageError
 from bosssched.model.schedule import LOCAL
 from bosssched.model.schedule.zoned import in_days_or_weeks
 from bosssched.options import values, words
-from bosssched.options.schedule_kinds.row import AT, OF_THE_MOMENT, TZ, Option, Row
-from bosssched.options.schedule_kinds.schedules import (
+from bosssched.options.schedule_kinds.builders import (
     cron,
     crons,
     in_zone,
@@ -18,6 +17,7 @@ from bosssched.options.schedule_kinds.schedules import (
     members_of,
     unless_local,
 )
+from bosssched.options.schedule_kinds.syntax import AT, OF_THE_MOMENT, TZ, Option, Row
 from bosssched.options.values import Data
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
 

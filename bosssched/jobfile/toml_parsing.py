@@ -3,18 +3,18 @@
 import re
 import tomllib
 
-from bosssched.jobfile import outline
+from bosssched.jobfile import bracket_scanner
 from bosssched.options.values import Data
 from bosssched.text import quoted
 
 # tomllib's time and memory grow with the square of a key's parts. We use four at most.
 _MOST_PARTS = 16
-_PART = rf"[ \t]*+(?:[\w-]++|{outline.SHORT_STRING})[ \t]*+"
+_PART = rf"[ \t]*+(?:[\w-]++|{bracket_scanner.SHORT_STRING})[ \t]*+"
 _TOO_MANY_PARTS = re.compile(rf"(?:\.{_PART}){{{_MOST_PARTS}}}")
 
 
 def load(text: str) -> Data:
-    for mark, place in outline.marks(text):
+    for mark, place in bracket_scanner.marks(text):
         if mark == "." and _TOO_MANY_PARTS.match(text, place):
             line = text.count("\n", 0, place) + 1
             raise ValueError(f"line {line}: a key has over {_MOST_PARTS} parts")

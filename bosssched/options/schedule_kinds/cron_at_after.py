@@ -7,14 +7,14 @@ from bosssched.errors import UsageError
 from bosssched.model.instant import SECOND, ceil_seconds, format_instant
 from bosssched.model.schedule import LOCAL
 from bosssched.options import values, words
-from bosssched.options.schedule_kinds.row import AT, OF_THE_MOMENT, TZ, Option, Row
-from bosssched.options.schedule_kinds.schedules import (
+from bosssched.options.schedule_kinds.builders import (
     NEVER,
     crons,
     members_of,
     one_shot,
     unless_local,
 )
+from bosssched.options.schedule_kinds.syntax import AT, OF_THE_MOMENT, TZ, Option, Row
 from bosssched.options.values import Data
 from bosssched.text import UNLIMITED, quoted
 
