@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 import time
 from subprocess import CompletedProcess
@@ -11,6 +12,22 @@ from tests.samples import NOW
 
 # These use the real service manager, so they run only when named.
 collect_ignore = ["service_manager"]
+
+
+def pytest_configure():
+    stop_passing_on_ignored_signals()
+
+
+def stop_passing_on_ignored_signals():
+    """Make sure that the processes that tests start can be ended by these signals.
+
+    A shell's ``&`` ignores SIGINT and SIGQUIT, and ``nohup`` ignores SIGHUP. A child
+    inherits an ignored signal, but has the default action for one that its parent
+    handles. With a handler that does nothing, pytest itself is still unaffected.
+    """
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -58,12 +58,7 @@ def test_waiting_shows_output_as_it_comes(daemon):
 
 def test_ctrl_c_ends_the_wait_and_not_the_run(daemon):
     daemon.add(GATED)
-    waiting = start(
-        daemon,
-        *("run-now", "job", "--wait"),
-        # Tests that were started in the background pass on an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    waiting = start(daemon, "run-now", "job", "--wait")
     waiting.stdout.readline()
     waiting.send_signal(signal.SIGINT)
     advice = (

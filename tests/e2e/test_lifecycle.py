@@ -54,9 +54,7 @@ def entry(state, **spec):
 def test_a_signal_interrupts_runs_answers_clients_and_exits_0(
     sandbox, launcher, number
 ):
-    sandbox.start(
-        launcher, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    )
+    sandbox.start(launcher)
     sandbox.add(SLEEPER)
     with sandbox.connect() as waiter, sandbox.connect() as watcher:
         watcher.send({"cmd": "watch"})

@@ -32,7 +32,6 @@ def test_a_terminal_is_left_in_order(daemon, ending):
         env={"TERM": "xterm", "NO_COLOR": ""},
         stdout=terminal,
         stderr=terminal,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     os.close(terminal)
     with open(screen, "rb", buffering=0) as reader:

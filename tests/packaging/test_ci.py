@@ -20,6 +20,15 @@ def test_marked(): pass
 
 def test_called(): pytest.skip("needs fish")
 """
+SIGNALS = """
+import subprocess
+from signal import SIGHUP, SIGINT, SIGQUIT
+
+def test_signals():
+    for number in (SIGHUP, SIGINT, SIGQUIT):
+        script = f"ulimit -c 0; exec sh -c 'kill -{int(number)} $$'"
+        assert subprocess.call(["sh", "-c", script]) == -number
+"""
 
 
 @pytest.mark.parametrize(
@@ -36,6 +45,19 @@ def test_a_missing_tool_can_be_a_failure(tmp_path, required, summary):
         text=True,
     )
     assert result.stdout.splitlines()[-1].startswith(summary)
+
+
+def test_signals_that_pytest_was_started_ignoring_still_end_its_children(tmp_path):
+    shutil.copy(ROOT / "tests/conftest.py", tmp_path)
+    (tmp_path / "test_signals.py").write_text(SIGNALS)
+    result = subprocess.run(
+        ["sh", "-c", 'trap "" HUP INT QUIT; exec "$0" -m pytest -q', sys.executable],
+        cwd=tmp_path,
+        env=os.environ | {"PYTEST_ADDOPTS": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,7 @@ def user():
 @pytest.fixture
 def daemon(user, launcher):
     """The daemon's own process, with a live run. The launcher is user.process."""
-    user.start(
-        [launcher, "daemon"],
-        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Undo nohup.
-    )
+    user.start([launcher, "daemon"])
     user.add("echo $$ > pid; exec sleep 60")
     user.ask("run_now", id="job")
     user.pid_from("pid")
