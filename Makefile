@@ -14,6 +14,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCH_BIN := build/bench/venv/bin
 
+# Many tests mostly wait, so it takes more workers than cores to keep the cores busy.
+# Each worker has to collect all the tests, so a large machine gets no more than 12.
+WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(2 * os.cpu_count() + 1, 12))')
+PARALLEL = --numprocesses $(WORKERS) --dist worksteal
+
 .PHONY: run test simulate storm bench lint lint-workflows dist test-dist
 .PHONY: test-lowest test-mac-layout test-service cross-compile
 
@@ -21,7 +26,7 @@ run: $(VENV)/.run
 	exec $(BIN)/boss-sched daemon
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 test-lowest:
 	mkdir -p build
@@ -84,7 +89,7 @@ cross-compile: $(VENV)/.cross
 	done
 
 test-dist: dist $(VENV)/.test
-	BOSS_SCHED_EXECUTABLE="$(CURDIR)/build/boss-sched" $(BIN)/pytest tests/e2e
+	BOSS_SCHED_EXECUTABLE="$(CURDIR)/build/boss-sched" $(BIN)/pytest $(PARALLEL) tests/e2e
 
 # A venv whose Python is too old or gone is made afresh. Only a venv is ever cleared.
 ifeq ($(call is_new,$(BIN)/python),)

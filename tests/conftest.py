@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import tempfile
 import time
 from subprocess import CompletedProcess
@@ -15,7 +16,18 @@ collect_ignore = ["service_manager"]
 
 
 def pytest_configure():
+    cache_bytecode()
     stop_passing_on_ignored_signals()
+
+
+def cache_bytecode():
+    """Let Python write ``__pycache__``, even where the environment says not to.
+
+    Many containers set PYTHONDONTWRITEBYTECODE. The tests start boss-sched over a
+    thousand times, and each start would compile its modules again.
+    """
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
 
 
 def stop_passing_on_ignored_signals():
