@@ -9,9 +9,10 @@ import re
 from pathlib import Path
 
 from bosssched.errors import SchedulerError
-from bosssched.importers.batch import Batch, PassedOver
 from bosssched.importers.crontab.lines import Crontab
 from bosssched.importers.launchd.agent import import_agent
+from bosssched.importers.shared.draft import PassedOver
+from bosssched.importers.shared.results import Batch
 from bosssched.importers.systemd.timer import (
     enabled_timers,
     import_timer,

@@ -2,7 +2,7 @@ import plistlib
 
 import pytest
 
-from bosssched.importers.batch import Batch
+from bosssched.importers.shared.results import Batch
 from bosssched.importers.sources import import_files
 from bosssched.model.validation import read_spec
 from bosssched.options.shutdowns import is_shutdown

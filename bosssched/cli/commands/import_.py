@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from bosssched.importers.batch import Batch
+    from bosssched.importers.shared.results import Batch
 
 _LIMITS = (
     "unless its table says otherwise, a job catches up on a missed slot however late, "
@@ -56,7 +56,7 @@ class Import(Command):
         )
 
     def run(self) -> int:
-        from bosssched.importers.batch import Batch
+        from bosssched.importers.shared.results import Batch
         from bosssched.importers.sources import import_files, import_own
 
         args = self.args

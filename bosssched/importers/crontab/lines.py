@@ -15,12 +15,13 @@ import sys
 from attrs import define, field, frozen
 
 from bosssched.cron.zones import load_zone
-from bosssched.importers.batch import NOTHING_TO_DO, Batch, Draft
-from bosssched.importers.crontab.shell_line import (
+from bosssched.importers.crontab.shell_command import (
     may_hide_a_failure,
     shell_argv,
     with_skipping_guard,
 )
+from bosssched.importers.shared.draft import NOTHING_TO_DO, Draft
+from bosssched.importers.shared.results import Batch
 from bosssched.model.schedule import LOCAL
 from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
 from bosssched.options import schedule_kinds

@@ -11,11 +11,16 @@ import shlex
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bosssched.importers.batch import Batch, Draft, PassedOver
-from bosssched.importers.instead import INSTEAD, LAUNCHD_TRIGGERS, is_minor
 from bosssched.importers.launchd.plist import read_plist
-from bosssched.importers.script import Script, Step, is_a_log
-from bosssched.importers.slots import ALWAYS, Times, crons, one_schedule
+from bosssched.importers.shared.commands import Script, Step, is_a_log
+from bosssched.importers.shared.draft import Draft, PassedOver
+from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.schedules import ALWAYS, Times, crons, one_schedule
+from bosssched.importers.shared.unsupported_settings import (
+    INSTEAD,
+    LAUNCHD_TRIGGERS,
+    is_minor,
+)
 from bosssched.text import UNLIMITED, quoted
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ import plistlib
 import re
 from typing import Any
 
-from bosssched.importers.batch import Draft
+from bosssched.importers.shared.draft import Draft
 from bosssched.text import quoted
 
 _TAGS = rb"dict|array|key|string|integer|real|true|false|date|data"

@@ -6,8 +6,8 @@ A slot then waits for a disk that is away, where systemd would have dropped it.
 import re
 import shlex
 
-from bosssched.importers.batch import STANDARD_PATH, Draft
-from bosssched.importers.script import Script, in_a_shell
+from bosssched.importers.shared.commands import Script, in_a_shell
+from bosssched.importers.shared.draft import STANDARD_PATH, Draft
 from bosssched.importers.systemd.unit import Unit, unescaped
 from bosssched.text import UNLIMITED
 

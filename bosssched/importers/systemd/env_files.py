@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from bosssched.importers.batch import Draft
-from bosssched.importers.script import Script
+from bosssched.importers.shared.commands import Script
+from bosssched.importers.shared.draft import Draft
 
 # Sourcing the file would expand a '$' in a password, and run the 'b' of 'A=a b'.
 READ_ENV = r"""read_env() {  # Exports the NAME=value lines of a file, and runs none.

@@ -13,8 +13,8 @@ from typing import Any
 from oncalendar import BaseIterator, OnCalendarError
 
 from bosssched.cron.zones import load_zone, local_zone_name
-from bosssched.importers.batch import Draft, PassedOver
-from bosssched.importers.slots import LAST_DAY, LAST_WEEK, Times, crons
+from bosssched.importers.shared.draft import Draft, PassedOver
+from bosssched.importers.shared.schedules import LAST_DAY, LAST_WEEK, Times, crons
 from bosssched.model.schedule import LOCAL
 from bosssched.options.schedule_kinds import one_shot
 from bosssched.text import quoted

@@ -10,8 +10,8 @@ from itertools import groupby
 
 from attrs import define, evolve, field
 
-from bosssched.importers.batch import NOTHING_TO_DO
-from bosssched.importers.script import Script, ShellText, Step, is_a_log
+from bosssched.importers.shared.commands import Script, ShellText, Step, is_a_log
+from bosssched.importers.shared.draft import NOTHING_TO_DO
 from bosssched.importers.systemd import env_files
 from bosssched.importers.systemd.unit import Unit
 from bosssched.service.unit_syntax import (

@@ -9,9 +9,11 @@ import os
 import re
 from pathlib import Path
 
-from bosssched.importers.batch import Batch, Draft, PassedOver
-from bosssched.importers.instead import CONFINES, INSTEAD, is_minor
-from bosssched.importers.slots import one_schedule
+from bosssched.importers.shared.draft import Draft, PassedOver
+from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.schedules import one_schedule
+from bosssched.importers.shared.timer_retirement import STARTS_WITH
+from bosssched.importers.shared.unsupported_settings import CONFINES, INSTEAD, is_minor
 from bosssched.importers.systemd.conditions import wait_for
 from bosssched.importers.systemd.on_calendar import schedules
 from bosssched.importers.systemd.service import Service
@@ -20,7 +22,6 @@ from bosssched.importers.systemd.unit import (
     is_of_the_system,
     user_directories,
 )
-from bosssched.importers.timer_retirement import STARTS_WITH
 from bosssched.service.unit_syntax import Setting
 from bosssched.text import UNLIMITED, quoted
 

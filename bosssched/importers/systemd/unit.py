@@ -12,8 +12,8 @@ from pathlib import Path
 
 from attrs import define
 
-from bosssched.importers.batch import Draft
-from bosssched.importers.timer_retirement import DROP_IN, template_of
+from bosssched.importers.shared.draft import Draft
+from bosssched.importers.shared.timer_retirement import DROP_IN, template_of
 from bosssched.jobfile.inputs import read_bytes
 from bosssched.service.queries import run_query
 from bosssched.service.systemd import xdg_directory

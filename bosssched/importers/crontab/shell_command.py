@@ -7,7 +7,7 @@ count as a failure and background work would be stopped, so the command is adapt
 import os
 import re
 
-from bosssched.importers.batch import NOTHING_TO_DO
+from bosssched.importers.shared.draft import NOTHING_TO_DO
 from bosssched.options.shell_syntax import BOURNE, bare, flat, steps
 
 _GUARD = re.compile(r"\s*(! +)?((/usr)?/bin/)?(test|\[\[?|command +-v)\s")

@@ -1,6 +1,7 @@
 import pytest
 
-from bosssched.importers.batch import NOTHING_TO_DO, Batch
+from bosssched.importers.shared.draft import NOTHING_TO_DO
+from bosssched.importers.shared.results import Batch
 from bosssched.importers.sources import import_files
 from bosssched.text import UNLIMITED
 

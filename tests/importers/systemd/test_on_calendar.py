@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bosssched.cron import parse_schedule
-from bosssched.importers.batch import Draft
+from bosssched.importers.shared.draft import Draft
 from bosssched.importers.systemd.on_calendar import schedules
 
 START = int(datetime(2031, 12, 20, tzinfo=UTC).timestamp())

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from bosssched.importers.batch import Draft, with_tilde
+from bosssched.importers.shared.draft import Draft, with_tilde
 
 # A shell has built-in commands of these names, which differ from the programs.
 _BUILT_IN = ("echo", "kill", "printf", "pwd", "time")

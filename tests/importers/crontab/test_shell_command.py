@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from bosssched.importers.batch import NOTHING_TO_DO
-from bosssched.importers.crontab.shell_line import shell_argv, with_skipping_guard
+from bosssched.importers.crontab.shell_command import shell_argv, with_skipping_guard
+from bosssched.importers.shared.draft import NOTHING_TO_DO
 
 SHELLS = pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
 

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from bosssched.errors import SchedulerError
-from bosssched.importers.batch import Batch
 from bosssched.importers.crontab.lines import CRONIE, DEBIAN, MACOS, Crontab
+from bosssched.importers.shared.results import Batch
 from bosssched.text import UNLIMITED
 
 TABLE = "# für später\nWHO = me\n\n15 3 * * sat tidy --all\n@weekly report\n"

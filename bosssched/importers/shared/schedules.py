@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from bosssched.cron import CronError, parse_schedule
-from bosssched.importers.batch import Draft, PassedOver
+from bosssched.importers.shared.draft import Draft, PassedOver
 from bosssched.model.schedule import MOST_IN_ANY
 from bosssched.options import schedule_kinds
 from bosssched.text import exact_span

@@ -2,8 +2,8 @@ import plistlib
 
 import pytest
 
-from bosssched.importers.batch import Batch
 from bosssched.importers.launchd.agent import import_agent
+from bosssched.importers.shared.results import Batch
 from bosssched.text import UNLIMITED
 
 AGENT = {"Label": "local.Tidy_up", "ProgramArguments": ["/bin/tidy", "a & b"]}

@@ -1,0 +1,1 @@
+"""What the importers of crontabs, launchd agents and systemd timers share."""
