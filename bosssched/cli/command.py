@@ -19,7 +19,7 @@ class Command:
     # Whether the words after "--" are a job's, to be put in ``args.argv``.
     takes_argv = False
     # Whether a person at a terminal is afterwards told of jobs that are in trouble,
-    # or of a daemon that is older than this executable.
+    # or of a daemon whose version differs from ours.
     reminds_of_trouble = True
 
     def __init__(self, args: Namespace) -> None:

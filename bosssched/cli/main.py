@@ -13,7 +13,7 @@ import sys
 from bosssched import __version__
 from bosssched.cli.command import Command
 from bosssched.cli.printing import print_error, print_stderr, silence
-from bosssched.client import Client, is_older
+from bosssched.client import Client
 from bosssched.errors import BadRequest, SchedulerError, UsageError
 
 TYPE_CHECKING = False
@@ -68,9 +68,6 @@ _INTRODUCTION = """Run commands on a schedule, and record what happened.
   boss-sched add --name disk-space --every day --at 09:00 -- df -h .
   boss-sched list"""
 _PATIENCE_SECONDS = 0.25
-# The codes of the errors that a daemon gives for a request or a field that it lacks.
-_REFUSALS = ("error", "unknown_cmd", "bad_request", "bad_job")
-_NOT_SHOWN = "the request was carried out, but its answer can't be shown"
 
 
 class _Mistyped(SchedulerError):
@@ -245,41 +242,32 @@ def _run(words: list[str]) -> int:
     except UsageError as error:
         name, _ = _split_off_command(words)
         _refuse(f"boss-sched {name}", str(error))
-    except (KeyError, SchedulerError) as error:
-        # An older daemon leaves fields out of its replies, and refuses what is new.
-        is_suspect = not isinstance(error, SchedulerError) or error.code in _REFUSALS
-        if is_suspect and (notice := _if_older(command, _status_if_at_hand(command))):
-            if isinstance(error, SchedulerError):
-                raise SchedulerError(f"{error}; {notice}", error.code) from None
-            raise SchedulerError(f"{_NOT_SHOWN}; {notice}") from None
+    except Exception:
+        _print_notice(command, mention_trouble=False)
         raise
-    if command.reminds_of_trouble and not command.args.json and sys.stderr.isatty():
-        status = _status_if_at_hand(command)
-        for notice in (_if_in_trouble(command, status), _if_older(command, status)):
-            if notice:
-                print_stderr(notice)
+    if command.reminds_of_trouble:
+        _print_notice(command, mention_trouble=True)
     return code
 
 
-def _if_older(command: Command, status: dict[str, Any]) -> str | None:
-    """What to say of a daemon that has not been restarted since an update.
+def _print_notice(command: Command, mention_trouble: bool) -> None:
+    """Tell a person if the daemon's version differs, or else if jobs are in trouble.
 
-    No command is refused beforehand. Most still work with such a daemon, and hooks
-    and the desktop app go on calling them until it is restarted.
+    No command is refused because of the version. Most work with any daemon, and hooks
+    and the desktop app go on calling them between an update and the restart.
     """
-    if not status or not is_older(status["version"]):
-        return None
-    return (
-        f"the daemon is {status['version']}, older than this {__version__}; "
-        f"'{command.client.cli} doctor' says how to restart it"
-    )
-
-
-def _if_in_trouble(command: Command, status: dict[str, Any]) -> str | None:
-    if not (count := status.get("trouble")):
-        return None
-    jobs = "1 job is" if count == 1 else f"{count:,} jobs are"
-    return f"{jobs} in trouble; see '{command.client.cli} status'"
+    if command.args.json or not sys.stderr.isatty():
+        return
+    if not (status := _status_if_at_hand(command)):
+        return
+    if status["version"] != __version__:
+        print_stderr(
+            f"the daemon is version {status['version']}, but this executable is "
+            f"{__version__}; see '{command.client.cli} doctor'"
+        )
+    elif mention_trouble and (count := status["trouble"]):
+        jobs = "1 job is" if count == 1 else f"{count:,} jobs are"
+        print_stderr(f"{jobs} in trouble; see '{command.client.cli} status'")
 
 
 def _status_if_at_hand(command: Command) -> dict[str, Any]:

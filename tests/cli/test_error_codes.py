@@ -1,7 +1,6 @@
 """With ``--json``, each line of an error ends with its code."""
 
 import errno
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +10,6 @@ from bosssched.errors import SchedulerError
 
 def fail_with(monkeypatch, error):
     def request(client, cmd, **fields):
-        if cmd == "status":
-            return {"version": "0.2.0"}
         raise error
 
     monkeypatch.setattr(Client, "request", request)
@@ -50,15 +47,6 @@ def test_each_line_of_several_has_the_code(cli, monkeypatch):
     fail_with(monkeypatch, SchedulerError("one\ntwo", "conflict"))
     lines = cli("list", "--json").stderr.splitlines()
     assert lines == ["boss-sched: one [conflict]", "boss-sched: two [conflict]"]
-
-
-def test_the_code_outlives_the_remark_on_an_older_daemon(cli, monkeypatch):
-    fail_with(monkeypatch, SchedulerError("unknown cmd 'list'", "unknown_cmd"))
-    Client().home.make_private()
-    Path(Client().home.socket).touch()
-    said = cli("list", "--json").stderr
-    assert "older" in said
-    assert said.endswith(" [unknown_cmd]\n")
 
 
 def test_an_error_of_the_system_has_the_general_code(cli, monkeypatch):

@@ -270,23 +270,18 @@ def old_daemon(cli, monkeypatch):
     return asked
 
 
-@pytest.mark.parametrize(
-    "line",
-    ["status", "list", "show j", "enable j", "agenda", "next j", "pause", "resume"],
-)
-def test_a_daemon_from_before_an_update_gets_one_line(cli, old_daemon, line):
-    done = cli(*line.split())
-    assert done.returncode == 1
-    assert re.fullmatch(r"boss-sched: .*the daemon is 0.2.0, older .*\n", done.stderr)
-
-
-def test_a_person_hears_of_an_older_daemon_that_may_have_ignored_an_option(
-    cli, old_daemon, monkeypatch
+@pytest.mark.parametrize("version", ["0.2.0", "99.0.0"])
+@pytest.mark.parametrize("line, code", [("history", 0), ("pause", 1)])
+def test_a_person_is_told_when_the_daemons_version_differs(
+    cli, old_daemon, monkeypatch, version, line, code
 ):
+    Client().request("status")["version"] = version
+    notice = f"the daemon is version {version}, but this executable is {__version__}"
+    assert notice not in cli(line).stderr
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    done = cli("history", "--since", "1h")
-    assert done.returncode == 0
-    assert "the daemon is 0.2.0, older" in done.stderr
+    done = cli(line)
+    assert (done.returncode, done.stderr.count(notice)) == (code, 1)
+    assert notice not in cli("--json", line).stderr
 
 
 def test_programs_can_still_poll_a_daemon_from_before_an_update(cli, old_daemon):

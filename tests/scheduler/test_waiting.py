@@ -212,15 +212,15 @@ def test_a_job_that_is_added_again_waits_for_its_old_run(world):
     assert [run.alive for run in world.runs] == [False, True]
 
 
-def test_run_now_of_a_job_that_is_added_again_waits_for_its_old_run(world):
+def test_run_now_of_a_job_that_is_added_again_is_refused_until_its_old_run_ends(world):
     world.add(command="stubborn")
     world.run_now()
     world.remove()
     world.add()
-    answer = world.send("run_now", id="job")
-    world.advance(9)
-    assert (answer.called, len(world.runs)) == (False, 1)
-    world.advance(1)
+    with pytest.raises(SchedulerError, match="job is already running"):
+        world.run_now()
+    world.advance(10)
+    world.run_now()
     assert world.outcomes() == [("manual", "success", 0)]
 
 

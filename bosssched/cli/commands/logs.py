@@ -10,7 +10,6 @@ from argparse import ArgumentParser
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
 from bosssched.cli.printing import print_json, print_stderr, stream_json
-from bosssched.errors import SchedulerError
 from bosssched.options.numbers import whole_number
 
 TYPE_CHECKING = False
@@ -75,13 +74,5 @@ class Logs(Command):
 
         args = self.args
         fields |= {"id": args.job_id, "run_id": args.run, "follow": args.follow}
-        if args.tail is not None:
-            fields["tail"] = args.tail
-        if args.follow:
-            try:
-                return self.client.request("logs", on_event, wait=True, **fields)
-            except SchedulerError as error:
-                # A daemon from before an update knows no "wait", but can still follow.
-                if error.code != "bad_request":
-                    raise
+        fields |= {"tail": args.tail, "wait": args.follow}
         return self.client.request("logs", on_event, **fields)

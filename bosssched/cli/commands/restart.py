@@ -37,12 +37,6 @@ class Restart(Command):
         except KeyboardInterrupt:
             print_stderr("the restart is called off")
             raise
-        except SchedulerError as error:
-            if error.code != "unknown_cmd":
-                raise
-            raise SchedulerError(
-                "this daemon can't restart itself", error.code
-            ) from None
         if runs := old["interrupted"]:
             print_stderr(f"interrupting {_named(runs)}")
         new = self._status_after(old["started_at"])
@@ -50,7 +44,7 @@ class Restart(Command):
 
     def _check_replaced_state(self) -> None:
         """Refuse to trade a working daemon for one that can't read state.json."""
-        if not self.client.request("status").get("state_replaced"):
+        if not self.client.request("status")["state_replaced"]:
             return
         from bosssched.store.statefile import read_state
 

@@ -29,7 +29,7 @@ def print_records(records: list[dict[str, Any]], of_all_jobs: bool, full: bool) 
                 styled(record["status"], record["status"]),
                 "-" if (took := record["duration_seconds"]) is None else span(took),
                 record["trigger"],
-                record.get("short_id", record["run_id"]),
+                record["short_id"],
             ],
             list(_remarks(record)),
             list(_output(record)) if full and "stdout" in record else (),

@@ -25,7 +25,7 @@ def print_daemon(status: dict[str, Any]) -> None:
     print_paragraph(unbroken(f"home: {status['home']}"))
     counts = [counted(status["jobs"], "job"), f"{status['running']:,} running"]
     counts += (
-        f"{status[key]:,} {words}" for key, words in _COUNTS.items() if status.get(key)
+        f"{status[key]:,} {words}" for key, words in _COUNTS.items() if status[key]
     )
     print_paragraph(", ".join(counts))
 
@@ -58,7 +58,7 @@ def print_what_holds_all(status: dict[str, Any], cli: str) -> None:
     if error := status["store_error"]:
         words = f"store error: {error}; nothing starts until that is mended"
         print_paragraph(styled(words, "trouble"))
-    if status.get("state_replaced"):
+    if status["state_replaced"]:
         print_paragraph(styled(f"{StateReplaced.problem}.", "trouble"))
         print_paragraph(unbroken(f"To load that file instead: {cli} restart"))
     if paused := status["paused"]:

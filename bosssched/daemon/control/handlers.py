@@ -123,15 +123,6 @@ class Handlers:
 
     async def do_run_now(self, request: requests.RunNow, caller: Caller) -> object:
         engine = self._engine
-        # Clients of version 0.1 edit a job by removing it and adding it again. The
-        # new job's run waits for the old one's end, instead of being refused.
-        for run_id, removed in list(engine.snapshot.removed_runs.items()):
-            is_back = (
-                removed.job_id == request.id and request.id in engine.snapshot.jobs
-            )
-            if is_back and run_id in engine.processes.runs:
-                await engine.processes.runs[run_id].when_recorded()
-
         check = None if request.force else await self._try_check_first(request.id)
         if check and (request.wait or request.follow) and caller.has_left():
             raise CancelledError  # Ctrl-C during the check calls the run off.
