@@ -39,11 +39,11 @@ class Client:
 
     @property
     def cli(self) -> str:
-        """How to call boss-sched on this home, for advice that can be pasted."""
-        from shlex import quote
+        """The start of a command line for this home, for advice that can be pasted.
 
-        option = f" --home {quote(self.home.path)}" if self._home_was_given else ""
-        return "boss-sched" + option
+        It has ``--home`` only if the user gave one, since their shell finds any other.
+        """
+        return self.home.format_cli(with_home=self._home_was_given)
 
     def request(
         self,

@@ -49,12 +49,20 @@ class Home:
         if mode & 0o077:
             os.chmod(self.path, 0o700)
 
-    @property
-    def cli(self) -> str:
-        """How to call boss-sched on this home, for advice that can be pasted."""
+    def format_cli(self, with_home: bool) -> str:
+        """Return ``boss-sched``, followed by this home's ``--home`` if *with_home*."""
         from shlex import quote
 
-        return "boss-sched" + ("" if self.is_default else f" --home {quote(self.path)}")
+        return f"boss-sched --home {quote(self.path)}" if with_home else "boss-sched"
+
+    @property
+    def cli(self) -> str:
+        """The start of a command line for this home, for advice that can be pasted.
+
+        The reader's shell may lack our ``BOSS_SCHED_HOME``, so it has ``--home`` for
+        any home but the default.
+        """
+        return self.format_cli(with_home=not self.is_default)
 
     @property
     def is_default(self) -> bool:
