@@ -1,57 +1,73 @@
-"""Watches one process: its spawn, its exit or timeout, then the end of its session.
+"""The protocol that watches one child, from its spawn to the end of its session.
 
-A process has ended only once its session is empty, so that a job's next run never
-meets what is left of the last. Whatever happens, there is exactly one outcome.
+``Process._supervise`` is the whole life of a child as one chain: the spawn, the exit
+or timeout, SIGTERM, the grace period and SIGKILL. A stop is a cancellation of the
+Deferred that the chain is waiting for.
+
+A process counts as ended only once its session is empty, so that a job's next run
+never overlaps what is left of the last. Whatever happens, there is exactly one outcome.
 """
 
-import math
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 from attrs import evolve
-from twisted.internet.defer import CancelledError, Deferred, TimeoutError, succeed
-from twisted.internet.interfaces import IDelayedCall, IReactorTime
+from twisted.internet.defer import (
+    CancelledError,
+    Deferred,
+    TimeoutError,
+    race,
+    succeed,
+)
+from twisted.internet.interfaces import IReactorTime
 from twisted.internet.protocol import ProcessProtocol
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.daemon.process.session import KILL_WAIT_SECONDS, Session
+from bosssched.daemon.process.session import KILL_WAIT_SECONDS, GracePeriod, Session
 from bosssched.daemon.signals import told_to_stop
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
 from bosssched.model.streams import STREAMS, Chunk
 from bosssched.scheduler.interfaces import IProcess, Launch, OnOutput
 from bosssched.scheduler.runs.processes import SHUT_DOWN, SHUTDOWN_GRACE_SECONDS
+from bosssched.scheduler.waiters import Waiters
 
+T = TypeVar("T")
+
+# ``started`` fires with None after this long, so that a stuck spawn delays nobody.
 _SLOW_SPAWN_SECONDS = 2
-_LINGER_SECONDS = 0.25  # A leader's last child may be about to exit, or call setsid.
-_LEFTOVERS = "leader exited; leftover processes in its group were terminated"
-_HUNG = "; is its program or directory on a hung mount?"
-_OUT_OF_REACH = "its process is stuck starting, and could not be ended"
+# How long a session may take to empty by itself after its leader has exited. The
+# last child may be about to exit too, or to call setsid.
+_LINGER_SECONDS = 0.25
+_LEFTOVERS_NOTE = "leader exited; leftover processes in its group were terminated"
+_HUNG_MOUNT_HINT = "; is its program or directory on a hung mount?"
+_STUCK_FORK_NOTE = "its process is stuck starting, and could not be ended"
 _log = Logger()
 
 
 class CannotStart(Exception):
-    """The message names the program or the directory, and the cause."""
+    """A spawn failed. The message names the program or directory, and the cause."""
 
     status = Status.SPAWN_ERROR
 
 
 class NotYet(CannotStart):
-    """A check's directory is away, which says no more than a check that fails."""
+    """A check's directory is missing or hung, which counts as a check that failed."""
 
     status = Status.FAILED
 
 
 @implementer(IProcess)
 class Process(ProcessProtocol):
-    transport: Any = None
+    """One child and its session. Call ``watch`` before anything else."""
+
+    transport: Any = None  # A ChildTransport, once the child has been forked.
 
     def __init__(
         self, clock: IReactorTime, launch: Launch, on_output: OnOutput
@@ -59,178 +75,246 @@ class Process(ProcessProtocol):
         self.started: Deferred[Leader | None] = Deferred()
         self.ended: Deferred[Outcome] = Deferred()
         self._clock, self._launch, self._on_output = clock, launch, on_output
-        self._claim = Lock()  # The fork takes it for good, unless it is called off.
-        self._timers: list[IDelayedCall] = []
-        self._exit: Outcome | None = None
-        self._verdict: Outcome | None = None  # It overrides what the exit says.
-        self._exited: Deferred[None] = Deferred()
-        self._exited_or_stopped: Deferred[None] = Deferred()
-        self._kill_at = math.inf
+        self._spawn_claim = Lock()  # Never released: see claim_spawn.
+        self._spawn_waiters: Waiters[None] = Waiters()
+        # The chain's wait for the spawn, which a stop or the timeout cancels.
+        self._spawned = self._spawn_waiters.wait()
+        # The chain's wait for the exit, which they cancel too. An exit whose SIGCHLD
+        # is still to come wins over both, so the canceller looks for one.
+        self._running: Deferred[None] = Deferred(lambda _: self.transport.reapProcess())
+        self._grace = GracePeriod(clock)
+        self._reaped: Deferred[None] = Deferred()
+        self._exit: Outcome | None = None  # How the session leader exited, once reaped.
+        self._stop_reason = ""  # The reason given to the first call of ``stop``.
+        self._internal_error: Outcome | None = None  # It replaces any other outcome.
 
     def watch(self, spawning: Deferred[None]) -> None:
-        """*spawning* fires once we are connected, or fails with CannotStart."""
-        self._spawning, seconds = spawning, self._launch.timeout_seconds
-        self._later(_SLOW_SPAWN_SECONDS, _fire, self.started, None)
-        timeout = Outcome.timed_out(seconds, f"it never started{_HUNG}")
-        self._later(seconds, self._call_off, timeout)
-        Deferred.fromCoroutine(self._run())
+        """Start the chain.
+
+        *spawning* fires once the transport is connected, or fails with CannotStart.
+        """
+        self.started.addTimeout(_SLOW_SPAWN_SECONDS, self._clock, lambda *_: None)
+        spawning.addCallbacks(self._spawn_waiters.fire, self._spawn_waiters.fail)
+        chain = Deferred.fromCoroutine(self._supervise(spawning))
+        chain.addErrback(self._handle_internal_error).addCallback(self._clean_up)
 
     def claim_spawn(self) -> bool:
-        """True only for the first caller, in any thread, who may fork or call off."""
-        return self._claim.acquire(blocking=False)
+        """Return True for the first caller only, in whichever thread.
+
+        The spawning thread calls this before it forks, and the reactor's thread
+        before it cancels the spawn, so only one of the two can happen.
+        """
+        return self._spawn_claim.acquire(blocking=False)
 
     def stop(self, reason: str, grace_seconds: int) -> None:
-        hint = _HUNG if self.started.called else ""
-        unstarted = Outcome(Status.INTERRUPTED, f"{reason}; it never started{hint}")
-        if self.ended.called or self._call_off(unstarted):
+        """Send SIGTERM now, and SIGKILL in *grace_seconds* at the latest."""
+        if self.ended.called:
             return
-        self._stop(_terminated(reason), grace_seconds)
-        if not self.transport:  # The fork is under way, and may be stuck.
-            lost = Outcome(Status.INTERRUPTED, f"{reason}; {_OUT_OF_REACH}")
-            self._later(grace_seconds + KILL_WAIT_SECONDS, self._end, lost)
+        self._stop_reason = self._stop_reason or reason
+        self._grace.limit_to(grace_seconds)
+        if self.transport:
+            self._running.cancel()
+            return
+        self._spawned.cancel()
+        if not self.ended.called:  # The fork is under way, and may be stuck.
+            self._limit_wait_for_fork(reason, grace_seconds + KILL_WAIT_SECONDS)
 
     def connectionMade(self) -> None:
-        self._cancel_timers()
-        seconds, grace = self._launch.timeout_seconds, self._launch.grace_seconds
-        timeout = Outcome.timed_out(seconds, "process group killed")
-        left = max(0, seconds - self._duration())
-        self._later(left, self._stop, timeout, grace)
+        if self._stop_reason:  # The stop came during the fork.
+            self._running.errback(CancelledError())
 
     def childDataReceived(self, childFD: int, data: bytes) -> None:
         try:
             if ready := self._on_output(Chunk(STREAMS[childFD - 1], data)):
                 self.transport.pause_reading(childFD, until=ready)
         except Exception:
-            self._fault()
+            self._handle_internal_error(Failure())
+            self.stop("internal error", grace_seconds=0)
 
     def processExited(self, reason: Failure) -> None:
         code, signal = reason.value.exitCode, reason.value.signal  # type: ignore[union-attr]
         status = Status.SUCCESS if code == 0 else Status.FAILED
-        self._exit = Outcome(status, None, code, signal, self._duration())
-        self._note_a_shutdown()
-        _fire(self._exited, None)
-        _fire(self._exited_or_stopped, None)
+        self._exit = Outcome(status, None, code, signal, self._elapsed_seconds())
+        _fire_once(self._reaped, None)
+        _fire_once(self._running, None)
 
-    async def _run(self) -> None:
+    async def _supervise(self, spawning: Deferred[None]) -> Outcome:
+        """Take the child from its spawn to an empty session, and return the outcome."""
+        clock, timeout = self._clock, self._launch.timeout_seconds
+
+        # Wait for the spawn.
         try:
-            await self._spawning
-            _fire(self.started, self.transport.leader)
-            await self._exited_or_stopped
-            await self._clear_up(Session(self.transport.leader.pid, self._clock))
+            await self._wait_for_spawn(spawning, timeout)
         except CannotStart as error:
-            self._verdict = Outcome(error.status, str(error))
+            return Outcome(error.status, str(error))
+        except TimeoutError:
+            return Outcome.timed_out(timeout, f"it never started{_HUNG_MOUNT_HINT}")
         except CancelledError:
-            pass  # The spawn was called off, and _call_off has set the verdict.
-        except Exception:
-            self._fault()
-        if self.transport:
-            with _log.failuresHandled("could not close the pipes"):
-                self.transport.loseConnection()
-        assert self._verdict
-        self._end(self._verdict)
+            hint = _HUNG_MOUNT_HINT if self.started.called else ""
+            return _interrupted(self._stop_reason, f"it never started{hint}")
+        _fire_once(self.started, self.transport.leader)
+        session = Session(self.transport.leader.pid, clock)
 
-    async def _clear_up(self, session: Session) -> None:
-        """End what is left of the session, and complete the verdict."""
-        leftovers, judged = None, succeed(None)
-        if self._exit and not self._verdict:
-            if not await session.empties_in(_LINGER_SECONDS):
-                leftovers = _LEFTOVERS
-            judged = self._await_a_shutdown(self._exit, has_leftovers=bool(leftovers))
-            self._kill_within(self._launch.grace_seconds)
-        survivors = await session.end(lambda: self._kill_at)
-        await judged
-        self.transport.reapProcess()
-        # On macOS a process leaves its session some time before it can be reaped.
-        if not (self._exit or survivors):
-            with suppress(TimeoutError):
-                await self._exited.addTimeout(KILL_WAIT_SECONDS, self._clock)
-        verdict = self._verdict or self._exit
-        assert verdict
-        notes = filter(None, [verdict.detail, leftovers, survivors])
-        self._verdict = evolve(
-            self._exit or Outcome(verdict.status, duration_seconds=self._duration()),
-            status=verdict.status,
-            detail="; ".join(notes) or None,
-            cpu_seconds=self.transport.cpu_seconds,
-            limit_seconds=verdict.limit_seconds,
-            note=verdict.note and "; ".join(filter(None, [verdict.note, survivors])),
-        )
+        # Wait for the session leader to exit. ``cut_short`` is None if it exits of
+        # its own accord, and otherwise says what ended it.
+        cut_short: Outcome | None
+        try:
+            await self._running.addTimeout(self._seconds_until_timeout(), clock)
+        except TimeoutError:
+            cut_short = Outcome.timed_out(timeout, "process group killed")
+        except CancelledError:
+            cut_short = _interrupted(self._stop_reason)
+        else:
+            cut_short = self._check_for_shutdown()
 
-    def _await_a_shutdown(self, exit: Outcome, has_leftovers: bool) -> Deferred[None]:
-        """Give the daemon's own signal a moment to come, before a run has failed.
+        # Set the grace period. A stop may shorten it, before or after this point.
+        has_leftovers = False
+        late_shutdown: Deferred[Outcome | None] = succeed(None)
+        if cut_short:
+            grace = self._seconds_until_timeout() + self._launch.grace_seconds
+        else:
+            has_leftovers = not await session.empties_within(_LINGER_SECONDS)
+            late_shutdown = self._check_for_late_shutdown(has_leftovers)
+            grace = self._launch.grace_seconds
+        self._grace.limit_to(grace)
 
-        A logout signals both the run and the daemon, and the run may be first.
+        # End whatever is left in the session.
+        session.terminate()
+        await race([session.when_empty(), self._grace.expired])
+        survivors_note = await session.kill()
+
+        cut_short = cut_short or await late_shutdown
+        if not self._exit:
+            await self._reap(may_wait=not survivors_note)
+        return self._build_outcome(cut_short, has_leftovers, survivors_note)
+
+    async def _wait_for_spawn(self, spawning: Deferred[None], timeout: float) -> None:
+        """Wait for *spawning*. A stop or *timeout* cancels it only before the fork.
+
+        A fork can't be taken back. To stop waiting for it would leave a child that
+        nobody watches, and let the job's next run start beside that child.
         """
-        # A shell reports a signal as an exit code, 128 higher.
-        signal = exit.signal or (exit.exit_code or 0) - 128
+        try:
+            await self._spawned.addTimeout(timeout, self._clock)
+        except (CancelledError, TimeoutError):
+            if self.claim_spawn():
+                spawning.cancel()
+                raise
+            await self._spawn_waiters.wait()
+
+    def _limit_wait_for_fork(self, reason: str, seconds: float) -> None:
+        """Report the process as ended if its fork has not returned in *seconds*.
+
+        A stuck fork must not block a shutdown. The chain goes on waiting, and ends
+        the child if one appears after all.
+        """
+
+        def give_up(failure: Failure) -> None:
+            if failure.check(TimeoutError):  # The chain reports any other failure.
+                self._report(_interrupted(reason, _STUCK_FORK_NOTE))
+
+        self._spawn_waiters.wait().addTimeout(seconds, self._clock).addErrback(give_up)
+
+    def _check_for_shutdown(self) -> Outcome | None:
+        """Return an ``interrupted`` outcome if the daemon has been signalled to stop.
+
+        A logout signals the run as well as the daemon, and the run has not failed.
+        """
+        if not told_to_stop:
+            return None
+        self._grace.limit_to(SHUTDOWN_GRACE_SECONDS)
+        return _interrupted(SHUT_DOWN)
+
+    def _check_for_late_shutdown(self, has_leftovers: bool) -> Deferred[Outcome | None]:
+        """Check for a shutdown again in a moment, if the exit may be due to one.
+
+        The signal of a logout may reach the run before it reaches the daemon.
+        """
+        assert self._exit
+        # A shell reports a signal as an exit code that is 128 higher.
+        signal = self._exit.signal or (self._exit.exit_code or 0) - 128
         if signal in (SIGTERM, SIGHUP, SIGINT):
-            return deferLater(self._clock, 0.5, self._note_a_shutdown)
+            return deferLater(self._clock, 0.5, self._check_for_shutdown)
         # A run that traps the signal may exit with any code.
-        if exit.status is Status.FAILED and not has_leftovers:
-            return deferLater(self._clock, 0.05, self._note_a_shutdown)
+        if self._exit.status is Status.FAILED and not has_leftovers:
+            return deferLater(self._clock, 0.05, self._check_for_shutdown)
         return succeed(None)
 
-    def _note_a_shutdown(self) -> None:
-        if told_to_stop and not self._verdict:
-            self._verdict = _terminated(SHUT_DOWN)
-            self._kill_within(SHUTDOWN_GRACE_SECONDS)
+    async def _reap(self, may_wait: bool) -> None:
+        """Collect the exit status of a session leader that has been signalled.
 
-    def _call_off(self, verdict: Outcome) -> bool:
-        """Prevent the fork and end the process. False if the fork has begun."""
-        if not self.claim_spawn():
-            return False
-        self._verdict = verdict
-        self._spawning.cancel()
-        return True
+        On macOS a process leaves its session some time before it can be reaped.
+        """
+        self.transport.reapProcess()
+        if may_wait:
+            with suppress(TimeoutError):
+                await self._reaped.addTimeout(KILL_WAIT_SECONDS, self._clock)
 
-    def _stop(self, verdict: Outcome, grace_seconds: int) -> None:
-        self._kill_within(grace_seconds)
-        if self.transport:
-            self.transport.reapProcess()  # It may have exited, with SIGCHLD to come.
-        if not (self._exit or self._verdict):
-            self._verdict = verdict
-            _fire(self._exited_or_stopped, None)
+    def _build_outcome(
+        self, cut_short: Outcome | None, has_leftovers: bool, survivors_note: str | None
+    ) -> Outcome:
+        """Combine why the process ended with its exit code, duration and CPU time."""
+        cause = self._internal_error or cut_short or self._exit
+        assert cause
+        leftovers_note = _LEFTOVERS_NOTE if has_leftovers else None
+        unreaped = Outcome(cause.status, duration_seconds=self._elapsed_seconds())
+        return evolve(
+            self._exit or unreaped,
+            status=cause.status,
+            detail=_join_notes(cause.detail, leftovers_note, survivors_note),
+            cpu_seconds=self.transport.cpu_seconds,
+            limit_seconds=cause.limit_seconds,
+            note=cause.note and _join_notes(cause.note, survivors_note),
+        )
 
-    def _fault(self) -> None:
-        failure = Failure()
+    def _handle_internal_error(self, failure: Failure) -> Outcome:
+        """Log a bug of ours, kill the child's group, and return a failed outcome."""
         _log.failure("fault while watching {key}", failure, key=self._launch.key)
-        self._verdict = Outcome(Status.FAILED, f"internal error: {failure.value!r}")
-        self._kill_within(0)
-        # The fault may be in _clear_up itself, so don't leave the killing to that.
+        detail = f"internal error: {failure.value!r}"
+        self._internal_error = Outcome(Status.FAILED, detail)
+        # The bug may be in the chain itself, so don't leave the killing to the chain.
         if self.transport and not self._exit:
             with suppress(OSError):
                 os.killpg(self.transport.leader.pid, SIGKILL)
-        _fire(self._exited_or_stopped, None)
+        return self._internal_error
 
-    def _kill_within(self, seconds: float) -> None:
-        self._kill_at = min(self._kill_at, self._clock.seconds() + seconds)
+    def _clean_up(self, outcome: Outcome) -> None:
+        """End the chain: read the last output, close the pipes, and report."""
+        self._grace.expired.cancel()
+        earlier_error = self._internal_error
+        if self.transport:
+            with _log.failuresHandled("could not close the pipes"):
+                self.transport.loseConnection()
+        if self._internal_error and self._internal_error is not earlier_error:
+            outcome = self._internal_error  # The last output could not be handled.
+        self._report(outcome)
 
-    def _duration(self) -> float:
+    def _report(self, outcome: Outcome) -> None:
+        """Fire ``started`` and then ``ended``, unless they have fired already."""
+        # The callback refers to the run, which refers to this object. That cycle
+        # would keep the run's output in memory until a full garbage collection.
+        self._on_output = lambda chunk: None
+        _fire_once(self.started, None)
+        _fire_once(self.ended, outcome)
+
+    def _elapsed_seconds(self) -> float:
+        """Return the time since the fork, to the millisecond."""
         seconds: float = self._clock.seconds() - self.transport.started_at
         return round(seconds, 3)
 
-    def _later(self, seconds: float, call: Callable[..., object], *args: Any) -> None:
-        self._timers.append(self._clock.callLater(seconds, call, *args))
-
-    def _cancel_timers(self) -> None:
-        for timer in self._timers:
-            if timer.active():
-                timer.cancel()
-
-    def _end(self, outcome: Outcome) -> None:
-        self._cancel_timers()
-        # The callback refers to the run, which refers to us. That cycle would keep
-        # the run's output in memory until a full collection.
-        self._on_output = lambda chunk: None
-        _fire(self.started, None)
-        _fire(self.ended, outcome)
+    def _seconds_until_timeout(self) -> float:
+        return max(0, self._launch.timeout_seconds - self._elapsed_seconds())
 
 
-def _terminated(reason: str) -> Outcome:
-    return Outcome(Status.INTERRUPTED, f"{reason}; process group terminated")
+def _interrupted(reason: str, note: str = "process group terminated") -> Outcome:
+    return Outcome(Status.INTERRUPTED, f"{reason}; {note}")
 
 
-def _fire(deferred: Deferred[Any], result: object) -> None:
-    """Fire *deferred*, unless an earlier event has."""
+def _join_notes(*notes: str | None) -> str | None:
+    return "; ".join(filter(None, notes)) or None
+
+
+def _fire_once(deferred: Deferred[T], result: T) -> None:
+    """Fire *deferred*, unless it has already fired or been cancelled."""
     if not deferred.called:
         deferred.callback(result)

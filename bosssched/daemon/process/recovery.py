@@ -5,7 +5,6 @@ leader's start time and boot, or the run's marks in a member's environment. A co
 of a home has the same proofs, so nothing is ended while its own daemon lives.
 """
 
-import math
 import os
 import re
 import sys
@@ -14,13 +13,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred, race, succeed
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 from zope.interface import implementer
 
 from bosssched.daemon.process import identity
-from bosssched.daemon.process.session import Scan, Session, scan
+from bosssched.daemon.process.session import GracePeriod, Scan, Session, scan
 from bosssched.home import LOCK_NAME
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
@@ -34,25 +33,27 @@ class StaleProcess:
     """A process of an earlier daemon. Its *session*, if any, is ended at once."""
 
     def __init__(self, clock: IReactorTime, trace: Trace, session: int | None) -> None:
-        self._clock, self._kill_at = clock, math.inf
-        self.stop("restarted", trace.grace_seconds)
+        self._clock, self._grace = clock, GracePeriod(clock)
         self.started = succeed(trace.leader)
-        self.ended = Deferred.fromCoroutine(self._end(trace.key, session))
+        self.ended = Deferred.fromCoroutine(self._end(trace, session))
 
     def stop(self, reason: str, grace_seconds: int) -> None:
-        deadline = self._clock.seconds() + grace_seconds
-        self._kill_at = min(self._kill_at, deadline)
+        if not self.ended.called:
+            self._grace.limit_to(grace_seconds)
 
-    async def _end(self, key: str, session: int | None) -> Outcome:
-        if session and (owner := _live_owner(key, session)):
+    async def _end(self, trace: Trace, session_id: int | None) -> Outcome:
+        if session_id and (owner := _live_owner(trace.key, session_id)):
             left = f"it was left to the daemon that started it (pid {owner})"
             detail = f"the home was copied while the run was live; {left}"
             return Outcome(Status.INTERRUPTED, detail)
         found = "no process of it was found"
         with _log.failuresHandled("could not end a stale run"):
-            if session:
-                ending = Session(session, self._clock).end(lambda: self._kill_at)
-                found = await ending or "process group terminated"
+            if session_id:
+                session = Session(session_id, self._clock)
+                session.terminate()
+                self._grace.limit_to(trace.grace_seconds)
+                await race([session.when_empty(), self._grace.expired])
+                found = await session.kill() or "process group terminated"
         detail = f"scheduler restarted while the run was live ({found}); not replayed"
         return Outcome(Status.INTERRUPTED, detail)
 

@@ -1,94 +1,137 @@
-"""All the processes of a run, in whatever group, and how to end them.
+"""Finds, signals and waits for all the processes in a run's session.
 
-A run is its whole session, because shells and programs such as ``timeout`` make
-groups of their own. No system call signals a session, so its groups are found by a
-scan of all processes.
+A run is its whole session and not only its process group, because shells and programs
+such as ``timeout`` make groups of their own. No system call signals a session, so its
+groups are found by a scan of all processes.
 """
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from signal import SIGCONT, SIGKILL, SIGTERM
 
+from twisted.internet.defer import Deferred, TimeoutError, succeed
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 
 from bosssched.daemon.process.identity import all_pids, has_exited, may_be_in_use
 
-KILL_WAIT_SECONDS = 3
-_FIRST_POLL, _LONGEST_POLL = 0.002, 0.2
+KILL_WAIT_SECONDS = 3  # How long processes may take to disappear after SIGKILL.
+_KILL_ATTEMPTS = 3
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.002, 0.2
+_MAX_SURVIVORS_NAMED = 20
 
+# Maps the id of each session and each process group to its members: {pid: group id}.
 Scan = defaultdict[int, dict[int, int]]
 
 
 def scan() -> Scan:
-    """For each session and each group, the group of every pid in it."""
-    found: Scan = defaultdict(dict)
+    """Return the members of every session and process group on the machine."""
+    members: Scan = defaultdict(dict)
     for pid in all_pids():
         with suppress(OSError):
             group = os.getpgid(pid)
-            found[group][pid] = found[os.getsid(pid)][pid] = group
-    return found
+            members[group][pid] = members[os.getsid(pid)][pid] = group
+    return members
+
+
+class GracePeriod:
+    """The time that a session has between SIGTERM and SIGKILL.
+
+    ``expired`` fires when the earliest of the limits has passed. Cancelling it fires
+    it too, and releases the timers of all the limits.
+    """
+
+    def __init__(self, clock: IReactorTime) -> None:
+        self._clock = clock
+        self.expired: Deferred[None] = Deferred(lambda expired: expired.callback(None))
+
+    def limit_to(self, seconds: float) -> None:
+        """Make the period expire in *seconds*, unless it expires sooner already."""
+        self.expired.addTimeout(seconds, self._clock)
 
 
 class Session:
-    """The session that *leader* began, or the group if version 0.1 started it."""
+    """The processes in the session whose leader had the pid *leader_pid*.
 
-    def __init__(self, leader: int, clock: IReactorTime) -> None:
-        assert leader > 1, "0 and 1 would mean our own group and everybody"
-        self._leader, self._clock = leader, clock
-        self._is_over = False  # Once it is, a stranger may take its number.
+    Version 0.1 gave a run only a process group, so for a run that it left behind
+    these are the processes in that group.
+    """
 
-    async def end(self, kill_at: Callable[[], float]) -> str | None:
-        """Send SIGTERM, then SIGKILL at a time that may move. Names any survivors."""
-        self._signal(SIGTERM, SIGCONT)  # A stopped process can't act on SIGTERM.
-        await self._empties_by(kill_at)
-        # SIGKILL is sent even if the session looks empty, because a zombie's other
-        # threads may be running. It is repeated, because a new group may begin
-        # between the scan and the signal.
-        for _ in range(3):
+    def __init__(self, leader_pid: int, clock: IReactorTime) -> None:
+        assert leader_pid > 1, "0 and 1 would mean our own group and everybody"
+        self._id, self._clock = leader_pid, clock
+        # Once the session is gone, an unrelated process may be given its id.
+        self._is_gone = False
+
+    def terminate(self) -> None:
+        """Send SIGTERM, and SIGCONT because a stopped process can't act on SIGTERM."""
+        self._signal(SIGTERM, SIGCONT)
+
+    async def kill(self) -> str | None:
+        """Send SIGKILL and wait. Return a note that names the survivors, if any.
+
+        SIGKILL is sent even if the session looks empty, because a zombie's other
+        threads may be running. It is repeated, because a new group may begin between
+        the scan and the signal.
+        """
+        for _ in range(_KILL_ATTEMPTS):
             self._signal(SIGKILL)
-            if await self.empties_in(KILL_WAIT_SECONDS / 3):
+            if await self.empties_within(KILL_WAIT_SECONDS / _KILL_ATTEMPTS):
                 break
-        left = [str(pid) for pid in self._members() if not has_exited(pid)][:20]
-        return f"could not end pid {', '.join(left)}, left running" if left else None
+        survivors = [str(pid) for pid in self._find_members() if not has_exited(pid)]
+        named = ", ".join(survivors[:_MAX_SURVIVORS_NAMED])
+        return f"could not end pid {named}, left running" if survivors else None
 
-    async def empties_in(self, seconds: float) -> bool:
-        deadline = self._clock.seconds() + seconds
-        return await self._empties_by(lambda: deadline)
+    def when_empty(self) -> Deferred[None]:
+        """Poll until the session has no live process that we may signal."""
 
-    async def _empties_by(self, deadline: Callable[[], float]) -> bool:
-        pause = _FIRST_POLL
-        while any(_may_signal(pid) and not has_exited(pid) for pid in self._members()):
-            left = deadline() - self._clock.seconds()
-            if left <= 0:
-                return False
-            await deferLater(self._clock, min(pause, left))
-            pause = min(2 * pause, _LONGEST_POLL)
+        async def poll() -> None:
+            interval = _FIRST_POLL_SECONDS
+            while True:
+                await deferLater(self._clock, interval)
+                if self._is_empty():
+                    return
+                interval = min(2 * interval, _LONGEST_POLL_SECONDS)
+
+        return succeed(None) if self._is_empty() else Deferred.fromCoroutine(poll())
+
+    async def empties_within(self, seconds: float) -> bool:
+        """Wait at most *seconds* for the session to empty. Return whether it did."""
+        emptied = self.when_empty()
+        if not emptied.called:  # An ordinary run is spared the cost of a timer.
+            try:
+                await emptied.addTimeout(seconds, self._clock)
+            except TimeoutError:
+                return self._is_empty()  # It may have emptied since the last poll.
         return True
 
-    def _signal(self, *numbers: int) -> None:
-        """Signal whole groups, so that a child that is being forked gets it too."""
-        groups = {self._leader, *self._members().values()}
-        if self._is_over:
+    def _is_empty(self) -> bool:
+        members = self._find_members()
+        return not any(_can_signal(pid) and not has_exited(pid) for pid in members)
+
+    def _signal(self, *signals: int) -> None:
+        """Signal whole groups, so that a child that is being forked is included."""
+        groups = {self._id, *self._find_members().values()}
+        if self._is_gone:
             return
         for group in groups:
-            for number in numbers:
+            for signal in signals:
                 with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(group, number)
+                    os.killpg(group, signal)
 
-    def _members(self) -> dict[int, int]:
-        """Each pid with its group. Zombies are among them."""
-        found = {}
-        if not self._is_over and may_be_in_use(self._leader):
-            found = scan()[self._leader]
-        if not found and not _may_signal(-self._leader):
-            self._is_over = True
-        return found
+    def _find_members(self) -> dict[int, int]:
+        """Return {pid: group id}, with zombies, and notice if the session is gone."""
+        members = {}
+        if not self._is_gone and may_be_in_use(self._id):
+            members = scan()[self._id]
+        if not members and not _can_signal(-self._id):
+            self._is_gone = True
+        return members
 
 
-def _may_signal(pid: int) -> bool:
+def _can_signal(pid: int) -> bool:
+    """Return whether *pid*, or the group -*pid*, exists and is ours to signal."""
     with suppress(OSError):
         os.kill(pid, 0)
         return True

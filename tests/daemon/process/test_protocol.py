@@ -190,6 +190,25 @@ class SpawnTests(ProcessTestCase):
         self.assertEqual(list(self.kernel.sessions), [STRANGER])
         self.assertTrue(self.transport.is_lost)
 
+    def test_a_fork_that_fails_after_a_stop_is_a_spawn_error(self):
+        self.process.claim_spawn()
+        self.process.stop("because", GRACE)
+        self.spawning.errback(CannotStart("no such thing"))
+        self.assertEqual(self.outcome().status, "spawn_error")
+
+    def test_a_fork_that_returns_after_the_timeout_is_still_watched(self):
+        self.process.claim_spawn()
+        self.wait(TIMEOUT + 1)
+        self.connect()
+        self.exit(0)
+        self.assertEqual(self.outcome().status, "success")
+
+    def test_a_stop_from_a_callback_of_started_reaches_the_child(self):
+        self.process.started.addCallback(lambda _: self.process.stop("because", GRACE))
+        self.connect()
+        self.wait(1)
+        self.assertEqual(self.outcome().detail, "because; process group terminated")
+
 
 class RunningTestCase(ProcessTestCase):
     def setUp(self):
@@ -245,6 +264,30 @@ class EndTests(RunningTestCase):
         self.assertEqual(self.kernel.sent[1:], [(TIMEOUT + 2, LEADER, SIGKILL)])
         self.assertEqual(self.outcome().status, "timeout")
 
+    def test_a_stop_with_a_long_grace_does_not_extend_the_timeout(self):
+        self.kernel.ignored[LEADER] = [SIGTERM]
+        self.wait(TIMEOUT - 1)
+        self.process.stop("because", 99)
+        self.wait(GRACE + 2)
+        self.assertEqual(self.kernel.sent[1:], [(TIMEOUT + GRACE, LEADER, SIGKILL)])
+        self.assertEqual(self.outcome().status, "interrupted")
+
+    def test_an_exit_that_was_not_yet_noticed_beats_the_timeout(self):
+        self.exit(0, is_noticed=False)
+        self.wait(TIMEOUT)
+        self.assertEqual(self.outcome().status, "success")
+
+    def test_an_error_in_handling_the_last_output_fails_the_run(self):
+        self.output = None
+        self.patch(
+            FakeTransport,
+            "loseConnection",
+            lambda _: self.process.childDataReceived(1, b"words"),
+        )
+        self.exit(0)
+        self.assertEqual(len(self.flushLoggedErrors(AttributeError)), 1)
+        self.assertIn("internal error", self.outcome().detail)
+
     def test_what_outlasts_sigkill_is_named_and_holds_nothing_up(self):
         self.kernel.ignored[LEADER] = [SIGTERM, SIGKILL]
         self.process.stop("because", GRACE)
@@ -291,7 +334,7 @@ class EndTests(RunningTestCase):
         self.assertIn("internal error", outcome.detail)
 
     def test_a_fault_in_the_chain_still_ends_the_run(self):
-        self.patch(session.Session, "end", None)
+        self.patch(session.Session, "terminate", None)
         self.wait(TIMEOUT + 1)
         self.assertEqual(len(self.flushLoggedErrors(TypeError)), 1)
         self.assertEqual(self.outcome().status, "failed")
