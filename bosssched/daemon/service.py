@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from twisted.application.service import MultiService, Service
+from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.internet.error import ReactorNotRunning
 from twisted.logger import Logger
@@ -80,12 +80,17 @@ class EngineService(Service):
         self._recovery_waiters.fire(None)
 
 
-class Daemon(MultiService):
+class Daemon(Service):
     """The scheduler of one home. Making one touches nothing.
 
     If the start is refused, ``startService`` exits the process: with 0 if another
     daemon has the home, and otherwise with 1. *lock* is the home's, if the caller
     has taken it already.
+
+    It is not a ``MultiService``, which starts its children together and does not wait
+    for one to stop before it stops the next. Here the socket opens before the reactor
+    runs and the other parts start after, and each part needs the one before it until
+    it has stopped.
     """
 
     # These are made at the start, from what the home holds.
@@ -96,9 +101,9 @@ class Daemon(MultiService):
     _jobs_umask: int
 
     def __init__(self, reactor: Any, home: Home, lock: HomeLock | None = None) -> None:
-        super().__init__()
         self.reactor, self.home = reactor, home
         self.log = LogWriter()  # Whoever runs us makes it an observer.
+        self._parts: list[Service] = []  # They stop in the reverse of this order.
         self._early_lock = lock
         self._contents: Contents | None = None  # state.json, from claim to start.
         self._exit_code = 0
@@ -131,7 +136,7 @@ class Daemon(MultiService):
             self._make_live_directory()
             self._listener.startService()
             self._lock.write_pid(is_listening=True)
-        self.running = True
+        super().startService()
         self.reactor.callWhenRunning(self._start_the_rest)
         self.reactor.addSystemEventTrigger("after", "shutdown", self._exit)
 
@@ -168,8 +173,7 @@ class Daemon(MultiService):
 
         clients = Clients(answer, descriptors, clock)
         self._listener = Listener(reactor, home.socket, clients)
-        for service in (store, self._listener, engine_service):
-            service.setServiceParent(self)
+        self._parts = [store, self._listener, engine_service]
 
     def _start_the_rest(self) -> None:
         try:
@@ -184,9 +188,9 @@ class Daemon(MultiService):
                 jobs=counted(len(self._engine.snapshot.jobs), "job"),
                 pid=os.getpid(),
             )
-            for service in self:
-                if not service.running:
-                    service.startService()
+            for part in self._parts:
+                if not part.running:
+                    part.startService()
         except NoThread as error:
             self.log.write_refusal(str(error), self.home.log)
             os._exit(1)  # Nothing has run yet, and a clean stop needs the threads.
@@ -199,12 +203,11 @@ class Daemon(MultiService):
         # Otherwise a command would report our socket as deleted, once it has gone.
         self._lock.write_pid(is_listening=False)
         self._guard_state()
-        # MultiService would not wait for one to stop before it stops the next.
-        for service in reversed(list(self)):
+        for part in reversed(self._parts):
             with _log.failuresHandled("could not stop a service"):
-                if service.running:
-                    await maybeDeferred(service.stopService)
-        self.running = False
+                if part.running:
+                    await maybeDeferred(part.stopService)
+        super().stopService()
         _log.info("stopped")
 
     def _quit(self, exit_code: int) -> None:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from unittest.mock import Mock, patch
 
-from twisted.application.service import Service
+from twisted.application.service import MultiService, Service
 from twisted.internet.defer import Deferred
 from twisted.internet.testing import MemoryReactorClock
 from twisted.logger import capturedLogs, formatEvent
@@ -108,14 +108,15 @@ class RunningTests(DaemonTestCase):
     def setUp(self):
         super().setUp()
         self.daemon = self.make()
-        self.daemon.startService()
-        for each in list(self.daemon):
-            if each.running:
-                self.addCleanup(lambda each=each: each.running and each.stopService())
-            else:  # It would start threads, or take over SIGCHLD.
-                each.disownServiceParent()
+        self.application = MultiService()
+        self.daemon.setServiceParent(self.application)
+        self.application.privilegedStartService()
+        self.application.startService()
+        # The other parts would start threads, or take over SIGCHLD.
+        [listener] = [part for part in self.daemon._parts if part.running]
+        self.addCleanup(lambda: listener.running and listener.stopService())
         self.parts = [Part(), Part()]
-        self.daemon.services += self.parts
+        self.daemon._parts = [listener, *self.parts]
         self.addCleanup(self.daemon.log.stop)
         self.reactor.run()
         self.reactor.hasStopped = False
@@ -135,6 +136,15 @@ class RunningTests(DaemonTestCase):
         self.successResultOf(stopped)
         self.assertFalse(os.path.exists(self.home.socket))
         self.assertEqual(len(self.flushLoggedErrors(ZeroDivisionError)), 1)
+
+    def test_a_host_application_waits_for_it_to_stop(self):
+        stopped = self.application.stopService()
+        self.assertNoResult(stopped)
+        self.assertTrue(self.daemon.running)
+        for part in self.parts:
+            part.stopped.callback(None)
+        self.successResultOf(stopped)
+        self.assertFalse(self.daemon.running)
 
     def test_a_tick_puts_back_the_socket_the_lock_and_the_live_directory(self):
         paths = [self.home.socket, self.home.lock, os.path.dirname(self.home.pids)]
