@@ -26,6 +26,23 @@ def seconds_awake() -> float:
     return time.clock_gettime(_AWAKE_CLOCK)
 
 
+def count_awake_time(reactor: Any) -> None:
+    """Make the reactor's timers count time awake, in place of the wall clock.
+
+    A reactor has no setting for its clock, so its ``seconds`` is replaced. The new
+    clock goes on from the reading of the old, so that a timer which is already set,
+    perhaps by a host application, keeps its delay.
+    """
+    offset: float = reactor.seconds() - seconds_awake()
+
+    def seconds() -> float:
+        return seconds_awake() + offset
+
+    reactor.seconds = seconds
+    for call in reactor.getDelayedCalls():
+        call.seconds = seconds  # Each call has its own reference, which reset uses.
+
+
 def install_reactor() -> Any:
     """Return the global reactor, after choosing one if none is installed yet."""
     if sys.platform == "darwin" and "twisted.internet.reactor" not in sys.modules:
@@ -40,7 +57,10 @@ def install_reactor() -> Any:
 
 @implementer(IClock)
 class SystemClock:
+    """The real clocks and time zone. Call ``count_awake_time`` on *reactor* first."""
+
     def __init__(self, reactor: Any) -> None:
+        self.seconds = reactor.seconds
         self.callLater = reactor.callLater
         self.getDelayedCalls = reactor.getDelayedCalls
         self.boot = boot_id()
@@ -55,6 +75,3 @@ class SystemClock:
 
     def wall(self) -> Instant:
         return time.time_ns() // 1000 * 1000
-
-    def seconds(self) -> float:
-        return seconds_awake()

@@ -18,7 +18,7 @@ from twisted.internet.error import ReactorNotRunning
 from twisted.logger import Logger
 
 from bosssched import __version__
-from bosssched.daemon.clock import SystemClock, install_reactor, seconds_awake
+from bosssched.daemon.clock import SystemClock, count_awake_time, install_reactor
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.handlers import Handlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers
@@ -127,9 +127,7 @@ class Daemon(Service):
         hold_signals()
         contents = self.claim_home()
         self._jobs_umask = os.umask(0o077)
-        # No step of the wall clock may move a timer, and a reactor has no setting
-        # for its clock.
-        self.reactor.seconds = seconds_awake
+        count_awake_time(self.reactor)
         with self._exiting_if_refused():
             self._assemble(contents)
             self._contents = None

@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest.mock import Mock, patch
 
 from twisted.application.service import MultiService, Service
+from twisted.internet.base import ReactorBase
 from twisted.internet.defer import Deferred
 from twisted.internet.testing import MemoryReactorClock
 from twisted.logger import capturedLogs, formatEvent
@@ -36,7 +37,7 @@ class DaemonTestCase(SynchronousTestCase):
         # Leave this process and the desktop alone, and the fake reactor its fake time.
         for name in ("hold_signals", "handle_signals", "tell_of_damage"):
             self.patch(service, name, lambda *_: None)
-        self.patch(service, "seconds_awake", self.reactor.seconds)
+        self.patch(clock, "seconds_awake", self.reactor.seconds)
         self.addCleanup(os.umask, os.umask(0o022))
 
     def make(self, log=None):
@@ -208,6 +209,56 @@ class EngineServiceTests(SynchronousTestCase):
         self.assertNoResult(recovered)
         world.advance(0.1)
         self.successResultOf(recovered)
+
+
+class TimerReactor(ReactorBase):
+    """Twisted's real timers, with no I/O."""
+
+    def installWaker(self):
+        """No thread needs to wake it."""
+
+
+class ReactorTimerTests(SynchronousTestCase):
+    def setUp(self):
+        self.wall, self.awake, self.fired = 1_800_000_000, 500, []
+        self.reactor = TimerReactor()
+        self.reactor.seconds = lambda: self.wall
+        self.patch(clock, "seconds_awake", lambda: self.awake)
+
+    def set_timer(self, seconds):
+        return self.reactor.callLater(seconds, self.fired.append, seconds)
+
+    def advance(self, seconds):
+        self.wall += seconds
+        self.awake += seconds
+        self.reactor.runUntilCurrent()
+
+    def test_a_timer_that_was_already_set_keeps_its_delay(self):
+        self.set_timer(10)
+        self.advance(4)
+        clock.count_awake_time(self.reactor)
+        self.advance(5)
+        self.assertEqual(self.fired, [])
+        self.advance(1)
+        self.assertEqual(self.fired, [10])
+
+    def test_no_step_of_the_wall_clock_moves_a_timer(self):
+        earlier = self.set_timer(1)
+        clock.count_awake_time(self.reactor)
+        self.set_timer(10)
+        self.wall += 3600
+        earlier.reset(10)
+        self.advance(9)
+        self.assertEqual(self.fired, [])
+        self.wall -= 7200
+        self.advance(1)
+        self.assertCountEqual(self.fired, [1, 10])
+
+    def test_the_engine_can_compare_its_clock_with_the_time_of_a_timer(self):
+        clock.count_awake_time(self.reactor)
+        system = clock.SystemClock(self.reactor)
+        self.wall += 3600
+        self.assertEqual(system.callLater(10, print).getTime(), system.seconds() + 10)
 
 
 class AwakeClockTests(SynchronousTestCase):
