@@ -1,7 +1,12 @@
 """The transport of a child that ``subprocess`` has started.
 
-``spawnProcess`` makes no session without a PTY, forks on the reactor's thread, and
-reports a missing program as an exit code.
+Twisted's ``spawnProcess`` is not used, mainly because a run needs a session of its own
+and no terminal. ``spawnProcess`` calls ``setsid`` only for a child with a PTY. The
+parent can't make up for that: only the child can call ``setsid``, and ``setpgid`` from
+the parent fails with EACCES once the child has called ``exec``.
+
+``spawnProcess`` also starts the child on the reactor's thread, which a hung mount would
+block, and when it forks it reports a missing program only as an exit code.
 """
 
 import fcntl
