@@ -1,4 +1,4 @@
-"""Writes that survive a crash and a power cut, and that only their owner can read."""
+"""File writes that survive a crash or a power cut, and that only the owner can read."""
 
 import errno
 import fcntl
@@ -7,49 +7,63 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
+_UNSUPPORTED_ERRNOS = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 
 
 def open_private(path: str, flags: int) -> int:
+    """Open *path* without following a symlink. A new file gets mode 0600.
+
+    This is an ``opener`` for the built-in ``open``.
+    """
     return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 
-def with_directories(path: str) -> list[str]:
-    """For a file in history/ or output/: that directory, the job's, and the file."""
-    job = os.path.dirname(path)
-    return [os.path.dirname(job), job, path]
+def list_with_parents(path: str) -> list[str]:
+    """Return the paths TOP, TOP/JOB and TOP/JOB/FILE, given the last of them.
+
+    TOP is the home's history/ or output/.
+    """
+    job_directory = os.path.dirname(path)
+    return [os.path.dirname(job_directory), job_directory, path]
 
 
 def make_directories_for(path: str) -> None:
-    for directory in with_directories(path)[:-1]:
+    """Create the two private directories above a file in history/ or output/."""
+    for directory in list_with_parents(path)[:-1]:
         with suppress(FileExistsError):
             os.mkdir(directory, 0o700)
 
 
 def append(path: str, parts: Iterable[bytes]) -> None:
-    """Add to a file in history/ or output/, which is made if need be."""
+    """Append *parts* to a file in history/ or output/, creating it if needed.
+
+    The file is not synced.
+    """
     make_directories_for(path)
     with open(path, "ab", opener=open_private) as file:
         file.writelines(parts)
 
 
 def replace(path: str, text: bytes) -> None:
-    """Give a file new contents, all or nothing. A sync of its directory must follow."""
-    with staging(path, text) as staged:
+    """Replace a file's contents atomically. The caller must then sync its directory."""
+    with stage_file(path, text) as staged:
         os.replace(staged, path)
 
 
 @contextmanager
-def staging(path: str, text: bytes) -> Iterator[str]:
-    """Write and sync a file beside *path*, and yield its path for a rename."""
+def stage_file(path: str, text: bytes) -> Iterator[str]:
+    """Write and sync a temporary file beside *path*, and yield its path to rename.
+
+    On an OSError, the temporary file is removed.
+    """
     staged = path + ".tmp"
     with suppress(FileNotFoundError):
-        os.unlink(staged)  # One left by a crash may have any mode.
+        os.unlink(staged)  # A file left by a crash may have the wrong mode.
     try:
         with open(staged, "xb", opener=open_private) as file:
             file.write(text)
             file.flush()
-            _reach_the_platter(file.fileno())
+            _sync_fully(file.fileno())
         yield staged
     except OSError:
         with suppress(OSError):
@@ -58,21 +72,27 @@ def staging(path: str, text: bytes) -> Iterator[str]:
 
 
 def sync(path: str, fully: bool = True) -> None:
-    """Sync a file or a directory. Unless *fully*, a later full sync finishes it."""
+    """Flush a file or a directory to disk.
+
+    *fully* matters only on macOS. If it is false, the data may stay in the drive's
+    cache until the next full sync of any file.
+    """
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        (_reach_the_platter if fully else os.fsync)(descriptor)
+        (_sync_fully if fully else os.fsync)(descriptor)
     finally:
         os.close(descriptor)
 
 
-def _reach_the_platter(descriptor: int) -> None:
+def _sync_fully(descriptor: int) -> None:
+    """Flush a file to permanent storage, past the drive's own cache."""
     if sys.platform == "darwin":
-        # There fsync stops at the drive's cache. Some file systems offer no more.
+        # On macOS, fsync stops at the drive's cache. F_FULLFSYNC goes further, but some
+        # file systems don't support it.
         try:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
             return
         except OSError as error:
-            if error.errno not in _UNSUPPORTED:
+            if error.errno not in _UNSUPPORTED_ERRNOS:
                 raise
     os.fsync(descriptor)

@@ -1,7 +1,8 @@
-"""The store as the one thread that writes sees it.
+"""`FileStore`, which the daemon's one writer thread uses to change a home's files.
 
-state.json is the one commit point. All else is a chore that follows a commit: it may
-fail, or be cut off by a crash, and is then done again from what state.json says.
+Writing state.json is the only commit point. Everything else (archiving, deleting,
+migrating, backing up) is housekeeping that follows a commit. Housekeeping may fail or
+be cut off by a crash, and is then redone from what state.json says.
 """
 
 import errno
@@ -23,40 +24,49 @@ from bosssched.store.history import History
 from bosssched.store.migration import migrate
 from bosssched.store.state_writer import StateWriter
 from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
-from bosssched.store.tidying import protected
+from bosssched.store.tidying import find_protected_run_ids
 from bosssched.text import quoted
 
-# Each commit rewrites the records that can't be filed, so a job may hold only so much.
-HELD_BYTES = 1 << 20
-_RECORD_BYTES = 500  # About what one takes without its tails.
+# The most that one job's unarchived records may take. They stay in state.json while
+# archiving fails, and every commit rewrites them all.
+MAX_UNARCHIVED_BYTES = 1 << 20
+_RECORD_OVERHEAD_BYTES = 500  # The rough size of a record without its tails.
 
 
 class FileStore:
-    """*history* is replaced at each change, so a reader may keep the one it has."""
+    """Commits snapshots to state.json, and keeps history/ and output/ in step with it.
+
+    *history* is immutable and is replaced at each change, so another thread may go on
+    reading the one that it has.
+
+    *contents* is state.json as it was loaded. *warn* logs a message. *has_home* returns
+    whether the directory at the home's path is still the one that this daemon locked.
+    """
 
     def __init__(
         self,
         home: Home,
         contents: Contents,
-        complain: Callable[[str], None] = lambda message: None,
+        warn: Callable[[str], None] = lambda message: None,
         has_home: Callable[[], bool] = lambda: True,
     ) -> None:
-        self._home, self._complain, self._has_home = home, complain, has_home
+        self._home, self._warn, self._has_home = home, warn, has_home
         self.state_writer = StateWriter(home.state, contents.checksum)
-        self.history = History.open(
-            home, contents.records(), contents.forgotten, complain
-        )
-        self._unmigrated = set() if contents.format else set(self.history.names)
-        self._opened_old_format = bool(self._unmigrated)
+        self.history = History.open(home, contents.records(), contents.forgotten, warn)
+        # The directory names of the histories that are in an earlier version's format.
+        self._unmigrated_names = set() if contents.format else set(self.history.names)
+        self._opened_old_format = bool(self._unmigrated_names)
         self._snapshot = contents.snapshot()
-        self._jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
-        self._backed_up: object = [], HomeState()  # An empty home needs no backup.
-        self._has_filed = False  # Whether state.json has records that have been filed.
-        self._last_complaint = ""
+        self._encoded_jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
+        # The job texts and home state in the backup. It starts as that of an empty
+        # home, which needs no backup.
+        self._last_backup: object = [], HomeState()
+        self._state_has_archived_records = False
+        self._last_warning = ""
 
     def open(self) -> None:
-        """Finish whatever an earlier daemon, or an earlier version, has left to do."""
-        self._spare_the_backup()
+        """Finish the housekeeping that an earlier daemon or version left undone."""
+        self._preserve_orphaned_backup()
         self._back_up()
         self.file_records()
         self.shed_filed_records()
@@ -64,148 +74,209 @@ class FileStore:
     def commit(
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
     ) -> None:
-        self._save(snapshot, self.history.after(records, forgotten))
+        """Write *snapshot* and the new *records* to state.json, or raise WriteError.
+
+        *forgotten* has the ids of removed jobs whose history is to be deleted. The
+        deleting, and the archiving of the records, are left to ``file_records``.
+        """
+        self._save(snapshot, self.history.with_changes(records, forgotten))
         self._back_up()
 
     def file_records(self) -> None:
-        """Bring history/ and output/ in line with the last commit."""
-        self._delete_forgotten()
+        """Bring history/ and output/ up to date with the last commit.
+
+        This deletes the histories of removed jobs, migrates old histories, and archives
+        records. A record that can't be archived stays in state.json for the next try.
+        """
+        self._delete_removed_histories()
         self._migrate()
-        held = {}
-        for name, records in self.history.held.items():
+        unarchived = {}
+        for name, records in self.history.unarchived.items():
             job = self.history.named(name)
-            if job.has_files and self.attempt(job.file):
-                self._has_filed = True
+            if job.has_files and self.attempt(job.archive):
+                self._state_has_archived_records = True
             else:
-                held[name] = self._within_limit(records)
-        self.history = evolve(self.history, held=held)
+                unarchived[name] = self._trim_unarchived(records)
+        self.history = evolve(self.history, unarchived=unarchived)
 
     def shed_filed_records(self) -> None:
-        """Drop filed records from state.json. Between runs, the next commit does so."""
-        if self._has_filed:
+        """Rewrite state.json without the records that have been archived.
+
+        Only a start and a stop need this, because any commit does the same.
+        """
+        if self._state_has_archived_records:
             self.attempt(self._save, self._snapshot, self.history)
 
     def may_tidy_after(self, record: Record) -> bool:
-        """Whether to tidy its job. The start that migrates a home deletes nothing."""
+        """Return whether *record* may trigger the tidying of its job's history.
+
+        In a home that this daemon migrated, only a new run may, so that an upgrade
+        alone deletes nothing.
+        """
         # An interrupted run may be one that the earlier version began.
         has_run = record.ran and record.status is not Status.INTERRUPTED
         return has_run or not self._opened_old_format
 
     def without_job(self) -> list[str]:
-        """The names of the histories that one-shots have left."""
-        return self.history.without(self._jobs)
+        """Return the directory names of the histories whose job no longer exists.
+
+        They are left by one-shots that deleted themselves.
+        """
+        return self.history.without(self._encoded_jobs)
 
     def delete_one_shot(self, name: str) -> None:
-        """Delete the history that a one-shot left, unless a job has its id again."""
+        """Delete the history that a one-shot left, unless a new job has its id."""
         job = self.history.named(name)
-        last = job.last()
-        if last is None or job.held or last.record.job_id in self._jobs:
+        last_line = job.last()
+        if (
+            last_line is None
+            or job.held
+            or last_line.record.job_id in self._encoded_jobs
+        ):
             return
         if self.attempt(job.delete):
             self.history = evolve(self.history, names=self.history.names - {name})
 
-    def attempt(self, chore: Callable[..., object], *args: object) -> bool:
-        """Do what no commit depends on, and say whether it worked."""
+    def attempt(self, task: Callable[..., object], *args: object) -> bool:
+        """Call *task*, which no commit depends on, and return whether it worked.
+
+        A failure is logged, unless it has the same cause as the last one.
+        """
         try:
             self.check_home()
-            chore(*args)
+            task(*args)
         except (OSError, WriteError) as error:
             cause = error.cause if isinstance(error, WriteError) else str(error)
-            if cause != self._last_complaint:
-                self._complain(f"{cause}; jobs go on, and it will be tried again")
-            self._last_complaint = cause
+            if cause != self._last_warning:
+                self._warn(f"{cause}; jobs go on, and it will be tried again")
+            self._last_warning = cause
             return False
         return True
 
     def check_home(self) -> None:
-        """Another daemon may own what is now at the home's path."""
+        """Raise OSError if the home was removed or replaced.
+
+        Another daemon may own the directory that is at the home's path.
+        """
         if not self._has_home():
             raise OSError(errno.ENOENT, "the home was removed or replaced")
 
-    def _within_limit(self, records: tuple[Record, ...]) -> tuple[Record, ...]:
-        """Each commit writes held records again, so the oldest give way at a limit."""
-        must_stay, kept, room = protected(records[::-1]), [], HELD_BYTES
+    def _trim_unarchived(self, records: tuple[Record, ...]) -> tuple[Record, ...]:
+        """Return a job's unarchived records without the oldest that exceed the limit.
+
+        The records that ``tidying`` protects always stay. Each dropped one is logged.
+        """
+        protected_ids, kept, bytes_left = (
+            find_protected_run_ids(records[::-1]),
+            [],
+            MAX_UNARCHIVED_BYTES,
+        )
         for record in reversed(records):
-            room -= _RECORD_BYTES + len(record.stdout) + len(record.stderr)
-            if room >= 0 or record.run_id in must_stay:
+            bytes_left -= (
+                _RECORD_OVERHEAD_BYTES + len(record.stdout) + len(record.stderr)
+            )
+            if bytes_left >= 0 or record.run_id in protected_ids:
                 kept.append(record)
             else:
-                self._complain(
+                self._warn(
                     f"job {quoted(record.job_id)}: run {record.run_id} "
                     f"({record.status}) could not be filed, and is no longer held"
                 )
         return tuple(reversed(kept))
 
     def _migrate(self) -> None:
-        """A job whose migration fails, as on a full disk, is tried at each filing."""
-        for name in sorted(self._unmigrated):
+        """Migrate each history that is still in an earlier version's format.
+
+        One that fails, as on a full disk, is tried again whenever records are archived.
+        """
+        for name in sorted(self._unmigrated_names):
             job = self.history.named(name)
             is_removed = name not in self.history.names
-            if is_removed or self.attempt(migrate, job, self._complain):
-                self._unmigrated.remove(name)
-                self._has_filed = True
+            if is_removed or self.attempt(migrate, job, self._warn):
+                self._unmigrated_names.remove(name)
+                self._state_has_archived_records = True
 
-    def _delete_forgotten(self) -> None:
+    def _delete_removed_histories(self) -> None:
+        """Delete the files of removed jobs, and save which are still to be deleted."""
         history = self.history
-        left = {
+        undeleted = {
             name: job_id
             for name, job_id in history.forgotten.items()
             if not self.attempt(history.named(name).delete)
         }
-        if left != history.forgotten:
-            # Saved at once, or a restart would delete what a new job with the id files.
-            self.attempt(self._save, self._snapshot, evolve(history, forgotten=left))
+        if undeleted != history.forgotten:
+            # Save at once. Otherwise a restart would delete the directory again, along
+            # with the records that a new job with the same id has archived there.
+            self.attempt(
+                self._save, self._snapshot, evolve(history, forgotten=undeleted)
+            )
 
     def _save(self, snapshot: Snapshot, history: History) -> None:
-        jobs = {key: self._encoded(job) for key, job in snapshot.jobs.items()}
+        """Write state.json, or raise WriteError.
+
+        *snapshot* and *history* become the current ones only if the write succeeds.
+        """
+        jobs = {key: self._encode_job(job) for key, job in snapshot.jobs.items()}
         text = document(
-            (each.text for each in jobs.values()),
-            history.held.values(),
+            (encoded.text for encoded in jobs.values()),
+            history.unarchived.values(),
             removed_runs=list(snapshot.removed_runs.values()),
             hooks=list(snapshot.hooks.values()),
             forgotten=sorted(history.forgotten.values()),
             **encode(snapshot.home),
-            format=None if self._unmigrated else FORMAT,
+            format=None if self._unmigrated_names else FORMAT,
         )
         was_using_spare = self.state_writer.is_using_spare
         self._write(self._home.state, partial(self.state_writer.write, text))
         if self.state_writer.is_using_spare and not was_using_spare:
-            self._complain(
-                f"the current jobs are saved in {self.state_writer.spare_path}"
-            )
-        self._snapshot, self._jobs, self.history = snapshot, jobs, history
-        self._has_filed = False
+            self._warn(f"the current jobs are saved in {self.state_writer.spare_path}")
+        self._snapshot, self._encoded_jobs, self.history = snapshot, jobs, history
+        self._state_has_archived_records = False
 
-    def _encoded(self, job: Job) -> EncodedJob:
-        known = self._jobs.get(job.id)
-        return known if known and known.job is job else EncodedJob.of(job)
+    def _encode_job(self, job: Job) -> EncodedJob:
+        """Return the job's JSON text, reused from the last save if it is unchanged."""
+        cached = self._encoded_jobs.get(job.id)
+        return cached if cached and cached.job is job else EncodedJob.of(job)
 
     def _back_up(self) -> None:
+        """Rewrite jobs.backup.json if the jobs or the home's settings have changed.
+
+        The backup omits history and run state, so an ordinary run does not rewrite it.
+        """
         if self.state_writer.is_using_spare:
-            self._backed_up = None  # The backup may have been replaced as well.
+            # Another program replaced state.json, and perhaps the backup too. Leave the
+            # backup alone, and no longer assume what it contains.
+            self._last_backup = None
             return
         home = self._snapshot.home
-        lasting = HomeState(notify=home.notify, paused=home.paused)
-        texts = [each.backup_text for each in self._jobs.values()]
-        if (texts, lasting) != self._backed_up:
-            text = document(texts, (), **encode(lasting))
+        home_settings = HomeState(notify=home.notify, paused=home.paused)
+        texts = [encoded.backup_text for encoded in self._encoded_jobs.values()]
+        if (texts, home_settings) != self._last_backup:
+            text = document(texts, (), **encode(home_settings))
             path = self._home.backup
             if self.attempt(self._write, path, partial(durable.replace, path, text)):
-                self._backed_up = texts, lasting
+                self._last_backup = texts, home_settings
 
-    def _spare_the_backup(self) -> None:
-        """If state.json is gone, keep the backup from being overwritten, and say so."""
+    def _preserve_orphaned_backup(self) -> None:
+        """If state.json is missing, rename the backup and log how to restore it.
+
+        The next commit would otherwise overwrite the only copy of the jobs.
+        """
         home = self._home
         if os.path.exists(home.backup) and not os.path.lexists(home.state):
-            spare = f"{home.backup}.{time.strftime('%Y%m%dT%H%M%S')}"
-            is_spared = self.attempt(os.rename, home.backup, spare)
-            self._complain(
+            new_path = f"{home.backup}.{time.strftime('%Y%m%dT%H%M%S')}"
+            is_renamed = self.attempt(os.rename, home.backup, new_path)
+            self._warn(
                 f"{home.state} is missing; to get its jobs back, stop the daemon "
-                f"and copy {spare if is_spared else home.backup} to it"
+                f"and copy {new_path if is_renamed else home.backup} to it"
             )
 
     def _write(self, path: str, replace: Callable[[], None]) -> None:
-        """Call *replace* to give *path* new contents durably, or raise WriteError."""
+        """Call *replace* to replace *path*, and sync the home, or raise WriteError.
+
+        If only the sync fails, the new file may or may not survive a crash, so the
+        error says that the outcome is unknown.
+        """
         is_renamed = False
         try:
             self.check_home()

@@ -1,8 +1,9 @@
-"""What every job has done: a directory of lines in history/, and one in output/.
+"""The records of past runs, which are kept per job in history/ and output/.
 
-A record is committed in state.json, with its tails, and is *held* there until it has
-been filed: its line appended, its tails at the ends of its streams, and all of that
-synced. So a crash at any point loses nothing, and filing can be done again.
+A record is first committed in state.json, with its tails (the last 16 KiB of stdout and
+stderr). It stays there until it has been *archived*: its line is appended in history/,
+its tails are at the ends of its stream files in output/, and all of that is synced. A
+crash at any point therefore loses nothing, and archiving can safely be repeated.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ from bosssched.model.instant import Instant
 from bosssched.model.record import KEPT_RECORDS, Record, Status
 from bosssched.model.streams import STREAMS
 from bosssched.store import durable, lines
-from bosssched.store.lines import Damage, Line, Sieve
+from bosssched.store.lines import DamageLog, Line, RowFilter
 from bosssched.store.output import StoredTail, store_tail
 
 FAILURES = tuple(status for status in Status if status.is_failure)
@@ -29,63 +30,86 @@ SUCCESSES = (Status.SUCCESS,)
 
 
 def directory_name(job_id: str) -> str:
-    """Readable, short, and distinct where the file system ignores case."""
+    """Return the name of a job's directory in history/ and in output/.
+
+    A short, readable form of the id is followed by a hash, which keeps ids distinct
+    even on a file system that ignores case.
+    """
     digest = hashlib.sha256(job_id.encode(errors="surrogatepass")).hexdigest()
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', job_id[:60])}-{digest[:12]}"
 
 
 @frozen
 class JobHistory:
-    """One job's records. Its methods read and write the disk; it remembers nothing."""
+    """One job's records. Its methods read and write the disk, and cache nothing."""
 
-    directory: str
-    output_directory: str
-    held: tuple[Record, ...]
-    damage: Damage
-    # False while its directories are still those of a removed job with its id.
+    directory: str  # The job's directory in history/.
+    output_directory: str  # The job's directory in output/.
+    held: tuple[Record, ...]  # Its unarchived records, oldest first.
+    damage: DamageLog
+    # False while the directories still belong to a removed job that had the same id.
     has_files: bool
 
     def stem(self, run_id: str) -> str:
+        """Return the path of a run's output files, without their extension."""
         name = re.sub(r"[^\w-]", "_", run_id, flags=re.ASCII)
         return os.path.join(self.output_directory, name)
 
     def lines(
         self, since: Instant | None = None, statuses: Collection[Status] = ()
     ) -> Iterator[Line]:
-        """Newest first. With *statuses*, only the records that have one of them."""
-        sieve = re.compile("|".join(f'"{each}"' for each in statuses).encode()).search
-        for line in self.search(sieve if statuses else None, since):
+        """Yield the job's records as lines, newest first.
+
+        With *since*, yield only those that finished at or after it. With *statuses*,
+        yield only those that have one of them.
+        """
+        row_filter = re.compile(
+            "|".join(f'"{status}"' for status in statuses).encode()
+        ).search
+        for line in self.search(row_filter if statuses else None, since):
             if not statuses or line.record.status in statuses:
                 yield line
 
     def search(
-        self, sieve: Sieve | None, since: Instant | None = None
+        self, row_filter: RowFilter | None, since: Instant | None = None
     ) -> Iterator[Line]:
-        """Newest first: the records that have no line yet, and lines that pass."""
-        unlisted = {record.run_id: record for record in self._without_line()}
-        for record in reversed(unlisted.values()):
+        """Yield the records with no line yet, then the lines on disk, newest first.
+
+        *row_filter* skips lines on disk by their text, and does not apply to the
+        others.
+        """
+        without_line = {
+            record.run_id: record for record in self._list_records_without_line()
+        }
+        for record in reversed(without_line.values()):
             if since is None or record.finished_at >= since:
                 yield Line(record)
-        for line in self._on_disk(since, sieve):
-            if line.record.run_id not in unlisted:  # It may have been filed meanwhile.
+        for line in self._iter_archived_lines(since, row_filter):
+            # It may have been archived meanwhile, by the writer thread.
+            if line.record.run_id not in without_line:
                 yield line
 
     def recent(self) -> list[Line]:
-        """The last 50, newest first."""
+        """Return the last 50 lines, newest first."""
         return list(islice(self.lines(), KEPT_RECORDS))
 
     def last(self, statuses: Collection[Status] = ()) -> Line | None:
+        """Return the newest line, or the newest with one of *statuses*, if any."""
         return next(self.lines(statuses=statuses), None)
 
     def with_tails(self, line: Line) -> Record | None:
-        """A line's record in full, or None if its output is no longer kept."""
+        """Return the line's record with its tails, or None if its output is gone."""
         run_id = line.record.run_id
-        held = next((each for each in self.held if each.run_id == run_id), None)
-        if held and (held.stdout or held.stderr):
-            return held
-        tails = self.tails_of(line)
-        # Version 0.3 kept lines for longer than output, and noted no tails in them.
-        is_unknown = line.tails is None and not (held or tails)
+        in_state = next(
+            (record for record in self.held if record.run_id == run_id), None
+        )
+        if in_state and (in_state.stdout or in_state.stderr):
+            return in_state
+        tails = self.locate_tails(line)
+        # Version 0.3 kept lines for longer than output, and its lines have no "tails".
+        # For such a line, a run that started and has no output files may have lost
+        # them.
+        is_unknown = line.tails is None and not (in_state or tails)
         if (
             is_unknown
             and line.record.ran
@@ -99,81 +123,114 @@ class JobHistory:
             texts[stream] = data.decode(errors="replace")
         return evolve(line.record, **texts)  # type: ignore[arg-type]
 
-    def tails_of(self, line: Line) -> dict[str, StoredTail]:
-        """Where the line does not say, the tails are whatever its streams end with."""
+    def locate_tails(self, line: Line) -> dict[str, StoredTail]:
+        """Return where the line's tails are stored, for each stream that has one.
+
+        If the line does not say, they are whatever the run's stream files end with.
+        """
         if line.tails is not None:
             return {name: line.tails[name] for name in STREAMS if name in line.tails}
         stem = self.stem(line.record.run_id)
-        found = {name: StoredTail.at_end_of(f"{stem}.{name}") for name in STREAMS}
+        found = {name: StoredTail.from_file(f"{stem}.{name}") for name in STREAMS}
         return {name: tail for name, tail in found.items() if tail.size}
 
     def complete_from(self) -> Instant | None:
-        """The time before which lines may be missing, as a gap in the numbers shows."""
+        """Return the time from which no line is missing, or None if none is missing.
+
+        A gap in the numbers of the line files shows that older lines were deleted.
+        """
         files = lines.line_files(self.directory, self.damage) if self.has_files else {}
         for number, path in reversed(files.items()):
             if number > 1 and number - 1 not in files:
                 found = lines.read_lines(path, self.damage)
-                return min((each.record.finished_at for each in found), default=None)
+                return min((line.record.finished_at for line in found), default=None)
         return None
 
-    def file(self) -> None:
-        """Make the held records safe outside state.json, or raise OSError."""
+    def archive(self) -> None:
+        """Store the unarchived records in history/ and output/, or raise OSError."""
+        # Start with the expected tails, in case storing the real ones fails.
         tails = {
-            each.run_id: _tails(each, lambda _, text: StoredTail.of(text))
-            for each in self.held
+            record.run_id: _map_tails(
+                record, lambda _, text: StoredTail.from_text(text)
+            )
+            for record in self.held
         }
         try:
             for record in self.held:
                 tails[record.run_id] = self.store_tails(record)
         finally:
-            # The lines go in even if output/ takes nothing, so that none is lost.
-            new = [Line(each, tails[each.run_id]) for each in self._without_line()]
-            paths = lines.append_lines(self.directory, new, self.damage)
+            # Append the lines even if output/ can't be written, so no record is lost.
+            new_lines = [
+                Line(record, tails[record.run_id])
+                for record in self._list_records_without_line()
+            ]
+            paths = lines.append_lines(self.directory, new_lines, self.damage)
         self.sync(paths, tails)
 
     def store_tails(self, record: Record) -> dict[str, StoredTail]:
+        """Make the run's stream files end with the record's tails, and locate them."""
         stem = self.stem(record.run_id)
-        return _tails(record, lambda stream, text: store_tail(f"{stem}.{stream}", text))
+        return _map_tails(
+            record, lambda stream, text: store_tail(f"{stem}.{stream}", text)
+        )
 
     def sync(
         self, paths: Iterable[str], tails: dict[str, dict[str, StoredTail]]
     ) -> None:
-        """Sync some files, the streams with these *tails* by run, and their names."""
+        """Sync *paths*, the stream files that have *tails*, and their directories.
+
+        *tails* is keyed by run id, and then by stream.
+        """
         streams = [f"{self.stem(run)}.{name}" for run in tails for name in tails[run]]
-        for path in set().union(*map(durable.with_directories, [*paths, *streams])):
+        for path in set().union(*map(durable.list_with_parents, [*paths, *streams])):
             with suppress(FileNotFoundError):
                 durable.sync(path, fully=False)
 
     def delete(self) -> None:
-        """The lines go last: while they are there, a crash leaves this to be done."""
+        """Delete the job's directories in output/ and history/.
+
+        The one in history/ goes last. Histories are found by listing history/, so after
+        a crash halfway, this one is still found and can be deleted again.
+        """
         for directory in (self.output_directory, self.directory):
             with suppress(FileNotFoundError, NotADirectoryError):
                 shutil.rmtree(directory)
                 durable.sync(os.path.dirname(directory), fully=False)
 
-    def _on_disk(self, since: Instant | None, sieve: Sieve | None) -> Iterator[Line]:
+    def _iter_archived_lines(
+        self, since: Instant | None, row_filter: RowFilter | None
+    ) -> Iterator[Line]:
         if self.has_files:
-            yield from lines.newest_first(self.directory, self.damage, since, sieve)
+            yield from lines.iter_lines_newest_first(
+                self.directory, self.damage, since, row_filter
+            )
 
-    def _without_line(self) -> list[Record]:
-        """The held records, but for those that an earlier filing has given a line."""
+    def _list_records_without_line(self) -> list[Record]:
+        """Return the unarchived records that have no line on disk.
+
+        A record may have one already, if an earlier archiving failed or was cut off.
+        """
         if not self.held:
             return []
         since = min(record.finished_at for record in self.held)
-        listed = {line.record.run_id for line in self._on_disk(since, None)}
-        return [record for record in self.held if record.run_id not in listed]
+        ids_on_disk = {
+            line.record.run_id for line in self._iter_archived_lines(since, None)
+        }
+        return [record for record in self.held if record.run_id not in ids_on_disk]
 
 
 @frozen
 class History:
-    """All jobs' records as of one commit. It never changes, so any thread may read."""
+    """All jobs' records as of one commit. It is immutable, and so thread-safe."""
 
     _home: Home
-    damage: Damage
-    # The next three go by the name of a job's directories.
-    names: frozenset[str]  # Of the jobs that have any record.
-    held: dict[str, tuple[Record, ...]]
-    forgotten: dict[str, str]  # The ids of removed jobs whose files are yet to go.
+    damage: DamageLog
+    # The directory names (see ``directory_name``) of the jobs that have any record.
+    names: frozenset[str]
+    # The records that are still in state.json, oldest first, by directory name.
+    unarchived: dict[str, tuple[Record, ...]]
+    # The ids of removed jobs whose files are yet to be deleted, by directory name.
+    forgotten: dict[str, str]
 
     @classmethod
     def open(
@@ -181,63 +238,73 @@ class History:
         home: Home,
         records: Iterable[Record],
         forgotten: Collection[str],
-        complain: Callable[[str], None],
+        warn: Callable[[str], None],
     ) -> "History":
-        damage, names = Damage(complain), []
-        with damage.noting(home.history):
+        """List history/, and add the *records* and *forgotten* ids from state.json."""
+        damage, names = DamageLog(warn), []
+        with damage.catch_read_errors(home.history):
             names = [name for name in os.listdir(home.history) if name[0] != "."]
         on_disk = cls(home, damage, frozenset(names), {}, {})
-        return on_disk.after(records, forgotten)
+        return on_disk.with_changes(records, forgotten)
 
     def __contains__(self, job_id: str) -> bool:
         return directory_name(job_id) in self.names
 
     def of(self, job_id: str) -> JobHistory:
+        """Return the history of the job with this id, which may be empty."""
         return self.named(directory_name(job_id))
 
     def named(self, name: str) -> JobHistory:
+        """Return the history that has this directory name."""
         return JobHistory(
             os.path.join(self._home.history, name),
             os.path.join(self._home.output, name),
-            self.held.get(name, ()),
+            self.unarchived.get(name, ()),
             self.damage,
             has_files=name not in self.forgotten,
         )
 
     def without(self, job_ids: Iterable[str]) -> list[str]:
-        """The names of the histories that none of these jobs has."""
+        """Return the directory names of the histories of jobs other than *job_ids*."""
         return sorted(self.names - set(map(directory_name, job_ids)))
 
-    def after(self, records: Iterable[Record], forgotten: Collection[str]) -> "History":
-        """Without the *forgotten* jobs' records, and then with these."""
-        gone = {directory_name(job_id): job_id for job_id in forgotten}
-        held = {name: each for name, each in self.held.items() if name not in gone}
+    def with_changes(
+        self, records: Iterable[Record], forgotten: Collection[str]
+    ) -> "History":
+        """Return a copy with the *forgotten* jobs removed, and then *records* added."""
+        removed = {directory_name(job_id): job_id for job_id in forgotten}
+        unarchived = {
+            name: kept for name, kept in self.unarchived.items() if name not in removed
+        }
         for record in records:
             name = directory_name(record.job_id)
-            held[name] = (*held.get(name, ()), record)
-        names = self.names.difference(gone).union(held)
-        return evolve(self, held=held, names=names, forgotten=self.forgotten | gone)
+            unarchived[name] = (*unarchived.get(name, ()), record)
+        names = self.names.difference(removed).union(unarchived)
+        return evolve(
+            self, unarchived=unarchived, names=names, forgotten=self.forgotten | removed
+        )
 
     def newest(
         self, limit: int, since: Instant | None, statuses: Collection[Status]
     ) -> list[Line]:
-        """The last lines of all jobs together, newest first."""
+        """Return the last *limit* lines of all jobs together, newest first."""
         found: list[Line] = []
         for name in sorted(self.names):
             found += islice(self.named(name).lines(since, statuses), limit)
             if limit and len(found) >= 2 * limit:
-                found = heapq.nlargest(limit, found, _finished_at)
-                since = _finished_at(found[-1])  # Nothing older can be among them now.
-        return heapq.nlargest(limit, found, _finished_at)
+                found = heapq.nlargest(limit, found, _get_finished_at)
+                # With *limit* lines found, no older line can be in the result.
+                since = _get_finished_at(found[-1])
+        return heapq.nlargest(limit, found, _get_finished_at)
 
 
-def _tails(
-    record: Record, find: Callable[[str, str], StoredTail]
+def _map_tails(
+    record: Record, locate: Callable[[str, str], StoredTail]
 ) -> dict[str, StoredTail]:
-    """*find* gets each stream's name and text. A silent stream is left out."""
-    found = {stream: find(stream, getattr(record, stream)) for stream in STREAMS}
+    """Return ``locate(stream, text)`` for each stream of *record* that has output."""
+    found = {stream: locate(stream, getattr(record, stream)) for stream in STREAMS}
     return {stream: tail for stream, tail in found.items() if tail != StoredTail(0)}
 
 
-def _finished_at(line: Line) -> Instant:
+def _get_finished_at(line: Line) -> Instant:
     return line.record.finished_at

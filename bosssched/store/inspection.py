@@ -1,4 +1,4 @@
-"""What a home has stored, for ``doctor``: it needs no daemon, and changes nothing."""
+"""Reads what a home has stored, for ``doctor``, with no daemon and no writes."""
 
 from attrs import frozen
 
@@ -10,19 +10,24 @@ from bosssched.store.statefile import Contents, read_state
 
 @frozen
 class Inspection:
+    """A home's state file, recent records and damaged history files."""
+
     contents: Contents
     recent: dict[str, list[Record]]  # Each job's last 50 records, oldest first.
-    damaged: dict[str, str]  # The cause by path.
+    damaged: dict[str, str]  # What is wrong with each unreadable file, by path.
 
 
 def inspect_home(home: Home) -> Inspection:
+    """Read state.json and every line of history, to collect records and find damage."""
     contents = read_state(home)
     history = History.open(home, contents.records(), contents.forgotten, lambda _: None)
     for name in history.names:
         for _ in history.named(name).lines():
-            pass  # To read a line is to find its damage.
+            pass  # Reading a damaged line adds it to ``history.damage``.
     recent = {}
     for job in contents.jobs:
-        own = history.of(job.id)
-        recent[job.id] = [own.with_tails(x) or x.record for x in own.recent()][::-1]
+        job_history = history.of(job.id)
+        recent[job.id] = [
+            job_history.with_tails(line) or line.record for line in job_history.recent()
+        ][::-1]
     return Inspection(contents, recent, dict(sorted(history.damage.causes.items())))

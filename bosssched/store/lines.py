@@ -1,7 +1,10 @@
-"""A job's records as lines of JSON, in numbered files that are only appended to.
+"""Stores a job's records as lines of JSON, in numbered files that are only appended to.
 
-The files are small, so that the newest lines are quick to read and the oldest can
-be deleted without a rewrite. A damaged line costs no other, and is left in place.
+A "row" is the raw bytes of one line, and a `Line` is a parsed row.
+
+The files are small, so that the newest lines are quick to read and the oldest can be
+deleted without a rewrite. A damaged line does not affect the others, and is left in
+place.
 """
 
 import errno
@@ -19,24 +22,26 @@ from bosssched.model.record import Record
 from bosssched.store import durable
 from bosssched.store.output import StoredTail
 
-FILE_BYTES = 32 * 1024
+ROLLOVER_BYTES = 32 * 1024  # Once a file has reached this size, the next one is begun.
 _FILE_NAME = re.compile(r"runs-(\d{8})\.jsonl")
 _FINISHED_AT = re.compile(rb'"finished_at":\s*"([^"]*)')
 
-# A quick look at a line's text, which spares us decoding those that can't matter.
-Sieve = Callable[[bytes], object]
+# A quick test of a row's text. A row that fails it is skipped without being parsed.
+RowFilter = Callable[[bytes], object]
 
 
 @frozen
 class Line:
+    """A record as a history file has it: its output is in output/, not in the line."""
+
     record: Record
-    # By stream, for those that were not silent. None while the record has no line on
-    # disk, and in a line of version 0.3 whose output had gone.
+    # Where the tails are stored, for each stream that had output. None while the record
+    # has no line on disk, and in a line from version 0.3 whose output had been deleted.
     tails: dict[str, StoredTail] | None = None
 
     @classmethod
     def parse(cls, row: bytes) -> "Line":
-        """It raises ValueError if *row* is no record."""
+        """Parse a row, or raise ValueError if it is not a record."""
         data = parse_json(row)
         record = decode(data, Record)
         if (tails := data.get("tails")) is None:
@@ -44,6 +49,7 @@ class Line:
         return cls(record, decode(tails, dict[str, StoredTail]))
 
     def row(self) -> bytes:
+        """Return the line as JSON, without a newline or the text of its tails."""
         data = encode(self.record)
         del data["stdout"], data["stderr"]
         if self.tails is not None:
@@ -53,37 +59,42 @@ class Line:
 
 
 @define
-class Damage:
-    """What has been found unreadable so far. Each is complained of once."""
+class DamageLog:
+    """The history files that have been found unreadable. Each is logged only once."""
 
-    _complain: Callable[[str], None] = lambda message: None
-    causes: dict[str, str] = Factory(dict)  # By path.
+    _warn: Callable[[str], None] = lambda message: None
+    causes: dict[str, str] = Factory(dict)  # What is wrong, by path.
 
-    def note(self, path: str, cause: str) -> None:
+    def report(self, path: str, cause: str) -> None:
+        """Remember and log that *path* is damaged, unless that is known already."""
         if path not in self.causes:
             self.causes[path] = cause
-            self._complain(f"damaged history, left as it is: {path}: {cause}")
+            self._warn(f"damaged history, left as it is: {path}: {cause}")
 
     @contextmanager
-    def noting(self, path: str) -> Iterator[None]:
+    def catch_read_errors(self, path: str) -> Iterator[None]:
+        """Swallow an OSError from reading *path*, and report the path as damaged.
+
+        A missing file is not damage. A lack of descriptors or memory is raised.
+        """
         try:
             yield
         except FileNotFoundError:
-            pass  # It is not made yet, or was tidied away since it was listed.
+            pass  # It does not exist yet, or was tidied away after it was listed.
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
                 raise  # These say nothing about the file.
-            self.note(path, str(error.strerror))
+            self.report(path, str(error.strerror))
 
     def forget_mended(self) -> None:
-        """Look at each again. One that has been deleted counts as mended."""
+        """Read each damaged path again, and forget those that are repaired or gone."""
         for path in list(self.causes):
-            fresh = Damage()
+            recheck = DamageLog()
             if path.endswith(".jsonl"):
-                list(read_lines(path, fresh))
+                list(read_lines(path, recheck))
             else:
-                line_files(path, fresh)
-            if not fresh.causes:
+                line_files(path, recheck)
+            if not recheck.causes:
                 self.causes.pop(path, None)
 
 
@@ -91,61 +102,77 @@ def file_path(directory: str, number: int) -> str:
     return os.path.join(directory, f"runs-{number:08}.jsonl")
 
 
-def line_files(directory: str, damage: Damage) -> dict[int, str]:
-    """Their paths by number, oldest first. Only a migration makes a number 0."""
-    with damage.noting(directory):
-        names = map(_FILE_NAME.fullmatch, sorted(os.listdir(directory)))
+def line_files(directory: str, damage: DamageLog) -> dict[int, str]:
+    """Return the paths of a job's line files by number, oldest first.
+
+    Numbers start at 1, except that a migration may create a file 0.
+    """
+    with damage.catch_read_errors(directory):
+        matches = map(_FILE_NAME.fullmatch, sorted(os.listdir(directory)))
         return {
-            int(each[1]): os.path.join(directory, each[0]) for each in names if each
+            int(match[1]): os.path.join(directory, match[0])
+            for match in matches
+            if match
         }
     return {}
 
 
-def read_rows(path: str, damage: Damage) -> list[bytes]:
-    """All but a last line that a crash has torn, whose record state.json still has."""
-    with damage.noting(path), open(path, "rb") as file:
+def read_rows(path: str, damage: DamageLog) -> list[bytes]:
+    """Return a file's rows, oldest first, or none if the file can't be read.
+
+    A last row that a crash left incomplete is omitted. Its record is still in
+    state.json.
+    """
+    with damage.catch_read_errors(path), open(path, "rb") as file:
         *rows, last = file.read().split(b"\n")
-        return [*rows, last] if _is_whole(last) else rows
+        return [*rows, last] if _is_complete_json(last) else rows
     return []
 
 
-def read_lines(path: str, damage: Damage) -> Iterator[Line]:
-    """Newest first."""
-    return _parsed(path, read_rows(path, damage), None, damage)
+def read_lines(path: str, damage: DamageLog) -> Iterator[Line]:
+    """Iterate over the lines of one file, newest first."""
+    return _parse_rows(path, read_rows(path, damage), None, damage)
 
 
-def newest_first(
-    directory: str, damage: Damage, since: Instant | None, sieve: Sieve | None
+def iter_lines_newest_first(
+    directory: str,
+    damage: DamageLog,
+    since: Instant | None,
+    row_filter: RowFilter | None,
 ) -> Iterator[Line]:
-    """The lines that pass *sieve*, of records that finished at or after *since*.
+    """Yield a job's lines that pass *row_filter* and finished at or after *since*.
 
-    The search ends at a whole file that is too old, and not at the first such line,
-    because the clock may have been behind for a while.
+    The search ends at a whole file that is too old, not at the first such line, because
+    the clock may have been behind for a while. The newest file never ends the search.
     """
-    start = b"" if since is None else format_instant(since)[:19].encode()
+    since_text = b"" if since is None else format_instant(since)[:19].encode()
 
-    def may_be_in_span(row: bytes) -> bool:
+    def may_be_recent_enough(row: bytes) -> bool:
         # Times in UTC sort as text.
-        return not (found := _FINISHED_AT.search(row)) or found[1] >= start
+        return not (found := _FINISHED_AT.search(row)) or found[1] >= since_text
 
-    for age, path in enumerate(reversed(line_files(directory, damage).values())):
+    for files_back, path in enumerate(reversed(line_files(directory, damage).values())):
         rows = read_rows(path, damage)
-        if start:
-            rows = [row if may_be_in_span(row) else b"" for row in rows]
-            if age and rows and not any(rows):
+        if since_text:
+            # Blank the old rows instead of removing them, to keep the line numbers.
+            rows = [row if may_be_recent_enough(row) else b"" for row in rows]
+            if files_back and rows and not any(rows):
                 return
-        for line in _parsed(path, rows, sieve, damage):
+        for line in _parse_rows(path, rows, row_filter, damage):
             if since is None or line.record.finished_at >= since:
                 yield line
 
 
-def append_lines(directory: str, lines: Iterable[Line], damage: Damage) -> list[str]:
-    """Returns the files that have the newest lines, which are yet to be synced."""
+def append_lines(directory: str, lines: Iterable[Line], damage: DamageLog) -> list[str]:
+    """Append *lines* to a job's newest line file, and begin new files as they fill.
+
+    Return the paths of that file and of any new ones, for the caller to sync.
+    """
     number = max(line_files(directory, damage), default=1)
     paths = [file_path(directory, number)]
-    size = _mend_end(paths[0])
+    size = _repair_last_line(paths[0])
     for line in lines:
-        if size >= FILE_BYTES:
+        if size >= ROLLOVER_BYTES:
             number, size = number + 1, 0
             paths.append(file_path(directory, number))
         row = line.row() + b"\n"
@@ -154,28 +181,35 @@ def append_lines(directory: str, lines: Iterable[Line], damage: Damage) -> list[
     return paths
 
 
-def _mend_end(path: str) -> int:
-    """Drop a torn last line, or add a newline that is missing. Returns the size."""
+def _repair_last_line(path: str) -> int:
+    """Make a file end with a complete line, and return its size.
+
+    A last row that lacks only its newline gets one. An incomplete row is removed.
+    """
     with suppress(FileNotFoundError), open(path, "r+b") as file:
         text = file.read()
-        if _is_whole(last := text.rpartition(b"\n")[2]):
+        if _is_complete_json(last := text.rpartition(b"\n")[2]):
             return len(text) + file.write(b"\n")
         return file.truncate(len(text) - len(last)) if last else len(text)
     return 0
 
 
-def _is_whole(row: bytes) -> bool:
+def _is_complete_json(row: bytes) -> bool:
     with suppress(ValueError):
         return bool(row and parse_json(row))
     return False
 
 
-def _parsed(
-    path: str, rows: list[bytes], sieve: Sieve | None, damage: Damage
+def _parse_rows(
+    path: str, rows: list[bytes], row_filter: RowFilter | None, damage: DamageLog
 ) -> Iterator[Line]:
+    """Yield the rows that pass *row_filter* as lines, last first.
+
+    Blank rows are skipped, and invalid ones are reported to *damage*.
+    """
     for number, row in reversed(list(enumerate(rows, 1))):
-        if row.strip() and (sieve is None or sieve(row)):
+        if row.strip() and (row_filter is None or row_filter(row)):
             try:
                 yield Line.parse(row)
             except ValueError:
-                damage.note(path, f"line {number} is not a record")
+                damage.report(path, f"line {number} is not a record")

@@ -1,10 +1,12 @@
-"""What a run printed, in files that are only appended to.
+"""Stores and reads what a run printed, in files that are only appended to.
 
-RUN.stdout and RUN.stderr are the streams. Each time that the run turned from one to
-the other, RUN.order got a line such as ``stdout 1234``: that stream, up to this
-byte, came first. A *stem* is the path of these files without their endings.
+RUN.stdout and RUN.stderr hold the two streams. RUN.order records how they interleave:
+each time the run switched streams, it got a line such as ``stdout 1234``, which means
+that stdout up to that byte came before the switch. A *stem* is the path of these files
+without the extension.
 
-A record's tails are the ends of the streams, so they are stored only once.
+A record's *tails* are the last 16 KiB of each stream. They are the ends of the stream
+files, so they need no copy of their own.
 """
 
 import errno
@@ -22,43 +24,50 @@ from bosssched.model.fields import when_set
 from bosssched.model.streams import KEPT_BYTES, STREAMS, Chunk, cut_notice
 from bosssched.store import durable
 
-FREE_BYTES = 256 << 20  # Only tails may use this last part of a disk.
-READ_BYTES = 128 << 10
-ORDER = "order"
-_TURN = re.compile(rb"(stdout|stderr) (\d+)\n")
-_NOTICE = re.compile(rb"\[\.\.\. ([1-9]\d{0,18}) bytes truncated \.\.\.\]\n")
+# Live output stops being stored when a disk has only this much free. Tails still are.
+FREE_BYTES = 256 << 20
+READ_BYTES = 128 << 10  # The most output that one read returns.
+ORDER = "order"  # The extension of the order file.
+_SWITCH = re.compile(rb"(stdout|stderr) (\d+)\n")
+_CUT_NOTICE = re.compile(rb"\[\.\.\. ([1-9]\d{0,18}) bytes truncated \.\.\.\]\n")
 
-# A place in a run's output: an offset in each of its files.
+# A place in a run's output: a byte offset in each of its files, keyed by extension.
 Position = Counter[str]
 
 
 @define
 class OutputWriter:
-    """Appends one run's output. After a failure it takes no more, to leave no hole."""
+    """Appends one run's output to its files.
+
+    After a failed write it refuses all further output, so that no file gets a hole.
+    """
 
     _stem: str
-    _check_home: Callable[[], None]
+    _check_home: Callable[[], None]  # Raises OSError if the home was replaced.
     _end: Position = Factory(Position)
-    _stream: str | None = None  # The one that was written last.
+    _last_stream: str | None = None
     _has_failed: bool = False
 
     def append(self, chunks: Iterable[Chunk]) -> Position:
-        """Returns where the files now end."""
+        """Append *chunks* and return where the files end, or raise OSError."""
         if self._has_failed:
             raise OSError(errno.EIO, "an earlier write failed")
         parts = defaultdict(list)
         for chunk in chunks:
-            if self._stream and self._stream != chunk.stream:
-                turn = f"{self._stream} {self._end[self._stream]}\n".encode()
-                parts[ORDER].append(turn)
-                self._end[ORDER] += len(turn)
+            if self._last_stream and self._last_stream != chunk.stream:
+                switch = (
+                    f"{self._last_stream} {self._end[self._last_stream]}\n".encode()
+                )
+                parts[ORDER].append(switch)
+                self._end[ORDER] += len(switch)
             parts[chunk.stream].append(chunk.data)
             self._end[chunk.stream] += len(chunk.data)
-            self._stream = chunk.stream
+            self._last_stream = chunk.stream
         try:
             self._check_home()
-            _check_room(
-                self._stem, sum(len(b) for each in parts.values() for b in each)
+            _check_free_space(
+                self._stem,
+                sum(len(data) for pieces in parts.values() for data in pieces),
             )
             for name, data in parts.items():
                 durable.append(f"{self._stem}.{name}", data)
@@ -68,107 +77,139 @@ class OutputWriter:
         return self._end.copy()
 
 
-def _check_room(stem: str, size: int) -> None:
-    home = os.path.dirname(durable.with_directories(stem)[0])
+def _check_free_space(stem: str, size: int) -> None:
+    """Raise OSError if writing *size* bytes would leave too little of the disk free."""
+    home = os.path.dirname(durable.list_with_parents(stem)[0])
     if shutil.disk_usage(home).free - size < FREE_BYTES:
         raise OSError(errno.ENOSPC, "the disk is nearly full")
 
 
 def is_before(at: Position, end: Position) -> bool:
+    """Return whether either stream has output between *at* and *end*."""
     return any(at[stream] < end[stream] for stream in STREAMS)
 
 
 def end_of(stem: str) -> Position:
-    return Position({name: _size(f"{stem}.{name}") for name in (*STREAMS, ORDER)})
+    """Return the position at which a run's files end."""
+    return Position(
+        {name: _get_file_size(f"{stem}.{name}") for name in (*STREAMS, ORDER)}
+    )
 
 
 def read(stem: str, at: Position, end: Position) -> list[Chunk]:
-    """Some of what lies between two places, moving *at*. Nothing, if it is gone."""
+    """Return the next output between *at* and *end*, in the order it was printed.
 
-    def ahead(name: str) -> bytes:
-        return _read(f"{stem}.{name}", at[name], min(READ_BYTES, end[name] - at[name]))
+    This reads at most READ_BYTES, and advances *at* in place. It returns nothing if the
+    files have been deleted.
+    """
 
-    def turns() -> Iterator[tuple[str, int]]:
-        """Each turn's stream and end. A turn is passed once the next is asked for."""
-        while found := list(_TURN.finditer(ahead(ORDER))):
+    def read_ahead(name: str) -> bytes:
+        return _read_range(
+            f"{stem}.{name}", at[name], min(READ_BYTES, end[name] - at[name])
+        )
+
+    def iter_segments() -> Iterator[tuple[str, int]]:
+        """Yield the stream and end offset of each stretch printed to one stream.
+
+        The offset in the order file moves past a stretch only when the next is asked
+        for, so a stretch that was read in part is yielded again by the next read.
+        """
+        while switches := list(_SWITCH.finditer(read_ahead(ORDER))):
             start = at[ORDER]
-            for turn in found:
-                yield turn[1].decode(), int(turn[2])
-                at[ORDER] = start + turn.end()
+            for switch in switches:
+                yield switch[1].decode(), int(switch[2])
+                at[ORDER] = start + switch.end()
+        # What follows the last switch has no line in the order file.
         yield from ((stream, end[stream]) for stream in STREAMS)
 
-    chunks, room = [], READ_BYTES
-    streams = {name: BytesIO(ahead(name)) for name in STREAMS}
-    for stream, until in turns():
-        if data := streams[stream].read(max(0, min(room, until - at[stream]))):
+    chunks, bytes_left = [], READ_BYTES
+    streams = {name: BytesIO(read_ahead(name)) for name in STREAMS}
+    for stream, segment_end in iter_segments():
+        if data := streams[stream].read(
+            max(0, min(bytes_left, segment_end - at[stream]))
+        ):
             chunks.append(Chunk(stream, data))
             at[stream] += len(data)
-            room -= len(data)
-        if not room:
+            bytes_left -= len(data)
+        if not bytes_left:
             break
     return chunks
 
 
 @frozen
 class StoredTail:
-    """Where a record's tail is: the last *size* bytes of its stream's file.
+    """The location of a record's tail: the last *size* bytes of its stream's file.
 
-    The run printed *cut* bytes before those.
+    *cut* is the number of bytes that the run printed before those.
     """
 
     size: int
     cut: int = when_set(0)
 
     @classmethod
-    def of(cls, text: str) -> "StoredTail":
-        """For a record's ``stdout`` or ``stderr``, which may begin with a notice."""
+    def from_text(cls, text: str) -> "StoredTail":
+        """Measure a record's ``stdout`` or ``stderr``.
+
+        The text may begin with a "bytes truncated" notice, which gives *cut*.
+        """
         data = text.encode(errors="replace")
-        notice = _NOTICE.match(data)
+        notice = _CUT_NOTICE.match(data)
         return (
             cls(len(data) - notice.end(), int(notice[1])) if notice else cls(len(data))
         )
 
     @classmethod
-    def at_end_of(cls, path: str) -> "StoredTail":
-        """For a file that holds all that is known of its stream."""
-        size = _size(path)
+    def from_file(cls, path: str) -> "StoredTail":
+        """Measure the tail of a stream's file, taking the file as the whole stream."""
+        size = _get_file_size(path)
         return cls(min(size, KEPT_BYTES), max(0, size - KEPT_BYTES))
 
     def read(self, path: str) -> bytes | None:
-        """With its notice of the cut. None if the file has gone."""
-        data = _last_bytes(path, self.size)
+        """Return the tail, after a "bytes truncated" notice if any were cut.
+
+        Return None if the file is gone or too short.
+        """
+        data = _read_last_bytes(path, self.size)
         return cut_notice(self.cut) + data if len(data) == self.size else None
 
 
 def store_tail(path: str, text: str) -> StoredTail:
-    """See to it that a stream's file ends with *text*, the tail in a run's record.
+    """Make a stream's file end with *text*, a record's tail, and return its location.
 
-    As a rule it does already. It may not after a power cut or on a full disk.
+    Usually the file already does. It may not after a power cut or on a full disk.
     """
-    found = StoredTail.at_end_of(path)
+    file_tail = StoredTail.from_file(path)
     if not text:
-        return found  # A run that outlived its daemon has its output only in the file.
-    tail, data = StoredTail.of(text), text.encode(errors="replace")
+        # A run that outlived its daemon has output in the file but none in its record.
+        return file_tail
+    tail, data = StoredTail.from_text(text), text.encode(errors="replace")
     data = data[len(data) - tail.size :]
-    # A byte that is not UTF-8 has become three in the text, so the sizes may differ.
-    if _last_bytes(path, found.size).decode(errors="replace").encode() == data:
-        return StoredTail(found.size, tail.cut)
-    if _last_bytes(path, tail.size) != data:
-        durable.append(path, _missing_part(path, data, tail.cut))
+    # Compare after decoding: an invalid UTF-8 byte became a three-byte replacement
+    # character in the text, so the sizes may differ.
+    if _read_last_bytes(path, file_tail.size).decode(errors="replace").encode() == data:
+        return StoredTail(file_tail.size, tail.cut)
+    if _read_last_bytes(path, tail.size) != data:
+        durable.append(path, _build_missing_part(path, data, tail.cut))
     return tail
 
 
-def _missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:
-    size = _size(path)
-    if size >= cut and tail.startswith(_read(path, cut, len(tail) + 1)):
+def _build_missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:
+    """Return what to append to a stream's file so that it ends with *tail*.
+
+    *cut* is the offset in the stream at which the tail starts. If the file ends within
+    the tail, only the rest is needed. Otherwise output is missing, and the whole tail
+    follows a "bytes truncated" notice.
+    """
+    size = _get_file_size(path)
+    if size >= cut and tail.startswith(_read_range(path, cut, len(tail) + 1)):
         return [tail[size - cut :]]
-    if re.search(_NOTICE.pattern + rb"\Z", _last_bytes(path, 100)):
+    if re.search(_CUT_NOTICE.pattern + rb"\Z", _read_last_bytes(path, 100)):
         return [tail]  # The gap has its notice already.
     return [b"\n" if size else b"", cut_notice(cut - size if size < cut else cut), tail]
 
 
 def cut_to_tails(stem: str, tails: dict[str, StoredTail]) -> None:
-    """Replace each stream by its tail."""
+    """Shrink each of a run's stream files to its tail, and delete the order file."""
     with suppress(FileNotFoundError):
         os.unlink(f"{stem}.{ORDER}")
     for stream, tail in tails.items():
@@ -176,17 +217,19 @@ def cut_to_tails(stem: str, tails: dict[str, StoredTail]) -> None:
             durable.replace(f"{stem}.{stream}", data)
 
 
-def _last_bytes(path: str, size: int) -> bytes:
-    return _read(path, max(0, _size(path) - size), size)
+def _read_last_bytes(path: str, size: int) -> bytes:
+    return _read_range(path, max(0, _get_file_size(path) - size), size)
 
 
-def _size(path: str) -> int:
+def _get_file_size(path: str) -> int:
+    """Return the file's size, or 0 if it does not exist."""
     with suppress(FileNotFoundError, NotADirectoryError):
         return os.stat(path).st_size
     return 0
 
 
-def _read(path: str, offset: int, size: int) -> bytes:
+def _read_range(path: str, offset: int, size: int) -> bytes:
+    """Return up to *size* bytes from *offset*, or none if the file does not exist."""
     if size > 0:
         with suppress(FileNotFoundError, NotADirectoryError), open(path, "rb") as file:
             file.seek(offset)

@@ -1,6 +1,6 @@
-"""Writes state.json, but never over one that another program has put there.
+"""Writes state.json, but never over a copy that another program has put there.
 
-People copy an old home over a new one, or edit the file, while the daemon runs. That
+People copy an old home over a new one, or edit the file, while the daemon runs. Their
 file is left in place for the next start to load. Meanwhile the daemon commits to a
 spare file beside it, so that it loses neither its own jobs nor a live run's record.
 """
@@ -13,7 +13,7 @@ from zlib import crc32
 
 from bosssched.store import durable
 
-_Version = tuple[int, int, int]  # A file's inode, size and time of change.
+_FileSignature = tuple[int, int, int]  # A file's inode, size and ctime.
 
 
 class StateWriter:
@@ -26,53 +26,62 @@ class StateWriter:
         self._path, self._checksum = path, checksum
         self.spare_path = f"{path}.{time.strftime('%Y%m%dT%H%M%S')}"
         self.is_using_spare = False  # Whether the last write went to the spare file.
-        self._own_version: _Version | None = None  # When last known to be ours.
+        # The signature of state.json when its contents were last known to be ours.
+        self._own_signature: _FileSignature | None = None
         self._lock = Lock()  # The file and its checksum must change together.
 
     def write(self, text: bytes) -> None:
-        """Save the state, all or nothing. A sync of the directory must follow."""
+        """Atomically replace state.json, or the spare file if state.json is not ours.
+
+        The caller must then sync the directory.
+        """
         checksum = crc32(text)
-        # The comparison comes after the slow part, to leave no time for a copy to land.
-        with durable.staging(self._path, text) as staged, self._lock:
+        # Compare after the slow write and sync, just before the rename, so that another
+        # program has almost no time to replace the file in between.
+        with durable.stage_file(self._path, text) as staged, self._lock:
             self.is_using_spare = self._has_other_contents()
-            self._own_version = None
+            self._own_signature = None
             if self.is_using_spare:
                 os.replace(staged, self.spare_path)
             else:
                 os.replace(staged, self._path)
-                self._checksum, self._own_version = checksum, self._find_version()
+                self._checksum, self._own_signature = checksum, self._read_signature()
 
     def is_replaced(self) -> bool:
-        """Whether another program has written state.json. Any thread may ask.
+        """Return whether another program has written state.json. It is thread-safe.
 
-        The reactor asks in every round, so the usual answer costs only a ``stat``.
+        The reactor calls this in every round, so the usual case costs only a ``stat``.
         """
         if not self._lock.acquire(blocking=False):
             return self.is_using_spare  # Don't wait for a slow rename.
         try:
-            version = self._find_version()
-            if version and version == self._own_version:
+            signature = self._read_signature()
+            if signature and signature == self._own_signature:
                 return False
             is_replaced = self._has_other_contents()
-            self._own_version = None if is_replaced else version
+            self._own_signature = None if is_replaced else signature
             return is_replaced
         except OSError:
             return False  # The next write fails too, and reports the cause.
         finally:
             self._lock.release()
 
-    def _find_version(self) -> _Version | None:
+    def _read_signature(self) -> _FileSignature | None:
         with suppress(OSError):
-            found = os.stat(self._path)
-            return found.st_ino, found.st_size, found.st_ctime_ns
+            status = os.stat(self._path)
+            return status.st_ino, status.st_size, status.st_ctime_ns
         return None
 
     def _has_other_contents(self) -> bool:
-        """Compare contents, since a backup tool may touch a file and not change it."""
+        """Return whether state.json differs from what the daemon loaded or last wrote.
+
+        Contents are compared, since a backup tool may touch a file and not change it.
+        """
         try:
             with open(self._path, "rb") as file:
                 return crc32(file.read()) != self._checksum
         except FileNotFoundError:
             return False
         except PermissionError:
-            return os.path.exists(self._path)  # A copy made with sudo is closed to us.
+            # A copy made with sudo may be unreadable to this user.
+            return os.path.exists(self._path)

@@ -1,4 +1,4 @@
-"""The store on a real disk: what it writes, and what a crash or damage leaves."""
+"""Tests the store on a real disk: what it writes, and what a crash or damage leaves."""
 
 import errno
 import fcntl
@@ -34,11 +34,12 @@ from tests.store.samples import (
 LARGE = 16_000
 
 
-def kept(home, job_id="job"):
+def read_run_numbers(home, job_id="job"):
+    """Reopen the store, and return the numbers of the job's records, oldest first."""
     return numbers(history(open_store(home), job_id))
 
 
-def test_a_record_leaves_the_state_file_at_the_commit_after_its_filing(home):
+def test_a_record_leaves_the_state_file_at_the_commit_after_it_is_archived(home):
     store = open_store(home)
     save(store, record(1, size=LARGE))
     assert read_state(home).history == {"job": (record(1, size=LARGE),)}
@@ -48,30 +49,30 @@ def test_a_record_leaves_the_state_file_at_the_commit_after_its_filing(home):
     assert numbers(read_state(home).records()) == [2]
 
 
-def test_a_line_and_its_tails_are_synced_before_their_record_is_let_go(
-    home, monkeypatch
-):
+def test_archiving_syncs_the_line_and_its_tails(home, monkeypatch):
     store, synced = open_store(home), set()
     commit(store, record(1, size=5, stderr="oh"))
     monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino))
     store.file_records()
-    filed = [p for name in (home.history, home.output) for p in Path(name).glob("**/*")]
-    assert len(filed) == 5
-    assert {path.stat().st_ino for path in filed} <= synced
+    archived = [
+        p for name in (home.history, home.output) for p in Path(name).glob("**/*")
+    ]
+    assert len(archived) == 5
+    assert {path.stat().st_ino for path in archived} <= synced
 
 
 @pytest.mark.parametrize("directory", ["history", "output"])
-def test_records_stay_in_the_state_file_while_they_cannot_be_filed(home, directory):
-    obstacle, complaints = Path(home.path, directory), []
+def test_records_stay_in_the_state_file_while_they_cannot_be_archived(home, directory):
+    obstacle, warnings = Path(home.path, directory), []
     store, records = (
-        open_store(home, complaints),
+        open_store(home, warnings),
         [record(n, size=9) for n in range(60)],
     )
     obstacle.write_text("in the way")
-    for each in records:
-        save(store, each)
+    for new_record in records:
+        save(store, new_record)
     assert list(read_state(home).records()) == history(open_store(home)) == records
-    assert complaints
+    assert warnings
     obstacle.unlink()
     save(store)
     save(store)
@@ -79,42 +80,49 @@ def test_records_stay_in_the_state_file_while_they_cannot_be_filed(home, directo
     assert (history(store), on_disk(home)) == (records, [*range(60)])
 
 
-def test_records_that_cannot_be_filed_do_not_pile_up_and_the_log_names_them(
+def test_records_that_cannot_be_archived_do_not_pile_up_and_the_log_names_them(
     home, monkeypatch
 ):
-    monkeypatch.setattr(files, "HELD_BYTES", 0)
-    complaints = []
-    store = open_store(home, complaints)
+    monkeypatch.setattr(files, "MAX_UNARCHIVED_BYTES", 0)
+    warnings = []
+    store = open_store(home, warnings)
     Path(home.history).write_text("in the way")
     save(store, record(0, status=Status.FAILED))
     for number in range(1, 53):
         save(store, record(number))
     save(store)
     assert numbers(read_state(home).records()) == [0, *range(3, 53)]
-    assert [each.split()[3] for each in complaints if "no longer" in each] == [
+    assert [text.split()[3] for text in warnings if "no longer" in text] == [
         "r1",
         "r2",
     ]
 
 
-def test_while_output_takes_nothing_every_record_gets_a_line_that_stays_true(
-    home, monkeypatch
-):
-    monkeypatch.setattr(files, "HELD_BYTES", 0)
+def test_while_output_is_unwritable_every_record_gets_a_correct_line(home, monkeypatch):
+    monkeypatch.setattr(files, "MAX_UNARCHIVED_BYTES", 0)
     store, loud = open_store(home), "[... 900 bytes truncated ...]\n" + "x" * 16_384
     Path(home.output).write_text("in the way")
     for number in range(60):
         save(store, record(number, stdout=loud * (number % 2)))
     Path(home.output).unlink()
     save(store)
-    assert [each.stdout for each in history(store)] == ["", None] * 5 + ["", loud] * 25
+    assert [stored.stdout for stored in history(store)] == ["", None] * 5 + [
+        "",
+        loud,
+    ] * 25
 
 
 def test_ids_that_differ_by_case_or_are_no_file_names_keep_apart(home):
     ids = ["job", "JOB", "..", "a/b", "x" * 999]
     records = [record(n, job_id, LARGE) for n, job_id in enumerate(ids)]
     save(open_store(home), *records)
-    assert [kept(home, job_id) for job_id in ids] == [[0], [1], [2], [3], [4]]
+    assert [read_run_numbers(home, job_id) for job_id in ids] == [
+        [0],
+        [1],
+        [2],
+        [3],
+        [4],
+    ]
     assert len({name.lower() for name in os.listdir(home.history)}) == len(ids)
 
 
@@ -158,12 +166,12 @@ def test_a_fault_at_any_call_leaves_the_old_state_or_the_new(home, monkeypatch, 
                 save(store, record(5, size=LARGE), forgotten=["gone"])
             except Crash:
                 allowed = [old, new]
-            except WriteError as refusal:
-                allowed = [old, new] if "unknown" in str(refusal) else [old]
+            except WriteError as write_error:
+                allowed = [old, new] if "unknown" in str(write_error) else [old]
         jobs = [job.id for job in read_state(home).jobs]
-        seen.append((jobs, kept(home), kept(home, "gone")))
+        seen.append((jobs, read_run_numbers(home), read_run_numbers(home, "gone")))
         assert seen[-1] in allowed, number
-        assert {len(each.stdout) for each in history(open_store(home))} == {LARGE}
+        assert {len(stored.stdout) for stored in history(open_store(home))} == {LARGE}
         if not broken:
             break
     assert seen[0] == old
@@ -183,7 +191,7 @@ def test_the_backup_follows_the_specs_and_not_the_runs(home):
     assert [job.id for job in read_state(home).jobs] == ["b"]
 
 
-def test_going_back_to_the_backup_arms_no_spent_one_shot(home):
+def test_restoring_the_backup_does_not_reschedule_a_finished_one_shot(home):
     spec = read_spec(job_data("2027-01-01T00:00:00Z"))
     for next_run_at in (spec.schedule.at, None):
         open_store(home).commit(
@@ -198,20 +206,20 @@ def test_a_backup_that_outlived_the_state_file_is_not_overwritten(home):
     save(open_store(home))
     backup = Path(home.backup).read_bytes()
     os.unlink(home.state)
-    complaints = []
-    store = open_store(home, complaints)
+    warnings = []
+    store = open_store(home, warnings)
     save(store, jobs=["new"])
-    [spare] = Path(home.path).glob("jobs.backup.json.2*")
-    assert spare.read_bytes() == backup
-    assert str(spare) in complaints[0]
+    [renamed_backup] = Path(home.path).glob("jobs.backup.json.2*")
+    assert renamed_backup.read_bytes() == backup
+    assert str(renamed_backup) in warnings[0]
 
 
-def test_one_jobs_history_that_cannot_move_holds_back_no_other(home):
+def test_one_jobs_failure_to_archive_does_not_block_other_jobs(home):
     store = open_store(home)
     save(store, record(1, "a", LARGE))
-    [shelf] = Path(home.history).iterdir()
-    shutil.rmtree(shelf)
-    shelf.write_text("in the way")
+    [job_directory] = Path(home.history).iterdir()
+    shutil.rmtree(job_directory)
+    job_directory.write_text("in the way")
     save(store, record(2, "a"), record(3, "b", LARGE))
     save(store)
     assert list(read_state(home).history) == ["a"]
@@ -241,8 +249,8 @@ def test_a_job_added_again_gets_none_of_a_history_that_could_not_be_deleted(
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "rmtree", lambda path: os.rmdir(path))
         save(store, record(2, size=LARGE), forgotten=["job"])
-        assert numbers(history(store)) == kept(home) == [2]
-    assert kept(home) == [2]
+        assert numbers(history(store)) == read_run_numbers(home) == [2]
+    assert read_run_numbers(home) == [2]
     assert on_disk(home) == [2]
 
 
@@ -301,9 +309,7 @@ def test_a_state_file_that_we_may_not_read_is_another_users(home, monkeypatch):
     assert Path(home.state).read_text() == "root's"
 
 
-def test_an_untouched_state_file_is_not_read_each_time_it_is_asked_about(
-    home, monkeypatch
-):
+def test_an_untouched_state_file_is_not_read_at_every_check(home, monkeypatch):
     save(open_store(home))
     writer, checksums = open_store(home).state_writer, []
     real = state_writer.crc32

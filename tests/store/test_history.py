@@ -1,4 +1,4 @@
-"""Lines and tails: what is filed, what a question reads, and what damage costs."""
+"""Tests lines and tails: what is archived, what a query reads, and damaged lines."""
 
 import shutil
 from pathlib import Path
@@ -69,11 +69,11 @@ def test_a_tail_is_whole_however_little_of_its_stream_reached_the_disk(
     store, written = open_store(home), printed[: int(len(printed) * share)]
     (file := stream_file(store, 1)).write_bytes(written)
     save(store, record(1, stdout=tail(printed)))
-    filed = file.read_bytes()
+    archived = file.read_bytes()
     assert history(open_store(home)) == [record(1, stdout=tail(printed))]
-    assert file.read_bytes() == filed  # The start has filed it again.
-    assert filed.startswith(written)
-    assert share < 1 or filed == printed
+    assert file.read_bytes() == archived  # Opening the store archived it again.
+    assert archived.startswith(written)
+    assert share < 1 or archived == printed
 
 
 def test_a_stream_that_lost_its_end_says_how_much_is_missing(home):
@@ -93,25 +93,25 @@ def test_a_gap_that_has_its_notice_gets_no_second(home):
     assert stream_file(store, 1).read_bytes() == written + PRINTED[-16_384:]
 
 
-def test_output_that_was_deleted_is_told_from_silence(home):
+def test_deleted_output_is_distinguished_from_no_output(home):
     save(open_store(home), record(1, size=5), record(2))
     store = open_store(home)
     stream_file(store, 1).unlink()
-    assert [each.stdout for each in history(store)] == [None, ""]
+    assert [stored.stdout for stored in history(store)] == [None, ""]
 
 
 def test_all_jobs_are_merged_by_time_and_failures_can_be_picked_out(home):
     statuses = [Status.TIMEOUT, Status.SUCCESS, Status.SKIPPED]
     store = open_store(home)
     commit(store, *(record(n, "abc"[n % 7 % 3], 0, statuses[n % 3]) for n in range(14)))
-    for each in (store, open_store(home)):
+    for opened_store in (store, open_store(home)):
         for limit in range(16):
-            assert newest(each, limit) == list(range(14))[::-1][:limit][::-1]
-        assert newest(each, statuses=FAILURES) == [0, 3, 6, 9, 12]
-        assert newest(each, since=5, statuses=FAILURES) == [6, 9, 12]
+            assert newest(opened_store, limit) == list(range(14))[::-1][:limit][::-1]
+        assert newest(opened_store, statuses=FAILURES) == [0, 3, 6, 9, 12]
+        assert newest(opened_store, since=5, statuses=FAILURES) == [6, 9, 12]
 
 
-def test_words_in_a_detail_are_no_status(home):
+def test_a_status_word_in_a_detail_does_not_match_a_status_filter(home):
     save(open_store(home), record(1, detail="failed"))
     assert history(open_store(home), failed=True) == []
 
@@ -123,13 +123,13 @@ def test_a_clock_that_stepped_back_hides_no_run_and_changes_no_order(home):
     assert numbers(history(open_store(home), since=1000)) == list(range(1000, 1201))
 
 
-def test_a_question_reads_only_the_files_that_its_span_needs(home, reads):
+def test_a_query_reads_only_the_files_that_its_time_range_needs(home, reads):
     save(open_store(home), *map(record, range(2000)))
     store = open_store(home)
     assert len(line_files(home)) > 10
-    for question in (store.history.of("job").recent, lambda: newest(store, since=1950)):
+    for query in (store.history.of("job").recent, lambda: newest(store, since=1950)):
         reads.clear()
-        assert len(question()) == 50
+        assert len(query()) == 50
         assert len(reads) <= 3
 
 
@@ -158,9 +158,9 @@ def test_a_line_that_a_crash_lost_or_tore_is_written_again(home, tear):
     with line_files(home)[0].open("ab") as file:
         file.write(tear)
     assert history(FileStore(home, read_state(home)))[-1] == record(2)
-    complaints = []
-    open_store(home, complaints)
-    assert (on_disk(home), complaints) == ([1, 2], [])
+    warnings = []
+    open_store(home, warnings)
+    assert (on_disk(home), warnings) == ([1, 2], [])
 
 
 @pytest.mark.parametrize(
@@ -172,14 +172,14 @@ def test_a_line_that_a_crash_lost_or_tore_is_written_again(home, tear):
     ],
 )
 def test_lines_as_an_editor_saves_them_are_read_and_added_to(home, edit):
-    complaints = []
-    store = open_store(home, complaints)
+    warnings = []
+    store = open_store(home, warnings)
     save(store, record(1), record(2))
     [file] = line_files(home)
     file.write_bytes(edit(file.read_bytes()))
     save(store, record(3))
-    assert numbers(history(open_store(home, complaints))) == [1, 2, 3]
-    assert complaints == []
+    assert numbers(history(open_store(home, warnings))) == [1, 2, 3]
+    assert warnings == []
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_lines_as_an_editor_saves_them_are_read_and_added_to(home, edit):
         (b'"job_id"', b'"\xff"'),
     ],
 )
-def test_a_damaged_line_costs_no_other_and_is_named_until_mended(home, old, new):
+def test_a_damaged_line_affects_no_other_and_is_reported_until_repaired(home, old, new):
     save(open_store(home), *map(record, range(60)))
     [file] = line_files(home)
     whole = file.read_bytes()

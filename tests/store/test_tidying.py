@@ -1,4 +1,4 @@
-"""What a job keeps: all that fits its limit, and always the tails of the latest."""
+"""Tests what a job keeps: all that fits its limit, and always the latest tails."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 from bosssched.model.instant import SECOND
 from bosssched.model.record import Status
 from bosssched.store import tidying
-from bosssched.store.lines import FILE_BYTES
+from bosssched.store.lines import ROLLOVER_BYTES
 from tests.store.samples import (
     history,
     line_files,
@@ -22,7 +22,7 @@ from tests.store.samples import (
 )
 
 DAY = 86_400
-LOUD = b"0123456789" * 10_000
+LARGE_OUTPUT = b"0123456789" * 10_000
 
 
 @pytest.fixture
@@ -34,17 +34,21 @@ def tidy(store, job_id="job"):
     tidying.excess_of(store.history.of(job_id)).remove()
 
 
-def run_loudly(store, number, status=Status.SUCCESS):
-    stream_file(store, number).write_bytes(LOUD)
-    save(store, record(number, status=status, stdout=tail(LOUD)))
+def save_run_with_large_output(store, number, status=Status.SUCCESS):
+    stream_file(store, number).write_bytes(LARGE_OUTPUT)
+    save(store, record(number, status=status, stdout=tail(LARGE_OUTPUT)))
 
 
-def with_output(store):
-    return numbers(each for each in history(store) if each.stdout)
+def list_runs_with_output(store):
+    return numbers(stored for stored in history(store) if stored.stdout)
 
 
-def whole(store):
-    return [n for n in with_output(store) if stream_file(store, n).read_bytes() == LOUD]
+def list_runs_with_whole_output(store):
+    return [
+        n
+        for n in list_runs_with_output(store)
+        if stream_file(store, n).read_bytes() == LARGE_OUTPUT
+    ]
 
 
 def size(home):
@@ -56,7 +60,7 @@ def test_a_record_from_a_clock_that_is_years_ahead_costs_no_history(home, store)
     times = [*(n * DAY for n in range(600)), 9000 * DAY]
     save(store, *(record(at, size=5) for at in times))
     tidy(store)
-    assert with_output(store) == on_disk(home) == times
+    assert list_runs_with_output(store) == on_disk(home) == times
     assert store.history.of("job").complete_from() is None
 
 
@@ -67,7 +71,7 @@ def test_the_last_fifty_the_last_success_and_the_last_failure_outlive_the_limit(
     statuses = [Status.SUCCESS, Status.TIMEOUT] * 2 + [Status.INTERRUPTED] * 500
     save(store, *(record(n, "job", 5, status) for n, status in enumerate(statuses)))
     tidy(store)
-    assert with_output(store) == [2, 3, *range(454, 504)]
+    assert list_runs_with_output(store) == [2, 3, *range(454, 504)]
     assert 250 not in on_disk(home)
     assert store.history.of("job").complete_from() > 250 * SECOND
 
@@ -76,16 +80,19 @@ def test_over_the_limit_the_oldest_output_goes_and_recent_runs_keep_tails(
     home, store, monkeypatch
 ):
     monkeypatch.setattr(tidying, "JOB_BYTES", 2 << 20)
-    run_loudly(store, 0, Status.FAILED)
+    save_run_with_large_output(store, 0, Status.FAILED)
     for number in range(1, 70):
-        run_loudly(store, number)
+        save_run_with_large_output(store, number)
         tidy(store)
         assert size(home) <= 2 << 20
-    assert with_output(store) == [0, *range(20, 70)]
-    assert {each.stdout for each in history(store)} == {tail(LOUD), None}
-    assert whole(store) == [0, *range(70 - len(whole(store)) + 1, 70)]
-    assert len(whole(store)) > 10
-    assert stream_file(store, 20).read_text() == tail(LOUD)
+    assert list_runs_with_output(store) == [0, *range(20, 70)]
+    assert {stored.stdout for stored in history(store)} == {tail(LARGE_OUTPUT), None}
+    assert list_runs_with_whole_output(store) == [
+        0,
+        *range(70 - len(list_runs_with_whole_output(store)) + 1, 70),
+    ]
+    assert len(list_runs_with_whole_output(store)) > 10
+    assert stream_file(store, 20).read_text() == tail(LARGE_OUTPUT)
     assert on_disk(home) == list(range(70))
 
 
@@ -93,35 +100,35 @@ def test_each_file_counts_as_a_block(home, store, monkeypatch):
     monkeypatch.setattr(tidying, "JOB_BYTES", 100 * 4096)
     save(store, *(record(n, size=1) for n in range(150)))
     tidy(store)
-    assert 80 < len(with_output(store)) < 100
+    assert 80 < len(list_runs_with_output(store)) < 100
     assert size(home) <= 100 * 4096
 
 
 def test_lines_go_only_after_output_and_never_for_the_newest_run(
     home, store, monkeypatch
 ):
-    monkeypatch.setattr(tidying, "JOB_BYTES", 5 * FILE_BYTES)
+    monkeypatch.setattr(tidying, "JOB_BYTES", 5 * ROLLOVER_BYTES)
     save(store, *(record(n, "rare", size=1) for n in range(3)))
     save(store, *(record(n, size=n < 9) for n in range(2000)))
-    run_loudly(store, 2000)
+    save_run_with_large_output(store, 2000)
     tidy(store)
-    assert with_output(store) == whole(store) == [2000]
+    assert list_runs_with_output(store) == list_runs_with_whole_output(store) == [2000]
     assert len(line_files(home)) == 5
     assert on_disk(home) == list(range(on_disk(home)[0], 2001))
-    assert [each.stdout for each in history(store, "rare")] == ["x"] * 3
+    assert [stored.stdout for stored in history(store, "rare")] == ["x"] * 3
 
 
 def test_the_output_of_a_run_that_has_no_record_yet_is_left_alone(store, monkeypatch):
     monkeypatch.setattr(tidying, "JOB_BYTES", 0)
-    run_loudly(store, 1)
-    stream_file(store, 2).write_bytes(LOUD)
+    save_run_with_large_output(store, 1)
+    stream_file(store, 2).write_bytes(LARGE_OUTPUT)
     tidy(store)
-    assert stream_file(store, 2).read_bytes() == LOUD
+    assert stream_file(store, 2).read_bytes() == LARGE_OUTPUT
 
 
 def test_output_that_has_lost_its_line_is_left_alone_however_old(store, monkeypatch):
     monkeypatch.setattr(tidying, "JOB_BYTES", 0)
-    stream_file(store, 1).write_bytes(LOUD)
+    stream_file(store, 1).write_bytes(LARGE_OUTPUT)
     os.utime(stream_file(store, 1), (DAY, DAY))
     save(store, record(100 * DAY))
     tidy(store)
