@@ -13,7 +13,7 @@ from zope.interface import implementer
 
 from bosssched.cron import CronError
 from bosssched.cron.zones import local_zone_name
-from bosssched.daemon.process.identity import boot_id
+from bosssched.daemon.process.identity import read_boot_id
 from bosssched.model.instant import Instant
 from bosssched.scheduler.interfaces import IClock
 
@@ -63,7 +63,7 @@ class SystemClock:
         self.seconds = reactor.seconds
         self.callLater = reactor.callLater
         self.getDelayedCalls = reactor.getDelayedCalls
-        self.boot = boot_id()
+        self.boot = read_boot_id()
         # The network needs time to come back after a wake. A Mac must also outlast
         # a maintenance wake, which on mains power takes 45 s.
         self.settle_seconds = 75 if sys.platform == "darwin" else 30

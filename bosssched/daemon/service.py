@@ -222,7 +222,7 @@ class Daemon(Service):
         self.log.stop()
         if self._successor:
             argv = [self._successor, "--home", self.home.path, "daemon"]
-            env = self._runner.environment.given
+            env = self._runner.environment.original
             try:
                 become(argv, env, self._jobs_umask, self.log.descriptor)
             except OSError as error:

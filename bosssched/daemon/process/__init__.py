@@ -1,7 +1,9 @@
-"""Real processes: the scheduler's ``IRunner``.
+"""Starts and watches real processes. This is the scheduler's ``IRunner``.
 
-``runner`` has ``spawn`` start a child, and ``transport`` connects that to a
-``protocol``, which watches it until its ``session`` is empty. Whatever may meet a
-hung mount goes through a ``pool``. After a crash, ``recovery`` finds the sessions
-again by the ``pid_file`` and each leader's ``identity``.
+``runner`` is the entry point. It has ``spawn`` start a child, which ``transport``
+connects to a ``protocol``, which watches the child until its ``session`` is empty. Any
+call that a hung mount could block runs in a thread of a ``pool``.
+
+After a crash, ``recovery`` finds the sessions again, from the ``pid_file`` and the
+``identity`` of each session leader.
 """

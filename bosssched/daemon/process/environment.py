@@ -1,7 +1,8 @@
-"""The environment that children inherit: what the daemon was given, and the login's.
+"""The environment that children inherit: the daemon's own, plus the login session's.
 
-A login may come long after the service has started, and it tells only systemd of
-its display and its agents. So under systemd, each spawn asks for those afresh.
+The user may log in long after the service has started, and a login gives its display
+and its key agents only to systemd. So under systemd, each spawn asks systemd for the
+current values.
 """
 
 import os
@@ -12,86 +13,106 @@ from typing import Any
 
 from twisted.internet.defer import Deferred, TimeoutError
 
-from bosssched.daemon.process.identity import environment_of
-from bosssched.daemon.process.pool import Pool
+from bosssched.daemon.process.identity import read_environment
+from bosssched.daemon.process.pool import BlockingCallPool
 
-# By these a program reaches the user's desktop, bus and agents.
+# The variables by which a program reaches the user's desktop, D-Bus and key agents.
 _LOGIN_VARIABLES = {
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"),
     *("XDG_CURRENT_DESKTOP", "XDG_SESSION_DESKTOP", "XDG_SESSION_TYPE"),
     *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL"),
 }
-_SLOW_SECONDS = 0.2
-_LONGEST_WAIT_SECONDS = 0.4
-_ASK_AGAIN_SECONDS = 5
+_SLOW_SECONDS = 0.2  # systemd counts as slow if it takes longer to answer.
+_MAX_WAIT_SECONDS = 0.4  # No spawn waits longer for systemd.
+_REFRESH_SECONDS = 5  # How often systemd is asked while it is slow.
 
 
 class Environment:
-    """While systemd is slow, a run for a slot takes its last answer and does not wait.
+    """Supplies the environment for each spawn.
 
-    It is then asked every few seconds, to keep that answer fresh.
+    ``original`` is the environment that the daemon started with. ``latest`` is the same
+    with systemd's most recent login variables.
     """
 
-    def __init__(self, reactor: Any, pool: Pool) -> None:
+    def __init__(self, reactor: Any, pool: BlockingCallPool) -> None:
         self._reactor, self._pool = reactor, pool
-        # The kernel's copy lacks Python's own changes, such as LC_CTYPE. But in the
-        # single file it has the launcher's, and os.environ has been put right.
-        original = None if hasattr(sys, "frozen") else environment_of(os.getpid())
-        self.given = dict(os.environ) if original is None else original
-        self.given.pop("__PYVENV_LAUNCHER__", None)  # Python sets it on macOS.
-        self.latest = self.given  # The last child inherited this.
+        # Prefer the kernel's copy, which lacks Python's own changes, such as LC_CTYPE.
+        # In the single-file executable, though, that copy has the launcher's changes,
+        # which have been undone only in os.environ.
+        from_kernel = None if hasattr(sys, "frozen") else read_environment(os.getpid())
+        self.original = dict(os.environ) if from_kernel is None else from_kernel
+        self.original.pop("__PYVENV_LAUNCHER__", None)  # Python sets it on macOS.
+        self.latest = self.original
         self._is_slow = False
-        # This leaves out what came from systemd, which may drop it again.
-        self._lasting = self.given
-        # This is settled now, since systemd may later adopt a terminal's daemon.
+        # ``original`` without the values that came from systemd, which may unset them.
+        self._base = self.original
+        # Decide this now: systemd may later adopt a daemon that a terminal started.
         self._is_service = self._is_systemd_service()
         if self._is_service:
-            self._timer = reactor.callLater(0, self._ask)
+            self._timer = reactor.callLater(0, self._refresh)
 
-    async def current(self, has_slot: bool) -> dict[str, str]:
+    async def get_current(self, has_slot: bool) -> dict[str, str]:
+        """Return the environment for a new child, after asking systemd if need be.
+
+        While systemd is slow, a run for a slot (*has_slot*) does not wait, since it
+        would start late. It gets systemd's previous answer.
+        """
         if self._is_service:
-            answer = self._ask()
+            refreshed = self._refresh()
             if not (has_slot and self._is_slow):
-                await answer
+                await refreshed
         return self.latest
 
     def _is_systemd_service(self) -> bool:
+        """Return whether systemd itself started this process."""
         # A terminal's children inherit these variables too, so check their values.
-        if "SYSTEMD_EXEC_PID" in self.given:  # systemd sets it from version 248.
-            return self.given["SYSTEMD_EXEC_PID"] == str(os.getpid())
-        return self.given.get("MANAGERPID") == str(os.getppid())
+        if "SYSTEMD_EXEC_PID" in self.original:  # systemd sets it from version 248.
+            return self.original["SYSTEMD_EXEC_PID"] == str(os.getpid())
+        return self.original.get("MANAGERPID") == str(os.getppid())
 
-    def _ask(self) -> Deferred[None]:
-        async def ask() -> None:
-            asked = self._pool.share(self._read)
+    def _refresh(self) -> Deferred[None]:
+        """Update ``latest``, and fire when that is done or has taken too long.
+
+        While systemd is slow this repeats on a timer, so that the previous answer stays
+        fresh.
+        """
+
+        async def refresh() -> None:
+            query = self._pool.run_shared(self._query_systemd)
             try:
-                seconds = await asked.addTimeout(_LONGEST_WAIT_SECONDS, self._reactor)
+                seconds = await query.addTimeout(_MAX_WAIT_SECONDS, self._reactor)
                 self._is_slow = seconds > _SLOW_SECONDS
             except TimeoutError:
                 self._is_slow = True
             if self._is_slow and not self._timer.active():
-                self._timer = self._reactor.callLater(_ASK_AGAIN_SECONDS, self._ask)
+                self._timer = self._reactor.callLater(_REFRESH_SECONDS, self._refresh)
 
-        return Deferred.fromCoroutine(ask())
+        return Deferred.fromCoroutine(refresh())
 
-    def _read(self) -> float:
-        """In a thread. Returns how long systemd took to answer, or to fail."""
-        began, login = self._reactor.seconds(), {}
+    def _query_systemd(self) -> float:
+        """Read the login variables into ``latest``. This runs in a thread.
+
+        Return how many seconds systemd took to answer, or to fail.
+        """
+        started_at, login = self._reactor.seconds(), {}
         # The service's PATH is the user's choice, and may lack systemctl.
-        env = self.given | {"PATH": f"{self.given.get('PATH', '/bin')}:{os.defpath}"}
+        path = self.original.get("PATH", "/bin")
+        env = self.original | {"PATH": f"{path}:{os.defpath}"}
         command = ["systemctl", "--user", "show-environment"]
         with suppress(OSError, ValueError, subprocess.SubprocessError):
-            done = subprocess.run(
+            result = subprocess.run(
                 command, capture_output=True, check=True, env=env, timeout=30
             )
-            for line in done.stdout.splitlines():
+            for line in result.stdout.splitlines():
                 name, _, value = line.partition(b"=")
                 if os.fsdecode(name) in _LOGIN_VARIABLES:
                     if value.startswith(b"$'"):  # It is quoted, with C's escapes.
                         value = value[2:-1].decode("unicode_escape").encode("latin-1")
                     login[os.fsdecode(name)] = os.fsdecode(value)
-            self._lasting = {
-                k: v for k, v in self._lasting.items() if login.get(k) != v
+            self._base = {
+                name: value
+                for name, value in self._base.items()
+                if login.get(name) != value
             }
-            self.latest = self._lasting | login
-        return float(self._reactor.seconds() - began)
+            self.latest = self._base | login
+        return float(self._reactor.seconds() - started_at)

@@ -1,6 +1,7 @@
-"""live/pids: a note of each child, from its spawn until it is forgotten.
+"""The file live/pids, which lists each child from its spawn until it is forgotten.
 
-A plain write is enough. It survives our death, and no child survives a reboot.
+It lets the next daemon find the children of one that has crashed. It needs no fsync,
+because a plain write survives the daemon's death and no child survives a reboot.
 """
 
 import json
@@ -11,25 +12,30 @@ from threading import Lock
 from bosssched.model.job import Leader
 from bosssched.store.durable import open_private
 
-MARK = "BOSS_SCHED_KEY"  # This variable marks a process that has no run id.
-_MOST_STALE_LINES = 1000
+# The environment variable by which recovery recognizes a process that has no run id.
+KEY_VARIABLE = "BOSS_SCHED_KEY"
+_MAX_OBSOLETE_LINES = 1000
 
 
 class PidFile:
-    """Each change appends a line of JSON. One that can't be written stops nothing."""
+    """Maps each child's key to its session leader. It is safe to use from any thread.
+
+    Each change appends one line of JSON. Errors in writing are ignored, so that they
+    stop no job.
+    """
 
     def __init__(self, path: str) -> None:
         self._path = path
         self._lock = Lock()
-        self._notes: dict[str, Leader | None] = {}
-        self._lines = 0  # The number of lines in the file.
+        self._entries: dict[str, Leader | None] = {}
+        self._line_count = 0
 
     def load(self) -> dict[str, Leader | None]:
-        """What an earlier daemon had noted and not forgotten."""
+        """Read and return the entries that an earlier daemon added and never forgot."""
         found: dict[str, Leader | None] = {}
         with self._lock, suppress(OSError), open(self._path, "rb") as file:
             for line in file:
-                self._lines += 1
+                self._line_count += 1
                 with suppress(ValueError):
                     match json.loads(line):
                         case [str(key), int(pid), start, boot]:
@@ -38,40 +44,42 @@ class PidFile:
                             found[key] = None
                         case {"forget": str(key)}:
                             found.pop(key, None)
-            found = {k: v for k, v in found.items() if k not in self._notes}
-            self._notes |= found
+            found = {k: v for k, v in found.items() if k not in self._entries}
+            self._entries |= found
         return found
 
-    def note(self, key: str, leader: Leader | None) -> None:
-        """With no leader, note only that a fork is about to be tried."""
+    def add(self, key: str, leader: Leader | None) -> None:
+        """Save a child's session leader, or None if its fork is about to begin."""
         with self._lock:
-            self._notes[key] = leader
-            self._write(_fields(key, leader))
+            self._entries[key] = leader
+            self._write_change(_encode_entry(key, leader))
 
     def forget(self, key: str) -> None:
+        """Remove the entry for *key*, if there is one."""
         with self._lock, suppress(KeyError):
-            del self._notes[key]
-            self._write({"forget": key})
+            del self._entries[key]
+            self._write_change({"forget": key})
 
-    def _write(self, change: object) -> None:
-        """Append the change, or start afresh if most of the file is out of date."""
+    def _write_change(self, change: object) -> None:
+        """Append *change*, or rewrite the file if most of its lines are obsolete."""
         with suppress(OSError):
-            if self._lines < _MOST_STALE_LINES + 2 * len(self._notes):
-                _append(self._path, [change])
-                self._lines += 1
+            if self._line_count < _MAX_OBSOLETE_LINES + 2 * len(self._entries):
+                _append_lines(self._path, [change])
+                self._line_count += 1
             else:
-                notes = [_fields(*note) for note in self._notes.items()]
-                _append(self._path + ".tmp", notes, os.O_TRUNC)
+                entries = [_encode_entry(*entry) for entry in self._entries.items()]
+                _append_lines(self._path + ".tmp", entries, os.O_TRUNC)
                 os.replace(self._path + ".tmp", self._path)
-                self._lines = len(notes)
+                self._line_count = len(entries)
 
 
-def _fields(key: str, leader: Leader | None) -> object:
+def _encode_entry(key: str, leader: Leader | None) -> object:
     return [key, leader.pid, leader.pid_start, leader.boot] if leader else [key]
 
 
-def _append(path: str, lines: list[object], flags: int = 0) -> None:
-    # The newline comes first, in case a full disk has cut the line before.
+def _append_lines(path: str, lines: list[object], flags: int = 0) -> None:
+    """Append each value as a line of JSON, opening the file with extra *flags*."""
+    # The newline comes first, in case a full disk has cut the previous line short.
     data = "".join("\n" + json.dumps(line) for line in lines).encode()
     descriptor = open_private(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | flags)
     try:

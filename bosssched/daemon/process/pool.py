@@ -1,7 +1,7 @@
-"""A bounded pool of threads for the calls that a hung mount can hold.
+"""A bounded pool of threads for calls that a hung mount can block.
 
-A stuck call can't be interrupted, and keeps its thread. So equal calls share one,
-and a job on a hung mount costs a single thread however often it is due.
+A stuck call can't be interrupted, and keeps its thread. So equal calls share one
+thread, and a job on a hung mount costs a single thread however often it is due.
 """
 
 from collections.abc import Callable, Hashable
@@ -16,45 +16,49 @@ from bosssched.scheduler.waiters import Waiters
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 1  # A call that has taken longer counts as stuck.
-_THREADS = 32  # A hung mount can hold one for each of its jobs, so there are many.
+STUCK_AFTER_SECONDS = 1  # A call that has taken longer counts as stuck.
+_MAX_THREADS = 32  # There are many, as each job on a hung mount can block one.
 
 
 @define
 class _SharedCall:
-    stuck_at: float
+    """A call that is under way in a thread, and the callers that wait for it."""
+
+    stuck_at: float  # The reactor's time from which the call counts as stuck.
     waiters: Waiters[Any] = field(factory=Waiters)
 
 
-class Pool:
-    """Threads are made as they are first needed, and never stopped.
+class BlockingCallPool:
+    """Runs blocking calls in threads, which start when needed and never stop.
 
-    One may be stuck on a mount, and a child can ask to die with the thread that
-    started it.
+    Stopping is unsafe, because a thread may be stuck on a mount, and because on Linux a
+    child can ask to be killed when the thread that started it exits.
     """
 
     def __init__(self, reactor: Any, name: str) -> None:
         self._reactor = reactor
-        self._threads = ThreadPool(0, _THREADS, name)
+        self._threads = ThreadPool(0, _MAX_THREADS, name)
         self._threads.start()
         self._calls: dict[Hashable, _SharedCall] = {}
 
     def reserve_thread(self) -> None:
+        """Start a thread now, in case the limit on processes forbids it later."""
         self._threads.startAWorker()
 
     def run(self, function: Callable[..., T], *args: object) -> Deferred[T]:
+        """Call *function* in a thread."""
         return deferToThreadPool(self._reactor, self._threads, function, *args)
 
-    def share(self, function: Callable[..., T], *args: Hashable) -> Deferred[T]:
-        """Like ``run``, but wait for an equal call if one is under way.
+    def run_shared(self, function: Callable[..., T], *args: Hashable) -> Deferred[T]:
+        """Call *function* in a thread, or wait for an equal call that is under way.
 
-        If that call is stuck and all its callers have given up, this fails at once
-        with TimeoutError.
+        If that call is stuck and all its callers have given up, fail at once with
+        TimeoutError.
         """
         key, now = (function, *args), self._reactor.seconds()
         if (call := self._calls.get(key)) is None:
             running = self.run(function, *args)
-            call = self._calls[key] = _SharedCall(now + PATIENCE_SECONDS)
+            call = self._calls[key] = _SharedCall(now + STUCK_AFTER_SECONDS)
             running.addCallbacks(
                 lambda result: self._calls.pop(key).waiters.fire(result),
                 lambda failure: self._calls.pop(key).waiters.fail(failure),

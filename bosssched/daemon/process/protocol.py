@@ -57,7 +57,7 @@ class CannotStart(Exception):
     status = Status.SPAWN_ERROR
 
 
-class NotYet(CannotStart):
+class CheckUnavailable(CannotStart):
     """A check's directory is missing or hung, which counts as a check that failed."""
 
     status = Status.FAILED

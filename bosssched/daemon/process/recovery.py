@@ -1,8 +1,11 @@
-"""Finds what a dead daemon left running, and ends only what is provably its own.
+"""Finds and ends the processes that a crashed daemon left running.
 
-A pid alone proves nothing, since a stranger may have it by now. The proof is the
-leader's start time and boot, or the run's marks in a member's environment. A copy
-of a home has the same proofs, so nothing is ended while its own daemon lives.
+Only a process that provably belongs to a run is signalled. A pid alone proves nothing,
+since an unrelated process may have it by now. The proof is the session leader's start
+time and boot, or the run's variables in the environment of a member of the session.
+
+A copy of a home holds the same proofs as the original, so nothing is ended while the
+daemon that started it is still running.
 """
 
 import os
@@ -11,7 +14,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from twisted.internet.defer import Deferred, race, succeed
 from twisted.internet.interfaces import IReactorTime
@@ -19,7 +22,12 @@ from twisted.logger import Logger
 from zope.interface import implementer
 
 from bosssched.daemon.process import identity
-from bosssched.daemon.process.session import GracePeriod, Scan, Session, scan
+from bosssched.daemon.process.session import (
+    GracePeriod,
+    ProcessTable,
+    Session,
+    scan_processes,
+)
 from bosssched.home import LOCK_NAME
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
@@ -30,87 +38,107 @@ _log = Logger()
 
 @implementer(IProcess)
 class StaleProcess:
-    """A process of an earlier daemon. Its *session*, if any, is ended at once."""
+    """A process that an earlier daemon started.
 
-    def __init__(self, clock: IReactorTime, trace: Trace, session: int | None) -> None:
+    Making one begins to end its session. *session_id* is None if no session was found.
+    """
+
+    def __init__(
+        self, clock: IReactorTime, trace: Trace, session_id: int | None
+    ) -> None:
         self._clock, self._grace = clock, GracePeriod(clock)
         self.started = succeed(trace.leader)
-        self.ended = Deferred.fromCoroutine(self._end(trace, session))
+        self.ended = Deferred.fromCoroutine(self._end_session(trace, session_id))
 
     def stop(self, reason: str, grace_seconds: int) -> None:
+        """Bring SIGKILL forward, if need be. SIGTERM has been sent already."""
         if not self.ended.called:
             self._grace.limit_to(grace_seconds)
 
-    async def _end(self, trace: Trace, session_id: int | None) -> Outcome:
-        if session_id and (owner := _live_owner(trace.key, session_id)):
-            left = f"it was left to the daemon that started it (pid {owner})"
-            detail = f"the home was copied while the run was live; {left}"
+    async def _end_session(self, trace: Trace, session_id: int | None) -> Outcome:
+        """End the session unless its daemon still runs, and return the outcome."""
+        if session_id and (daemon_pid := _find_live_daemon(trace.key, session_id)):
+            note = f"it was left to the daemon that started it (pid {daemon_pid})"
+            detail = f"the home was copied while the run was live; {note}"
             return Outcome(Status.INTERRUPTED, detail)
-        found = "no process of it was found"
+        note = "no process of it was found"
         with _log.failuresHandled("could not end a stale run"):
             if session_id:
                 session = Session(session_id, self._clock)
                 session.terminate()
                 self._grace.limit_to(trace.grace_seconds)
                 await race([session.when_empty(), self._grace.expired])
-                found = await session.kill() or "process group terminated"
-        detail = f"scheduler restarted while the run was live ({found}); not replayed"
+                note = await session.kill() or "process group terminated"
+        detail = f"scheduler restarted while the run was live ({note}); not replayed"
         return Outcome(Status.INTERRUPTED, detail)
 
 
 def find_sessions(traces: Sequence[Trace]) -> Iterator[tuple[str, int]]:
-    """The key and the session of each trace that still has a process."""
-    environment_of = cache(identity.environment_of)
-    sessions = scan() if traces else Scan(dict)
+    """Yield the key and session id of each trace that still has a live process."""
+    read_environment = cache(identity.read_environment)
+    sessions = scan_processes() if traces else ProcessTable(dict)
     pids = {pid for members in sessions.values() for pid in members}
-    our_own = os.getpgrp(), os.getsid(0)  # A job may have started this very daemon.
+    # A job may have started this very daemon, which must not end itself.
+    our_own_ids = os.getpgrp(), os.getsid(0)
+
+    def has_variables(trace: Trace, pid: int) -> bool:
+        return trace.variables.items() <= (read_environment(pid) or {}).items()
+
     for trace in traces:
-
-        def is_marked(pid: int, marks: dict[str, str] = trace.variables) -> bool:
-            return marks.items() <= (environment_of(pid) or {}).items()
-
+        is_marked = partial(has_variables, trace)
         leader = trace.leader or _guess_leader({*filter(is_marked, pids)}, sessions)
-        live = [p for p in sessions.get(leader.pid, ()) if not identity.has_exited(p)]
-        may_be_ours = live and leader.pid > 1 and leader.pid not in our_own
-        if may_be_ours and (_lives(leader, trace) or any(map(is_marked, live))):
+        members = sessions.get(leader.pid, ())
+        live = [pid for pid in members if not identity.has_exited(pid)]
+        if not live or leader.pid <= 1 or leader.pid in our_own_ids:
+            continue
+        if _is_same_leader(leader, trace) or any(map(is_marked, live)):
             yield trace.key, leader.pid
 
 
-def _live_owner(key: str, leader: int) -> int | None:
-    """The pid of the daemon that started a session, if that is still running.
+def _find_live_daemon(key: str, leader_pid: int) -> int | None:
+    """Return the pid of the daemon that started a session, if it is still running.
 
-    A run's id names it, even once the leader has gone, and it is a leader's parent.
-    Every version keeps its lock file open, which tells it from whoever has adopted
-    an orphan or been given a dead daemon's pid.
+    There are two candidates: the pid in the run's id, which works even when the session
+    leader has gone, and the session leader's parent. A candidate counts only if it has
+    a lock file open, as daemons of every version do. That rules out a process that has
+    adopted an orphan, or has been given a dead daemon's pid.
     """
-    named = re.match(r"r\d+-(\d{1,9})-", key)
-    for pid in (int(named[1]) if named else None, identity.parent_of(leader)):
-        files = identity.open_files(pid) if pid and pid != os.getpid() else []
+    match = re.match(r"r\d+-(\d{1,9})-", key)
+    pid_in_run_id = int(match[1]) if match else None
+    for pid in (pid_in_run_id, identity.read_parent_pid(leader_pid)):
+        files = identity.list_open_files(pid) if pid and pid != os.getpid() else []
         if LOCK_NAME in map(os.path.basename, files):
             return pid
     return None
 
 
-def _guess_leader(marked: set[int], sessions: Scan) -> Leader:
-    """With no pid noted, go by the oldest marked process: the leader or a child."""
-    for pid in sorted(marked, key=lambda pid: (identity.start_time(pid) or 0, pid)):
+def _guess_leader(marked: set[int], sessions: ProcessTable) -> Leader:
+    """Work out the session leader of a run whose pid was never saved.
+
+    *marked* has the pids with the run's variables in their environment. The oldest is
+    the session leader or one of its children. The result's pid is 0 if none is left.
+    """
+    oldest_first = sorted((identity.read_start_time(pid) or 0, pid) for pid in marked)
+    for _, pid in oldest_first:
         with suppress(OSError):
-            first = os.getsid(pid)
-            # Under version 0.1 the session may be a stranger's, as a terminal's, and
-            # strangers may be left in it after its leader has gone.
-            unmarked = sessions[first].keys() - marked
-            is_ours = first in marked or all(map(identity.has_exited, unmarked))
-            return Leader(first if is_ours else os.getpgid(pid))
+            session_id = os.getsid(pid)
+            # Version 0.1 gave a run only a group. Its session may be a terminal's,
+            # and may hold unrelated processes even after its session leader has gone.
+            unmarked = sessions[session_id].keys() - marked
+            is_ours = session_id in marked or all(map(identity.has_exited, unmarked))
+            return Leader(session_id if is_ours else os.getpgid(pid))
     return Leader(0)
 
 
-def _lives(leader: Leader, trace: Trace) -> bool:
-    """Whether the process that has the leader's pid is that very leader."""
-    if leader.pid_start is None or leader.pid_start != identity.start_time(leader.pid):
+def _is_same_leader(leader: Leader, trace: Trace) -> bool:
+    """Return whether the process with *leader*'s pid is the one that was started."""
+    start_time = identity.read_start_time(leader.pid)
+    if start_time is None or start_time != leader.pid_start:
         return False
     if sys.platform == "darwin":
-        return True  # There the start time is absolute.
+        return True  # On macOS the start time is absolute, so it implies the boot.
     if leader.boot:
-        return leader.boot == identity.boot_id()
-    # Version 0.1 noted no boot, so the run must have begun since the present one.
-    return trace.since >= time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        return leader.boot == identity.read_boot_id()
+    # Version 0.1 stored no boot id, so check that the run began during this boot.
+    booted_at = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+    return trace.since >= booted_at

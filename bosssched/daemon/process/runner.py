@@ -1,7 +1,7 @@
-"""The scheduler's access to real processes.
+"""The scheduler's access to real processes, programs and directories.
 
-Nothing here touches a job's program or directory on the reactor's thread, since
-either may be on a mount that hangs.
+Nothing here touches a job's program or directory on the reactor's thread, since either
+may be on a mount that hangs.
 """
 
 import os
@@ -19,8 +19,8 @@ from zope.interface import implementer
 
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.process.environment import Environment
-from bosssched.daemon.process.pid_file import MARK, PidFile
-from bosssched.daemon.process.pool import PATIENCE_SECONDS, Pool
+from bosssched.daemon.process.pid_file import KEY_VARIABLE, PidFile
+from bosssched.daemon.process.pool import STUCK_AFTER_SECONDS, BlockingCallPool
 from bosssched.daemon.process.protocol import Process
 from bosssched.daemon.process.recovery import StaleProcess, find_sessions
 from bosssched.daemon.process.spawn import Spawner
@@ -35,29 +35,40 @@ from bosssched.scheduler.interfaces import (
     Trace,
 )
 
-_QUESTIONS_AT_ONCE = 4
+_MAX_CONCURRENT_LOOKUPS = 4
 
 
 @implementer(IRunner)
 class Runner:
-    """*path* is the ``PATH`` of a job that sets none."""
+    """Starts and recovers processes. ``IRunner`` documents the methods.
+
+    ``path`` is the ``PATH`` of a job that sets none, and *umask* is the umask for
+    children.
+    """
 
     def __init__(
         self, reactor: Any, pid_file: str, descriptors: Descriptors, umask: int
     ) -> None:
         self._reactor, self._descriptors = reactor, descriptors
         self._pids = PidFile(pid_file)
-        # A question has a time limit, so it must not queue behind a burst of spawns.
-        self._spawns, self._questions = Pool(reactor, "spawn"), Pool(reactor, "ask")
-        environment = Environment(reactor, self._spawns)
-        self._spawner = Spawner(reactor, self._spawns, self._pids, environment, umask)
+        # A lookup has a time limit, so it must not queue behind a burst of spawns.
+        self._spawn_pool = BlockingCallPool(reactor, "spawn")
+        self._lookup_pool = BlockingCallPool(reactor, "lookup")
+        environment = Environment(reactor, self._spawn_pool)
+        self._spawner = Spawner(
+            reactor, self._spawn_pool, self._pids, environment, umask
+        )
         self.environment = environment
-        self.path = environment.given.get("PATH", os.defpath)
+        self.path = environment.original.get("PATH", os.defpath)
 
     def reserve_threads(self) -> None:
-        """Call this once no signal is blocked, as a child gets its thread's mask."""
-        self._spawns.reserve_thread()
-        self._questions.reserve_thread()
+        """Start one thread in each pool, in case none can be started later.
+
+        Call this only when no signal is blocked, because a child inherits the signal
+        mask of the thread that starts it.
+        """
+        self._spawn_pool.reserve_thread()
+        self._lookup_pool.reserve_thread()
 
     def room(self) -> int:
         return self._descriptors.most_processes - self._descriptors.processes
@@ -77,58 +88,77 @@ class Runner:
         return process
 
     def recover(self, traces: Sequence[Trace]) -> list[IProcess | None]:
-        noted = self._pids.load()
-        traces = [evolve(t, leader=t.leader or noted.get(t.key)) for t in traces]
-        # The other notes are of checks and notifiers, which nobody waits for now.
-        others = [
-            Trace(key=k, leader=noted[k], since=0, variables={MARK: k}, grace_seconds=0)
-            for k in noted.keys() - {trace.key for trace in traces}
+        saved_leaders = self._pids.load()
+        traces = [
+            evolve(trace, leader=trace.leader or saved_leaders.get(trace.key))
+            for trace in traces
         ]
-        sessions = dict(find_sessions([*traces, *others]))
-        for trace in others:
+        # The other entries are checks and notifiers, whose results nobody wants now.
+        short_commands = [
+            Trace(
+                key=key,
+                leader=saved_leaders[key],
+                since=0,
+                variables={KEY_VARIABLE: key},
+                grace_seconds=0,
+            )
+            for key in saved_leaders.keys() - {trace.key for trace in traces}
+        ]
+        sessions = dict(find_sessions([*traces, *short_commands]))
+        for trace in short_commands:
             stale = StaleProcess(self._reactor, trace, sessions.get(trace.key))
             stale.ended.addCallback(lambda _, key: self.forget(key), trace.key)
         return [
             StaleProcess(self._reactor, trace, sessions.get(trace.key))
-            if trace.leader or trace.key in noted or trace.key in sessions
+            if trace.leader or trace.key in saved_leaders or trace.key in sessions
             else None
             for trace in traces
         ]
 
     def forget(self, key: str) -> None:
-        self._spawns.run(self._pids.forget, key)
+        self._spawn_pool.run(self._pids.forget, key)
 
     def unusable(self, directories: Collection[str]) -> Deferred[dict[str, str]]:
-        faults = {False: "is not a directory", None: "does not answer; is it mounted?"}
-        return self._ask(_is_directory, directories).addCallback(
-            lambda answers: {d: faults[a] for d, a in answers.items() if not a}
+        reasons = {False: "is not a directory", None: "does not answer; is it mounted?"}
+        return self._look_up_all(_is_directory, directories).addCallback(
+            lambda answers: {
+                directory: reasons[answer]
+                for directory, answer in answers.items()
+                if not answer
+            }
         )
 
     def missing(self, programs: Collection[Program]) -> Deferred[set[Program]]:
-        return self._ask(self._is_found, programs).addCallback(
-            lambda answers: {p for p, answer in answers.items() if answer is False}
+        return self._look_up_all(self._program_exists, programs).addCallback(
+            lambda answers: {
+                program for program, answer in answers.items() if answer is False
+            }
         )
 
-    def _ask(
-        self, question: Callable[[Any], bool], subjects: Collection[Hashable]
+    def _look_up_all(
+        self, predicate: Callable[[Any], bool], subjects: Collection[Hashable]
     ) -> Deferred[dict[Any, bool | None]]:
-        """Ask about each subject. The answer is None for one on a hung mount."""
+        """Return ``{subject: predicate(subject)}``, calling *predicate* in threads.
 
-        async def ask(subject: Hashable) -> tuple[Hashable, bool | None]:
-            asked = self._questions.share(question, subject)
+        The value is None if the call took too long, as it does on a hung mount.
+        """
+
+        async def look_up(subject: Hashable) -> tuple[Hashable, bool | None]:
+            lookup = self._lookup_pool.run_shared(predicate, subject)
+            lookup.addTimeout(STUCK_AFTER_SECONDS, self._reactor)
             try:
-                return subject, await asked.addTimeout(PATIENCE_SECONDS, self._reactor)
+                return subject, await lookup
             except TimeoutError:
                 return subject, None
             except ValueError:  # No file can have such a name.
                 return subject, False
 
-        # Only a few are asked at once, or the last would time out in the queue.
-        turns = DeferredSemaphore(_QUESTIONS_AT_ONCE)
-        answers = [turns.run(ask, subject) for subject in set(subjects)]
+        # Start only a few at once, or the last would time out in the pool's queue.
+        permits = DeferredSemaphore(_MAX_CONCURRENT_LOOKUPS)
+        answers = [permits.run(look_up, subject) for subject in set(subjects)]
         return gatherResults(answers, consumeErrors=True).addCallback(dict)
 
-    def _is_found(self, program: Program) -> bool:
+    def _program_exists(self, program: Program) -> bool:
         path = self.path if program.path is None else program.path
         return find_program(program.name, program.cwd, path) is not None
 

@@ -14,7 +14,7 @@ from twisted.internet.defer import Deferred, TimeoutError, succeed
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 
-from bosssched.daemon.process.identity import all_pids, has_exited, may_be_in_use
+from bosssched.daemon.process.identity import has_exited, list_pids, may_be_in_use
 
 KILL_WAIT_SECONDS = 3  # How long processes may take to disappear after SIGKILL.
 _KILL_ATTEMPTS = 3
@@ -22,13 +22,13 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.002, 0.2
 _MAX_SURVIVORS_NAMED = 20
 
 # Maps the id of each session and each process group to its members: {pid: group id}.
-Scan = defaultdict[int, dict[int, int]]
+ProcessTable = defaultdict[int, dict[int, int]]
 
 
-def scan() -> Scan:
+def scan_processes() -> ProcessTable:
     """Return the members of every session and process group on the machine."""
-    members: Scan = defaultdict(dict)
-    for pid in all_pids():
+    members: ProcessTable = defaultdict(dict)
+    for pid in list_pids():
         with suppress(OSError):
             group = os.getpgid(pid)
             members[group][pid] = members[os.getsid(pid)][pid] = group
@@ -124,7 +124,7 @@ class Session:
         """Return {pid: group id}, with zombies, and notice if the session is gone."""
         members = {}
         if not self._is_gone and may_be_in_use(self._id):
-            members = scan()[self._id]
+            members = scan_processes()[self._id]
         if not members and not _can_signal(-self._id):
             self._is_gone = True
         return members

@@ -1,7 +1,7 @@
-"""Starts children, each in a session of its own, off the reactor's thread.
+"""Starts children from a thread, each in a session of its own.
 
-The program and the directory are looked at before the fork. A hung mount then holds
-only a thread, and not a child that has all our descriptors and can't be signalled.
+The program and the directory are accessed before the fork. A hung mount then blocks
+only a thread, and not a child that holds all our descriptors and can't be signalled.
 """
 
 import errno
@@ -16,63 +16,72 @@ from attrs import define, field
 from twisted.internet.defer import TimeoutError
 
 from bosssched.daemon.process.environment import Environment
-from bosssched.daemon.process.identity import identify
-from bosssched.daemon.process.pid_file import MARK, PidFile
-from bosssched.daemon.process.pool import Pool
-from bosssched.daemon.process.protocol import CannotStart, NotYet, Process
+from bosssched.daemon.process.identity import identify_leader
+from bosssched.daemon.process.pid_file import KEY_VARIABLE, PidFile
+from bosssched.daemon.process.pool import BlockingCallPool
+from bosssched.daemon.process.protocol import CannotStart, CheckUnavailable, Process
 from bosssched.daemon.process.transport import ChildTransport
 from bosssched.daemon.threads import PROCESS_LIMIT
 from bosssched.lookup import expand_program, find_program, working_directory
 from bosssched.scheduler.interfaces import Launch, Role
 
-_FORKS_AT_ONCE = 3  # Each takes five descriptors more than the run will keep.
+_MAX_CONCURRENT_FORKS = 3  # Each needs five more descriptors than its run keeps.
 
 
 @define(eq=False)
 class Spawner:
+    """Starts a child for each ``Launch``, and enters it in the pid file."""
+
     _reactor: Any
-    _pool: Pool
+    _pool: BlockingCallPool
     _pids: PidFile
     _environment: Environment
-    _umask: int
-    _turns: Semaphore = field(init=False, factory=lambda: Semaphore(_FORKS_AT_ONCE))
+    _umask: int  # The umask that children get.
+    _fork_permits: Semaphore = field(
+        init=False, factory=lambda: Semaphore(_MAX_CONCURRENT_FORKS)
+    )
 
     async def spawn(self, launch: Launch, process: Process) -> None:
         """Connect *process* to a new child, or raise CannotStart."""
         has_slot = bool(launch.env.get("BOSS_SCHED_SLOT"))
-        inherited = await self._environment.current(has_slot)
+        inherited = await self._environment.get_current(has_slot)
         program, is_hook = launch.command[0], launch.role is Role.HOOK
         path = launch.env.get("PATH", inherited.get("PATH", os.defpath))
-        away = NotYet if launch.role is Role.CHECK else CannotStart
+        unavailable = CheckUnavailable if launch.role is Role.CHECK else CannotStart
         try:
-            cwd, is_found = await self._pool.share(
-                _look, program, launch.cwd, path, is_hook
+            cwd, program_exists = await self._pool.run_shared(
+                _probe_paths, program, launch.cwd, path, is_hook
             )
         except TimeoutError:
             cause = "it, or its directory, still does not answer"
-            raise away(f"cannot start '{program}': {cause}") from None
+            raise unavailable(f"cannot start '{program}': {cause}") from None
         env = inherited | ({"PWD": cwd} if "PWD" in inherited else {}) | launch.env
         if launch.role in (Role.CHECK, Role.NOTIFIER):
-            env[MARK] = launch.key
+            env[KEY_VARIABLE] = launch.key
         try:
             transport = await self._pool.run(self._fork, launch, process, cwd, env)
         except (OSError, ValueError) as error:
-            kind = away if getattr(error, "filename", None) == cwd else CannotStart
-            raise kind(_explain(error, program, cwd, is_found)) from None
+            error_class = (
+                unavailable if getattr(error, "filename", None) == cwd else CannotStart
+            )
+            raise error_class(
+                _describe_spawn_error(error, program, cwd, program_exists)
+            ) from None
         if transport:
             transport.connect(process)
 
     def _fork(
         self, launch: Launch, process: Process, cwd: str, env: dict[str, str]
     ) -> ChildTransport | None:
-        """In a thread. Returns None if the spawn has been called off."""
-        has_turn = self._turns.acquire(timeout=1)  # The forks ahead may be stuck.
+        """Start the child, in a thread. Return None if the spawn was cancelled."""
+        # The forks ahead may be stuck, so after a second go on without a permit.
+        has_permit = self._fork_permits.acquire(timeout=1)
         try:
             if not process.claim_spawn():
                 return None
             # Recovery must know that a fork was tried. For a run, state.json says so.
             if launch.role is not Role.RUN:
-                self._pids.note(launch.key, None)
+                self._pids.add(launch.key, None)
             started_at = self._reactor.seconds()
             popen = Popen(
                 [expand_program(launch.command[0]), *launch.command[1:]],
@@ -86,35 +95,40 @@ class Spawner:
                 start_new_session=True,
             )
         finally:
-            if has_turn:
-                self._turns.release()
-        leader = identify(popen.pid)
-        self._pids.note(launch.key, leader)
-        abandon = partial(self._pool.run, _discard)
-        return ChildTransport(self._reactor, popen, abandon, leader, started_at)
+            if has_permit:
+                self._fork_permits.release()
+        leader = identify_leader(popen.pid)
+        self._pids.add(launch.key, leader)
+        hand_over_pipe = partial(self._pool.run, _discard_later_output)
+        return ChildTransport(self._reactor, popen, hand_over_pipe, leader, started_at)
 
 
-def _look(program: str, cwd: str | None, path: str, is_hook: bool) -> tuple[str, bool]:
-    """The directory to start in, and whether the program is there.
+def _probe_paths(
+    program: str, cwd: str | None, path: str, is_hook: bool
+) -> tuple[str, bool]:
+    """Access the directory and the program, which blocks if their mount is hung.
 
-    Errors are ignored here, because the fork meets them again and reports them.
+    Return the directory to start in, and whether the program exists. A hook whose
+    directory is gone starts in the default one. Errors are ignored here, because the
+    fork meets them again and reports them.
     """
     directory, found = cwd or "", None
     with suppress(OSError, ValueError):
         directory = working_directory(cwd)
         if is_hook and not os.path.isdir(directory):
             directory = working_directory(None)
-        os.statvfs(directory)  # Unlike stat, it is not answered from a cache.
+        os.statvfs(directory)  # Unlike stat, this is never answered from a cache.
         if found := find_program(program, directory, path):
             os.close(os.open(found, os.O_RDONLY))
     return directory, found is not None
 
 
-def _discard(pipe: IO[bytes]) -> None:
-    """Leave a ``cat`` to read what a process that has left its run still prints.
+def _discard_later_output(pipe: IO[bytes]) -> None:
+    """Start a ``cat`` that reads *pipe* and throws the data away.
 
-    With no reader, the process would die of SIGPIPE. The cat is no child of ours,
-    costs us nothing, and exits when the last writer does.
+    A process that has left its run's session may still write to the pipe, and would die
+    of SIGPIPE if there were no reader. The ``cat`` is not our child, costs the daemon
+    nothing, and exits when the last writer does.
     """
     command = ["/bin/sh", "-c", "exec 3<&0 >/dev/null 2>&1; exec cat <&3 &"]
     env = {"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"}
@@ -123,7 +137,10 @@ def _discard(pipe: IO[bytes]) -> None:
         Popen(command, stdin=pipe, cwd="/", env=env, start_new_session=True).wait()
 
 
-def _explain(error: Exception, program: str, cwd: str, is_found: bool) -> str:
+def _describe_spawn_error(
+    error: Exception, program: str, cwd: str, program_exists: bool
+) -> str:
+    """Return the message for a failed spawn, with a hint at the likely cause."""
     if not isinstance(error, OSError):
         return f"cannot start '{program}': {error}"
     cause = str(error.strerror)
@@ -133,7 +150,7 @@ def _explain(error: Exception, program: str, cwd: str, is_found: bool) -> str:
         cause += "; a script needs a #! line"
     elif error.errno == errno.EAGAIN:
         cause += f"; {PROCESS_LIMIT}"
-    elif error.errno == errno.ENOENT and is_found:
+    elif error.errno == errno.ENOENT and program_exists:
         cause += "; the interpreter in its #! line is missing, or ends in CRLF"
     elif error.errno == errno.ENOENT and "/" not in program:
         cause += " on the job's PATH"

@@ -27,21 +27,24 @@ from zope.interface import implementer
 
 from bosssched.model.job import Leader
 
-_USUAL_PIPE, _LARGE_PIPE = 64 << 10, 1 << 20
-# A large pipe makes a flood cheaper to read, but would cost memory for every loud run.
+_DEFAULT_PIPE_BYTES, _LARGE_PIPE_BYTES = 64 << 10, 1 << 20
+# A pipe is enlarged once it has carried this much. A large pipe makes a flood of output
+# cheaper to read, but one for every run that prints would cost too much memory.
 _FLOOD_BYTES = 16 << 20
 
 
 @implementer(IReadDescriptor)
 @define(eq=False)
 class _Pipe:
+    """Reads a child's stdout or stderr, and passes the data to the protocol."""
+
     _reactor: Any
     file: IO[bytes]
     _protocol: IProcessProtocol
     _child_fd: int
-    is_at_end: bool = field(init=False, default=False)
+    is_at_eof: bool = field(init=False, default=False)
     _bytes_read: int = field(init=False, default=0)
-    _size: int = field(init=False, default=_USUAL_PIPE)
+    _capacity: int = field(init=False, default=_DEFAULT_PIPE_BYTES)
 
     def fileno(self) -> int:
         return -1 if self.file.closed else self.file.fileno()
@@ -50,18 +53,19 @@ class _Pipe:
         return "pipe"
 
     def doRead(self) -> None:
-        data = None if self.is_at_end else self.file.read(self._size)
+        data = None if self.is_at_eof else self.file.read(self._capacity)
         if data == b"":
             self._close()
         elif data:
             self._bytes_read += len(data)
-            if self._bytes_read > _FLOOD_BYTES and self._size < _LARGE_PIPE:
+            if self._bytes_read > _FLOOD_BYTES and self._capacity < _LARGE_PIPE_BYTES:
                 self._enlarge()
             self._protocol.childDataReceived(self._child_fd, data)
 
     def drain(self) -> None:
-        """Read all that the pipe can hold, and then its end if it has no writer."""
-        for _ in range(_LARGE_PIPE // self._size + 1):  # The job may have enlarged it.
+        """Read all that the pipe can hold, and close it if it has no writer left."""
+        # The job itself may have enlarged the pipe, so allow for a large one.
+        for _ in range(_LARGE_PIPE_BYTES // self._capacity + 1):
             self.doRead()
 
     def connectionLost(self, reason: Failure) -> None:
@@ -69,33 +73,39 @@ class _Pipe:
         self._close()
 
     def _enlarge(self) -> None:
-        self._size = _LARGE_PIPE
+        self._capacity = _LARGE_PIPE_BYTES
         if sys.platform == "linux":
             with suppress(OSError):
-                fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _LARGE_PIPE)
+                fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _LARGE_PIPE_BYTES)
 
     def _close(self) -> None:
         self._reactor.removeReader(self)
-        self.is_at_end = True
-        # The reactor may still hold a hang-up for this pipe from its last poll. A
-        # client that got the pipe's number in this turn would get the hang-up too.
+        self.is_at_eof = True
+        # Close it in the next turn. The reactor's last poll may have found a hang-up on
+        # this descriptor, and would deliver that to a new client that got its number.
         self._reactor.callLater(0, self.file.close)
 
 
 @define(eq=False)
 class ChildTransport:
-    """Calls ``processExited`` when the child exits; the pipes stay open until lost."""
+    """Connects a running child to a process protocol.
+
+    It calls ``processExited`` when the child exits, and goes on reading the pipes until
+    ``loseConnection`` is called, since other processes in the session may still write.
+    """
 
     _reactor: Any
     _popen: subprocess.Popen[bytes]
-    _abandon: Callable[[IO[bytes]], object]  # It takes a pipe that has a writer.
+    # Called with each pipe that some process can still write to after the run's end.
+    _hand_over_pipe: Callable[[IO[bytes]], object]
     leader: Leader
-    started_at: float  # It is read from the reactor's clock.
-    cpu_seconds: float | None = field(init=False, default=None)
+    started_at: float  # The time of the fork, in seconds on the reactor's clock.
+    cpu_seconds: float | None = field(init=False, default=None)  # Set when reaped.
     _protocol: IProcessProtocol = field(init=False)
     _pipes: list[_Pipe] = field(init=False, factory=list)
 
     def connect(self, protocol: Any) -> None:
+        """Start delivering the child's output and its exit to *protocol*."""
         self._protocol = protocol
         # registerReapProcessHandler would reap a child that has already exited, and
         # lose its CPU time.
@@ -109,7 +119,7 @@ class ChildTransport:
         self.reapProcess()  # Its SIGCHLD may have come already.
 
     def reapProcess(self) -> None:
-        """The reactor calls this at each SIGCHLD."""
+        """Report the child's exit, if it has exited. Called at each SIGCHLD."""
         if self._popen.returncode is not None:
             return
         pid, status, usage = os.wait4(self.leader.pid, os.WNOHANG)
@@ -119,12 +129,18 @@ class ChildTransport:
         code = self._popen.returncode = os.waitstatus_to_exitcode(status)
         self.cpu_seconds = round(usage.ru_utime + usage.ru_stime, 3)
         exit_code, signal = (code, None) if code > 0 else (None, -code)
-        failed = ProcessTerminated(exit_code, signal, status)
-        self._protocol.processExited(Failure(failed if code else ProcessDone(status)))
+        reason = (
+            ProcessTerminated(exit_code, signal, status)
+            if code
+            else ProcessDone(status)
+        )
+        self._protocol.processExited(Failure(reason))
 
     def pause_reading(self, child_fd: int, until: Deferred[None]) -> None:
+        """Stop reading the child's descriptor *child_fd* until the Deferred fires."""
+
         def resume(_: object) -> None:
-            if pipe in self._pipes and not pipe.is_at_end:
+            if pipe in self._pipes and not pipe.is_at_eof:
                 self._reactor.addReader(pipe)
 
         if self._pipes:
@@ -133,9 +149,10 @@ class ChildTransport:
             until.addBoth(resume)
 
     def loseConnection(self) -> None:
+        """Deliver the output that is left in the pipes, and stop reading them."""
         pipes, self._pipes = self._pipes, []
         for pipe in pipes:
             pipe.drain()
-            if not pipe.is_at_end:  # A process has left the session with the pipe.
+            if not pipe.is_at_eof:  # A process outside the session still has it open.
                 self._reactor.removeReader(pipe)
-                self._abandon(pipe.file)
+                self._hand_over_pipe(pipe.file)

@@ -14,11 +14,11 @@ class ServiceTests(SynchronousTestCase):
     def setUp(self):
         self.clock, self.calls = Clock(), []
         given = {"SYSTEMD_EXEC_PID": str(os.getpid()), "XAUTHORITY": "/given"}
-        self.patch(environment, "environment_of", lambda pid: given)
+        self.patch(environment, "read_environment", lambda pid: given)
         self.environment = environment.Environment(self.clock, pool=self)
         self.clock.advance(0)
 
-    def share(self, function):
+    def run_shared(self, function):
         self.calls.append((function, Deferred()))
         return self.calls[-1][1]
 
@@ -32,7 +32,7 @@ class ServiceTests(SynchronousTestCase):
         call.callback(function())
 
     def display(self, has_slot=True):
-        current = Deferred.fromCoroutine(self.environment.current(has_slot))
+        current = Deferred.fromCoroutine(self.environment.get_current(has_slot))
         return current.addCallback(lambda variables: variables.get("DISPLAY"))
 
     def test_while_it_is_quick_it_is_asked_for_each_spawn_and_at_no_other_time(self):
@@ -43,7 +43,7 @@ class ServiceTests(SynchronousTestCase):
         self.assertEqual(self.clock.getDelayedCalls(), [])
 
     def variables_after(self, answer):
-        current = Deferred.fromCoroutine(self.environment.current(has_slot=True))
+        current = Deferred.fromCoroutine(self.environment.get_current(has_slot=True))
         self.answer(answer)
         return self.successResultOf(current)
 
@@ -69,7 +69,7 @@ class ServiceTests(SynchronousTestCase):
         self.answer(b":1", after=0.3)
         self.assertEqual(self.successResultOf(display), ":1")
 
-    def test_a_slow_one_is_asked_ahead_until_it_is_quick_again(self):
+    def test_a_slow_one_is_asked_in_advance_until_it_is_quick_again(self):
         self.answer(b":0", after=0.3)
         self.clock.advance(5)
         self.answer(b":1", after=0.3)
@@ -83,7 +83,7 @@ class ServiceTests(SynchronousTestCase):
     def test_a_terminals_daemon_is_no_service_even_once_systemd_adopts_it(self):
         self.answer(b":0")
         given = {"MANAGERPID": "7", "DISPLAY": ":5"}
-        self.patch(environment, "environment_of", lambda pid: given)
+        self.patch(environment, "read_environment", lambda pid: given)
         self.patch(os, "getppid", lambda: 8)
         self.environment = environment.Environment(self.clock, pool=self)
         self.patch(os, "getppid", lambda: 7)

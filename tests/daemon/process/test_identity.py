@@ -6,15 +6,15 @@ import sys
 import psutil
 import pytest
 
-from bosssched.daemon.process.identity import identify, may_be_in_use
+from bosssched.daemon.process.identity import identify_leader, may_be_in_use
 from tests.e2e.harness import wait_for
 
 
 def test_the_start_time_does_not_move_with_the_wall_clock(monkeypatch):
-    leader, booted = identify(os.getpid()), psutil.boot_time()
+    leader, booted = identify_leader(os.getpid()), psutil.boot_time()
     monkeypatch.setattr(psutil._psplatform, "boot_time", lambda: booted + 3600)
     assert leader.pid_start and leader.boot
-    assert identify(os.getpid()) == leader
+    assert identify_leader(os.getpid()) == leader
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can tell")

@@ -18,7 +18,7 @@ from bosssched.model.record import Outcome, Status
 from bosssched.model.streams import Chunk
 from bosssched.scheduler.interfaces import IProcess, Launch, Role
 
-LEADER, CHILD, STRANGER = 100, 101, 999
+LEADER, CHILD, UNRELATED = 100, 101, 999
 TIMEOUT, GRACE = 60, 5
 
 
@@ -28,12 +28,12 @@ class FakeKernel:
 
     clock: Clock
     on_death: object
-    sessions: dict = field(factory=lambda: {LEADER: LEADER, STRANGER: STRANGER})
+    sessions: dict = field(factory=lambda: {LEADER: LEADER, UNRELATED: UNRELATED})
     ignored: dict = field(factory=dict)  # The signals that each pid survives.
     sent: list = field(factory=list)
     scans: int = 0
 
-    def all_pids(self):
+    def list_pids(self):
         self.scans += 1
         return list(self.sessions)
 
@@ -85,7 +85,7 @@ class ProcessTestCase(SynchronousTestCase):
         self.kernel = kernel = FakeKernel(self.clock, self.died)
         self.patch(session, "os", kernel)
         self.patch(protocol, "os", kernel)
-        self.patch(session, "all_pids", kernel.all_pids)
+        self.patch(session, "list_pids", kernel.list_pids)
         self.patch(session, "has_exited", lambda pid: pid not in kernel.sessions)
         self.patch(session, "may_be_in_use", lambda n: n in kernel.sessions.values())
         launch = Launch(
@@ -97,10 +97,10 @@ class ProcessTestCase(SynchronousTestCase):
             timeout_seconds=TIMEOUT,
             grace_seconds=GRACE,
         )
-        self.process = Process(self.clock, launch, self.hear)
+        self.process = Process(self.clock, launch, self.receive)
         self.process.watch(self.spawning)
 
-    def hear(self, chunk):
+    def receive(self, chunk):
         self.output.append(chunk)
 
     def connect(self):
@@ -133,7 +133,7 @@ class ProcessTestCase(SynchronousTestCase):
 
     def outcome(self):
         self.assertEqual(self.clock.getDelayedCalls(), [])
-        self.assertIn(STRANGER, self.kernel.sessions)
+        self.assertIn(UNRELATED, self.kernel.sessions)
         return self.successResultOf(self.process.ended)
 
 
@@ -149,7 +149,7 @@ class SpawnTests(ProcessTestCase):
         self.assertIsNone(self.successResultOf(self.process.started))
         self.assertEqual(self.outcome(), Outcome(Status.SPAWN_ERROR, "no such thing"))
 
-    def test_a_stop_before_the_fork_calls_it_off(self):
+    def test_a_stop_before_the_fork_cancels_the_spawn(self):
         self.process.stop("because", GRACE)
         self.assertFalse(self.process.claim_spawn())
         self.assertIsNone(self.successResultOf(self.process.started))
@@ -187,7 +187,7 @@ class SpawnTests(ProcessTestCase):
         self.assertIn("could not be ended", self.outcome().detail)
         self.connect()
         self.wait(1)
-        self.assertEqual(list(self.kernel.sessions), [STRANGER])
+        self.assertEqual(list(self.kernel.sessions), [UNRELATED])
         self.assertTrue(self.transport.is_lost)
 
     def test_a_fork_that_fails_after_a_stop_is_a_spawn_error(self):
@@ -288,17 +288,17 @@ class EndTests(RunningTestCase):
         self.assertEqual(len(self.flushLoggedErrors(AttributeError)), 1)
         self.assertIn("internal error", self.outcome().detail)
 
-    def test_what_outlasts_sigkill_is_named_and_holds_nothing_up(self):
+    def test_what_outlasts_sigkill_is_named_and_delays_nothing(self):
         self.kernel.ignored[LEADER] = [SIGTERM, SIGKILL]
         self.process.stop("because", GRACE)
         self.wait(GRACE + 3.1)
         self.assertIn("could not end pid 100, left running", self.outcome().detail)
 
-    def test_what_the_leader_leaves_is_ended_and_the_status_is_the_leaders(self):
+    def test_leftovers_are_ended_and_the_status_is_the_session_leaders(self):
         self.kernel.sessions[CHILD] = LEADER
         self.exit(0)
         self.wait(1)
-        self.assertEqual([each[1:] for each in self.kernel.sent], [(CHILD, SIGTERM)])
+        self.assertEqual([sent[1:] for sent in self.kernel.sent], [(CHILD, SIGTERM)])
         outcome = self.outcome()
         self.assertEqual(outcome.status, "success")
         self.assertIn("leftover processes", outcome.detail)
@@ -317,14 +317,14 @@ class EndTests(RunningTestCase):
         self.wait(1)
         self.assertEqual(self.outcome().status, "failed")
 
-    def test_a_leader_that_is_gone_before_it_can_be_reaped_keeps_its_signal(self):
+    def test_a_session_leader_gone_before_it_can_be_reaped_keeps_its_signal(self):
         self.reaping_delay = 0.3
         self.process.stop("because", GRACE)
         self.wait(1)
         outcome = self.outcome()
         self.assertEqual((outcome.signal, outcome.cpu_seconds), (SIGTERM, 0.5))
 
-    def test_a_fault_of_ours_fails_the_run_and_kills_it(self):
+    def test_an_internal_error_fails_the_run_and_kills_it(self):
         self.output = None
         self.process.childDataReceived(1, b"words")
         self.wait(1)
@@ -333,12 +333,12 @@ class EndTests(RunningTestCase):
         self.assertEqual((outcome.status, outcome.signal), ("failed", SIGKILL))
         self.assertIn("internal error", outcome.detail)
 
-    def test_a_fault_in_the_chain_still_ends_the_run(self):
+    def test_an_error_in_the_chain_still_ends_the_run(self):
         self.patch(session.Session, "terminate", None)
         self.wait(TIMEOUT + 1)
         self.assertEqual(len(self.flushLoggedErrors(TypeError)), 1)
         self.assertEqual(self.outcome().status, "failed")
-        self.assertEqual(list(self.kernel.sessions), [STRANGER])
+        self.assertEqual(list(self.kernel.sessions), [UNRELATED])
 
 
 class SignalledTogetherTests(RunningTestCase):
@@ -379,7 +379,7 @@ class SignalledTogetherTests(RunningTestCase):
         self.exit(signal=SIGTERM)
         self.assertEqual(self.status_if_we_are_signalled_after(0.6), "failed")
 
-    def test_a_run_that_had_failed_and_is_being_cleared_up_has_still_failed(self):
+    def test_a_run_that_had_failed_and_is_being_cleaned_up_has_still_failed(self):
         self.kernel.sessions[CHILD] = LEADER
         self.kernel.ignored[CHILD] = [SIGTERM]
         self.exit(3)

@@ -129,12 +129,12 @@ async def test_a_finished_run_does_not_wait_for_the_collector(make_runner, progr
             pass
 
     run, runner = Run(), make_runner()
-    run.process, held = runner.start(launch(program), run.write), weakref.ref(run)
+    run.process, reference = runner.start(launch(program), run.write), weakref.ref(run)
     gc.disable()
     try:
         await run.process.ended
         del run
-        assert held() is None
+        assert reference() is None
     finally:
         gc.enable()
 
@@ -147,13 +147,13 @@ async def test_a_name_that_no_file_can_have_is_not_there(make_runner):
 
 
 @ensureDeferred
-async def test_no_question_of_many_is_taken_for_a_hung_mount(make_runner):
+async def test_no_lookup_of_many_is_taken_for_a_hung_mount(make_runner):
     answers = await make_runner().unusable([f"/missing/{n}" for n in range(10_000)])
     assert set(answers.values()) == {"is not a directory"}
 
 
 @ensureDeferred
-async def test_a_hook_that_was_called_off_has_not_started(make_runner):
+async def test_a_hook_that_was_cancelled_has_not_started(make_runner):
     hook = make_runner().start(launch("true", role=Role.HOOK), print)
     hook.stop("because", 5)
     assert make_runner().recover([trace("r1")]) == [None]
@@ -169,7 +169,7 @@ async def test_a_start_with_nothing_to_recover_reads_no_environment(
     runner.forget("r1")
     await until(lambda: not PidFile(home.pids).load())
     successor, read = make_runner(), []
-    monkeypatch.setattr(identity, "environment_of", read.append)
+    monkeypatch.setattr(identity, "read_environment", read.append)
     assert (successor.recover([]), read) == ([], [])
 
 
@@ -179,12 +179,12 @@ async def test_a_start_with_nothing_to_recover_reads_no_environment(
 async def test_what_the_store_does_not_know_is_ended_after_a_crash(
     make_runner, home, role, has_pid
 ):
-    key, said = f"{role.name}-{os.getpid()}", []
+    key, output = f"{role.name}-{os.getpid()}", []
     stubborn = launch("sh", "-c", "trap '' TERM; echo; sleep 99", role=role)
-    process = make_runner().start(evolve(stubborn, key=key), said.append)
-    await until(lambda: said)
+    process = make_runner().start(evolve(stubborn, key=key), output.append)
+    await until(lambda: output)
     if not has_pid:
-        PidFile(home.pids).note(key, None)
+        PidFile(home.pids).add(key, None)
     assert make_runner().recover([]) == []
     assert (await process.ended).signal == 9
 
@@ -193,7 +193,7 @@ async def test_what_the_store_does_not_know_is_ended_after_a_crash(
 async def test_a_run_of_version_0_1_is_its_group_and_not_our_session(make_runner):
     old = trace("old")
     run = subprocess.Popen(["sleep", "99"], process_group=0, env=old.variables)
-    await until(lambda: identity.environment_of(run.pid) == old.variables)
+    await until(lambda: identity.read_environment(run.pid) == old.variables)
     [stale] = make_runner().recover([old])
     assert "process group terminated" in (await stale.ended).detail
     assert not is_alive(run.pid)
@@ -218,10 +218,10 @@ sys.stdin.read()
 @pytest.mark.parametrize(
     ("leader_is", "other_is", "other_survives"),
     [
-        ("a stranger", "a stranger", True),  # The terminal that started version 0.1.
-        ("gone", "a stranger", True),  # The same, closed since.
+        ("unrelated", "unrelated", True),  # The terminal that started version 0.1.
+        ("gone", "unrelated", True),  # The same, closed since.
         ("gone", "the run's", False),
-        ("the run's", "a stranger", False),  # It has cleared its environment.
+        ("the run's", "unrelated", False),  # It has cleared its environment.
     ],
 )
 @ensureDeferred
@@ -229,7 +229,7 @@ async def test_with_no_pid_a_whole_session_is_ended_only_if_it_is_the_runs(
     make_runner, leader_is, other_is, other_survives
 ):
     old = trace("old")
-    marks = {"the run's": old.variables["BOSS_SCHED_RUN_ID"], "a stranger": "other"}
+    marks = {"the run's": old.variables["BOSS_SCHED_RUN_ID"], "unrelated": "other"}
     with subprocess.Popen(
         [
             sys.executable,
@@ -250,7 +250,7 @@ async def test_with_no_pid_a_whole_session_is_ended_only_if_it_is_the_runs(
             [stale] = make_runner().recover([old])
             assert "process group terminated" in (await stale.ended).detail
             assert (is_alive(run), is_alive(other)) == (False, other_survives)
-            assert is_alive(leader.pid) is (leader_is == "a stranger")
+            assert is_alive(leader.pid) is (leader_is == "unrelated")
         finally:
             for pid in filter(is_alive, [run, other]):
                 with suppress(ProcessLookupError):
