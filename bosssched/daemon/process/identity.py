@@ -34,7 +34,7 @@ def read_boot_id() -> str | None:
             command = ["sysctl", "-n", "kern.bootsessionuuid"]
             output = subprocess.check_output(command, env={"PATH": path}, text=True)
             return output.strip() or None
-        with open("/proc/sys/kernel/random/read_boot_id") as file:
+        with open("/proc/sys/kernel/random/boot_id") as file:
             return file.read().strip()
     return None
 
