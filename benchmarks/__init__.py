@@ -1,13 +1,13 @@
-"""Measures an installed boss-sched beside its baselines and peers, on Linux.
+"""Benchmarks an installed boss-sched against baselines and other schedulers, on Linux.
 
 ``make bench`` installs this checkout as a wheel in build/bench/venv, and runs
 every section with that venv's Python. To run less:
 
     make bench BENCH='--effort 0.25 lateness burst'
 
-It measures the boss-sched that lies beside the Python that runs it, and the
-baselines use that Python. For another venv (it needs the "bench" extra) or another
-executable:
+The boss-sched that is measured is the one in the same directory as the Python that
+runs the benchmarks, and the baselines use that Python too. To measure another venv
+(it needs the "bench" extra) or another executable:
 
     VENV/bin/python -m benchmarks startup
     BOSS_SCHED_EXECUTABLE=$PWD/build/boss-sched VENV/bin/python -m benchmarks startup

@@ -1,3 +1,5 @@
+"""The benchmarks' command line: runs the chosen sections and prints the report."""
+
 import sys
 import time
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
@@ -7,28 +9,31 @@ from benchmarks import commands, idle, lateness, load, report, startup, storage
 from tests.e2e.harness import EXECUTABLE
 
 
-def cron(effort):
-    # "-m" put the checkout first, where it would hide the installed package.
+def measure_cron(effort):
+    """Run the cron library's benchmark, on the installed package."""
+    # "python -m" put the checkout first on sys.path, where it would hide the installed
+    # package.
     sys.path.append(sys.path.pop(0))
     from benchmarks import cron
 
-    return cron.rows(cron.measure())
+    return cron.build_rows(cron.measure())
 
 
+# Each section takes the effort (the share of its samples to take) and yields Rows.
 SECTIONS = {
     "lateness": lateness.measure,
-    "burst": load.burst,
-    "load": load.steady,
-    "flood": load.flood,
-    "loud": load.loud,
+    "burst": load.measure_burst,
+    "load": load.measure_steady_load,
+    "flood": load.measure_output_flood,
+    "loud": load.measure_concurrent_output,
     "commands": commands.measure,
-    "history": commands.with_history,
-    "written": storage.written,
-    "run-now": storage.run_now,
+    "history": commands.measure_with_history,
+    "written": storage.measure_bytes_written,
+    "run-now": storage.measure_run_now,
     "idle": idle.measure,
     "startup": startup.measure,
-    "scale": startup.scale,
-    "cron": cron,
+    "scale": startup.measure_scale,
+    "cron": measure_cron,
 }
 
 
@@ -53,15 +58,15 @@ def main():
         parser.error("the benchmarks need Linux, for /proc and GNU date")
 
     print(f"measuring {EXECUTABLE}", file=sys.stderr)
-    setting, rows = report.setting(), []
+    environment, rows = report.describe_environment(), []
     for name in args.sections or SECTIONS:
         began = time.monotonic()
         for row in SECTIONS[name](args.effort):
             rows.append(row)
             print(" | ".join(row.cells), file=sys.stderr)
         print(f"-- {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
-    print(setting, report.table(rows), report.LEGEND, sep="\n\n")
-    return 1 if any(row.met is False for row in rows) else 0
+    print(environment, report.format_table(rows), report.LEGEND, sep="\n\n")
+    return 1 if any(row.is_met is False for row in rows) else 0
 
 
 if __name__ == "__main__":

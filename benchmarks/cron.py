@@ -17,7 +17,7 @@ from apscheduler.triggers.cron import CronTrigger
 from croniter import croniter
 from cronsim import CronSim
 
-from benchmarks.figures import Row, ratio_row
+from benchmarks.figures import Row, make_ratio_row
 from bosssched.cron import local_times, parse_schedule, syntax
 
 EXPRESSIONS = (
@@ -29,8 +29,8 @@ EXPRESSIONS = (
 )
 ZONE = ZoneInfo("Europe/Berlin")
 START = datetime(2024, 1, 1, tzinfo=ZONE)
-FIRST = int(START.timestamp())
-YEAR = 365 * 86400
+START_SECONDS = int(START.timestamp())
+YEAR_SECONDS = 365 * 86400
 OURS, RUST = "boss-sched", "croniter-rs"
 
 
@@ -39,30 +39,31 @@ class Microseconds(float):
         return f"{self:.1f} µs"
 
 
-def _from_datetimes(expression):
-    """For each library, a function from an aware datetime to the next slot."""
+def _build_datetime_callers(expression):
+    """Return, for each library, a function from an aware datetime to the next slot."""
     ours = parse_schedule(expression, ZONE)
     rust = croniter_rs.croniter(expression, START)
     python = croniter(expression, START)
     trigger = CronTrigger.from_crontab(expression, ZONE)
     simulator = CronSim(expression, START)
 
-    def simulate(start):
-        # Its API parses anew for each start. Set the start as its constructor
-        # does, so that it is not charged for parsing either.
+    def next_by_cronsim(start):
+        # cronsim's API parses the expression again for each start. Set the start as its
+        # constructor does, so that cronsim too is timed without parsing.
         simulator.dt = start.replace(tzinfo=None) if simulator.fixup_tz else start
         return next(simulator)
 
     return {
         OURS: lambda start: ours.next(start),
         RUST: lambda start: rust.get_next(datetime, start),
-        "cronsim": simulate,
+        "cronsim": next_by_cronsim,
         "croniter": lambda start: python.get_next(datetime, start),
         "APScheduler": lambda start: trigger.get_next_fire_time(None, start),
     }
 
 
-def _from_seconds(expression):
+def _build_seconds_callers(expression):
+    """Return, for two libraries, a function from Unix seconds to the next slot."""
     ours = parse_schedule(expression, ZONE)
     rust = croniter_rs.croniter(expression, START)
     return {
@@ -71,11 +72,18 @@ def _from_seconds(expression):
     }
 
 
-def _time_next(libraries, expression, moment, rounds, calls):
+def _time_next(libraries, expression, convert, rounds, calls):
+    """Return each library's CPU seconds per call, with one sample for each round.
+
+    *convert* turns Unix seconds into the type of start that the libraries take.
+    """
     rng = random.Random(expression)
     samples = {name: [] for name in libraries}
     for _ in range(rounds):
-        starts = [moment(FIRST + rng.randrange(10 * YEAR)) for _ in range(calls)]
+        starts = [
+            convert(START_SECONDS + rng.randrange(10 * YEAR_SECONDS))
+            for _ in range(calls)
+        ]
         for name, next_slot in libraries.items():
             began = time.process_time()
             for start in starts:
@@ -85,21 +93,23 @@ def _time_next(libraries, expression, moment, rounds, calls):
 
 
 def _time_first_parse(expression, calls):
+    """Return samples of the CPU seconds that one parse takes, with empty caches."""
     parsers = {OURS: (parse_schedule, ZONE), "cronsim": (CronSim, START)}
     samples = {name: [] for name in parsers}
     for _ in range(calls):
-        # As if no schedule had ever had any of these fields, not even "*".
+        # Empty the caches, as if no field had ever been parsed, not even "*".
         syntax._parse_field.cache_clear()
         local_times._get_shared_dates.cache_clear()
         local_times._list_hour_offsets.cache_clear()
-        for name, (parse, where) in parsers.items():
+        for name, (parse, zone_or_start) in parsers.items():
             began = time.process_time()
-            parse(expression, where)
+            parse(expression, zone_or_start)
             samples[name].append(time.process_time() - began)
     return samples
 
 
-def _over_expressions(take_samples):
+def _average_over_expressions(take_samples):
+    """Return each library's geometric mean, over EXPRESSIONS, of its median sample."""
     samples = [take_samples(expression) for expression in EXPRESSIONS]
     return {
         name: Microseconds(
@@ -109,40 +119,46 @@ def _over_expressions(take_samples):
     }
 
 
-def _milliseconds_to_count_a_year(rounds):
+def _time_counting_a_year(rounds):
+    """Return the median milliseconds to count a year of an every-second schedule."""
     samples = []
     for _ in range(rounds):
         # A new zone object each time, so that finding its changes is timed too.
         zone = ZoneInfo.no_cache(ZONE.key)
         schedule = parse_schedule("* * * * * *", zone)
         began = time.process_time()
-        slots = schedule.count(FIRST, FIRST + YEAR)
+        slots = schedule.count(START_SECONDS, START_SECONDS + YEAR_SECONDS)
         samples.append((time.process_time() - began) * 1e3)
-        assert slots == YEAR
+        assert slots == YEAR_SECONDS
     return statistics.median(samples)
 
 
 def measure(rounds=7, calls=500):
-    def aware(instant):
+    """Return the four figures that `build_rows` takes."""
+
+    def to_datetime(instant):
         return datetime.fromtimestamp(instant, ZONE)
 
     return (
-        _over_expressions(
-            lambda e: _time_next(_from_seconds(e), e, int, rounds, calls)
+        _average_over_expressions(
+            lambda e: _time_next(_build_seconds_callers(e), e, int, rounds, calls)
         ),
-        _over_expressions(
-            lambda e: _time_next(_from_datetimes(e), e, aware, rounds, calls)
+        _average_over_expressions(
+            lambda e: _time_next(
+                _build_datetime_callers(e), e, to_datetime, rounds, calls
+            )
         ),
-        _over_expressions(lambda e: _time_first_parse(e, calls)),
-        _milliseconds_to_count_a_year(rounds),
+        _average_over_expressions(lambda e: _time_first_parse(e, calls)),
+        _time_counting_a_year(rounds),
     )
 
 
-def rows(figures):
+def build_rows(figures):
+    """Yield the report's rows for the *figures* from `measure`."""
     seconds, datetimes, parse, year = figures
     ours, rust = datetimes.pop(OURS), datetimes.pop(RUST)
-    # The target is its time for datetimes. For floats, which it reads as UTC, it
-    # is faster than we are, and the row says so.
+    # The target is croniter-rs's time for datetimes. For floats, which it reads as UTC,
+    # it is faster than boss-sched, and the row shows that too.
     yield Row(
         "Next slot, Unix seconds",
         seconds[OURS],
@@ -151,15 +167,15 @@ def rows(figures):
         seconds[OURS] <= rust,
         f"{seconds[OURS] / rust:.2f}x and {seconds[OURS] / seconds[RUST]:.2f}x",
     )
-    yield ratio_row("Next slot, aware datetimes", ours, RUST, rust, 1.5)
-    lead = min(datetimes.values()) / ours
+    yield make_ratio_row("Next slot, aware datetimes", ours, RUST, rust, 1.5)
+    speedup = min(datetimes.values()) / ours
     yield Row(
         "Next slot, beside Python libraries",
         ours,
         ", ".join(f"{name}: {took}" for name, took in datetimes.items()),
         "≥ 3x",
-        lead >= 3,
-        f"{lead:.1f}x as fast",
+        speedup >= 3,
+        f"{speedup:.1f}x as fast",
     )
-    yield ratio_row("First parse", parse[OURS], "cronsim", parse["cronsim"], 1)
+    yield make_ratio_row("First parse", parse[OURS], "cronsim", parse["cronsim"], 1)
     yield Row("Counting a year's seconds", f"{year:.2f} ms", "", "< 10 ms", year < 10)

@@ -1,4 +1,4 @@
-"""Figures, and the rows that judge them."""
+"""Measured values, and the report rows that compare them with their targets."""
 
 import math
 import statistics
@@ -9,7 +9,7 @@ KIB, MIB = 2**10, 2**20
 
 
 class Times(list):
-    """Samples, in seconds."""
+    """A list of samples in seconds. As a float or a string, it is their median."""
 
     @property
     def median(self):
@@ -17,58 +17,72 @@ class Times(list):
 
     @property
     def p99(self):
-        """By nearest rank, so the maximum of fewer than 100 samples."""
+        """The 99th percentile by nearest rank: the maximum, if under 100 samples."""
         return sorted(self)[math.ceil(len(self) * 0.99) - 1]
 
     def __float__(self):
         return self.median
 
     def __str__(self):
-        return f"{_ms(self.median)} ms"
+        return f"{_format_milliseconds(self.median)} ms"
 
     @property
     def with_tail(self):
+        """The median as text, followed by the 99th percentile or the maximum."""
         tail = "max" if len(self) < 100 else "p99"
-        return f"{self} ({tail} {_ms(self.p99)})"
+        return f"{self} ({tail} {_format_milliseconds(self.p99)})"
 
 
 class Memory(int):
+    """A number of bytes, shown in MiB."""
+
     def __str__(self):
         return f"{self / MIB:.1f} MiB"
 
 
 class Row(NamedTuple):
-    measure: str
-    ours: object
+    """One row of the report: a measurement, its baseline, and its target."""
+
+    label: str
+    ours: object  # The figure for boss-sched.
     baseline: str = ""
     target: str = ""
-    met: bool | None = None
-    margin: str = ""
-    size: float = 0  # For telling which of several is the worst.
+    is_met: bool | None = None  # None if there is no target.
+    margin: str = ""  # How the figure compares with the baseline, such as "1.20x".
+    badness: float = 0  # Among the cases of one target, the highest is the worst.
 
     @property
     def cells(self):
-        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
-        result = ", ".join(filter(None, [self.margin, verdict]))
-        return [self.measure, str(self.ours), self.baseline, self.target, result]
+        outcome = {True: "met", False: "**missed**", None: ""}[self.is_met]
+        result = ", ".join(filter(None, [self.margin, outcome]))
+        return [self.label, str(self.ours), self.baseline, self.target, result]
 
 
-def ratio_row(measure, ours, name, baseline, at_most=None):
-    """Without *at_most*, the ratio is only reported."""
+def make_ratio_row(label, ours, baseline_name, baseline, at_most=None):
+    """Return a row whose target is that *ours* is *at_most* times *baseline*.
+
+    Without *at_most*, the ratio is only reported.
+    """
     ratio = float(ours) / float(baseline)
-    target, met = (f"≤ {at_most}x", ratio <= at_most) if at_most else ("", None)
+    target, is_met = (f"≤ {at_most}x", ratio <= at_most) if at_most else ("", None)
     return Row(
-        measure, ours, f"{name}: {baseline}", target, met, f"{ratio:.2f}x", ratio
+        label,
+        ours,
+        f"{baseline_name}: {baseline}",
+        target,
+        is_met,
+        f"{ratio:.2f}x",
+        ratio,
     )
 
 
-def worst_of(measure, rows):
-    """One row for several cases with one target. Each is shown on stderr."""
+def pick_worst_row(label, rows):
+    """Return the worst of several cases of one target, and print them all to stderr."""
     for row in rows:
-        print(f"   {measure}:", " | ".join(row.cells), file=sys.stderr)
-    worst = max(rows, key=lambda row: row.size)
-    return worst._replace(measure=f"{measure} (worst: {worst.measure})")
+        print(f"   {label}:", " | ".join(row.cells), file=sys.stderr)
+    worst = max(rows, key=lambda row: row.badness)
+    return worst._replace(label=f"{label} (worst: {worst.label})")
 
 
-def _ms(seconds):
+def _format_milliseconds(seconds):
     return f"{seconds * 1000:,.{1 if seconds < 0.1 else 0}f}"

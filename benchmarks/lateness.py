@@ -1,11 +1,11 @@
-"""From the slot until the child is running, by the time that the child prints.
+"""Measures the delay from a slot until the job's process is running.
 
-All the contenders are up together and take turns at the seconds of each minute, so
-they share the machine's noise and stay out of each other's way. Seconds 0 and 1 are
-left to the peers that can only run on the minute.
+The job is ``date``, so it prints the time at which it ran. The baseline, called the
+floor, is a Python loop that sleeps until the second, syncs one file and spawns.
 
-The child is ``date``. The floor is a Python loop that sleeps to the second, syncs one
-file and spawns.
+All the schedulers run at once and take turns at the seconds of each minute, so they
+share the machine's noise and stay out of each other's way. Seconds 0 and 1 are left to
+the schedulers that can only run on the minute.
 """
 
 import sys
@@ -13,82 +13,100 @@ import time
 from contextlib import ExitStack
 
 from benchmarks import peers
-from benchmarks.figures import Row, Times, ratio_row
+from benchmarks.figures import Row, Times, make_ratio_row
 from benchmarks.peers import APScheduler, Busybox, Yacron
 from benchmarks.rig import (
     PRINT_TIME,
     Rig,
-    at_seconds,
-    job,
-    program,
-    share,
+    build_program_argv,
+    make_job,
+    make_seconds_schedule,
+    scale_by_effort,
     sleep_until,
 )
 
 JOB_COUNTS = (1, 20, 200)
-MEASURE = "Slot to child, one job"
+LABEL = "Slot to child, one job"
 
 
 def measure(effort):
-    present, absent = peers.find(APScheduler, Yacron, Busybox)
-    turns = [range(first, 58, 7) for first in range(2, 9)]
+    present, absent = peers.find_available(APScheduler, Yacron, Busybox)
+    # Seven disjoint sets of seconds. Each scheduler that can use seconds takes one.
+    turns = [range(first_second, 58, 7) for first_second in range(2, 9)]
     our_turns = {count: turns.pop() for count in JOB_COUNTS}
-    minutes = share(5, effort)
+    minutes = scale_by_effort(5, effort)
     with ExitStack() as stack:
 
-        def rig():
+        def make_rig():
             return stack.enter_context(Rig())
 
-        daemons = {n: rig().seed(n, n).settle() for n in JOB_COUNTS}
+        daemons = {n: make_rig().seed(n, n).start_migrated() for n in JOB_COUNTS}
         minutely = {
-            kind: _launch_apart(peer, [rig() for _ in range(share(16, effort))])
+            kind: _launch_staggered(
+                peer, [make_rig() for _ in range(scale_by_effort(16, effort))]
+            )
             for kind, peer in present.items()
             if kind is not APScheduler
         }
         seconds = ",".join(map(str, turns.pop()))
-        loop = rig().launch(program("floor", seconds, "fsync", 1, *PRINT_TIME))
+        loop = make_rig().launch(
+            build_program_argv("floor", seconds, "fsync", 1, *PRINT_TIME)
+        )
         if APScheduler in present:
-            apscheduler = present[APScheduler].launch(rig(), turns.pop())
+            apscheduler = present[APScheduler].launch(make_rig(), turns.pop())
         for count, daemon in daemons.items():
-            schedule = at_seconds(our_turns[count])
-            daemon.apply([job(0, schedule=schedule, command=PRINT_TIME)])
+            schedule = make_seconds_schedule(our_turns[count])
+            daemon.apply([make_job(0, schedule=schedule, command=PRINT_TIME)])
 
-        first = int(time.time()) + 3
-        window = range(first, first + 60 * minutes)
+        first_second = int(time.time()) + 3
+        window = range(first_second, first_second + 60 * minutes)
         sleep_until(window.stop + 1)
 
-        floor = loop.printed_lateness(window)
+        floor = loop.read_printed_lateness(window)
         ours = {
-            count: Times(at - slot for slot, at in each.starts("job-0", window).items())
-            for count, each in daemons.items()
+            count: Times(
+                at - slot
+                for slot, at in daemon.read_start_times("job-0", window).items()
+            )
+            for count, daemon in daemons.items()
         }
         assert all(len(times) == len(floor) for times in ours.values()), "slots lost"
         theirs = {
-            kind: Times(float(each.log.split()[0]) % 60 for each in rigs)
+            kind: Times(float(rig.log.split()[0]) % 60 for rig in rigs)
             for kind, rigs in minutely.items()
         }
         if APScheduler in present:
-            theirs[APScheduler] = apscheduler.printed_lateness(window)
+            theirs[APScheduler] = apscheduler.read_printed_lateness(window)
 
-    one = ours.pop(1)
-    over = (one.median - floor.median) * 1000
+    one_job = ours.pop(1)
+    extra_ms = (one_job.median - floor.median) * 1000
     baseline = f"floor: {floor}"
-    yield Row(MEASURE, one.with_tail, baseline, "≤ +5 ms", over <= 5, f"{over:+.1f} ms")
+    yield Row(
+        LABEL,
+        one_job.with_tail,
+        baseline,
+        "≤ +5 ms",
+        extra_ms <= 5,
+        f"{extra_ms:+.1f} ms",
+    )
     others = [f"{present[kind].name}: {times}" for kind, times in theirs.items()]
     print("   Slot to child of others:", *others, *absent, sep="\n   ", file=sys.stderr)
     if Yacron in theirs:
-        yield ratio_row(
-            "Slot to child, beside a peer", one, "yacron", theirs[Yacron], 1
+        yield make_ratio_row(
+            "Slot to child, beside a peer", one_job, "yacron", theirs[Yacron], 1
         )
     for count, times in ours.items():
-        yield ratio_row(f"Slot to child, {count} jobs", times, "one job", one, 3)
+        yield make_ratio_row(
+            f"Slot to child, {count} jobs", times, "one job", one_job, 3
+        )
 
 
-def _launch_apart(peer, rigs):
-    """These are late by the part of a second at which they were started.
+def _launch_staggered(peer, rigs):
+    """Start one process of *peer* in each rig, 0.618 seconds apart, and return *rigs*.
 
-    So each sample has a process of its own, and steps of the golden ratio spread
-    their starts evenly over the second.
+    These schedulers are late by the fraction of a second at which they were started. So
+    each sample needs a process of its own, and steps of the golden ratio spread their
+    starts evenly over the second.
     """
     for rig in rigs:
         peer.launch(rig)

@@ -1,4 +1,7 @@
-"""The other schedulers, each with one job that prints the time to its rig's log."""
+"""The peers: other schedulers to compare with.
+
+Each runs one job, which prints the time to its rig's log.
+"""
 
 import json
 import shlex
@@ -6,11 +9,11 @@ import shutil
 import subprocess
 from importlib.metadata import PackageNotFoundError, version
 
-from benchmarks.rig import BUILD, PRINT_TIME, program
+from benchmarks.rig import BUILD, PRINT_TIME, build_program_argv
 
 
-class Absent(Exception):
-    pass
+class PeerUnavailable(Exception):
+    """Raised for a peer that can't run on this machine."""
 
 
 class APScheduler:
@@ -18,19 +21,19 @@ class APScheduler:
         try:
             self.name = f"APScheduler {version('apscheduler')}"
         except PackageNotFoundError:
-            raise Absent("APScheduler: absent") from None
+            raise PeerUnavailable("APScheduler: absent") from None
 
     def launch(self, rig, seconds=(0,)):
         seconds = ",".join(map(str, seconds))
-        return rig.launch(program("with_apscheduler", seconds, *PRINT_TIME))
+        return rig.launch(build_program_argv("with_apscheduler", seconds, *PRINT_TIME))
 
 
 class Yacron:
     def __init__(self):
         self._path = shutil.which(BUILD / "yacron/bin/yacron") or shutil.which("yacron")
         if not self._path:
-            raise Absent("yacron: absent")
-        self.name = f"yacron {_output(self._path, '--version').strip()}"
+            raise PeerUnavailable("yacron: absent")
+        self.name = f"yacron {_capture_output(self._path, '--version').strip()}"
 
     def launch(self, rig):
         config = rig.root / "yacron.yaml"
@@ -45,20 +48,31 @@ class Yacron:
 
 
 class Busybox:
-    """Its crond writes in /var, so it gets mounts of its own. It runs jobs by sh."""
+    """The crond of busybox, which runs its jobs through sh.
 
-    _PRIVATELY = (
+    It writes in /var, so it is given mounts of its own.
+    """
+
+    _WITH_PRIVATE_MOUNTS = (
         *("unshare", "--mount", "sh", "-c"),
         'mount -t tmpfs none /var/run && mount -t tmpfs none /var/spool && exec "$@"',
         "sh",
     )
 
     def __init__(self):
-        if not shutil.which("busybox") or "crond" not in _output("busybox", "--list"):
-            raise Absent("busybox crond: absent")
-        if subprocess.call([*self._PRIVATELY, "true"], stderr=subprocess.DEVNULL):
-            raise Absent("busybox crond: left out, as private mounts need root")
-        self.name = f"busybox crond {_output('busybox', '--help').split()[1][1:]}"
+        if not shutil.which("busybox") or "crond" not in _capture_output(
+            "busybox", "--list"
+        ):
+            raise PeerUnavailable("busybox crond: absent")
+        if subprocess.call(
+            [*self._WITH_PRIVATE_MOUNTS, "true"], stderr=subprocess.DEVNULL
+        ):
+            raise PeerUnavailable(
+                "busybox crond: left out, as private mounts need root"
+            )
+        self.name = (
+            f"busybox crond {_capture_output('busybox', '--help').split()[1][1:]}"
+        )
 
     def launch(self, rig):
         (rig.user_home / "root").write_text(
@@ -66,19 +80,19 @@ class Busybox:
             f">> {shlex.quote(str(rig.log_file))}\n"
         )
         crond = ["busybox", "crond", "-f", "-L", "/dev/null", "-c", rig.user_home]
-        return rig.launch([*self._PRIVATELY, *crond])
+        return rig.launch([*self._WITH_PRIVATE_MOUNTS, *crond])
 
 
-def find(*kinds):
-    """The peers that are here, by kind, and a few words on each that is not."""
+def find_available(*kinds):
+    """Return the available peers by class, and a reason for each unavailable one."""
     present, absent = {}, []
     for kind in kinds:
         try:
             present[kind] = kind()
-        except Absent as reason:
+        except PeerUnavailable as reason:
             absent.append(str(reason))
     return present, absent
 
 
-def _output(*argv):
+def _capture_output(*argv):
     return subprocess.check_output(argv, text=True)

@@ -1,4 +1,4 @@
-"""The report, in reStructuredText."""
+"""Formats the benchmark report as reStructuredText."""
 
 import os
 import platform
@@ -18,11 +18,13 @@ A time is a median, and ratios compare medians. Memory is RSS. A full history is
 records. The *large history* is 20 jobs with 50 records of 32 KiB each."""
 
 
-def setting():
-    """The machine and the versions."""
-    disk = _output("findmnt", "--noheadings", "--output=FSTYPE", "--target", SCRATCH)
+def describe_environment():
+    """Return a paragraph that gives the date, the versions and the machine."""
+    disk = _capture_output(
+        "findmnt", "--noheadings", "--output=FSTYPE", "--target", SCRATCH
+    )
     return textwrap.fill(
-        f"Measured on {date.today()}: {_output(EXECUTABLE, 'version')}, "
+        f"Measured on {date.today()}: {_capture_output(EXECUTABLE, 'version')}, "
         f"Python {platform.python_version()}, Twisted {version('twisted')}; "
         f"Linux {platform.release()} on {platform.machine()}, {os.cpu_count()} cores, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, homes on {disk}; "
@@ -31,7 +33,7 @@ def setting():
     )
 
 
-def table(rows):
+def format_table(rows):
     body = [row.cells for row in rows]
     widths = [max(map(len, column)) for column in zip(HEADINGS, *body, strict=True)]
     rule = ["=" * width for width in widths]
@@ -41,5 +43,5 @@ def table(rows):
     )
 
 
-def _output(*argv):
+def _capture_output(*argv):
     return subprocess.check_output(argv, text=True).strip()

@@ -1,4 +1,4 @@
-"""Daemons in temporary homes, and the jobs and histories that they hold."""
+"""What the benchmarks share: daemons in temporary homes, sample jobs, and timing."""
 
 import json
 import math
@@ -19,40 +19,46 @@ from tests.e2e.harness import Sandbox
 SCRATCH = os.environ.get("TMPDIR", "/var/tmp")  # /tmp is often in memory.
 BUILD = Path(__file__).parent.parent / "build" / "bench"
 PRINT_TIME = [shutil.which("date"), "+%s.%N"]
-FULL = 50
+FULL_HISTORY_RECORDS = 50
 LARGE_OUTPUT = ("x" * 63 + "\n") * 256  # 16 KiB: all that is kept of one stream.
 
 
-def share(count, effort):
+def scale_by_effort(count, effort):
+    """Scale a number of samples by *effort*, rounding up."""
     return math.ceil(count * effort)
 
 
-def cron(expression):
+def make_cron_schedule(expression):
     return {"kind": "cron", "expr": expression, "tz": "UTC"}
 
 
-def at_seconds(seconds):
-    return cron(f"{','.join(map(str, seconds))} * * * * *")
+def make_seconds_schedule(seconds):
+    """Return a schedule that is due at these *seconds* of every minute."""
+    return make_cron_schedule(f"{','.join(map(str, seconds))} * * * * *")
 
 
-def job(number, **fields):
-    """By default it runs true(1), and is not due for months."""
+def make_job(number, **fields):
+    """Return a job's JSON. By default it runs true(1), and is not due for months."""
     month = (datetime.now(UTC).month + 5) % 12 + 1
-    day = number // 1440 % 28 + 1  # Two jobs with one schedule would draw a warning.
+    # Every job gets its own schedule, since identical jobs cause a warning.
+    day = number // 1440 % 28 + 1
     return {
         "id": f"job-{number}",
         "name": f"Job {number}",
-        "schedule": cron(f"{number % 60} {number // 60 % 24} {day} {month} *"),
+        "schedule": make_cron_schedule(
+            f"{number % 60} {number // 60 % 24} {day} {month} *"
+        ),
         "command": ["/usr/bin/true"],
     } | fields
 
 
-def jobs(count, **fields):
-    return [job(number, **fields) for number in range(count)]
+def make_jobs(count, **fields):
+    return [make_job(number, **fields) for number in range(count)]
 
 
-def full_history(job_id, output):
-    for minute in range(FULL):
+def generate_full_history(job_id, output):
+    """Yield 50 records of successful runs, with *output* on both streams."""
+    for minute in range(FULL_HISTORY_RECORDS):
         at = f"2024-01-01T00:{minute:02}:00Z"
         yield {
             "run_id": f"r2024010100{minute:02}00-1-{job_id}",
@@ -73,26 +79,30 @@ def sleep_until(moment):
     time.sleep(max(0, moment - time.time()))
 
 
-def program(name, *args):
-    """The argv of a baseline in programs/."""
+def build_program_argv(name, *args):
+    """Return the argv that runs a baseline program from programs/."""
     path = Path(__file__).parent / "programs" / f"{name}.py"
     return [sys.executable, path, *map(str, args)]
 
 
-def timed(call, *args, **kwargs):
+def time_call(call, *args, **kwargs):
+    """Call *call*, and return the seconds that it took."""
     began = time.perf_counter()
     call(*args, **kwargs)
     return time.perf_counter() - began
 
 
-def in_turns(rounds, *samplers):
-    """Times from each sampler, taken in turn so that they share the machine's noise."""
+def sample_in_turns(rounds, *samplers):
+    """Call each sampler *rounds* times, and return one `Times` for each.
+
+    The samplers take turns, so that they share the machine's noise.
+    """
     samples = [[sampler() for sampler in samplers] for _ in range(rounds)]
     return [Times(column) for column in zip(*samples, strict=True)]
 
 
 class Rig(Sandbox):
-    """A temporary directory and one process in it: our daemon, or a baseline."""
+    """A temporary directory and one process in it: the daemon, a peer or a baseline."""
 
     def __init__(self):
         super().__init__(tempfile.mkdtemp(prefix="boss-bench-", dir=SCRATCH))
@@ -106,14 +116,15 @@ class Rig(Sandbox):
     def __exit__(self, *_):
         self.close()
         shutil.rmtree(self.root)
-        os.sync()  # Or the next measure's fsync would pay for this one.
+        os.sync()  # Or the next benchmark's fsync would pay for these writes.
 
     def launch(self, argv=None):
+        """Start *argv*, or by default the daemon, without waiting for it."""
         self.process = self.spawn(argv)
         return self
 
     def start(self):
-        """As the harness does, but looking often enough to be timed."""
+        """Start the daemon and wait for an answer, polling often enough to time it."""
         self.launch()
         while not self.answers():
             assert self.process.poll() is None, self.log
@@ -121,32 +132,37 @@ class Rig(Sandbox):
         return self
 
     def stop(self):
-        """With no timeout: the daemon first finishes its migration."""
+        """Stop the daemon, with no timeout, since it first finishes any migration."""
         self.process.terminate()
         assert self.process.wait() == 0, self.log
 
     def restart(self):
-        """Returns how long the new daemon took to answer."""
+        """Restart the daemon, and return the seconds until the new one answered."""
         self.stop()
-        return timed(self.start)
+        return time_call(self.start)
 
-    def seed(self, count, histories, output=""):
-        """Write a state.json with *count* jobs and that many full *histories*."""
-        ids = [spec["id"] for spec in jobs(histories)]
+    def seed(self, count, history_count, output=""):
+        """Write a state.json with *count* jobs, and history for *history_count*."""
+        ids = [spec["id"] for spec in make_jobs(history_count)]
         state = {
             "version": 1,
-            "jobs": [{"spec": spec} for spec in jobs(count)],
-            "history": {each: list(full_history(each, output)) for each in ids},
+            "jobs": [{"spec": spec} for spec in make_jobs(count)],
+            "history": {
+                job_id: list(generate_full_history(job_id, output)) for job_id in ids
+            },
         }
         self.home.mkdir(0o700)
         (self.home / "state.json").write_text(json.dumps(state))
         os.sync()
         return self
 
-    def settle(self):
-        """Leave a daemon running on the home as a long-lived one would leave it."""
+    def start_migrated(self):
+        """Start the daemon twice, so that the seeded history is migrated beforehand.
+
+        The home is then as a daemon that had run for a long time would have left it.
+        """
         self.start().restart()
-        assert len(self.history("job-0")) == FULL
+        assert len(self.history("job-0")) == FULL_HISTORY_RECORDS
         return self
 
     def apply(self, specs):
@@ -158,8 +174,9 @@ class Rig(Sandbox):
         assert record["status"] == "success", record
 
     def time_command(self, *argv):
+        """Run *argv* in this rig's environment, and return the seconds that it took."""
         # No timeout, as waiting with one polls, which rounds the time up.
-        return timed(
+        return time_call(
             subprocess.check_call,
             argv,
             env=self.env,
@@ -167,8 +184,12 @@ class Rig(Sandbox):
             stdout=subprocess.DEVNULL,
         )
 
-    def starts(self, job_id, window):
-        """For each slot in *window* that ran on time, the time its child printed."""
+    def read_start_times(self, job_id, window):
+        """Return when the job's process started, for each slot in *window*.
+
+        The job must print the time. Only successful runs that were on time are
+        included.
+        """
         by_slot = {
             int(datetime.fromisoformat(record["slot"]).timestamp()): record["stdout"]
             for record in self.history(job_id)
@@ -176,8 +197,11 @@ class Rig(Sandbox):
         }
         return {slot: float(text) for slot, text in by_slot.items() if slot in window}
 
-    def printed_lateness(self, window):
-        """From a baseline's lines, each a slot and the time that its child printed."""
+    def read_printed_lateness(self, window):
+        """Return a baseline's lateness, in seconds, for each slot in *window*.
+
+        Each line of its log has a slot and the time that its child printed.
+        """
         pairs = map(str.split, self.log.splitlines())
         return Times(float(at) - int(slot) for slot, at in pairs if int(slot) in window)
 
@@ -191,10 +215,10 @@ class Rig(Sandbox):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return Memory(1024 * int(status.partition("VmHWM:")[2].split()[0]))
 
-    def counter(self, file, name):
-        """A counter in /proc, summed over the threads.
+    def read_proc_counter(self, file, name):
+        """Return the counter *name* from each thread's *file* in /proc, summed.
 
-        The process's own "io" would add that of every child that it has reaped.
+        The process's own "io" file would include every child that it has reaped.
         """
         return sum(
             int(line.split()[1])

@@ -1,7 +1,8 @@
-"""The least that Python can do: sleep to the second, perhaps fsync, and spawn.
+"""The baseline for lateness: the least that a scheduler in Python must do.
 
-Arguments: the seconds of the minute, "fsync" or "bare", how many children, their
-argv. For each slot it prints the slot and the time that the last child printed.
+It sleeps until a slot, optionally syncs a file, and spawns. The arguments are the
+seconds of the minute, "fsync" or "bare", the number of children, and their argv. For
+each slot it prints the slot and the time that the last child printed.
 """
 
 import os

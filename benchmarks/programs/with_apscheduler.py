@@ -1,4 +1,7 @@
-"""APScheduler with its defaults. Arguments: the seconds of the minute, then an argv."""
+"""Runs a command under APScheduler with its defaults, as a peer to compare with.
+
+The arguments are the seconds of the minute, and then an argv that prints the time.
+"""
 
 import subprocess
 import sys
