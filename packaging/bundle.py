@@ -1,4 +1,8 @@
-"""Build the single-file executable for this machine, and its release archive."""
+"""Builds the single-file executable for this machine, and its release archive.
+
+PyInstaller builds a directory, the "tree". The tree is packed into a payload, which is
+compiled into launcher.c.
+"""
 
 import hashlib
 import os
@@ -27,18 +31,21 @@ def archive_name(target: str) -> str:
     return f"boss-sched-{__version__}-{target}.tar.gz"
 
 
-def freeze() -> Path:
+def build_tree() -> Path:
     """Gather Python, the package and its dependencies in one directory."""
     command = [sys.executable, "-m", "PyInstaller", "--noconfirm", "--clean"]
-    places = [f"--workpath={BUILD / 'work'}", f"--distpath={BUILD}"]
+    path_options = [f"--workpath={BUILD / 'work'}", f"--distpath={BUILD}"]
     subprocess.run(
-        [*command, "--log-level=WARN", *places, HERE / "tree.spec"], check=True
+        [*command, "--log-level=WARN", *path_options, HERE / "tree.spec"], check=True
     )
     return BUILD / "tree"
 
 
 def pack(tree: Path) -> bytes:
-    """*tree* as the records that the launcher unpacks, parents first."""
+    """Serialize *tree* as the payload that ``unpack`` in launcher.c reads.
+
+    Each directory comes before its contents.
+    """
     records = []
     for path in sorted(tree.rglob("*")):
         if path.is_symlink():
@@ -53,7 +60,7 @@ def pack(tree: Path) -> bytes:
 
 
 def link(tree: Path, executable: Path, *flags: str) -> None:
-    """Compile a launcher that carries *tree*."""
+    """Compile launcher.c into *executable*, with *tree* as its payload."""
     payload = pack(tree)
     executable.with_name("payload").write_bytes(payload)
     subprocess.run(
@@ -70,6 +77,7 @@ def link(tree: Path, executable: Path, *flags: str) -> None:
 
 
 def write_archive(executable: Path, archive: Path) -> None:
+    """Write a .tar.gz that contains only *executable*, named boss-sched."""
     member = tarfile.TarInfo("boss-sched")
     member.mode = 0o755
     member.size = executable.stat().st_size
@@ -79,6 +87,7 @@ def write_archive(executable: Path, archive: Path) -> None:
 
 
 def write_checksums(archives: Iterable[Path], directory: Path) -> Path:
+    """Write SHA256SUMS for *archives* in *directory*, and return its path."""
     checksums = directory / "SHA256SUMS"
     checksums.write_text(
         "".join(
@@ -94,7 +103,7 @@ def main() -> None:
     if target is None:
         sys.exit(f"there is no release target for {sys.platform} {platform.machine()}")
     executable, archive = BUILD / "boss-sched", DIST / archive_name(target)
-    link(freeze(), executable)
+    link(build_tree(), executable)
     DIST.mkdir(exist_ok=True)
     write_archive(executable, archive)
     write_checksums([archive], DIST)

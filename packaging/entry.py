@@ -1,47 +1,58 @@
-"""The first code to run in the single file: it undoes the traces of its start."""
+"""The Python entry point of the single-file executable.
+
+It undoes the changes that launcher.c and PyInstaller made to the process, and then runs
+the CLI.
+"""
 
 import os
 import sys
 
-SAVED = b"_BOSS_SCHED_SAVED_"
+# launcher.c saves a copy of each environment variable under this prefix.
+SAVED_PREFIX = b"_BOSS_SCHED_SAVED_"
 
 
 def restore_environment() -> None:
-    """Put back the variables that the launcher was given, for jobs to inherit."""
-    present = dict(os.environb)
+    """Restore the environment that the launcher was given, for jobs to inherit."""
+    current = dict(os.environb)
     original = {
-        name.removeprefix(SAVED): value
-        for name, value in present.items()
-        if name.startswith(SAVED)
+        name.removeprefix(SAVED_PREFIX): value
+        for name, value in current.items()
+        if name.startswith(SAVED_PREFIX)
     }
-    for name in present.keys() - original.keys():
+    for name in current.keys() - original.keys():
         del os.environb[name]
-    os.environb.update(original.items() - present.items())
+    os.environb.update(original.items() - current.items())
 
 
 def die_with_launcher(lifeline: int) -> None:
-    """Die as soon as a launcher that stayed as our parent is killed.
+    """Start a thread that SIGKILLs this process when its parent, the launcher, dies.
 
-    A clean stop would hold the home's lock for seconds. The service's next daemon
-    would find it taken and exit 0, and nothing would start another.
+    *lifeline* is the read end of a pipe that only the launcher holds open.
+
+    A clean stop would hold the home's lock for seconds. The service's next daemon would
+    find the lock taken and exit 0, and nothing would start another.
     """
     import signal
     import threading
 
-    def watch() -> None:
+    def wait_for_launcher_exit() -> None:
         os.read(lifeline, 1)
         os.kill(os.getpid(), signal.SIGKILL)
 
     os.set_inheritable(lifeline, False)
-    # The thread inherits the mask, so it takes no signal that the daemon holds back.
+    # Start the thread with all signals blocked, so that it never receives one that the
+    # daemon has blocked in its own threads.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    threading.Thread(target=watch, name="lifeline", daemon=True).start()
+    threading.Thread(
+        target=wait_for_launcher_exit, name="lifeline", daemon=True
+    ).start()
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 if __name__ == "__main__":
     sys.argv[0] = os.environ["_BOSS_SCHED_LAUNCHER"]
-    # It stays open for life, so that no newer version prunes the tree under us.
+    # The lock on the unpacked tree stays open for the life of this process, so that no
+    # other version deletes the tree. Children must not inherit it.
     os.set_inheritable(int(os.environ["_BOSS_SCHED_TREE_LOCK"]), False)
     if lifeline := os.environ.get("_BOSS_SCHED_LIFELINE"):
         die_with_launcher(int(lifeline))

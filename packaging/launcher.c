@@ -1,12 +1,13 @@
-/* The single-file executable. It carries a PyInstaller tree, unpacks it on first
- * use, and replaces itself with the program inside. So there is one process, to
- * which every signal goes, and nothing to clean up after it. The exception is the
- * daemon on macOS: see stay_as_parent.
+/* The single-file executable. It carries a "tree": the directory that PyInstaller
+ * built, with Python and the program. It unpacks the tree on first use, and execs
+ * the program inside. So there is one process, which gets every signal, and nothing
+ * to clean up afterwards. The exception is the daemon on macOS: see stay_as_parent.
  *
- * Each version has a tree in the store, named by its hash. A process holds a
- * shared lock on its tree for life, and changes to the store are made under an
- * exclusive lock on the store. A tree is whole whenever it has its name: it is
- * built, and taken apart, under the name SCRATCH.
+ * Trees are unpacked in the "store", by default ~/.local/share/boss-sched. Each
+ * version has its own, named by its hash. A process holds a shared lock on its tree
+ * for as long as it runs, and the store is changed only under an exclusive lock on
+ * the store. A tree that has its final name is always complete, because trees are
+ * built and deleted under the name SCRATCH.
  *
  * bundle.py defines PAYLOAD_FILE and TREE_NAME, and entry.py takes over from main.
  */
@@ -38,7 +39,7 @@
 #define READ_ONLY_SECTION ".section .rodata"
 #endif
 
-#ifndef STAYS_AS_PARENT /* The tests choose for themselves. */
+#ifndef STAYS_AS_PARENT /* The tests define it on the command line. */
 #ifdef __APPLE__
 #define STAYS_AS_PARENT true
 #else
@@ -48,9 +49,9 @@
 
 #define SCRATCH ".scratch"
 #define TREE_PREFIX "tree-"
-#define RESTART 75 /* The exit code of a daemon that asks its parent to start afresh. */
+#define RESTART 75 /* The exit code by which a daemon asks its parent for a restart. */
 
-/* Linked in, not appended, so that it survives strip and codesign. */
+/* The packed tree. It is linked in, not appended, to survive strip and codesign. */
 __asm__(READ_ONLY_SECTION "\n"
         ".globl boss_sched_payload\n"
         "boss_sched_payload:\n"
@@ -59,10 +60,11 @@ __asm__(READ_ONLY_SECTION "\n"
 extern const char payload[] __asm__("boss_sched_payload");
 extern char **environ;
 
-static const char *store;
-static bool unpacking;
-static pid_t child;
+static const char *store; /* The store's path. */
+static bool unpacking;    /* Whether SCRATCH holds a tree that is being unpacked. */
+static pid_t child;       /* The daemon, if this process stays as its parent. */
 
+/* Like sprintf, into a new string. These strings are never freed. */
 __attribute__((format(printf, 1, 2)))
 static char *formatted(const char *format, ...)
 {
@@ -92,6 +94,7 @@ static void remove_scratch(void)
     nftw(in_store(SCRATCH), remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
+/* Return a system call's result. If it failed, report that, clean up and exit. */
 static int must(int result)
 {
     if (result >= 0)
@@ -102,6 +105,7 @@ static int must(int result)
     exit(1);
 }
 
+/* Return this executable's absolute path, with symlinks resolved. */
 static char *own_path(void)
 {
 #ifdef __APPLE__
@@ -117,8 +121,9 @@ static char *own_path(void)
     return resolved;
 }
 
-/* Whether we can have a store here. Root, which sudo may give a user's HOME, must
- * neither run what that user could change nor leave its own files in their way. */
+/* Return whether this user can keep a store at `path`, judging by who owns it and
+ * its parents. Under sudo, root may have another user's HOME. Root must neither run
+ * files that this user could change, nor leave root-owned files in that home. */
 static bool suits_us(const char *path)
 {
     uid_t us = geteuid();
@@ -135,6 +140,7 @@ static bool suits_us(const char *path)
     return true;
 }
 
+/* Return a usable path for the store under `home`, or NULL. */
 static char *store_in(const char *home)
 {
     char *usual = formatted("%s/.local/share/boss-sched", home);
@@ -142,7 +148,9 @@ static char *store_in(const char *home)
     return suits_us(usual) ? usual : suits_us(spare) ? spare : NULL;
 }
 
-/* Not a cache directory: cleaners empty those, under a live daemon too. */
+/* Choose the store's path: under XDG_DATA_HOME, HOME, or the user's home in the
+ * password database. It is not a cache directory, because cleanup tools empty those
+ * even while a daemon is running from one. */
 static char *store_path(void)
 {
     const char *data = getenv("XDG_DATA_HOME"), *home = getenv("HOME");
@@ -157,16 +165,18 @@ static char *store_path(void)
     errx(1, "nowhere to unpack: set XDG_DATA_HOME to a directory of your own");
 }
 
+/* Like mkdir -p, with mode 0700. */
 static void make_directories(char *path)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(path, 0700); /* If this matters, the last one fails too. */
+        mkdir(path, 0700); /* A real failure makes the final mkdir fail too. */
         *slash = '/';
     }
     must(mkdir(path, 0700) < 0 && errno != EEXIST ? -1 : 0);
 }
 
+/* Return whether this is a directory of this user's that nobody else can write. */
 static bool is_ours_alone(const struct stat *status)
 {
     return S_ISDIR(status->st_mode) && status->st_uid == geteuid() &&
@@ -179,7 +189,8 @@ static bool is_trusted(const char *entry)
     return lstat(entry, &status) == 0 && is_ours_alone(&status);
 }
 
-/* What another user may have made or changed is neither run nor walked to delete. */
+/* Rename a directory out of the way if another user may have made or changed it.
+ * Such a directory is not safe to run, nor to walk in order to delete it. */
 static void set_aside_unless_trusted(const char *entry)
 {
     char *aside = formatted("%s/untrusted-%ld-%d-%s", store, (long)time(NULL),
@@ -188,6 +199,7 @@ static void set_aside_unless_trusted(const char *entry)
         must(rename(entry, aside) < 0 && errno != ENOENT ? -1 : 0);
 }
 
+/* Create the store if needed, and make sure that only this user can write to it. */
 static void make_store_private(void)
 {
     struct stat status;
@@ -200,7 +212,8 @@ static void make_store_private(void)
         errx(1, "cannot make %s private; set XDG_DATA_HOME to another place", store);
 }
 
-/* The caller may have closed a standard stream; its number is not ours to use. */
+/* Move `fd` to a number above 2, and return that. If the caller closed a standard
+ * stream, `fd` may have its number, and would be mistaken for that stream. */
 static int renumbered(int fd)
 {
     int kept = fcntl(fd, F_DUPFD, STDERR_FILENO + 1);
@@ -208,14 +221,14 @@ static int renumbered(int fd)
     return kept;
 }
 
-/* Return a descriptor that holds the lock, or -1. */
+/* flock a directory. Return a descriptor that holds the lock, or -1. */
 static int lock_directory(const char *path, int operation)
 {
     struct stat locked, named;
     int fd = open(path, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return -1;
-    /* Before the lock was ours, its last holder may have taken the directory away. */
+    /* Check the inode: the lock's last holder may have removed the directory. */
     bool held = flock(fd, operation) == 0 && fstat(fd, &locked) == 0 &&
                 stat(path, &named) == 0 && locked.st_ino == named.st_ino;
     if (held)
@@ -243,7 +256,10 @@ static void write_file(const char *path, const char *content, size_t size)
     must(close(fd));
 }
 
-/* A record is a kind, a path, NUL, a size in decimal, NUL, the content and NUL. */
+/* Unpack the payload into SCRATCH, sync it, and rename it to `tree`.
+ *
+ * Each record of the payload is a kind (d, l or f), a path, NUL, a size in decimal,
+ * NUL, the content and NUL. */
 static void unpack(const char *tree)
 {
     char *scratch = in_store(SCRATCH);
@@ -261,7 +277,7 @@ static void unpack(const char *tree)
             write_file(path, content, size);
         record = content + size + 1;
     }
-    /* Or a power cut could leave a tree that has its name and lacks its content. */
+    /* Sync first, or a power cut could leave an incomplete tree under its name. */
     must(nftw(scratch, sync_entry, 16, FTW_DEPTH | FTW_PHYS));
     must(rename(scratch, tree));
     unpacking = false;
@@ -284,8 +300,8 @@ static int newest_first(const struct dirent **one, const struct dirent **other)
     return (first < second) - (first > second);
 }
 
-/* Remove the trees that no process uses. The newest is spared, or two versions
- * that are installed side by side would unpack at every turn. */
+/* Remove the trees that no process uses, except the newest. Without that exception,
+ * two versions that are used in turn would keep deleting each other's tree. */
 static void prune(void)
 {
     struct dirent **entries;
@@ -301,7 +317,7 @@ static void prune(void)
     }
 }
 
-/* Return the lock on this version's tree, unpacking it if need be. */
+/* Unpack this version's tree if needed. Return a descriptor with a shared lock. */
 static int claim(const char *tree)
 {
     make_store_private();
@@ -322,8 +338,8 @@ static int claim(const char *tree)
     return lock;
 }
 
-/* PyInstaller sets some variables and deletes others, so entry.py gets a copy of
- * them all, from which to put the caller's environment back. */
+/* Copy every environment variable to _BOSS_SCHED_SAVED_<name>. PyInstaller sets some
+ * variables and deletes others, and entry.py restores them from these copies. */
 static void save_environment(void)
 {
     size_t count = 0;
@@ -339,6 +355,7 @@ static void save_environment(void)
     environ = doubled;
 }
 
+/* Return whether any argument is "daemon". The options are not parsed here. */
 static bool may_be_the_daemon(int argc, char **argv)
 {
     while (--argc > 0)
@@ -347,6 +364,7 @@ static bool may_be_the_daemon(int argc, char **argv)
     return false;
 }
 
+/* A signal handler that passes the signal on to the child. */
 static void forward(int number)
 {
     int saved = errno;
@@ -354,12 +372,15 @@ static void forward(int number)
     errno = saved;
 }
 
-/* macOS gives jobs the privacy grants of the program that launchd started, by its
- * path and signature. Our path stays the same through updates, and a tree's does not.
+/* Fork, and stay as the daemon's parent. This function returns only in the child.
  *
- * This returns only in a child. We pass signals on to it, and end as it ends. If
- * we are killed, a pipe that we hold closes, and entry.py kills the child. At a
- * restart it is we who become the file at *path*, so that its grants count. */
+ * macOS gives jobs the privacy grants of the program that launchd started, by its
+ * path and signature. The launcher's path survives updates, and a tree's does not.
+ *
+ * The parent forwards signals to the child, and exits the way that the child did. If
+ * the parent is killed, its end of the lifeline pipe closes, and entry.py kills the
+ * child. If the child exits with RESTART, the parent execs the file at `path` with
+ * the original environment `given`, so that the grants of that file apply. */
 static void stay_as_parent(const char *path, char **argv, char **given, int lock)
 {
     static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
