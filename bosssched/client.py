@@ -21,10 +21,17 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
+    from bosssched.reply_types import RequestMethod
+
 __all__ = ["Client", "NotRunning", "SchedulerError"]
 
 # A daemon that was started with us has written its pid within this time.
 _START_SECONDS = 0.5
+
+
+def _with_reply_types(method: Callable[..., Any]) -> RequestMethod:
+    """Return *method* as it is, but tell mypy the type of each request's reply."""
+    return method
 
 
 class Client:
@@ -45,6 +52,7 @@ class Client:
         """
         return self.home.format_cli(with_home=self._home_was_given)
 
+    @_with_reply_types
     def request(
         self,
         cmd: str,

@@ -6,7 +6,7 @@ import re
 
 TYPE_CHECKING = False  # Most commands load this module, so it imports little.
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Iterable, Mapping
     from typing import Any
 
 UNLIMITED = 2**31 - 1  # The largest number in a job.
@@ -120,7 +120,7 @@ def exact_span(seconds: int) -> str:
     return "".join(_in_units(seconds, _UNITS[1:])) or "0s"
 
 
-def summary(ending: dict[str, Any]) -> str:
+def summary(ending: Mapping[str, Any]) -> str:
     """One phrase for a record or an outcome, such as ``failed, exit 3``.
 
     Its numbers come from fields, and never from the ``detail``, which may quote a job's
@@ -136,7 +136,7 @@ def summary(ending: dict[str, Any]) -> str:
     return f"{status}: {detail}" if detail else status
 
 
-def _detail(ending: dict[str, Any]) -> str | None:
+def _detail(ending: Mapping[str, Any]) -> str | None:
     """An ending that passed a limit gives its numbers in people's units."""
     if ending.get("limit_seconds") is None:
         detail: str | None = ending["detail"]

@@ -9,12 +9,15 @@ from bosssched.jobfile import JobFile
 from bosssched.jobfile.changes import describe_changes
 from bosssched.jobfile.job_set import JobSet
 from bosssched.options.values import Data
+from bosssched.reply_types import ApplyReply
 
 
 class ApplyingCommand(Command):
     """A command that sends an ``apply``, and says what that changed."""
 
-    def send(self, jobs: list[Data], file: JobFile | JobSet, **fields: Any) -> Any:
+    def send(
+        self, jobs: list[Data], file: JobFile | JobSet, **fields: object
+    ) -> ApplyReply:
         try:
             return self.client.request("apply", jobs=jobs, **fields)
         except SchedulerError as error:
@@ -25,7 +28,7 @@ class ApplyingCommand(Command):
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
         result = self.send(jobs, file, explain=True, **fields)
         dry_run = fields.get("dry_run", False)
-        text = "\n".join(describe_changes(result, is_notify_new, dry_run))
+        text = "\n".join(describe_changes(dict(result), is_notify_new, dry_run))
         result.pop("differences", None)  # They hold the values of env.
         self.report(result, text)
         warn(result.get("warnings", ()))

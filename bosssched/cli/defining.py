@@ -5,12 +5,13 @@ at once and not at the first slot.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Literal
 
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.printing import print_json, warn
-from bosssched.cli.runs import make_start_client, test_run
+from bosssched.cli.runs import conclude_run, make_start_client, test_run
 from bosssched.errors import BadJob, SchedulerError, UsageError
 from bosssched.jobfile import inputs
 from bosssched.options.job_options import (
@@ -18,6 +19,7 @@ from bosssched.options.job_options import (
     find_shutdown_limits,
 )
 from bosssched.options.values import Data
+from bosssched.reply_types import EditedJobReply, JobReply, SpecReply
 from bosssched.text import UNLIMITED, exact_span
 
 
@@ -39,22 +41,40 @@ class DefiningCommand(Command):
             )
         return data
 
-    def send(self, cmd: str, **fields: Any) -> Any:
+    def send(self, cmd: Literal["add", "update"], **fields: object) -> EditedJobReply:
         """Request the change, with its test run if one was asked for."""
         client = make_start_client(self) if self.args.test_run else self.client
         return client.request(cmd, test_run=self.args.test_run, **fields)
 
-    def conclude(self, job: Data, new: bool, notes: Iterable[str]) -> int:
+    def conclude(self, job: EditedJobReply, new: bool, notes: Iterable[str]) -> int:
         if not self.args.json:
             self.report(job, "\n  ".join([*_summary(job, new), *notes]))
         warn(job.get("warnings", ()))
-        code = test_run(self, job) if self.args.test_run else 0
+        if self.args.test_run:
+            return self._finish_test(job)
         if self.args.json:
             print_json(job)
+        return 0
+
+    def _finish_test(self, job: EditedJobReply) -> int:
+        """Wait for the test run, and return the exit code.
+
+        With ``--json``, print the job as the test has left it, with the run's record.
+        """
+        record = test_run(self, job)
+        result = {**job, "test_run": record}
+        result.pop("test_run_id", None)
+        result.pop("test_error", None)
+        if record and self.args.json:
+            with suppress(SchedulerError):  # A one-shot may have removed itself.
+                result |= self.client.request("get", id=job["spec"]["id"])
+        code = conclude_run(self, record) if record else 1
+        if self.args.json:
+            print_json(result)
         return code
 
 
-def _summary(job: Data, new: bool) -> Iterator[str]:
+def _summary(job: JobReply, new: bool) -> Iterator[str]:
     spec = job["spec"]
     yield f"{'added' if new else 'updated'} {spec['id']}: {job['description']}"
     yield f"{'first' if new else 'next'} run: {phrases.next_run(job)}"
@@ -69,9 +89,9 @@ def _summary(job: Data, new: bool) -> Iterator[str]:
     yield "; ".join(limits)
 
 
-def explain_shutdown_limit(spec: Data, options: Data) -> Iterator[str]:
+def explain_shutdown_limit(spec: SpecReply, options: Data) -> Iterator[str]:
     """Say what becomes of a shutdown that is late, unless *options* have set that."""
-    if "max_lateness" in options or not find_shutdown_limits(spec):
+    if "max_lateness" in options or not find_shutdown_limits(dict(spec)):
         return
     if upstream := spec["schedule"].get("job"):
         yield (

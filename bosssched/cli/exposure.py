@@ -14,13 +14,12 @@ from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
+    from collections.abc import Iterable, Mapping
 
 _ASSIGNMENT = r"""(?:^|[\s;&|('"])[A-Za-z_]\w*="""
 
 
-def protect_variables(specs: Iterable[dict[str, Any]]) -> None:
+def protect_variables(specs: Iterable[Mapping[str, object]]) -> None:
     """If these jobs set variables, close a regular file at stdout to other users.
 
     Raises SchedulerError if its mode can't be changed, as when another user owns it.
@@ -36,7 +35,7 @@ def protect_variables(specs: Iterable[dict[str, Any]]) -> None:
             ) from None
 
 
-def _sets_variables(spec: dict[str, Any]) -> bool:
+def _sets_variables(spec: Mapping[str, object]) -> bool:
     """Whether the job has an ``env``, or ``NAME=value`` in one of its commands."""
     lists = (value for value in spec.values() if isinstance(value, list | tuple))
     words = " ".join(str(word) for argv in lists for word in argv)

@@ -20,6 +20,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+    from bosssched.reply_types import StatusReply
+
 # The commands by task, as --help lists them. Each has a summary.
 GROUPS = {
     "define jobs": {
@@ -270,14 +272,14 @@ def _print_notice(command: Command, mention_trouble: bool) -> None:
         print_stderr(f"{jobs} in trouble; see '{command.client.cli} status'")
 
 
-def _status_if_at_hand(command: Command) -> dict[str, Any]:
+def _status_if_at_hand(command: Command) -> StatusReply | None:
     """The daemon's status, or nothing: this extra request must not fail or linger."""
     try:
         client = Client(command.args.home, _PATIENCE_SECONDS)
         is_there = os.path.exists(client.home.socket)
-        return client.request("status") if is_there else {}
+        return client.request("status") if is_there else None
     except SchedulerError:
-        return {}
+        return None
 
 
 def main(words: list[str] | None = None) -> int:

@@ -16,7 +16,9 @@ from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Literal
+
+    from bosssched.reply_types import EditedJobReply, RecordReply, RunningReply
 
 
 # A request that starts a run first waits for the job's check, which may take 30 s.
@@ -28,63 +30,65 @@ def make_start_client(command: Command) -> Client:
     return Client(command.args.home, _START_TIMEOUT_SECONDS)
 
 
-def test_run(command: Command, job: dict[str, Any]) -> int:
-    """See the test of a job through, and return the exit code.
+def test_run(command: Command, job: EditedJobReply) -> RecordReply | None:
+    """Wait for a job's test run, and return its record.
 
-    *job* is the reply to a change with ``test_run``. It gains the outcomes, and the
-    state that they have left.
+    *job* is the reply to a change with ``test_run``. If there is no record to return,
+    print the reason and return None.
     """
-    from contextlib import suppress
-
-    job_id, refusal = job["spec"]["id"], job.pop("test_error", None)
+    job_id, refusal = job["spec"]["id"], job.get("test_error")
     try:
-        if run_id := job.pop("test_run_id", None):
+        if run_id := job.get("test_run_id"):
             if "test_check" in job and not command.args.json:
                 say("its check passed")
-            job["test_run"] = wait_for_run(command, "logs", job_id, run_id=run_id)
-        elif refusal and refusal["code"] == "check_failed":
+            return _follow_run(command, "logs", job_id, run_id=run_id)
+        if refusal and refusal["code"] == "check_failed":
             raise SchedulerError(refusal["error"], refusal["code"])
-        else:
-            job["test_run"] = _run_after(command, job_id, job["state"]["running"])
+        return _run_after(command, job_id, job["state"]["running"])
     except SchedulerError as error:
         message = f"the job is saved, but its test failed: {error}"
         print_error(SchedulerError(message, error.code), command.args.json)
-        job["test_run"] = None
-        return 1
-    with suppress(SchedulerError):  # A one-shot may have removed itself.
-        job |= command.client.request("get", id=job_id)
-    return conclude_run(command, job["test_run"])
+        return None
 
 
-def _run_after(command: Command, job_id: str, live: dict[str, Any] | None) -> Any:
+def _run_after(command: Command, job_id: str, live: RunningReply | None) -> RecordReply:
     """Start the test that the daemon could not, once the *live* run has ended."""
     if live:
         print_stderr(f"waiting for run {live['run_id']}, which began before the change")
         command.client.request("logs", id=job_id, run_id=live["run_id"], follow=True)
     try:
-        return wait_for_run(command, "run_now", job_id, test_run=True)
+        return run_and_wait(command, job_id, test_run=True)
     except SchedulerError as error:
         if error.code not in ("already_running", "no_such_job"):
             raise
     # A slot came first. That run tests the job as well as another would.
-    return wait_for_run(command, "logs", job_id)
+    return _follow_run(command, "logs", job_id)
 
 
-def wait_for_run(command: Command, cmd: str, job_id: str, **fields: object) -> Any:
+def run_and_wait(command: Command, job_id: str, **fields: object) -> RecordReply:
+    """Start a run with ``run_now`` and these *fields*, and return its record."""
+    return _follow_run(command, "run_now", job_id, **fields)
+
+
+def _follow_run(
+    command: Command, cmd: Literal["run_now", "logs"], job_id: str, **fields: object
+) -> RecordReply:
     """Wait for a run's record. People see the output and the outcome."""
     from bosssched.cli.output.relay import Relay
 
     client, people = command.client, not command.args.json
     relay = Relay(outlives_reader=True)  # The exit code must still be the run's.
-    # The request "logs" waits for the end of a run only if it follows.
-    fields["follow" if people or cmd == "logs" else "wait"] = True
+    fields["id"] = job_id
     if cmd == "logs":
         # The run may be over by now, and people should still see all its output.
         fields["whole"] = people
     try:
-        on_event = relay.on_event if people else None
         with relay:
-            record = client.request(cmd, on_event, id=job_id, **fields)
+            if cmd == "run_now" and not people:
+                record = client.request(cmd, wait=True, **fields)
+            else:  # The request "logs" waits for the end of a run only if it follows.
+                on_event = relay.on_event if people else None
+                record = client.request(cmd, on_event, follow=True, **fields)
     except KeyboardInterrupt:
         stop = f"{client.cli} stop {job_id}"
         print_stderr(f"if the run has started, it goes on; '{stop}' ends it")
@@ -97,7 +101,7 @@ def wait_for_run(command: Command, cmd: str, job_id: str, **fields: object) -> A
     return record
 
 
-def conclude_run(command: Command, record: dict[str, Any]) -> int:
+def conclude_run(command: Command, record: RecordReply) -> int:
     """Give the exit code for a run, and any hint at why it did not succeed."""
     if record["status"] == "success":
         return 0

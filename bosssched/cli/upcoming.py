@@ -1,16 +1,15 @@
 """Turns a reply into a job whose upcoming slots ``next`` and ``agenda`` can list."""
 
-from typing import Any
-
 from bosssched.model.codec import decode
 from bosssched.model.instant import (
     Instant,
 )
 from bosssched.model.job import Job
+from bosssched.reply_types import JobReply
 from bosssched.scheduler.slots import point_after
 
 
-def decode_job_from(reply: dict[str, Any], start: Instant) -> Job:
+def decode_job_from(reply: JobReply, start: Instant) -> Job:
     """The job, pointed at its first run from *start* on.
 
     In a reply, a paused job's next run may be the pause's end, which is no slot.

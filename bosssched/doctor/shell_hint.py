@@ -9,11 +9,11 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
 from bosssched.lookup import find_program
+from bosssched.reply_types import RecordReply, SpecReply
 
 # A copy of one of these would be stale after the next login.
 _OF_A_LOGIN = re.compile(
@@ -31,7 +31,7 @@ _NEVER_LACKING = re.compile(r"PATH|(OLD)?PWD|SHLVL|BOSS_SCHED_\w+")
 _MOST_ENTRIES = 3
 
 
-def shell_hint(client: Client, record: dict[str, Any]) -> Iterator[str]:
+def shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
     """The lines for a run's *record*: none, unless the cause may lie in the shell."""
     if record["status"] not in ("failed", "timeout", "spawn_error"):
         return
@@ -70,7 +70,7 @@ def _entries_lacking(path: str) -> list[str]:
     return entries
 
 
-def _that_would_start(spec: dict[str, Any], path: str, entries: list[str]) -> list[str]:
+def _that_would_start(spec: SpecReply, path: str, entries: list[str]) -> list[str]:
     """A run that never started has read no variable, but may not have been found."""
     program, cwd = spec["command"][0], spec["cwd"]
     if find_program(program, cwd, path):

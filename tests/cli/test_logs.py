@@ -3,7 +3,7 @@
 import pytest
 
 from bosssched.client import Client
-from bosssched.model.codec import encode
+from bosssched.daemon.control.history_handlers import record_reply
 from tests.samples import record
 
 
@@ -21,6 +21,6 @@ from tests.samples import record
 def test_a_buffer_is_suspected_only_of_a_silent_run_that_was_ended(
     cli, monkeypatch, status, fields, is_said
 ):
-    reply = encode(record(status)) | fields
+    reply = record_reply(record(status)) | fields
     monkeypatch.setattr(Client, "request", lambda *_, **fields: reply)
     assert ("buffer" in cli("logs", "j").stderr) == is_said

@@ -23,8 +23,7 @@ VALUES = {
 def reply_for(**fields):
     world = World()
     world.ask("add", job=job_data() | fields)
-    of_the_store = {"last_failure": None, "output_files": []}
-    return of_the_store | world.ask("show", id="job")
+    return world.ask("show", id="job")
 
 
 @pytest.fixture

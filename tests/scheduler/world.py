@@ -52,7 +52,7 @@ class NoFiles:
     """Stands in for the handlers that read history and output."""
 
     async def about(self, job):
-        return {}
+        return None, []
 
     async def when_deleted(self):
         pass

@@ -59,7 +59,7 @@ class Apply(ApplyingCommand):
     def _stored(self) -> dict[str, Data]:
         """Only a fault asks for this, and it is worth naming even with no daemon."""
         try:
-            return {spec["id"]: spec for spec in self.client.request("export")}
+            return {spec["id"]: dict(spec) for spec in self.client.request("export")}
         except SchedulerError:
             return {}
 

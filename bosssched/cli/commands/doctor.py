@@ -59,7 +59,7 @@ class Doctor(Command):
     def _findings(self) -> Iterator[Finding]:
         answer: dict[str, Any] | SchedulerError
         try:
-            answer = self.client.request("status")
+            answer = dict(self.client.request("status"))
         except SchedulerError as error:
             answer = error
         status = answer if isinstance(answer, dict) else {}

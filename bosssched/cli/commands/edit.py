@@ -18,6 +18,7 @@ from bosssched.jobfile import JobFile, inputs, layout
 from bosssched.jobfile.drafts import Draft, Drafts, Origin
 from bosssched.jobfile.writing import keys_for
 from bosssched.options.values import Data
+from bosssched.reply_types import ApplyReply
 from bosssched.text import quoted
 
 _EXAMPLE = """\
@@ -81,7 +82,7 @@ class Edit(ApplyingCommand):
                 raise SchedulerError("no edit was kept")
             return kept
         notify = self.client.request("notify")["notify"]
-        specs = self.client.request("export")
+        specs: list[Data] = [dict(spec) for spec in self.client.request("export")]
         by_id = {spec["id"]: spec for spec in specs}
         if job_id is not None and job_id not in by_id:
             self.client.request("get", id=job_id)  # This raises the usual error.
@@ -122,7 +123,12 @@ class Edit(ApplyingCommand):
             how = {"notify": notify, "expect": expect, "expect_notify": expect_notify}
             self.apply(jobs, after, remove=removed, **how)
         else:
-            nothing: Data = {"added": [], "updated": [], "unchanged": [], "removed": []}
+            nothing: ApplyReply = {
+                "added": [],
+                "updated": [],
+                "unchanged": [],
+                "removed": [],
+            }
             self.report(nothing, "no job was changed")
         if before.notify and not after.notify:
             print_stderr('the notifier stays; notify = "desktop" or "off" changes it')
@@ -131,7 +137,7 @@ class Edit(ApplyingCommand):
         if not agrees("Replace that change with yours? [y/N]", default=False):
             return False
         draft.origin.notify = self.client.request("notify")["notify"]
-        draft.origin.specs = {s["id"]: s for s in self.client.request("export")}
+        draft.origin.specs = {s["id"]: dict(s) for s in self.client.request("export")}
         return self._try_to_apply(draft)
 
     def _keep_comments(self, text: str, origin: Origin) -> None:

@@ -10,7 +10,7 @@ from bosssched.cli.printing import json_file, print_file, print_stderr
 from bosssched.errors import UsageError
 from bosssched.jobfile import render
 from bosssched.model.snapshot import DESKTOP
-from bosssched.options.values import Data
+from bosssched.reply_types import ExportedSpecReply
 
 
 class Export(Command):
@@ -37,7 +37,11 @@ class Export(Command):
                 DESKTOP if args.job_ids else self.client.request("notify")["notify"]
             )
             protect_variables([*specs, {"notify": notify}])
-            print_file(render(specs, notify=None if notify == DESKTOP else notify))
+            print_file(
+                render(
+                    [*map(dict, specs)], notify=None if notify == DESKTOP else notify
+                )
+            )
         else:
             protect_variables(specs)
             print_file(json_file(specs))
@@ -45,7 +49,7 @@ class Export(Command):
             _remind_of_home_directory(specs)
 
 
-def _remind_of_home_directory(specs: list[Data]) -> None:
+def _remind_of_home_directory(specs: list[ExportedSpecReply]) -> None:
     """Only remind: if ``export`` wrote ``~`` itself, applying would change the job."""
     home = os.path.expanduser("~/")
     paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))

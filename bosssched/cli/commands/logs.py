@@ -15,7 +15,8 @@ from bosssched.options.numbers import whole_number
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+
+    from bosssched.reply_types import LiveRunReply, LogsEvent, OutputEvent, RecordReply
 
 
 class Logs(Command):
@@ -58,15 +59,19 @@ class Logs(Command):
             result = self._request(relay.on_event, whole=True)
             if args.tail != 0:  # With no lines asked for, any run would seem silent.
                 relay.catch_up(result)
+        if result["status"] is None:  # The run is still live.
+            return
         if "output_missing" in result:
             print_stderr(f"the output of run {result['run_id']} is no longer kept")
         # With no output, only the outcome can say why a run went wrong.
-        went_wrong = result["status"] not in (None, "success")
+        went_wrong = result["status"] != "success"
         if args.follow or (went_wrong and not relay.has_written):
             relay.conclude("stderr", outcome(result))
 
-    def _request(self, on_output: Callable[[Any], None], **fields: object) -> Any:
-        def on_event(event: dict[str, Any]) -> None:
+    def _request(
+        self, on_output: Callable[[OutputEvent], None], **fields: object
+    ) -> RecordReply | LiveRunReply:
+        def on_event(event: LogsEvent) -> None:
             if event["event"] == "waiting":
                 print_stderr(f"a slot is waiting for {event['for']}; following its run")
             else:

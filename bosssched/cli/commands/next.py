@@ -7,7 +7,6 @@ never blocks the daemon.
 import time
 from argparse import ArgumentParser
 from itertools import islice
-from typing import Any
 
 from bosssched.cli.command import Command
 from bosssched.cli.printing import warn
@@ -26,6 +25,7 @@ from bosssched.model.instant import (
 from bosssched.model.job import Job
 from bosssched.options import values, words
 from bosssched.options.numbers import whole_number
+from bosssched.reply_types import JobReply
 from bosssched.scheduler.slots import upcoming
 
 _MOST_NEXT = 10_000
@@ -79,13 +79,13 @@ class Next(Command):
         fields = self.args.expr.split()
         return len(fields) == 1 and not fields[0].startswith(("@", "*"))
 
-    def _job(self) -> Any:
+    def _job(self) -> JobReply | None:
         try:
             return self.client.request("get", id=self.args.expr.strip())
         except NotRunning:
             return None
 
-    def _of_job(self, reply: dict[str, Any], start: Instant, zone: str) -> None:
+    def _of_job(self, reply: JobReply, start: Instant, zone: str) -> None:
         job = decode_job_from(reply, start)
         slots = [
             (at, None if _is_slot(job, at) else "to catch up as its pause ends")

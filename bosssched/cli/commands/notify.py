@@ -7,13 +7,13 @@ import os
 import shlex
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from typing import Any
 
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.client import Client
 from bosssched.errors import UsageError
 from bosssched.options.job_options import needs_anchoring
+from bosssched.reply_types import NotifyReply
 
 _PATIENCE_SECONDS = 90  # The notifier itself may take 60 s.
 
@@ -51,7 +51,7 @@ class Notify(Command):
         client = Client(args.home, _PATIENCE_SECONDS)
         result = client.request("notify", notify=self._choice(), test=args.test)
         self.report(result, "\n".join(_lines(result)))
-        worked = result.get("test") and result["test"]["status"] == "success"
+        worked = (test := result.get("test")) and test["status"] == "success"
         return 1 if args.test and not worked else 0
 
     def _choice(self) -> str | list[str] | None:
@@ -67,7 +67,7 @@ class Notify(Command):
         return [program, *words]
 
 
-def _lines(result: dict[str, Any]) -> Iterator[str]:
+def _lines(result: NotifyReply) -> Iterator[str]:
     notifier, program = result["notify"], result["program"]
     if notifier == "off":
         yield "notifier: off, so nobody is told of trouble"

@@ -4,11 +4,11 @@ import os
 import time
 from argparse import ArgumentParser
 from contextlib import suppress
-from typing import Any
 
 from bosssched.cli.command import Command
 from bosssched.cli.printing import print_stderr
 from bosssched.errors import NotRunning, SchedulerError, UnreadableState
+from bosssched.reply_types import JobAndRunId, RestartWaitingEvent, StatusReply
 from bosssched.service.live_runs import name_runs
 
 # A slow machine's start fits in this, and so does a service's second try.
@@ -54,14 +54,14 @@ class Restart(Command):
             message = f"{error.cause}; the daemon carries on"
             raise SchedulerError(message, "cannot_restart") from None
 
-    def _tell(self, event: dict[str, Any]) -> None:
+    def _tell(self, event: RestartWaitingEvent) -> None:
         runs = event["runs"]
-        if os.environ.get("BOSS_SCHED_RUN_ID") in (run["run_id"] for run in runs):
+        if os.environ.get("BOSS_SCHED_RUN_ID") in [run["run_id"] for run in runs]:
             message = "a run can't wait for its own end; nothing is restarted"
             raise SchedulerError(message, "cannot_restart")
         print_stderr(f"waiting for {_named(runs)}; Ctrl-C calls the restart off")
 
-    def _status_after(self, started_at: str) -> Any:
+    def _status_after(self, started_at: str) -> StatusReply:
         """Wait for a daemon with another start, since the pid stays the same."""
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
@@ -76,5 +76,5 @@ class Restart(Command):
         )
 
 
-def _named(runs: list[dict[str, str]]) -> str:
+def _named(runs: list[JobAndRunId]) -> str:
     return name_runs({run["run_id"]: run["job_id"] for run in runs})

@@ -10,12 +10,11 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import (
     print_json,
 )
-from bosssched.cli.runs import conclude_run, make_start_client, wait_for_run
+from bosssched.cli.runs import conclude_run, make_start_client, run_and_wait
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
-    from typing import Any
 
 
 class RunNow(Command):
@@ -42,16 +41,16 @@ class RunNow(Command):
 
     def run(self) -> int:
         job_id = self.args.job_id
-        force: dict[str, Any] = {"force": True} if self.args.force else {}
+        force: bool = self.args.force
         if not self.args.wait:
-            result = make_start_client(self).request("run_now", id=job_id, **force)
+            result = make_start_client(self).request("run_now", id=job_id, force=force)
             if self.args.json:
                 print_json(result)
             else:
                 hint = f"'{self.client.cli} logs {job_id} -f' follows it"
                 self.report(result, f"started run {result['run_id']}; {hint}")
             return 0
-        record = wait_for_run(self, "run_now", job_id, **force)
+        record = run_and_wait(self, job_id, force=force)
         if self.args.json:
             print_json(record)
         return conclude_run(self, record)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
+    from bosssched.reply_types import JobDetailsReply
+
     Fields = Iterator[tuple[str, str]]
     Take = Callable[[str], Any]
 
@@ -56,7 +58,7 @@ class Show(Command):
             self.reminds_of_trouble = job["health"]["state"] != "trouble"
 
 
-def _health(job: dict[str, Any]) -> Fields:
+def _health(job: JobDetailsReply) -> Fields:
     job_id, name, health = job["spec"]["id"], job["spec"]["name"], job["health"]
     state, paused = health["state"], job["state"].get("paused")
     yield "job", job_id if name == job_id else f"{job_id} ({name})"
@@ -73,7 +75,7 @@ def _health(job: dict[str, Any]) -> Fields:
         yield "fix" if state == "trouble" else "to go on", unbroken(health["fix"])
 
 
-def _definition(job: dict[str, Any]) -> Fields:
+def _definition(job: JobDetailsReply) -> Fields:
     """Each setting is taken out as it is shown, so that none can be forgotten."""
     left = {k: v for k, v in job["settings"].items() if k not in _SHOWN_ELSEWHERE}
     take = left.pop
@@ -136,7 +138,7 @@ def _in_words(name: str, value: Any) -> str:
     return str(value)
 
 
-def _runs(job: dict[str, Any]) -> Fields:
+def _runs(job: JobDetailsReply) -> Fields:
     state = job["state"]
     coming = [*map(phrases.when, job["next_runs"])]
     if "job" in job["spec"]["schedule"]:
@@ -162,7 +164,7 @@ def _runs(job: dict[str, Any]) -> Fields:
     yield from _labelled("output", map(unbroken, job["output_files"]))
 
 
-def _last_failure(job: dict[str, Any]) -> Fields:
+def _last_failure(job: JobDetailsReply) -> Fields:
     if not (failure := job["last_failure"]):
         return
     yield (

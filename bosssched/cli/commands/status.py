@@ -11,7 +11,7 @@ from bosssched.errors import NotRunning, SchedulerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from bosssched.reply_types import StatusReply
 
 
 class Status(Command):
@@ -37,7 +37,7 @@ class Status(Command):
             self._describe(status)
         return 0
 
-    def _describe(self, status: dict[str, Any]) -> None:
+    def _describe(self, status: StatusReply) -> None:
         from bosssched.cli.output.status import print_daemon, print_standing
 
         print_daemon(status)

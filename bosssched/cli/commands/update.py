@@ -3,7 +3,6 @@
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
 
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.defining import DefiningCommand, explain_shutdown_limit
@@ -92,21 +91,21 @@ class Update(DefiningCommand):
             limits = default_limits(self._stored | typed)
             unset = (f for f in limits if f in reset and changes.get(f) is None)
             changes |= {field: limits[field] for field in unset}
-        request: dict[str, Any] = {
+        request: dict[str, object] = {
             "changes": changes,
             "set_env": variables,
             "unset_env": args.unset_env,
             "default_tz": LOCAL if args.file is None else None,
         }
         job = self.send("update", id=args.job_id, **request)
-        notes = list(_cleared(dict.fromkeys(args.clear), job["spec"]))
+        notes = list(_cleared(dict.fromkeys(args.clear), dict(job["spec"])))
         if args.file is None and "max_lateness_seconds" in changes:
             notes += explain_shutdown_limit(job["spec"], options)
         return self.conclude(job, False, notes)
 
     @cached_property
-    def _stored(self) -> Any:
-        return self.client.request("get", id=self.args.job_id)["spec"]
+    def _stored(self) -> Data:
+        return dict(self.client.request("get", id=self.args.job_id)["spec"])
 
     def _refuse_conflicts(self, given: Data, variables: Data) -> None:
         for field in self.args.clear:

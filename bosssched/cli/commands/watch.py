@@ -14,7 +14,7 @@ from bosssched.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from bosssched.reply_types import WatchEvent, WatchingEvent
 
 
 class Watch(Command):
@@ -25,8 +25,8 @@ class Watch(Command):
     def run(self) -> None:
         self.client.request("watch", self._print)
 
-    def _print(self, event: dict[str, Any]) -> None:
-        if event["event"] == "watching":
+    def _print(self, event: WatchingEvent | WatchEvent) -> None:
+        if "at" not in event:  # The first event only says that the watch has begun.
             if sys.stderr.isatty():
                 print_stderr("watching; Ctrl-C ends it")
         elif self.args.json:

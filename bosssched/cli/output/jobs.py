@@ -11,10 +11,11 @@ from bosssched.cli.output.screen import Row, print_table, styled, unbroken
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
+
+    from bosssched.reply_types import JobReply, StateReply
 
 
-def print_jobs(jobs: list[dict[str, Any]]) -> None:
+def print_jobs(jobs: list[JobReply]) -> None:
     rows = [
         Row(
             [
@@ -31,26 +32,26 @@ def print_jobs(jobs: list[dict[str, Any]]) -> None:
     print_table(["ID", "HEALTH", "NEXT RUN", "LAST RUN", "SCHEDULE"], rows)
 
 
-def _next_run(job: dict[str, Any]) -> str:
+def _next_run(job: JobReply) -> str:
     at = job["state"]["next_run_at"]
     if job["health"]["state"] == "waiting" or (at and phrases.ahead(at) <= 0):
         return "due"
     return phrases.briefly(at) if at else "-"
 
 
-def _last_run(state: dict[str, Any]) -> str:
+def _last_run(state: StateReply) -> str:
     if state["running"]:
         return "running"
     return styled(state["last_status"] or "-", state["last_status"])
 
 
-def _schedule(job: dict[str, Any]) -> str:
+def _schedule(job: JobReply) -> str:
     zone = job["zone"]
     is_foreign = zone and not phrases.is_readers_zone(zone)
     return f"{job['schedule_text']} ({zone})" if is_foreign else job["schedule_text"]
 
 
-def _notes(job: dict[str, Any]) -> Iterator[str]:
+def _notes(job: JobReply) -> Iterator[str]:
     spec, health = job["spec"], job["health"]
     if spec["name"].lower().replace(" ", "-") != spec["id"].lower():
         yield spec["name"]

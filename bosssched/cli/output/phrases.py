@@ -15,7 +15,12 @@ from bosssched.text import summary as summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from bosssched.reply_types import (
+        HistoryRecordReply,
+        JobReply,
+        PauseReply,
+        RecordReply,
+    )
 
 # Until they are allowed, macOS shows no notice, asks nothing and reports no error.
 HOW_TO_ALLOW_NOTICES = (
@@ -71,7 +76,7 @@ def is_readers_zone(zone: str) -> bool:
     return f"/{ours.removeprefix(':')}".endswith(f"/{zone.removeprefix('Etc/')}")
 
 
-def next_run(job: dict[str, Any]) -> str:
+def next_run(job: JobReply) -> str:
     """When the job runs next, or why it does not."""
     spec, state, health = job["spec"], job["state"], job["health"]
     if not spec["enabled"]:
@@ -87,26 +92,27 @@ def next_run(job: dict[str, Any]) -> str:
     return "after the next boot" if spec.get("at_boot") else "none"
 
 
-def pause(paused: dict[str, Any]) -> str:
+def pause(paused: PauseReply) -> str:
     until = briefly(paused["until"]) if paused["until"] else "you resume it"
     return f"paused since {local(paused['since'])[:16]}, until {until}"
 
 
-def health(job: dict[str, Any]) -> str:
+def health(job: JobReply) -> str:
     """Why a job is in trouble, waits or is paused, and since when."""
     health, paused = job["health"], job["state"].get("paused")
     if paused and health["state"] == "paused":
         return pause(paused)
-    return f"{health['reason']}; since {briefly(health['since'])}"
+    since = f"; since {briefly(health['since'])}" if health["since"] else ""
+    return f"{health['reason']}{since}"
 
 
-def outcome(record: dict[str, Any]) -> str:
-    took = record.get("duration_seconds")
+def outcome(record: RecordReply) -> str:
+    took = record["duration_seconds"]
     after = "" if took is None else f" (after {span(took)})"
     return f"run {record['run_id']}: {summary(record)}{after}"
 
 
-def why_silent(record: dict[str, Any]) -> str | None:
+def why_silent(record: RecordReply | HistoryRecordReply) -> str | None:
     """A process that we ended had no chance to write out what it had buffered."""
     if record["status"] not in ("timeout", "interrupted") or "output_missing" in record:
         return None

@@ -12,7 +12,8 @@ from bosssched.text import counted, span
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
+
+    from bosssched.reply_types import HistoryRecordReply
 
 _MISSING_OUTPUT = {
     "gone": "its output is no longer kept",
@@ -20,7 +21,9 @@ _MISSING_OUTPUT = {
 }
 
 
-def print_records(records: list[dict[str, Any]], of_all_jobs: bool, full: bool) -> None:
+def print_records(
+    records: list[HistoryRecordReply], of_all_jobs: bool, full: bool
+) -> None:
     rows = [
         Row(
             [
@@ -29,10 +32,10 @@ def print_records(records: list[dict[str, Any]], of_all_jobs: bool, full: bool) 
                 styled(record["status"], record["status"]),
                 "-" if (took := record["duration_seconds"]) is None else span(took),
                 record["trigger"],
-                record["short_id"],
+                record.get("short_id", record["run_id"]),
             ],
             list(_remarks(record)),
-            list(_output(record)) if full and "stdout" in record else (),
+            list(_output(record)) if full else (),
         )
         for record in records
     ]
@@ -40,7 +43,7 @@ def print_records(records: list[dict[str, Any]], of_all_jobs: bool, full: bool) 
     print_table(headers if of_all_jobs else headers[1:], rows)
 
 
-def _remarks(record: dict[str, Any]) -> Iterator[str]:
+def _remarks(record: HistoryRecordReply) -> Iterator[str]:
     if record["detail"] or record["status"] == "failed":
         yield phrases.summary(record)
     ran = record["status"] != "skipped" or record["exit_code"] is not None
@@ -58,8 +61,8 @@ def _remarks(record: dict[str, Any]) -> Iterator[str]:
         yield why
 
 
-def _output(record: dict[str, Any]) -> Iterator[str]:
-    yield from phrases.lines_of(record["stdout"])
-    if record["stderr"]:
+def _output(record: HistoryRecordReply) -> Iterator[str]:
+    yield from phrases.lines_of(record.get("stdout", ""))
+    if stderr := record.get("stderr"):
         yield "--- stderr ---"
-        yield from phrases.lines_of(record["stderr"])
+        yield from phrases.lines_of(stderr)

@@ -14,7 +14,9 @@ from bosssched.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Self, TextIO
+    from typing import Self, TextIO
+
+    from bosssched.reply_types import LiveRunReply, LogsEvent, RecordReply
 
 
 class Relay:
@@ -32,16 +34,18 @@ class Relay:
     def __exit__(self, *_: object) -> None:
         self._terminal.restore()
 
-    def on_event(self, event: dict[str, Any]) -> None:
+    def on_event(self, event: LogsEvent) -> None:
         if event["event"] == "output":
             self.write(event["stream"], event["text"])
 
-    def catch_up(self, record: dict[str, Any]) -> None:
+    def catch_up(self, record: RecordReply | LiveRunReply) -> None:
         """Write a record's output unless it came as events, or explain its silence."""
         if not self.has_written:
             for stream in ("stdout", "stderr"):
                 self.write(stream, record[stream])
-        if not self.has_written and (why := phrases.why_silent(record)):
+        if self.has_written or record["status"] is None:
+            return
+        if why := phrases.why_silent(record):
             print_stderr(why)
 
     def write(self, stream: str, text: str) -> None:

@@ -16,7 +16,8 @@ from bosssched.text import counted, span
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
+
+    from bosssched.reply_types import JobReportReply
 
 # What a day was like: its mark, the mark's style, and its meaning.
 _MARKS = {
@@ -46,7 +47,7 @@ _DAYS_IN_A_COLUMN = 15
 _MOST_REMOVED = 5
 
 
-def print_report(all_jobs: list[dict[str, Any]]) -> None:
+def print_report(all_jobs: list[JobReportReply]) -> None:
     # Thousands of reminders must not bury the jobs that matter.
     jobs = [job for job in all_jobs if not job["removed"] or job["failed"]]
     if (gone := len(all_jobs) - len(jobs)) <= _MOST_REMOVED:
@@ -65,7 +66,7 @@ def print_report(all_jobs: list[dict[str, Any]]) -> None:
     print_paragraph(styled(f"Days from {all_jobs[0]['first_day']}: {legend}", "dim"))
 
 
-def _cells(job: dict[str, Any]) -> list[str]:
+def _cells(job: JobReportReply) -> list[str]:
     last, usual = job["last_success_at"], job["usual_duration_seconds"]
     ago = last and span(max(1, int(-phrases.ahead(last)))).split()[0] + " ago"
     return [
@@ -79,7 +80,7 @@ def _cells(job: dict[str, Any]) -> list[str]:
     ]
 
 
-def _strip(job: dict[str, Any]) -> str:
+def _strip(job: JobReportReply) -> str:
     """A long one comes in weeks, so that it can be read and wrapped."""
     marks = [styled(*_MARKS[day][:2]) for day in job["days"]]
     if len(marks) > _DAYS_IN_A_COLUMN:
@@ -88,12 +89,12 @@ def _strip(job: dict[str, Any]) -> str:
     return joined(*marks)
 
 
-def _notes(job: dict[str, Any]) -> Iterator[str]:
+def _notes(job: JobReportReply) -> Iterator[str]:
     health = job["health"]
     if health["state"] == "trouble":
         yield styled(f"trouble: {health['reason']}", "trouble")
         yield unbroken(f"fix: {health['fix']}")
-    elif health["state"] not in ("ok", "done"):
+    elif health["state"] not in ("ok", "done") and health["reason"]:
         yield health["reason"]
     for why, count in job["why_skipped"].items():
         yield f"{count:,} skipped: {_REASONS.get(why, why)}"

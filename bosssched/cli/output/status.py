@@ -12,27 +12,27 @@ from bosssched.text import counted, span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from bosssched.reply_types import JobReply, StatusReply
 
 _MOST_JOBS = 10
-_COUNTS = {"waiting": "waiting", "paused_jobs": "paused", "trouble": "in trouble"}
 
 
-def print_daemon(status: dict[str, Any]) -> None:
+def print_daemon(status: StatusReply) -> None:
     uptime = span(int(max(0, -phrases.ahead(status["started_at"]))))
     pid, version = status["pid"], status["version"]
     print_paragraph(f"running: pid {pid}, up {uptime}, version {version}")
     print_paragraph(unbroken(f"home: {status['home']}"))
     counts = [counted(status["jobs"], "job"), f"{status['running']:,} running"]
-    counts += (
-        f"{status[key]:,} {words}" for key, words in _COUNTS.items() if status[key]
-    )
+    unusual = {
+        "waiting": status["waiting"],
+        "paused": status["paused_jobs"],
+        "in trouble": status["trouble"],
+    }
+    counts += (f"{count:,} {label}" for label, count in unusual.items() if count)
     print_paragraph(", ".join(counts))
 
 
-def print_standing(
-    status: dict[str, Any], jobs: list[dict[str, Any]], cli: str
-) -> None:
+def print_standing(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
     """All that keeps a job from running as it should, trouble first."""
     print_what_holds_all(status, cli)
     notable = [
@@ -54,7 +54,7 @@ def print_standing(
         print_paragraph(unbroken(f"damaged history: {path}"))
 
 
-def print_what_holds_all(status: dict[str, Any], cli: str) -> None:
+def print_what_holds_all(status: StatusReply, cli: str) -> None:
     if error := status["store_error"]:
         words = f"store error: {error}; nothing starts until that is mended"
         print_paragraph(styled(words, "trouble"))

@@ -7,11 +7,13 @@ from typing import Protocol, TypeVar
 
 from twisted.internet.defer import Deferred
 
+from bosssched.reply_types import AnyEvent
+
 T = TypeVar("T")
 
 
 class Caller(Protocol):
-    def send(self, event: dict[str, object]) -> None:
+    def send(self, event: AnyEvent) -> None:
         """Send an event, ahead of the reply."""
 
     def when_writable(self) -> Deferred[None]:

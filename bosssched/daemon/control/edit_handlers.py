@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from attrs import asdict, frozen
+from attrs import frozen
 from twisted.internet.defer import CancelledError
 
 from bosssched.daemon.control.caller import Caller
-from bosssched.daemon.control.history_handlers import HistoryHandlers, Reply
+from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.manual_checks import (
     CheckResult,
     require_passed_check,
@@ -28,6 +28,7 @@ from bosssched.model.instant import Instant
 from bosssched.model.job import Job
 from bosssched.model.spec import ARGV_FIELDS, JobSpec
 from bosssched.model.validation import MOST_JOBS, doubtful_programs, read_spec
+from bosssched.reply_types import ApplyReply, EditedJobReply, EditFields, RemoveReply
 from bosssched.scheduler.edits import apply
 from bosssched.scheduler.edits.editor import Editor, updated
 from bosssched.scheduler.engine import Engine
@@ -44,14 +45,16 @@ class EditHandlers:
     _engine: Engine
     _history: HistoryHandlers
 
-    async def do_add(self, request: requests.Add, caller: Caller) -> object:
+    async def do_add(self, request: requests.Add, caller: Caller) -> EditedJobReply:
         spec = read_spec(request.job)
         named = _directories_of([spec])
         return await self._edit_job(
             caller, lambda e: e.add(spec), named, request.test_run
         )
 
-    async def do_update(self, request: requests.Update, caller: Caller) -> object:
+    async def do_update(
+        self, request: requests.Update, caller: Caller
+    ) -> EditedJobReply:
         named = [request.changes.get("cwd")]
         with suppress(SchedulerError):  # The change itself meets this fault again.
             stored = self._engine.snapshot.job(request.id).spec
@@ -60,18 +63,22 @@ class EditHandlers:
             caller, lambda e: e.update(request), named, request.test_run
         )
 
-    async def do_enable(self, request: requests.Enable, caller: Caller) -> object:
+    async def do_enable(
+        self, request: requests.Enable, caller: Caller
+    ) -> EditedJobReply:
         return await self._edit_job(caller, lambda editor: editor.enable(request.id))
 
-    async def do_disable(self, request: requests.Disable, caller: Caller) -> object:
+    async def do_disable(
+        self, request: requests.Disable, caller: Caller
+    ) -> EditedJobReply:
         return await self._edit_job(caller, lambda editor: editor.disable(request.id))
 
-    async def do_remove(self, request: requests.Remove, caller: Caller) -> object:
+    async def do_remove(self, request: requests.Remove, caller: Caller) -> RemoveReply:
         await self._edit(lambda editor: editor.remove(request.id))
         await self._history.when_deleted()
         return {"removed": request.id}
 
-    async def do_apply(self, request: requests.Apply, caller: Caller) -> object:
+    async def do_apply(self, request: requests.Apply, caller: Caller) -> ApplyReply:
         if len(request.jobs) > MOST_JOBS:
             message = f"the list is over the limit of {MOST_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
@@ -83,10 +90,16 @@ class EditHandlers:
         applied, warnings = await self._edit(
             change, _directories_of(specs), request.dry_run
         )
-        result = asdict(applied)
-        if not request.explain:
-            del result["differences"]
-        return _with_warnings(result, (f"{key}: {text}" for key, text in warnings))
+        reply: ApplyReply = {
+            "added": applied.added,
+            "updated": applied.updated,
+            "unchanged": applied.unchanged,
+            "removed": applied.removed,
+        }
+        if request.explain:
+            reply["differences"] = applied.differences
+        _add_warnings(reply, (f"{job_id}: {text}" for job_id, text in warnings))
+        return reply
 
     async def _edit(
         self,
@@ -126,19 +139,20 @@ class EditHandlers:
         change: Callable[[Editor], Job],
         directories: Iterable[object] = (),
         test: bool = False,
-    ) -> object:
+    ) -> EditedJobReply:
         """Change one job, and with *test* start its test run in the same commit."""
         check = await self._try_check_first(change, directories) if test else None
         if check and caller.has_left():
             raise CancelledError  # Ctrl-C during the check calls the change off.
 
-        def edit(editor: Editor) -> tuple[Job, Reply]:
+        def edit(editor: Editor) -> tuple[Job, EditFields]:
             job = change(editor)
             return job, self._start_test(editor.transaction, job, check) if test else {}
 
         (job, about_test), warnings = await self._edit(edit, directories)
-        reply = job_reply(self._engine, job) | about_test
-        return _with_warnings(reply, (text for _, text in warnings))
+        reply: EditedJobReply = {**job_reply(self._engine, job), **about_test}
+        _add_warnings(reply, (text for _, text in warnings))
+        return reply
 
     async def _try_check_first(
         self, change: Callable[[Editor], Job], directories: Iterable[object]
@@ -162,9 +176,9 @@ class EditHandlers:
 
     def _start_test(
         self, transaction: Transaction, job: Job, check: CheckResult | None
-    ) -> Reply:
+    ) -> EditFields:
         """Start a test run if it can start, and return the reply's fields about it."""
-        reply = {"test_check": encode(check.outcome)} if check else {}
+        reply: EditFields = {"test_check": encode(check.outcome)} if check else {}
         try:
             starts.require_free_to_start(transaction, job)
             require_passed_check(job, check, self._engine.cli)
@@ -207,6 +221,6 @@ def _not_found(program: str) -> str:
     return f"the program {quoted(program)} can't be found {where}{hint}"
 
 
-def _with_warnings(result: dict[str, Any], warnings: Iterable[str]) -> object:
-    distinct = list(dict.fromkeys(warnings))
-    return result | {"warnings": distinct} if distinct else result
+def _add_warnings(reply: EditedJobReply | ApplyReply, warnings: Iterable[str]) -> None:
+    if distinct := list(dict.fromkeys(warnings)):
+        reply["warnings"] = distinct

@@ -9,6 +9,7 @@ jobs are in ``edit_handlers``, those about records in ``history_handlers``, and
 import os
 from collections.abc import Awaitable
 from functools import partial
+from typing import NoReturn, cast
 
 from attrs import frozen
 from twisted.internet.defer import CancelledError, Deferred
@@ -31,6 +32,18 @@ from bosssched.model.codec import encode
 from bosssched.model.instant import format_instant
 from bosssched.model.job import Job, Running
 from bosssched.model.record import WaitReason
+from bosssched.reply_types import (
+    EnvironmentReply,
+    ExportedSpecReply,
+    JobDetailsReply,
+    JobReply,
+    NotifyReply,
+    OutcomeReply,
+    PausesReply,
+    RecordReply,
+    RunIdReply,
+    StatusReply,
+)
 from bosssched.scheduler.alerts.health import State
 from bosssched.scheduler.alerts.message import Message, News
 from bosssched.scheduler.due import pauses
@@ -59,7 +72,7 @@ class Handlers:
         answer: Awaitable[object] = getattr(owner, name)(request, caller)
         return answer
 
-    async def do_status(self, request: requests.Status, caller: Caller) -> object:
+    async def do_status(self, request: requests.Status, caller: Caller) -> StatusReply:
         engine, snapshot = self._engine, self._engine.snapshot
         jobs = snapshot.jobs.values()
         states = [engine.health_of(job).state for job in jobs]
@@ -84,30 +97,33 @@ class Handlers:
             "zone": engine.zone,
         }
 
-    async def do_list(self, request: requests.List, caller: Caller) -> object:
+    async def do_list(self, request: requests.List, caller: Caller) -> list[JobReply]:
         engine = self._engine
         return [job_reply(engine, job) for job in engine.snapshot.jobs.values()]
 
-    async def do_get(self, request: requests.Get, caller: Caller) -> object:
+    async def do_get(self, request: requests.Get, caller: Caller) -> JobReply:
         return job_reply(self._engine, self._engine.snapshot.job(request.id))
 
-    async def do_show(self, request: requests.Show, caller: Caller) -> object:
+    async def do_show(self, request: requests.Show, caller: Caller) -> JobDetailsReply:
         engine, job = self._engine, self._engine.snapshot.job(request.id)
-        reply = job_reply(engine, job)
         history = (await engine.store.recent([job.id]))[job.id]
-        return reply | story_of(engine, job, history) | await self._history.about(job)
+        last_failure, output_files = await self._history.about(job)
+        return story_of(engine, job, history, last_failure, output_files)
 
-    async def do_export(self, request: requests.Export, caller: Caller) -> object:
+    async def do_export(
+        self, request: requests.Export, caller: Caller
+    ) -> list[ExportedSpecReply]:
         snapshot = self._engine.snapshot
         ids = dict.fromkeys(request.ids) or snapshot.jobs
-        return [apply.exported(snapshot.job(job_id)) for job_id in ids]
+        specs = [apply.exported(snapshot.job(job_id)) for job_id in ids]
+        return cast(list[ExportedSpecReply], specs)
 
-    async def do_pause(self, request: requests.Pause, caller: Caller) -> object:
+    async def do_pause(self, request: requests.Pause, caller: Caller) -> PausesReply:
         change = partial(pauses.pause, ids=request.ids, until=request.until)
         await self._engine.change(change)
         return self._pauses()
 
-    async def do_resume(self, request: requests.Resume, caller: Caller) -> object:
+    async def do_resume(self, request: requests.Resume, caller: Caller) -> PausesReply:
         engine, before = self._engine, self._engine.snapshot
         await engine.change(partial(pauses.resume, ids=request.ids))
 
@@ -118,10 +134,14 @@ class Handlers:
             return bool(has_started or (wait and wait.reason is not WaitReason.PAUSE))
 
         held = filter(before.pause_of, before.jobs.values())
-        due = [job.id for job in held if catches_up(job)]
-        return self._pauses() | ({"catching_up": due} if due else {})
+        reply = self._pauses()
+        if due := [job.id for job in held if catches_up(job)]:
+            reply["catching_up"] = due
+        return reply
 
-    async def do_run_now(self, request: requests.RunNow, caller: Caller) -> object:
+    async def do_run_now(
+        self, request: requests.RunNow, caller: Caller
+    ) -> RunIdReply | RecordReply:
         engine = self._engine
         check = None if request.force else await self._try_check_first(request.id)
         if check and (request.wait or request.follow) and caller.has_left():
@@ -144,7 +164,9 @@ class Handlers:
             return await self._history.follow(run, caller)
         return await _attend(run, caller, request.wait)
 
-    async def do_stop(self, request: requests.Stop, caller: Caller) -> object:
+    async def do_stop(
+        self, request: requests.Stop, caller: Caller
+    ) -> RunIdReply | RecordReply:
         job = self._engine.snapshot.job(request.id)
         if (running := job.state.running) is None:
             message = f"job is not running: {quoted(job.id)} has no live run"
@@ -153,39 +175,40 @@ class Handlers:
         run.stop_for_user()
         return await _attend(run, caller, request.wait)
 
-    async def do_check(self, request: requests.Check, caller: Caller) -> object:
+    async def do_check(self, request: requests.Check, caller: Caller) -> OutcomeReply:
         spec = self._engine.snapshot.job(request.id).spec
         if spec.wait_for is None:
             raise BadRequest(f"job {quoted(spec.id)} has no wait_for")
-        return encode((await try_check(self._engine, spec)).outcome)
+        return cast(OutcomeReply, encode((await try_check(self._engine, spec)).outcome))
 
     async def do_environment(
         self, request: requests.Environment, caller: Caller
-    ) -> object:
+    ) -> EnvironmentReply:
         """What a job's runs get. Any value but that of PATH may be a secret."""
         own = self._engine.snapshot.job(request.id).spec.env
         names = {*self._engine.runner.inherited(), *own}
         return {"path": own.get("PATH", self._path), "names": sorted(names)}
 
-    async def do_notify(self, request: requests.Notify, caller: Caller) -> object:
+    async def do_notify(self, request: requests.Notify, caller: Caller) -> NotifyReply:
         engine, notifier = self._engine, self._engine.notifier
         if request.notify is not None:
             await engine.change(lambda each: each.put_home(notify=request.notify))
-        setting, result = engine.snapshot.home.notify, {}
+        setting, test = engine.snapshot.home.notify, None
         if request.test:
             message = Message(News.TEST, "This is how you will hear of trouble.")
-            result["test"] = encode(await notifier.call(setting, message))
+            test = await notifier.call(setting, message)
         program = await notifier.program_for(setting)
         is_found = program and not await engine.runner.missing([Program(program)])
-        return result | {
+        reply: NotifyReply = {
             "notify": encode(setting),
             "program": program if is_found else None,
             "error": notifier.errors.get(setting),
         }
+        return {"test": encode(test), **reply} if test else reply
 
-    async def do_watch(self, request: requests.Watch, caller: Caller) -> object:
+    async def do_watch(self, request: requests.Watch, caller: Caller) -> NoReturn:
         """Never answers: it sends events until the client or the daemon goes."""
-        return await send_events(self._engine.events, caller)
+        await send_events(self._engine.events, caller)
 
     async def _try_check_first(self, job_id: str) -> CheckResult | None:
         """Try the job's check, if any. A job that can't start is refused at once."""
@@ -195,7 +218,7 @@ class Handlers:
         self._engine.rehearse(partial(starts.require_free_to_start, job=job))
         return await try_check(self._engine, job.spec)
 
-    def _pauses(self) -> dict[str, object]:
+    def _pauses(self) -> PausesReply:
         snapshot = self._engine.snapshot
         own = {job.id: job.state.paused for job in snapshot.jobs.values()}
         return {
@@ -204,7 +227,7 @@ class Handlers:
         }
 
 
-async def _attend(run: LiveRun, caller: Caller, wait: bool) -> object:
+async def _attend(run: LiveRun, caller: Caller, wait: bool) -> RunIdReply | RecordReply:
     """The run's id once it has its pid, or with *wait* its record."""
     if wait:
         with run.attended_by(caller.has_left):

@@ -7,11 +7,11 @@ the disk, and run in a reader's thread.
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, tzinfo
 from itertools import islice
-from typing import Any
+from typing import TypeVar, cast
 
 from attrs import frozen
 from twisted.internet.defer import CancelledError, Deferred, TimeoutError
@@ -31,6 +31,14 @@ from bosssched.model.instant import DAY, Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.streams import STREAMS
+from bosssched.reply_types import (
+    HistoryRecordReply,
+    JobHistorySummary,
+    JobReportReply,
+    LiveRunReply,
+    RecordReply,
+    RunningReply,
+)
 from bosssched.scheduler.alerts.health import Health, State
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.runs.live_run import LiveRun
@@ -43,7 +51,8 @@ MOST_RECORDS = 10_000
 MOST_OUTPUT = 32 << 20
 _STATUS_SECONDS = 1
 _NOT_READ = "\n[... the rest was not read before the scheduler shut down ...]\n"
-Reply = dict[str, Any]
+
+T = TypeVar("T")
 
 
 @frozen
@@ -51,19 +60,23 @@ class HistoryHandlers:
     _engine: Engine
     _store: ThreadedStore
 
-    async def do_logs(self, request: requests.Logs, caller: Caller) -> object:
+    async def do_logs(
+        self, request: requests.Logs, caller: Caller
+    ) -> RecordReply | LiveRunReply:
         self._check_known(request.id)
         word = request.run_id
         if request.wait and word is None:
             word = await coming_run(self._engine, request.id, caller)
         reply = await self._logs(request, word, caller)
         if request.tail is not None:
-            for stream in STREAMS:
+            for stream in ("stdout", "stderr"):
                 data = reply[stream].encode(errors="replace")
                 reply[stream] = last_lines(data, request.tail).decode()
         return reply
 
-    async def do_history(self, request: requests.History, caller: Caller) -> object:
+    async def do_history(
+        self, request: requests.History, caller: Caller
+    ) -> list[HistoryRecordReply]:
         limit = request.limit
         if limit is None:
             limit = 20 if request.since is None else MOST_RECORDS
@@ -76,7 +89,9 @@ class HistoryHandlers:
             caller, _history, request, min(limit, MOST_RECORDS), jobs
         )
 
-    async def do_report(self, request: requests.Report, caller: Caller) -> object:
+    async def do_report(
+        self, request: requests.Report, caller: Caller
+    ) -> list[JobReportReply]:
         engine, now = self._engine, self._engine.clock.wall()
         since = now - 7 * DAY if request.since is None else request.since
         if since > now:
@@ -88,16 +103,17 @@ class HistoryHandlers:
             load_zone(engine.zone) if engine.zone else UTC,
         )
         rows = await self._ask(caller, _report, request.ids, jobs, since, now, zone)
+        replies: list[JobReportReply] = []
         for row in rows:
             job = jobs.get(row["job_id"])
             gone = Health(State.DONE, "it has been removed")
-            row["removed"] = job is None
-            row["health"] = encode(engine.health_of(job) if job else gone)
-        return rows
+            health = engine.health_of(job) if job else gone
+            replies.append({**row, "removed": job is None, "health": encode(health)})
+        return replies
 
     async def follow(
         self, run: LiveRun, caller: Caller, tail: int | None = None
-    ) -> Reply:
+    ) -> RecordReply:
         """Send the run's output until it ends, and return its record."""
         with run.attended_by(caller.has_left):
             try:
@@ -106,7 +122,7 @@ class HistoryHandlers:
                 caller.send({"event": "output", "stream": "stderr", "text": _NOT_READ})
             return record_reply(await caller.may_leave(run.when_recorded()))
 
-    async def about(self, job: Job) -> Reply:
+    async def about(self, job: Job) -> tuple[RecordReply | None, list[str]]:
         """What ``show`` needs of a job's records."""
         return await self._store.ask(_about, job)
 
@@ -124,7 +140,7 @@ class HistoryHandlers:
 
     async def _logs(
         self, request: requests.Logs, word: str | None, caller: Caller
-    ) -> Reply:
+    ) -> RecordReply | LiveRunReply:
         """Send the output of the run that *word* names, and return its record."""
         job_id, tail = request.id, request.tail
         job = self._engine.snapshot.jobs.get(job_id)
@@ -132,9 +148,7 @@ class HistoryHandlers:
         run = await self._engine.live_run(running.run_id) if running else None
         if run is None or word not in (None, run.id):
             live = run.id if run else None
-            record: Reply | None = await self._ask(
-                caller, _named_record, job_id, word, live
-            )
+            record = await self._ask(caller, _named_record, job_id, word, live)
             if record:
                 if request.whole:
                     await self._send_output(job_id, record["run_id"], caller, tail)
@@ -142,16 +156,25 @@ class HistoryHandlers:
         assert run
         if request.follow:
             return await self.follow(run, caller, tail)
-        so_far = {stream: end.text() for stream, end in run.tails.items()}
+        stdout, stderr = (run.tails[stream].text() for stream in STREAMS)
         if request.whole:
             await self._send_output(job_id, run.id, caller, tail)
-        return {**encode(run.running), "job_id": job_id, "status": None, **so_far}
+        started: RunningReply = encode(run.running)
+        return {
+            **started,
+            "job_id": job_id,
+            "status": None,
+            "stdout": stdout,
+            "stderr": stderr,
+        }
 
     def _check_known(self, job_id: str) -> None:
         if not self._store.has_history(job_id):
             self._engine.snapshot.job(job_id)  # It raises "no such job".
 
-    def _ask(self, caller: Caller, question: Any, *args: object) -> Deferred[Any]:
+    def _ask(
+        self, caller: Caller, question: Callable[..., T], *args: object
+    ) -> Deferred[T]:
         answer = Deferred.fromCoroutine(self._store.ask(question, *args))
         return caller.may_leave(answer)
 
@@ -176,14 +199,16 @@ class HistoryHandlers:
         )
 
 
-def record_reply(record: Record) -> Reply:
-    data: Reply = encode(record)
-    for name in ("dropped_slots", "duration_seconds", "cpu_seconds"):
-        data[name] = getattr(record, name)  # The store leaves these out when unset.
-    return data
+def record_reply(record: Record) -> RecordReply:
+    reply: RecordReply = encode(record)
+    # The codec leaves these out when they are unset.
+    reply["dropped_slots"] = record.dropped_slots
+    reply["duration_seconds"] = record.duration_seconds
+    reply["cpu_seconds"] = record.cpu_seconds
+    return reply
 
 
-def _full_reply(job: JobHistory, line: Line) -> Reply:
+def _full_reply(job: JobHistory, line: Line) -> RecordReply:
     if record := job.with_tails(line):
         return record_reply(record)
     return record_reply(line.record) | {"output_missing": "gone"}
@@ -191,7 +216,7 @@ def _full_reply(job: JobHistory, line: Line) -> Reply:
 
 def _named_record(
     history: History, job_id: str, word: str | None, live: str | None
-) -> Reply | None:
+) -> RecordReply | None:
     """The record that *word* names, or None if it names the *live* run."""
     job = history.of(job_id)
     line = find_run(job, job_id, word, live)
@@ -200,7 +225,7 @@ def _named_record(
 
 def _history(
     history: History, request: requests.History, limit: int, jobs: Mapping[str, Job]
-) -> list[Reply]:
+) -> list[HistoryRecordReply]:
     statuses = FAILURES if request.failed else ()
     if request.id is None or request.all:
         lines = history.newest(limit, request.since, statuses)
@@ -208,15 +233,17 @@ def _history(
         lines = list(
             islice(history.of(request.id).lines(request.since, statuses), limit)
         )
-    replies, room = [], MOST_OUTPUT
+    replies: list[HistoryRecordReply] = []
+    room = MOST_OUTPUT
     for line in lines:
         if request.output and room > 0:
-            reply = _full_reply(history.of(line.record.job_id), line)
-            room -= sum(len(json.dumps(reply[stream])) for stream in STREAMS)
+            record = _full_reply(history.of(line.record.job_id), line)
+            room -= len(json.dumps(record["stdout"]) + json.dumps(record["stderr"]))
         else:
-            reply = record_reply(line.record)
+            record = record_reply(line.record)
             if request.output and line.tails != {}:
-                reply["output_missing"] = "over_limit"
+                record["output_missing"] = "over_limit"
+        reply = cast(HistoryRecordReply, record)
         # Clients of version 0.1 need both fields, and know no "since".
         if not request.output or ("output_missing" in reply and request.since):
             del reply["stdout"], reply["stderr"]
@@ -227,7 +254,7 @@ def _history(
 
 
 def _add_short_ids(
-    history: History, replies: list[Reply], jobs: Mapping[str, Job]
+    history: History, replies: list[HistoryRecordReply], jobs: Mapping[str, Job]
 ) -> None:
     """A run gets its short name unless a listed or a recent run has the same."""
     runs = {(reply["job_id"], reply["run_id"]) for reply in replies}
@@ -244,17 +271,15 @@ def _add_short_ids(
         reply["short_id"] = short if is_enough else reply["run_id"]
 
 
-def _about(history: History, job: Job) -> Reply:
+def _about(history: History, job: Job) -> tuple[RecordReply | None, list[str]]:
     own = history.of(job.id)
     failure = own.last(FAILURES)
     latest = job.state.running or next(
         (x.record for x in own.lines() if x.record.ran), None
     )
     paths = [f"{own.stem(latest.run_id)}.{name}" for name in STREAMS] if latest else []
-    return {
-        "last_failure": failure and _full_reply(own, failure),
-        "output_files": list(filter(os.path.exists, paths)),
-    }
+    last_failure = _full_reply(own, failure) if failure else None
+    return last_failure, list(filter(os.path.exists, paths))
 
 
 def _report(
@@ -264,11 +289,11 @@ def _report(
     since: Instant,
     now: Instant,
     zone: tzinfo,
-) -> list[Reply]:
+) -> list[JobHistorySummary]:
     """With no *ids*: every job, and the one-shots that ran and removed themselves."""
     gone = [] if ids else history.without(jobs)
     latest = (next(history.named(name).lines(since), None) for name in gone)
-    rows = []
+    rows: list[JobHistorySummary] = []
     for job_id in dict.fromkeys(
         [*(ids or jobs), *(x.record.job_id for x in latest if x)]
     ):
@@ -280,8 +305,9 @@ def _report(
             {
                 "job_id": job_id,
                 **tally.result(),
-                "last_success_at": success
-                and format_instant(success.record.finished_at),
+                "last_success_at": format_instant(success.record.finished_at)
+                if success
+                else None,
                 "complete": known == since,
                 "since": format_instant(known),
             }

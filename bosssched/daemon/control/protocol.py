@@ -7,7 +7,7 @@ do, with no accounting between them.
 
 import json
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -115,7 +115,7 @@ class ControlProtocol(LineReceiver):
         self.lost.callback(None)
         self._stop_waiting()
 
-    def send(self, message: dict[str, object]) -> None:
+    def send(self, message: Mapping[str, object]) -> None:
         if self._is_open:
             line = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
             self.sendLine(line.encode(errors="replace"))

@@ -6,7 +6,6 @@ a client can print them as they come and need not load the rules.
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 from attrs import asdict
 
@@ -16,6 +15,7 @@ from bosssched.model.instant import Instant, format_instant, on_the_clocks
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Record, Status, Trigger, summarize
 from bosssched.model.schedule import LOCAL, LocalZone
+from bosssched.reply_types import JobDetailsReply, JobReply, RecordReply, StateReply
 from bosssched.scheduler import slots
 from bosssched.scheduler.engine import Engine
 from bosssched.text import counted, span
@@ -23,13 +23,11 @@ from bosssched.text import counted, span
 _NEXT_RUNS = 3
 
 
-def job_reply(engine: Engine, job: Job) -> dict[str, Any]:
-    reply: dict[str, Any] = encode(job)
+def job_reply(engine: Engine, job: Job) -> JobReply:
+    state: StateReply = encode(job.state)
     next_run = next(_next_runs(engine, job), None)
-    reply["state"]["next_run_at"] = (
-        None if next_run is None else format_instant(next_run)
-    )
-    reply["state"].setdefault("last_success_at", None)
+    state["next_run_at"] = None if next_run is None else format_instant(next_run)
+    state.setdefault("last_success_at", None)
     schedule, local = job.spec.schedule, engine.zone and LocalZone(engine.zone)
     try:
         description = schedule.describe(local or None)
@@ -40,7 +38,9 @@ def job_reply(engine: Engine, job: Job) -> dict[str, Any]:
         description, brief = "at each boot", "at boot"
     elif job.spec.at_boot:
         description, brief = f"{description}, and at each boot", f"{brief}, at boot"
-    return reply | {
+    return {
+        "spec": encode(job.spec),
+        "state": state,
         "health": encode(engine.health_of(job)),
         "description": description,
         "schedule_text": brief,
@@ -48,8 +48,14 @@ def job_reply(engine: Engine, job: Job) -> dict[str, Any]:
     }
 
 
-def story_of(engine: Engine, job: Job, history: Sequence[Record]) -> dict[str, Any]:
-    """What ``show`` adds to a job."""
+def story_of(
+    engine: Engine,
+    job: Job,
+    history: Sequence[Record],
+    last_failure: RecordReply | None,
+    output_files: list[str],
+) -> JobDetailsReply:
+    """Build the reply to ``show``."""
     seconds = [
         record.duration_seconds
         for record in reversed(history)
@@ -57,11 +63,14 @@ def story_of(engine: Engine, job: Job, history: Sequence[Record]) -> dict[str, A
     ]
     next_runs = _next_runs(engine, job, since=engine.clock.wall())
     return {
+        **job_reply(engine, job),
         "settings": asdict(job.spec) | encode(job.spec),
         "last_slot": _last_slot(engine, job, history),
         "next_runs": [format_instant(at) for at in islice(next_runs, _NEXT_RUNS)],
         "recent": [record.status for record in history],
         "usual_duration_seconds": usual(seconds),
+        "last_failure": last_failure,
+        "output_files": output_files,
     }
 
 

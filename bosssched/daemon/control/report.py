@@ -3,19 +3,18 @@
 from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import datetime, tzinfo
-from typing import Any
 
 from attrs import Factory, define
 
 from bosssched.model.instant import Instant, to_datetime
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
+from bosssched.reply_types import SlotCounts
 from bosssched.scheduler.slots import WRONG_CLOCK
 
 MOST_DAYS = 92
 # A job's work changes, so only this many successes say how long it usually takes.
 _LATEST = 10
-_COUNTS = ("slots", "manual", "success", "failed", "interrupted")
 
 
 @define
@@ -62,10 +61,15 @@ class Tally:
         if record.status is Status.SUCCESS:
             self._durations.append(record.seconds)
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> SlotCounts:
         today = self._day(self._now)
         days = range(max(self._day(self._since), today + 1 - MOST_DAYS), today + 1)
-        return {name: self._counts[name] for name in _COUNTS} | {
+        return {
+            "slots": self._counts["slots"],
+            "manual": self._counts["manual"],
+            "success": self._counts["success"],
+            "failed": self._counts["failed"],
+            "interrupted": self._counts["interrupted"],
             "skipped": self._why_skipped.total(),
             "merged": self._why_merged.total(),
             "why_skipped": dict(self._why_skipped.most_common()),

@@ -14,6 +14,7 @@ from bosssched.errors import SchedulerError
 from bosssched.model import requests
 from bosssched.model.instant import format_instant
 from bosssched.model.record import Status, summarize
+from bosssched.reply_types import JobAndRunId, RestartReply
 from bosssched.scheduler.engine import Engine
 
 # A trial holds this long. Otherwise a frequent job could spoil every one by starting.
@@ -28,7 +29,9 @@ class RestartHandler:
     executable: str | None
     _become: Callable[[str], None]
 
-    async def do_restart(self, request: requests.Restart, caller: Caller) -> object:
+    async def do_restart(
+        self, request: requests.Restart, caller: Caller
+    ) -> RestartReply:
         engine, clock = self._engine, self._engine.clock
         if self.executable is None:
             raise _refusal("this copy has no boss-sched executable")
@@ -81,7 +84,7 @@ class RestartHandler:
             raise CancelledError  # It left after a half-close, which cancels nothing.
 
 
-def _listed(runs: dict[str, str]) -> list[dict[str, str]]:
+def _listed(runs: dict[str, str]) -> list[JobAndRunId]:
     return [{"job_id": job_id, "run_id": run_id} for run_id, job_id in runs.items()]
 
 

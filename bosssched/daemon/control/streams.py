@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Coroutine
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from twisted.internet.defer import (
     CancelledError,
@@ -22,6 +22,7 @@ from bosssched.daemon.control.last_lines import LastLines
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import format_instant
 from bosssched.model.streams import STREAMS, Chunk
+from bosssched.reply_types import WatchEvent, WatchEventDetails
 from bosssched.scheduler.broadcast import Broadcast
 from bosssched.scheduler.transaction import Event
 from bosssched.store.output import Position, is_before
@@ -43,10 +44,14 @@ async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
             more.put(None)
 
     def send(event: Event) -> None:
-        about = {"at": format_instant(event.at), "job_id": event.job_id}
-        caller.send(
-            {"event": event.kind, **about, **event.details, "message": event.message}
-        )
+        reply: WatchEvent = {
+            "event": event.kind,
+            "at": format_instant(event.at),
+            "job_id": event.job_id,
+            **cast(WatchEventDetails, event.details),
+            "message": event.message,
+        }
+        caller.send(reply)
 
     def send_loss(count: int) -> None:
         message = f"{count} events were lost, because they were not read"
