@@ -21,8 +21,8 @@ from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler.alerts import health, trouble
-from bosssched.scheduler.alerts.news import OwedNews
 from bosssched.scheduler.alerts.notifier import Notifier
+from bosssched.scheduler.alerts.pending import PendingNotifications
 from bosssched.scheduler.broadcast import Broadcast
 from bosssched.scheduler.due import clock_changes, machine_changes, pauses, wrong_times
 from bosssched.scheduler.due.checks import Checks
@@ -107,7 +107,7 @@ class Engine:
         self._time = time = Timekeeper(clock)
         self.processes = Processes(runner, store, clock, self.events, home, self.note)
         self._long_runs = LongRuns(self.processes.runs, store, clock)
-        self._news = OwedNews(time, cli, self._long_runs.is_as_usual)
+        self._news = PendingNotifications(time, cli, self._long_runs.is_as_usual)
         self.notifier = Notifier(
             self._news,
             self.processes.start_notifier,

@@ -18,7 +18,7 @@ from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting, Snapshot
 from bosssched.model.spec import Argv
 from bosssched.scheduler.alerts import desktop
 from bosssched.scheduler.alerts.message import Message
-from bosssched.scheduler.alerts.news import OwedNews, note_told
+from bosssched.scheduler.alerts.pending import PendingNotifications, note_told
 from bosssched.scheduler.interfaces import IClock, IProcess, IRunner, Program
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
@@ -33,7 +33,7 @@ _log = Logger()
 
 @define(eq=False)
 class Notifier:
-    _news: OwedNews
+    _news: PendingNotifications
     _start: Callable[[Argv, dict[str, str], int], IProcess]  # Processes.start_notifier
     _runner: IRunner
     _clock: IClock

@@ -28,7 +28,7 @@ _DAILY_REMINDERS = 3  # Later ones are weekly, since trouble so old is likely kn
 
 
 @define
-class OwedNews:
+class PendingNotifications:
     """Chooses the next message. Delays count Timekeeper.settled, which sleep stops."""
 
     _time: Timekeeper
