@@ -10,7 +10,7 @@ from bosssched.errors import BadJob
 from bosssched.model.codec import decode
 from bosssched.model.instant import DAY, parse_instant, to_datetime
 from bosssched.model.schedule import Schedule
-from tests.model.test_schedule import cron, walk
+from tests.model.test_schedule import cron, list_slots
 from tests.scheduler.world import World, job_data
 
 
@@ -36,14 +36,14 @@ def test_its_slots_are_a_daily_jobs_on_every_nth_date(zone):
         daily = decode(cron(f"{reading[3:]} {reading[:2]} * * *", zone), Schedule)
         expected = [
             slot
-            for slot in walk(daily, start, start + 800 * DAY)
+            for slot in list_slots(daily, start, start + 800 * DAY)
             if (
                 since := to_datetime(slot).astimezone(ZoneInfo(zone)).date() - first
             ).days
             >= 0
             and since.days % number == 0
         ]
-        assert walk(ours, start, start + 800 * DAY) == expected
+        assert list_slots(ours, start, start + 800 * DAY) == expected
         assert ours.count(start, start + 800 * DAY, None) == len(expected)
         latest = [ours.latest(slot - 1, None) for slot in expected]
         assert latest == [None, *expected[:-1]]

@@ -114,7 +114,7 @@ class Cron(_SingleZoneSchedule):
     def get_slot_source(self, local: LocalZone | None) -> cron.Schedule:
         return _parse_cron(self.expr, self._resolve_zone_name(local))
 
-    def bound(self, local: LocalZone | None) -> Instant:
+    def find_lower_bound(self, local: LocalZone | None) -> Instant:
         bound = super().find_lower_bound(local)
         # A schedule that fires in a repeated hour also fires after a move west.
         return 0 if bound and self.get_slot_source(local).repeats_in_fold else bound
