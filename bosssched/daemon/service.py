@@ -58,9 +58,13 @@ class EngineService(Service):
         super().startService()
         engine, stored = self._engine, self._engine.snapshot
         has_stale_runs = any(job.state.running for job in stored.jobs.values())
-        lacks_health = stored.jobs and stored.home.boot is None
+        # A job from the backup, or one that was typed in, has no next run yet.
+        has_unarmed_jobs = any(
+            job.state.next_run_at is None and not job.is_one_shot
+            for job in stored.jobs.values()
+        )
         engine.start()
-        if has_stale_runs or stored.removed_runs or lacks_health:
+        if has_stale_runs or stored.removed_runs or has_unarmed_jobs:
             self._is_recovering = True
             recovery = Deferred.fromCoroutine(engine.when_recovered())
             recovery.addTimeout(_RECOVERY_SECONDS, engine.clock)
@@ -149,7 +153,7 @@ class Daemon(Service):
         runner = Runner(reactor, home.pids, descriptors, self._jobs_umask)
         self._runner = runner
         self._engine = engine = Engine(
-            contents.snapshot(),
+            files.snapshot,
             clock,
             store,
             runner,

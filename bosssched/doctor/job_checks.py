@@ -19,7 +19,8 @@ from bosssched.model.record import Record, Status, summarize
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
 from bosssched.options.job_options import as_option
 from bosssched.options.schedule_options import spellings
-from bosssched.scheduler.alerts.health import Health, State, command_for
+from bosssched.scheduler.alerts.fixes import format_job_command
+from bosssched.scheduler.alerts.health import Health, State
 from bosssched.scheduler.slots import point_after
 from bosssched.text import counted, quoted
 
@@ -40,8 +41,8 @@ class JobCheck:
     def findings(self) -> Iterator[Finding]:
         if self.health.state is State.DISABLED:
             return  # A job that its user switched off is not expected to work.
-        if self.health.state is State.TROUBLE:
-            yield self._trouble()
+        if self.health.kind:
+            yield self._trouble(self.health.kind)
         if not self.job.is_done:
             yield from self._surroundings()
         yield from self._hook()
@@ -50,15 +51,11 @@ class JobCheck:
     @property
     def failure(self) -> Record | None:
         """The run that its trouble comes from, if that is a failure."""
-        trouble = self.job.state.trouble
-        if trouble is None or trouble.kind not in _FROM_FAILURES:
+        if self.health.kind not in _FROM_FAILURES:
             return None
         return next((r for r in reversed(self.history) if r.status.is_failure), None)
 
-    def _trouble(self) -> Finding:
-        trouble = self.job.state.trouble
-        # Time alone makes a job overdue, so that trouble may not be stored yet.
-        kind = trouble.kind if trouble else TroubleKind.OVERDUE
+    def _trouble(self, kind: TroubleKind) -> Finding:
         if kind is TroubleKind.TIMED_OUT:
             kind = TroubleKind.FAILING
         problem = f"{self.health.reason}{_last_words(self.failure)}"
@@ -116,8 +113,7 @@ class JobCheck:
                 f'"not now" (exit {latest[-1].exit_code})'
             )
             yield self._finding("not_now", problem, "run-now", "--wait")
-        trouble = self.job.state.trouble
-        hangs = trouble and trouble.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
+        hangs = self.health.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
         if not hangs and (dropped := self._dropped_by_slowness()):
             slots = counted(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
@@ -139,7 +135,7 @@ class JobCheck:
         return last.dropped_slots if following and following <= awake_until else 0
 
     def _finding(self, kind: str, problem: str, command: str, options: str) -> Finding:
-        fix = command_for(self.job, self.cli, command, options)
+        fix = format_job_command(self.cli, command, self.job.id, options)
         return Finding(kind, self.job.id, problem, fix)
 
 

@@ -98,8 +98,6 @@ def _settings(spec: Data, implied: Data) -> Data:
             value = exact_span(value)
         elif form is Form.ARGV:
             value = _as_words(value) or value
-        elif form is Form.DIRECTORY and not value.startswith(("/", "~")):
-            value = f"~/{value}"  # Version 0.1 could store a relative cwd.
         keys[KEY_OF[field]] = _only(value) if form is Form.NUMBERS else value
     return keys
 

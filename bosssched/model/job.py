@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from bosssched.model.fields import when_set
+from bosssched.model.fields import always_written, when_set
 from bosssched.model.instant import Instant
 from bosssched.model.record import Outcome, Record, Status, Trigger, WaitReason
 from bosssched.model.schedule import LocalZone
@@ -82,6 +82,8 @@ class Pause:
 
 
 class TroubleKind(StrEnum):
+    """The ways in which a job can need its user's attention."""
+
     AUTO_DISABLED = "auto_disabled"
     UNSCHEDULABLE = "unschedulable"
     FAILING = "failing"
@@ -92,24 +94,28 @@ class TroubleKind(StrEnum):
     STUCK = "stuck"
 
 
-@frozen
-class Trouble:
-    kind: TroubleKind
-    since: Instant
-    cause: str  # These words may leave the machine.
-    detail: str | None = when_set(None)  # These stay here: they may hold output.
-    was_seen: bool = when_set(False)  # By a client that waited for the run.
-    run_id: str | None = when_set(None)  # The run whose record gave it this cause.
-    # How long awake its news has been held back, so that restarts don't begin anew.
-    held_seconds: int = when_set(0)
+@frozen(kw_only=True)
+class BadRecord:
+    """A job's latest failure, interruption or serious skip, with no success since."""
+
+    kind: TroubleKind  # FAILING, TIMED_OUT, INTERRUPTED or SKIPPED.
+    since: Instant  # When the first bad record in a row was made.
+    # Such as "failed with exit 3". It goes into notifications, so it holds no output.
+    summary: str = always_written(key="cause")
+    detail: str | None = when_set(None)  # May hold output, so it stays on the machine.
+    was_seen: bool = when_set(False)  # Whether a client waited for the run's end.
+    run_id: str | None = when_set(None)
 
 
 @frozen
 class LastNotification:
-    """What the notifier has told of a job's trouble."""
+    """The latest notification that the user got about a job's trouble."""
 
-    at: Instant  # When the notifier last told of it.
-    reminders: int = when_set(0)
+    at: Instant
+    reminders: int = when_set(0)  # How many reminders have followed the first one.
+    kind: TroubleKind | None = when_set(None)  # The trouble that it reported.
+    # The job's last success at the time. A different one means that it has recovered.
+    last_success_at: Instant | None = when_set(None)
 
 
 @frozen(kw_only=True)
@@ -135,11 +141,13 @@ class JobState:
     paused: Pause | None = when_set(None)
     # The oldest slot that no success has followed, moved on by any time paused.
     awaiting_success_since: Instant | None = when_set(None, key="unmet_since")
-    trouble: Trouble | None = when_set(None)
-    # If this is set and *trouble* is not, the news of a recovery is still owed.
+    last_bad_record: BadRecord | None = when_set(None, key="trouble")
+    # Kept until the trouble has ended, and the user has heard of any recovery.
     last_notification: LastNotification | None = when_set(None, key="told")
-    # When the notifier last told of new trouble. Unlike *told*, it outlasts that.
+    # When new trouble was last reported. It outlasts the trouble, for the daily limit.
     trouble_notified_at: Instant | None = when_set(None, key="trouble_told_at")
+    # The seconds awake for which a pending notification has been delayed so far.
+    notification_delay_seconds: int = when_set(0)
 
 
 @frozen

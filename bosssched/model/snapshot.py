@@ -53,9 +53,10 @@ class HomeState:
 
     notify: NotifierSetting = when_set(DESKTOP)
     paused: Pause | None = when_set(None)
-    # The id of the last boot that was seen. Versions 0.1 and 0.2 and the backup store
-    # neither this nor trouble, so if it is missing, trouble is worked out from history.
-    boot: str | None = when_set(None)
+    boot: str | None = when_set(None)  # The id of the last boot that was seen.
+    # The ids of one-shots that were reported in trouble, then succeeded and removed
+    # themselves. Each stays here until the user has been notified of its recovery.
+    recovered_one_shots: tuple[str, ...] = when_set(())
 
 
 @define

@@ -156,6 +156,11 @@ class JobSpec:
         """Whether the job may go without a success for any time, and so be skipped."""
         return self.overdue_after_seconds >= UNLIMITED
 
+    def has_same_check(self, other: "JobSpec") -> bool:
+        """Whether both have the same ``wait_for``, directory and variables."""
+        ours = self.wait_for, self.cwd, self.env
+        return ours == (other.wait_for, other.cwd, other.env)
+
 
 SETTINGS: dict[str, Setting] = {
     each.name: each.metadata["setting"]

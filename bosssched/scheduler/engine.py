@@ -107,7 +107,9 @@ class Engine:
         self._time = time = Timekeeper(clock)
         self.processes = Processes(runner, store, clock, self.events, home, self.note)
         self._long_runs = LongRuns(self.processes.runs, store, clock)
-        self._news = PendingNotifications(time, cli, self._long_runs.is_as_usual)
+        self._news = PendingNotifications(
+            time, cli, self._long_runs.explain_stuck, self._long_runs.is_usual_length
+        )
         self.notifier = Notifier(
             self._news,
             self.processes.start_notifier,
@@ -206,8 +208,11 @@ class Engine:
         return self._waiting.waits.get(job.id)
 
     def health_of(self, job: Job) -> health.Health:
-        pause, wait = self.snapshot.pause_of(job), self.wait_of(job)
-        return health.health_of(job, pause, wait, self.clock.wall(), self.cli)
+        wait, stuck_cause = self.wait_of(job), self._long_runs.explain_stuck(job)
+        now = self.clock.wall()
+        return health.compute_health(
+            self.snapshot, job, now, self.cli, wait, stuck_cause
+        )
 
     async def _round(self) -> None:
         changes, self._queue = self._queue, []
@@ -235,10 +240,10 @@ class Engine:
                 transaction = change.applied_to(transaction)
             if not self._is_stopping:
                 self._waiting.decide(transaction, self._is_store_replaced)
-            self._long_runs.assess(transaction)
+            self._long_runs.clear_trouble_of_servers(transaction)
             followers.check_leaders(transaction)
-            trouble.assess_all(transaction)
-            self._news.note_time_held(transaction)
+            trouble.forget_ended_trouble(transaction, self._long_runs.explain_stuck)
+            self._news.save_delays(transaction)
 
             await self._commit(transaction)
         except Exception as error:
@@ -272,9 +277,9 @@ class Engine:
         """History is needed only at the start, and after the clock has stepped back."""
         now = self._time.read()
         while (steps := self._time.steps_back) != self._steps_seen:
-            jobs, is_new = self.snapshot.jobs, self.snapshot.home.boot is None
+            jobs = self.snapshot.jobs
             histories = await self.store.recent(
-                [k for k in jobs if is_new or clock_changes.needs_history(jobs[k], now)]
+                [k for k in jobs if clock_changes.needs_history(jobs[k], now)]
             )
             if not self._has_recovered:
                 self._has_recovered = True
@@ -380,7 +385,9 @@ class Engine:
         yield math.inf if self._save_at is None else self._save_at
         instants = [pause.until] if (pause := snapshot.home.paused) else []
         for job in snapshot.jobs.values():
-            instants.append(trouble.overdue_at(job, pause := snapshot.pause_of(job)))
+            instants.append(
+                trouble.compute_overdue_time(job, pause := snapshot.pause_of(job))
+            )
             if job.spec.enabled:
                 instants += [job.state.next_run_at, pause.until if pause else None]
         for at in instants:

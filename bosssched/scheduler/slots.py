@@ -30,6 +30,7 @@ class Wait:
     since: Instant
     what: str  # These words follow "waiting for", and may hold a check's output.
     behind_run: str | None = None  # The id of the run that must end first.
+    behind_job: str | None = None  # The id of that run's job.
     has_failed_check: bool = False
 
 

@@ -21,7 +21,7 @@ from bosssched.model.record import Record, Status
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.store import durable
 from bosssched.store.history import History
-from bosssched.store.migration import migrate
+from bosssched.store.migration import add_missing_health, migrate
 from bosssched.store.state_writer import StateWriter
 from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
 from bosssched.store.tidying import find_protected_run_ids
@@ -56,6 +56,7 @@ class FileStore:
         # The directory names of the histories that are in an earlier version's format.
         self._unmigrated_names = set() if contents.format else set(self.history.names)
         self._opened_old_format = bool(self._unmigrated_names)
+        contents = add_missing_health(contents, self.history, time.time_ns())
         self._snapshot = contents.snapshot()
         self._encoded_jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
         # The job texts and home state in the backup. It starts as that of an empty
@@ -63,6 +64,11 @@ class FileStore:
         self._last_backup: object = [], HomeState()
         self._state_has_archived_records = False
         self._last_warning = ""
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The state as it was loaded, or as of the last commit."""
+        return self._snapshot
 
     def open(self) -> None:
         """Finish the housekeeping that an earlier daemon or version left undone."""

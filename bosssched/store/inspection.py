@@ -1,10 +1,13 @@
 """Reads what a home has stored, for ``doctor``, with no daemon and no writes."""
 
+import time
+
 from attrs import frozen
 
 from bosssched.home import Home
 from bosssched.model.record import Record
 from bosssched.store.history import History
+from bosssched.store.migration import add_missing_health
 from bosssched.store.statefile import Contents, read_state
 
 
@@ -30,4 +33,5 @@ def inspect_home(home: Home) -> Inspection:
         recent[job.id] = [
             job_history.with_tails(line) or line.record for line in job_history.recent()
         ][::-1]
+    contents = add_missing_health(contents, history, time.time_ns())
     return Inspection(contents, recent, dict(sorted(history.damage.causes.items())))

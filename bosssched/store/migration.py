@@ -14,10 +14,13 @@ from contextlib import suppress
 from attrs import evolve
 
 from bosssched.model.codec import decode, parse_json
+from bosssched.model.instant import Instant
 from bosssched.model.record import KEPT_RECORDS, Cause, Record, Status
+from bosssched.scheduler.alerts.bad_records import apply_history
 from bosssched.store import durable, lines
-from bosssched.store.history import JobHistory
+from bosssched.store.history import History, JobHistory
 from bosssched.store.lines import Line
+from bosssched.store.statefile import Contents
 
 _RECORD_FILE = re.compile(r"\d{10}-.*\.json")
 _CAUSES = {
@@ -59,6 +62,29 @@ def migrate(job: JobHistory, complain: Callable[[str], None]) -> None:
 
     for path in in_files:
         os.unlink(path)
+
+
+def add_missing_health(contents: Contents, history: History, now: Instant) -> Contents:
+    """Derive each job's health from its history, if state.json has none.
+
+    This only reads, and it works before the history has been migrated.
+    """
+    if not contents.lacks_health:
+        return contents
+    jobs = tuple(
+        apply_history(job, _read_recent_records(history.of(job.id)), now)
+        for job in contents.jobs
+    )
+    return evolve(contents, jobs=jobs)
+
+
+def _read_recent_records(job: JobHistory) -> list[Record]:
+    """Return the job's last records from files of any format, oldest first."""
+    records: list[Record] = []
+    with suppress(OSError):  # The migration reports what it can't read.
+        records += (record for _, record in _record_files(job, lambda _: None))
+    records += (line.record for line in reversed(job.recent()))
+    return list({record.run_id: record for record in records}.values())
 
 
 def _record_files(

@@ -27,8 +27,8 @@ from bosssched.model.snapshot import (
     RemovedRun,
     Snapshot,
 )
-from bosssched.model.spec import SETTINGS
-from bosssched.text import UNLIMITED, quoted
+from bosssched.store.old_state import upgrade_job
+from bosssched.text import quoted
 
 VERSION = 1  # Of state.json, as version 0.1 knows it.
 FORMAT = 3  # Of the whole home.
@@ -48,6 +48,15 @@ class Contents:
     home: HomeState = field(factory=HomeState)
     format: int | None = None  # None until the home has been migrated.
     checksum: int | None = field(default=None, eq=False)  # Of the file, if it exists.
+
+    @property
+    def lacks_health(self) -> bool:
+        """Whether the jobs were stored without their last success and bad record.
+
+        That is so in the files of 0.1 and 0.2, and in the backup. Every later daemon
+        stores the format or the boot.
+        """
+        return bool(self.jobs) and self.format is None and self.home.boot is None
 
     def records(self) -> Iterator[Record]:
         """Each belongs to the job that it stands under, which may have been renamed."""
@@ -113,7 +122,9 @@ def _parse(text: bytes) -> Contents:
         raise _TooNew(f"format {format} is newer than this boss-sched can read")
     contents = decode(data, Contents)
     jobs = tuple(
-        _completed(job, "state" in entry, contents.history.get(job.id, ()))
+        _arm_if_stateless(
+            upgrade_job(job, entry), "state" in entry, contents.history.get(job.id, ())
+        )
         for job, entry in zip(contents.jobs, data["jobs"], strict=True)
     )
     _check_distinct("job id", (job.id for job in jobs))
@@ -123,11 +134,8 @@ def _parse(text: bytes) -> Contents:
     )
 
 
-def _completed(job: Job, has_state: bool, history: Iterable[Record]) -> Job:
-    """Cap the numbers that version 0.1 allowed, and arm a one-shot with no state."""
-    for name in SETTINGS:
-        if type(value := getattr(job.spec, name)) is int and value > UNLIMITED:
-            job = job.with_spec(**{name: UNLIMITED})
+def _arm_if_stateless(job: Job, has_state: bool, history: Iterable[Record]) -> Job:
+    """Give a one-shot that was stored with no state its slot, unless that has run."""
     slot = job.spec.schedule.only_slot
     if has_state or slot is None or any(record.slot == slot for record in history):
         return job

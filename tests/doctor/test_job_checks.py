@@ -13,8 +13,9 @@ from bosssched.model.codec import encode
 from bosssched.model.job import HookResult
 from bosssched.model.record import Outcome, Status
 from bosssched.model.schedule.zoneless import OneShot
-from bosssched.scheduler.alerts.health import health_of
-from bosssched.scheduler.alerts.trouble import after_record, assess
+from bosssched.model.snapshot import Snapshot
+from bosssched.scheduler.alerts.bad_records import apply_record
+from bosssched.scheduler.alerts.health import compute_health
 from tests.samples import HOUR, NOW, cron, job, record, running
 
 SPENT = job(schedule=OneShot(at=NOW), cwd="/gone").with_state(next_run_at=None)
@@ -26,9 +27,8 @@ SLOW = record(dropped_slots=2, duration_seconds=9000.0)
 def findings(subject, history=(), path="/usr/bin:/bin"):
     """As a daemon would have it, had it seen these records."""
     for each in history:
-        subject = after_record(subject, each)
-    subject = assess(subject, None, NOW)
-    health = health_of(subject, None, None, NOW, "boss-sched")
+        subject = apply_record(subject, each)
+    health = compute_health(Snapshot(), subject, NOW, "boss-sched")
     return list(JobCheck(subject, health, history, path, "boss-sched").findings())
 
 

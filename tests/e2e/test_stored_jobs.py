@@ -47,11 +47,11 @@ def graces(box):
     return {spec["kill_grace_seconds"] for spec in box.ask("export")}
 
 
-@pytest.mark.parametrize("export, respelled", [("", []), ("--toml", ["relative"])])
-def test_an_export_can_be_applied(old_home, export, respelled):
+@pytest.mark.parametrize("export", ["", "--toml"])
+def test_an_export_can_be_applied(old_home, export):
     result = old_home.json("apply", "-", stdin=says(old_home, f"export {export}"))
-    assert result["updated"] == respelled
-    assert len(result["unchanged"]) == len(REFUSED_TODAY) - len(respelled)
+    assert result["updated"] == []
+    assert len(result["unchanged"]) == len(REFUSED_TODAY)
 
 
 def test_a_job_without_an_id_is_compared_with_its_namesake(old_home):

@@ -82,6 +82,7 @@ class Simulation(World):
         self.successes = defaultdict(set)  # Run ids, by the instant of their end.
         self.latest_wall = 0
         self.troubles = Counter()  # How often each job has got into trouble.
+        self.began = {}  # When each job's trouble began, as of the last look.
         self.calls = {}  # For each call of the notifier, the life and that count,
         self.steps = 0  # and how often the clock had stepped, and the jobs.
         self.troubles_told = {}
@@ -387,6 +388,7 @@ class Simulation(World):
     def on_commit(self, snapshot, records, forgotten):
         """Each slot that a job moves past must be counted, and counted once."""
         before = self.engine.snapshot.jobs
+        self.count_troubles(snapshot)
         for record in records:
             if record.ran:
                 self.taken[record.job_id].add(record.slot)
@@ -400,11 +402,6 @@ class Simulation(World):
             leader = new.spec.schedule.follows
             assert leader is None or leader in snapshot.jobs, "a leader is gone"
             old = before.get(job_id)
-            since = [
-                job and job.state.trouble and job.state.trouble.since
-                for job in (old, new)
-            ]
-            self.troubles[job_id] += bool(since[1]) and since[0] != since[1]
             self.troubles[job_id] += new.is_auto_disabled and not (
                 old and old.is_auto_disabled
             )
@@ -420,6 +417,20 @@ class Simulation(World):
             self.check_the_count(old, new, counted - boot, leeway=moved)
             if leader and old.spec.name == new.spec.name:
                 self.check_the_follower(old, new, counted, records)
+
+    def count_troubles(self, snapshot):
+        """Count each trouble that has begun. Time alone can begin one."""
+        began = {
+            key: self.identify_trouble(snapshot, job)
+            for key, job in snapshot.jobs.items()
+        }
+        for job_id, trouble in began.items():
+            self.troubles[job_id] += bool(trouble) and trouble != self.began.get(job_id)
+        self.began = began
+
+    def identify_trouble(self, snapshot, job):
+        trouble = self.trouble_in(snapshot, job)
+        return trouble and (birth_of(job), trouble.since)
 
     def check_the_follower(self, old, new, counted, records):
         leader = new.spec.schedule.follows
@@ -496,22 +507,23 @@ class Simulation(World):
 
     def on_spawn(self, process):
         if process.launch.role is Role.NOTIFIER:
+            self.count_troubles(self.engine.snapshot)
             self.calls[process] = self.life, self.troubles.copy(), self.steps, self.jobs
 
     def check_that_all_trouble_is_told(self):
         """An hour for the notifier to be tried again, or for a job to mend itself."""
         untold = {
-            job.id: job.state.trouble.since
+            job.id: self.identify_trouble(self.engine.snapshot, job)
             for job in self.jobs.values()
-            if job.state.trouble
+            if self.trouble(job.id)
             and not (job.state.last_notification or self.may_go_untold(job))
         }
         if untold and self.random.random() < 0.1:  # An hour is slow to live through.
             self.advance(HOUR + 1400)
-            for job_id, since in untold.items():
-                state = self.state(job_id) if job_id in self.jobs else None
-                if state and state.trouble and state.trouble.since == since:
-                    assert state.last_notification, "trouble went untold"
+            for job_id, trouble in untold.items():
+                job = self.jobs.get(job_id)
+                if job and self.identify_trouble(self.engine.snapshot, job) == trouble:
+                    assert job.state.last_notification, "trouble went untold"
             self.check()
         for job in self.jobs.values():
             assert job.id in self.told or not job.state.last_notification, (
@@ -523,7 +535,7 @@ class Simulation(World):
         last = job.state.trouble_notified_at
         was_told_today = last is not None and self.clock.wall() < last + DAY
         return not job.is_auto_disabled and (
-            was_told_today or job.state.trouble.was_seen
+            was_told_today or self.trouble(job.id).was_seen
         )
 
     def is_queued(self, job):

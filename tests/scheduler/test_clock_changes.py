@@ -327,7 +327,7 @@ def test_a_start_with_the_clock_behind_makes_no_job_overdue(
     world.advance(days=3, hours=6)
     start_briefly_behind(world, hours_off, is_a_boot=is_a_boot)
     for _ in range(4):
-        assert not any(job.state.trouble for job in world.jobs.values())
+        assert not any(map(world.trouble, world.jobs))
         world.advance(20)
     now = world.clock.wall()
     tally = Tally(now - 7 * DAY, now, UTC, world.jobs["job"])

@@ -16,6 +16,8 @@ NIGHTLY = "0 1 * * *"
 def follow_fix(world, **blanks):
     """Do what the command in the job's health does, and give what it would show."""
     words = [blanks.get(word, word) for word in shlex.split(world.health().fix)]
+    if tuple(words) == world.jobs["job"].spec.wait_for:
+        return world.ask("check", id="job")["detail"]
     match words[1:]:
         case ["update", *_]:
             world.update(**changes_to_job(options_in(parse(words[1:]).args)))
@@ -23,8 +25,6 @@ def follow_fix(world, **blanks):
             world.enable()
         case ["run-now", "job", "--wait"]:
             world.run_now()
-        case ["show", "job"]:
-            return world.ask("show", id="job")["last_slot"]
         case ["logs", "job", "-f"]:
             return (
                 world.engine.processes.runs[world.state().running.run_id]
@@ -112,7 +112,7 @@ def test_every_kind_is_tried():
 @pytest.mark.parametrize(("kind", "cause"), MENDED)
 def test_after_its_fix_the_same_thing_does_not_happen_again(world, kind, cause):
     cause(world)
-    assert world.state().trouble.kind == kind
+    assert world.health().kind == kind
     follow_fix(world, EXPR=NIGHTLY, ZONE="UTC")
     before = len(world.records())
     for _ in range(7):
@@ -126,7 +126,7 @@ def test_after_its_fix_the_same_thing_does_not_happen_again(world, kind, cause):
 @pytest.mark.parametrize(("kind", "cause", "words"), SHOWN)
 def test_where_no_command_mends_it_the_fix_shows_the_cause(world, kind, cause, words):
     cause(world)
-    assert world.state().trouble.kind == kind
+    assert world.health().kind == kind
     spec, runs = world.jobs["job"].spec, len(world.runs)
     assert words in follow_fix(world)
     assert (world.jobs["job"].spec, len(world.runs)) == (spec, runs)
@@ -145,3 +145,63 @@ def test_the_fix_names_the_run_that_failed_once_another_has_followed(
         world.exit(75)
         assert world.health().reason.startswith("a run failed with exit 1, and none")
     assert world.health().fix.endswith(f"logs job --run {world.records()[0].run_id}")
+
+
+def overdue_behind(world, check, **fields):
+    nightly(world, wait_for=check, **fields)
+    world.advance(minutes=62)
+    assert world.health().kind == "overdue"
+
+
+@pytest.mark.parametrize(
+    ("check", "cwd", "fix"),
+    [
+        (["has", "my disk; $(rm x)"], None, "has 'my disk; $(rm x)'"),
+        (["has", "~/disk"], "/my dir", "cd '/my dir' && has '~/disk'"),
+        (["has", "disk"], "~/my dir", "cd ~/'my dir' && has disk"),
+    ],
+)
+def test_the_fix_behind_a_check_is_its_command_which_no_notification_holds(
+    world, check, cwd, fix
+):
+    overdue_behind(world, check, cwd=cwd, env={"TOKEN": "secret"})
+    assert world.health().fix == fix
+    [message] = world.messages
+    assert message.endswith("it waits for its check. To see why: boss-sched show job")
+
+
+def test_the_fix_behind_a_group_follows_the_run_that_is_in_the_way(world):
+    world.add({"kind": "never"}, "sleep", id="other", group="disk", **PERSISTENT)
+    world.run_now("other")
+    nightly(world, group="disk")
+    assert world.health().fix == "boss-sched logs other -f"
+
+
+def test_the_fix_behind_a_pause_ends_it(world):
+    cut_short(world)
+    world.ask("pause")
+    world.sleep(days=7)
+    assert (world.health().kind, world.health().fix) == (
+        "interrupted",
+        "boss-sched resume",
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_quoted"),
+    [
+        ({"wait_for": ["take", "20"]}, False),
+        ({"wait_for": None, "group": "busy"}, False),
+        ({"name": "renamed"}, True),
+    ],
+)
+def test_an_error_of_a_check_is_quoted_only_while_the_job_has_that_check(
+    world, changes, is_quoted
+):
+    world.add({"kind": "never"}, "sleep", id="other", group="busy", **PERSISTENT)
+    world.run_now("other")
+    world.add(NIGHTLY, wait_for=["has", "disk"], **PERSISTENT)
+    world.advance(hours=2)
+    world.update(**changes)
+    assert world.health().state == "waiting"
+    assert ("no disk here" in world.health().reason) is is_quoted

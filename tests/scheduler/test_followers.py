@@ -134,7 +134,7 @@ def test_a_slot_that_came_during_a_success_can_still_be_overdue(world):
     world.update(wait_for=["false"])
     world.exit()
     world.advance(700)
-    assert world.state().trouble.kind == "overdue"
+    assert world.health().kind == "overdue"
 
 
 def test_it_is_never_overdue_while_its_leader_does_not_succeed(world):
@@ -222,3 +222,38 @@ def test_a_leader_that_will_not_run_is_pointed_out(world, leader, why):
     world.add(id="leader", **leader)
     world.add(after())
     assert world.warnings == [f"job 'leader', which it follows, {why}"]
+
+
+@pytest.mark.parametrize(
+    ("cmd", "fields", "state", "undo"),
+    [
+        ("disable", {"id": "leader"}, "disabled", "enable"),
+        ("pause", {"ids": ["leader"]}, "paused", "resume"),
+    ],
+)
+def test_followers_name_the_job_that_keeps_them_from_running(
+    world, cmd, fields, state, undo
+):
+    pair(world)
+    world.add(after("job"), id="last")
+    world.ask(cmd, **fields)
+    world.sleep(days=90)
+    for job_id in ("job", "last"):
+        health = world.health(job_id)
+        assert (health.state, health.reason, health.fix) == (
+            "waiting",
+            f"waiting for job 'leader', which is {state}",
+            f"boss-sched {undo} leader",
+        )
+    world.ask(undo, **fields)
+    assert world.health().state == "ok"
+    assert all(job_ids == "leader" for _, job_ids in world.news)
+
+
+def test_disable_mentions_the_followers_that_are_enabled(world):
+    pair(world)
+    world.add(after(), id="off", enabled=False)
+    world.disable("leader")
+    assert world.warnings == [
+        "job 'job' follows 'leader', and gets no runs from it until it is enabled"
+    ]

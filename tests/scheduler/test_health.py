@@ -6,6 +6,7 @@ from attrs import evolve
 from bosssched.model.codec import decode, encode
 from bosssched.model.job import JobState
 from bosssched.model.snapshot import Snapshot
+from bosssched.scheduler.alerts.bad_records import apply_history
 
 NIGHTLY = "0 1 * * *"
 
@@ -37,6 +38,7 @@ def test_each_state_is_in_the_reply_and_trouble_is_counted(world):
         "reason": "its last run failed with exit 3",
         "since": jobs[-1]["state"]["last_finished_at"],
         "fix": "boss-sched logs trouble",
+        "kind": "failing",
     }
     assert jobs[0]["state"]["last_success_at"] == jobs[0]["state"]["last_finished_at"]
     assert jobs[3]["state"]["next_run_at"] is None
@@ -158,13 +160,18 @@ def test_an_auto_disabled_job_stays_in_trouble_until_it_is_switched(world):
 
 
 def as_before_the_upgrade(world):
-    """Leave only what version 0.2 stored."""
-    world.crash()
+    """Leave only what version 0.2 stored, and load that as the store would."""
     snapshot, fresh = world.disk.snapshot, JobState()
     snapshot.home = evolve(snapshot.home, boot=None)
-    new = ("trouble", "last_notification", "awaiting_success_since", "last_success_at")
+    new = (
+        "last_bad_record",
+        "last_notification",
+        "awaiting_success_since",
+        "last_success_at",
+    )
     for key, job in snapshot.jobs.items():
-        snapshot.jobs[key] = job.with_state(**{n: getattr(fresh, n) for n in new})
+        old = job.with_state(**{name: getattr(fresh, name) for name in new})
+        snapshot.jobs[key] = apply_history(old, world.records(key), world.clock.wall())
 
 
 def test_trouble_from_before_the_upgrade_shows_and_is_told_once(world):
@@ -172,6 +179,7 @@ def test_trouble_from_before_the_upgrade_shows_and_is_told_once(world):
     world.add(NIGHTLY, id="fine")
     world.add(NIGHTLY, "false", id="off", max_consecutive_failures=1)
     failing(world)
+    world.crash()
     as_before_the_upgrade(world)
     world.machine.absent.remove("notify-send")
     world.boot()
@@ -187,6 +195,7 @@ def test_trouble_from_before_the_upgrade_shows_and_is_told_once(world):
 
 def test_trouble_that_was_ended_is_not_found_in_history_again(world):
     failing(world)
+    world.crash()
     as_before_the_upgrade(world)
     world.boot()
     world.update(command=["true"])
@@ -210,8 +219,9 @@ def test_the_marks_of_version_0_3_are_read_and_keep_nothing_quiet(world):
 
 def test_overdue_counts_from_the_upgrade(world):
     world.add(NIGHTLY, wait_for=["false"], max_lateness_seconds=2**31 - 1)
-    as_before_the_upgrade(world)
+    world.crash()
     world.step(days=30)
+    as_before_the_upgrade(world)
     world.boot()
     idle_for(world, 2.75)
     assert world.health().state == "waiting"

@@ -21,7 +21,7 @@ def hang_after_a_success(world, seconds, when=NIGHTLY):
 
 def add_server(world, **fields):
     limits = PERSISTENT | {"timeout_seconds": UNLIMITED}
-    world.add({"kind": "never"}, "sleep", at_boot=True, **limits, **fields)
+    world.add({"kind": "never"}, "sleep", at_boot=True, **limits | fields)
     world.reboot()
     world.advance(60)
 
@@ -158,3 +158,38 @@ def test_a_server_that_its_user_stops_is_not_overdue(world, minutes):
     world.ask("stop", id="job")
     world.sleep(days=4)
     assert world.health().state == "ok"
+
+
+def test_stopping_a_stuck_run_does_not_hide_the_failure_before_it(world):
+    hang_after_a_success(world, 1, OFTEN)
+    world.exit(1)
+    world.advance(hours=2)
+    assert world.health().kind == "stuck"
+    world.ask("stop", id="job")
+    health = world.health()
+    assert health.reason == "a run failed with exit 1, and none has succeeded since"
+    assert health.fix == f"boss-sched logs job --run {world.records()[1].run_id}"
+    world.advance(minutes=15)
+    world.exit(0)
+    world.advance(5)
+    assert world.news == [*TOLD, ("recovered", "job")]
+
+
+def test_a_stuck_run_costs_no_commits(world):
+    hang_after_a_success(world, 1)
+    world.advance(minutes=62)
+    commits = world.disk.commits
+    world.advance(hours=5)
+    assert (world.health().kind, world.disk.commits) == ("stuck", commits)
+
+
+def test_an_auto_disabled_server_that_is_run_by_hand_costs_no_commits(world):
+    add_server(world, max_consecutive_failures=1)
+    world.exit(1)
+    world.advance(5)
+    world.run_now()
+    world.advance(5)
+    commits = world.disk.commits
+    world.advance(hours=3)
+    assert (world.health().kind, world.disk.commits) == ("auto_disabled", commits)
+    assert world.news == TOLD

@@ -377,3 +377,44 @@ def test_nobody_is_advised_to_run_an_interrupted_shutdown_now(world):
     world.advance(hours=1)
     world.reboot(hours=8)
     assert world.health().fix == "boss-sched logs job"
+
+
+# One-shots that remove themselves.
+
+
+def overdue_one_shot(world, **fields):
+    check = {"wait_for": ["has", "disk"], "delete_after_success": True}
+    world.add("2027-01-04T01:00:00Z", "take 5", **check, **PERSISTENT, **fields)
+    world.sleep(days=4)
+    world.advance(hours=2)
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_one_shot_that_removes_itself_reports_its_recovery(world, is_interrupted):
+    overdue_one_shot(world)
+    assert world.news == TOLD
+    world.machine.things.add("disk")
+    if is_interrupted:
+        world.machine.things.remove("desktop")
+        world.advance(minutes=2)
+        world.machine.things.add("desktop")
+        world.down_for(5)
+    world.advance(hours=2)
+    assert (world.jobs, world.news) == ({}, [*TOLD, ("recovered", "job")])
+    assert world.messages[-1] == "job works again."
+
+
+@pytest.mark.parametrize("silenced_by", ["the job", "the home"])
+def test_its_recovery_is_not_kept_for_later_if_nobody_can_hear_of_it(
+    world, silenced_by
+):
+    overdue_one_shot(world)
+    if silenced_by == "the job":
+        world.update(notify=False)
+    else:
+        world.ask("notify", notify="off")
+    world.machine.things.add("disk")
+    world.advance(minutes=2)
+    world.ask("notify", notify="desktop")
+    world.advance(minutes=2)
+    assert (world.jobs, world.news) == ({}, TOLD)

@@ -7,7 +7,7 @@ from twisted.internet.defer import succeed
 
 from bosssched.model.job import Due
 from bosssched.scheduler import slots
-from bosssched.scheduler.alerts import news, notifier
+from bosssched.scheduler.alerts import pending
 from bosssched.scheduler.due import clock_changes
 from bosssched.scheduler.due.waiting import WaitingRoom
 from bosssched.scheduler.runs import followers, outcomes
@@ -52,9 +52,9 @@ def forget_what_has_run(rewind):
     return lambda job, history, now: rewind(job, [], now)
 
 
-def forget_every_other(note_told):
+def forget_every_other(mark_delivered):
     turns = cycle([False, True])
-    return lambda transaction, message: next(turns) and note_told(transaction, message)
+    return lambda *args, **kwargs: next(turns) and mark_delivered(*args, **kwargs)
 
 
 def twice(real):
@@ -84,8 +84,8 @@ def nothing(real):
         (followers, "owe_slots", nothing, "was not followed"),
         (followers, "owe_slots", twice, "followed twice"),
         (followers, "refuse_if_followed", nothing, "a leader is gone"),
-        (notifier, "note_told", forget_every_other, "told twice"),
-        (news, "_owed_news", nothing, "went untold"),
+        (pending, "_mark_delivered", forget_every_other, "told twice"),
+        (pending.PendingNotifications, "_find_pending", nothing, "went untold"),
     ],
 )
 def test_a_broken_rule_is_caught(monkeypatch, owner, name, breakage, complaint):

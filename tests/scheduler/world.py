@@ -14,6 +14,7 @@ from bosssched.model.instant import SECOND, format_instant, parse_instant
 from bosssched.model.job import Job
 from bosssched.model.requests import read_request
 from bosssched.model.snapshot import Snapshot
+from bosssched.scheduler.alerts.trouble import find_trouble
 from bosssched.scheduler.edits.apply import Applied
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Role
@@ -253,3 +254,11 @@ class World:
 
     def health(self, job_id="job"):
         return self.engine.health_of(self.jobs[job_id])
+
+    def trouble(self, job_id="job"):
+        """The job's trouble, even where its health hides that as a catch-up."""
+        return self.trouble_in(self.engine.snapshot, self.jobs[job_id])
+
+    def trouble_in(self, snapshot, job):
+        stuck_cause = self.engine._long_runs.explain_stuck(job)
+        return find_trouble(job, snapshot.pause_of(job), self.clock.wall(), stuck_cause)

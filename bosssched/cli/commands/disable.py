@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
+from bosssched.cli.printing import warn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,3 +27,5 @@ class Disable(Command):
         job = self.client.request("disable", id=self.args.job_id)
         still = "; its live run goes on" if job["state"]["running"] else ""
         self.report(job, f"disabled {job['spec']['id']}{still}")
+        if not self.args.json:
+            warn(job.get("warnings", ()))

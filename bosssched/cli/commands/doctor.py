@@ -10,11 +10,11 @@ from typing import Any
 
 from attrs import asdict
 
+from bosssched import __version__
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import print_paragraph, unbroken
 from bosssched.cli.printing import print_json, say
-from bosssched.client import is_older
 from bosssched.doctor.finding import Finding
 from bosssched.doctor.job_checks import JobCheck
 from bosssched.doctor.privacy import privacy_finding
@@ -25,8 +25,9 @@ from bosssched.model.codec import decode, encode
 from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.snapshot import DESKTOP, OFF, Snapshot
-from bosssched.scheduler.alerts import desktop, trouble
-from bosssched.scheduler.alerts.health import Health, State, command_for, health_of
+from bosssched.scheduler.alerts import desktop
+from bosssched.scheduler.alerts.fixes import format_job_command
+from bosssched.scheduler.alerts.health import Health, State, compute_health
 from bosssched.store.inspection import inspect_home
 from bosssched.text import counted
 
@@ -81,7 +82,7 @@ class Doctor(Command):
         else:
             snapshot, histories = stored.contents.snapshot(), stored.recent
             damaged.update(stored.damaged)
-            can_ask = bool(status) and not is_older(status["version"])
+            can_ask = status.get("version") == __version__
             yield from self._about_jobs(snapshot, histories, service.path, can_ask)
             yield from self._about_notifier(snapshot, service.path, can_ask)
         for file, cause in sorted(damaged.items()):
@@ -100,7 +101,7 @@ class Doctor(Command):
     ) -> Iterator[Finding]:
         if paused := snapshot.home.paused:
             self._notes.append(f"the whole home is {phrases.pause(encode(paused))}")
-        jobs = self._live_jobs() if can_ask else self._stored_jobs(snapshot, histories)
+        jobs = self._live_jobs() if can_ask else self._stored_jobs(snapshot)
         for job, health in jobs:
             history = histories.get(job.id, [])
             check = JobCheck(job, health, history, path, self.client.cli)
@@ -114,26 +115,20 @@ class Doctor(Command):
                 self._notes.append(f"{job.id} is {health.reason}")
             schedule = job.spec.schedule
             if schedule.begins_after(time.time_ns()):
+                update = format_job_command(self.client.cli, "update", job.id)
                 self._notes.append(
                     f"{job.id} counts from a time that is still to come; if a wrong "
-                    f"clock set that: {command_for(job, self.client.cli, 'update')} "
-                    f"--{schedule.brief()}"
+                    f"clock set that: {update} --{schedule.brief()}"
                 )
 
     def _live_jobs(self) -> Iterator[tuple[Job, Health]]:
         for reply in self.client.request("list"):
             yield decode(reply, Job), decode(reply["health"], Health)
 
-    def _stored_jobs(
-        self, snapshot: Snapshot, histories: dict[str, list[Record]]
-    ) -> Iterator[tuple[Job, Health]]:
+    def _stored_jobs(self, snapshot: Snapshot) -> Iterator[tuple[Job, Health]]:
         now = time.time_ns()
         for job in snapshot.jobs.values():
-            pause = snapshot.pause_of(job)
-            if snapshot.home.boot is None:
-                job = trouble.from_history(job, histories[job.id], now)
-            job = trouble.assess(job, pause, now)
-            yield job, health_of(job, pause, None, now, self.home.cli)
+            yield job, compute_health(snapshot, job, now, self.home.cli)
 
     def _about_notifier(
         self, snapshot: Snapshot, path: str, can_ask: bool

@@ -171,7 +171,7 @@ def _last_failure(job: JobDetailsReply) -> Fields:
         "last failure",
         f"{phrases.when(failure['finished_at'])}, run {failure['run_id']}",
     )
-    kind = job["state"].get("trouble", {}).get("kind")
+    kind = job["health"]["kind"]
     is_in_health = kind == "auto_disabled" or (
         kind in ("failing", "timed_out") and failure["slot"]
     )

@@ -34,7 +34,8 @@ def print_jobs(jobs: list[JobReply]) -> None:
 
 def _next_run(job: JobReply) -> str:
     at = job["state"]["next_run_at"]
-    if job["health"]["state"] == "waiting" or (at and phrases.ahead(at) <= 0):
+    has_waiting_slot = job["health"]["state"] == "waiting" and job["health"]["since"]
+    if has_waiting_slot or (at and phrases.ahead(at) <= 0):
         return "due"
     return phrases.briefly(at) if at else "-"
 

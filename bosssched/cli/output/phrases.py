@@ -82,7 +82,9 @@ def next_run(job: JobReply) -> str:
     if not spec["enabled"]:
         return "auto-disabled" if state["disabled_reason"] else "disabled"
     if health["state"] == "waiting":
-        return f"due, and {health['reason']}"
+        # A job that waits for its upstream job has no slot that is due.
+        prefix = "due, and" if health["since"] else "none while it is"
+        return f"{prefix} {health['reason']}"
     if state["next_run_at"]:
         return when(state["next_run_at"])
     if health["state"] == "paused":

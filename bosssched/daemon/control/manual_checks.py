@@ -13,7 +13,7 @@ from bosssched.model.job import Job
 from bosssched.model.record import Outcome, Status, how_it_exited, summarize
 from bosssched.model.spec import JobSpec
 from bosssched.model.streams import Tail
-from bosssched.scheduler.alerts.health import command_for
+from bosssched.scheduler.alerts.fixes import format_job_command
 from bosssched.scheduler.engine import Engine
 from bosssched.text import quoted
 
@@ -53,14 +53,10 @@ def require_passed_check(job: Job, result: CheckResult | None, cli: str) -> None
     if job.spec.wait_for is None:
         return
     not_run = f"job {quoted(job.id)} was not run"
-    if result is None or not _is_same_check(result.spec, job.spec):
+    if result is None or not result.spec.has_same_check(job.spec):
         message = f"{not_run}: it was changed while its check was tried; try again"
         raise SchedulerError(message, "conflict")
     if result.outcome.status is not Status.SUCCESS:
-        force = command_for(job, cli, "run-now", "--force")
+        force = format_job_command(cli, "run-now", job.id, "--force")
         message = f"{not_run}: {result.describe_failure()}\nto run it anyway: {force}"
         raise SchedulerError(message, "check_failed", {"check": encode(result.outcome)})
-
-
-def _is_same_check(one: JobSpec, other: JobSpec) -> bool:
-    return (one.wait_for, one.cwd, one.env) == (other.wait_for, other.cwd, other.env)

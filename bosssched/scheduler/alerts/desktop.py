@@ -27,7 +27,7 @@ def command(program: str, message: Message) -> Argv:
     options: Argv = ()
     if message.is_urgent:
         options = ("-u", "critical", "-t", "0")
-    elif message.news in (News.TROUBLE, News.TEST):
+    elif message.kind in (News.TROUBLE, News.TEST):
         options = ("-t", "0")
     return program, *options, "--", "boss-sched", message.text.translate(_AS_PLAIN_TEXT)
 

@@ -1,23 +1,33 @@
-"""A job's health is worked out here alone, from its trouble, its pause and its wait.
+"""Computes a job's health: one state, with a reason and a fix for the user.
 
-The daemon's replies, the notifier and ``doctor`` all use these words and these fixes,
-so no two of them can disagree.
+The daemon's replies, the notifier and ``doctor`` all take their words from here, so no
+two of them can disagree.
 """
 
-import shlex
 from enum import StrEnum
 
 from attrs import frozen
 
 from bosssched.model.instant import SECOND, Instant
-from bosssched.model.job import Job, Pause, Trouble, TroubleKind
-from bosssched.model.record import Status, WaitReason
-from bosssched.scheduler.alerts.trouble import assess
-from bosssched.scheduler.slots import Wait
-from bosssched.text import UNLIMITED, span
+from bosssched.model.job import Job, Pause, TroubleKind
+from bosssched.model.record import WaitReason
+from bosssched.model.snapshot import Snapshot
+from bosssched.scheduler.alerts.fixes import (
+    choose_fix,
+    format_job_command,
+    format_resume_command,
+)
+from bosssched.scheduler.alerts.trouble import Trouble, find_trouble
+from bosssched.scheduler.slots import Wait, oldest_due
+from bosssched.text import quoted, span
+
+# How far up a chain of followers to look. A file edited by hand may hold a circle.
+_MOST_UPSTREAM_JOBS = 50
 
 
 class State(StrEnum):
+    """The one word that sums up a job's health."""
+
     OK = "ok"
     WAITING = "waiting"
     PAUSED = "paused"
@@ -28,124 +38,119 @@ class State(StrEnum):
 
 @frozen
 class Health:
+    """How a job is doing, as its user sees it."""
+
     state: State
     reason: str | None = None
-    since: Instant | None = None
-    fix: str | None = None  # A command that mends it, or else shows its cause.
+    since: Instant | None = None  # For a waiting job, its oldest due slot, if any.
+    fix: str | None = None  # A command that ends the state, or else shows its cause.
+    kind: TroubleKind | None = None  # Which trouble it is in.
 
 
-def health_of(
-    job: Job, pause: Pause | None, wait: Wait | None, now: Instant, cli: str
+def compute_health(
+    snapshot: Snapshot,
+    job: Job,
+    now: Instant,
+    cli: str,
+    wait: Wait | None = None,
+    stuck_cause: str | None = None,
 ) -> Health:
-    """*cli* is how to call boss-sched on this home."""
-    job = assess(job, pause, now)
-    if (trouble := job.state.trouble) and not _is_catching_up(job, trouble, wait):
-        reason = _cause_of(job, trouble, now)
-        if job.is_auto_disabled:
-            reason = job.state.disabled_reason or reason
-        elif trouble.detail:
-            reason += f" ({trouble.detail})"
-        if wait and wait.reason is not WaitReason.PAUSE:
-            reason += f"; waiting for {wait.what}"
-        fix = command_for(job, cli, *_fix_for(job, trouble, wait))
-        return Health(State.TROUBLE, reason, trouble.since, fix)
+    """Return the health of *job* at *now*. *cli* is how to call boss-sched.
+
+    *wait* is what its due slots wait for, and *stuck_cause* is why its run seems to be
+    stuck. Only a running daemon knows those two.
+    """
+    pause = snapshot.pause_of(job)
+    trouble = find_trouble(job, pause, now, stuck_cause)
+    if trouble and not _is_catching_up(job, trouble, wait):
+        reason = _describe_trouble(job, trouble, wait)
+        fix = choose_fix(job, trouble, wait, cli).command
+        return Health(State.TROUBLE, reason, trouble.since, fix, trouble.kind)
     if not job.spec.enabled:
         return Health(State.DISABLED, "disabled by you")
     if job.is_done and not job.state.running:
         return Health(State.DONE, "its time has passed", job.state.last_finished_at)
     if pause:
-        reason = "paused" if job.state.paused else "the home is paused"
-        if pause.until:
-            reason += f" for another {span(max(1, (pause.until - now) // SECOND))}"
-        fix = command_for(job, cli, "resume") if job.state.paused else f"{cli} resume"
-        return Health(State.PAUSED, reason, pause.since, fix)
+        reason = _describe_pause(job, pause, now)
+        return Health(
+            State.PAUSED, reason, pause.since, format_resume_command(job, cli)
+        )
     if wait:
-        return Health(State.WAITING, f"waiting for {wait.what}", wait.since)
-    return Health(State.OK)
+        since = oldest_due(job, now) or now
+        return Health(State.WAITING, f"waiting for {wait.what}", since)
+    return _find_upstream_wait(snapshot, job, cli) or Health(State.OK)
 
 
-def notice_of(job: Job, wait: Wait | None, now: Instant, cli: str) -> str:
-    """These words may leave the machine, so they hold no name, argv or output."""
-    assert job.state.trouble
-    cause = _cause_of(job, job.state.trouble, now)
+def format_trouble_notification(
+    job: Job, trouble: Trouble, wait: Wait | None, cli: str
+) -> str:
+    """Describe trouble for a notification, with the command to type next.
+
+    The text may leave the machine, so it holds no job's name, command or output.
+    """
+    cause = trouble.cause
     if wait and wait.reason in (WaitReason.CHECK, WaitReason.GROUP):
         cause += f"; it waits for its {wait.reason}"
-    if job.is_auto_disabled:  # If the cause lasts, it would only be disabled again.
-        logs, enable = (command_for(job, cli, verb) for verb in ("logs", "enable"))
-        return f"{cause}; '{logs}' shows why. To switch it on: {enable}"
-    verb, *options = _fix_for(job, job.state.trouble, wait)
-    aim = "see why" if verb in ("logs", "show") else "mend it"
-    return f"{cause}. To {aim}: {command_for(job, cli, verb, *options)}"
-
-
-def command_for(job: Job, cli: str, verb: str, *options: str) -> str:
-    return " ".join([cli, verb, shlex.quote(job.id), *options])
+    fix = choose_fix(job, trouble, wait, cli)
+    if job.is_auto_disabled:
+        # The logs come first: if the cause lasts, it would only be disabled again.
+        logs = format_job_command(cli, "logs", job.id)
+        return f"{cause}; '{logs}' shows why. To switch it on: {fix.command}"
+    command = format_job_command(cli, "show", job.id) if fix.is_private else fix.command
+    aim = "see why" if fix.only_explains else "fix it"
+    return f"{cause}. To {aim}: {command}"
 
 
 def _is_catching_up(job: Job, trouble: Trouble, wait: Wait | None) -> bool:
-    """A long sleep makes every job overdue, and that alone needs nobody."""
+    """Whether an overdue job is running or about to, and so needs no attention.
+
+    A long sleep makes every job overdue for a moment. A job that the user has already
+    been notified of stays in trouble until it succeeds.
+    """
     if trouble.kind is not TroubleKind.OVERDUE or job.state.last_notification:
         return False
     if running := job.state.running:
-        return running.started_at >= trouble.since
-    is_brief = wait and wait.reason in (WaitReason.WAKE, WaitReason.CHECK)
-    return bool(wait and is_brief and not wait.has_failed_check)
+        return trouble.since is not None and running.started_at >= trouble.since
+    if wait is None or wait.has_failed_check:
+        return False
+    return wait.reason in (WaitReason.WAKE, WaitReason.CHECK)
 
 
-def _is_of_the_last_run(job: Job, trouble: Trouble) -> bool:
-    last = job.state.last_status
-    if last is None or trouble.kind is TroubleKind.INTERRUPTED:
-        return last in (None, Status.INTERRUPTED)
-    return last.is_failure
+def _describe_trouble(job: Job, trouble: Trouble, wait: Wait | None) -> str:
+    """Describe trouble in full, for views that stay on this machine."""
+    reason = trouble.cause
+    if job.is_auto_disabled:
+        reason = job.state.disabled_reason or reason
+    elif trouble.detail:
+        reason += f" ({trouble.detail})"
+    if wait and wait.reason is not WaitReason.PAUSE:
+        reason += f"; waiting for {wait.what}"
+    return reason
 
 
-def _cause_of(job: Job, trouble: Trouble, now: Instant) -> str:
-    # trouble.py words the cause of each failed or interrupted run with this opening.
-    rest = trouble.cause.removeprefix("its last run ")
-    if rest != trouble.cause and not _is_of_the_last_run(job, trouble):
-        return f"a run {rest}, and none has succeeded since"
-    if trouble.kind is not TroubleKind.OVERDUE:
-        return trouble.cause
-    seconds = max(
-        1, (now - (job.state.awaiting_success_since or trouble.since)) // SECOND
-    )
-    cause = f"{trouble.cause}: it has been due for {span(seconds)} with no success"
-    if job.state.running:
-        return f"{cause}; it is running now"
-    return f'{cause}; its last run said "not now"' if _said_not_now(job) else cause
+def _describe_pause(job: Job, pause: Pause, now: Instant) -> str:
+    reason = "paused" if job.state.paused else "the home is paused"
+    if pause.until is None:
+        return reason
+    return f"{reason} for another {span(max(1, (pause.until - now) // SECOND))}"
 
 
-def _fix_for(job: Job, trouble: Trouble, wait: Wait | None) -> tuple[str, ...]:
-    """The verb and the options of the command that mends it, or else shows why."""
-    match trouble.kind:
-        case TroubleKind.AUTO_DISABLED:
-            return ("enable",)
-        case TroubleKind.UNSCHEDULABLE if job.spec.schedule.follows:
-            return "update", "--after JOB"
-        case TroubleKind.UNSCHEDULABLE:
-            return "update", "--cron EXPR", "--tz ZONE"
-        case TroubleKind.FAILING | TroubleKind.TIMED_OUT:
-            # A longer timeout mends no hang, and this one may be a cap on spending.
-            is_past = job.state.running or not _is_of_the_last_run(job, trouble)
-            if is_past and trouble.run_id:
-                return "logs", f"--run {trouble.run_id}"
-            return ("logs",)
-        case TroubleKind.SKIPPED if not job.is_done:
-            return "update", "--max-lateness unlimited"
-    if job.state.running:
-        return "logs", "-f"
-    if (_said_not_now(job) or _is_only_wanted_on_time(job)) and not wait:
-        return ("logs",)
-    if wait or (trouble.kind is TroubleKind.OVERDUE and job.spec.wait_for):
-        return ("show",)  # A run by hand would be refused, or would ignore a pause.
-    return ("run-now",) if job.spec.is_boot_only else ("run-now", "--wait")
+def _find_upstream_wait(snapshot: Snapshot, job: Job, cli: str) -> Health | None:
+    """Return the health of a follower whose upstream job, or theirs, does not run.
 
-
-def _is_only_wanted_on_time(job: Job) -> bool:
-    """Whether a late run would be worse than none, as for a shutdown."""
-    return job.spec.max_lateness_seconds < UNLIMITED and job.spec.is_never_overdue
-
-
-def _said_not_now(job: Job) -> bool:
-    was_run = job.spec.skip_exit_code is not None and not job.state.consecutive_skips
-    return was_run and job.state.last_status is Status.SKIPPED
+    This is not trouble. The user either switched that job off, or has been notified
+    of the failures that did.
+    """
+    for _ in range(_MOST_UPSTREAM_JOBS):
+        upstream = snapshot.jobs.get(job.spec.schedule.follows or "")
+        if upstream is None or job.state.running or job.state.pending_slots:
+            return None
+        waiting = f"waiting for job {quoted(upstream.id)}"
+        if not (upstream.spec.enabled or upstream.state.running):
+            fix = format_job_command(cli, "enable", upstream.id)
+            return Health(State.WAITING, f"{waiting}, which is disabled", fix=fix)
+        if upstream.state.paused and not upstream.state.running:
+            fix = format_resume_command(upstream, cli)
+            return Health(State.WAITING, f"{waiting}, which is paused", fix=fix)
+        job = upstream
+    return None

@@ -1,17 +1,20 @@
-"""What one call of the notifier says. All of it may leave the machine."""
+"""One notification, as it is given to the notifier. Its text may leave the machine."""
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 
 from attrs import frozen
 
-from bosssched.model.job import Job
+from bosssched.scheduler.transaction import Transaction
 
-_MOST_JOBS = 1000  # An environment variable is limited to 128 KiB.
-_JOBS_IN_WORDS = 5  # A notification has room for only a few lines.
+# The ids go into one environment variable, which is limited to 128 KiB.
+MOST_JOBS_PER_MESSAGE = 1000
+_MOST_LINES = 5  # A notification has room for only a few lines.
 
 
 class News(StrEnum):
+    """What a notification is about. The notifier gets it in BOSS_SCHED_EVENT."""
+
     TROUBLE = "trouble"
     REMINDER = "reminder"
     RECOVERED = "recovered"
@@ -20,32 +23,28 @@ class News(StrEnum):
 
 @frozen
 class Message:
-    news: News
-    text: str
-    jobs: Sequence[Job] = ()
-    is_urgent: bool = False  # Whether it may interrupt its reader, so as to be seen.
-    is_of_pauses: bool = False  # Of its jobs' pauses, or with no jobs of the home's.
+    """What one call of the notifier says."""
 
-    @classmethod
-    def about(
-        cls,
-        news: News,
-        jobs: Sequence[Job],
-        line: Callable[[Job], str],
-        cli: str,
-        **how: bool,
-    ) -> "Message":
-        """Give the first jobs a *line* each. Those that don't fit stay owed."""
-        jobs = jobs[:_MOST_JOBS]
-        lines = [line(job) for job in jobs[:_JOBS_IN_WORDS]]
-        if more := len(jobs) - len(lines):
-            lines.append(f"And {more:,} more; see: {cli} list")
-        return cls(news, "\n".join(lines), jobs, **how)
+    kind: News
+    text: str
+    job_ids: Sequence[str] = ()  # Empty if it is about the scheduler as a whole.
+    is_urgent: bool = False  # Whether it may interrupt the user, so as to be seen.
+    # The change of state that notes its delivery. None if that is not to be stored.
+    mark_delivered: Callable[[Transaction], None] | None = None
 
     @property
     def variables(self) -> dict[str, str]:
+        """The environment variables that pass the message to the notifier."""
         return {
-            "BOSS_SCHED_EVENT": str(self.news),
-            "BOSS_SCHED_JOB_IDS": " ".join(job.id for job in self.jobs),
+            "BOSS_SCHED_EVENT": str(self.kind),
+            "BOSS_SCHED_JOB_IDS": " ".join(self.job_ids),
             "BOSS_SCHED_MESSAGE": self.text,
         }
+
+
+def join_job_lines(lines: Sequence[str], cli: str) -> str:
+    """Join the first few jobs' *lines* into a message, and count the rest."""
+    shown = list(lines[:_MOST_LINES])
+    if more := len(lines) - len(shown):
+        shown.append(f"And {more:,} more; see: {cli} list")
+    return "\n".join(shown)

@@ -6,7 +6,6 @@ comes, so a call that fails is tried again, less and less often.
 
 import math
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from attrs import define, field
@@ -18,7 +17,7 @@ from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting, Snapshot
 from bosssched.model.spec import Argv
 from bosssched.scheduler.alerts import desktop
 from bosssched.scheduler.alerts.message import Message
-from bosssched.scheduler.alerts.pending import PendingNotifications, note_told
+from bosssched.scheduler.alerts.pending import PendingNotifications
 from bosssched.scheduler.interfaces import IClock, IProcess, IRunner, Program
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
@@ -65,7 +64,7 @@ class Notifier:
         if self._tried_with != (setting, self._time.wakes):
             self._tried_with = setting, self._time.wakes
             self._delay, self._retry_at = 0, awake + self._time.unsettled_seconds
-        message = self._news.next_message(snapshot, waits, store_error)
+        message = self._news.choose_message(snapshot, waits, store_error)
         if message is None:
             if self._retry_at <= awake:
                 self._delay = 0  # The news that could not be told is owed no more.
@@ -102,7 +101,7 @@ class Notifier:
         return outcome
 
     def _close_dialogs_outdated_by(self, message: Message) -> None:
-        told_of = {job.id for job in message.jobs}
+        told_of = set(message.job_ids)
         for dialog, ids in list(self._dialogs.items()):
             if (ids and ids <= told_of) or len(self._dialogs) >= _MOST_DIALOGS:
                 del self._dialogs[dialog]
@@ -111,7 +110,7 @@ class Notifier:
     def _show_dialog(self, command: Argv, message: Message) -> Deferred[Outcome]:
         """A dialog has told once it is on screen, and later news does not wait."""
         dialog = self._start(command, message.variables, UNLIMITED)
-        self._dialogs[dialog] = {job.id for job in message.jobs}
+        self._dialogs[dialog] = set(message.job_ids)
         shown: Deferred[Outcome] = Deferred()
         dialog.ended.addCallback(shown.callback)
         return shown.addTimeout(
@@ -142,8 +141,8 @@ class Notifier:
         def saved(_: object) -> None:
             self._unsaved -= 1
 
-        if message.jobs or message.is_of_pauses:
+        if message.mark_delivered:
             self._unsaved += 1
-            self._note(partial(note_told, message=message)).addCallback(saved)
+            self._note(message.mark_delivered).addCallback(saved)
         else:
-            self._news.note_store_told(message.news)
+            self._news.mark_store_message_delivered(message.kind)

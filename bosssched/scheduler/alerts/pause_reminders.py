@@ -1,50 +1,60 @@
-"""A pause with no end is easily forgotten, so its owner is reminded of it weekly."""
+"""Reminds the user each week of a pause that has no end, which is easily forgotten."""
+
+from collections.abc import Sequence
+from functools import partial
 
 from attrs import evolve
 
 from bosssched.model.instant import DAY, SECOND, Instant
-from bosssched.model.job import Job, Pause
+from bosssched.model.job import Pause
 from bosssched.model.snapshot import Snapshot
-from bosssched.scheduler.alerts.health import command_for
-from bosssched.scheduler.alerts.message import Message, News
+from bosssched.scheduler.alerts.fixes import format_resume_command
+from bosssched.scheduler.alerts.message import (
+    MOST_JOBS_PER_MESSAGE,
+    Message,
+    News,
+    join_job_lines,
+)
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import span
 
 
-def owed(snapshot: Snapshot, now: Instant, cli: str) -> Message | None:
-    def sentence(who: str, pause: Pause | None, resume: str) -> str:
-        assert pause
-        seconds = (now - pause.since) // SECOND  # Its clock may have been ahead.
-        length = span(seconds) if seconds > 0 else "a week or more"
-        return f"{who} has been paused for {length}. To end that: {resume}"
-
-    def line(job: Job) -> str:
-        return sentence(job.id, job.state.paused, command_for(job, cli, "resume"))
-
-    if _is_owed(snapshot.home.paused, now):
-        text = sentence("Every job", snapshot.home.paused, f"{cli} resume")
-        return Message(News.REMINDER, text, is_of_pauses=True)
-    jobs = [
-        job
+def find_due_reminder(snapshot: Snapshot, now: Instant, cli: str) -> Message | None:
+    """Return the reminder that is due: of the home's pause, or else of jobs' own."""
+    if (pause := snapshot.home.paused) and _is_reminder_due(pause, now):
+        text = _format_reminder("Every job", pause, now, f"{cli} resume")
+        return Message(News.REMINDER, text, mark_delivered=_mark_home_reminded)
+    lines = {
+        job.id: _format_reminder(job.id, pause, now, format_resume_command(job, cli))
         for job in snapshot.jobs.values()
-        if _is_owed(job.state.paused, now)
-        and (job.spec.notify and job.spec.enabled and not job.is_done)
-    ]
-    if not jobs:
+        if (pause := job.state.paused) and _is_reminder_due(pause, now)
+        if job.spec.notify and job.spec.enabled and not job.is_done
+    }
+    if not (job_ids := list(lines)[:MOST_JOBS_PER_MESSAGE]):
         return None
-    return Message.about(News.REMINDER, jobs, line, cli, is_of_pauses=True)
+    text = join_job_lines([lines[job_id] for job_id in job_ids], cli)
+    mark_delivered = partial(_mark_jobs_reminded, job_ids=job_ids)
+    return Message(News.REMINDER, text, job_ids, mark_delivered=mark_delivered)
 
 
-def note_told(transaction: Transaction, message: Message) -> None:
-    now = transaction.now
-    if not message.jobs and (pause := transaction.snapshot.home.paused):
-        transaction.put_home(paused=evolve(pause, reminded_at=now))
-    for then in message.jobs:
-        if (job := transaction.jobs.get(then.id)) and (pause := job.state.paused):
-            transaction.put(job.with_state(paused=evolve(pause, reminded_at=now)))
+def _is_reminder_due(pause: Pause, now: Instant) -> bool:
+    return pause.until is None and now >= (pause.reminded_at or pause.since) + 7 * DAY
 
 
-def _is_owed(pause: Pause | None, now: Instant) -> bool:
-    if pause is None or pause.until is not None:
-        return False
-    return now >= (pause.reminded_at or pause.since) + 7 * DAY
+def _format_reminder(subject: str, pause: Pause, now: Instant, resume: str) -> str:
+    seconds = (now - pause.since) // SECOND
+    # The seconds are negative if the pause began under a clock that was ahead.
+    length = span(seconds) if seconds > 0 else "a week or more"
+    return f"{subject} has been paused for {length}. To end that: {resume}"
+
+
+def _mark_home_reminded(transaction: Transaction) -> None:
+    if pause := transaction.snapshot.home.paused:
+        transaction.put_home(paused=evolve(pause, reminded_at=transaction.now))
+
+
+def _mark_jobs_reminded(transaction: Transaction, job_ids: Sequence[str]) -> None:
+    for job_id in job_ids:
+        if (job := transaction.jobs.get(job_id)) and (pause := job.state.paused):
+            reminded = evolve(pause, reminded_at=transaction.now)
+            transaction.put(job.with_state(paused=reminded))

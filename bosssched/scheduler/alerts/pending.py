@@ -1,206 +1,320 @@
-"""News is the difference between a job's trouble and what its owner was last told.
+"""Decides which notification to send next.
 
-Both are stored, so news stays owed across sleep and crashes with no queue to keep,
-and only how things stand at the time is ever told.
+It compares each job's trouble with the last notification about that job. So there is
+no queue: a pending notification survives sleep and crashes, and always describes how
+things stand when it is sent.
+
+Delays are counted on ``Timekeeper.settled``, a clock that stops while the machine
+sleeps and for a moment after it wakes.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
-from attrs import define, evolve, field
+from attrs import define, field, frozen
 
 from bosssched.model.instant import DAY, HOUR, SECOND, Instant
 from bosssched.model.job import Job, LastNotification, TroubleKind
 from bosssched.model.record import WaitReason
 from bosssched.model.snapshot import Snapshot
-from bosssched.scheduler.alerts import health, pause_reminders
-from bosssched.scheduler.alerts.message import Message, News
-from bosssched.scheduler.alerts.trouble import is_switched_off
+from bosssched.scheduler.alerts import pause_reminders
+from bosssched.scheduler.alerts.health import format_trouble_notification
+from bosssched.scheduler.alerts.message import (
+    MOST_JOBS_PER_MESSAGE,
+    Message,
+    News,
+    join_job_lines,
+)
+from bosssched.scheduler.alerts.trouble import (
+    ExplainStuck,
+    Trouble,
+    find_trouble,
+    has_recovered,
+)
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
-_GATHER_SECONDS = 1  # Jobs that fail together are told together.
-# News waits for an hour if a success may yet make it needless.
-_MEND_SECONDS, _SAVE_HELD_SECONDS = 3600, 300
-_STORE_PROOF_SECONDS = 600  # A disk that is nearly full works now and then.
+_BATCH_SECONDS = 1  # Jobs that fail this close together share one notification.
+_DELAY_SECONDS = 3600  # How long a notification waits for a success to cancel it.
+_SAVE_DELAY_SECONDS = 300  # How often the delay so far is committed.
+# How long the store must work to count as recovered: a nearly full disk works at times.
+_STORE_RECOVERY_SECONDS = 600
 _DAILY_REMINDERS = 3  # Later ones are weekly, since trouble so old is likely known.
+
+
+@frozen
+class _Pending:
+    """A notification about one job that has yet to be sent."""
+
+    kind: News
+    job: Job  # As it was when the notification was chosen.
+    trouble: Trouble | None  # None if the job has recovered.
 
 
 @define
 class PendingNotifications:
-    """Chooses the next message. Delays count Timekeeper.settled, which sleep stops."""
+    """Chooses the next message for the notifier, and the time to send it."""
 
     _time: Timekeeper
-    _cli: str
-    _is_as_usual: Callable[[str], bool]  # LongRuns.is_as_usual
-    # When next_message gives None, this is the time awake at which there may be one.
+    _cli: str  # How to call boss-sched on this home.
+    _explain_stuck: ExplainStuck
+    _is_usual_length: Callable[[str], bool]  # Whether this live run is not yet long.
+    # After choose_message has returned None: the time awake at which to ask again.
     ready_at: float = field(init=False, default=math.inf)
-    _owed_since: dict[tuple[str, News], float] = field(init=False, factory=dict)
-    # What was told of a failing store can't itself be stored.
-    _told_of_store: LastNotification | None = field(init=False, default=None)
-    _store_is_well_at: float = field(init=False, default=0)
+    # By job id and kind, the settled time at which each notification became pending.
+    _pending_since: dict[tuple[str, News], float] = field(init=False, factory=dict)
+    # This one is kept in memory, because it says that the store can't be written.
+    _last_about_store: LastNotification | None = field(init=False, default=None)
+    _store_recovers_at: float = field(init=False, default=0)  # A time awake.
 
-    def next_message(
+    def choose_message(
         self, snapshot: Snapshot, waits: Mapping[str, Wait], store_error: str | None
     ) -> Message | None:
+        """Return the most important message that is ready to be sent, if any."""
         self.ready_at = math.inf
         if store_error:
-            return self._about_store(store_error)
-        if self._told_of_store and self._store_is_well_at <= self._time.awake:
+            return self._choose_store_message(store_error)
+        if self._last_about_store and self._store_recovers_at <= self._time.awake:
             return Message(News.RECOVERED, "The scheduler can save again.")
-        message = self._about_jobs(snapshot, waits)
-        return message or pause_reminders.owed(snapshot, self._time.wall, self._cli)
+        return (
+            self._choose_jobs_message(snapshot, waits)
+            or self._choose_one_shots_message(snapshot)
+            or pause_reminders.find_due_reminder(snapshot, self._time.wall, self._cli)
+        )
 
-    def note_time_held(self, transaction: Transaction) -> None:
-        """Store how long news has waited, as a machine may never be up for an hour."""
-        for (job_id, news), since in self._owed_since.items():
+    def save_delays(self, transaction: Transaction) -> None:
+        """Store how long each notification of trouble has been delayed so far.
+
+        Otherwise each restart would begin the delay again, and the user of a machine
+        that is never up for an hour would never be notified.
+        """
+        for (job_id, kind), since in self._pending_since.items():
             job = transaction.jobs.get(job_id)
-            if not job or not (trouble := job.state.trouble):
+            if job is None or kind is News.RECOVERED:
                 continue
-            held = int(min(self._time.settled - since, _MEND_SECONDS))
-            is_owed = _owed_news(job, transaction.snapshot, transaction.now) is news
-            if is_owed and held >= trouble.held_seconds + _SAVE_HELD_SECONDS:
-                transaction.put(
-                    job.with_state(trouble=evolve(trouble, held_seconds=held))
-                )
+            delay = int(min(self._time.settled - since, _DELAY_SECONDS))
+            if delay < job.state.notification_delay_seconds + _SAVE_DELAY_SECONDS:
+                continue
+            pending = self._find_pending(transaction.snapshot, job, transaction.now)
+            if pending and pending.kind is kind:
+                transaction.put(job.with_state(notification_delay_seconds=delay))
 
-    def note_store_told(self, news: News) -> None:
-        told = _told_again(self._told_of_store, self._time.wall)
-        self._told_of_store = None if news is News.RECOVERED else told
+    def mark_store_message_delivered(self, kind: News) -> None:
+        """Remember that the user has heard of the store's failure or recovery."""
+        if kind is News.RECOVERED:
+            self._last_about_store = None
+        else:
+            reminders = _count_reminders(kind, self._last_about_store)
+            self._last_about_store = LastNotification(self._time.wall, reminders)
 
-    def _about_store(self, error: str) -> Message | None:
-        self._store_is_well_at = self._time.awake + _STORE_PROOF_SECONDS
-        told = self._told_of_store
-        if told and self._time.wall < _next_reminder(told):
+    def _choose_store_message(self, error: str) -> Message | None:
+        """Return the notification of a failing store, or a reminder if one is due."""
+        self._store_recovers_at = self._time.awake + _STORE_RECOVERY_SECONDS
+        last = self._last_about_store
+        if last and self._time.wall < _compute_reminder_time(last):
             return None
         text = f"No job can start: {error}. To see why: {self._cli} doctor"
-        news = News.REMINDER if told else News.TROUBLE
-        return Message(news, text, is_urgent=news is News.REMINDER)
+        kind = News.REMINDER if last else News.TROUBLE
+        return Message(kind, text, is_urgent=kind is News.REMINDER)
 
-    def _about_jobs(
+    def _choose_jobs_message(
         self, snapshot: Snapshot, waits: Mapping[str, Wait]
     ) -> Message | None:
-        now, settled = self._time.wall, self._time.settled
-        earlier, self._owed_since = self._owed_since, {}
-        # Each job has the time at which it may be told of. Trouble is the first kind
-        # of news, so that it goes out even if the notifier refuses the others.
-        owed: dict[News, list[tuple[float, Job]]] = {news: [] for news in News}
-        for job in snapshot.jobs.values():
-            if news := _owed_news(job, snapshot, now):
-                held = job.state.trouble.held_seconds if job.state.trouble else 0
-                since = earlier.get((job.id, news), settled - held)
-                self._owed_since[job.id, news] = since
-                if news is News.TROUBLE and _has_had_its_notice(job, now):
-                    continue
-                mends_by = self._may_mend_until(job, news, waits.get(job.id), since)
-                owed[news].append((max(since + _GATHER_SECONDS, mends_by), job))
-        for news, entries in owed.items():
-            first = min((at for at, _ in entries), default=math.inf)
-            if first <= settled:
-                jobs = [job for at, job in entries if at <= settled + _GATHER_SECONDS]
-                return self._message_about(news, jobs, waits)
-            left = first - settled + self._time.unsettled_seconds
-            self.ready_at = min(self.ready_at, self._time.awake + left)
+        """Return one message for all jobs whose notifications of one kind are ready.
+
+        If none is ready, set ``ready_at`` to when the first will be.
+        """
+        settled = self._time.settled
+        scheduled = self._schedule_pending(snapshot, waits)
+        # Trouble comes first, so that it is sent even if the notifier refuses others.
+        for kind in (News.TROUBLE, News.REMINDER, News.RECOVERED):
+            of_kind = [
+                (at, pending) for at, pending in scheduled if pending.kind is kind
+            ]
+            first_at = min((at for at, _ in of_kind), default=math.inf)
+            if first_at <= settled:
+                batch_end = settled + _BATCH_SECONDS
+                batch = [pending for at, pending in of_kind if at <= batch_end]
+                return self._build_message(kind, batch[:MOST_JOBS_PER_MESSAGE], waits)
+            seconds_left = first_at - settled + self._time.unsettled_seconds
+            self.ready_at = min(self.ready_at, self._time.awake + seconds_left)
         return None
 
-    def _may_mend_until(
-        self, job: Job, news: News, wait: Wait | None, since: float
+    def _choose_one_shots_message(self, snapshot: Snapshot) -> Message | None:
+        """Return the recovery of one-shots that succeeded and removed themselves."""
+        job_ids = snapshot.home.recovered_one_shots[:MOST_JOBS_PER_MESSAGE]
+        if not job_ids:
+            return None
+        text = join_job_lines([*map(_format_recovery, job_ids)], self._cli)
+        mark_delivered = partial(_forget_one_shots, job_ids=job_ids)
+        return Message(News.RECOVERED, text, job_ids, mark_delivered=mark_delivered)
+
+    def _schedule_pending(
+        self, snapshot: Snapshot, waits: Mapping[str, Wait]
+    ) -> list[tuple[float, _Pending]]:
+        """Return each pending notification, with the settled time for sending it."""
+        now, settled = self._time.wall, self._time.settled
+        already_pending, self._pending_since = self._pending_since, {}
+        scheduled = []
+        for job in snapshot.jobs.values():
+            if not (pending := self._find_pending(snapshot, job, now)):
+                continue
+            key, delay_so_far = (
+                (job.id, pending.kind),
+                job.state.notification_delay_seconds,
+            )
+            since = already_pending.get(key, settled - delay_so_far)
+            self._pending_since[key] = since
+            if not _is_over_daily_limit(pending, now):
+                delay_end = self._compute_delay_end(pending, waits.get(job.id), since)
+                scheduled.append((max(since + _BATCH_SECONDS, delay_end), pending))
+        return scheduled
+
+    def _find_pending(
+        self, snapshot: Snapshot, job: Job, now: Instant
+    ) -> _Pending | None:
+        """Return the notification that the user should get about *job*, if any."""
+        if not job.spec.notify:
+            return None
+        pause, last = snapshot.pause_of(job), job.state.last_notification
+        trouble = find_trouble(job, pause, now, self._explain_stuck(job))
+        if trouble is None:
+            return _Pending(News.RECOVERED, job, None) if has_recovered(job) else None
+        if job.spec.is_boot_only and job.state.running:
+            return None  # It may be a server. If it stays up, that ends the trouble.
+        # That a job no longer runs at all is new, whatever the user has heard before.
+        if last is None or (trouble.is_switched_off and last.kind is not trouble.kind):
+            return None if trouble.was_seen else _Pending(News.TROUBLE, job, trouble)
+        if pause is None and _is_reminder_due(job, last, now):
+            return _Pending(News.REMINDER, job, trouble)
+        return None
+
+    def _compute_delay_end(
+        self, pending: _Pending, wait: Wait | None, since: float
     ) -> float:
-        """How long news that is owed from *since* waits for a success to undo it."""
-        trouble, running = job.state.trouble, job.state.running
-        if not trouble or trouble.kind is TroubleKind.STUCK or is_switched_off(job):
+        """Return the settled time until which a notification waits for a success.
+
+        It became pending at *since*, which is the result if no success is likely soon.
+        """
+        job, trouble = pending.job, pending.trouble
+        if trouble is None or trouble.is_switched_off:
             return since
-        limit = job.spec.overdue_after_seconds
-        hour = min(_MEND_SECONDS, limit)
+        if trouble.kind is TroubleKind.STUCK:
+            return since
+        longest_delay = job.spec.overdue_after_seconds
+        delay = min(_DELAY_SECONDS, longest_delay)
         is_overdue = trouble.kind is TroubleKind.OVERDUE
-        is_held = wait and (wait.reason is WaitReason.PAUSE or wait.has_failed_check)
-        if running or (wait and not is_held):
+        has_failed_check = wait is not None and wait.has_failed_check
+        is_about_to_run = wait and not (
+            has_failed_check or wait.reason is WaitReason.PAUSE
+        )
+        if (running := job.state.running) or is_about_to_run:
             run_id = running.run_id if running else wait and wait.behind_run
-            if is_overdue and (not run_id or self._is_as_usual(run_id)):
-                # Nothing has failed, and a holiday's catch-up may be a long one.
-                return since + min(DAY // SECOND, limit)
-            return since + hour
-        if news is News.TROUBLE and not is_overdue and self._has_a_slot_soon(job):
-            return since + hour
-        if is_overdue or (wait and wait.has_failed_check):
-            # It has had its chance if the machine has been awake all along.
-            return min(since, self._time.settled_at_wake) + hour
+            if is_overdue and (not run_id or self._is_usual_length(run_id)):
+                # Nothing has failed, and catching up after a holiday may take long.
+                return since + min(DAY // SECOND, longest_delay)
+            return since + delay
+        is_new_failure = pending.kind is News.TROUBLE and not is_overdue
+        if is_new_failure and self._has_slot_within_hour(job):
+            return since + delay
+        if is_overdue or has_failed_check:
+            # The time awake before the trouble began counts too, since the job was
+            # already failing to run then.
+            return min(since, self._time.settled_at_wake) + delay
         return since
 
-    def _has_a_slot_soon(self, job: Job) -> bool:
+    def _has_slot_within_hour(self, job: Job) -> bool:
         slot = job.state.next_run_at if job.spec.enabled else None
         return slot is not None and slot <= self._time.wall + HOUR
 
-    def _message_about(
-        self, news: News, jobs: Sequence[Job], waits: Mapping[str, Wait]
+    def _build_message(
+        self, kind: News, batch: Sequence[_Pending], waits: Mapping[str, Wait]
     ) -> Message:
-        def line(job: Job) -> str:
-            if job.state.trouble is None:
-                return f"{job.id} works again."
-            still = " is still in trouble" if news is News.REMINDER else ""
-            notice = health.notice_of(
-                job, waits.get(job.id), self._time.wall, self._cli
-            )
-            return f"{job.id}{still}: {notice}"
+        """Combine several jobs' notifications of one *kind* into a message."""
 
-        return Message.about(
-            news, jobs, line, self._cli, is_urgent=news is News.REMINDER
+        def format_line(job: Job, trouble: Trouble | None) -> str:
+            if trouble is None:
+                return _format_recovery(job.id)
+            still = " is still in trouble" if kind is News.REMINDER else ""
+            wait = waits.get(job.id)
+            words = format_trouble_notification(job, trouble, wait, self._cli)
+            return f"{job.id}{still}: {words}"
+
+        lines = [format_line(pending.job, pending.trouble) for pending in batch]
+        return Message(
+            kind,
+            join_job_lines(lines, self._cli),
+            [pending.job.id for pending in batch],
+            is_urgent=kind is News.REMINDER,
+            mark_delivered=partial(_mark_delivered, batch=batch),
         )
 
 
-def _owed_news(job: Job, snapshot: Snapshot, now: Instant) -> News | None:
-    trouble, told = job.state.trouble, job.state.last_notification
-    if not job.spec.notify:
-        return None
-    if trouble and job.spec.is_boot_only and job.state.running:
-        return None  # If the run stays up, that ends the trouble.
-    if told is None:
-        return News.TROUBLE if trouble and not trouble.was_seen else None
-    if trouble is None:
-        return News.RECOVERED
-    if now < _next_reminder(told) or snapshot.pause_of(job):
-        return None
+def _format_recovery(job_id: str) -> str:
+    return f"{job_id} works again."
+
+
+def _is_reminder_due(job: Job, last: LastNotification, now: Instant) -> bool:
+    """Whether to remind of trouble. A job that no longer runs gets one reminder."""
+    if now < _compute_reminder_time(last):
+        return False
     will_run = not job.is_one_shot and (job.spec.enabled or job.is_auto_disabled)
-    has_run_since = (job.state.last_finished_at or 0) > told.at
-    return News.REMINDER if will_run or has_run_since or not told.reminders else None
+    has_run_since = (job.state.last_finished_at or 0) > last.at
+    return will_run or has_run_since or last.reminders == 0
 
 
-def _has_had_its_notice(job: Job, now: Instant) -> bool:
-    """A job that fails now and then is news once a day."""
-    last = job.state.trouble_notified_at
-    return last is not None and now < last + DAY and not is_switched_off(job)
+def _compute_reminder_time(last: LastNotification) -> Instant:
+    return last.at + (1 if last.reminders < _DAILY_REMINDERS else 7) * DAY
 
 
-def note_told(transaction: Transaction, message: Message) -> None:
-    """Store what was told, though the jobs may have changed while the notifier ran."""
-    if message.is_of_pauses:
-        pause_reminders.note_told(transaction, message)
-        return
-    for then in message.jobs:
-        if job := transaction.jobs.get(then.id):
-            if message.news is News.TROUBLE and not is_switched_off(then):
-                job = job.with_state(trouble_notified_at=transaction.now)
-            trouble = job.state.trouble and evolve(job.state.trouble, held_seconds=0)
-            told = _told(then, job, transaction.now)
-            transaction.put(job.with_state(trouble=trouble, last_notification=told))
+def _count_reminders(kind: News, last: LastNotification | None) -> int:
+    """Return how many reminders there have been, once a *kind* has followed *last*."""
+    return last.reminders + 1 if last and kind is News.REMINDER else 0
 
 
-def _told(then: Job, job: Job, now: Instant) -> LastNotification | None:
-    trouble, state = then.state.trouble, job.state
-    if trouble is None or (is_switched_off(job) and not is_switched_off(then)):
-        return None  # What has come since that was told is news.
-    is_same = state.trouble is not None and state.trouble.since == trouble.since
-    if not is_same and state.last_success_at == then.state.last_success_at:
-        return (
-            state.last_notification
-        )  # The job's user has ended the trouble that was told.
-    return _told_again(then.state.last_notification, now)
+def _is_over_daily_limit(pending: _Pending, now: Instant) -> bool:
+    """Whether new trouble must wait, as the job already had some reported today."""
+    last_at = pending.job.state.trouble_notified_at
+    return _is_limited(pending) and last_at is not None and now < last_at + DAY
 
 
-def _told_again(told: LastNotification | None, now: Instant) -> LastNotification:
-    return LastNotification(now, told.reminders + 1 if told else 0)
+def _is_limited(pending: _Pending) -> bool:
+    """Whether this counts against the limit of one new trouble per job and day."""
+    is_switched_off = pending.trouble is not None and pending.trouble.is_switched_off
+    return pending.kind is News.TROUBLE and not is_switched_off
 
 
-def _next_reminder(told: LastNotification) -> Instant:
-    return told.at + (1 if told.reminders < _DAILY_REMINDERS else 7) * DAY
+def _mark_delivered(transaction: Transaction, batch: Sequence[_Pending]) -> None:
+    """Store what the user has been notified of, for each job that still exists."""
+    now = transaction.now
+    for pending in batch:
+        if (job := transaction.jobs.get(pending.job.id)) is None:
+            continue
+        if _is_limited(pending):
+            job = job.with_state(trouble_notified_at=now)
+        if pending.trouble is None:
+            job = job.with_state(last_notification=None)
+        elif not _was_cleared_by_user(pending.job, job):
+            before = pending.job.state
+            reminders = _count_reminders(pending.kind, before.last_notification)
+            last = LastNotification(
+                now, reminders, pending.trouble.kind, before.last_success_at
+            )
+            job = job.with_state(last_notification=last)
+        transaction.put(job.with_state(notification_delay_seconds=0))
+
+
+def _was_cleared_by_user(before: Job, after: Job) -> bool:
+    """Whether a job's bad record went without a success, while the notifier ran."""
+    old, new = before.state.last_bad_record, after.state.last_bad_record
+    if old is None or (new is not None and new.since == old.since):
+        return False
+    return after.state.last_success_at == before.state.last_success_at
+
+
+def _forget_one_shots(transaction: Transaction, job_ids: Sequence[str]) -> None:
+    stored = transaction.snapshot.home.recovered_one_shots
+    left = tuple(job_id for job_id in stored if job_id not in job_ids)
+    transaction.put_home(recovered_one_shots=left)

@@ -48,6 +48,7 @@ class Attempt:
 class Failures:
     """The attempts that have failed since a job's slots came due."""
 
+    spec: JobSpec  # The job as it was at the last of them.
     count: int
     last_words: str
 
@@ -66,6 +67,14 @@ class Checks:
         if last and (last.spec is not job.spec or last.jumps != self._time.jumps):
             self._drop(job.id)
         return self._attempts.get(job.id)
+
+    def get_failures(self, job: Job) -> Failures | None:
+        """Return the failures of the job's check, unless it has since been changed."""
+        failures = self.failures.get(job.id)
+        if failures and not failures.spec.has_same_check(job.spec):
+            del self.failures[job.id]
+            return None
+        return failures
 
     def attempt(self, transaction: Transaction, job: Job) -> Attempt:
         """Give the last attempt, or a new one if it is time for that."""
@@ -105,7 +114,7 @@ class Checks:
         elif is_wanted and not attempt.has_passed:
             count = self.failures[job_id].count if job_id in self.failures else 0
             words = outcome.detail or how_it_exited(outcome)
-            self.failures[job_id] = Failures(count + 1, words)
+            self.failures[job_id] = Failures(attempt.spec, count + 1, words)
             self._time.read()
             attempt.retry_at = min(
                 self._time.awake + _FIRST_RETRY_SECONDS * 2 ** min(count, 4),

@@ -21,7 +21,7 @@ from attrs import evolve
 from bosssched.model.instant import DAY, LAST_INSTANT, SECOND, Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import KEPT_RECORDS, Record
-from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.alerts import bad_records
 from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
 from bosssched.scheduler.transaction import Transaction
@@ -35,6 +35,8 @@ def needs_history(job: Job, now: Instant) -> bool:
     is_ahead = (state.last_finished_at or now) > now
     if state.running or state.pending_slots or is_ahead or job.spec.at_boot:
         return True
+    if state.next_run_at is None and state.last_status is None:
+        return True  # It may come from the backup, which knows of none of its runs.
     return point_after(job, now).state.next_run_at != state.next_run_at
 
 
@@ -95,7 +97,7 @@ def _past_recorded_runs(job: Job, history: Sequence[Record], now: Instant) -> Jo
         job = point_after(job, last)
     for run in reversed(unknown):
         if run.finished_at > (state.last_finished_at or 0):
-            job = trouble.after_record(outcomes.count_failures(job, run), run)
+            job = bad_records.apply_record(outcomes.count_failures(job, run), run)
             job = job.with_state(
                 last_status=run.status, last_finished_at=run.finished_at
             )

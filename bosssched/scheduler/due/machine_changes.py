@@ -24,22 +24,22 @@ def note_boot(
 ) -> None:
     """The daemon's first start after a boot is a slot of each ``at_boot`` job.
 
-    A home that has seen no boot gets no such slot. It is new, or its jobs were stored
-    without their health, which their history then gives them.
+    A home that has seen no earlier boot gets no such slot, since nothing says that the
+    machine has just started.
     """
     last_boot, now = transaction.snapshot.home.boot, transaction.now
     if boot in (None, last_boot):
         return
     transaction.put_home(boot=boot)
     transaction.changed &= bool(transaction.jobs)  # An empty home needs no file yet.
+    if last_boot is None:
+        return
     slot = min(started, now)  # The clock may have been set back since the start.
     for job in list(transaction.jobs.values()):
         history = histories.get(job.id, [])
         # An older state.json may have been put back since the job ran for this boot.
         has_run = any(record.boot == boot for record in history)
-        if last_boot is None:
-            transaction.put(trouble.from_history(job, history, now))
-        elif job.spec.at_boot and job.spec.enabled and not has_run:
+        if job.spec.at_boot and job.spec.enabled and not has_run:
             job = set_aside(transaction, job, slot)
             transaction.put(owe(transaction, job, Due(slot, 1, at_boot=True)))
 
@@ -62,6 +62,11 @@ def _moved(transaction: Transaction, job: Job, zone: str) -> Job:
     local, part = LocalZone(zone), job.spec.schedule.local_part
     if old is None or next_slot is None or part is None:
         return slots.point_after(job.with_state(zone=local), now)
+    overdue_at = trouble.compute_overdue_time(job, transaction.snapshot.pause_of(job))
+    if overdue_at is not None and overdue_at <= now:
+        # The move may put the due slot off, which must not end the trouble.
+        since = job.state.awaiting_success_since or next_slot
+        job = job.with_state(awaiting_success_since=since)
     change = min(slots.decided_until(job, now), next_slot - 1)
     last_shown = max(change, old.repeats_until or 0)
     reading = to_datetime(last_shown).astimezone(load_zone(old.name))

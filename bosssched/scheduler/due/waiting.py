@@ -128,7 +128,7 @@ class WaitingRoom:
         if (group := job.spec.group) and group in self._groups:
             other, running = self._groups[group]
             what = f"group {quoted(group)}, which job {quoted(other)} has"
-            return Wait(WaitReason.GROUP, since, what, running.run_id)
+            return Wait(WaitReason.GROUP, since, what, running.run_id, other)
         check = self._checks.attempt_of(job)
         if transaction.room <= 0 and not (check and check.outcome is None):
             return Wait(WaitReason.ROOM, since, "room under the limit on open files")
@@ -144,8 +144,8 @@ class WaitingRoom:
 
     def _check_wait(self, job: Job, since: Instant) -> Wait | None:
         """Give the wait of a job whose check has failed since its slots came due."""
-        failures = self._checks.failures.get(job.id)
-        if failures is None or job.spec.wait_for is None:
+        failures = self._checks.get_failures(job)
+        if failures is None:
             return None
         what = f"its check ({failures.last_words})"
         return Wait(WaitReason.CHECK, since, what, has_failed_check=True)

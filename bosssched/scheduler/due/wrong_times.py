@@ -71,9 +71,10 @@ def forget_the_future(transaction: Transaction) -> None:
             job, now
         ) is None:
             job = job.with_state(awaiting_success_since=None)  # That slot has not come.
-        kind = state.trouble and state.trouble.since in future and state.trouble.kind
+        bad_record = state.last_bad_record
+        kind = bad_record.kind if bad_record and bad_record.since in future else None
         if kind is TroubleKind.SKIPPED and not job.is_spent:  # It has its slot back.
-            job = trouble.cleared(job, now).with_state(consecutive_skips=0)
+            job = trouble.clear_trouble(job, now).with_state(consecutive_skips=0)
         transaction.put(_redated(job, now, future))
 
 

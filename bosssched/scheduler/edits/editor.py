@@ -124,10 +124,15 @@ class Editor:
         return self.transaction.put(self._without_trouble(job))
 
     def disable(self, job_id: str) -> Job:
-        job = self.transaction.snapshot.job(job_id)
-        if job.spec.enabled or job.is_auto_disabled:
-            job = outcomes.disable(self.transaction, job, None)
-        return self.transaction.put(trouble.cleared(job, self.transaction.now))
+        """Switch a job off, and warn of the jobs that follow it."""
+        for follower in followers.followers_of(self.transaction.jobs, job_id):
+            if follower.spec.enabled:
+                self._warn(
+                    job_id,
+                    f"job {quoted(follower.id)} follows {quoted(job_id)}, and gets no "
+                    "runs from it until it is enabled",
+                )
+        return self._switch_off(job_id)
 
     def remove(self, *ids: str) -> None:
         """Remove jobs, or the history of one-shots that have removed themselves."""
@@ -164,7 +169,7 @@ class Editor:
             has_new_slots = (new.schedule, new.at_boot) != (old.schedule, old.at_boot)
             if has_new_slots and not job.state.pending_slots:
                 job = job.with_state(awaiting_success_since=None)
-            if trouble.could_mend(old, new) and not job.is_auto_disabled:
+            if trouble.may_fix_trouble(old, new) and not job.is_auto_disabled:
                 job = self._without_trouble(job)
             if _lateness_rules(new) != _lateness_rules(old):
                 job = job.with_state(consecutive_skips=0)
@@ -172,7 +177,7 @@ class Editor:
                 job = job.with_state(last_hook=None)
             job = self._note(job, "updated")
         if says_enabled and not spec.enabled:
-            return self.disable(spec.id)
+            return self._switch_off(spec.id)
         return self.enable(spec.id) if says_enabled and not old.enabled else job
 
     def named(self, spec: JobSpec, reserved: Container[str] = ()) -> JobSpec:
@@ -206,9 +211,7 @@ class Editor:
         for name, directory in doubtful_programs(spec).items():
             if name in changed and directory in self._unusable:
                 raise BadJob(misplaced_variable(name, getattr(spec, name)))
-        # A job file has a relative cwd, which version 0.1 could store, with "~/".
-        is_respelled = stored and stored.spec.cwd and spec.cwd == f"~/{stored.spec.cwd}"
-        if spec.cwd is None or "cwd" not in changed or is_respelled:
+        if spec.cwd is None or "cwd" not in changed:
             return
         fault = self._unusable.get(spec.cwd)
         if not spec.cwd.startswith(("/", "~")):
@@ -267,8 +270,19 @@ class Editor:
             self._warn(job.id, _NOT_ARMED)
         return job
 
+    def _switch_off(self, job_id: str) -> Job:
+        job = self.transaction.snapshot.job(job_id)
+        if job.spec.enabled or job.is_auto_disabled:
+            job = outcomes.disable(self.transaction, job, None)
+        return self.transaction.put(trouble.clear_trouble(job, self.transaction.now))
+
     def _without_trouble(self, job: Job) -> Job:
-        return trouble.cleared(job, self.transaction.now) if job.state.trouble else job
+        """Give *job* a fresh start, if it was in trouble before this change."""
+        snapshot, now = self.transaction.snapshot, self.transaction.now
+        stored = snapshot.job(job.id)
+        if trouble.find_trouble(stored, snapshot.pause_of(stored), now):
+            return trouble.clear_trouble(job, now)
+        return job
 
     def _note(self, job: Job, verb: str) -> Job:
         self.changed.append(job.spec)

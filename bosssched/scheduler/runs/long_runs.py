@@ -1,14 +1,14 @@
-"""A run that lasts far longer than its job's successes did is trouble.
+"""Recognises a run that is stuck: it lasts far longer than its job's successes did.
 
-A day's timeout is slow to find a run that hangs. Only time awake counts, so a run
-that a sleep has stretched is no longer than it was.
+A timeout of a day is slow to find a run that hangs. Only time awake counts, so a sleep
+does not make a run look longer.
 """
 
 from attrs import define, field
 
 from bosssched.model.job import Job
 from bosssched.model.record import Status
-from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.alerts.trouble import clear_trouble
 from bosssched.scheduler.interfaces import IClock, IStore
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Transaction
@@ -16,55 +16,73 @@ from bosssched.text import span
 
 # Healthy runs vary widely, so only one that is both long and far from usual is stuck.
 _LONG_SECONDS = 3600
-_TIMES_USUAL, _TIMES_STUCK = 2, 10  # Of the longest recent success.
-_SAY_SECONDS = 600  # Each new wording of the cause costs a commit.
+# These two are multiples of the duration of the job's longest recent success.
+_TIMES_USUAL = 2
+_TIMES_STUCK = 10
 
 
 @define
 class LongRuns:
-    _live: dict[str, LiveRun]  # Processes.runs
+    """Compares each run that lasts over an hour with its job's recent successes."""
+
+    _live_runs: dict[str, LiveRun]  # By run id. This is Processes.runs itself.
     _store: IStore
     _clock: IClock
-    # For each long run, by its id: how long its job's longest recent success took.
-    _longest: dict[str, float | None] = field(init=False, factory=dict)
+    # By the id of each long run: how many seconds its job's longest recent success
+    # took, or None if it has had no recent success.
+    _longest_success: dict[str, float | None] = field(init=False, factory=dict)
 
     async def read_history(self) -> None:
-        """History is read once for a run, and only if it gets long."""
-        self._longest = {k: v for k, v in self._longest.items() if k in self._live}
-        for run in list(self._live.values()):
-            if run.id not in self._longest and self._age(run.id) >= _LONG_SECONDS:
+        """Look up the recent successes for each run that has just become long."""
+        for run_id in self._longest_success.keys() - self._live_runs.keys():
+            del self._longest_success[run_id]
+        for run in list(self._live_runs.values()):
+            is_long = self._measure_age(run.id) >= _LONG_SECONDS
+            if is_long and run.id not in self._longest_success:
                 history = (await self._store.recent([run.job_id]))[run.job_id]
                 took = (r.seconds for r in history if r.status is Status.SUCCESS)
-                self._longest[run.id] = max(took, default=None)
+                self._longest_success[run.id] = max(took, default=None)
 
-    def is_as_usual(self, run_id: str) -> bool:
-        """Whether nothing yet speaks against this run's ending well."""
-        usual = _TIMES_USUAL * (self._longest.get(run_id) or 0)
-        return run_id not in self._longest or self._age(run_id) < usual
+    def is_usual_length(self, run_id: str) -> bool:
+        """Whether the run is still short, or not much longer than earlier successes."""
+        if run_id not in self._longest_success:
+            return True
+        usual = _TIMES_USUAL * (self._longest_success[run_id] or 0)
+        return self._measure_age(run_id) < usual
 
-    def assess(self, transaction: Transaction) -> None:
-        for run_id, longest in self._longest.items():
-            run = self._live.get(run_id)
+    def explain_stuck(self, job: Job) -> str | None:
+        """Return why the job's live run seems to be stuck, or None if it does not."""
+        running = job.state.running
+        if running is None or running.run_id not in self._longest_success:
+            return None
+        if job.spec.is_boot_only:
+            return None  # It may be a server, which is meant to keep running.
+        if not job.spec.enabled and running.slot is not None:
+            return None  # Once the user has disabled a job, only runs by hand count.
+        age = self._measure_age(running.run_id)
+        longest = self._longest_success[running.run_id]
+        cause = f"its run may be stuck: it has lasted {span(age - age % 60)}"
+        if longest is None:
+            has_cost_a_slot = running.dropped_slots > 0
+            return f"{cause}, and it has no recent success" if has_cost_a_slot else None
+        if age < _TIMES_STUCK * longest:
+            return None
+        return f"{cause}, and its longest recent success took {span(longest)}"
+
+    def clear_trouble_of_servers(self, transaction: Transaction) -> None:
+        """End the trouble of each boot-only job whose run has become long.
+
+        Such a job may be a server, for which staying up is the only success there is.
+        """
+        for run_id in self._longest_success:
+            run = self._live_runs.get(run_id)
             job = transaction.jobs.get(run.job_id) if run else None
-            if not (job and job.state.running and job.state.running.run_id == run_id):
+            if job is None or not job.spec.is_boot_only or job.is_auto_disabled:
                 continue
-            if job.spec.is_boot_only:
-                # It may be a server, for which staying up is all the success there is.
-                transaction.put(trouble.cleared(job, transaction.now))
-            elif cause := _why_stuck(job, self._age(run_id), longest):
-                transaction.put(trouble.stuck(job, transaction.now, cause))
+            if job.state.running and job.state.running.run_id == run_id:
+                transaction.put(clear_trouble(job, transaction.now))
 
-    def _age(self, run_id: str) -> float:
-        began = run.began_awake if (run := self._live.get(run_id)) else None
+    def _measure_age(self, run_id: str) -> float:
+        """Return the seconds awake since the run began, or 0 if that is unknown."""
+        began = run.began_awake if (run := self._live_runs.get(run_id)) else None
         return 0 if began is None else self._clock.seconds() - began
-
-
-def _why_stuck(job: Job, age: float, longest: float | None) -> str | None:
-    assert job.state.running
-    cause = f"its run may be stuck: it has lasted {span(age - age % _SAY_SECONDS)}"
-    if longest is None:
-        has_cost_a_slot = job.state.running.dropped_slots > 0
-        return f"{cause}, and it has no recent success" if has_cost_a_slot else None
-    if age < _TIMES_STUCK * longest:
-        return None
-    return f"{cause}, and its longest recent success took {span(longest)}"

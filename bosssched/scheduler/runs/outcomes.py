@@ -18,7 +18,7 @@ from bosssched.model.record import (
     summarize,
 )
 from bosssched.scheduler import slots
-from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.alerts import bad_records
 from bosssched.scheduler.runs import followers, hooks
 from bosssched.scheduler.slots import drops_slots, set_aside, take_due
 from bosssched.scheduler.transaction import Transaction
@@ -56,7 +56,7 @@ def finish(
         followers.owe_slots(transaction, record)
     is_over = job.spec.delete_after_success and job.has_only(record)
     if is_over and not followers.followers_of(transaction.jobs, job.id):
-        transaction.drop_job(job, "removed after its success")
+        _remove_after_success(transaction, job)
     return record
 
 
@@ -165,6 +165,14 @@ def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
     return job.with_spec(enabled=False).with_state(disabled_reason=reason)
 
 
+def _remove_after_success(transaction: Transaction, job: Job) -> None:
+    """Remove a one-shot. If its trouble was reported, its recovery will be too."""
+    transaction.drop_job(job, "removed after its success")
+    if job.state.last_notification and job.spec.notify:
+        recovered = transaction.snapshot.home.recovered_one_shots
+        transaction.put_home(recovered_one_shots=(*recovered, job.id))
+
+
 def _with_slot_stood_in_for(
     transaction: Transaction, job: Job, record: Record
 ) -> Record:
@@ -181,7 +189,7 @@ def _follow_up(
     transaction: Transaction, job: Job, record: Record, was_seen: bool = False
 ) -> Job:
     """Do what a record sets off: trouble or its end, auto-disabling, and a hook."""
-    job = trouble.after_record(job, record, was_seen)
+    job = bad_records.apply_record(job, record, was_seen)
     disabling = _reason_to_disable(job, record)
     hook = hooks.hook_for(job, record, disabling)
     if disabling:

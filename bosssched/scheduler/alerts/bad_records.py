@@ -1,0 +1,130 @@
+"""Keeps a job's last bad record in its state, until a success or its user clears it.
+
+A bad record is a failure, an interruption, or a skip that the user should hear of. It
+is the only kind of trouble that is stored. The other kinds are conditions that hold
+now, and ``trouble.find_trouble`` computes them.
+"""
+
+from collections.abc import Sequence
+
+from bosssched.model.instant import SECOND, Instant
+from bosssched.model.job import BadRecord, Job, TroubleKind
+from bosssched.model.record import Cause, Record, Status, WaitReason, how_it_exited
+from bosssched.scheduler.slots import oldest_due
+from bosssched.text import counted, exact_span
+
+
+def apply_record(job: Job, record: Record, was_seen: bool = False) -> Job:
+    """Return *job* with its last success or its last bad record updated by *record*.
+
+    The job's counts of failures and skips must already include the record. *was_seen*
+    says that a client waited for the run, so its user needs no notification.
+    """
+    if record.status is Status.SUCCESS:
+        return _apply_success(job, record.finished_at)
+    if record.cause is Cause.STOPPED:
+        if job.spec.is_boot_only:
+            # A boot-only job that the user stopped must not become overdue.
+            return job.with_state(awaiting_success_since=None)
+        return job
+    if job.is_auto_disabled:
+        return job  # It keeps the record that disabled it.
+    if not job.spec.enabled and record.slot is not None:
+        return job  # Once the user has disabled a job, only runs by hand count.
+    if not (found := _summarize_run(record, job) or _summarize_skip(record, job)):
+        return job
+    kind, summary = found
+    earlier = job.state.last_bad_record
+    bad_record = BadRecord(
+        kind=kind,
+        since=earlier.since if earlier else record.finished_at,
+        summary=summary,
+        detail=(record.detail or None) if kind is TroubleKind.FAILING else None,
+        was_seen=was_seen,
+        run_id=record.run_id,
+    )
+    return job.with_state(last_bad_record=bad_record)
+
+
+def apply_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
+    """Derive the last success and the last bad record of a job stored without them."""
+    was_auto_disabled = job.is_auto_disabled
+    stored_spec, job = job.spec, job.with_spec(enabled=True)
+    for record in history:
+        # If no failure is counted, the job has been enabled or has succeeded since.
+        if job.state.consecutive_failures or not record.status.is_failure:
+            job = apply_record(job, record)
+    job = Job(stored_spec, job.state)
+    if not (job.spec.enabled or was_auto_disabled):
+        job = job.with_state(last_bad_record=None)
+    # Nothing says how long the job was disabled, so the time to overdue starts now.
+    return restart_overdue_clock(job, now)
+
+
+def restart_overdue_clock(job: Job, now: Instant) -> Job:
+    """Count the time to overdue from *now* if a slot is due, else from the next one."""
+    is_due = oldest_due(job, now) is not None
+    return job.with_state(awaiting_success_since=now if is_due else None)
+
+
+def _apply_success(job: Job, finished_at: Instant) -> Job:
+    job = restart_overdue_clock(job, finished_at)
+    job = job.with_state(last_success_at=finished_at)
+    # An auto-disabled job keeps the record that disabled it, until it is enabled.
+    return job if job.is_auto_disabled else job.with_state(last_bad_record=None)
+
+
+def _summarize_run(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
+    """Return the kind of trouble and its summary, if the run failed or was cut short.
+
+    The summary completes a sentence that starts with "its last run" or "a run".
+    """
+    match record.status:
+        case Status.FAILED:
+            ending = how_it_exited(record)
+            return TroubleKind.FAILING, f"failed with {ending}" if ending else "failed"
+        case Status.SPAWN_ERROR:
+            return TroubleKind.FAILING, "could not start"
+        case Status.TIMEOUT:
+            # The record has the limit, since the job's may have changed during the run.
+            limit = exact_span(record.limit_seconds or job.spec.timeout_seconds)
+            return TroubleKind.TIMED_OUT, f"timed out after {limit}"
+        case Status.INTERRUPTED:
+            return TroubleKind.INTERRUPTED, "was cut short when the scheduler stopped"
+    return None
+
+
+def _summarize_skip(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
+    """Return the kind of trouble and its summary, if this skip needs the user.
+
+    A single skip is normal on a laptop. It is trouble only if it is a one-shot's, if
+    skips repeat, or if no later slot comes before the job would be overdue.
+    """
+    if job.spec.is_never_overdue:
+        return None
+    if record.ran:
+        why = 'it said "not now"'
+    else:
+        why = f"over {exact_span(job.spec.max_lateness_seconds)} late"
+        if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP):
+            why += f", waiting for its {record.waited_for}"
+    skips = 0 if record.ran else job.state.consecutive_skips
+    if job.has_only(record):
+        summary = "its only slot was skipped"
+    elif skips >= job.spec.on_failure_after:
+        summary = f"skipped {counted(skips, 'time')} in a row"
+    elif skips and _is_overdue_before_next_slot(job):
+        summary = "its last slot was skipped"
+    else:
+        return None
+    return TroubleKind.SKIPPED, f"{summary}: {why}"
+
+
+def _is_overdue_before_next_slot(job: Job) -> bool:
+    since, next_slot = job.state.awaiting_success_since, job.state.next_run_at
+    if since is None or job.is_spent or not job.spec.enabled:
+        return False
+    if job.spec.schedule.follows:
+        return False  # Its upstream job may give it a slot at any time.
+    overdue_at = since + job.spec.overdue_after_seconds * SECOND
+    return next_slot is None or overdue_at <= next_slot
