@@ -1,7 +1,7 @@
 """The machine's clocks, and the reactor that keeps our timers.
 
-Timers count only time awake, so neither a sleep nor a step of the wall clock ends a
-run early or gives it longer. The wall clock only says when a slot has come.
+Timers count only time awake, so neither a sleep nor a step of the wall clock ends a run
+early or gives it longer. The wall clock is used only to tell when a slot is due.
 """
 
 import sys
@@ -18,11 +18,12 @@ from bosssched.model.instant import Instant
 from bosssched.scheduler.interfaces import IClock
 
 # This clock stops while the machine sleeps, which is how a sleep is noticed. On macOS
-# CLOCK_MONOTONIC goes on, and time.monotonic may be either kind.
+# CLOCK_MONOTONIC runs on during sleep, and time.monotonic may be either kind.
 _AWAKE_CLOCK = getattr(time, "CLOCK_UPTIME_RAW", time.CLOCK_MONOTONIC)
 
 
-def seconds_awake() -> float:
+def read_awake_seconds() -> float:
+    """Return the seconds for which the machine has been awake since it booted."""
     return time.clock_gettime(_AWAKE_CLOCK)
 
 
@@ -33,10 +34,10 @@ def count_awake_time(reactor: Any) -> None:
     clock goes on from the reading of the old, so that a timer which is already set,
     perhaps by a host application, keeps its delay.
     """
-    offset: float = reactor.seconds() - seconds_awake()
+    offset: float = reactor.seconds() - read_awake_seconds()
 
     def seconds() -> float:
-        return seconds_awake() + offset
+        return read_awake_seconds() + offset
 
     reactor.seconds = seconds
     for call in reactor.getDelayedCalls():
@@ -46,7 +47,7 @@ def count_awake_time(reactor: Any) -> None:
 def install_reactor() -> Any:
     """Return the global reactor, after choosing one if none is installed yet."""
     if sys.platform == "darwin" and "twisted.internet.reactor" not in sys.modules:
-        # The default there uses select, which goes deaf above descriptor 1,024.
+        # The default reactor on macOS uses select, which fails above descriptor 1,023.
         from twisted.internet import kqreactor
 
         kqreactor.install()
@@ -64,8 +65,8 @@ class SystemClock:
         self.callLater = reactor.callLater
         self.getDelayedCalls = reactor.getDelayedCalls
         self.boot = read_boot_id()
-        # The network needs time to come back after a wake. A Mac must also outlast
-        # a maintenance wake, which on mains power takes 45 s.
+        # The network needs time to come back after a wake. On a Mac the wait must also
+        # be longer than a maintenance wake, which lasts 45 s on mains power.
         self.settle_seconds = 75 if sys.platform == "darwin" else 30
 
     def zone(self) -> str | None:

@@ -14,7 +14,7 @@ from signal import SIGKILL
 from subprocess import DEVNULL, Popen
 from zlib import crc32
 
-from bosssched.daemon.signals import handle_signals, told_to_stop
+from bosssched.daemon.signals import install_signal_handlers, received_stop_signals
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
 from bosssched.lookup import expand_program, find_program, working_directory
@@ -61,8 +61,10 @@ def _command(home: Home, message: Message) -> Argv | None:
 
 
 def _is_taken(command: Argv, variables: dict[str, str]) -> bool:
-    handle_signals(lambda: None)  # This also lets through those that were held.
-    if told_to_stop:
+    install_signal_handlers(
+        lambda: None
+    )  # This also lets through those that were held.
+    if received_stop_signals:
         return False
     child = Popen(
         [expand_program(command[0]), *command[1:]],
@@ -76,10 +78,14 @@ def _is_taken(command: Argv, variables: dict[str, str]) -> bool:
     is_dialog = desktop.is_dialog(command)
     seconds = desktop.DIALOG_PROOF_SECONDS if is_dialog else TIMEOUT_SECONDS
     deadline = time.monotonic() + seconds
-    while child.poll() is None and not told_to_stop and time.monotonic() < deadline:
+    while (
+        child.poll() is None
+        and not received_stop_signals
+        and time.monotonic() < deadline
+    ):
         time.sleep(0.02)
     if child.returncode is None:
-        if is_dialog and not told_to_stop:
+        if is_dialog and not received_stop_signals:
             return True
         os.killpg(child.pid, SIGKILL)
     return child.wait() == 0

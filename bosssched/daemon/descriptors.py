@@ -1,38 +1,44 @@
-"""Shares the limit on open files between runs and clients, so that neither starves.
+"""Divides the limit on open files between runs and clients, so that neither starves.
 
-Jobs inherit the soft limit, and some programs misbehave under a high one. So it is
-raised only when the daemon needs more.
+Jobs inherit the soft limit, and some programs misbehave under a high one. So the limit
+is raised only when the daemon needs more descriptors.
 """
 
 import resource
 from contextlib import suppress
 
-_OUR_OWN = 48  # These are for the reactor, the store and the forks under way.
-_PER_PROCESS = 2
-_MOST_CLIENTS = 1024
+_RESERVED = 48  # Descriptors for the reactor, the store and the forks under way.
+_PER_PROCESS = 2  # The pipes of its stdout and stderr.
+_MAX_CLIENTS = 1024
 _HIGHEST_LIMIT = 10_240  # OPEN_MAX on macOS, whose hard limit may be "unlimited".
 
 
 class Descriptors:
+    """Counts the processes and clients, and says how many of each there may be."""
+
     def __init__(self) -> None:
-        soft, self._hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        self._soft = _finite(soft)
-        self._ceiling = max(self._soft, min(_finite(self._hard), _HIGHEST_LIMIT))
-        self.most_clients = min(_MOST_CLIENTS, self._ceiling // 4)
-        spare = self._ceiling - self.most_clients - _OUR_OWN
-        self.most_processes = max(1, spare // _PER_PROCESS)
+        soft, self._hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._soft_limit = _make_finite(soft)
+        # The highest that the soft limit will be raised to.
+        allowed = min(_make_finite(self._hard_limit), _HIGHEST_LIMIT)
+        self._ceiling = max(self._soft_limit, allowed)
+        self.max_clients = min(_MAX_CLIENTS, self._ceiling // 4)
+        spare = self._ceiling - self.max_clients - _RESERVED
+        self.max_processes = max(1, spare // _PER_PROCESS)
         self.processes = self._clients = 0
 
     def count(self, processes: int = 0, clients: int = 0) -> None:
-        """Note that there are so many more of each, or fewer."""
+        """Add to the counts, or subtract, and raise the soft limit if it is too low."""
         self.processes += processes
         self._clients += clients
-        needed = _OUR_OWN + self._clients + self.processes * _PER_PROCESS
-        if needed > self._soft and self._soft < self._ceiling:
-            self._soft = min(2 * needed, self._ceiling)
+        needed = _RESERVED + self._clients + self.processes * _PER_PROCESS
+        if needed > self._soft_limit and self._soft_limit < self._ceiling:
+            self._soft_limit = min(2 * needed, self._ceiling)
             with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (self._soft, self._hard))
+                resource.setrlimit(
+                    resource.RLIMIT_NOFILE, (self._soft_limit, self._hard_limit)
+                )
 
 
-def _finite(limit: int) -> int:
+def _make_finite(limit: int) -> int:
     return _HIGHEST_LIMIT if limit == resource.RLIM_INFINITY else limit

@@ -1,22 +1,23 @@
-"""``boss-sched daemon``, which takes the home's lock before it imports Twisted.
+"""Runs ``boss-sched daemon``. It takes the home's lock before it imports Twisted.
 
-The imports are most of a start. With our pid in the lock file by then, a command
-that is given meanwhile waits for us, and does not report that there is no daemon.
+The imports take most of the time of a start. Since our pid is in the lock file by then,
+a command given meanwhile waits for us, and does not report that there is no daemon.
 """
 
 import gc
 
 from bosssched.daemon.lock import HomeLock
-from bosssched.daemon.signals import hold_signals
+from bosssched.daemon.signals import block_stop_signals
 from bosssched.errors import SchedulerError
 from bosssched.home import Home
 
 
 def run(directory: str | None) -> None:
-    hold_signals()
+    """Run the daemon until it stops. If *directory* is None, use the default home."""
+    block_stop_signals()
     lock = _try_to_lock(directory)
 
-    gc.disable()  # Starting up makes much that lives for ever, and little garbage.
+    gc.disable()  # The start makes many long-lived objects, and little garbage.
     from twisted.logger import globalLogBeginner
 
     from bosssched.daemon.service import make_daemon
@@ -31,6 +32,7 @@ def run(directory: str | None) -> None:
 
 
 def _try_to_lock(directory: str | None) -> HomeLock | None:
+    """Return the home's lock, or None if it can't be taken."""
     try:
         return HomeLock(Home(directory))
     except (OSError, SchedulerError):

@@ -1,7 +1,8 @@
-"""A live run's output, on its way to the disk and to clients that follow it.
+"""Passes a live run's output to the disk, and to the clients that follow it.
 
-The first 15 MiB, the head, are appended to the run's files as they come. Of what
-follows, only the last MiB is kept: in memory, until the run ends.
+The first 15 MiB, called the head, are appended to the run's files as they come. Of what
+follows, only the last MiB is kept. It stays in memory until the run ends, and is then
+appended too.
 """
 
 from collections import deque
@@ -21,134 +22,164 @@ from bosssched.store.output import Position, is_before, read
 
 HEAD_BYTES = 15 << 20
 END_BYTES = 1 << 20
-# A run that is this far ahead of the disk is not read until the disk catches up.
-BEHIND_BYTES, BEHIND_WRITES = 64 << 10, 100
-_MOST_TURNS = 10_000  # Beyond these, older output only loses its exact order.
+# With more than this waiting to be written, a run's pipe is not read for a while.
+MAX_BACKLOG_BYTES, MAX_BACKLOG_WRITES = 64 << 10, 100
+_MAX_SEGMENTS = 10_000  # Older output loses only the order between its two streams.
 _log = Logger()
 
 
 @define
-class _Unwritten:
-    """The end of each stream, which the files don't have."""
+class _OutputBuffer:
+    """The most recent output of each stream, which is not in the run's files."""
 
-    printed: Position = Factory(Position)
-    _ends: dict[str, bytearray] = Factory(lambda: {s: bytearray() for s in STREAMS})
-    # Each stream that had a turn, oldest first, and where that turn ended.
-    _turns: deque[tuple[str, int]] = Factory(lambda: deque(maxlen=_MOST_TURNS))
+    printed: Position = Factory(Position)  # All the bytes printed, for each stream.
+    _buffers: dict[str, bytearray] = Factory(lambda: {s: bytearray() for s in STREAMS})
+    # The order of the output: for each unbroken stretch of one stream, oldest first,
+    # the stream and the offset in it at which the stretch ended.
+    _segments: deque[tuple[str, int]] = Factory(lambda: deque(maxlen=_MAX_SEGMENTS))
 
     @property
     def size(self) -> int:
-        return sum(map(len, self._ends.values()))
+        """The number of bytes buffered."""
+        return sum(map(len, self._buffers.values()))
 
     def add(self, chunk: Chunk) -> None:
-        self._ends[chunk.stream] += chunk.data
+        self._buffers[chunk.stream] += chunk.data
         self.printed[chunk.stream] += len(chunk.data)
-        if self._turns and self._turns[-1][0] == chunk.stream:
-            self._turns.pop()
-        self._turns.append((chunk.stream, self.printed[chunk.stream]))
+        if self._segments and self._segments[-1][0] == chunk.stream:
+            self._segments.pop()
+        self._segments.append((chunk.stream, self.printed[chunk.stream]))
 
     def drop_before(self, at: Position) -> None:
-        for stream, end in self._ends.items():
-            del end[: max(0, at[stream] - self._start(stream))]
-        while self._turns and self._turns[0][1] <= self._start(self._turns[0][0]):
-            self._turns.popleft()
+        """Discard the output that comes before the position *at*."""
+        for stream, buffer in self._buffers.items():
+            del buffer[: max(0, at[stream] - self._first_offset(stream))]
+        while self._segments:
+            stream, end = self._segments[0]
+            if end > self._first_offset(stream):
+                break
+            self._segments.popleft()
 
     def limit_to(self, size: int) -> None:
-        """Each stream is sure of half, so that a flood on one spares the other."""
-        for end in self._ends.values():
-            del end[: max(0, min(self.size - size, len(end) - size // 2))]
-        self.drop_before(Position())
+        """Discard the oldest output until at most *size* bytes are left.
 
-    def after(self, at: Position) -> Iterator[Chunk]:
-        """What follows *at*, which moves on, with a line wherever some was cut."""
-        for stream, until in (*self._turns, *self.printed.items()):
-            start = self._start(stream)
+        Each stream may keep half of *size*, so a flood on one does not push out the
+        other.
+        """
+        for buffer in self._buffers.values():
+            excess, beyond_half = self.size - size, len(buffer) - size // 2
+            del buffer[: max(0, min(excess, beyond_half))]
+        self.drop_before(Position())  # This drops only the segments that are gone.
+
+    def read_from(self, at: Position) -> Iterator[Chunk]:
+        """Yield the output that follows *at*, and advance *at* past it.
+
+        Where output has been discarded, a line says how many bytes are missing.
+        """
+        for stream, until in (*self._segments, *self.printed.items()):
+            start = self._first_offset(stream)
             if until > max(at[stream], start):
                 cut = start - at[stream]
                 notice = b"\n" + cut_notice(cut) if cut > 0 else b""
                 at[stream] = until
                 yield Chunk(
-                    stream, notice + self._ends[stream][max(0, -cut) : until - start]
+                    stream, notice + self._buffers[stream][max(0, -cut) : until - start]
                 )
 
-    def _start(self, stream: str) -> int:
-        return self.printed[stream] - len(self._ends[stream])
+    def _first_offset(self, stream: str) -> int:
+        """Return the offset in *stream* of the first byte that is still buffered."""
+        return self.printed[stream] - len(self._buffers[stream])
 
 
 @implementer(IOutput)
 @define(eq=False)
 class LiveOutput:
-    job_id: str
-    _stem: str
-    _append: Callable[[list[Chunk]], Deferred[Position]]  # In the thread that writes.
-    _in_reader: Callable[..., Deferred[Any]]
+    """One live run's output, of which some is on disk and some in memory."""
 
-    _unwritten: _Unwritten = Factory(_Unwritten)
-    _head: Position = Factory(Position)  # The end of what the writer has been given.
-    _on_disk: Position = Factory(Position)  # The end of what it has written of that.
-    _writes: int = 0  # How many writes of the head are under way.
-    _may_write: bool = True
+    job_id: str
+    _stem: str  # The path of the run's output files, without the extension.
+    # Appends to the files in the store's writer thread, and fires with their new end.
+    _append: Callable[[list[Chunk]], Deferred[Position]]
+    _run_in_reader: Callable[..., Deferred[Any]]
+
+    _buffer: _OutputBuffer = Factory(_OutputBuffer)
+    _submitted: Position = Factory(Position)  # The end of what went to the writer.
+    _on_disk: Position = Factory(Position)  # The end of what it has written.
+    _pending_writes: int = 0  # How many writes of the head are under way.
+    _can_write: bool = True
     _is_closed: bool = False
     # Fired when the run has printed or ended, or a write has finished.
     _changes: Waiters[None] = Factory(Waiters)
 
     @property
     def printed(self) -> Position:
-        return self._unwritten.printed.copy()
+        """How many bytes the run has printed on each stream."""
+        return self._buffer.printed.copy()
 
     def write(self, chunk: Chunk) -> Deferred[None] | None:
-        self._unwritten.add(chunk)
-        if head := chunk.data[: self._head_room]:
-            self._head[chunk.stream] += len(head)
-            self._writes += 1
+        """Add *chunk*. If the disk is far behind, return a Deferred to wait for."""
+        self._buffer.add(chunk)
+        if head := chunk.data[: self._head_bytes_left]:
+            self._submitted[chunk.stream] += len(head)
+            self._pending_writes += 1
             written = self._append([Chunk(chunk.stream, head)])
-            written.addCallbacks(self._note_written, self._give_up)
-            written.addCallback(self._end_write)
-        self._note_change()
-        return Deferred.fromCoroutine(self._catch_up()) if self._is_behind else None
+            written.addCallbacks(self._mark_written, self._handle_write_error)
+            written.addCallback(self._finish_write)
+        self._trim_and_wake_waiters()
+        return (
+            Deferred.fromCoroutine(self._wait_for_disk()) if self._is_behind else None
+        )
 
     def close(self) -> None:
-        """The end is given to the writer now, so that it comes before the record."""
+        """Queue the buffered end for writing, ahead of the commit of the record."""
         self._is_closed = True
-        if self._may_write and (end := [*self._unwritten.after(self._head.copy())]):
-            self._append(end).addErrback(self._give_up)
-        self._note_change()
+        if self._can_write:
+            unwritten = list(self._buffer.read_from(self._submitted.copy()))
+            if unwritten:
+                self._append(unwritten).addErrback(self._handle_write_error)
+        self._trim_and_wake_waiters()
 
     def stop_writing(self) -> None:
-        """From now on the output is only for those who follow it."""
-        self._may_write = False
+        """Write no more to the disk. Clients that follow the run still get output."""
+        self._can_write = False
 
     async def read(self, at: Position) -> list[Chunk]:
-        """Some of what follows *at*, which moves on. It waits if the run may print."""
-        while not (self._is_closed or is_before(at, self._unwritten.printed)):
+        """Return some of the output that follows *at*, and advance *at* past it.
+
+        If there is none yet, wait until the run prints more or ends.
+        """
+        while not (self._is_closed or is_before(at, self._buffer.printed)):
             await self._changes.wait()
         while is_before(at, end := self._on_disk):
-            chunks: list[Chunk] = await self._in_reader(read, self._stem, at, end)
+            chunks: list[Chunk] = await self._run_in_reader(read, self._stem, at, end)
             if chunks:
                 return chunks
             if end is self._on_disk:
                 break  # The files have been deleted.
-        return list(self._unwritten.after(at))
+        return list(self._buffer.read_from(at))
 
     @property
-    def _head_room(self) -> int:
-        return HEAD_BYTES - self._head.total() if self._may_write else 0
+    def _head_bytes_left(self) -> int:
+        return HEAD_BYTES - self._submitted.total() if self._can_write else 0
 
     @property
     def _is_behind(self) -> bool:
-        is_much = self._unwritten.size > BEHIND_BYTES or self._writes > BEHIND_WRITES
-        return self._writes > 0 and is_much
+        """Whether so much waits to be written that the run should be slowed down."""
+        return self._pending_writes > 0 and (
+            self._buffer.size > MAX_BACKLOG_BYTES
+            or self._pending_writes > MAX_BACKLOG_WRITES
+        )
 
-    async def _catch_up(self) -> None:
+    async def _wait_for_disk(self) -> None:
         while self._is_behind:
             await self._changes.wait()
 
-    def _note_written(self, end: Position) -> None:
+    def _mark_written(self, end: Position) -> None:
         self._on_disk = end
-        self._unwritten.drop_before(end)
+        self._buffer.drop_before(end)
 
-    def _give_up(self, failure: Failure) -> None:
-        if self._may_write:
+    def _handle_write_error(self, failure: Failure) -> None:
+        if self._can_write:
             _log.warn(
                 "job '{id}': only the end of its output is kept: {why}",
                 id=self.job_id,
@@ -156,12 +187,13 @@ class LiveOutput:
             )
         self.stop_writing()
 
-    def _end_write(self, _: object) -> None:
-        self._writes -= 1
-        self._note_change()
+    def _finish_write(self, _: object) -> None:
+        self._pending_writes -= 1
+        self._trim_and_wake_waiters()
 
-    def _note_change(self) -> None:
-        # What the writer has yet to take is in no file, so followers still need it.
-        if not self._writes:
-            self._unwritten.limit_to(END_BYTES)
+    def _trim_and_wake_waiters(self) -> None:
+        """Keep the buffer within its limit, and wake whoever waits for a change."""
+        # Output that waits to be written is in no file yet, so followers still need it.
+        if not self._pending_writes:
+            self._buffer.limit_to(END_BYTES)
         self._changes.fire(None)

@@ -1,7 +1,7 @@
-"""The daemon's log, with one line for each event.
+"""Writes the daemon's log, with one line for each event.
 
-A thread does the writing, and lines are dropped when it falls behind, because a
-full disk or a pipe that nobody reads must not hold up the scheduler.
+A thread does the writing, and lines are dropped when it falls behind, because a full
+disk or a pipe that nobody reads must not block the scheduler.
 """
 
 import os
@@ -16,65 +16,70 @@ from bosssched.daemon.threads import Thread
 from bosssched.scheduler.transaction import Event
 from bosssched.text import printable
 
-_MOST_WAITING = 25_000
-_LONGEST_MESSAGE = 4000
+_MAX_QUEUED_LINES = 25_000
+_MAX_MESSAGE_LENGTH = 4000
 _log = Logger()
 
 
-def line(message: str) -> str:
+def format_line(message: str) -> str:
+    """Return *message* as one printable line of the log, with the time in UTC."""
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    return f"{now} boss-sched: {printable(message[:_LONGEST_MESSAGE])}\n"
+    return f"{now} boss-sched: {printable(message[:_MAX_MESSAGE_LENGTH])}\n"
 
 
 def log_event(event: Event) -> None:
+    """Log one of the engine's events, naming the job that it is about."""
     about = f"job '{event.job_id}'" if event.job_id else "the home"
     _log.info("{about}: {text}", about=about, text=event.message)
 
 
 @implementer(ILogObserver)
 class LogWriter:
-    """Writes our own events, and other code's warnings, to *descriptor*."""
+    """A log observer that writes our events and others' warnings to a descriptor."""
 
     def __init__(self) -> None:
         self.descriptor = 2
-        self._lines: Queue[str | None] = Queue(_MOST_WAITING)  # None stops it.
-        self._thread = Thread(target=self._drain, name="log")
+        # None in the queue stops the thread.
+        self._lines: Queue[str | None] = Queue(_MAX_QUEUED_LINES)
+        self._thread = Thread(target=self._write_queued_lines, name="log")
 
     def __call__(self, event: LogEvent) -> None:
-        ours = event.get("log_namespace", "").startswith("bosssched")
-        if not ours and event.get("log_level", LogLevel.info) < LogLevel.warn:
+        is_ours = event.get("log_namespace", "").startswith("bosssched")
+        if not is_ours and event.get("log_level", LogLevel.info) < LogLevel.warn:
             return
         message = formatEvent(event)
         if failure := event.get("log_failure"):
-            message += ": " + failure.getTraceback()[-_LONGEST_MESSAGE // 2 :]
+            message += ": " + failure.getTraceback()[-_MAX_MESSAGE_LENGTH // 2 :]
         with suppress(Full):
-            self._lines.put_nowait(line(message))
+            self._lines.put_nowait(format_line(message))
 
-    def write_refusal(self, message: str, log_path: str) -> None:
-        """Say now why there will be no daemon, unless that is how the log ends.
+    def write_start_failure(self, message: str, log_path: str) -> None:
+        """Write at once why the daemon can't start, unless the log already ends so.
 
-        A service manager starts us again and again until the cause is mended.
+        A service manager starts the daemon again and again until the cause is fixed,
+        and the same line must not fill the file at *log_path*.
         """
-        data = line(message).encode()
-        after_the_time = data[data.index(b" ") :]
+        data = format_line(message).encode()
+        without_timestamp = data[data.index(b" ") :]
         with suppress(OSError):
             if os.path.samestat(os.fstat(self.descriptor), os.stat(log_path)):
                 with open(log_path, "rb") as log:
-                    log.seek(-len(after_the_time), os.SEEK_END)
-                    if log.read() == after_the_time:
+                    log.seek(-len(without_timestamp), os.SEEK_END)
+                    if log.read() == without_timestamp:
                         return
         self._write(data)
 
     def start(self) -> None:
-        """Call this only after twistd has forked, since no thread survives a fork."""
+        """Start the thread. Call this after twistd's fork, which no thread survives."""
         self._thread.start()
 
     def stop(self) -> None:
+        """Write the queued lines and stop the thread, waiting for at most a second."""
         with suppress(Full):
             self._lines.put_nowait(None)
         self._thread.join(timeout=1)
 
-    def _drain(self) -> None:
+    def _write_queued_lines(self) -> None:
         while (text := self._lines.get()) is not None:
             self._write(text.encode())
 

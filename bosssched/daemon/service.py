@@ -1,8 +1,8 @@
-"""Puts the daemon together, for ``boss-sched daemon``, twist and twistd alike.
+"""The daemon as a Twisted service, for ``boss-sched daemon``, twist and twistd alike.
 
-All that can refuse a start happens before the reactor runs, so that it decides the
-exit code. The parts stop one after another, in the reverse order, so that clients
-are answered and the store is open until the last run has ended.
+Whatever can prevent a start is done before the reactor runs, so that it can set the
+exit code. The parts stop one after another (engine, socket, store), so that clients are
+answered and the store is open until the last run has ended.
 """
 
 import os
@@ -28,12 +28,16 @@ from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.damage import forget_damage, tell_of_damage
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
-from bosssched.daemon.log import LogWriter, line, log_event
+from bosssched.daemon.log import LogWriter, format_line, log_event
 from bosssched.daemon.process.runner import Runner
-from bosssched.daemon.signals import handle_signals, hold_signals, ignore_signals
+from bosssched.daemon.signals import (
+    block_stop_signals,
+    ignore_stop_signals,
+    install_signal_handlers,
+)
 from bosssched.daemon.store import ThreadedStore
-from bosssched.daemon.successor import become
-from bosssched.daemon.threads import NoThread
+from bosssched.daemon.successor import exec_successor
+from bosssched.daemon.threads import CannotStartThread
 from bosssched.errors import SchedulerError, UnreadableState
 from bosssched.home import Home
 from bosssched.lookup import own_executable
@@ -44,11 +48,15 @@ from bosssched.store.files import FileStore
 from bosssched.store.statefile import Contents, read_state
 from bosssched.text import counted
 
-_RECOVERY_SECONDS = 2  # Most stale runs are recorded by then, and no client gives up.
+# How long requests wait at a start for the runs of an earlier daemon to be recorded.
+# Most are recorded by then, and no client has timed out yet.
+_RECOVERY_SECONDS = 2
 _log = Logger()
 
 
 class EngineService(Service):
+    """Starts and stops the engine, and lets requests wait for its recovery."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._is_recovering = False
@@ -71,7 +79,7 @@ class EngineService(Service):
             recovery.addBoth(self._end_recovery)  # If it fails, answer as things are.
 
     async def when_recovered(self) -> None:
-        """Wait, though not for long, until answers would no longer be out of date."""
+        """Wait briefly for the engine's recovery, so that no reply is out of date."""
         if self._is_recovering:
             await self._recovery_waiters.wait()
 
@@ -85,39 +93,40 @@ class EngineService(Service):
 
 
 class Daemon(Service):
-    """The scheduler of one home. Making one touches nothing.
+    """The scheduler of one home. Making one touches no file.
 
-    If the start is refused, ``startService`` exits the process: with 0 if another
-    daemon has the home, and otherwise with 1. *lock* is the home's, if the caller
+    If the daemon can't start, ``startService`` exits the process: with 0 if another
+    daemon has the home, and otherwise with 1. *lock* is the home's lock, if the caller
     has taken it already.
 
-    It is not a ``MultiService``, which starts its children together and does not wait
+    This is not a ``MultiService``, which starts its children together and does not wait
     for one to stop before it stops the next. Here the socket opens before the reactor
-    runs and the other parts start after, and each part needs the one before it until
-    it has stopped.
+    runs, the other parts start after, and each part needs the earlier ones until it has
+    stopped.
     """
 
-    # These are made at the start, from what the home holds.
+    # These are set by claim_home and startService.
     _lock: HomeLock
     _runner: Runner
     _engine: Engine
     _listener: Listener
-    _jobs_umask: int
+    _jobs_umask: int  # The umask that the daemon was started with.
 
     def __init__(self, reactor: Any, home: Home, lock: HomeLock | None = None) -> None:
         self.reactor, self.home = reactor, home
-        self.log = LogWriter()  # Whoever runs us makes it an observer.
+        self.log = LogWriter()  # The caller must register this as a log observer.
         self._parts: list[Service] = []  # They stop in the reverse of this order.
         self._early_lock = lock
-        self._contents: Contents | None = None  # state.json, from claim to start.
+        # The contents of state.json, kept from claim_home until startService.
+        self._contents: Contents | None = None
         self._exit_code = 0
-        self._executable = own_executable()  # twistd may yet change the directory.
-        self._successor: str | None = None  # What to become, in place of an exit.
-        self._mending_error: str | None = None  # The one that was logged last.
+        self._executable = own_executable()  # Before twistd changes the directory.
+        self._successor: str | None = None  # The executable to restart as, if any.
+        self._last_repair_error: str | None = None  # So as to log it only once.
 
     def claim_home(self) -> Contents:
-        """Take the lock and read the jobs, unless that has been done."""
-        with self._exiting_if_refused():
+        """Take the lock and read state.json, unless that has been done already."""
+        with self._exit_on_start_failure():
             if self._contents is None:
                 lock = self._early_lock
                 # The home may have been replaced since that lock was taken.
@@ -128,24 +137,26 @@ class Daemon(Service):
             return self._contents
 
     def startService(self) -> None:
-        hold_signals()
+        """Claim the home and open the socket. The rest starts once the reactor runs."""
+        block_stop_signals()
         contents = self.claim_home()
         self._jobs_umask = os.umask(0o077)
         count_awake_time(self.reactor)
-        with self._exiting_if_refused():
-            self._assemble(contents)
+        with self._exit_on_start_failure():
+            self._build_parts(contents)
             self._contents = None
             self._make_live_directory()
             self._listener.startService()
             self._lock.write_pid(is_listening=True)
         super().startService()
-        self.reactor.callWhenRunning(self._start_the_rest)
-        self.reactor.addSystemEventTrigger("after", "shutdown", self._exit)
+        self.reactor.callWhenRunning(self._start_remaining_parts)
+        self.reactor.addSystemEventTrigger("after", "shutdown", self._exit_or_restart)
 
     def stopService(self) -> Deferred[None]:
         return Deferred.fromCoroutine(self._stop())
 
-    def _assemble(self, contents: Contents) -> None:
+    def _build_parts(self, contents: Contents) -> None:
+        """Make the store, the engine and the listener, and connect them together."""
         reactor, home = self.reactor, self.home
         clock, descriptors = SystemClock(reactor), Descriptors()
         files = FileStore(home, contents, _warn, self._lock.has_home)
@@ -162,14 +173,15 @@ class Daemon(Service):
             getpid=os.getpid,
         )
         engine.events.listeners.append(log_event)
-        engine.ticks.listeners.append(lambda _: self._guard_home())
+        engine.ticks.listeners.append(lambda _: self._check_and_repair_home())
         history = HistoryHandlers(engine, store)
         restart = RestartHandler(engine, self._executable, self._restart)
         handlers = Handlers(engine, history, restart, home.path, runner.path)
         engine_service = EngineService(engine)
 
         async def answer(request: Request, caller: Caller) -> object:
-            if not isinstance(request, Watch):  # It would miss recovery's events.
+            # A watcher must not wait, or it would miss the events of the recovery.
+            if not isinstance(request, Watch):
                 await engine_service.when_recovered()
             return await handlers.answer(request, caller)
 
@@ -177,11 +189,14 @@ class Daemon(Service):
         self._listener = Listener(reactor, home.socket, clients)
         self._parts = [store, self._listener, engine_service]
 
-    def _start_the_rest(self) -> None:
+    def _start_remaining_parts(self) -> None:
+        """Start the log, the signal handlers, and every part that is not running."""
         try:
             self.log.start()
             # A reactor replaces signal handlers as it starts, so ours come after it.
-            handle_signals(lambda: self.reactor.callFromThread(self._quit, 0))
+            install_signal_handlers(
+                lambda: self.reactor.callFromThread(self._stop_reactor, 0)
+            )
             self._runner.reserve_threads()
             _log.info(
                 "version {version} started in {home} with {jobs}, pid {pid}",
@@ -193,18 +208,19 @@ class Daemon(Service):
             for part in self._parts:
                 if not part.running:
                     part.startService()
-        except NoThread as error:
-            self.log.write_refusal(str(error), self.home.log)
+        except CannotStartThread as error:
+            self.log.write_start_failure(str(error), self.home.log)
             os._exit(1)  # Nothing has run yet, and a clean stop needs the threads.
         except Exception:
             _log.failure("could not start")
-            self._quit(1)
+            self._stop_reactor(1)
 
     async def _stop(self) -> None:
+        """Stop the parts in reverse order, waiting for each in turn."""
         _log.info("shutting down")
-        # Otherwise a command would report our socket as deleted, once it has gone.
+        # Say that the socket is going, or a command would report it as deleted.
         self._lock.write_pid(is_listening=False)
-        self._guard_state()
+        self._restore_deleted_state()
         for part in reversed(self._parts):
             with _log.failuresHandled("could not stop a service"):
                 if part.running:
@@ -212,82 +228,91 @@ class Daemon(Service):
         super().stopService()
         _log.info("stopped")
 
-    def _quit(self, exit_code: int) -> None:
+    def _stop_reactor(self, exit_code: int) -> None:
+        """Begin a shutdown that ends with *exit_code*, unless one has begun already."""
         with suppress(ReactorNotRunning):
             self.reactor.stop()
             self._exit_code = exit_code
 
     def _restart(self, executable: str) -> None:
+        """Shut down, and then replace this process with *executable*."""
         _log.info("restarting as {executable}", executable=executable)
         self._successor = executable
-        self._quit(0)
+        self._stop_reactor(0)
 
-    def _exit(self) -> None:
+    def _exit_or_restart(self) -> None:
+        """After the shutdown, flush the log, and restart or set the exit code."""
         self.log.stop()
         if self._successor:
             argv = [self._successor, "--home", self.home.path, "daemon"]
             env = self._runner.environment.original
             try:
-                become(argv, env, self._jobs_umask, self.log.descriptor)
+                exec_successor(argv, env, self._jobs_umask, self.log.descriptor)
             except OSError as error:
-                self.log.write_refusal(_cause_of(error), self.home.log)
+                self.log.write_start_failure(_describe_error(error), self.home.log)
                 self._exit_code = 1
-        ignore_signals()
+        ignore_stop_signals()
         if self._exit_code:
             os._exit(self._exit_code)  # twist and twistd can't pass a code on.
 
-    def _guard_state(self) -> None:
+    def _restore_deleted_state(self) -> None:
         """Write state.json again if it has been deleted."""
         if self._engine.snapshot.jobs and not os.path.lexists(self.home.state):
             self._engine.save()
 
     def _make_live_directory(self) -> None:
-        with suppress(OSError):  # It is there, or else recovery does without it.
+        with suppress(OSError):  # It exists already, or recovery must do without.
             os.mkdir(os.path.dirname(self.home.pids), 0o700)
 
-    def _guard_home(self) -> None:
-        """Never be a second scheduler in a home, or one that nobody can reach."""
+    def _check_and_repair_home(self) -> None:
+        """Put back what was deleted from the home, or stop if the home isn't ours.
+
+        This runs at each tick of the engine. The daemon must never be a second
+        scheduler in a home, or one that no client can reach.
+        """
         if not self._lock.has_home():
             _log.error("the home {home} was removed or replaced", home=self.home.path)
-            self._quit(1)
+            self._stop_reactor(1)
             return
-        self._guard_state()
+        self._restore_deleted_state()
         self._make_live_directory()
         try:
             self._lock.renew()
-            self._listener.mend()
-            self._mending_error = None
+            self._listener.restore_socket()
+            self._last_repair_error = None
         except AlreadyRunning as error:
             _warn(str(error))
-            self._quit(0)
+            self._stop_reactor(0)
         except OSError as error:
-            if (cause := _cause_of(error)) != self._mending_error:
+            if (cause := _describe_error(error)) != self._last_repair_error:
                 _warn(f"cannot put the lock file or the socket back: {cause}")
-            self._mending_error = cause
+            self._last_repair_error = cause
 
     @contextmanager
-    def _exiting_if_refused(self) -> Iterator[None]:
+    def _exit_on_start_failure(self) -> Iterator[None]:
+        """Turn an exception in the block into a line in the log and an exit."""
         try:
             yield
         except Exception as error:
-            self.log.write_refusal(_cause_of(error), self.home.log)
+            self.log.write_start_failure(_describe_error(error), self.home.log)
             if isinstance(error, UnreadableState):
                 self._make_live_directory()
-                # A slow notifier must hold up no command, and no later start.
+                # Release first, so that a slow notifier blocks no command or start.
                 self._lock.release()
                 tell_of_damage(self.home, error)
             sys.exit(0 if isinstance(error, AlreadyRunning) else 1)
 
 
 def make_daemon(directory: str | None, lock: HomeLock | None = None) -> Daemon:
-    """Exits if *directory* can't be a home."""
+    """Return the daemon for the home in *directory*, or exit if it can't be a home."""
     try:
         return Daemon(install_reactor(), Home(directory), lock)
     except SchedulerError as error:
-        sys.exit(line(str(error)).rstrip())
+        sys.exit(format_line(str(error)).rstrip())
 
 
-def _cause_of(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
+    """Return a message for the log. Only an unexpected error gets a traceback."""
     match error:
         case SchedulerError():
             return str(error)

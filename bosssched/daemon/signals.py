@@ -1,47 +1,48 @@
-"""Which signals stop the daemon, and what its children start with.
+"""Sets which signals stop the daemon, and the signal state that its children inherit.
 
-A signal that asks for a stop must lead to a clean one whenever it comes. So it is
-held during the start, handled while the daemon runs, and ignored at the very end.
+A stop signal must lead to a clean stop whenever it arrives. So it is blocked during the
+start, handled while the daemon runs, and ignored at the very end.
 """
 
 import signal
 from collections.abc import Callable
 
 # Python ignores these itself, and subprocess restores them for a child.
-_RESTORED = {signal.SIGPIPE, signal.SIGXFSZ}
-_STOPPING = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+_RESTORED_BY_SUBPROCESS = {signal.SIGPIPE, signal.SIGXFSZ}
+_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
-# These are the stopping signals that have come. They are noted at once, because the
-# end of a child that was signalled with us may be seen before the stop begins.
-told_to_stop: set[int] = set()
-_ignored_at_first: set[int] = set()
-
-
-def hold_signals() -> None:
-    """Keep a signal that comes while we start for handle_signals."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
+# The stop signals that have arrived. The handler adds each one at once, because a child
+# that was signalled together with the daemon may be reaped before the shutdown begins.
+received_stop_signals: set[int] = set()
+_originally_ignored: set[int] = set()
 
 
-def ignore_signals() -> None:
-    """A second SIGTERM must not spoil the exit code of a clean stop."""
-    for number in _STOPPING:
+def block_stop_signals() -> None:
+    """Keep any stop signal pending until ``install_signal_handlers`` is called."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+
+
+def ignore_stop_signals() -> None:
+    """Ignore stop signals, so that a second can't change a clean stop's exit code."""
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
 
-def handle_signals(stop: Callable[[], None]) -> None:
+def install_signal_handlers(stop: Callable[[], None]) -> None:
     """Call *stop* on SIGTERM and SIGINT, and on SIGHUP except under nohup.
 
-    Children inherit ignored and blocked signals, but not handlers. So whatever we
-    were told to ignore is handled by doing nothing, and nothing stays blocked.
+    Children inherit ignored and blocked signals, but not handlers. So that they start
+    with the defaults, each ignored signal gets a handler that does nothing, and all
+    signals are unblocked.
     """
 
     def on_signal(number: int, frame: object) -> None:
-        told_to_stop.add(number)
+        received_stop_signals.add(number)
         stop()
 
-    for number in signal.valid_signals() - _RESTORED:
+    for number in signal.valid_signals() - _RESTORED_BY_SUBPROCESS:
         if signal.getsignal(number) is signal.SIG_IGN:
-            _ignored_at_first.add(number)
+            _originally_ignored.add(number)
             signal.signal(number, lambda *_: None)
     if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, on_signal)
@@ -51,8 +52,12 @@ def handle_signals(stop: Callable[[], None]) -> None:
 
 
 def restore_signals() -> bool:
-    """Prepare for an exec. Return False if we have been told to stop instead."""
-    hold_signals()
-    for number in _ignored_at_first:
+    """Prepare for an exec: ignore again what the daemon was started with ignored.
+
+    Stop signals are left blocked for the new program to handle. Return False if one has
+    already arrived, in which case the caller should exit instead.
+    """
+    block_stop_signals()
+    for number in _originally_ignored:
         signal.signal(number, signal.SIG_IGN)
-    return not told_to_stop
+    return not received_stop_signals

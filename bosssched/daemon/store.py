@@ -1,8 +1,9 @@
-"""Keeps the store's blocking calls off the reactor's thread.
+"""Runs the store's blocking calls in threads, off the reactor's thread.
 
-One thread does all the writing, in the order in which it was asked for: a run's
-output, then the commit of its record, then the filing of that record. So nothing on
-disk needs a lock. A small pool answers questions, from the history of the last commit.
+One thread does all the writing, in the order in which it was asked for: a run's output,
+then the commit of its record, then the archiving of that record. So nothing on disk
+needs a lock. A small pool of threads answers queries, from the history as of the last
+commit.
 """
 
 from collections import Counter
@@ -29,31 +30,36 @@ from bosssched.store.output import OutputWriter, Position
 from bosssched.store.tidying import BLOCK_BYTES, excess_of, find_surplus_one_shots
 
 T = TypeVar("T")
-TIDY_BYTES = 2 << 20  # A job is tidied at its first record, and at this much growth.
-_READERS = 16  # Enough that a few long reports leave room for quick questions.
+# To tidy a job is to delete the history and output that are over its limits. That is
+# done at its first record since the start, and then whenever it has grown by this much.
+TIDY_BYTES = 2 << 20
+_MAX_READERS = 16  # Enough that a few long reports leave room for quick queries.
 _log = Logger()
 
 
 @implementer(IStore)
 class ThreadedStore(Service):
-    """*outputs* has each live run's output, by the run's id."""
+    """The scheduler's ``IStore``, as a service that wraps a ``FileStore``.
+
+    ``outputs`` maps the id of each live run to its output.
+    """
 
     def __init__(self, reactor: Any, files: FileStore) -> None:
         self._reactor, self._files = reactor, files
         self.history = files.history
         self.outputs: dict[str, LiveOutput] = {}
         self._writer = ThreadPool(1, 1, "writer")
-        self._readers = ThreadPool(1, _READERS, "readers")
-        self._is_open = False
-        self._tidying = DeferredLock()
-        self._until_tidy: Counter[str] = Counter()  # Bytes, by job id.
-        self._removals = 0
+        self._readers = ThreadPool(1, _MAX_READERS, "readers")
+        self._is_open = False  # True once the work left by earlier daemons is done.
+        self._tidy_lock = DeferredLock()
+        self._bytes_until_tidy: Counter[str] = Counter()  # By job id.
+        self._removal_count = 0  # How many jobs' histories have been deleted.
 
     def startService(self) -> None:
         super().startService()
         self._writer.start()
         self._readers.start()
-        opened = self._chore(self._files.open)
+        opened = self._run_housekeeping(self._files.open)
         opened.addCallback(lambda _: setattr(self, "_is_open", True))
 
     def stopService(self) -> Deferred[None]:
@@ -63,21 +69,22 @@ class ThreadedStore(Service):
     def commit(
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
     ) -> Deferred[None]:
-        def follow_up(_: None) -> None:
-            self._removals += len(forgotten)
+        def after_commit(_: None) -> None:
+            self._removal_count += len(forgotten)
             for run_id, output in list(self.outputs.items()):
                 if output.job_id in forgotten:
                     output.stop_writing()
                     del self.outputs[run_id]
             if records or forgotten:
-                self._chore(self._files.file_records)
+                self._run_housekeeping(self._files.file_records)
+            # A record without a job may be from a one-shot that has removed itself.
             if any(record.job_id not in snapshot.jobs for record in records):
-                self._tidy_soon(self._tidy_one_shots)  # One has just removed itself.
+                self._queue_tidying(self._tidy_one_shots)
             for record in records:
-                self._note_growth(record, self.outputs.pop(record.run_id, None))
+                self._count_growth(record, self.outputs.pop(record.run_id, None))
 
         saved = self._write(self._files.commit, snapshot, records, forgotten)
-        return saved.addCallback(follow_up)
+        return saved.addCallback(after_commit)
 
     def has_history(self, job_id: str) -> bool:
         return job_id in self.history
@@ -87,11 +94,14 @@ class ThreadedStore(Service):
 
     def recent(self, job_ids: Collection[str]) -> Deferred[dict[str, list[Record]]]:
         def read(history: History) -> dict[str, list[Record]]:
-            found = {key: history.of(key).recent() for key in job_ids}
-            return {key: [line.record for line in found[key][::-1]] for key in found}
+            found = {job_id: history.of(job_id).recent() for job_id in job_ids}
+            return {
+                job_id: [line.record for line in found[job_id][::-1]]
+                for job_id in found
+            }
 
         if not any(map(self.has_history, job_ids)):
-            return succeed({key: [] for key in job_ids})
+            return succeed({job_id: [] for job_id in job_ids})
         return Deferred.fromCoroutine(self.ask(read))
 
     def open_output(self, job_id: str, run_id: str) -> LiveOutput:
@@ -104,89 +114,112 @@ class ThreadedStore(Service):
         self.outputs[run_id] = LiveOutput(job_id, stem, append, self.read)
         return self.outputs[run_id]
 
-    async def ask(self, question: Callable[..., T], *args: Any) -> T:
-        """Put a question to the history, which comes as its first argument."""
+    async def ask(self, query: Callable[..., T], *args: Any) -> T:
+        """Return ``query(history, *args)``, called in a reader thread."""
         if not self._is_open:
             await self.when_written()
-        return await self.read(question, self.history, *args)
+        return await self.read(query, self.history, *args)
 
     def read(self, call: Callable[..., T], *args: Any) -> Deferred[T]:
-        """In a reader's thread, unless it is cancelled before its turn."""
+        """Call ``call(*args)`` in a reader thread, unless it is cancelled first.
 
-        def unless_cancelled() -> Any:
+        An OSError becomes a SchedulerError that can be sent to a client.
+        """
+
+        def call_unless_cancelled() -> Any:
             return None if result.called else call(*args)
 
-        def explain(failure: Failure) -> NoReturn:
+        def convert_os_error(failure: Failure) -> NoReturn:
             if not isinstance(error := failure.value, OSError):
                 failure.raiseException()
             message = f"cannot read {error.filename}: {error.strerror}"
             raise SchedulerError(message, "cannot_read")
 
         result: Deferred[T] = Deferred()
-        deferToThreadPool(self._reactor, self._readers, unless_cancelled).chainDeferred(
-            result
-        )
-        return result.addErrback(explain)
+        called = deferToThreadPool(self._reactor, self._readers, call_unless_cancelled)
+        called.chainDeferred(result)
+        return result.addErrback(convert_os_error)
 
     def when_written(self) -> Deferred[None]:
-        """Until the writer has done all that it has been given so far."""
+        """Fire when the writer thread has done all that it has been given so far."""
         return self._write(lambda: None)
 
     async def when_tidy(self) -> None:
-        await self._tidying.run(self.when_written)
+        """Wait until all the tidying and writing queued so far is done."""
+        await self._tidy_lock.run(self.when_written)
 
     async def _stop(self) -> None:
         await self.when_tidy()
-        await self._chore(self._files.shed_filed_records)
+        await self._run_housekeeping(self._files.shed_filed_records)
         self._readers.stop()
         self._writer.stop()
 
-    def _note_growth(self, record: Record, output: LiveOutput | None) -> None:
-        """It guesses high: a block for the line, and one for each file of output."""
-        printed = output.printed.total() if output else 0
-        self._until_tidy[record.job_id] -= printed + (4 if printed else 1) * BLOCK_BYTES
-        if self._until_tidy[record.job_id] < 0 and self._files.may_tidy_after(record):
-            self._until_tidy[record.job_id] = TIDY_BYTES
-            self._tidy_soon(self._tidy, record.job_id)
+    def _count_growth(self, record: Record, output: LiveOutput | None) -> None:
+        """Count the disk space that a run has added, and tidy its job if that is due.
 
-    def _tidy_soon(self, tidy: Callable[..., Any], *args: object) -> None:
-        self._tidying.run(tidy, *args).addErrback(
+        The estimate is high: one block for the record's line, and one for each output
+        file.
+        """
+        printed = output.printed.total() if output else 0
+        blocks, job_id = 4 if printed else 1, record.job_id
+        self._bytes_until_tidy[job_id] -= printed + blocks * BLOCK_BYTES
+        if self._bytes_until_tidy[job_id] < 0 and self._files.may_tidy_after(record):
+            self._bytes_until_tidy[job_id] = TIDY_BYTES
+            self._queue_tidying(self._tidy_job, job_id)
+
+    def _queue_tidying(self, tidy: Callable[..., Any], *args: object) -> None:
+        """Call *tidy* after any earlier tidying has finished, and log a failure."""
+        self._tidy_lock.run(tidy, *args).addErrback(
             lambda failure: _log.failure("could not tidy history", failure)
         )
 
-    async def _tidy(self, job_id: str) -> None:
+    async def _tidy_job(self, job_id: str) -> None:
+        """Delete the history and output that put a job over its limits.
+
+        The slow search runs in a reader thread, so that it delays no commit.
+        """
         while True:
             # This wait comes first: a DeferredLock recurses for each holder that
             # returns at once, and at a stop there may be hundreds.
             await self.when_written()
             if not self.running:
                 return
-            removals = self._removals
+            removal_count = self._removal_count
             excess = await self.read(excess_of, self.history.of(job_id))
-            # After a removal, the same paths may be those of a new job with the id.
-            if removals == self._removals:
-                await self._chore(self._files.attempt, excess.remove)
+            # If a job was removed meanwhile, the paths may belong to a new job with
+            # the same id, so look again.
+            if removal_count == self._removal_count:
+                await self._run_housekeeping(self._files.attempt, excess.remove)
                 return
 
     async def _tidy_one_shots(self) -> None:
-        """Delete their surplus histories one at a time, so that commits go on."""
+        """Delete the oldest histories of removed one-shots, beyond the number kept.
+
+        They are deleted one at a time, so that commits can come in between.
+        """
         names = await self._write(self._files.without_job)
         if not self.running:
             return
         for name in await self.read(find_surplus_one_shots, self.history, names):
             if self.running:
-                await self._chore(self._files.delete_one_shot, name)
+                await self._run_housekeeping(self._files.delete_one_shot, name)
 
-    def _chore(self, call: Callable[..., object], *args: Any) -> Deferred[Any]:
+    def _run_housekeeping(
+        self, call: Callable[..., object], *args: Any
+    ) -> Deferred[Any]:
+        """Call *call* in the writer thread, and only log a failure."""
         return self._write(call, *args).addErrback(
             lambda failure: _log.failure("could not keep history", failure)
         )
 
     def _write(self, call: Callable[..., T], *args: Any) -> Deferred[T]:
+        """Call *call* in the writer thread, and then update ``history``."""
+
         def write() -> tuple[T, History]:
             return call(*args), self._files.history
 
-        # Only on the reactor, so that no answer shows a record before its job's state.
+        # ``history`` changes on the reactor's thread, in the same turn as the engine's
+        # snapshot, so that no reply shows a record before its job's new state.
         def publish(written: tuple[T, History]) -> T:
             result, self.history = written
             return result

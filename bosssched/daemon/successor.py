@@ -1,7 +1,7 @@
-"""At a restart, the daemon's process becomes the installed executable.
+"""Restarts the daemon by replacing its process with the installed executable.
 
-The pid stays, so a service manager or a terminal sees no exit. The new program must
-start as this one did, since its jobs inherit what it is given.
+The pid stays, so a service manager or a terminal sees no exit. The new program gets the
+environment, umask and signals that this one started with, since its jobs inherit them.
 """
 
 import os
@@ -11,18 +11,25 @@ from typing import NoReturn
 
 from bosssched.daemon.signals import restore_signals
 
-_LAUNCHER_RESTARTS = 75  # RESTART in launcher.c.
+_RESTART_EXIT_CODE = 75  # Asks the launcher for a restart: RESTART in launcher.c.
 
 
-def become(argv: list[str], env: dict[str, str], umask: int, log: int) -> NoReturn:
-    """Call this once all has stopped. It raises OSError if *argv* can't be started."""
-    # A run's id holds the second, the pid and a count, which now begins again.
+def exec_successor(
+    argv: list[str], env: dict[str, str], umask: int, log_fd: int
+) -> NoReturn:
+    """Replace this process with *argv*, or raise OSError if that can't be started.
+
+    Call this only once everything has stopped. If the single-file executable's launcher
+    is our parent, this exits instead, and the launcher does the restart.
+    """
+    # A run's id is made of the second, the pid and a counter. The pid stays and the
+    # counter starts again, so wait for the next second to keep the ids unique.
     time.sleep(1 - time.time() % 1)
     if not restore_signals():
         os._exit(0)
     if hasattr(sys, "has_launcher_as_parent"):
-        os._exit(_LAUNCHER_RESTARTS)
+        os._exit(_RESTART_EXIT_CODE)
     os.umask(umask)
-    if log != 2:
-        os.dup2(log, 2)
+    if log_fd != 2:
+        os.dup2(log_fd, 2)
     os.execve(argv[0], argv, env)

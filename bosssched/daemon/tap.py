@@ -1,7 +1,7 @@
-"""``twist boss-sched`` and ``twistd boss-sched``.
+"""The plugin behind ``twist boss-sched`` and ``twistd boss-sched``.
 
-Both must behave as ``boss-sched daemon`` does, so their defaults for the pid file,
-the umask and the log are replaced by the daemon's own.
+Both must behave as ``boss-sched daemon`` does, so their defaults for the pid file, the
+umask and the log are replaced by the daemon's own.
 """
 
 import os
@@ -24,16 +24,22 @@ class Options(usage.Options):
 
     def postOptions(self) -> None:
         install_reactor()  # Otherwise twist would install the default one.
-        if "pidfile" in (runner := self.parent or {}):
-            # The lock is our guard: a stale pid file must not refuse a start.
-            runner["pidfile"] = ""
-            if runner["umask"] is None:  # Jobs get the user's, even if we detach.
-                runner["umask"] = umask = os.umask(0o077)
+        if "pidfile" in (runner_options := self.parent or {}):
+            # The home's lock keeps a second daemon out. A stale pid file must not
+            # prevent a start.
+            runner_options["pidfile"] = ""
+            # Jobs get the user's umask, which twistd would replace when it detaches.
+            if runner_options["umask"] is None:
+                runner_options["umask"] = umask = os.umask(0o077)
                 os.umask(umask)
 
 
-class _WithOurLog(MultiService):
-    """twistd asks the application for an observer, and makes it after the service."""
+class _ServiceWithLog(MultiService):
+    """Wraps the daemon, and makes its log the observer of twistd's application.
+
+    twistd gets its observer from the application, which it makes only after the
+    service. So the observer is set when this service is added to the application.
+    """
 
     def __init__(self, daemon: Daemon) -> None:
         super().__init__()
@@ -46,15 +52,18 @@ class _WithOurLog(MultiService):
 
 
 def makeService(options: Options) -> IService:
-    """The log is ours, unless the runner was told where to write its own."""
-    daemon, runner = make_daemon(options["home"]), options.parent or {}
-    if "nodaemon" not in runner:  # Only twistd has that option, so this is twist.
-        if runner.get("logFile") is sys.stdout:
-            runner["fileLogObserverFactory"] = lambda file: daemon.log
+    """Return the daemon, which writes its own log unless the user chose another."""
+    daemon = make_daemon(options["home"])
+    runner_options = options.parent or {}
+    if "nodaemon" not in runner_options:  # This is twist: only twistd has that.
+        if runner_options.get("logFile") is sys.stdout:
+            runner_options["fileLogObserverFactory"] = lambda file: daemon.log
         return daemon
-    will_detach = not (runner["nodaemon"] or runner["debug"])
+    will_detach = not (runner_options["nodaemon"] or runner_options["debug"])
     if will_detach:
-        daemon.claim_home()  # After the fork, every refusal would be a bare exit 1.
+        # After the fork, a failed start could only exit 1 with no explanation.
+        daemon.claim_home()
         appending = os.O_WRONLY | os.O_APPEND | os.O_CREAT
         daemon.log.descriptor = os.open(daemon.home.log, appending, 0o600)
-    return daemon if runner["logfile"] or runner["syslog"] else _WithOurLog(daemon)
+    has_own_log = runner_options["logfile"] or runner_options["syslog"]
+    return daemon if has_own_log else _ServiceWithLog(daemon)

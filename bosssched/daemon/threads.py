@@ -1,7 +1,8 @@
-"""The daemon's threads, which count towards the same limit as its jobs' processes.
+"""Threads and thread pools that cope with the limit on processes.
 
-A job that forks without end leaves room for no new thread. So each pool gets one
-as the daemon starts, and makes do with those that it has when it can't have more.
+The daemon's threads count towards the same limit as its jobs' processes, so a job that
+forks without end leaves no room for a new thread. Each pool therefore starts one thread
+with the daemon, and makes do with the threads that it has when it can't start more.
 """
 
 import threading
@@ -11,31 +12,32 @@ from twisted.python import threadpool
 
 from bosssched.errors import SchedulerError
 
-PROCESS_LIMIT = (
+PROCESS_LIMIT_MESSAGE = (
     "the limit on processes has been reached (TasksMax under systemd, or ulimit -u)"
 )
 
 
-class NoThread(SchedulerError):
+class CannotStartThread(SchedulerError):
     def __init__(self) -> None:
-        super().__init__(f"cannot start a thread: {PROCESS_LIMIT}")
+        super().__init__(f"cannot start a thread: {PROCESS_LIMIT_MESSAGE}")
 
 
 class Thread(threading.Thread):
-    """It does not hold up the exit."""
+    """A thread that does not delay the exit, and whose start can raise our error."""
 
     def start(self) -> None:
         self.daemon = True
         try:
             super().start()
         except RuntimeError:
-            raise NoThread from None
+            raise CannotStartThread from None
 
 
 class ThreadPool(threadpool.ThreadPool):
-    """Twisted's own holds up the exit, and fails a call if no thread can be started.
+    """A pool that queues a call when it can't start another thread for it.
 
-    This one queues such a call, through attributes that Twisted does not document.
+    Twisted's own pool fails such a call, and its threads delay the exit. This class
+    uses attributes that Twisted does not document.
     """
 
     threadFactory = Thread
@@ -43,8 +45,8 @@ class ThreadPool(threadpool.ThreadPool):
     def callInThreadWithCallback(self, *args: Any, **options: Any) -> None:
         try:
             super().callInThreadWithCallback(*args, **options)
-        except NoThread:
+        except CannotStartThread:
             self.threads.pop()  # It never started, so a stop could not join it.
-            most, self.max = self.max, 0  # A pool that is full queues the call.
+            max_threads, self.max = self.max, 0  # A full pool queues the call.
             super().callInThreadWithCallback(*args, **options)
-            self.max = most
+            self.max = max_threads

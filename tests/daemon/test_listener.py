@@ -37,7 +37,7 @@ class ListenerTests(SynchronousTestCase):
         self.assertTrue(self.accepts())
         self.assertEqual(stat.S_IMODE(self.path.stat().st_mode), 0o600)
         self.stop()
-        self.listener.mend()
+        self.listener.restore_socket()
         self.assertEqual((self.path.exists(), self.reactor.getReaders()), (False, []))
 
     def test_one_client_is_accepted_in_a_turn(self):
@@ -55,7 +55,7 @@ class ListenerTests(SynchronousTestCase):
     def test_a_deleted_socket_is_put_back_and_the_old_one_closed(self):
         self.listener.startService()
         self.path.unlink()
-        self.listener.mend()
+        self.listener.restore_socket()
         self.reactor.advance(0)
         self.assertTrue(self.accepts())
         self.assertEqual(len(self.reactor.getReaders()), 1)

@@ -32,8 +32,8 @@ def result_of(coroutine):
 
 
 def merged(chunks):
-    """So that where chunks were cut does not matter."""
-    return [(each.stream, byte) for each in chunks for byte in each.data]
+    """Return (stream, byte) pairs, so that the chunks' boundaries don't matter."""
+    return [(chunk.stream, byte) for chunk in chunks for byte in chunk.data]
 
 
 class Bench:
@@ -103,16 +103,16 @@ def test_a_follower_and_a_later_reader_get_all_that_is_kept_in_order(bench, seed
     for chunks in (followed, bench.stored()):
         assert merged(chunks)[:HEAD] == whole[:HEAD]
         for stream in STREAMS:
-            text = b"".join(each.data for each in chunks if each.stream == stream)
+            text = b"".join(chunk.data for chunk in chunks if chunk.stream == stream)
             pieces = re.split(CUT, text)
             pattern = b"".join(
                 b".{%b}" % piece if n % 2 else piece for n, piece in enumerate(pieces)
             )
-            true = b"".join(each.data for each in printed if each.stream == stream)
+            true = b"".join(chunk.data for chunk in printed if chunk.stream == stream)
             assert re.fullmatch(pattern, true)
-        # No notice has these letters. Each stream is sure of half of the end.
-        letters = [each for each in merged(chunks) if each[1] in b"fg"]
-        last = [each for each in whole[-TAIL // 2 :] if each[1] in b"fg"]
+        # No notice has these letters. Each stream keeps half of the end.
+        letters = [pair for pair in merged(chunks) if pair[1] in b"fg"]
+        last = [pair for pair in whole[-TAIL // 2 :] if pair[1] in b"fg"]
         assert letters[len(letters) - len(last) :] == last
 
 
@@ -141,7 +141,7 @@ def test_a_run_that_prints_nothing_makes_no_file(bench, home):
 
 
 @pytest.mark.parametrize(
-    ("limit", "most"), [("BEHIND_BYTES", 15), ("BEHIND_WRITES", 1)]
+    ("limit", "most"), [("MAX_BACKLOG_BYTES", 15), ("MAX_BACKLOG_WRITES", 1)]
 )
 def test_a_run_that_is_far_ahead_of_the_disk_waits_for_it(
     bench, monkeypatch, limit, most
@@ -155,7 +155,7 @@ def test_a_run_that_is_far_ahead_of_the_disk_waits_for_it(
     assert (ready.called, bench.file()) == (True, 2 * chunk.data)
 
 
-def test_a_disk_that_fills_leaves_no_hole_and_a_follower_still_hears(
+def test_a_disk_that_fills_leaves_no_hole_and_a_follower_still_gets_output(
     bench, monkeypatch
 ):
     bench.output.write(Chunk("stdout", b"first "))
@@ -166,21 +166,21 @@ def test_a_disk_that_fills_leaves_no_hole_and_a_follower_still_hears(
     bench.unstick()
     bench.output.close()
     assert bench.file() == b"first "
-    assert b"".join(each.data for each in bench.followed()) == b"first too much fits"
+    assert b"".join(chunk.data for chunk in bench.followed()) == b"first too much fits"
 
 
 @ensureDeferred
 async def test_a_pipe_is_not_read_during_a_pause_and_nothing_is_lost(home):
     os.mkdir(os.path.dirname(home.pids))
-    heard, pauses = [], []
+    received, pauses = [], []
 
-    def hear(chunk):
-        heard.append((len(chunk.data), all(each.called for each in pauses)))
+    def receive(chunk):
+        received.append((len(chunk.data), all(pause.called for pause in pauses)))
         pauses.append(deferLater(reactor, 0.01))
         return pauses[-1]
 
     runner = Runner(reactor, home.pids, Descriptors(), 0o022)
-    await runner.start(launch("head", "-c", "4000000", "/dev/zero"), hear).ended
+    await runner.start(launch("head", "-c", "4000000", "/dev/zero"), receive).ended
     await pauses[-1]
-    assert sum(size for size, _ in heard) == 4_000_000
-    assert all(waited for _, waited in heard[:-1])  # The exit empties the pipe.
+    assert sum(size for size, _ in received) == 4_000_000
+    assert all(waited for _, waited in received[:-1])  # The exit empties the pipe.

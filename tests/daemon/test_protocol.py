@@ -77,7 +77,7 @@ class SlowReaderTests(WireTestCase):
         self.clock.advance(0)
         self.assertEqual((peer.answers(), peer.producerState), (["a"] * 3, "producing"))
 
-    def test_a_stream_is_told_when_the_client_has_read(self):
+    def test_a_stream_is_woken_when_the_client_has_read(self):
         peer = self.connect()
         self.successResultOf(peer.protocol.when_writable())
         peer.is_reading = False

@@ -35,9 +35,9 @@ class DaemonTestCase(SynchronousTestCase):
         self.home, self.reactor = temporary_home(self), MemoryReactorClock()
         self.log_path = Path(self.home.log)
         # Leave this process and the desktop alone, and the fake reactor its fake time.
-        for name in ("hold_signals", "handle_signals", "tell_of_damage"):
+        for name in ("block_stop_signals", "install_signal_handlers", "tell_of_damage"):
             self.patch(service, name, lambda *_: None)
-        self.patch(clock, "seconds_awake", self.reactor.seconds)
+        self.patch(clock, "read_awake_seconds", self.reactor.seconds)
         self.addCleanup(os.umask, os.umask(0o022))
 
     def make(self, log=None):
@@ -50,12 +50,12 @@ class DaemonTestCase(SynchronousTestCase):
         return daemon
 
 
-class RefusalTests(DaemonTestCase):
+class StartFailureTests(DaemonTestCase):
     def exit_code(self, daemon):
         return self.assertRaises(SystemExit, daemon.startService).code
 
     def damage(self, text):
-        """And let each daemon have the lock, as if the last one had exited."""
+        """Write *text* to state.json, and let every daemon have the lock."""
         self.home.make_private()
         Path(self.home.state).write_text(text)
         self.patch(service, "HomeLock", lambda home: Mock())
@@ -84,20 +84,20 @@ class RefusalTests(DaemonTestCase):
         self.assertEqual(self.exit_code(self.make()), 1)
         self.assertIn(self.home.socket, self.log_path.read_text())
 
-    def test_a_refusal_is_logged_again_only_when_its_cause_changes(self):
+    def test_a_failure_is_logged_again_only_when_its_cause_changes(self):
         for text, lines in [("{", 1), ("{", 1), ("", 2), ("", 2), ("{", 3)]:
             self.damage(text)
             self.assertEqual(self.exit_code(self.make()), 1)
             self.assertEqual(self.log_path.read_text().count("\n"), lines)
 
-    def test_a_fault_of_ours_does_not_grow_the_log_either(self):
+    def test_an_internal_error_does_not_grow_the_log_either(self):
         self.damage("")
         self.patch(service, "read_state", lambda home: 1 / 0)
         self.assertEqual([self.exit_code(self.make()) for _ in range(2)], [1, 1])
         [line] = self.log_path.read_text().splitlines()
         self.assertIn("ZeroDivisionError", line)
 
-    def test_anywhere_but_in_the_log_a_refusal_is_told_each_time(self):
+    def test_anywhere_but_in_the_log_a_failure_is_written_each_time(self):
         self.damage("{")
         screen = self.log_path.with_name("screen")
         for log in (None, screen, screen):
@@ -182,11 +182,11 @@ class EngineServiceTests(SynchronousTestCase):
         stopped = engine.stopService()
         world.advance(10)
         self.successResultOf(stopped)
-        self.assertEqual([each.status for each in world.records()], ["interrupted"])
+        self.assertEqual([record.status for record in world.records()], ["interrupted"])
         self.assertFalse(world.clock.getDelayedCalls())
 
     def restart(self, world):
-        """Give what a question waits for, while the first round waits for the disk."""
+        """Return what a request waits for, while the first round waits for the disk."""
         world.crash()
         with patch.object(Engine, "start"):
             world.boot()
@@ -195,12 +195,12 @@ class EngineServiceTests(SynchronousTestCase):
         engine.startService()
         return Deferred.fromCoroutine(engine.when_recovered())
 
-    def test_with_nothing_to_recover_no_question_waits(self):
+    def test_with_nothing_to_recover_no_request_waits(self):
         world = World()
         world.add()
         self.successResultOf(self.restart(world))
 
-    def test_questions_wait_for_recovery_for_two_seconds_at_most(self):
+    def test_requests_wait_for_recovery_for_two_seconds_at_most(self):
         world = World()
         world.add(command="sleep 99")
         world.run_now()
@@ -223,7 +223,7 @@ class ReactorTimerTests(SynchronousTestCase):
         self.wall, self.awake, self.fired = 1_800_000_000, 500, []
         self.reactor = TimerReactor()
         self.reactor.seconds = lambda: self.wall
-        self.patch(clock, "seconds_awake", lambda: self.awake)
+        self.patch(clock, "read_awake_seconds", lambda: self.awake)
 
     def set_timer(self, seconds):
         return self.reactor.callLater(seconds, self.fired.append, seconds)
@@ -267,6 +267,6 @@ class AwakeClockTests(SynchronousTestCase):
         if not hasattr(time, "CLOCK_UPTIME_RAW"):
             time.CLOCK_UPTIME_RAW = 8
             self.addCleanup(delattr, time, "CLOCK_UPTIME_RAW")
-        seconds_awake = runpy.run_path(clock.__file__)["seconds_awake"]
+        read_awake_seconds = runpy.run_path(clock.__file__)["read_awake_seconds"]
         self.patch(time, "clock_gettime", {time.CLOCK_UPTIME_RAW: 5.0}.get)
-        self.assertEqual(seconds_awake(), 5.0)
+        self.assertEqual(read_awake_seconds(), 5.0)

@@ -49,7 +49,7 @@ async def test_a_record_is_not_shown_before_its_commit_has_returned(store):
 
 
 @ensureDeferred
-async def test_a_stop_leaves_no_filed_record_in_the_state_file(store, home):
+async def test_a_stop_leaves_no_archived_record_in_the_state_file(store, home):
     await store.commit(snapshot_of("job"), [record(1)], [])
     await store.stopService()
     assert (read_state(home).history, on_disk(home)) == ({}, [1])
@@ -88,7 +88,7 @@ async def test_the_latest_one_shots_keep_their_history_however_old(store, monkey
 
 
 @ensureDeferred
-async def test_tidying_holds_up_no_commit_and_spares_a_new_job_with_the_id(
+async def test_tidying_delays_no_commit_and_spares_a_new_job_with_the_id(
     store, home, monkeypatch
 ):
     found, release = Event(), Event()
@@ -111,15 +111,13 @@ async def test_tidying_holds_up_no_commit_and_spares_a_new_job_with_the_id(
 
 
 @ensureDeferred
-async def test_slow_questions_hold_up_no_commit_and_cancelled_ones_are_not_asked(
-    store, home
-):
+async def test_slow_reads_delay_no_commit_and_cancelled_ones_are_not_made(store, home):
     release, asked = Event(), []
     slow = [store.read(release.wait) for _ in range(20)]
     unwanted = store.read(asked.append, 1)
     unwanted.addErrback(lambda failure: failure.trap(CancelledError)).cancel()
     await store.commit(snapshot_of("job"), [record(1)], [])
-    assert not any(each.called for each in slow)
+    assert not any(read.called for read in slow)
     release.set()
     await store.stopService()
     assert asked == []

@@ -13,7 +13,7 @@ from bosssched.home import Home
 
 
 def temporary_home(case):
-    """One that does not exist yet. trial's own paths are too long for a socket."""
+    """Return a home that does not exist yet. trial's paths are too long for sockets."""
     return Home(case.enterContext(tempfile.TemporaryDirectory(dir="/tmp")) + "/home")
 
 
@@ -41,7 +41,7 @@ class Peer(StringTransport):
 
     def answers(self):
         """Each reply's result, or its error's code."""
-        return [each.get("code") or each.get("result") for each in self.replies()]
+        return [reply.get("code") or reply.get("result") for reply in self.replies()]
 
     def write(self, data):
         super().write(data)
@@ -74,13 +74,13 @@ class _Handle:
 class Room:
     """Stands in for Descriptors."""
 
-    most_clients = 100
+    max_clients = 100
 
     def count(self, clients):
         """There is no limit to raise."""
 
 
-class Turns(Clock):
+class TurnClock(Clock):
     def turn(self):
         """One turn of a reactor: calls that are made during it wait for the next."""
         due = [call for call in self.calls if call.getTime() <= self.seconds()]
@@ -94,7 +94,7 @@ class WireTestCase(SynchronousTestCase):
     """``get`` is answered with its id, or with what is in *self.script* for that."""
 
     def setUp(self):
-        self.clock, self.room = Turns(), Room()
+        self.clock, self.room = TurnClock(), Room()
         self.script, self.asked = {}, []
         self.clients = Clients(self.handle, self.room, self.clock)
 

@@ -1,3 +1,5 @@
+"""Makes ``boss-sched`` a subcommand of twist and twistd."""
+
 from twisted.application.service import ServiceMaker
 
 boss_sched = ServiceMaker(

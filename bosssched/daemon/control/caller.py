@@ -1,6 +1,6 @@
-"""The client that sent a request, as its handler sees it.
+"""The interface through which a handler reaches the client that sent its request.
 
-Handlers know no more of a connection than this, so they can be run without one.
+Handlers know nothing else of a connection, so they can be tested without one.
 """
 
 from typing import Protocol, TypeVar
@@ -13,21 +13,27 @@ T = TypeVar("T")
 
 
 class Caller(Protocol):
+    """The client that sent a request."""
+
     def send(self, event: AnyEvent) -> None:
-        """Send an event, ahead of the reply."""
+        """Send an event to the client, ahead of the reply."""
 
     def when_writable(self) -> Deferred[None]:
-        """Fires when the client has read most of what was sent, usually at once."""
+        """Fire when the client has read most of what was sent, usually at once."""
 
     def has_left(self) -> bool:
-        """Whether the client has closed its connection, and so can read no reply.
+        """Return whether the client has closed its connection, and can read no reply.
 
-        Nothing tells the daemon when a client leaves after closing only its sending
-        side, so ask this before acting on the belief that it is still there.
+        If a client closes its sending side first, the daemon gets no event when it
+        later closes the rest. So call this before relying on the client still being
+        there.
         """
 
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
-        """Cancel *waiting* once the client has gone, or a shutdown gives it up."""
+        """Return *waiting*, and cancel it if the client disconnects.
+
+        A shutdown cancels it too, but only after a short wait for it to finish.
+        """
 
     def until_shutdown(self, waiting: Deferred[T]) -> Deferred[T]:
-        """Like ``may_leave``, for a wait that a shutdown must not sit out."""
+        """Like ``may_leave``, but a shutdown cancels *waiting* at once."""

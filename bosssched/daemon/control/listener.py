@@ -18,14 +18,17 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from bosssched.daemon.control.protocol import Clients
-from bosssched.daemon.lock import is_at
+from bosssched.daemon.lock import is_file_at
 
 _log = Logger()
 
 
 @implementer(IReadDescriptor)
 class Listener(Service):
-    """Start it only with the home's lock held: it replaces whatever is at *path*."""
+    """Accepts clients on the Unix socket at *path*.
+
+    Start it only with the home's lock held, because it replaces whatever is at *path*.
+    """
 
     _socket: socket.socket
     _file: os.stat_result  # The file that we bound, to tell if it has been replaced.
@@ -38,9 +41,9 @@ class Listener(Service):
         self._reactor.addReader(self)
         super().startService()
 
-    def mend(self) -> None:
-        """Listen afresh if the path no longer leads to our socket."""
-        if self.running and not is_at(self._file, self._path):
+    def restore_socket(self) -> None:
+        """Listen on a new socket if the path no longer leads to ours."""
+        if self.running and not is_file_at(self._file, self._path):
             fresh = _listen(self._path)
             self._close()
             self._socket, self._file = fresh
@@ -58,8 +61,8 @@ class Listener(Service):
         return "listener"
 
     def doRead(self) -> None:
-        # Accepting one client in a turn lets those over the cap be closed in
-        # between, so that a crowd can't take the descriptors that runs need.
+        # Accept only one client in each turn of the reactor. Clients over the limit
+        # are then closed in between, and can't use up the descriptors that runs need.
         with suppress(OSError), self._socket.accept()[0] as connection:
             self._reactor.adoptStreamConnection(
                 connection.fileno(), socket.AF_UNIX, self._clients
@@ -70,9 +73,9 @@ class Listener(Service):
 
     async def _stop(self) -> None:
         self._close()
-        await self._clients.dismiss_all()
-        # The file goes last, or a command would report it as deleted meanwhile.
-        if is_at(self._file, self._path):
+        await self._clients.close_all()
+        # Unlink last, or a command given meanwhile would report a deleted socket.
+        if is_file_at(self._file, self._path):
             with suppress(OSError):
                 os.unlink(self._path)
 
@@ -82,6 +85,7 @@ class Listener(Service):
 
 
 def _listen(path: str) -> tuple[socket.socket, os.stat_result]:
+    """Return a private socket that listens at *path*, and the ``stat`` of its file."""
     listening = socket.socket(socket.AF_UNIX)
     try:
         with suppress(FileNotFoundError):

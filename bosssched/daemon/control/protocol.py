@@ -1,8 +1,8 @@
-"""The control socket's wire format: a JSON object per line, answered in order.
+"""The control socket's protocol: one JSON object per line, answered in order.
 
-A connection holds one request, one reply and a little that was read ahead, and
-there is a cap on connections. That bounds the daemon's memory whatever its clients
-do, with no accounting between them.
+A connection holds one request, one reply and a little input that was read ahead, and
+the number of connections is limited. That bounds the daemon's memory whatever its
+clients do, with no accounting between them.
 """
 
 import json
@@ -34,19 +34,21 @@ from bosssched.scheduler.waiters import Waiters
 T = TypeVar("T")
 
 READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a reply.
-_FAREWELL_SECONDS = 2  # A client that has stopped reading must not hold up a stop.
-_LAST_BYTES = 1 << 20  # The socket is asked to hold this much for a late reader.
+# How long a shutdown waits for requests to finish and for clients to read the replies.
+_SHUTDOWN_WAIT_SECONDS = 2
+# After that, the socket is asked to hold this much for the client to read later.
+_FINAL_BUFFER_BYTES = 1 << 20
 _TOO_LARGE = f"bad request: it is {OVER_THE_LIMIT} per request"
 _log = Logger()
 
 
 @implementer(IHalfCloseableProtocol)
 class ControlProtocol(LineReceiver):
-    """One client, which is the ``Caller`` of its requests.
+    """The connection to one client. Handlers get it as the request's ``Caller``.
 
-    Each line pauses the receiver. The next is taken once the reply is on its way
-    and the client is reading, in a later turn of the reactor, so that timers and
-    other clients come in between.
+    Each line pauses the receiver. The next line is taken once the reply has been
+    written and the client is reading. That is in a later turn of the reactor, so that
+    timers and other clients come in between.
     """
 
     delimiter = b"\n"
@@ -57,15 +59,18 @@ class ControlProtocol(LineReceiver):
     def __init__(self) -> None:
         self.lost: Deferred[None] = Deferred()  # Fires when the connection has closed.
         self._backpressure = _Backpressure()
-        self._read_ahead = 0  # Bytes received since the receiver last ran out of lines.
-        self._held = bytearray()
+        # Bytes received since the receiver last ran out of lines.
+        self._read_ahead_bytes = 0
+        self._partial_line = bytearray()  # Received, but not yet given to the receiver.
         self._line_length = 0  # Bytes received since the last newline.
-        self._waiting: Deferred[Any] | None = None  # Cancelled if the client leaves.
-        self._is_busy = False  # A line has been taken, and the next must wait.
-        self._owes_reply = self._is_dismissed = False
-        self._is_winding_up = False  # The request under way is the last.
-        self._ends_at_shutdown: Deferred[Any] | None = None  # wind_up cancels it.
-        self._has_sent_all = False  # The client may still want its replies.
+        # What the handler of the current request is waiting for.
+        self._cancel_at_disconnect: Deferred[Any] | None = None
+        self._cancel_at_shutdown: Deferred[Any] | None = None
+        self._is_busy = False  # A line is being handled, and the next must wait.
+        self._is_reply_pending = False
+        self._is_shutting_down = False  # The current request is the last.
+        self._is_closing = False  # We have asked the transport to close.
+        self._has_input_ended = False  # The client sends no more, but may still read.
         self._has_left = False  # The client reads no more either.
 
     def connectionMade(self) -> None:
@@ -74,11 +79,11 @@ class ControlProtocol(LineReceiver):
 
     def dataReceived(self, data: bytes) -> None:
         if self._is_busy:
-            self._read_ahead += len(data)
-        super().dataReceived(self._gathered(data))
-        # Pausing the receiver pauses the transport too. The transport reads on, up
-        # to a limit, because only a read can tell that the client has left.
-        if self._has_sent_all or self._read_ahead > READ_AHEAD_BYTES:
+            self._read_ahead_bytes += len(data)
+        super().dataReceived(self._buffer_partial_line(data))
+        # Pausing the receiver has paused the transport too. Keep the transport reading,
+        # up to a limit, because only a read can tell that the client has left.
+        if self._has_input_ended or self._read_ahead_bytes > READ_AHEAD_BYTES:
             self.transport.pauseProducing()
         else:
             self.transport.resumeProducing()
@@ -86,10 +91,11 @@ class ControlProtocol(LineReceiver):
     def lineReceived(self, line: bytes) -> None:
         self._is_busy = True
         self.pauseProducing()
-        Deferred.fromCoroutine(self._serve(line))
+        Deferred.fromCoroutine(self._handle_line(line))
 
     def lineLengthExceeded(self, line: bytes) -> None:
-        self.send(_error_reply(SchedulerError(_TOO_LARGE, "too_large")))
+        """Reply with an error, and skip the rest of the line."""
+        self.send(_build_error_reply(SchedulerError(_TOO_LARGE, "too_large")))
         self.lineReceived(b"")  # The next line waits, as it does after any reply.
         self.setRawMode()
         self.rawDataReceived(line)
@@ -101,19 +107,20 @@ class ControlProtocol(LineReceiver):
             self.setLineMode(rest)
 
     def readConnectionLost(self) -> None:
-        self._has_sent_all = True
+        """Answer the requests that the client has already sent, and then close."""
+        self._has_input_ended = True
         # One newline ends a last line that lacks its own. The other makes sure that
-        # there is a line to serve, after which the connection is closed.
+        # there is a line to handle, after which the connection is closed.
         self.dataReceived(2 * self.delimiter)
         if self._has_closed_both_ways():
-            self._stop_waiting()
+            self._mark_client_gone()
 
     def writeConnectionLost(self) -> None:
-        """The daemon never closes only its sending side."""
+        """Do nothing, since the daemon never closes only its sending side."""
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
         self.lost.callback(None)
-        self._stop_waiting()
+        self._mark_client_gone()
 
     def send(self, message: Mapping[str, object]) -> None:
         if self._is_open:
@@ -121,126 +128,144 @@ class ControlProtocol(LineReceiver):
             self.sendLine(line.encode(errors="replace"))
 
     def when_writable(self) -> Deferred[None]:
-        return self._backpressure.when_relieved()
+        return self._backpressure.when_resumed()
 
     def has_left(self) -> bool:
         return self._has_left or self._has_closed_both_ways()
 
     def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
-        self._waiting = waiting
+        self._cancel_at_disconnect = waiting
         if self._has_left:
             waiting.cancel()
         return waiting
 
     def until_shutdown(self, waiting: Deferred[T]) -> Deferred[T]:
-        self._ends_at_shutdown = waiting
-        if self._is_winding_up:
+        self._cancel_at_shutdown = waiting
+        if self._is_shutting_down:
             waiting.cancel()
         return self.may_leave(waiting)
 
-    def wind_up(self) -> None:
-        """Close after the request under way, which may still have much to send."""
-        self._is_winding_up = True
-        if not self._owes_reply:
-            self.dismiss()
-        elif self._ends_at_shutdown is not None:
-            self._ends_at_shutdown.cancel()
+    def close_after_reply(self) -> None:
+        """Close once the current request, if any, has been answered."""
+        self._is_shutting_down = True
+        if not self._is_reply_pending:
+            self.close_when_flushed()
+        elif self._cancel_at_shutdown is not None:
+            self._cancel_at_shutdown.cancel()
 
-    def hang_up(self) -> None:
-        """Close now, and leave the last reply in the socket for the client to find."""
-        self._stop_waiting()
-        if self._owes_reply:
-            self.send(_error_reply(ShuttingDown()))
-        self.dismiss()
+    def close_now(self) -> None:
+        """Abort the connection, leaving the last reply in the socket for the client."""
+        self._mark_client_gone()
+        if self._is_reply_pending:
+            self.send(_build_error_reply(ShuttingDown()))
+        self.close_when_flushed()
         with suppress(OSError):
             handle = self.transport.getHandle()
-            handle.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _LAST_BYTES)
-        # abortConnection drops what is unsent, and a socket takes more long after it
-        # has stopped telling the reactor so.
-        for _ in range(_LAST_BYTES // self.transport.SEND_LIMIT):
+            handle.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _FINAL_BUFFER_BYTES)
+        # abortConnection drops what is unsent, so write it first. A socket accepts much
+        # more data after it has stopped reporting to the reactor that it is writable.
+        for _ in range(_FINAL_BUFFER_BYTES // self.transport.SEND_LIMIT):
             self.transport.doWrite()
         self.transport.abortConnection()
 
-    def dismiss(self) -> None:
-        """Close once the client has read what was sent."""
+    def close_when_flushed(self) -> None:
+        """Close once all that was sent has been written to the socket."""
         if self._is_open:
-            self._is_dismissed = True
+            self._is_closing = True
             self.transport.unregisterProducer()
             self.transport.loseConnection()
 
     def refuse(self, error: SchedulerError) -> None:
         """Send *error* in place of any reply, and close."""
-        self.send(_error_reply(error))
-        self.dismiss()
+        self.send(_build_error_reply(error))
+        self.close_when_flushed()
 
     @property
     def _is_open(self) -> bool:
-        return not (self.lost.called or self._is_dismissed)
+        return not (self.lost.called or self._is_closing)
 
-    def _gathered(self, data: bytes) -> bytes:
-        """Hold a line back until it ends, as the receiver copies it for each piece."""
-        self._held += data
+    def _buffer_partial_line(self, data: bytes) -> bytes:
+        """Return the bytes to give to the receiver: none until a line ends.
+
+        ``LineReceiver`` copies its whole buffer for each piece of data, which takes
+        seconds for a very long line. A line that is over the limit is passed on
+        unfinished, to be refused.
+        """
+        self._partial_line += data
         _, newline, rest = data.rpartition(self.delimiter)
         self._line_length = len(rest) + (0 if newline else self._line_length)
         if not newline and self._line_length <= self.MAX_LENGTH:
             return b""
-        held, self._held = self._held, bytearray()
-        return bytes(held)
+        complete, self._partial_line = self._partial_line, bytearray()
+        return bytes(complete)
 
-    async def _serve(self, line: bytes) -> None:
+    async def _handle_line(self, line: bytes) -> None:
+        """Answer *line* unless it is blank, and then go on to the next line."""
         if line.strip():
-            self._owes_reply = True
-            reply = await self._reply_to(line)
-            self._owes_reply, self._waiting = False, None
+            self._is_reply_pending = True
+            reply = await self._compute_reply(line)
+            self._is_reply_pending, self._cancel_at_disconnect = False, None
             self.send(reply)
-            if self._is_winding_up:
-                self.dismiss()
+            if self._is_shutting_down:
+                self.close_when_flushed()
         await self.when_writable()
         await deferLater(self.factory.clock, 0)
         if self._is_open:
             self._take_next_line()
 
-    async def _reply_to(self, line: bytes) -> dict[str, object]:
+    async def _compute_reply(self, line: bytes) -> dict[str, object]:
+        """Run the request in *line*, and return its result or its error as a reply."""
         try:
             result = await self.factory.answer(read_request(line), self)
             return {"ok": True, "result": result}
         except SchedulerError as error:
-            return _error_reply(error)
+            return _build_error_reply(error)
         except CancelledError:
-            left = SchedulerError("the client has left")
-            return _error_reply(ShuttingDown() if self._is_winding_up else left)
+            gone = SchedulerError("the client has left")
+            return _build_error_reply(
+                ShuttingDown() if self._is_shutting_down else gone
+            )
         except Exception as error:
             _log.failure("could not answer a request")
             message = f"internal error: {error!r}"
-            return _error_reply(SchedulerError(message, "internal_error"))
+            return _build_error_reply(SchedulerError(message, "internal_error"))
 
     def _take_next_line(self) -> None:
+        """Handle the next buffered line, or else read on, or close if input ended."""
         self._is_busy = False
         self.resumeProducing()
         if self._is_busy:
             return
-        if self._has_sent_all:
-            self.dismiss()
+        if self._has_input_ended:
+            self.close_when_flushed()
         else:
-            self._read_ahead = 0
+            self._read_ahead_bytes = 0
             self.transport.resumeProducing()
 
     def _has_closed_both_ways(self) -> bool:
-        """A read sees a half-close and a close alike, but only one fails a write."""
+        """Return whether the client has closed its reading side as well.
+
+        A read sees a half-close and a full close alike, but only a full close makes a
+        write fail.
+        """
         try:
             self.transport.getHandle().send(b"")
         except OSError as error:
             return not isinstance(error, BlockingIOError)
         return False
 
-    def _stop_waiting(self) -> None:
+    def _mark_client_gone(self) -> None:
+        """Treat the client as gone, and cancel what its request is waiting for."""
         self._has_left = True
-        if self._waiting is not None:
-            self._waiting.cancel()
+        if self._cancel_at_disconnect is not None:
+            self._cancel_at_disconnect.cancel()
 
 
 class Clients(Factory):
-    """All the connections to the socket."""
+    """The factory of the control socket, which tracks and limits its connections.
+
+    *answer* is called with each request and its caller, and gives the result.
+    """
 
     protocol = ControlProtocol
 
@@ -254,20 +279,21 @@ class Clients(Factory):
         self.connected: set[ControlProtocol] = set()
 
     def admit(self, client: ControlProtocol) -> None:
-        if len(self.connected) < (most := self._descriptors.most_clients):
+        """Count a new connection, or refuse it if there are too many."""
+        if len(self.connected) < (limit := self._descriptors.max_clients):
             self.connected.add(client)
             self._descriptors.count(clients=1)
             client.lost.addCallback(lambda _: self._release(client))
         else:
-            message = f"too many clients: the limit is {most}"
+            message = f"too many clients: the limit is {limit}"
             client.refuse(SchedulerError(message, "over_limit"))
 
-    async def dismiss_all(self) -> None:
-        """Close every connection. A client that is behind has a moment to catch up."""
+    async def close_all(self) -> None:
+        """Close every connection, giving each a moment to finish its request."""
         clients = list(self.connected)
-        timer = self.clock.callLater(_FAREWELL_SECONDS, self._hang_up_all)
+        timer = self.clock.callLater(_SHUTDOWN_WAIT_SECONDS, self._close_all_now)
         for client in clients:
-            client.wind_up()
+            client.close_after_reply()
         await DeferredList([client.lost for client in clients])
         if timer.active():
             timer.cancel()
@@ -276,27 +302,29 @@ class Clients(Factory):
         self.connected.remove(client)
         self._descriptors.count(clients=-1)
 
-    def _hang_up_all(self) -> None:
+    def _close_all_now(self) -> None:
         for client in list(self.connected):
-            client.hang_up()
+            client.close_now()
 
 
 @implementer(IPushProducer)
 class _Backpressure:
     """The producer that a transport pauses while its client is behind in reading.
 
-    The protocol can't be that producer, since its own pause is for the receiver.
+    The protocol itself can't be that producer, because ``LineReceiver`` uses its
+    ``pauseProducing`` to stop the delivery of lines.
     """
 
     def __init__(self) -> None:
         self._is_paused = False
         self._waiters: Waiters[None] = Waiters()
 
-    def when_relieved(self) -> Deferred[None]:
+    def when_resumed(self) -> Deferred[None]:
+        """Fire when the transport can take more data, which may be at once."""
         if not self._is_paused:
             return succeed(None)
         # An earlier waiter may write so much that the transport pauses us again.
-        return self._waiters.wait().addCallback(lambda _: self.when_relieved())
+        return self._waiters.wait().addCallback(lambda _: self.when_resumed())
 
     def pauseProducing(self) -> None:
         self._is_paused = True
@@ -306,8 +334,8 @@ class _Backpressure:
         self._waiters.fire(None)
 
     def stopProducing(self) -> None:
-        """The protocol's connectionLost comes next, and does all that is needed."""
+        """Do nothing. The protocol's ``connectionLost`` comes next, and cleans up."""
 
 
-def _error_reply(error: SchedulerError) -> dict[str, object]:
+def _build_error_reply(error: SchedulerError) -> dict[str, object]:
     return {"ok": False, "error": str(error), "code": error.code, **error.details}

@@ -30,7 +30,7 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from bosssched.daemon.process.session import KILL_WAIT_SECONDS, GracePeriod, Session
-from bosssched.daemon.signals import told_to_stop
+from bosssched.daemon.signals import received_stop_signals
 from bosssched.model.job import Leader
 from bosssched.model.record import Outcome, Status
 from bosssched.model.streams import STREAMS, Chunk
@@ -220,7 +220,7 @@ class Process(ProcessProtocol):
 
         A logout signals the run as well as the daemon, and the run has not failed.
         """
-        if not told_to_stop:
+        if not received_stop_signals:
             return None
         self._grace.limit_to(SHUTDOWN_GRACE_SECONDS)
         return _interrupted(SHUT_DOWN)

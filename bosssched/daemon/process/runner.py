@@ -71,7 +71,7 @@ class Runner:
         self._lookup_pool.reserve_thread()
 
     def room(self) -> int:
-        return self._descriptors.most_processes - self._descriptors.processes
+        return self._descriptors.max_processes - self._descriptors.processes
 
     def inherited(self) -> Collection[str]:
         return self.environment.latest.keys()

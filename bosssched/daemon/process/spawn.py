@@ -21,7 +21,7 @@ from bosssched.daemon.process.pid_file import KEY_VARIABLE, PidFile
 from bosssched.daemon.process.pool import BlockingCallPool
 from bosssched.daemon.process.protocol import CannotStart, CheckUnavailable, Process
 from bosssched.daemon.process.transport import ChildTransport
-from bosssched.daemon.threads import PROCESS_LIMIT
+from bosssched.daemon.threads import PROCESS_LIMIT_MESSAGE
 from bosssched.lookup import expand_program, find_program, working_directory
 from bosssched.scheduler.interfaces import Launch, Role
 
@@ -149,7 +149,7 @@ def _describe_spawn_error(
     if error.errno == errno.ENOEXEC:
         cause += "; a script needs a #! line"
     elif error.errno == errno.EAGAIN:
-        cause += f"; {PROCESS_LIMIT}"
+        cause += f"; {PROCESS_LIMIT_MESSAGE}"
     elif error.errno == errno.ENOENT and program_exists:
         cause += "; the interpreter in its #! line is missing, or ends in CRLF"
     elif error.errno == errno.ENOENT and "/" not in program:

@@ -80,8 +80,8 @@ class FakeTransport:
 class ProcessTestCase(SynchronousTestCase):
     def setUp(self):
         self.clock, self.spawning = Clock(), Deferred()
-        self.output, self.told_to_stop, self.reaping_delay = [], set(), 0
-        self.patch(protocol, "told_to_stop", self.told_to_stop)
+        self.output, self.received_stop_signals, self.reaping_delay = [], set(), 0
+        self.patch(protocol, "received_stop_signals", self.received_stop_signals)
         self.kernel = kernel = FakeKernel(self.clock, self.died)
         self.patch(session, "os", kernel)
         self.patch(protocol, "os", kernel)
@@ -344,13 +344,13 @@ class EndTests(RunningTestCase):
 class SignalledTogetherTests(RunningTestCase):
     def status_if_we_are_signalled_after(self, seconds):
         self.wait(seconds)
-        self.told_to_stop.add(SIGTERM)
+        self.received_stop_signals.add(SIGTERM)
         self.process.stop("scheduler shut down", 10)
         self.wait(11)
         return self.outcome().status
 
     def test_the_daemon_first_even_if_the_run_exits_0(self):
-        self.told_to_stop.add(SIGTERM)
+        self.received_stop_signals.add(SIGTERM)
         self.exit(0)
         outcome = self.outcome()
         self.assertEqual((outcome.status, outcome.exit_code), ("interrupted", 0))
