@@ -1,8 +1,9 @@
-"""Tells the owner, once, that state.json can't be read.
+"""Notifies the user, once, that state.json can't be read.
 
-The service manager starts us again and again, so an empty file in live/ notes what
-has been told: even a full disk has room for that. A notifier that fails is tried
-again at the next start. No reactor runs yet, so this simply waits.
+The service manager starts the daemon again and again, so a marker file in live/ records
+that the notification was sent. The marker is empty, since even a full disk has room for
+that. A notifier that fails is tried again at the next start. No reactor is running yet,
+so these functions block.
 """
 
 import fcntl
@@ -27,43 +28,53 @@ from bosssched.store.durable import open_private
 from bosssched.store.statefile import backed_up_notifier
 
 
-def tell_of_damage(home: Home, error: UnreadableState) -> None:
-    # The cause may quote the file, so it is left to doctor.
+def notify_of_damage(home: Home, error: UnreadableState) -> None:
+    """Run the notifier, unless it has already reported the same cause."""
+    # The cause may quote the file's contents, so only doctor shows it.
     text = f"No job can run: state.json can't be read. To see why: {home.cli} doctor"
     message = Message(News.TROUBLE, text, is_urgent=True)
     cause = error.cause.replace(home.state, "").encode(errors="replace")
-    telling, told = _note(home, "telling"), _note(home, f"told-{crc32(cause):08x}")
-    if os.path.exists(told) or not (command := _command(home, message)):
+    sending = _marker_path(home, "telling")
+    sent = _marker_path(home, f"told-{crc32(cause):08x}")
+    if os.path.exists(sent) or not (command := _find_notifier_command(home, message)):
         return
-    with suppress(OSError, ValueError), open(telling, "a", opener=open_private) as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Another may be telling.
+    with suppress(OSError, ValueError), open(sending, "a", opener=open_private) as file:
+        # This fails if another daemon is sending the notification right now.
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         variables = message.variables | {"BOSS_SCHED_HOME": home.path}
-        if not os.path.exists(told) and _is_taken(command, variables):
-            os.rename(telling, told)  # It has gone if a good start came meanwhile.
+        if not os.path.exists(sent) and _run_notifier(command, variables):
+            # This fails if a successful start has removed the markers meanwhile.
+            os.rename(sending, sent)
 
 
-def forget_damage(home: Home) -> None:
-    for path in glob(escape(_note(home, "")) + "*"):
+def remove_damage_markers(home: Home) -> None:
+    """Remove the markers after a good read, so that new damage is reported again."""
+    for path in glob(escape(_marker_path(home, "")) + "*"):
         with suppress(OSError):
             os.unlink(path)
 
 
-def _note(home: Home, name: str) -> str:
+def _marker_path(home: Home, name: str) -> str:
     return os.path.join(os.path.dirname(home.pids), f"damage-{name}")
 
 
-def _command(home: Home, message: Message) -> Argv | None:
+def _find_notifier_command(home: Home, message: Message) -> Argv | None:
+    """Return the command that sends *message*, going by the backup of state.json."""
     if (setting := backed_up_notifier(home)) != DESKTOP:
         return setting if isinstance(setting, tuple) else None
     path = os.environ.get("PATH", os.defpath)
-    found = [each for each in desktop.PROGRAMS if find_program(each, None, path)]
+    found = [name for name in desktop.PROGRAMS if find_program(name, None, path)]
     return desktop.command(found[0], message) if found else None
 
 
-def _is_taken(command: Argv, variables: dict[str, str]) -> bool:
-    install_signal_handlers(
-        lambda: None
-    )  # This also lets through those that were held.
+def _run_notifier(command: Argv, variables: dict[str, str]) -> bool:
+    """Run *command*, and return whether it delivered the notification.
+
+    It is killed at its timeout or at a stop signal. The exception is a dialog that is
+    still open after a few seconds, which counts as delivered and is left open.
+    """
+    # This also delivers any stop signal that was blocked during the start.
+    install_signal_handlers(lambda: None)
     if received_stop_signals:
         return False
     child = Popen(
@@ -73,7 +84,7 @@ def _is_taken(command: Argv, variables: dict[str, str]) -> bool:
         stderr=DEVNULL,
         cwd=working_directory(None),
         env=os.environ | variables,
-        start_new_session=True,  # launchd ends our own group as we exit.
+        start_new_session=True,  # launchd kills the daemon's group when it exits.
     )
     is_dialog = desktop.is_dialog(command)
     seconds = desktop.DIALOG_PROOF_SECONDS if is_dialog else TIMEOUT_SECONDS

@@ -25,7 +25,7 @@ from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.listener import Listener
 from bosssched.daemon.control.protocol import Clients
 from bosssched.daemon.control.restart import RestartHandler
-from bosssched.daemon.damage import forget_damage, tell_of_damage
+from bosssched.daemon.damage import notify_of_damage, remove_damage_markers
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.daemon.lock import AlreadyRunning, HomeLock
 from bosssched.daemon.log import LogWriter, format_line, log_event
@@ -67,12 +67,12 @@ class EngineService(Service):
         engine, stored = self._engine, self._engine.snapshot
         has_stale_runs = any(job.state.running for job in stored.jobs.values())
         # A job from the backup, or one that was typed in, has no next run yet.
-        has_unarmed_jobs = any(
+        has_unscheduled_jobs = any(
             job.state.next_run_at is None and not job.is_one_shot
             for job in stored.jobs.values()
         )
         engine.start()
-        if has_stale_runs or stored.removed_runs or has_unarmed_jobs:
+        if has_stale_runs or stored.removed_runs or has_unscheduled_jobs:
             self._is_recovering = True
             recovery = Deferred.fromCoroutine(engine.when_recovered())
             recovery.addTimeout(_RECOVERY_SECONDS, engine.clock)
@@ -133,7 +133,7 @@ class Daemon(Service):
                 self._lock = lock if lock and lock.has_home() else HomeLock(self.home)
                 self._contents = read_state(self.home)
                 self._lock.make_files_private()
-                forget_damage(self.home)
+                remove_damage_markers(self.home)
             return self._contents
 
     def startService(self) -> None:
@@ -299,7 +299,7 @@ class Daemon(Service):
                 self._make_live_directory()
                 # Release first, so that a slow notifier blocks no command or start.
                 self._lock.release()
-                tell_of_damage(self.home, error)
+                notify_of_damage(self.home, error)
             sys.exit(0 if isinstance(error, AlreadyRunning) else 1)
 
 

@@ -35,7 +35,11 @@ class DaemonTestCase(SynchronousTestCase):
         self.home, self.reactor = temporary_home(self), MemoryReactorClock()
         self.log_path = Path(self.home.log)
         # Leave this process and the desktop alone, and the fake reactor its fake time.
-        for name in ("block_stop_signals", "install_signal_handlers", "tell_of_damage"):
+        for name in (
+            "block_stop_signals",
+            "install_signal_handlers",
+            "notify_of_damage",
+        ):
             self.patch(service, name, lambda *_: None)
         self.patch(clock, "read_awake_seconds", self.reactor.seconds)
         self.addCleanup(os.umask, os.umask(0o022))
