@@ -1,7 +1,8 @@
 """Recognises the failures that the privacy controls of macOS cause.
 
 macOS does not say that it has denied something. The only signs are the system's own
-error messages in what a job printed, or a run that sat idle until its timeout.
+error messages in what a job printed, or a run that sat idle until its timeout,
+probably at a permission dialog.
 """
 
 import os
@@ -12,36 +13,46 @@ from bosssched.doctor.finding import Finding
 from bosssched.model.record import Record, Status
 from bosssched.service import current_executable
 
-_DISK_PANE = "x-apple.systempreferences:com.apple.preference.security?Privacy_AllFiles"
-_IDLE_CPU_SECONDS = 1
+_FULL_DISK_ACCESS_URL = (
+    "x-apple.systempreferences:com.apple.preference.security?Privacy_AllFiles"
+)
+_IDLE_CPU_SECONDS = 1  # A run that used less CPU time than this counts as idle.
 
 
 def privacy_finding(job_id: str, failure: Record | None, cli: str) -> Finding | None:
-    """The grant that may be missing, given the last failure of a failing job."""
+    """Return a finding if a job's last *failure* suggests a missing permission.
+
+    *cli* is the command line that calls boss-sched on this home.
+    """
     if sys.platform != "darwin" or failure is None or not failure.status.is_failure:
         return None
-    words = f"{failure.detail} {failure.stdout} {failure.stderr}".lower()
+    output = f"{failure.detail} {failure.stdout} {failure.stderr}".lower()
     was_idle = (failure.cpu_seconds or 0) < _IDLE_CPU_SECONDS
-    if "operation not permitted" in words:
-        return _disk(job_id, 'it met "Operation not permitted"', cli)
-    if "no route to host" in words:
-        return _network(job_id, cli)
+    if "operation not permitted" in output:
+        return _build_disk_access_finding(
+            job_id, 'it met "Operation not permitted"', cli
+        )
+    if "no route to host" in output:
+        return _build_local_network_finding(job_id, cli)
     if failure.status is Status.TIMEOUT and was_idle:
-        return _disk(job_id, "it sat idle, as if at a permission dialog", cli)
+        return _build_disk_access_finding(
+            job_id, "it sat idle, as if at a permission dialog", cli
+        )
     return None
 
 
-def _disk(job_id: str, symptom: str, cli: str) -> Finding:
+def _build_disk_access_finding(job_id: str, symptom: str, cli: str) -> Finding:
     problem = (
         f"{symptom}; if it works in a terminal, give Full Disk Access to "
-        f"{_responsible()}, and run '{cli} restart'; that opens your private files to "
-        "all that it runs, and an update may undo it"
+        f"{_find_responsible_program()}, and run '{cli} restart'; that opens your "
+        "private files to all that it runs, and an update may undo it"
     )
-    return Finding("privacy", job_id, problem, f"open '{_DISK_PANE}'")
+    return Finding("privacy", job_id, problem, f"open '{_FULL_DISK_ACCESS_URL}'")
 
 
-def _network(job_id: str, cli: str) -> Finding:
-    # Its pane lists only programs that macOS has asked about, so the fix is a new run.
+def _build_local_network_finding(job_id: str, cli: str) -> Finding:
+    # The Local Network pane of System Settings lists only the programs that macOS has
+    # asked about. So the fix is a new run, which may make macOS ask.
     problem = (
         'it met "No route to host"; if it works in a terminal, run it while you are at '
         "the screen, and allow Local Network access if macOS asks; if not, try Apple's "
@@ -51,8 +62,11 @@ def _network(job_id: str, cli: str) -> Finding:
     return Finding("privacy", job_id, problem, fix)
 
 
-def _responsible() -> str:
-    """The program whose grants count for jobs: the single file, or else Python."""
+def _find_responsible_program() -> str:
+    """Return the program whose permissions macOS applies to jobs.
+
+    That is the single-file executable, or else the Python that runs boss-sched.
+    """
     is_single_file = getattr(sys, "frozen", False)
-    # A framework's Python becomes Python.app, but it is what was launched that counts.
+    # A framework build of Python execs Python.app, but the first program counts.
     return current_executable() if is_single_file else os.path.realpath(sys.executable)

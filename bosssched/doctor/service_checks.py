@@ -1,13 +1,13 @@
 """Checks the daemon's process and the service that starts it, for ``doctor``.
 
-Most faults here have the same fix, a line that leaves a new daemon running, because
-that works whatever state the old one is in. Any run that it waits for, or would cut
-short, is named.
+The fix for most problems is a command line that starts a new daemon, because that works
+whatever state the old daemon is in. A finding names any live run that its fix would
+wait for or interrupt.
 """
 
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from bosssched import __version__
 from bosssched.client import Client, daemon_of
@@ -20,17 +20,27 @@ from bosssched.service import (
     native_manager,
 )
 from bosssched.service.live_runs import live_runs
-from bosssched.service.manager import Service
+from bosssched.service.manager import ServiceConfig
+
+
+class _Problem(NamedTuple):
+    """A finding whose fix is still to be chosen."""
+
+    kind: str
+    text: str
 
 
 class ServiceCheck:
-    """*answer* is the daemon's ``status``, or the error that asking for it gave."""
+    """Finds the problems of one home's daemon and of the service that starts it.
+
+    *answer* is the daemon's reply to ``status``, or the error that the request raised.
+    """
 
     def __init__(self, client: Client, answer: dict[str, Any] | SchedulerError) -> None:
         self._cli, self._home, self._answer = client.cli, client.home, answer
-        self._install = f"{self._cli} install-agent | sh"
+        self._install_command = f"{self._cli} install-agent | sh"
         self._manager = native_manager()
-        self._service = None  # A service for another home does not count.
+        self._service = None  # The installed service, if it is for this home.
         self._why_no_service = (
             "no service file is installed, so nothing starts the daemon at login"
         )
@@ -46,13 +56,15 @@ class ServiceCheck:
                     f"the service file points to another home, {service.home}, "
                     "which would have no daemon if you moved the service here"
                 )
-        self._by_hand = not isinstance(answer, NotRunning) and not (
+        # Whether there is a daemon, and the service did not start it.
+        self._is_started_by_hand = not isinstance(answer, NotRunning) and not (
             self._service and self._manager.is_running()
         )
 
     @property
     def path(self) -> str:
         """The PATH that the daemon has, or would have once started."""
+        # The status of another version, which doctor must report, may have no path.
         if isinstance(self._answer, dict) and "path" in self._answer:
             return str(self._answer["path"])
         if self._service:
@@ -60,48 +72,59 @@ class ServiceCheck:
         return os.environ.get("PATH", os.defpath)
 
     def findings(self) -> Iterator[Finding]:
-        if complaint := self._complaint_about_daemon():
-            yield self._finding(*complaint)
+        """Yield at most one finding each for the daemon, the file and linger."""
+        if problem := self._find_daemon_problem():
+            yield self._build_finding(problem)
         if self._service is None:
-            yield Finding("service_file", None, self._why_no_service, self._install)
+            yield Finding(
+                "service_file", None, self._why_no_service, self._install_command
+            )
             return
-        if complaint := self._complaint_about_file():
-            yield self._finding(*complaint)
+        if problem := self._find_file_problem():
+            yield self._build_finding(problem)
         if self._manager.lacks_linger():
-            problem = "linger is off, so the service stops when you log out"
-            yield Finding("no_linger", None, problem, *self._manager.linger_commands)
+            text = "linger is off, so the service stops when you log out"
+            yield Finding("no_linger", None, text, *self._manager.linger_commands)
 
-    def _complaint_about_daemon(self) -> tuple[str, str] | None:
+    def _find_daemon_problem(self) -> _Problem | None:
+        """Return the most serious problem with the daemon or how it was started."""
         answer = self._answer
         if isinstance(answer, NotRunning):
-            return "no_daemon", "the daemon is not running"
+            return _Problem("no_daemon", "the daemon is not running")
         if isinstance(answer, SchedulerError):
-            return "no_answer", str(answer)
+            return _Problem("no_answer", str(answer))
         if answer["version"] != __version__:
-            return "old_daemon", (
+            return _Problem(
+                "old_daemon",
                 f"the daemon's version, {answer['version']}, differs from this "
-                f"executable's, {__version__}, which the fix starts in its place"
+                f"executable's, {__version__}, which the fix starts in its place",
             )
-        if self._service and self._by_hand:
-            return "started_by_hand", (
+        if self._service and self._is_started_by_hand:
+            return _Problem(
+                "started_by_hand",
                 "the daemon was started by hand and the service is not running, "
-                "so nothing takes over when it ends"
+                "so nothing takes over when it ends",
             )
         if self._service and not self._manager.is_enabled():
-            return "not_enabled", "the service is not enabled, so a reboot ends it"
+            return _Problem(
+                "not_enabled", "the service is not enabled, so a reboot ends it"
+            )
         return None
 
-    def _complaint_about_file(self) -> tuple[str, str] | None:
+    def _find_file_problem(self) -> _Problem | None:
+        """Return how the service's files differ from those that we would write."""
         service = self._service
         if service and service.executable != current_executable():
-            return "service_file", (
-                f"the service file points to another executable, {service.executable}"
+            return _Problem(
+                "service_file",
+                f"the service file points to another executable, {service.executable}",
             )
         if service and (differences := self._find_differences(service)):
-            return "old_service_file", (
+            return _Problem(
+                "old_service_file",
                 "the service is not as this version would write it: "
                 f"{'; '.join(differences)}. Another version, the desktop app or your "
-                "own edit may be the cause, and the fix overwrites any edit"
+                "own edit may be the cause, and the fix overwrites any edit",
             )
         return None
 
@@ -112,44 +135,56 @@ class ServiceCheck:
         """
         home = None if self._home.is_default else self._home.path
         try:
-            service = Service(
+            config = ServiceConfig(
                 installed.executable, home, installed.path, self._home.log
             )
-            return self._manager.find_differences(service)
+            return self._manager.find_differences(config)
         except SchedulerError as error:  # This version would refuse to write it.
             return [str(error)]
 
-    def _finding(self, kind: str, problem: str) -> Finding:
-        if kind == "old_daemon" and self._would_restart_as_us():
-            return Finding(kind, None, problem, f"{self._cli} restart")
-        # The script can't end a daemon that was started by hand and does not answer.
-        is_by_script = kind != "no_answer" and self._needs_installing(kind)
+    def _build_finding(self, problem: _Problem) -> Finding:
+        """Choose the fix for *problem*, and mention the live runs that it affects."""
+        kind, text = problem
+        if kind == "old_daemon" and self._is_started_from_our_executable():
+            return Finding(kind, None, text, f"{self._cli} restart")
+        # The install script can't stop a daemon that was started by hand and hangs.
+        use_install_script = kind != "no_answer" and self._needs_installing(kind)
         if runs := live_runs(self._home):
-            waits = is_by_script and isinstance(self._answer, dict)
-            fate = "waits for" if waits else "would interrupt"
-            problem += f"; this fix {fate} {runs}"
-        fix = self._install if is_by_script else self._restart()
-        return Finding(kind, None, problem, fix)
+            waits = use_install_script and isinstance(self._answer, dict)
+            effect = "waits for" if waits else "would interrupt"
+            text += f"; this fix {effect} {runs}"
+        fix = (
+            self._install_command
+            if use_install_script
+            else self._build_restart_command()
+        )
+        return Finding(kind, None, text, fix)
 
     def _needs_installing(self, kind: str) -> bool:
-        is_stale = kind == "old_daemon" or self._complaint_about_file()
+        """Return whether the service must be installed again, and not only restarted.
+
+        Installing also creates the home if it has been deleted.
+        """
+        is_stale = kind == "old_daemon" or self._find_file_problem()
         return bool(self._service and (is_stale or not os.path.isdir(self._home.path)))
 
-    def _would_restart_as_us(self) -> bool:
-        theirs = isinstance(self._answer, dict) and self._answer.get("executable")
-        return bool(theirs and os.path.realpath(theirs) == current_executable())
+    def _is_started_from_our_executable(self) -> bool:
+        """Return whether ``restart`` would turn the daemon into this executable."""
+        path = isinstance(self._answer, dict) and self._answer.get("executable")
+        return bool(path and os.path.realpath(path) == current_executable())
 
-    def _restart(self) -> str:
-        """One line that leaves a new daemon running, under the service if any."""
+    def _build_restart_command(self) -> str:
+        """Return one shell line that starts a new daemon, under the service if any."""
         by_hand = [f"{self._cli} daemon"]
         commands = self._manager.load_commands if self._service else by_hand
-        if self._by_hand and (pid := self._pid()):
-            # The next daemon would exit on finding this one, which Ctrl-Z may hold.
+        if self._is_started_by_hand and (pid := self._find_daemon_pid()):
+            # End the old daemon first, or the new one would exit on finding it. If
+            # Ctrl-Z has suspended the old one, it needs SIGCONT to act on SIGTERM.
             wait = f"while kill -CONT {pid} 2>/dev/null; do sleep 1; done"
             commands.insert(-1, f"sh -c 'kill {pid}; {wait}'")
         return " && ".join(commands)
 
-    def _pid(self) -> int | None:
+    def _find_daemon_pid(self) -> int | None:
         if isinstance(self._answer, dict):
             return int(self._answer["pid"])
         return daemon_of(self._home)[0]

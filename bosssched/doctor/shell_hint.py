@@ -1,8 +1,9 @@
-"""Says what this shell has that a job lacks, after a run of it has failed.
+"""Builds the hint, after a failed run, of what the user's shell has and the job lacks.
 
-A job gets the daemon's environment, so what works in a shell may fail there. Any value
-but PATH's may be a secret, so variables are only named. A shell has dozens that no job
-needs, so only those that tools go by are named, and those that the run itself mentions.
+A job gets the daemon's environment, so a command that works in a shell may fail as a
+job. Any value but PATH's may be a secret, so the hint gives only the variables' names.
+A shell has dozens of variables that no job needs, so the hint names only those that
+well-known tools read, and those that the job's command or stderr mentions.
 """
 
 import os
@@ -15,39 +16,40 @@ from bosssched.errors import SchedulerError
 from bosssched.lookup import find_program
 from bosssched.reply_types import RecordReply, SpecReply
 
-# A copy of one of these would be stale after the next login.
-_OF_A_LOGIN = re.compile(
+# These change at each login, so a copy in a job would go stale.
+_LOGIN_VARIABLE = re.compile(
     r"SSH_AUTH_SOCK|GPG_AGENT_INFO|KRB5CCNAME|(WAYLAND_)?DISPLAY|XAUTHORITY"
     r"|DBUS_SESSION_BUS_ADDRESS"
 )
-_OF_A_TOOL = re.compile(
+# These select the version or the configuration of a well-known tool.
+_TOOL_VARIABLE = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|(PY|RB|NOD|GO|J)ENV_(ROOT|VERSION)|NVM_DIR"
     r"|(ASDF|MISE)_DATA_DIR|ASDF_DIR|SDKMAN_DIR|(VOLTA|RUSTUP|CARGO|GEM|JAVA)_HOME"
     r"|NODE_PATH|PERL5LIB|GO(PATH|ROOT)|LD_LIBRARY_PATH|GNUPGHOME|AWS_PROFILE"
     r"|KUBECONFIG|DOCKER_HOST|(?i:HTTPS?_PROXY)"
 )
-# The job's own shell sets these, or the daemon does for each run.
-_NEVER_LACKING = re.compile(r"PATH|(OLD)?PWD|SHLVL|BOSS_SCHED_\w+")
-_MOST_ENTRIES = 3
+# These are never reported: the job's own shell or the daemon sets them for each run.
+_IGNORED_VARIABLE = re.compile(r"PATH|(OLD)?PWD|SHLVL|BOSS_SCHED_\w+")
+_MAX_ENTRIES_SHOWN = 3
 
 
 def shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
-    """The lines for a run's *record*: none, unless the cause may lie in the shell."""
+    """Yield the hint's lines, if *record* is a failure and the job lacks anything."""
     if record["status"] not in ("failed", "timeout", "spawn_error"):
         return
     try:
         spec = client.request("get", id=record["job_id"])["spec"]
-        given = client.request("environment", id=record["job_id"])
+        job_env = client.request("environment", id=record["job_id"])
     except SchedulerError:
-        return  # The job is gone, or the daemon is too old to say.
-    entries = _entries_lacking(given["path"])
+        return  # The job or the daemon is gone, and the hint is optional.
+    entries = _find_missing_path_entries(job_env["path"])
     if record["status"] == "spawn_error":
-        entries, names = _that_would_start(spec, given["path"], entries), []
+        entries, names = _find_entries_with_program(spec, job_env["path"], entries), []
     else:
         mentions = " ".join([*spec["command"], record["stderr"]])
-        names = _names_lacking(given["names"], mentions)
+        names = _find_missing_variables(job_env["names"], mentions)
     if entries:
-        yield f"the job's PATH lacks this shell's {_first_of(entries)}"
+        yield f"the job's PATH lacks this shell's {_format_entries(entries)}"
     if names:
         yield f"the job lacks this shell's {', '.join(names)}"
     options = " --env PATH" if entries else ""
@@ -55,13 +57,16 @@ def shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
     if options:
         update = f"{client.cli} update {shlex.quote(spec['id'])}{options}"
         yield f"if that is the cause, copy from this shell: {update}"
-    if of_the_login := [*filter(_OF_A_LOGIN.fullmatch, names)]:
-        yield f"don't copy what changes at each login: {', '.join(of_the_login)}"
+    if login_names := [*filter(_LOGIN_VARIABLE.fullmatch, names)]:
+        yield f"don't copy what changes at each login: {', '.join(login_names)}"
 
 
-def _entries_lacking(path: str) -> list[str]:
-    """An entry does not count if it is relative, gone, or a link to a known one."""
-    seen = {os.path.realpath(e) for e in path.split(os.pathsep) if os.path.isabs(e)}
+def _find_missing_path_entries(job_path: str) -> list[str]:
+    """Return the directories on our PATH that are not on *job_path*.
+
+    Leave out those that are relative, don't exist, or are links to one already seen.
+    """
+    seen = set(map(os.path.realpath, filter(os.path.isabs, job_path.split(os.pathsep))))
     entries = []
     for entry in filter(os.path.isabs, os.environ.get("PATH", "").split(os.pathsep)):
         if (real := os.path.realpath(entry)) not in seen and os.path.isdir(real):
@@ -70,27 +75,41 @@ def _entries_lacking(path: str) -> list[str]:
     return entries
 
 
-def _that_would_start(spec: SpecReply, path: str, entries: list[str]) -> list[str]:
-    """A run that never started has read no variable, but may not have been found."""
+def _find_entries_with_program(
+    spec: SpecReply, job_path: str, entries: list[str]
+) -> list[str]:
+    """Return the *entries* that have the job's program, unless *job_path* has it too.
+
+    For a run that could not start, nothing else in the environment can be the cause.
+    """
     program, cwd = spec["command"][0], spec["cwd"]
-    if find_program(program, cwd, path):
+    if find_program(program, cwd, job_path):
         return []
     return [entry for entry in entries if find_program(program, cwd, entry)]
 
 
-def _names_lacking(given: list[str], mentions: str) -> list[str]:
-    """Those that the run mentions come first, as they are the likeliest cause."""
+def _find_missing_variables(job_names: list[str], mentions: str) -> list[str]:
+    """Return the relevant variables that we have and that are not in *job_names*.
+
+    Those in the text *mentions* come first, as they are the likeliest cause. Those of
+    logins and well-known tools follow.
+    """
     lacking = {
         name
         for name, value in os.environ.items()
-        if value and name not in given and not _NEVER_LACKING.fullmatch(name)
+        if value and name not in job_names and not _IGNORED_VARIABLE.fullmatch(name)
     }
     mentioned = lacking & {*re.findall(r"\b[A-Z]\w+", mentions)}
-    known = {n for n in lacking if _OF_A_LOGIN.fullmatch(n) or _OF_A_TOOL.fullmatch(n)}
+    known = {
+        name
+        for name in lacking
+        if _LOGIN_VARIABLE.fullmatch(name) or _TOOL_VARIABLE.fullmatch(name)
+    }
     return sorted(mentioned) + sorted(known - mentioned)
 
 
-def _first_of(entries: list[str]) -> str:
-    rest = len(entries) - _MOST_ENTRIES
+def _format_entries(entries: list[str]) -> str:
+    """Join the first few *entries*, and say how many more there are."""
+    rest = len(entries) - _MAX_ENTRIES_SHOWN
     more = f" and {rest} more" if rest > 0 else ""
-    return ", ".join(entries[:_MOST_ENTRIES]) + more
+    return ", ".join(entries[:_MAX_ENTRIES_SHOWN]) + more

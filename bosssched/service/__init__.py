@@ -1,7 +1,7 @@
 """Writes and reads the files that make launchd or systemd keep the daemon running.
 
 A service starts with none of a shell's environment, so the file names the executable
-by its full path, and holds the ``PATH`` of whoever installed it.
+by its full path, and contains the ``PATH`` of the user who installed it.
 """
 
 import os
@@ -15,7 +15,7 @@ from bosssched.errors import SchedulerError
 from bosssched.home import DEFAULT, Home
 from bosssched.lookup import own_executable
 from bosssched.service.launchd import Launchd
-from bosssched.service.manager import Manager, Service
+from bosssched.service.manager import ServiceConfig, ServiceManager
 from bosssched.service.systemd import Systemd
 from bosssched.store import durable
 
@@ -24,20 +24,21 @@ MANAGERS = {manager.name: manager for manager in (Launchd(), Systemd())}
 
 @frozen
 class InstalledService:
-    """What the service file on this machine starts."""
+    """What the installed service file says about how the daemon is started."""
 
-    file: str
+    file: str  # The path of the service file itself.
     executable: str
-    home: str
-    path: str
+    home: str  # An absolute path, even if the file relies on the default home.
+    path: str  # The value of PATH.
 
 
-def native_manager() -> Manager:
+def native_manager() -> ServiceManager:
+    """Return this platform's service manager."""
     return MANAGERS["launchd" if sys.platform == "darwin" else "systemd"]
 
 
 def current_executable() -> str:
-    """The absolute, resolved path of the ``boss-sched`` that is running."""
+    """Return the absolute, resolved path of the ``boss-sched`` that is running."""
     if executable := own_executable():
         return os.path.realpath(executable)
     raise SchedulerError(
@@ -46,10 +47,10 @@ def current_executable() -> str:
     )
 
 
-def service_for(home: Home) -> Service:
-    """The service that runs this executable in *home*, with the caller's ``PATH``."""
+def service_for(home: Home) -> ServiceConfig:
+    """Return the settings that run this executable in *home*, with our ``PATH``."""
     directories = (os.environ.get("PATH") or os.defpath).split(os.pathsep)
-    return Service(
+    return ServiceConfig(
         executable=current_executable(),
         home=None if home.is_default else home.path,
         path=os.pathsep.join(map(os.path.expanduser, directories)),
@@ -57,17 +58,17 @@ def service_for(home: Home) -> Service:
     )
 
 
-def install(manager: Manager, home: Home) -> None:
-    """Write the service's files, once the log that they name is there."""
+def install(manager: ServiceManager, home: Home) -> None:
+    """Create the home and its log, and write the service's files. Start nothing."""
     if "SUDO_UID" in os.environ and Path.home().stat().st_uid != os.geteuid():
         raise SchedulerError("the service is each user's own; run this without sudo")
-    files = manager.files(service_for(home))
-    _prepare(home)
+    files = manager.render_files(service_for(home))
+    _create_private_log(home)
     for file, text in files.items():
-        _write(file, text)
+        _write_file(file, text)
 
 
-def _write(file: Path, text: str) -> None:
+def _write_file(file: Path, text: str) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         durable.replace(str(file), text.encode())
@@ -77,8 +78,8 @@ def _write(file: Path, text: str) -> None:
         raise SchedulerError(message, "cannot_write") from None
 
 
-def _prepare(home: Home) -> None:
-    """Make the log now, since one that a service manager made would not be private."""
+def _create_private_log(home: Home) -> None:
+    """Create the home and the log, which a service manager would not make private."""
     home.make_private()
     log = Path(home.log)
     log.touch(0o600)
@@ -87,7 +88,10 @@ def _prepare(home: Home) -> None:
 
 
 def installed() -> InstalledService | None:
-    """Read this platform's service file, if there is one."""
+    """Read this platform's service file, or return None if there is none.
+
+    Raise SchedulerError if the file can't be read or parsed.
+    """
     manager = native_manager()
     try:
         content = manager.file.read_bytes()
@@ -101,10 +105,11 @@ def installed() -> InstalledService | None:
         raise SchedulerError(message, "cannot_read") from None
     except ValueError as error:
         raise SchedulerError(f"cannot understand {manager.file}: {error}") from None
-    return InstalledService(str(manager.file), command[0], _home_in(command), path)
+    return InstalledService(str(manager.file), command[0], _find_home(command), path)
 
 
-def _home_in(command: list[str]) -> str:
+def _find_home(command: list[str]) -> str:
+    """Return the absolute path that ``--home`` gives in *command*, or the default."""
     home = DEFAULT
     for previous, word in pairwise(command):
         if previous == "--home":

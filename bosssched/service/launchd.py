@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
 
-from bosssched.service.manager import Manager, Service
+from bosssched.service.manager import ServiceConfig, ServiceManager
 from bosssched.service.queries import try_query
 
 _LABEL = "ai.rever.boss.scheduler"
 _DOMAIN = "gui/$(id -u)"
 _TARGET = f"{_DOMAIN}/{_LABEL}"
+# The PATH of an agent that sets none.
 _DEFAULT_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 
-class Launchd(Manager):
+class Launchd(ServiceManager):
     name = "launchd"
     enable_commands = (f"launchctl enable {_TARGET}",)
     unload_commands = (
@@ -33,20 +34,20 @@ class Launchd(Manager):
     def file(self) -> Path:
         return Path.home() / "Library/LaunchAgents" / f"{_LABEL}.plist"
 
-    def render(self, service: Service) -> str:
+    def render(self, config: ServiceConfig) -> str:
         agent = {
             "Label": _LABEL,
-            "ProgramArguments": [service.executable, *service.options, "daemon"],
-            "EnvironmentVariables": {"PATH": service.path},
+            "ProgramArguments": [config.executable, *config.options, "daemon"],
+            "EnvironmentVariables": {"PATH": config.path},
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             # Any other type throttles the CPU, the disk and the timers of every job.
             "ProcessType": "Interactive",
             "ThrottleInterval": 10,
-            # This must be longer than the grace that a stopping daemon gives its runs.
+            # This must exceed the time that a stopping daemon gives its runs to exit.
             "ExitTimeOut": 30,
-            "StandardOutPath": service.log,
-            "StandardErrorPath": service.log,
+            "StandardOutPath": config.log,
+            "StandardErrorPath": config.log,
         }
         return plistlib.dumps(agent, sort_keys=False).decode()
 

@@ -1,6 +1,6 @@
-"""Names the runs that a stop of the daemon would cut short, for any advice to stop it.
+"""Lists the runs that stopping the daemon would interrupt, for use in warnings.
 
-They are read from the home, so that an older daemon's are found, and a silent one's.
+The runs are read from ``state.json`` and not asked of the daemon, which may not answer.
 """
 
 from bosssched.client import daemon_of
@@ -11,7 +11,7 @@ from bosssched.text import quoted
 
 
 def live_runs(home: Home) -> str:
-    """A phrase for the home's live runs, which is empty if there are none."""
+    """Return a phrase that lists the home's live runs, or "" if there are none."""
     pid, _ = daemon_of(home)
     try:
         return name_runs(read_state(home).snapshot().live_runs() if pid else {})
@@ -20,5 +20,7 @@ def live_runs(home: Home) -> str:
 
 
 def name_runs(runs: dict[str, str]) -> str:
-    """*runs* has the id of each one's job, by the run's id."""
-    return ", ".join(f"run {key} of {quoted(job_id)}" for key, job_id in runs.items())
+    """Format a mapping of run id to job id as ``run ID of 'JOB', ...``."""
+    return ", ".join(
+        f"run {run_id} of {quoted(job_id)}" for run_id, job_id in runs.items()
+    )

@@ -1,7 +1,7 @@
-"""What launchd and systemd have in common.
+"""The base class for launchd and systemd, and the settings that their files contain.
 
-We write a manager's files and ask it questions, but leave it to the user to run the
-commands that change what it does.
+We write a manager's files and query its state, but only print the commands that change
+that state, for the user to run.
 """
 
 import os
@@ -15,18 +15,18 @@ from attrs import frozen
 from bosssched.errors import SchedulerError
 from bosssched.text import printable, quoted
 
-# A service file can't hold controls, bytes that are not UTF-8, or noncharacters.
+# A service file can't contain control characters, non-UTF-8 bytes or noncharacters.
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 
 
 @frozen
-class Service:
-    """How a service manager is to start the daemon."""
+class ServiceConfig:
+    """The values that go into a service file, which say how to start the daemon."""
 
     executable: str
     home: str | None  # None for the default home.
-    path: str
-    log: str
+    path: str  # The value of PATH.
+    log: str  # The path of daemon.log, which is in the home.
 
     def __attrs_post_init__(self) -> None:
         for what, text in [
@@ -34,51 +34,55 @@ class Service:
             ("the home", self.log),
             ("PATH", self.path),
         ]:
-            if found := _UNWRITABLE.search(text):
-                character = quoted(ascii(found[0])[1:-1])
+            if match := _UNWRITABLE.search(text):
+                character = quoted(ascii(match[0])[1:-1])
                 raise SchedulerError(
                     f"{what} contains {character}, which a service file can't hold"
                 )
 
     @property
-    def directory(self) -> str:
-        """The home, whether it is the default or not."""
+    def home_directory(self) -> str:
+        """The path of the home, even if it is the default."""
         return os.path.dirname(self.log)
 
     @property
     def options(self) -> list[str]:
-        """The words between the executable and ``daemon``."""
+        """The command-line options between the executable and ``daemon``."""
         return [] if self.home is None else ["--home", self.home]
 
 
-class Manager(ABC):
-    """A service manager: its files, and the shell commands that drive it.
+class ServiceManager(ABC):
+    """A service manager: its files, and the shell commands that control it.
 
-    People paste the commands into sh, bash, zsh or fish, all at once. So each
-    must succeed whatever state the service is in, and finish before it returns.
+    People paste the commands into sh, bash, zsh or fish, all at once. So each command
+    must succeed whatever state the service is in, and must not return before it has
+    taken effect.
     """
 
     name: str
-    enable_commands: tuple[str, ...]  # They leave a daemon that is running alone.
+    # Make the service start at login, without disturbing a daemon that is running.
+    enable_commands: tuple[str, ...]
+    # Stop the service, even after its file has been removed.
     unload_commands: tuple[str, ...]
-    linger_commands: tuple[str, ...] = ()  # They keep the service after a logout.
+    # Keep the service running after the user logs out.
+    linger_commands: tuple[str, ...] = ()
 
     @property
     @abstractmethod
     def file(self) -> Path:
-        """Where this user's service file belongs."""
+        """The path of this user's service file, whether or not it exists."""
 
     @abstractmethod
-    def render(self, service: Service) -> str:
-        """The text of the file."""
+    def render(self, config: ServiceConfig) -> str:
+        """Return the text of the service file."""
 
-    def files(self, service: Service) -> dict[Path, str]:
-        """All that is to be written, in order."""
-        return {self.file: self.render(service)}
+    def render_files(self, config: ServiceConfig) -> dict[Path, str]:
+        """Return the text of every file that the service needs, in writing order."""
+        return {self.file: self.render(config)}
 
     @abstractmethod
     def parse(self, content: bytes) -> tuple[list[str], str]:
-        """The command and the ``PATH`` that a file gives, or else ValueError."""
+        """Return the argv and the ``PATH`` in a service file, or raise ValueError."""
 
     @abstractmethod
     def parse_settings(self, content: bytes) -> dict[str, Any]:
@@ -87,14 +91,14 @@ class Manager(ABC):
         Raise ValueError if *content* is not in this manager's format.
         """
 
-    def find_differences(self, service: Service) -> list[str]:
-        """Describe each installed file that differs from what *service* would give.
+    def find_differences(self, config: ServiceConfig) -> list[str]:
+        """Describe each installed file that differs from what *config* would give.
 
         Only settings are compared, so comments, order and layout make no difference.
         Nor do systemd's drop-ins, which installing again would leave as they are.
         """
         differences = []
-        for file, text in self.files(service).items():
+        for file, text in self.render_files(config).items():
             expected = self.parse_settings(text.encode())
             try:
                 actual = self.parse_settings(file.read_bytes())
@@ -123,18 +127,18 @@ class Manager(ABC):
 
     @abstractmethod
     def is_running(self) -> bool:
-        """Whether the service has a process."""
+        """Ask the manager whether the service has a process."""
 
     def is_enabled(self) -> bool:
-        """Whether the service will start by itself next time."""
+        """Return whether the service will start by itself at the next login or boot."""
         return True
 
     def lacks_linger(self) -> bool:
-        """Whether the service stops at logout, though it need not."""
+        """Return whether the service stops at logout, and ``linger_commands`` helps."""
         return False
 
     def remove(self) -> bool:
-        """Remove the file. False if there was none."""
+        """Remove the service's files. Return False if the main file did not exist."""
         try:
             self.file.unlink()
         except FileNotFoundError:

@@ -1,8 +1,9 @@
-"""The script that ``install-agent | sh`` runs.
+"""Builds the shell script that ``install-agent | sh`` runs.
 
-Nobody reads it first, so it must do what a careful person would: let live runs end,
-stop a daemon that was started by hand, and see that the service's daemon answers. It
-uses only ``status`` and the lock file, which every version has.
+Nobody reads the script first, so it must be careful: it lets live runs end, stops a
+daemon that was started by hand, and checks that the service's daemon answers. The
+daemon that it replaces may be of any version, so it uses only ``status`` and the lock
+file, which every version has.
 """
 
 import shlex
@@ -10,32 +11,42 @@ from collections.abc import Iterable
 
 from bosssched.client import daemon_of
 from bosssched.home import Home
-from bosssched.service.manager import Manager
+from bosssched.service.manager import ServiceManager
 
-_TRIES = 30  # One a second. A service whose first start fails tries again meanwhile.
+# How often to ask the new daemon for its status, once a second. This leaves time for
+# the service manager to try again if the first start fails.
+_MAX_STATUS_TRIES = 30
 
 
 def as_script(commands: Iterable[str]) -> str:
-    # The braces make a shell read all of it first, and no command can read the rest.
+    """Join *commands* into a script that is safe to pipe, and stops at a failure.
+
+    The braces make the shell read the whole script before it runs any of it. With
+    ``/dev/null`` as stdin, no command can read from the pipe.
+    """
     return "\n".join(["{", "set -e", *commands, "} </dev/null", ""])
 
 
 def loading(
-    manager: Manager, executable: str, home: Home, other: Home | None
+    manager: ServiceManager, executable: str, home: Home, previous_home: Home | None
 ) -> list[str]:
-    """*other* is the home that the service has had until now, if it is not *home*."""
+    """Return the lines of a script that (re)starts the service for *home*.
+
+    *previous_home* is the home that the service has used so far, if that is another
+    one. The script waits for the live runs of both homes.
+    """
     status = f'{shlex.quote(executable)} --home "$1" --json status 2>/dev/null'
-    answers = f"ask {shlex.quote(home.path)} >/dev/null"
+    daemon_answers = f"ask {shlex.quote(home.path)} >/dev/null"
     lines = [f"ask() {{ {status}; }}", *manager.enable_commands]
-    if other and daemon_of(other)[0]:
-        lines.append(_wait_for_runs(other))
+    if previous_home and daemon_of(previous_home)[0]:
+        lines.append(_build_wait_loop(previous_home))
     if daemon_of(home)[0]:
         # The service's daemon would exit on finding one that was started by hand.
         lines += [
-            f"if {answers}; then",
-            f"  {_wait_for_runs(home)}",
+            f"if {daemon_answers}; then",
+            f"  {_build_wait_loop(home)}",
             f'  kill "$(cat {shlex.quote(home.lock)})" 2>/dev/null || true',
-            f"  while {answers}; do sleep 1; done",
+            f"  while {daemon_answers}; do sleep 1; done",
             "fi",
         ]
     failure = f"boss-sched: the daemon does not answer; see {home.log}"
@@ -43,8 +54,8 @@ def loading(
         *lines,
         *manager.start_commands,
         "tries=0",
-        f"until {answers}; do",
-        f"  if [ $((tries += 1)) -ge {_TRIES} ]; then",
+        f"until {daemon_answers}; do",
+        f"  if [ $((tries += 1)) -ge {_MAX_STATUS_TRIES} ]; then",
         f"    printf '%s\\n' {shlex.quote(failure)} >&2; exit 1",
         "  fi",
         "  sleep 1",
@@ -54,6 +65,7 @@ def loading(
     ]
 
 
-def _wait_for_runs(home: Home) -> str:
+def _build_wait_loop(home: Home) -> str:
+    """Return a shell loop that ends once *home*'s daemon has no live run or hook."""
     is_busy = """grep -Eq '"(running|hooks)": [1-9]'"""
     return f"while ask {shlex.quote(home.path)} | {is_busy}; do sleep 1; done"

@@ -1,6 +1,6 @@
-"""The user units that keep the daemon running on Linux.
+"""The systemd user units that keep the daemon running on Linux.
 
-Each setting of a unit has quoting rules of its own, so each is quoted on its own here.
+Each setting of a unit has quoting rules of its own, so each is quoted separately here.
 """
 
 import os
@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from bosssched.errors import SchedulerError
-from bosssched.service.manager import Manager, Service
+from bosssched.service.manager import ServiceConfig, ServiceManager
 from bosssched.service.queries import try_query
 from bosssched.service.unit_syntax import (
     Setting,
@@ -18,12 +18,14 @@ from bosssched.service.unit_syntax import (
     unquote,
 )
 
-_NAME = "boss-scheduler.service"
-_HOME_NAME = "boss-scheduler-home.service"
+_UNIT_NAME = "boss-scheduler.service"
+_HOME_UNIT_NAME = "boss-scheduler-home.service"
 _SYSTEMCTL = "systemctl --user"
+# The PATH of a unit that sets none.
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+# The settings whose values are split into words and unquoted.
 _LISTS_OF_WORDS = ("ExecStart", "Environment")
-_UNIT = """\
+_UNIT_TEMPLATE = """\
 [Unit]
 Description=boss-sched job scheduler
 Wants={home_unit}
@@ -45,9 +47,9 @@ OOMPolicy=continue
 [Install]
 WantedBy=default.target
 """
-# The home is made by a unit of its own. ExecStartPre would be too late, because
-# systemd opens the log for each of a unit's commands.
-_HOME_UNIT = """\
+# A separate unit creates the home if it is missing. ExecStartPre would be too late,
+# because systemd opens the log, which is in the home, before each command of a unit.
+_HOME_UNIT_TEMPLATE = """\
 [Unit]
 Description=boss-sched home, without which systemd can't open the log
 
@@ -58,12 +60,15 @@ LogLevelMax=notice
 """
 
 
-class Systemd(Manager):
+class Systemd(ServiceManager):
     name = "systemd"
-    enable_commands = (f"{_SYSTEMCTL} daemon-reload", f"{_SYSTEMCTL} enable {_NAME}")
+    enable_commands = (
+        f"{_SYSTEMCTL} daemon-reload",
+        f"{_SYSTEMCTL} enable {_UNIT_NAME}",
+    )
     unload_commands = (
-        # By its plain name, a unit that is neither loaded nor on disk is an error.
-        f"{_SYSTEMCTL} stop '{_NAME}*'",
+        # Without the '*', stopping a unit that is neither loaded nor on disk fails.
+        f"{_SYSTEMCTL} stop '{_UNIT_NAME}*'",
         f"{_SYSTEMCTL} daemon-reload",
     )
     # With no user named, loginctl fails outside a login session, as under su.
@@ -71,30 +76,32 @@ class Systemd(Manager):
 
     @property
     def file(self) -> Path:
-        return Path(xdg_directory("CONFIG_HOME", ".config"), "systemd/user", _NAME)
+        return Path(xdg_directory("CONFIG_HOME", ".config"), "systemd/user", _UNIT_NAME)
 
-    def render(self, service: Service) -> str:
-        if re.search(r"""["'\\]""", service.executable):
+    def render(self, config: ServiceConfig) -> str:
+        if re.search(r"""["'\\]""", config.executable):
             raise SchedulerError(
-                f"systemd can't start {service.executable}, whose path contains "
+                f"systemd can't start {config.executable}, whose path contains "
                 "a quote or a backslash; install it elsewhere"
             )
-        command = [_quoted(service.executable)]
-        if service.home is not None:
-            command += ["--home", _argument(service.home)]
-        unit = _UNIT.format(
-            home_unit=_HOME_NAME,
+        command = [_quote(config.executable)]
+        if config.home is not None:
+            command += ["--home", _quote_argument(config.home)]
+        unit = _UNIT_TEMPLATE.format(
+            home_unit=_HOME_UNIT_NAME,
             command=" ".join([*command, "daemon"]),
-            path=_quoted(f"PATH={service.path}"),
-            log=service.log,
+            path=_quote(f"PATH={config.path}"),
+            log=config.log,
         )
         return unit.replace("%", "%%")
 
-    def files(self, service: Service) -> dict[Path, str]:
-        home_unit = _HOME_UNIT.format(home=_argument(service.directory))
+    def render_files(self, config: ServiceConfig) -> dict[Path, str]:
+        home_unit = _HOME_UNIT_TEMPLATE.format(
+            home=_quote_argument(config.home_directory)
+        )
         return {
-            self.file.with_name(_HOME_NAME): home_unit.replace("%", "%%"),
-            self.file: self.render(service),
+            self.file.with_name(_HOME_UNIT_NAME): home_unit.replace("%", "%%"),
+            self.file: self.render(config),
         }
 
     def parse(self, content: bytes) -> tuple[list[str], str]:
@@ -114,53 +121,63 @@ class Systemd(Manager):
         values: dict[str, list[str]] = {}
         for section, key, value in settings:
             words = _parse_words(value) if key in _LISTS_OF_WORDS else [value]
-            values.setdefault(f"[{section}] {key}", []).extend(map(_expand, words))
+            values.setdefault(f"[{section}] {key}", []).extend(
+                map(_expand_specifiers, words)
+            )
         return values
 
     @property
     def start_commands(self) -> list[str]:
-        return [f"{_SYSTEMCTL} restart {_NAME}"]
+        return [f"{_SYSTEMCTL} restart {_UNIT_NAME}"]
 
     def is_running(self) -> bool:
         # Under su or cron, nothing else tells systemctl where the manager is.
         runtime = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
-        state = try_query(*_SYSTEMCTL.split(), "is-active", _NAME, default_env=runtime)
+        state = try_query(
+            *_SYSTEMCTL.split(), "is-active", _UNIT_NAME, default_env=runtime
+        )
         return bool({"active", "deactivating"} & set(state.splitlines()))
 
     def is_enabled(self) -> bool:
-        return bool(self._enabling_links())
+        return bool(self._find_enabling_links())
 
     def lacks_linger(self) -> bool:
-        answer = try_query(
+        output = try_query(
             "loginctl", "show-user", str(os.getuid()), "--property=Linger"
         )
-        return "Linger=no" in answer or "or lingering" in answer
+        # With no session either, the error is "not logged in or lingering".
+        return "Linger=no" in output or "or lingering" in output
 
     def remove(self) -> bool:
         # "systemctl disable" refuses to remove the link once the unit is gone.
-        for file in (*self._enabling_links(), self.file.with_name(_HOME_NAME)):
+        for file in (
+            *self._find_enabling_links(),
+            self.file.with_name(_HOME_UNIT_NAME),
+        ):
             file.unlink(missing_ok=True)
         return super().remove()
 
-    def _enabling_links(self) -> list[Path]:
-        wanted = self.file.parent.glob("*.wants")
-        return [each / _NAME for each in wanted if os.path.lexists(each / _NAME)]
+    def _find_enabling_links(self) -> list[Path]:
+        """Return the links to the unit that ``systemctl enable`` has created."""
+        links = (folder / _UNIT_NAME for folder in self.file.parent.glob("*.wants"))
+        return [link for link in links if os.path.lexists(link)]
 
 
-def _quoted(word: str) -> str:
+def _quote(word: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"'
 
 
-def _argument(word: str) -> str:
-    return _quoted(word.replace("$", "$$"))
+def _quote_argument(word: str) -> str:
+    """Quote an argument of ExecStart, in which systemd would expand a ``$``."""
+    return _quote(word.replace("$", "$$"))
 
 
 def _parse_words(value: str) -> list[str]:
     return [unquote(word) for word in split_words(value)]
 
 
-def _expand(text: str) -> str:
-    """Replace ``%%``, and ``%h``, which is the specifier most likely after an edit."""
+def _expand_specifiers(text: str) -> str:
+    """Expand ``%%``, which we write, and ``%h``, which a user may have written."""
     specifiers = {"%%": "%", "%h": str(Path.home())}
     return re.sub("%[%h]", lambda match: specifiers[match[0]], text)
 

@@ -21,9 +21,9 @@ from bosssched.service import MANAGERS, install
 from tests.samples import record
 
 STATUS = {"pid": 4242, "version": __version__}
-SILENCE = NotRunning("not running")
+NOT_RUNNING = NotRunning("not running")
 REINSTALL = "boss-sched install-agent | sh"
-INSTALLING = Path(__file__).parents[2] / "docs" / "install.rst"
+INSTALL_PAGE = Path(__file__).parents[2] / "docs" / "install.rst"
 
 
 @pytest.fixture(params=MANAGERS.values(), ids=list(MANAGERS))
@@ -69,12 +69,12 @@ def test_a_healthy_service(manager):
 
 def test_a_stopped_service_is_loaded_afresh(manager):
     stop_service()
-    assert fixes(SILENCE) == {"no_daemon": manager.load_commands}
+    assert fixes(NOT_RUNNING) == {"no_daemon": manager.load_commands}
 
 
 def test_with_no_service_the_daemon_is_started_by_hand(manager):
     manager.remove()
-    assert fixes(SILENCE) == {
+    assert fixes(NOT_RUNNING) == {
         "no_daemon": ["boss-sched daemon"],
         "service_file": [REINSTALL],
     }
@@ -82,7 +82,7 @@ def test_with_no_service_the_daemon_is_started_by_hand(manager):
 
 def test_a_deleted_home_is_made_again_first(manager):
     shutil.rmtree(Client().home.path)
-    assert fixes(SILENCE) == {"no_daemon": [REINSTALL]}
+    assert fixes(NOT_RUNNING) == {"no_daemon": [REINSTALL]}
 
 
 def test_a_daemon_started_by_hand_is_ended_just_before_the_service_starts(manager):
@@ -109,7 +109,7 @@ def test_the_fix_waits_for_a_daemon_that_ctrl_z_has_stopped(manager):
         assert ending.result(timeout=1) == -signal.SIGTERM
 
 
-def test_a_stranger_with_the_pid_of_an_old_lock_file_is_never_ended(manager):
+def test_an_unrelated_process_with_the_pid_in_an_old_lock_file_is_never_killed(manager):
     stop_service()
     Path(Client().home.lock).write_text(f"{os.getppid()}\n")
     assert fixes(SchedulerError("no answer")) == {"no_answer": manager.load_commands}
@@ -135,19 +135,19 @@ def test_an_older_daemon_that_would_become_this_executable_is_asked_to(manager):
 
 
 @pytest.mark.parametrize(
-    ("answer", "fate"),
+    ("answer", "effect"),
     [
         (STATUS | {"version": "0.3.0"}, "waits for"),
         (STATUS, "would interrupt"),
         (SchedulerError("no answer"), "would interrupt"),
     ],
 )
-def test_a_fix_says_what_it_does_to_a_live_run(manager, monkeypatch, answer, fate):
+def test_a_fix_says_what_it_does_to_a_live_run(manager, monkeypatch, answer, effect):
     stop_service()
     monkeypatch.setattr(service_checks, "live_runs", lambda home: "run r1")
     [finding] = service_checks.ServiceCheck(Client(), answer).findings()
-    assert finding.problem.endswith(f"; this fix {fate} run r1")
-    assert (finding.fix == REINSTALL) == (fate == "waits for")
+    assert finding.problem.endswith(f"; this fix {effect} run r1")
+    assert (finding.fix == REINSTALL) == (effect == "waits for")
 
 
 def test_a_file_of_an_older_version_is_written_again_and_loaded(manager):
@@ -276,7 +276,7 @@ def test_a_grant_comes_with_its_price_and_is_not_promised_to_last(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     problem = privacy_finding("j", record("timeout"), "boss-sched").problem
     assert "all that it runs, and an update may undo it" in problem
-    assert "again after each update" in INSTALLING.read_text()
+    assert "again after each update" in INSTALL_PAGE.read_text()
 
 
 def test_nobody_is_sent_to_add_a_program_to_the_local_network_pane(monkeypatch):
@@ -285,4 +285,4 @@ def test_nobody_is_sent_to_add_a_program_to_the_local_network_pane(monkeypatch):
     finding = privacy_finding("j", failure, "boss-sched --home /h")
     assert finding.fix == "boss-sched --home /h run-now j --wait"
     section = re.search(r'see "(.+)" in the manual', finding.problem)[1]
-    assert f"\n{section}\n---" in INSTALLING.read_text()
+    assert f"\n{section}\n---" in INSTALL_PAGE.read_text()

@@ -13,10 +13,12 @@ import pytest
 from bosssched import service as service_files
 from bosssched.errors import SchedulerError
 from bosssched.service import MANAGERS, InstalledService, installed
-from bosssched.service.manager import Service
+from bosssched.service.manager import ServiceConfig
 
 LAUNCHD, SYSTEMD = MANAGERS["launchd"], MANAGERS["systemd"]
-PLAIN = Service("/bin/sh", None, "/usr/bin:/bin", "/home/me/.boss/scheduler/daemon.log")
+PLAIN = ServiceConfig(
+    "/bin/sh", None, "/usr/bin:/bin", "/home/me/.boss/scheduler/daemon.log"
+)
 AWKWARD_PROGRAM = "a b %h 100% $HOME ${X} & <é> #;"
 AWKWARD = AWKWARD_PROGRAM + """ "q" 'q' \\n \\"""
 
@@ -27,7 +29,7 @@ needs_systemd = pytest.mark.skipif(
 
 def awkward_service(directory):
     home = f"/{AWKWARD}"
-    return Service(
+    return ServiceConfig(
         f"{directory}/{AWKWARD_PROGRAM}", home, f"/bin:{home}", f"{home}/daemon.log"
     )
 
@@ -51,8 +53,8 @@ only_systemd = pytest.mark.parametrize("manager", [SYSTEMD], indirect=True)
 def test_the_templates_are_what_the_code_writes(manager):
     templates = Path(__file__).parents[2] / "init"
     log = "@HOME@/.boss/scheduler/daemon.log"
-    placeholders = Service("@EXECUTABLE@", None, "@PATH@", log)
-    for file, text in manager.files(placeholders).items():
+    placeholders = ServiceConfig("@EXECUTABLE@", None, "@PATH@", log)
+    for file, text in manager.render_files(placeholders).items():
         assert (templates / file.name).read_text() == text
 
 
@@ -92,7 +94,7 @@ def systemd(monkeypatch):
         service = awkward_service(home)
         os.symlink("/bin/sh", service.executable)
         SYSTEMD.file.parent.mkdir(parents=True)
-        for file, text in SYSTEMD.files(service).items():
+        for file, text in SYSTEMD.render_files(service).items():
             file.write_text(text, encoding="utf-8")
         user = "nobody" if os.geteuid() == 0 else None
         if user:
@@ -124,7 +126,7 @@ def test_systemd_reads_awkward_text_unchanged(systemd):
     dump = systemd("/lib/systemd/systemd", "--test", "--user", f"--unit={name}").stdout
     # The arrow before each unit is "->" or "→", by systemd's version and the locale.
     units = re.split(r"(?m)^\s*(?:->|→) Unit ", dump)
-    [unit] = [each for each in units if each.startswith(f"{name}:")]
+    [unit] = [text for text in units if text.startswith(f"{name}:")]
     parsed = dict(re.findall(r"^\s*([\w ]+): (.*)", unit, re.MULTILINE))
     assert parsed["Environment"] == f"PATH={service.path}"
     assert parsed["StandardOutputFileToAppend"] == service.log
@@ -141,7 +143,9 @@ def test_systemd_reads_awkward_text_unchanged(systemd):
 @pytest.mark.parametrize("character", "\"'\\")
 def test_an_executable_that_systemd_would_reject_is_refused(character):
     with pytest.raises(SchedulerError, match="a quote or a backslash"):
-        SYSTEMD.render(Service(f"/a{character}b/boss-sched", None, "/bin", "/log"))
+        SYSTEMD.render(
+            ServiceConfig(f"/a{character}b/boss-sched", None, "/bin", "/log")
+        )
 
 
 @pytest.mark.parametrize("character", "\n\r\x1b\udce9\uffff", ids=ascii)
@@ -152,7 +156,7 @@ def test_an_executable_that_systemd_would_reject_is_refused(character):
 def test_text_that_no_service_file_can_hold_is_refused(field, name, character):
     fields = {"executable": "/x", "home": None, "path": "/bin", "log": "/log"}
     with pytest.raises(SchedulerError, match=f"^{name} contains"):
-        Service(**fields | {field: f"/a{character}ExecStartPre=/b"})
+        ServiceConfig(**fields | {field: f"/a{character}ExecStartPre=/b"})
 
 
 @pytest.mark.parametrize(
