@@ -24,7 +24,7 @@ from bosssched.text import UNLIMITED
         "who | grep -q . || bash -c 'sync; halt -p'",
     ],
 )
-def test_a_command_that_ends_the_day_is_known(line):
+def test_a_shutdown_command_is_recognised(line):
     assert is_shutdown(["/bin/sh", "-c", line])
 
 
@@ -37,14 +37,14 @@ def test_a_command_that_ends_the_day_is_known(line):
         *("echo 'a; reboot'", "for each in halt reboot; do last $each; done"),
     ],
 )
-def test_a_mention_or_another_machine_is_not(line):
+def test_a_mention_or_a_remote_shutdown_is_not_a_shutdown(line):
     assert not is_shutdown(["/bin/sh", "-c", line])
 
 
 def imported(home, files):
     for name, text in files.items():
         (home / name).write_text(text)
-    import_files(batch := Batch("UTC"), [str(home / each) for each in files], False)
+    import_files(batch := Batch("UTC"), [str(home / name) for name in files], False)
     return batch
 
 

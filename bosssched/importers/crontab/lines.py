@@ -1,7 +1,7 @@
 """Turns the lines of a crontab into jobs.
 
-It reads them as this machine's cron does, quirks included, so that each job does what
-its line did. A quirk that is likely a surprise gets a remark.
+Lines are read as this machine's cron reads them, quirks included, so that each job does
+what its line did. A quirk that is likely to surprise the user gets a remark.
 """
 
 import getpass
@@ -16,11 +16,11 @@ from attrs import define, field, frozen
 
 from bosssched.cron.zones import load_zone
 from bosssched.importers.crontab.shell_command import (
-    may_hide_a_failure,
-    shell_argv,
-    with_skipping_guard,
+    build_shell_argv,
+    can_hide_failure,
+    make_guard_skip,
 )
-from bosssched.importers.shared.draft import NOTHING_TO_DO, Draft
+from bosssched.importers.shared.draft import SKIP_EXIT_CODE, JobDraft
 from bosssched.importers.shared.results import Batch
 from bosssched.model.schedule import LOCAL
 from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
@@ -28,49 +28,55 @@ from bosssched.options import schedule_kinds
 from bosssched.options.programs import program_of
 from bosssched.text import quoted
 
-_DIFFERENCE = (
+_SCHEDULER_DIFFERENCES = (
     "unlike under cron, a missed slot is caught up however late, a job never "
     "overlaps itself, a scheduled run is stopped after a day, and what its script "
     "leaves in the background is stopped when it ends"
 )
-_SETTING = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s="']+)[ \t]*=[ \t]*(.*)""")
-_JOB = re.compile(r"(@[^ \t]*|(?:[^ \t]+[ \t]+){4}[^ \t]+)[ \t]*(.*)")
-_USER = re.compile(r"([^ \t]*)[ \t]*(.*)")
-_OPTIONS = re.compile(r"(?:-[nq]+[ \t]+)+")
-# Comments up to the columns' titles, or up to a job that is commented out, are not
-# about the next job.
-_ENDS_ANOTHER_COMMENT = re.compile(r"m\s+h\s+dom\s+mon\s+dow\b|([\d*][\d*,/-]*\s+){3}")
+_VARIABLE_LINE = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s="']+)[ \t]*=[ \t]*(.*)""")
+_SCHEDULE_AND_REST = re.compile(r"(@[^ \t]*|(?:[^ \t]+[ \t]+){4}[^ \t]+)[ \t]*(.*)")
+_USER_AND_REST = re.compile(r"([^ \t]*)[ \t]*(.*)")
+_CRON_OPTIONS = re.compile(r"(?:-[nq]+[ \t]+)+")
+# The header "m h dom mon dow", or a job that is commented out. Neither it nor the
+# comments above it are about the next job.
+_UNRELATED_COMMENT = re.compile(r"m\s+h\s+dom\s+mon\s+dow\b|([\d*][\d*,/-]*\s+){3}")
 _ESCAPE_OR_PERCENT = re.compile(r"(\\.|%)")
+# A script that runs its other arguments as a command, with its first as their stdin.
 _FEED_STDIN = 'input=$1; shift; printf %s "$input" | "$@"'
+# A prefix of a command, which only macOS's cron knows.
 _NOT_ON_BATTERY = "@AppleNotOnBattery "
-_UNLESS_ON_BATTERY = f"pmset -g ps | grep -q 'Battery Power' && exit {NOTHING_TO_DO}; "
-# A crontab may hold passwords. The copy only grows, so a second paste loses nothing.
-_REMOVE = (
+_SKIP_IF_ON_BATTERY = (
+    f"pmset -g ps | grep -q 'Battery Power' && exit {SKIP_EXIT_CODE}; "
+)
+# The backup is private because a crontab may contain passwords. It is appended to, so
+# that pasting the command twice loses nothing.
+_BACK_UP_AND_REMOVE_CRONTAB = (
     "touch ~/crontab.old && chmod 600 ~/crontab.old && "
     "crontab -l >> ~/crontab.old && crontab -r"
 )
-_NO_EQUAL = {
+_UNSUPPORTED_VARIABLES = {
     "MAILTO": "no mail is sent; output is kept, and the notifier tells of trouble",
     "RANDOM_DELAY": "jobs start on time, with no random delay",
 }
 
 
 @frozen
-class Cron:
-    """How one cron differs from the others."""
+class CronVariant:
+    """The ways in which one implementation of cron differs from the others."""
 
     name: str
-    path: str = "/usr/bin:/bin"
-    halves_backslashes: bool = True
+    path: str = "/usr/bin:/bin"  # The PATH of a crontab that sets none.
+    halves_backslashes: bool = True  # Whether two backslashes in a command become one.
     knows_cron_tz: bool = False
 
 
-DEBIAN = Cron("Debian's cron")
-MACOS = Cron("macOS's cron")
-CRONIE = Cron("cronie", "/usr/bin:/bin:/usr/sbin:/sbin", False, True)
+DEBIAN = CronVariant("Debian's cron")
+MACOS = CronVariant("macOS's cron")
+CRONIE = CronVariant("cronie", "/usr/bin:/bin:/usr/sbin:/sbin", False, True)
 
 
-def machines_cron() -> Cron:
+def detect_cron() -> CronVariant:
+    """Guess which implementation of cron this machine has."""
     if sys.platform == "darwin":
         return MACOS
     is_debian = os.path.exists("/etc/debian_version")
@@ -78,58 +84,70 @@ def machines_cron() -> Cron:
 
 
 @define
-class Crontab:
-    batch: Batch
-    name: str
-    system: bool = False  # Whether lines have a user column.
-    cron: Cron = field(factory=machines_cron)
-    _env: dict[str, str] = field(init=False, factory=dict)
-    _about_env: dict[str, str] = field(init=False, factory=dict)  # Remarks, by name.
+class CrontabImporter:
+    """Imports one crontab into *batch*, keeping track of the variables that it sets."""
 
-    def read(self, data: bytes, is_installed: bool = False) -> None:
-        """*is_installed* says that this is the whole of the user's crontab."""
+    batch: Batch
+    name: str  # What remarks call the crontab.
+    has_user_column: bool = False
+    cron: CronVariant = field(factory=detect_cron)
+    # The variables that the lines so far have set.
+    _env: dict[str, str] = field(init=False, factory=dict)
+    # The remark on each of those variables, or "". Later jobs repeat it as a comment.
+    _env_remarks: dict[str, str] = field(init=False, factory=dict)
+
+    def import_lines(self, data: bytes, is_installed: bool = False) -> None:
+        """Import each line of *data*, and record how to retire the imported lines.
+
+        *is_installed* says that *data* is the whole of the user's installed crontab. If
+        no line is left out, the advice is then to remove that crontab.
+        """
         self._env = {"SHELL": "/bin/sh", "PATH": self.cron.path}
         left_out_before = self.batch.left_out
-        imported: list[int] = []
+        imported_lines: list[int] = []
         comments: list[str] = []
         for number, raw in enumerate(data.splitlines(), 1):
             # Each line is decoded alone, so that a comment may be in any encoding.
             line = raw.decode("utf-8-sig", "surrogateescape").lstrip(" \t")
             if line.startswith("#"):
                 comments.append(line.lstrip("#").strip())
-                if _ENDS_ANOTHER_COMMENT.match(comments[-1]):
+                if _UNRELATED_COMMENT.match(comments[-1]):
                     comments = []
                 continue
             source = f"{self.name}: line {number}"
-            with self.batch.reading(source, is_file=False):
+            with self.batch.catch_errors(source, is_file=False):
                 if re.search(r"[\0\udc80-\udcff]", line):
                     raise ValueError("it is not UTF-8 text")
                 if len(raw) > LARGEST_JOB:
                     raise ValueError(OVER_A_JOB)
-                if setting := _SETTING.fullmatch(line):
-                    value = _unquoted(setting[2].rstrip(" \t"))
-                    self._set(source, _unquoted(setting[1]), value)
+                if setting := _VARIABLE_LINE.fullmatch(line):
+                    value = _unquote(setting[2].rstrip(" \t"))
+                    self._set_variable(source, _unquote(setting[1]), value)
                 elif line.strip():
-                    job = Draft(comments=[*filter(None, comments)])
-                    self._convert(line, job)
-                    self.batch.add(source, job, _DIFFERENCE)
-                    imported.append(number)
+                    job = JobDraft(comments=[*filter(None, comments)])
+                    self._convert_line(line, job)
+                    self.batch.add_job(source, job, _SCHEDULER_DIFFERENCES)
+                    imported_lines.append(number)
             comments = []
-        if imported:
-            is_whole = self.batch.left_out == left_out_before
+        if imported_lines:
+            is_all_imported = self.batch.left_out == left_out_before
             self.batch.retirement.append(
-                _REMOVE if is_installed and is_whole else self._comment_out(imported)
+                _BACK_UP_AND_REMOVE_CRONTAB
+                if is_installed and is_all_imported
+                else self._advise_commenting_out(imported_lines)
             )
 
-    def _comment_out(self, numbers: list[int]) -> str:
+    def _advise_commenting_out(self, numbers: list[int]) -> str:
+        """Return the advice to comment out the lines with these *numbers*."""
         lines = "lines" if len(numbers) > 1 else "line"
-        how = "" if self.system else ", with 'crontab -e'"
+        how = "" if self.has_user_column else ", with 'crontab -e'"
         return f"comment out {lines} {', '.join(map(str, numbers))} of {self.name}{how}"
 
-    def _set(self, source: str, name: str, value: str) -> None:
+    def _set_variable(self, source: str, name: str, value: str) -> None:
+        """Apply a ``NAME=value`` line to later jobs, and remark on any surprise."""
         remark = ""
-        if name in _NO_EQUAL and value:
-            remark = f"{name} does not carry over: {_NO_EQUAL[name]}"
+        if name in _UNSUPPORTED_VARIABLES and value:
+            remark = f"{name} does not carry over: {_UNSUPPORTED_VARIABLES[name]}"
         elif name in ("PATH", "HOME") and re.search(r"\$|(^|:)~", value):
             remark = f"as under cron, '$' and '~' in {name} are not expanded"
         elif name == "CRON_TZ" and value and not self.cron.knows_cron_tz:
@@ -138,14 +156,15 @@ class Crontab:
             remark = "as under cron, LOGNAME can't be set"
         else:
             self._env[name] = value
-        self._about_env[name] = remark
+        self._env_remarks[name] = remark
         if remark:
-            self.batch.remark(source, remark)
+            self.batch.add_remark(source, remark)
 
-    def _convert(self, line: str, job: Draft) -> None:
+    def _convert_line(self, line: str, job: JobDraft) -> None:
+        """Fill in *job* from a line that has a schedule, or raise ValueError."""
         if line.startswith("-"):
-            job.drop("the leading '-'", "every run is logged")
-        parts = _JOB.fullmatch(line.removeprefix("-"))
+            job.note_dropped("the leading '-'", "every run is logged")
+        parts = _SCHEDULE_AND_REST.fullmatch(line.removeprefix("-"))
         if parts is None:
             if "\N{NO-BREAK SPACE}" in line:
                 raise ValueError("it has a no-break space where cron needs a plain one")
@@ -153,43 +172,52 @@ class Crontab:
         expr = " ".join(parts[1].split())
         if "~" in expr:
             raise ValueError("a random time ('~') has no equal; pick a time")
-        command, stdin = _split_at_percent(self._command_of(parts[2], job))
+        command, stdin = _split_at_percent(self._extract_command(parts[2], job))
         at_boot = expr.lower() == "@reboot"
-        shell, script = self._env["SHELL"] or "/bin/sh", self._script(command, job)
+        shell, script = (
+            self._env["SHELL"] or "/bin/sh",
+            self._build_script(command, job),
+        )
         # A job at boot has no timeout and no next slot, so it can wait for a server.
-        argv = shell_argv(shell, script, may_start_a_server=at_boot)
-        if may_hide_a_failure(shell, argv[-1]):
-            job.remark(
+        argv = build_shell_argv(shell, script, may_start_server=at_boot)
+        if can_hide_failure(shell, argv[-1]):
+            job.add_remark(
                 "dash reads '&>' as '&', and hides a failure; write '>FILE 2>&1'"
             )
-        feed = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
+        stdin_wrapper = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
         work = command.removeprefix(_NOT_ON_BATTERY)
         program = program_of(work)
         job.spec |= {
-            "id": _id(program, f"{expr}\n{command}\n{stdin}"),
+            "id": _build_job_id(program, f"{expr}\n{command}\n{stdin}"),
             "name": program,
-            "command": feed + argv,
+            "command": stdin_wrapper + argv,
             "env": dict(self._env),
         }
         if at_boot:
-            job.schedule(schedule_kinds.NEVER, at_boot=True)
+            job.set_schedule(schedule_kinds.NEVER, at_boot=True)
         else:
-            zone = self._env.get("CRON_TZ") or self.batch.zone
+            zone = self._env.get("CRON_TZ") or self.batch.default_zone
             tz = zone if zone == LOCAL else load_zone(zone).key
-            job.schedule(schedule_kinds.cron(expr, tz), at_boot=False)
+            job.set_schedule(schedule_kinds.cron(expr, tz), at_boot=False)
         job.limit_shutdown_lateness(["sh", "-c", work])
         if os.path.isabs(home := self._env.get("HOME", "")):
-            job.run_in(home)
-        job.comments += filter(None, self._about_env.values())
-        self._point_out_traps(command, stdin, job)
+            job.set_cwd(home)
+        job.comments += filter(None, self._env_remarks.values())
+        self._remark_on_likely_mistakes(command, stdin, job)
 
-    def _command_of(self, text: str, job: Draft) -> str:
-        if self.system and (parts := _USER.fullmatch(text)):
+    def _extract_command(self, text: str, job: JobDraft) -> str:
+        """Return the *text* after a line's schedule, less any user and cron options.
+
+        Raise ValueError if the line is another user's, or has no proper command.
+        """
+        if self.has_user_column and (parts := _USER_AND_REST.fullmatch(text)):
             user, text = parts.groups()
             if text and user != getpass.getuser():
                 raise ValueError(f"it belongs to the user {quoted(user)}")
-        if options := _OPTIONS.match(text):
-            job.drop(options[0].strip(), "no mail is sent, and every run is logged")
+        if options := _CRON_OPTIONS.match(text):
+            job.note_dropped(
+                options[0].strip(), "no mail is sent, and every run is logged"
+            )
             text = text[options.end() :]
         if not text.partition("%")[0].strip():
             raise ValueError("it has no command")
@@ -197,56 +225,68 @@ class Crontab:
             raise ValueError("it has more than five fields; a crontab has no seconds")
         return text
 
-    def _script(self, command: str, job: Draft) -> str:
+    def _build_script(self, command: str, job: JobDraft) -> str:
+        """Return the shell script for *command*, after cron's own processing.
+
+        A guard, such as ``test -e FILE &&``, is rewritten to skip the run when false.
+        """
         if "\\\\" in command and self.cron.halves_backslashes:
-            job.remark(f"as under {self.cron.name}, '\\\\' becomes '\\'")
+            job.add_remark(f"as under {self.cron.name}, '\\\\' becomes '\\'")
             command = command.replace("\\\\", "\\")
         elif "\\\\" in command:
-            job.remark("as under cronie, '\\\\' stays; Debian's cron would halve it")
-        needs_mains = command.startswith(_NOT_ON_BATTERY)
+            job.add_remark(
+                "as under cronie, '\\\\' stays; Debian's cron would halve it"
+            )
+        needs_ac_power = command.startswith(_NOT_ON_BATTERY)
         command = command.removeprefix(_NOT_ON_BATTERY)
-        script = with_skipping_guard(command)
-        if needs_mains and self.cron is MACOS:
-            script = _UNLESS_ON_BATTERY + script
-        elif needs_mains:
-            job.drop(_NOT_ON_BATTERY.strip(), "the job runs on battery too")
+        script = make_guard_skip(command)
+        if needs_ac_power and self.cron is MACOS:
+            script = _SKIP_IF_ON_BATTERY + script
+        elif needs_ac_power:
+            job.note_dropped(_NOT_ON_BATTERY.strip(), "the job runs on battery too")
         if script != command:
             job.allow_skips()
         return script
 
-    def _point_out_traps(self, command: str, stdin: str, job: Draft) -> None:
+    def _remark_on_likely_mistakes(
+        self, command: str, stdin: str, job: JobDraft
+    ) -> None:
+        """Remark on what the author of a line has probably got wrong."""
         if stdin:
-            job.remark("as under cron, what follows '%' is stdin; '\\%' is a plain '%'")
+            job.add_remark(
+                "as under cron, what follows '%' is stdin; '\\%' is a plain '%'"
+            )
         if command.endswith("\\"):
-            job.remark("as under cron, a final '\\' does not continue the line")
+            job.add_remark("as under cron, a final '\\' does not continue the line")
         if re.match(r"[0-9][0-9,/-]*[ \t]", command):
-            job.remark("as under cron, the sixth field is taken as the command")
+            job.add_remark("as under cron, the sixth field is taken as the command")
         word, path = command.split()[0], self._env["PATH"]
         if shutil.which(word, path=path):
             return
-        if not self.system and _is_a_user(word):
-            job.remark(
+        if not self.has_user_column and _is_user_name(word):
+            job.add_remark(
                 f"{quoted(word)} is taken as the command; "
                 "a file with a user column needs --system"
             )
         elif shutil.which(word) or shutil.which(word, path=CRONIE.path):
-            job.remark(
+            job.add_remark(
                 f"{quoted(word)} is not on the job's PATH; "
                 "if your cron had a longer one, set it in env"
             )
 
 
-def _id(program: str, line: str) -> str:
-    """Make an id from one line alone, so that no edit of another line changes it.
+def _build_job_id(program: str, line: str) -> str:
+    """Return a job id that depends on one line only, not on the lines around it.
 
-    Users' homes hold these ids: after a change here, an import would double their jobs.
+    Don't change the result. Users' homes contain these ids, so importing the same
+    crontab again would then add each job a second time.
     """
     stem = re.sub(r"[^A-Za-z0-9._-]", "-", program[:12].lower()).strip("-")
     digest = hashlib.sha256(line.encode()).hexdigest()
     return f"{stem if stem.strip('.') else 'job'}-{digest[:6]}"
 
 
-def _is_a_user(word: str) -> bool:
+def _is_user_name(word: str) -> bool:
     try:
         pwd.getpwnam(word)
     except KeyError:
@@ -254,7 +294,8 @@ def _is_a_user(word: str) -> bool:
     return True
 
 
-def _unquoted(text: str) -> str:
+def _unquote(text: str) -> str:
+    """Remove the quotes around a variable's name or value, if it has any."""
     if not text.startswith(("'", '"')):
         return text
     if text.find(text[0], 1) != len(text) - 1:
@@ -263,9 +304,14 @@ def _unquoted(text: str) -> str:
 
 
 def _split_at_percent(text: str) -> tuple[str, str]:
-    """The command, and its stdin."""
+    """Split a line's command at the first unescaped ``%``, into command and stdin.
+
+    As under cron, each later ``%`` is a newline, and stdin ends with a newline.
+    """
     replacements = {"%": "\n", "\\%": "%"}
-    pieces = (replacements.get(each, each) for each in _ESCAPE_OR_PERCENT.split(text))
+    pieces = (
+        replacements.get(piece, piece) for piece in _ESCAPE_OR_PERCENT.split(text)
+    )
     command, _, stdin = "".join(pieces).partition("\n")
     if not command.rstrip(" \t").endswith("\\"):
         command = command.rstrip(" \t")

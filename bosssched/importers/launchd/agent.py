@@ -1,7 +1,7 @@
 """Turns a launchd agent into a job.
 
-Each key is taken out of the agent as it is read, so that those which are left can be
-remarked on and none is lost in silence.
+Each key is removed from the agent's dictionary as it is converted. The keys that are
+left at the end get a remark, so that none is dropped silently.
 """
 
 import getpass
@@ -11,109 +11,137 @@ import shlex
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bosssched.importers.launchd.plist import read_plist
-from bosssched.importers.shared.commands import Script, Step, is_a_log
-from bosssched.importers.shared.draft import Draft, PassedOver
+from bosssched.importers.launchd.plist import parse_plist
+from bosssched.importers.shared.commands import CommandBuilder, Step, is_log_file
+from bosssched.importers.shared.draft import JobDraft, SkippedSource
 from bosssched.importers.shared.results import Batch
-from bosssched.importers.shared.schedules import ALWAYS, Times, crons, one_schedule
+from bosssched.importers.shared.schedules import (
+    ANY_TIME,
+    TimePattern,
+    build_cron_schedules,
+    choose_schedule,
+)
 from bosssched.importers.shared.unsupported_settings import (
-    INSTEAD,
+    CONSEQUENCES,
     LAUNCHD_TRIGGERS,
-    is_minor,
+    is_minor_setting,
 )
 from bosssched.text import UNLIMITED, quoted
 
 T = TypeVar("T")
 
-_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-_DIFFERENCE = (
+_LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+_SCHEDULER_DIFFERENCES = (
     "unlike under launchd, a slot missed while the machine was off is caught up, "
     "and RunAtLoad means once after each boot; an agent still has no timeout"
 )
-_TYPES = {
+_PLIST_TYPE_NAMES = {
     bool: "<true/> or <false/>",
     str: "a <string>",
     int: "an <integer>",
     list: "an <array>",
     dict: "a <dict>",
 }
-_APPLICATION = re.compile(
+# These recognise an agent that an application installed, by its label or its program.
+_APPLICATION_LABEL = re.compile(
     r"(com\.(apple|adobe|dropbox|google|microsoft|valvesoftware)|homebrew\.mxcl)\."
 )
-_INSIDE_AN_APPLICATION = re.compile(r"\.app/Contents/|/Library/Application Support/")
+_APPLICATION_PATH = re.compile(r"\.app/Contents/|/Library/Application Support/")
 
 
 def import_agent(
-    batch: Batch, path: str, data: bytes, disabled: set[str] | None = None
+    batch: Batch, path: str, data: bytes, disabled_labels: set[str] | None = None
 ) -> None:
-    """Given the labels that are *disabled*, take only what the user wrote and runs."""
-    job = Draft()
-    agent = read_plist(data, job)
-    if "Label" not in agent:
-        job.remark("it has no Label, so launchd may never have run it")
-    label = _take(job, agent, "Label", Path(path).stem)
-    if disabled is not None:
-        _check_own(agent, label, disabled)
+    """Add a job to *batch* for the agent whose plist is *data*.
 
-    job.name_after(label)
-    _schedule(job, agent, batch.zone)
+    *disabled_labels* is given when the user did not name the file. An agent that is
+    disabled, or that an application installed, then raises SkippedSource.
+    """
+    job = JobDraft()
+    agent = parse_plist(data, job)
+    if "Label" not in agent:
+        job.add_remark("it has no Label, so launchd may never have run it")
+    label = _pop_key(job, agent, "Label", Path(path).stem)
+    if disabled_labels is not None:
+        _skip_unless_users_own(agent, label, disabled_labels)
+
+    job.set_name_and_id(label)
+    _convert_schedule(job, agent, batch.default_zone)
     job.spec["timeout_seconds"] = UNLIMITED  # launchd has none.
-    _environment(job, agent)
-    _command(job, agent)
-    if _take(job, agent, "Disabled", False):
+    _convert_environment(job, agent)
+    _convert_command(job, agent)
+    if _pop_key(job, agent, "Disabled", False):
         job.spec["enabled"] = False
-        job.remark("the agent is disabled, and so is the job")
-    if grace := _take(job, agent, "ExitTimeOut", 0):
+        job.add_remark("the agent is disabled, and so is the job")
+    if grace := _pop_key(job, agent, "ExitTimeOut", 0):
         job.spec["kill_grace_seconds"] = grace
     if agent.get("UserName") == getpass.getuser():
         del agent["UserName"]
     for key in ("Comment", "ServiceDescription"):
         job.comments += str(agent.pop(key, "")).splitlines()
+    # A key that is false or zero has no effect, except for Umask.
     in_effect = [key for key, value in agent.items() if value or key == "Umask"]
-    job.minor += [key for key in in_effect if is_minor(key, agent[key])]
-    job.drop_all((k, INSTEAD.get(k, "")) for k in in_effect if k not in job.minor)
-    is_daemon = Path(path).absolute().parent.name == "LaunchDaemons"
-    if is_daemon:
-        job.remark("it was a daemon of the system; the job runs as you")
+    job.minor_settings += [
+        key for key in in_effect if is_minor_setting(key, agent[key])
+    ]
+    job.note_all_dropped(
+        (key, CONSEQUENCES.get(key, ""))
+        for key in in_effect
+        if key not in job.minor_settings
+    )
+    is_system_daemon = Path(path).absolute().parent.name == "LaunchDaemons"
+    if is_system_daemon:
+        job.add_remark("it was a daemon of the system; the job runs as you")
 
-    batch.add(path, job, _DIFFERENCE)
+    batch.add_job(path, job, _SCHEDULER_DIFFERENCES)
     batch.retirement.append(
         f"take the schedule out of {path}, which has other triggers too"
         if any(map(agent.get, LAUNCHD_TRIGGERS.split()))
-        else _unloading(label, is_daemon)
+        else _build_unload_commands(label, is_system_daemon)
     )
 
 
-def _check_own(agent: dict[str, Any], label: str, disabled: set[str]) -> None:
-    if label in disabled or agent.get("Disabled"):
-        raise PassedOver("it is disabled; name its file to import it")
+def _skip_unless_users_own(
+    agent: dict[str, Any], label: str, disabled_labels: set[str]
+) -> None:
+    """Raise SkippedSource if the agent is disabled, or belongs to an application."""
+    if label in disabled_labels or agent.get("Disabled"):
+        raise SkippedSource("it is disabled; name its file to import it")
     argv = agent.get("ProgramArguments")
     program = agent.get("Program", argv[:1] if isinstance(argv, list) else "")
     if (
-        _APPLICATION.match(label)
-        or _INSIDE_AN_APPLICATION.search(str(program))
+        _APPLICATION_LABEL.match(label)
+        or _APPLICATION_PATH.search(str(program))
         or agent.keys() & {"AssociatedBundleIdentifiers", "BundleProgram"}
     ):
-        raise PassedOver("an application installed it; name its file to import it")
+        raise SkippedSource("an application installed it; name its file to import it")
 
 
-def _schedule(job: Draft, agent: dict[str, Any], zone: str) -> None:
+def _convert_schedule(job: JobDraft, agent: dict[str, Any], zone: str) -> None:
+    """Set *job*'s schedule, or raise SkippedSource if the agent has none."""
     entries = agent.pop("StartCalendarInterval", [])
     entries = entries if isinstance(entries, list) else [entries]
-    calendar = crons([t for entry in entries for t in _times(job, entry)], zone)
-    interval = _take(job, agent, "StartInterval", 0)
+    patterns = [
+        pattern for entry in entries for pattern in _convert_calendar_entry(job, entry)
+    ]
+    calendar = build_cron_schedules(patterns, zone)
+    interval = _pop_key(job, agent, "StartInterval", 0)
+    # OnDemand is the obsolete opposite of KeepAlive.
     keep_alive = agent.get("KeepAlive", not agent.pop("OnDemand", True))
     if keep_alive is True or (keep_alive and not calendar and not interval):
-        raise PassedOver("it is a KeepAlive daemon, not a scheduled job")
-    at_load = _take(job, agent, "RunAtLoad", False)
+        raise SkippedSource("it is a KeepAlive daemon, not a scheduled job")
+    at_load = _pop_key(job, agent, "RunAtLoad", False)
     if isinstance(keep_alive, dict) and "SuccessfulExit" in keep_alive:
-        at_load = True  # launchd needs a first exit to judge by.
+        at_load = True  # launchd runs it at load, to get a first exit code.
     if not (calendar or interval or at_load):
-        job.drop_all((key, "") for key in LAUNCHD_TRIGGERS.split() if agent.get(key))
-    one_schedule(job, calendar, interval, at_load)
+        job.note_all_dropped(
+            (key, "") for key in LAUNCHD_TRIGGERS.split() if agent.get(key)
+        )
+    choose_schedule(job, calendar, interval, at_load)
 
 
-def _times(job: Draft, entry: object) -> list[Times]:
+def _convert_calendar_entry(job: JobDraft, entry: object) -> list[TimePattern]:
+    """Convert one dictionary of StartCalendarInterval. A missing key matches all."""
     if not isinstance(entry, dict):
         raise ValueError(
             "StartCalendarInterval must hold a <dict> or an <array> of them"
@@ -122,41 +150,49 @@ def _times(job: Draft, entry: object) -> list[Times]:
     for key, value in entry.items():
         name = key.lower()
         if key not in ("Minute", "Hour", "Day", "Weekday", "Month"):
-            job.remark(f"launchd knows no {quoted(key)} in a calendar; it is ignored")
+            job.add_remark(
+                f"launchd knows no {quoted(key)} in a calendar; it is ignored"
+            )
             continue
-        value = _number(job, key, value)
-        allowed = range(8) if name == "weekday" else sorted(getattr(ALWAYS, name))
+        value = _coerce_number(job, key, value)
+        # launchd takes both 0 and 7 for Sunday.
+        allowed = range(8) if name == "weekday" else sorted(getattr(ANY_TIME, name))
         if type(value) is not int or value not in allowed:
             raise ValueError(
                 f"{key} must be an <integer> from {allowed[0]} to {allowed[-1]}"
             )
         fields[name] = frozenset({value % 7 if name == "weekday" else value})
-    times = Times(**fields)
-    if fields.keys() >= {"day", "weekday"}:  # Either is enough for launchd.
-        return [times._replace(weekday=ALWAYS.weekday), times._replace(day=ALWAYS.day)]
-    return [times]
+    pattern = TimePattern(**fields)
+    if fields.keys() >= {"day", "weekday"}:  # launchd needs only one of them to match.
+        return [
+            pattern._replace(weekday=ANY_TIME.weekday),
+            pattern._replace(day=ANY_TIME.day),
+        ]
+    return [pattern]
 
 
-def _environment(job: Draft, agent: dict[str, Any]) -> None:
-    job.spec["env"] = {"PATH": _PATH}
-    variables: dict[str, object] = _take(job, agent, "EnvironmentVariables", {})
+def _convert_environment(job: JobDraft, agent: dict[str, Any]) -> None:
+    """Set *job*'s variables and working directory, with launchd's defaults."""
+    job.spec["env"] = {"PATH": _LAUNCHD_PATH}
+    variables: dict[str, object] = _pop_key(job, agent, "EnvironmentVariables", {})
     for name, value in variables.items():
         if isinstance(value, str):
             job.spec["env"][name] = value
         else:
-            job.remark(
+            job.add_remark(
                 f"as under launchd, {quoted(name)} is not set: it is no <string>"
             )
-    job.run_in(_take(job, agent, "WorkingDirectory", "") or "/")
+    job.set_cwd(_pop_key(job, agent, "WorkingDirectory", "") or "/")
 
 
-def _command(job: Draft, agent: dict[str, Any]) -> None:
-    argv: list[str] = _take(job, agent, "ProgramArguments", [])
+def _convert_command(job: JobDraft, agent: dict[str, Any]) -> None:
+    """Set *job*'s command from the program, its stdout and its priority."""
+    argv: list[str] = _pop_key(job, agent, "ProgramArguments", [])
     if not all(isinstance(word, str) for word in argv):
         raise ValueError("ProgramArguments must hold only <string>s")
-    if program := _take(job, agent, "Program", ""):
+    if program := _pop_key(job, agent, "Program", ""):
         if argv and os.path.basename(argv[0]) != os.path.basename(program):
-            job.remark(
+            job.add_remark(
                 "as under launchd, the first of ProgramArguments is no argument, "
                 "because Program is given"
             )
@@ -164,36 +200,44 @@ def _command(job: Draft, agent: dict[str, Any]) -> None:
     if not argv:
         raise ValueError("it has no Program, and no <array> of ProgramArguments")
 
-    argv = job.checked([os.path.expanduser(argv[0]), *argv[1:]], _PATH)
+    argv = job.adapt_argv([os.path.expanduser(argv[0]), *argv[1:]], _LAUNCHD_PATH)
     job.limit_shutdown_lateness(argv)
-    script, setup = Script(job), []
+    builder, setup = CommandBuilder(job), []
     output = agent.get("StandardOutPath")
-    if output and isinstance(output, str) and not is_a_log(output):
-        setup.append(f"exec >>{script.word(output)}")
+    if output and isinstance(output, str) and not is_log_file(output):
+        setup.append(f"exec >>{builder.quote_word(output)}")
         del agent["StandardOutPath"]
-    nice = _take(job, agent, "Nice", 0)
-    job.spec["command"] = script.command([Step(argv)], nice, setup)
+    nice = _pop_key(job, agent, "Nice", 0)
+    job.spec["command"] = builder.build_argv([Step(argv)], nice, setup)
 
 
-def _unloading(label: str, is_daemon: bool) -> str:
-    launchctl = "sudo launchctl" if is_daemon else "launchctl"
-    target = ("system/" if is_daemon else "gui/$(id -u)/") + shlex.quote(label)
+def _build_unload_commands(label: str, is_system_daemon: bool) -> str:
+    """Return the shell commands that disable the original agent and stop it."""
+    launchctl = "sudo launchctl" if is_system_daemon else "launchctl"
+    target = ("system/" if is_system_daemon else "gui/$(id -u)/") + shlex.quote(label)
     return f"{launchctl} disable {target}; {launchctl} bootout {target}"
 
 
-def _take(job: Draft, agent: dict[str, Any], key: str, default: T) -> T:
-    """Remove a key, so that those left at the end are the ones to remark on."""
+def _pop_key(job: JobDraft, agent: dict[str, Any], key: str, default: T) -> T:
+    """Remove *key* from *agent*, and return its value.
+
+    Return *default* if the key is missing or, with a remark, if its value does not have
+    the type of *default*.
+    """
     value = agent.pop(key, default)
     if type(default) is int:
-        value = _number(job, key, value)
+        value = _coerce_number(job, key, value)
     if isinstance(value, type(default)):
         return value
-    job.remark(f"{key} is ignored: launchd needs {_TYPES[type(default)]}")
+    job.add_remark(
+        f"{key} is ignored: launchd needs {_PLIST_TYPE_NAMES[type(default)]}"
+    )
     return default
 
 
-def _number(job: Draft, key: str, value: object) -> object:
+def _coerce_number(job: JobDraft, key: str, value: object) -> object:
+    """Convert a string of digits to an int, with a remark. Other values stay."""
     if isinstance(value, str) and value.strip().isdecimal():
-        job.remark(f"{key} is a <string>, which launchd may have ignored")
+        job.add_remark(f"{key} is a <string>, which launchd may have ignored")
         return int(value)
     return value

@@ -1,34 +1,45 @@
-"""Reads a property list as leniently as launchd does.
+"""Parses a property list as leniently as launchd does.
 
-launchd's parser is not an XML one, so an agent may work that plistlib would refuse.
+launchd does not use a strict XML parser, so it runs some agents that plistlib would
+refuse.
 """
 
 import plistlib
 import re
 from typing import Any
 
-from bosssched.importers.shared.draft import Draft
+from bosssched.importers.shared.draft import JobDraft
 from bosssched.text import quoted
 
 _TAGS = rb"dict|array|key|string|integer|real|true|false|date|data"
 _CDATA = rb"<!\[CDATA\[.*?(?:\]\]>|\Z)"
 _SKIPPED = rb"<!--.*?(?:-->|\Z)|<\?[^>]*>?|<!DOCTYPE[^>]*>?|</?plist[^>]*>?"
 _BARE_AMPERSAND = rb"&(?!#?\w+;)"
-_LOOSE = re.compile(b"(%b)|%b|%b" % (_CDATA, _SKIPPED, _BARE_AMPERSAND), re.DOTALL)
+# CDATA is matched, as group 1, only so that what is inside it stays unchanged.
+_TO_REPAIR = re.compile(b"(%b)|%b|%b" % (_CDATA, _SKIPPED, _BARE_AMPERSAND), re.DOTALL)
 
 
-def read_plist(data: bytes, job: Draft) -> dict[str, Any]:
-    class Dictionary(dict[str, Any]):
+def parse_plist(data: bytes, job: JobDraft) -> dict[str, Any]:
+    """Return the top dictionary of an XML or binary plist, or raise ValueError.
+
+    Mistakes that can be worked around become remarks on *job*.
+    """
+
+    class DuplicateCheckingDict(dict[str, Any]):
+        """A dict that remarks on a key that is given twice with different values."""
+
         def __setitem__(self, key: str, value: Any) -> None:
             if self.get(key, value) != value:
-                job.remark(f"{quoted(key)} is given twice; only the last one counts")
+                job.add_remark(
+                    f"{quoted(key)} is given twice; only the last one counts"
+                )
             super().__setitem__(key, value)
 
     form = plistlib.FMT_BINARY if data.startswith(b"bplist") else plistlib.FMT_XML
     if form is plistlib.FMT_XML:
-        data = _as_xml(data, job)
+        data = _repair_xml(data, job)
     try:
-        top = plistlib.loads(data, fmt=form, dict_type=Dictionary)
+        top = plistlib.loads(data, fmt=form, dict_type=DuplicateCheckingDict)
     except Exception as error:  # plistlib has no error of its own for XML.
         raise ValueError(f"it is not a valid property list: {error}") from None
     if not isinstance(top, dict):
@@ -36,16 +47,20 @@ def read_plist(data: bytes, job: Draft) -> dict[str, Any]:
     return top
 
 
-def _as_xml(data: bytes, job: Draft) -> bytes:
-    """The top <dict> alone, on the lines that it was on."""
+def _repair_xml(data: bytes, job: JobDraft) -> bytes:
+    """Return the top <dict> as well-formed XML, with its line numbers unchanged.
 
-    def mend(found: re.Match[bytes]) -> bytes:
-        if found[0] == b"&":
-            job.remark("a bare '&' is read as '&amp;'; launchd may have refused it")
+    This removes comments, declarations and whatever follows the last </dict>, and
+    escapes each bare ``&``. Raise ValueError for an unknown element.
+    """
+
+    def repair(match: re.Match[bytes]) -> bytes:
+        if match[0] == b"&":
+            job.add_remark("a bare '&' is read as '&amp;'; launchd may have refused it")
             return b"&amp;"
-        return found[1] or b"\n" * found[0].count(b"\n")
+        return match[1] or b"\n" * match[0].count(b"\n")
 
-    data = _LOOSE.sub(mend, data)
+    data = _TO_REPAIR.sub(repair, data)
     body, end, _ = data.rpartition(b"</dict>")
     data = body + end or data
     # plistlib would leave out an element with a mistyped name.

@@ -1,7 +1,7 @@
-"""Writes an imported job's command.
+"""Builds the command of a job that is imported from launchd or systemd.
 
-It is a plain argv if that is enough, since that is the easiest to read and change.
-Otherwise it is a script for sh.
+The command is a plain argv if that is enough, since an argv is the easiest to read and
+change. Otherwise it is a script for ``sh -c``.
 """
 
 import os
@@ -11,103 +11,127 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from bosssched.importers.shared.draft import Draft, with_tilde
+from bosssched.importers.shared.draft import JobDraft, abbreviate_home
 
 # A shell has built-in commands of these names, which differ from the programs.
-_BUILT_IN = ("echo", "kill", "printf", "pwd", "time")
-_OPTION = re.compile(r"[\w.-]+=|")
+_SHELL_BUILTINS = ("echo", "kill", "printf", "pwd", "time")
+# The "--output=" of "--output=/path". It matches "" in a word that has no such start.
+_OPTION_PREFIX = re.compile(r"[\w.-]+=|")
 _WILDCARD = re.compile(r"([*?]|\[[\w!-]+\])")
-_LOG = re.compile(r"(?i)^/dev/|(?<![a-z])(logs?|(std)?(out|err))(?![a-z])")
+_LOG_PATH = re.compile(r"(?i)^/dev/|(?<![a-z])(logs?|(std)?(out|err))(?![a-z])")
 
 
 class ShellText(str):
-    """A word that is written for the shell already, since it has a variable in it."""
+    """A word that contains a variable, and is already quoted for the shell."""
 
 
 @frozen
 class Step:
-    words: list[str]
-    on_failure: str = ""  # Shell text to run in place of failing.
-    setup: Sequence[str] = ()  # Lines to run before it.
+    """One of the commands that a job runs in turn."""
+
+    argv: list[str]
+    on_failure: str = ""  # Shell code to run if it fails. With none, the job fails.
+    setup: Sequence[str] = ()  # Lines of shell code to run before it.
 
 
 @frozen
-class Script:
-    """Leaves the home directory to the shell, so that a job suits another machine."""
+class CommandBuilder:
+    """Writes the shell code and the command of one job.
 
-    job: Draft
+    Paths in the user's home directory are written with ``~`` or ``$HOME``, so that the
+    job also works on a machine where that directory has another name.
+    """
 
-    def word(self, text: str) -> str:
-        if isinstance(text, ShellText):
-            return text
-        path = _OPTION.sub("", text, count=1)
-        if not self._is_at_home(path):
-            return shlex.quote(text)
-        return re.sub(r'^"\$HOME"/', "~/", text.removesuffix(path) + self._path(path))
+    job: JobDraft
 
-    def glob(self, pattern: str) -> str:
-        first, *rest = _WILDCARD.split(pattern)
-        rest[1::2] = [each and shlex.quote(each) for each in rest[1::2]]
-        return self.word(first) + "".join(rest)
+    def quote_word(self, word: str) -> str:
+        """Quote *word* for the shell, leaving the home directory for it to expand."""
+        if isinstance(word, ShellText):
+            return word
+        path = _OPTION_PREFIX.sub("", word, count=1)
+        if not self._is_under_home(path):
+            return shlex.quote(word)
+        text = word.removesuffix(path) + self._quote_path(path)
+        return re.sub(r'^"\$HOME"/', "~/", text)  # '~' expands only at the start.
 
-    def command(
+    def quote_glob(self, pattern: str) -> str:
+        """Quote *pattern* like a word, but leave its wildcards active."""
+        first, *rest = _WILDCARD.split(pattern)  # Wildcards alternate with plain text.
+        rest[1::2] = [text and shlex.quote(text) for text in rest[1::2]]
+        return self.quote_word(first) + "".join(rest)
+
+    def build_argv(
         self, steps: Sequence[Step], nice: int, setup: Sequence[str] = ()
     ) -> list[str]:
-        """Runs the lines of *setup*, and then *steps* until one fails."""
+        """Return an argv that runs the lines of *setup*, then *steps* until one fails.
+
+        This may move variables from the job's ``env`` into the script.
+        """
         if nice < 0:
-            self.job.drop("a negative Nice", "the job has the usual priority")
-        prefix = [self.job.tool("nice"), "-n", str(nice)] if nice > 0 else []
-        env = self.job.tool("env")
-        lines = [*self._exports(), *setup]
-        program, *arguments = prefix + steps[0].words
+            self.job.note_dropped("a negative Nice", "the job has the usual priority")
+        prefix = [self.job.locate_tool("nice"), "-n", str(nice)] if nice > 0 else []
+        env = self.job.locate_tool("env")
+        lines = [*self._move_home_paths_to_exports(), *setup]
+        program, *arguments = prefix + steps[0].argv
         is_one_step = len(steps) == 1 and not steps[0].on_failure
         if is_one_step and not lines and not any(map(self._needs_shell, arguments)):
-            return [with_tilde(program), *arguments]
+            return [abbreviate_home(program), *arguments]
 
         for step in steps:
             lines += step.setup
-            line = " ".join(map(self.word, prefix + step.words))
+            line = " ".join(map(self.quote_word, prefix + step.argv))
             if step is steps[-1] and not step.on_failure:
                 line = f"exec {line}"
-            elif line.split()[0] in _BUILT_IN:
+            elif line.split()[0] in _SHELL_BUILTINS:
                 line = f"{env} {line}"
             lines.append(f"{line} || {step.on_failure}" if step.on_failure else line)
         if len(lines) == 1:
-            return in_a_shell(lines[0])
-        return in_a_shell("\n".join(["set -e", *lines, ""]))
+            return build_sh_argv(lines[0])
+        return build_sh_argv("\n".join(["set -e", *lines, ""]))
 
-    def _exports(self) -> list[str]:
-        """Takes out of the job's env the variables that are paths in the home."""
+    def _move_home_paths_to_exports(self) -> list[str]:
+        """Remove the job's variables with paths under ``~``, and return export lines.
+
+        Nothing expands ``$HOME`` in a job's ``env``, but the shell does in a script.
+        """
         env = self.job.spec.get("env", {})
         lines = []
         for name, value in list(env.items()):
             paths = value.split(":")
-            is_local = value.startswith("/") and any(map(self._is_at_home, paths))
-            if is_local and name.isascii() and name.isidentifier():
+            uses_home = value.startswith("/") and any(map(self._is_under_home, paths))
+            if uses_home and name.isascii() and name.isidentifier():
                 del env[name]
                 if name != "HOME":
-                    lines.append(f"export {name}={':'.join(map(self._path, paths))}")
+                    quoted_paths = ":".join(map(self._quote_path, paths))
+                    lines.append(f"export {name}={quoted_paths}")
         return lines
 
     def _needs_shell(self, word: str) -> bool:
-        return isinstance(word, ShellText) or self.word(word) != shlex.quote(word)
+        """Return whether *word* has a variable or a home directory to expand."""
+        return isinstance(word, ShellText) or self.quote_word(word) != shlex.quote(word)
 
-    def _is_at_home(self, path: str) -> bool:
+    def _is_under_home(self, path: str) -> bool:
+        """Return whether *path* is under ``~``, and the job sets no other HOME."""
         home = os.path.expanduser("~")
         jobs_home: str = self.job.spec.get("env", {}).get("HOME", home)
-        return jobs_home == home and with_tilde(path) != path
+        return jobs_home == home and abbreviate_home(path) != path
 
-    def _path(self, path: str) -> str:
-        if not self._is_at_home(path):
+    def _quote_path(self, path: str) -> str:
+        """Quote *path* for the shell, with ``"$HOME"`` for the home directory."""
+        if not self._is_under_home(path):
             return shlex.quote(path)
-        _, slash, rest = with_tilde(path).partition("/")
+        _, slash, rest = abbreviate_home(path).partition("/")
         return f'"$HOME"{slash}{rest and shlex.quote(rest)}'
 
 
-def in_a_shell(script: str) -> list[str]:
+def build_sh_argv(script: str) -> list[str]:
     return ["/bin/sh", "-c", script]
 
 
-def is_a_log(path: str) -> bool:
-    """Whether our logs can replace this file. Any other is the work of the job."""
-    return bool(_LOG.search(with_tilde(path)))
+def is_log_file(path: str) -> bool:
+    """Guess from its path whether a file for stdout is only a log.
+
+    ``boss-sched logs`` replaces a log. Any other file is what the job is meant to
+    produce, so the job must still write it.
+    """
+    return bool(_LOG_PATH.search(abbreviate_home(path)))

@@ -15,108 +15,133 @@ from bosssched.options.schedule_kinds import NEVER
 from bosssched.options.shutdowns import is_shutdown
 from bosssched.text import UNLIMITED, quoted
 
-# Guards exit with this code, which neither common programs nor signals give.
-NOTHING_TO_DO = 113
-STANDARD_PATH = "/usr/bin:/bin"
+# An imported command exits with this code when its precondition is false, so that the
+# run counts as skipped. Neither common programs nor signals give this code.
+SKIP_EXIT_CODE = 113
+STANDARD_PATH = "/usr/bin:/bin"  # Where tools such as nice, env and test are.
 
 
-class PassedOver(ValueError):
-    """A source has no fault, but is not a scheduled job of the user's."""
+class SkippedSource(ValueError):
+    """A source is valid, but is not one of the user's scheduled jobs."""
 
 
 @define
-class Draft:
-    """A job in the making, from one crontab line, agent or timer."""
+class JobDraft:
+    """A job that is being built, with what the user should know about it."""
 
-    spec: dict[str, Any] = field(factory=dict)  # The job, as ``apply`` takes it.
-    remarks: list[str] = field(factory=list)  # These go to stderr and to the file.
-    comments: list[str] = field(factory=list)  # These go only to the file.
-    minor: list[str] = field(factory=list)  # Lost settings that change little.
-    reads_its_path: bool = False  # Whether each run reads its PATH from a file.
+    # The job's fields, as ``apply`` takes them.
+    spec: dict[str, Any] = field(factory=dict)
+    # Warnings, which are printed on stderr and as comments in the job file.
+    remarks: list[str] = field(factory=list)
+    # Information that is printed only as comments in the job file.
+    comments: list[str] = field(factory=list)
+    # Dropped settings that change little. They are listed once for the whole import.
+    minor_settings: list[str] = field(factory=list)
+    # Whether each run gets its PATH from an EnvironmentFile, so that we can't know it.
+    reads_path_from_file: bool = False
+    # Whether the command shuts down, suspends, reboots or locks the machine.
     is_shutdown: bool = False
 
-    def name_after(self, label: str) -> None:
+    def set_name_and_id(self, label: str) -> None:
         job_id = id_from(label)
-        if not label.isascii():  # An id has only ASCII, which two labels may share.
+        if not label.isascii():  # An id keeps only ASCII, so two labels could collide.
             job_id += "-" + hashlib.sha256(os.fsencode(label)).hexdigest()[:6]
         self.spec |= {"id": job_id, "name": label}
 
-    def remark(self, text: str) -> None:
+    def add_remark(self, text: str) -> None:
         if text not in self.remarks:
             self.remarks.append(text)
 
-    def drop(self, setting: str, instead: str = "") -> None:
-        self.drop_all([(setting, instead)])
+    def note_dropped(self, setting: str, consequence: str = "") -> None:
+        """Remark that *setting* does not carry over, and what happens instead."""
+        self.note_all_dropped([(setting, consequence)])
 
-    def drop_all(self, settings: Iterable[tuple[str, str]]) -> None:
-        """Name each setting with what happens instead; those alike share a remark."""
-        alike: dict[str, list[str]] = {}
-        for setting, instead in dict.fromkeys(settings):
-            alike.setdefault(instead, []).append(setting)
-        for instead, names in alike.items():
-            do = "does" if len(names) == 1 else "do"
-            remark = f"{', '.join(names)} {do} not carry over"
-            self.remark(f"{remark}: {instead}" if instead else remark)
+    def note_all_dropped(self, settings: Iterable[tuple[str, str]]) -> None:
+        """Remark on (setting, consequence) pairs, with one remark per consequence."""
+        by_consequence: dict[str, list[str]] = {}
+        for setting, consequence in dict.fromkeys(settings):
+            by_consequence.setdefault(consequence, []).append(setting)
+        for consequence, names in by_consequence.items():
+            verb = "does" if len(names) == 1 else "do"
+            remark = f"{', '.join(names)} {verb} not carry over"
+            self.add_remark(f"{remark}: {consequence}" if consequence else remark)
 
-    def schedule(self, schedule: dict[str, Any], at_boot: bool) -> None:
-        """Give the job a schedule, with the limits of a job that must get done."""
+    def set_schedule(self, schedule: dict[str, Any], at_boot: bool) -> None:
+        """Set the schedule, and the limits that a job added by options would get."""
         self.spec["schedule"] = schedule
         if at_boot:
             self.spec["at_boot"] = True
         self.spec |= default_limits(self.spec)
-        if schedule == NEVER:  # What starts only at boot may well be meant to stay.
+        if schedule == NEVER:  # A boot-only job may be a server that never finishes.
             self.spec["overdue_after_seconds"] = UNLIMITED
 
     def limit_shutdown_lateness(self, argv: Sequence[str]) -> None:
-        """Keep a shutdown that was missed at night from coming in the morning."""
+        """If *argv* shuts the machine down, keep the job from running late or at boot.
+
+        Otherwise a shutdown that was missed at night would come in the morning.
+        """
         if is_shutdown(argv):
             self.is_shutdown = True
             self.spec |= SHUTDOWN_LIMITS
-            self.remark(
+            self.add_remark(
                 f"{SHUTS_DOWN}, so it is skipped when over an hour late; you are "
                 "notified of its failures, but not of those skips"
             )
             if self.spec["schedule"] != NEVER and self.spec.pop("at_boot", False):
-                self.remark("it keeps to its schedule, and no longer runs at boot too")
+                self.add_remark(
+                    "it keeps to its schedule, and no longer runs at boot too"
+                )
 
     def allow_skips(self) -> None:
-        """Let the job exit with NOTHING_TO_DO for months, and not be in trouble."""
-        self.spec["skip_exit_code"] = NOTHING_TO_DO
+        """Count SKIP_EXIT_CODE as a skip, and never report the job as overdue."""
+        self.spec["skip_exit_code"] = SKIP_EXIT_CODE
         self.spec["overdue_after_seconds"] = UNLIMITED
 
-    def run_in(self, directory: str) -> None:
+    def set_cwd(self, directory: str) -> None:
+        """Set the working directory, with a remark if it does not exist."""
         path = os.path.expanduser(directory)
         if not (os.path.isabs(path) and os.path.isdir(path)):
-            self.remark(f"there is no directory {quoted(directory)}; 'apply' needs it")
-        self.spec["cwd"] = with_tilde(directory)
+            self.add_remark(
+                f"there is no directory {quoted(directory)}; 'apply' needs it"
+            )
+        self.spec["cwd"] = abbreviate_home(directory)
 
-    def checked(self, argv: list[str], search: str) -> list[str]:
-        """*argv*, as a manager that looks for programs in *search* would start it."""
+    def adapt_argv(self, argv: list[str], search_path: str) -> list[str]:
+        """Return an argv that starts the same program as *argv* originally did.
+
+        *search_path* is where launchd or systemd looked for the program. Likely
+        mistakes in *argv* get a remark.
+        """
         program, *arguments = argv
         if "/" in program and not program.startswith(("/", "~/", "./")):
-            self.remark(
+            self.add_remark(
                 f"the program {quoted(program)} is not a full path; "
                 "is it a placeholder?"
             )
         if has_shell_words(argv):
-            self.remark(f"as before, {NO_SHELL}")
-        return [self._located(program, search), *arguments]
+            self.add_remark(f"as before, {NO_SHELL}")
+        return [self._locate_program(program, search_path), *arguments]
 
-    def tool(self, name: str) -> str:
-        """A standard program that we add, in full if the job's PATH would hide it."""
-        return self._located(name, STANDARD_PATH)
+    def locate_tool(self, name: str) -> str:
+        """Return how the job can call a standard tool: by name, or by full path."""
+        return self._locate_program(name, STANDARD_PATH)
 
-    def _located(self, program: str, search: str) -> str:
-        # We look in the job's PATH, which may hide the program or have another. With
-        # none of its own it has the daemon's, which is most likely that of this shell.
-        theirs = shutil.which(program, path=search)
-        ours = shutil.which(program, path=self.spec.get("env", {}).get("PATH"))
-        is_same = theirs and ours and os.path.samefile(ours, theirs)
-        return theirs if theirs and (self.reads_its_path or not is_same) else program
+    def _locate_program(self, program: str, search_path: str) -> str:
+        """Return the full path of *program* in *search_path*, if the job needs it.
+
+        The daemon looks in the job's PATH, which may lack the program or have another
+        of that name. If it finds the same file, *program* is returned as it is. A job
+        with no PATH gets the daemon's, which is most likely the same as ours.
+        """
+        intended = shutil.which(program, path=search_path)
+        found = shutil.which(program, path=self.spec.get("env", {}).get("PATH"))
+        is_same = intended and found and os.path.samefile(found, intended)
+        needs_full_path = self.reads_path_from_file or not is_same
+        return intended if intended and needs_full_path else program
 
 
-def with_tilde(path: str) -> str:
-    """*path* with ``~`` for the home directory, so that it holds on other machines."""
+def abbreviate_home(path: str) -> str:
+    """Write the user's home directory as ``~``, so that *path* suits other machines."""
     home = os.path.expanduser("~")
     if home != "/" and f"{path}/".startswith(f"{home}/"):
         return "~" + path.removeprefix(home)

@@ -1,7 +1,7 @@
-"""Collects what an import yields: jobs, remarks, and how to retire the originals.
+"""Collects the results of an import: jobs, remarks, and how to retire the originals.
 
-A file or a line that can't be a job is named and left out, so that one odd source does
-not keep the others from coming over.
+A source is a file, or one line of a crontab. A source that can't become a job gets a
+remark and is left out, so that it does not keep the others from being imported.
 """
 
 import os
@@ -14,78 +14,98 @@ from typing import Any
 from attrs import define, field
 
 from bosssched.errors import BadJob, SchedulerError
-from bosssched.importers.shared.draft import Draft, PassedOver
-from bosssched.importers.shared.timer_retirement import Retirement
+from bosssched.importers.shared.draft import JobDraft, SkippedSource
+from bosssched.importers.shared.timer_retirement import TimerRetirement
 from bosssched.model.validation import MOST_JOBS, read_spec
 from bosssched.text import quoted
 
 
 @define
 class Batch:
-    zone: str  # The zone of the schedules that name none.
-    jobs: dict[str, Draft] = field(factory=dict)  # By id.
-    sources_of: dict[str, list[str]] = field(factory=dict)  # By remark.
-    minor: dict[str, None] = field(factory=dict)  # Of all jobs, in order.
-    differences: list[str] = field(factory=list)  # What holds for a whole kind.
-    retirement: list[str] = field(factory=list)  # For all but the timers.
-    timers: Retirement = field(factory=Retirement)
-    by_service: dict[str, Draft] = field(factory=dict)  # The first timer's job.
+    """Everything that one ``import`` command has produced so far."""
+
+    # The time zone of the schedules that name none.
+    default_zone: str
+    # The imported jobs, by id.
+    jobs: dict[str, JobDraft] = field(factory=dict)
+    # For the text of each remark, the sources that it is about.
+    sources_by_remark: dict[str, list[str]] = field(factory=dict)
+    # The dropped settings of all jobs that change little, as an ordered set.
+    minor: dict[str, None] = field(factory=dict)
+    # For each scheduler that a job came from, how boss-sched differs from it.
+    differences: list[str] = field(factory=list)
+    # Commands or instructions that stop the original crontab lines and agents.
+    retirement: list[str] = field(factory=list)
+    # The same for systemd timers, whose commands are combined at the end.
+    timers: TimerRetirement = field(factory=TimerRetirement)
+    # For each systemd service, the job of the first timer that starts it.
+    first_job_by_service: dict[str, JobDraft] = field(factory=dict)
+    # The number of sources that did not become jobs.
     left_out: int = 0
-    broken: int = 0  # How many of those left out are files with a fault.
+    # How many of those are files with an error.
+    broken: int = 0
 
     @property
     def remarks(self) -> list[str]:
-        """Each remark once, after the sources that it is about."""
+        """The lines for stderr: each remark once, after the sources it is about."""
         return [
             f"{', '.join([first, *map(os.path.basename, others)])}: {remark}"
-            for remark, (first, *others) in self.sources_of.items()
+            for remark, (first, *others) in self.sources_by_remark.items()
         ]
 
-    def remark(self, source: str, text: str) -> None:
-        self.sources_of.setdefault(text, []).append(source)
+    def add_remark(self, source: str, text: str) -> None:
+        self.sources_by_remark.setdefault(text, []).append(source)
 
     @contextmanager
-    def reading(self, source: str, is_file: bool = True) -> Iterator[None]:
-        """Name a failure to import *source* with its cause, and let the rest go on."""
+    def catch_errors(self, source: str, is_file: bool = True) -> Iterator[None]:
+        """Turn a failure to import *source* into a remark, so the import goes on."""
         try:
             yield
-        except PassedOver as cause:
+        except SkippedSource as cause:
             self.leave_out(source, f"passed over: {cause}")
         except (ValueError, SchedulerError) as error:
-            self._check_size()  # Going over the limit ends the whole import.
-            why = error.cause if isinstance(error, BadJob) else error
-            self.leave_out(source, f"not imported: {why}")
+            self._check_size()  # If the limit was the error, raise it again.
+            reason = error.cause if isinstance(error, BadJob) else error
+            self.leave_out(source, f"not imported: {reason}")
             self.broken += is_file
 
-    def leave_out(self, source: str, why: str) -> None:
-        self.remark(source, why)
+    def leave_out(self, source: str, reason: str) -> None:
+        """Record that *source* does not become a job."""
+        self.add_remark(source, reason)
         self.left_out += 1
         self._check_size()
 
-    def add(self, source: str, job: Draft, difference: str) -> None:
+    def add_job(self, source: str, job: JobDraft, difference: str) -> None:
+        """Validate *job* and add it, with a number after its id if that is taken.
+
+        *difference* says how boss-sched differs from the job's original scheduler.
+        """
         for warning in read_spec(job.spec).schedule.warnings():
-            job.remark(warning)
-        if _names_the_home(job.spec):
+            job.add_remark(warning)
+        if _mentions_home_directory(job.spec):
             job.comments.append("it names your home directory in full")
         if (taken := job.spec["id"]) in self.jobs:
-            others = (f"{taken}-{number}" for number in count(2))
-            job.spec["id"] = next(each for each in others if each not in self.jobs)
-            job.remark(f"an earlier job has the id {quoted(taken)}")
+            numbered = (f"{taken}-{number}" for number in count(2))
+            job.spec["id"] = next(name for name in numbered if name not in self.jobs)
+            job.add_remark(f"an earlier job has the id {quoted(taken)}")
         self.jobs[job.spec["id"]] = job
         for remark in job.remarks:
-            self.remark(source, remark)
-        self.minor |= dict.fromkeys(job.minor)
+            self.add_remark(source, remark)
+        self.minor |= dict.fromkeys(job.minor_settings)
         if difference not in self.differences:
             self.differences.append(difference)
         self._check_size()
 
     def _check_size(self) -> None:
+        """Raise, and so end the whole import, if there are too many sources."""
         if len(self.jobs) + self.left_out > MOST_JOBS:
             message = f"the import is over the limit of {MOST_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
 
 
-def _names_the_home(spec: dict[str, Any]) -> bool:
+def _mentions_home_directory(spec: dict[str, Any]) -> bool:
+    """Return whether a job's command or variables contain the full path of ``~``."""
     home = os.path.expanduser("~")
     texts = [*spec["command"], *spec.get("env", {}).values()]
-    return home != "/" and any(re.search(rf"{re.escape(home)}\b", t) for t in texts)
+    pattern = rf"{re.escape(home)}\b"
+    return home != "/" and any(re.search(pattern, text) for text in texts)

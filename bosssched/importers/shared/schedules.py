@@ -1,7 +1,8 @@
-"""Turns other schedulers' times into one job's schedule.
+"""Converts the calendars and intervals of launchd and systemd into a job's schedule.
 
-They match both day fields where cron matches either, and a job holds only so many
-expressions. So times are first merged as sets, and then written as cron.
+A calendar may need both the day of the month and the weekday to match, where cron needs
+only one of them, and a job can have only so many cron expressions. So the times are
+first merged as sets of values, and only then written as cron expressions.
 """
 
 from collections import defaultdict
@@ -10,18 +11,22 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from bosssched.cron import CronError, parse_schedule
-from bosssched.importers.shared.draft import Draft, PassedOver
+from bosssched.importers.shared.draft import JobDraft, SkippedSource
 from bosssched.model.schedule import MOST_IN_ANY
 from bosssched.options import schedule_kinds
 from bosssched.text import exact_span
 
-LAST_DAY, LAST_WEEK = 32, 33  # These stand among the days of the month.
-_FOUR_YEARS = (4 * 365 + 1) * 86_400
-_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
-_WEEKS = {n + 1: frozenset(range(7 * n + 1, min(7 * n + 8, 32))) for n in range(5)}
+# Special values of ``TimePattern.day``: a month's last day, and its last seven days.
+LAST_DAY, LAST_WEEK = 32, 33
+_FOUR_YEARS_SECONDS = (4 * 365 + 1) * 86_400
+_WEEKDAY_NAMES = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+# The days of the month in each of its weeks, as cron's 'mon#2' counts weeks.
+_DAYS_BY_WEEK = {
+    n + 1: frozenset(range(7 * n + 1, min(7 * n + 8, 32))) for n in range(5)
+}
 
 
-class Times(NamedTuple):
+class TimePattern(NamedTuple):
     """The instants that match every field. Unlike in cron, both day fields count."""
 
     second: frozenset[int] = frozenset(range(60))
@@ -32,50 +37,65 @@ class Times(NamedTuple):
     weekday: frozenset[int] = frozenset(range(7))  # Sunday is 0.
 
 
-ALWAYS = Times()
+ANY_TIME = TimePattern()
 
 
-def crons(times: Iterable[Times], zone: str) -> list[dict[str, Any]]:
-    """Few cron schedules that have, together, exactly these slots."""
-    expressions = [text for each in _merged(times) for text in _expressions(each)]
-    # If no expression ever fires they all stay, so that the refusal has the cause.
+def build_cron_schedules(
+    patterns: Iterable[TimePattern], zone: str
+) -> list[dict[str, Any]]:
+    """Return a few cron schedules that together have exactly the patterns' slots."""
+    expressions = [
+        expression
+        for pattern in _merge_patterns(patterns)
+        for expression in _format_expressions(pattern)
+    ]
+    # Drop those that never fire. If that is all of them, keep them, so that validation
+    # refuses the job and gives the reason.
     return [
         schedule_kinds.cron(expression, zone)
-        for expression in [*filter(_ever_fires, expressions)] or expressions
+        for expression in [*filter(_can_fire, expressions)] or expressions
     ]
 
 
-def one_schedule(
-    job: Draft, calendar: list[dict[str, Any]], interval: int | None, at_boot: bool
+def choose_schedule(
+    job: JobDraft, calendar: list[dict[str, Any]], interval: int | None, at_boot: bool
 ) -> None:
-    """Schedule *job* by its calendar and its interval, as well as one job can be."""
+    """Set *job*'s schedule from a calendar, an interval in seconds, or neither.
+
+    A job can't have both, so it gets the one that runs more often. Raise SkippedSource
+    if nothing would ever start the job.
+    """
     if calendar and interval:
-        both = "a job has a calendar or an interval, not both"
-        if _count(calendar) >= _FOUR_YEARS // interval:
-            job.remark(f"{both}: every {exact_span(interval)} is left out")
+        rule = "a job has a calendar or an interval, not both"
+        if _count_slots_in_four_years(calendar) >= _FOUR_YEARS_SECONDS // interval:
+            job.add_remark(f"{rule}: every {exact_span(interval)} is left out")
         else:
-            job.remark(f"{both}: the calendar is left out, as it runs less often")
+            job.add_remark(f"{rule}: the calendar is left out, as it runs less often")
             calendar = []
     if len(calendar) > MOST_IN_ANY:
         raise ValueError(f"its times take more than {MOST_IN_ANY} cron expressions")
     if len(calendar) > 1:
-        job.schedule(schedule_kinds.any_of(calendar), at_boot)
+        job.set_schedule(schedule_kinds.any_of(calendar), at_boot)
     elif calendar:
-        job.schedule(calendar[0], at_boot)
+        job.set_schedule(calendar[0], at_boot)
     elif interval:
-        job.schedule(schedule_kinds.interval(interval), at_boot)
+        job.set_schedule(schedule_kinds.interval(interval), at_boot)
     elif at_boot:
-        job.schedule(schedule_kinds.NEVER, at_boot)
+        job.set_schedule(schedule_kinds.NEVER, at_boot)
     else:
-        raise PassedOver("; ".join(["it has no schedule", *job.remarks]))
+        raise SkippedSource("; ".join(["it has no schedule", *job.remarks]))
 
 
-def _count(calendar: list[dict[str, Any]]) -> int:
-    expressions = (each["expr"] for each in calendar if "expr" in each)
-    return sum(parse_schedule(e, "UTC").count(0, _FOUR_YEARS) for e in expressions)
+def _count_slots_in_four_years(calendar: list[dict[str, Any]]) -> int:
+    return sum(
+        parse_schedule(schedule["expr"], "UTC").count(0, _FOUR_YEARS_SECONDS)
+        for schedule in calendar
+        if "expr" in schedule
+    )
 
 
-def _ever_fires(expression: str) -> bool:
+def _can_fire(expression: str) -> bool:
+    """Return False for an expression such as 30 February, which the parser refuses."""
     try:
         parse_schedule(expression, "UTC")
     except CronError:
@@ -83,71 +103,91 @@ def _ever_fires(expression: str) -> bool:
     return True
 
 
-def _merged(times: Iterable[Times]) -> list[Times]:
-    """Join the times that differ in one field only."""
-    for name in reversed(Times._fields):
-        joined: dict[Times, frozenset[int]] = defaultdict(frozenset)
-        for each in times:
-            joined[each._replace(**{name: frozenset()})] |= getattr(each, name)
-        times = [rest._replace(**{name: values}) for rest, values in joined.items()]
-    return list(times)
+def _merge_patterns(patterns: Iterable[TimePattern]) -> list[TimePattern]:
+    """For each field in turn, join the patterns that differ in that field only."""
+    for name in reversed(TimePattern._fields):
+        values_by_rest: dict[TimePattern, frozenset[int]] = defaultdict(frozenset)
+        for pattern in patterns:
+            rest = pattern._replace(**{name: frozenset()})
+            values_by_rest[rest] |= getattr(pattern, name)
+        patterns = [
+            rest._replace(**{name: values}) for rest, values in values_by_rest.items()
+        ]
+    return list(patterns)
 
 
-def _expressions(times: Times) -> list[str]:
-    second, minute, hour, _, month, _ = map(_field, times, ALWAYS)
+def _format_expressions(pattern: TimePattern) -> list[str]:
+    """Return the cron expressions for *pattern*. Its days may need more than one."""
+    second, minute, hour, _, month, _ = map(_format_field, pattern, ANY_TIME)
     seconds = "" if second == "0" else f"{second} "
     return [
         f"{seconds}{minute} {hour} {day} {month} {weekday}"
-        for day, weekday in _day_fields(times.day, times.weekday)
+        for day, weekday in _format_day_fields(pattern.day, pattern.weekday)
     ]
 
 
-def _day_fields(
+def _format_day_fields(
     days: frozenset[int], weekdays: frozenset[int]
 ) -> list[tuple[str, str]]:
-    """Pairs of cron's two day fields, for the days that are in both sets."""
+    """Return pairs of cron's two day fields, for the dates that are in both sets.
 
-    def named(suffix: str = "") -> str:
-        return ",".join(_WEEKDAYS[each] + suffix for each in sorted(weekdays))
+    Raise ValueError if cron can't express those dates.
+    """
 
-    def listed(values: frozenset[int]) -> str:
-        return _field(values, ALWAYS.day)
+    def name_weekdays(suffix: str = "") -> str:
+        return ",".join(_WEEKDAY_NAMES[day] + suffix for day in sorted(weekdays))
+
+    def list_days(values: frozenset[int]) -> str:
+        return _format_field(values, ANY_TIME.day)
 
     if LAST_WEEK in days:
         others = days - {LAST_WEEK}
-        return [("*", named("L")), *(_day_fields(others, weekdays) if others else [])]
-    if weekdays == ALWAYS.weekday:
-        return [(listed(days), "*")]
-    if days >= ALWAYS.day:
-        return [("*", _field(weekdays, ALWAYS.weekday))]
-    weeks = {f"#{n}": days & week for n, week in _WEEKS.items() if days & week}
-    if days == frozenset().union(*(w for w in _WEEKS.values() if w <= days)):
-        return [("*", ",".join(map(named, weeks)))]
-    # Cron needs both fields to match if one starts with '*'. '*/31' adds only the
-    # 1st, and '*/7' only Sunday.
+        other_fields = _format_day_fields(others, weekdays) if others else []
+        return [("*", name_weekdays("L")), *other_fields]
+    if weekdays == ANY_TIME.weekday:
+        return [(list_days(days), "*")]
+    if days >= ANY_TIME.day:
+        return [("*", _format_field(weekdays, ANY_TIME.weekday))]
+    days_by_suffix = {
+        f"#{number}": days & week
+        for number, week in _DAYS_BY_WEEK.items()
+        if days & week
+    }
+    whole_weeks = (week for week in _DAYS_BY_WEEK.values() if week <= days)
+    if days == frozenset().union(*whole_weeks):  # Days 8 to 14 and Monday: 'mon#2'.
+        return [("*", ",".join(map(name_weekdays, days_by_suffix)))]
+    # Cron needs both fields to match if one starts with '*'. So start one with '*/31',
+    # which adds only the 1st, or with '*/7', which adds only Sunday.
     if 1 in days:
-        return [(f"*/31,{listed(days)}", named())]
+        return [(f"*/31,{list_days(days)}", name_weekdays())]
     if 0 in weekdays:
-        return [(listed(days), f"*/7,{named()}")]
-    if "#1" in weeks:
+        return [(list_days(days), f"*/7,{name_weekdays()}")]
+    if "#1" in days_by_suffix:
         raise ValueError(
             "cron can't say these weekdays together with only some of the days 2 to 7"
         )
-    # The 1st that '*/31' adds is in none of the later weeks.
-    weeks |= {"L": days & {LAST_DAY}}
-    return [(f"*/31,{listed(some)}", named(n)) for n, some in weeks.items() if some]
+    # With a suffix for a later week, the weekday never matches the 1st of '*/31'.
+    days_by_suffix |= {"L": days & {LAST_DAY}}
+    return [
+        (f"*/31,{list_days(days_in_week)}", name_weekdays(suffix))
+        for suffix, days_in_week in days_by_suffix.items()
+        if days_in_week
+    ]
 
 
-def _field(values: frozenset[int], every: frozenset[int]) -> str:
-    if values >= every:
+def _format_field(values: frozenset[int], all_values: frozenset[int]) -> str:
+    """Write *values* as one cron field, such as ``*``, ``*/15`` or ``1-5,9,L``."""
+    if values >= all_values:
         return "*"
-    ordered = sorted(values - {LAST_DAY} if every is ALWAYS.day else values)
-    if len(ordered) > 2 and len(every) == 60:
+    ordered = sorted(values - {LAST_DAY} if all_values is ANY_TIME.day else values)
+    has_last_day = len(ordered) < len(values)
+    if len(ordered) > 2 and len(all_values) == 60:  # Seconds or minutes.
         step = ordered[1]
         if ordered == list(range(0, 60, step)) and 60 % step == 0:
             return f"*/{step}"
     items = []
+    # Consecutive values have the same difference from their index.
     for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
-        run = [str(value) for _, value in pairs]
-        items += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
-    return ",".join(items + ["L"] * (len(ordered) < len(values)))
+        series = [str(value) for _, value in pairs]
+        items += [f"{series[0]}-{series[-1]}"] if len(series) > 2 else series
+    return ",".join([*items, "L"] if has_last_day else items)

@@ -1,7 +1,9 @@
-"""Writes the commands that stop the imported timers for good, a few lines for all.
+"""Builds the shell commands that stop the imported systemd timers for good.
 
-``disable`` does not stop another unit from starting a timer, and ``mask`` refuses a
-unit of the user's own. So such a timer gets a condition that never holds.
+The commands for all timers are combined into a few lines. ``systemctl disable`` does
+not keep another unit from starting a timer, and ``mask`` refuses a unit in the user's
+own folder. So a timer that another unit starts also gets a drop-in, with a condition
+that is never true.
 """
 
 import os
@@ -15,49 +17,63 @@ from attrs import define, field
 
 from bosssched.service.unit_syntax import parse_lines
 
-DROP_IN = "boss-sched-retired.conf"
-STARTS_WITH = ("Requires", "Wants", "BindsTo", "Upholds")
+RETIRED_DROP_IN = "boss-sched-retired.conf"
+# The settings by which starting one unit also starts another.
+STARTING_DEPENDENCIES = ("Requires", "Wants", "BindsTo", "Upholds")
 
-_NEVER_START = r"printf '[Unit]\nConditionPathExists=!/\n'"
+_PRINT_DROP_IN = r"printf '[Unit]\nConditionPathExists=!/\n'"
 
 
 @define
-class Retirement:
-    _to_disable: dict[str, list[str]] = field(factory=dict)  # Units, by command.
-    _to_block: dict[str, list[Path]] = field(factory=dict)  # Folders, by sudo or none.
-    _wanted_in: dict[Path, set[str]] = field(factory=dict)  # Each folder is read once.
+class TimerRetirement:
+    """The timers to stop, collected during an import. It runs no command itself."""
+
+    # For each form of the 'systemctl disable' command, the units to give it.
+    _to_disable: dict[str, list[str]] = field(factory=dict)
+    # The folders that get the drop-in, by the prefix that they need: "sudo " or "".
+    _to_block: dict[str, list[Path]] = field(factory=dict)
+    # A cache of the units that each folder's units start, so that it is read once.
+    _wanted_by_folder: dict[Path, set[str]] = field(factory=dict)
 
     def is_wanted(self, timer: str, folders: list[Path]) -> bool:
-        """Whether a unit starts this timer in a way that ``disable`` does not undo."""
-        for folder in {*folders} - self._wanted_in.keys():
-            self._wanted_in[folder] = _units_wanted_in(folder)
-        return any(template_of(timer) in self._wanted_in[each] for each in folders)
+        """Return whether a unit in *folders* starts *timer* even if it is disabled."""
+        for folder in {*folders} - self._wanted_by_folder.keys():
+            self._wanted_by_folder[folder] = _find_wanted_units(folder)
+        template = to_template_name(timer)
+        return any(template in self._wanted_by_folder[folder] for folder in folders)
 
     def disable(self, units: list[str], is_system: bool) -> None:
+        """Add *units*, a timer and maybe its service, to those to disable."""
         systemctl = "sudo systemctl" if is_system else "systemctl --user"
-        # A template has nothing to stop, and disabling it takes in its instances.
+        # A template has nothing to stop, and disabling it disables its instances.
         now = "" if "@." in units[0] else " --now"
         self._to_disable.setdefault(f"{systemctl} disable{now}", []).extend(units)
 
     def block(self, timer: Path, is_system: bool) -> None:
-        folders = self._to_block.setdefault("sudo " * is_system, [])
+        """Add *timer* to those that get the drop-in, in ``TIMER.d`` beside it."""
+        folders = self._to_block.setdefault("sudo " if is_system else "", [])
         folders.append(timer.with_name(f"{timer.name}.d"))
 
     def commands(self) -> Iterator[str]:
-        # These come first, since 'disable' makes systemd read its files again.
+        """Yield the lines for the user to paste into a shell."""
+        # The drop-ins come first, since 'disable' makes systemd reload its files.
         for sudo, folders in self._to_block.items():
-            files = shlex.join(os.path.join(each, DROP_IN) for each in folders)
-            made = shlex.join(map(str, folders))
-            yield f"{sudo}mkdir -p {made} && {_NEVER_START} | {sudo}tee {files}"
+            files = shlex.join(
+                os.path.join(folder, RETIRED_DROP_IN) for folder in folders
+            )
+            paths = shlex.join(map(str, folders))
+            yield f"{sudo}mkdir -p {paths} && {_PRINT_DROP_IN} | {sudo}tee {files}"
         for command, units in self._to_disable.items():
             yield f"{command} {shlex.join(units)}"
 
 
-def template_of(unit: str) -> str:
+def to_template_name(unit: str) -> str:
+    """Turn ``pull@work.timer`` into ``pull@.timer``. Any other name is unchanged."""
     return re.sub(r"@.*\.", "@.", unit)
 
 
-def _units_wanted_in(folder: Path) -> set[str]:
+def _find_wanted_units(folder: Path) -> set[str]:
+    """Return the units that a unit in *folder* starts even if they are disabled."""
     # 'disable' leaves the links that came with a package.
     links = folder.glob("*.wants/*") if folder.is_relative_to("/usr") else ()
     names = {link.name for link in links}
@@ -65,7 +81,7 @@ def _units_wanted_in(folder: Path) -> set[str]:
         with suppress(OSError):
             text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
             for _, setting in parse_lines(text):
-                if setting and setting.key in STARTS_WITH:
+                if setting and setting.key in STARTING_DEPENDENCIES:
                     names.update(setting.value.split())
-    # A unit may name an instance by '%i', so any instance stands for them all.
-    return set(map(template_of, names))
+    # A unit may name an instance with '%i', so one instance counts as all of them.
+    return set(map(to_template_name, names))

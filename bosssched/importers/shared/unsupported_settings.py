@@ -1,15 +1,17 @@
-"""What happens here in place of a setting of launchd or systemd that has no equal.
+"""Tables of the launchd and systemd settings that boss-sched has no equivalent for.
 
-Settings with the same consequence share a text, so that they share one remark. Those
-that leave the work as it was are minor, and are named once for a whole import.
+For a known setting, the remark says what happens instead, and settings with the same
+consequence share one remark. A minor setting is one whose loss does not change what the
+job does. Those are listed once for the whole import.
 """
 
 import re
 
+# The keys, other than a schedule, that make launchd start an agent.
 LAUNCHD_TRIGGERS = (
     "WatchPaths QueueDirectories StartOnMount LaunchEvents Sockets MachServices"
 )
-_SETTINGS = {
+_KEYS_BY_CONSEQUENCE = {
     "only the schedule starts the job": f"{LAUNCHD_TRIGGERS} WantedBy",
     "the job runs once the machine is awake": "WakeSystem",
     "the job runs at every slot, not only at the first": "RemainAfterExit",
@@ -22,20 +24,28 @@ _SETTINGS = {
     "on_failure takes a command": "OnFailure",
     "on_success takes a command": "OnSuccess",
 }
-INSTEAD = {key: text for text, keys in _SETTINGS.items() for key in keys.split()}
+# For a setting's key, what happens without it.
+CONSEQUENCES = {
+    key: text for text, keys in _KEYS_BY_CONSEQUENCE.items() for key in keys.split()
+}
 
-_MINOR = re.compile(
+# This is matched against KEY=VALUE.
+_MINOR_SETTING = re.compile(
     r"(After|Before|PartOf|AccuracySec|Randomized\w+|FixedRandomDelay|ThrottleInterval"
     r"|Syslog\w+|Log(Level|RateLimit)\w+|Standard(Out|Error)Path|Standard(Output|Error)"
     r"|Slice|(IO|CPU)(Scheduling\w+|Weight)|ProcessType|LowPriority\w+)=.*"
     # A user's systemd has no such targets, and never waited for them.
     r"|(Wants|Requires)=(network|network-online|nss-lookup)\.target"
 )
-CONFINES = re.compile(
+# The keys of systemd's sandbox and of its limits on resources.
+SANDBOX_SETTING = re.compile(
     r"(Private|Protect|Restrict|Memory|SystemCall)\w+|Read(Only|Write)Paths"
     r"|NoNewPrivileges|LockPersonality|CapabilityBoundingSet|CPUQuota|TasksMax"
 )
 
 
-def is_minor(key: str, value: object) -> bool:
-    return bool(_MINOR.fullmatch(f"{key}={value}") or CONFINES.fullmatch(key))
+def is_minor_setting(key: str, value: object) -> bool:
+    """Return whether losing this setting leaves what the job does unchanged."""
+    return bool(
+        _MINOR_SETTING.fullmatch(f"{key}={value}") or SANDBOX_SETTING.fullmatch(key)
+    )

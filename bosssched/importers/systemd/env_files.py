@@ -1,7 +1,7 @@
-"""Makes a job's script read the files that EnvironmentFile names.
+"""Builds the shell code by which a job reads the files that EnvironmentFile names.
 
-They are read before each command, as under systemd, so their secrets stay out of the
-job and one command can write them for the next.
+As under systemd, the files are read before each command. So their secrets stay out of
+the stored job, and one command can write a file for the next.
 """
 
 import re
@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from bosssched.importers.shared.commands import Script
-from bosssched.importers.shared.draft import Draft
+from bosssched.importers.shared.commands import CommandBuilder
+from bosssched.importers.shared.draft import JobDraft
 
-# Sourcing the file would expand a '$' in a password, and run the 'b' of 'A=a b'.
+# A shell function. Sourcing the file instead would expand a '$' in a password, and run
+# the 'b' of 'A=a b'.
 READ_ENV = r"""read_env() {  # Exports the NAME=value lines of a file, and runs none.
   while read -r _line || [ "$_line" ]; do
     _line=${_line%"${_line##*[![:space:]]}"}
@@ -24,40 +25,51 @@ READ_ENV = r"""read_env() {  # Exports the NAME=value lines of a file, and runs 
   done < "$1"
 }"""
 _VARIABLE = re.compile(rb"""\s*(\w+)\s*=\s*(["']?)(.*)\2""")
-_NOT_READ_RIGHT = re.compile(
+# A value with an escape, or with quotes that do not enclose all of it on one line.
+_UNSUPPORTED_LINE = re.compile(
     rb"""\s*\w+\s*=\s*+(?!("[^"\\]*"|'[^']*'|[^"'\\][^\\]*|)\s*$)"""
 )
 
 
-def reading(script: Script, names: list[str]) -> list[str]:
-    """The lines that read these files. A name that starts with '-' may be missing."""
+def build_read_lines(builder: CommandBuilder, names: list[str]) -> list[str]:
+    """Return the shell lines that read the files *names* with ``read_env``.
+
+    A name may be a glob. If it starts with ``-``, the file may be missing.
+    """
     lines = []
     for name in names:
         path = name.removeprefix("-")
-        word = script.glob(path)
-        if path == name and word == script.word(path):
+        word = builder.quote_glob(path)
+        if path == name and word == builder.quote_word(path):
             lines.append(f"read_env {word}")
         else:
-            unless = '[ ! -e "$_file" ] || ' if path != name else ""
-            lines.append(f'for _file in {word}; do {unless}read_env "$_file"; done')
+            skip_if_missing = '[ ! -e "$_file" ] || ' if path != name else ""
+            lines.append(
+                f'for _file in {word}; do {skip_if_missing}read_env "$_file"; done'
+            )
     return lines
 
 
-def survey(job: Draft, names: list[str]) -> dict[str, bool]:
-    """Which variables the files set today, and whether each has quotes inside it."""
+def inspect_files(job: JobDraft, names: list[str]) -> dict[str, bool]:
+    """Return the variables that the files set at present, and remark on odd lines.
+
+    Each variable maps to whether its value contains a quote or a backslash. A line gets
+    a remark if ``read_env`` would not read it as systemd does.
+    """
     has_quotes = {}
-    for file, number, line in _lines_of(names):
-        if found := _VARIABLE.match(line):
-            has_quotes[found[1].decode()] = bool(re.search(rb"[\\'\"]", found[3]))
-        if _NOT_READ_RIGHT.match(line):
-            job.remark(
+    for file, number, line in _read_lines(names):
+        if match := _VARIABLE.match(line):
+            has_quotes[match[1].decode()] = bool(re.search(rb"[\\'\"]", match[3]))
+        if _UNSUPPORTED_LINE.match(line):
+            job.add_remark(
                 f"line {number} of {file} is not read as systemd reads it: "
                 "write NAME='value', on one line"
             )
     return has_quotes
 
 
-def _lines_of(names: list[str]) -> Iterator[tuple[Path, int, bytes]]:
+def _read_lines(names: list[str]) -> Iterator[tuple[Path, int, bytes]]:
+    """Yield (file, line number, line) for the files *names*, ignoring errors."""
     for pattern in (Path(name.removeprefix("-")) for name in names):
         with suppress(OSError, ValueError):
             for file in sorted(filter(Path.is_file, pattern.parent.glob(pattern.name))):

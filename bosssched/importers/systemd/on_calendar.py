@@ -1,7 +1,7 @@
 """Turns the values of OnCalendar into schedules.
 
-The oncalendar library parses them. Where it differs from systemd, the text is put
-right first, so that the job gets the slots that the timer had.
+The oncalendar library parses the values. Where it differs from systemd, the text is
+rewritten first, so that the job gets the slots that the timer had.
 """
 
 import calendar
@@ -13,43 +13,63 @@ from typing import Any
 from oncalendar import BaseIterator, OnCalendarError
 
 from bosssched.cron.zones import load_zone, local_zone_name
-from bosssched.importers.shared.draft import Draft, PassedOver
-from bosssched.importers.shared.schedules import LAST_DAY, LAST_WEEK, Times, crons
+from bosssched.importers.shared.draft import JobDraft, SkippedSource
+from bosssched.importers.shared.schedules import (
+    LAST_DAY,
+    LAST_WEEK,
+    TimePattern,
+    build_cron_schedules,
+)
 from bosssched.model.schedule import LOCAL
 from bosssched.options.schedule_kinds import one_shot
 from bosssched.text import quoted
 
-_YEARS_AHEAD = 30
+_YEARS_AHEAD = 30  # An event that has all of these years counts as having every year.
 _HALF_YEARLY = re.compile(r"^(semi-|bi-?)annually", re.IGNORECASE)
 _MISSPELT_YEARLY = re.compile(r"^anually", re.IGNORECASE)  # systemd allows it.
 
 
-def schedules(job: Draft, values: list[str], default_zone: str) -> list[dict[str, Any]]:
-    """Cron schedules with the slots of all *values*, or else a single one-shot."""
-    times: dict[str, list[Times]] = {}
+def convert_calendar(
+    job: JobDraft, values: list[str], default_zone: str
+) -> list[dict[str, Any]]:
+    """Return cron schedules with the slots of all *values*, or a single one-shot.
+
+    A value that is invalid or in the past is left out, with a remark on *job*.
+    """
+    patterns_by_zone: dict[str, list[TimePattern]] = {}
     one_shots = []
     for value in values:
         text, zone = _split_off_zone(value, default_zone)
         try:
             _check_steps(text)
-            event = BaseIterator(_simplified(text), datetime(2000, 1, 1))
+            event = BaseIterator(_simplify(text), datetime(2000, 1, 1))
         except OnCalendarError as error:
-            job.remark(f"OnCalendar={quoted(value)} is not valid: {str(error).lower()}")
+            job.add_remark(
+                f"OnCalendar={quoted(value)} is not valid: {str(error).lower()}"
+            )
             continue
-        if only := _only_instant(event, zone):
-            if only.timestamp() > time.time():
-                one_shots.append(one_shot(only.isoformat()))
+        if moment := _find_single_instant(event, zone):
+            if moment.timestamp() > time.time():
+                one_shots.append(one_shot(moment.isoformat()))
             else:
-                job.remark(f"OnCalendar={quoted(value)} has passed")
-        elif _is_current(job, event, value):
-            times.setdefault(zone, []).extend(_times(job, event))
-    found = [each for zone in times for each in crons(times[zone], zone)] + one_shots
-    if one_shots and len(found) > 1:
+                job.add_remark(f"OnCalendar={quoted(value)} has passed")
+        elif _check_years(job, event, value):
+            patterns_by_zone.setdefault(zone, []).extend(_convert_event(job, event))
+    schedules = [
+        schedule
+        for zone, patterns in patterns_by_zone.items()
+        for schedule in build_cron_schedules(patterns, zone)
+    ] + one_shots
+    if one_shots and len(schedules) > 1:
         raise ValueError("one job can't have a single date beside other times")
-    return found
+    return schedules
 
 
 def _split_off_zone(value: str, default: str) -> tuple[str, str]:
+    """Return *value* without its time zone, and that zone or else *default*.
+
+    The form ``@SECONDS``, a Unix time, becomes a date and time in UTC.
+    """
     if seconds := re.match(r"@([0-9]{1,10})\b", value):
         return time.strftime("%F %T", time.gmtime(int(seconds[1]))), "UTC"
     *words, last = value.split()
@@ -59,7 +79,10 @@ def _split_off_zone(value: str, default: str) -> tuple[str, str]:
 
 
 def _check_steps(text: str) -> None:
-    """systemd refuses ``*:0/90``, which the library takes as hourly."""
+    """Raise for a step too large to repeat, as in ``*:0/90``.
+
+    systemd refuses such a step, and the library would take this one as hourly.
+    """
     clock = text.split()[-1].split(":")
     for field, size in zip(clock, (24, 60, 60), strict=False):
         for first, step in re.findall(r"(?:^|,)(\d+)/(\d+)", field):
@@ -67,46 +90,60 @@ def _check_steps(text: str) -> None:
                 raise OnCalendarError(f"the step of {first}/{step} is too large")
 
 
-def _simplified(text: str) -> str:
-    """*text* in the forms that the library knows, with no parts of a second."""
+def _simplify(text: str) -> str:
+    """Rewrite *text* in forms that the library knows, without fractions of seconds."""
 
-    def listed(found: re.Match[str]) -> str:
-        first, last, step = map(int, found.groups())
-        return ",".join(map(str, range(first, last + 1, step))) if step else found[0]
+    def list_range(match: re.Match[str]) -> str:
+        first, last, step = map(int, match.groups())
+        return ",".join(map(str, range(first, last + 1, step))) if step else match[0]
 
     text = _HALF_YEARLY.sub("semiannually", re.sub(r"(?<=\d)\.\d+", "", text))
     text = _MISSPELT_YEARLY.sub("yearly", text)
-    # The library steps unlike systemd through a range of one value, or of last days.
-    return re.sub(r"\b(\d\d?)\.\.(\d\d?)/(\d\d?)\b", listed, text)
+    # Write FIRST..LAST/STEP as a list, since the library differs from systemd for a
+    # range of one value, and for days that count from the end of the month.
+    return re.sub(r"\b(\d\d?)\.\.(\d\d?)/(\d\d?)\b", list_range, text)
 
 
-def _only_instant(event: BaseIterator, zone: str) -> datetime | None:
+def _find_single_instant(event: BaseIterator, zone: str) -> datetime | None:
+    """Return the time of *event* if it names a single one, or else None."""
     date = (event.years, event.months, event.days)
     fields = (*date, event.hours, event.minutes, event.seconds)
-    if any(len(each) > 1 for each in fields) or min(event.days) < 1:
+    if any(len(values) > 1 for values in fields) or min(event.days) < 1:
         return None
     year, month, day, hour, minute, second = map(min, fields)
-    clocks = load_zone(local_zone_name() if zone == LOCAL else zone)
-    moment = datetime(year, month, day, hour, minute, second, tzinfo=clocks)
+    tzinfo = load_zone(local_zone_name() if zone == LOCAL else zone)
+    moment = datetime(year, month, day, hour, minute, second, tzinfo=tzinfo)
     if moment.weekday() not in event.weekdays:
-        raise PassedOver(f"it never fires: {moment:%F} is a {moment:%A}")
+        raise SkippedSource(f"it never fires: {moment:%F} is a {moment:%A}")
     return moment
 
 
-def _is_current(job: Draft, event: BaseIterator, value: str) -> bool:
+def _check_years(job: JobDraft, event: BaseIterator, value: str) -> bool:
+    """Return whether the years of *event* let it fire now, with a remark if not.
+
+    A cron expression has no years. So raise ValueError if *event* skips this year but
+    has later ones, and remark if it leaves out any year in the near future.
+    """
     this_year = time.localtime(time.time()).tm_year
     if max(event.years) < this_year:
-        job.remark(f"OnCalendar={quoted(value)} has passed")
+        job.add_remark(f"OnCalendar={quoted(value)} has passed")
         return False
     if this_year not in event.years:
         raise ValueError(f"a schedule has no years, as OnCalendar={quoted(value)} has")
     if not event.years.issuperset(range(this_year, this_year + _YEARS_AHEAD)):
-        job.drop(f"the year in OnCalendar={quoted(value)}", "the job runs every year")
+        job.note_dropped(
+            f"the year in OnCalendar={quoted(value)}", "the job runs every year"
+        )
     return True
 
 
-def _times(job: Draft, event: BaseIterator) -> list[Times]:
-    times = Times(
+def _convert_event(job: JobDraft, event: BaseIterator) -> list[TimePattern]:
+    """Convert *event* to patterns, ignoring its years.
+
+    Its days may count back from the end of the month. Those need a pattern for each
+    month, unless they are exactly the last seven.
+    """
+    pattern = TimePattern(
         second=frozenset(event.seconds),
         minute=frozenset(event.minutes),
         hour=frozenset(event.hours),
@@ -114,19 +151,26 @@ def _times(job: Draft, event: BaseIterator) -> list[Times]:
         month=frozenset(event.months),
         weekday=frozenset((day + 1) % 7 for day in event.weekdays),
     )
-    if min(times.day) > 0:
-        return [times]
-    if times.day == set(range(-7, 0)):
-        return [times._replace(day=frozenset({LAST_WEEK}))]
-    if 2 in times.month and min(times.day) < -1:
-        job.remark("in a leap year, days before the last of February run a day early")
+    if min(pattern.day) > 0:
+        return [pattern]
+    if pattern.day == set(range(-7, 0)):
+        return [pattern._replace(day=frozenset({LAST_WEEK}))]
+    if 2 in pattern.month and min(pattern.day) < -1:
+        job.add_remark(
+            "in a leap year, days before the last of February run a day early"
+        )
     return [
-        times._replace(
+        pattern._replace(
             month=frozenset({month}),
             day=frozenset(
-                LAST_DAY if day == -1 else calendar.monthrange(2001, month)[1] + 1 + day
-                for day in times.day
+                LAST_DAY if day == -1 else _count_days(month) + 1 + day
+                for day in pattern.day
             ),
         )
-        for month in sorted(times.month)
+        for month in sorted(pattern.month)
     ]
+
+
+def _count_days(month: int) -> int:
+    """Return the number of days of *month* in a year that is not a leap year."""
+    return calendar.monthrange(2001, month)[1]

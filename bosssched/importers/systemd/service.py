@@ -1,6 +1,6 @@
-"""Turns a service into a job's command, environment and limits.
+"""Turns a systemd service into a job's command, environment and limits.
 
-A job has one command, so a service with several steps becomes one script.
+A job has one command, so a service with several commands becomes one shell script.
 """
 
 import os
@@ -10,8 +10,13 @@ from itertools import groupby
 
 from attrs import define, evolve, field
 
-from bosssched.importers.shared.commands import Script, ShellText, Step, is_a_log
-from bosssched.importers.shared.draft import NOTHING_TO_DO
+from bosssched.importers.shared.commands import (
+    CommandBuilder,
+    ShellText,
+    Step,
+    is_log_file,
+)
+from bosssched.importers.shared.draft import SKIP_EXIT_CODE
 from bosssched.importers.systemd import env_files
 from bosssched.importers.systemd.unit import Unit
 from bosssched.service.unit_syntax import (
@@ -22,222 +27,288 @@ from bosssched.service.unit_syntax import (
 )
 from bosssched.text import UNLIMITED, exact_span, quoted
 
-_SEARCHED = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Where systemd looks for a program, whatever the unit's own PATH.
+_SYSTEMD_SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# The names that SuccessExitStatus takes for exit codes, such as TEMPFAIL.
 _EXIT_CODES = {"SUCCESS": 0, "FAILURE": 1} | {
     name.removeprefix("EX_"): getattr(os, name) for name in dir(os) if name[:3] == "EX_"
 }
 _REDIRECTIONS = {"file": ">", "truncate": ">", "append": ">>"}
-_SKIP_UNLESS_255 = f"exit $(($? == 255 ? 255 : {NOTHING_TO_DO}))"
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_REFERENCE = re.compile(r"(\$\$|\$\{[^:}]*\})")
-_ONLY_UNDER_SYSTEMD = re.compile(r"MAINPID|INVOCATION_ID|\w+_DIRECTORY")
+# An ExecCondition that exits with 1 to 254 skips the run, and 255 is a failure.
+_SKIP_UNLESS_255 = f"exit $(($? == 255 ? 255 : {SKIP_EXIT_CODE}))"
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_VARIABLE_REFERENCE = re.compile(r"(\$\$|\$\{[^:}]*\})")
+_SET_ONLY_BY_SYSTEMD = re.compile(r"MAINPID|INVOCATION_ID|\w+_DIRECTORY")
 
 
 @define
-class Service:
+class ServiceConverter:
+    """Moves the settings of a service's *unit* into the job, ``unit.job``."""
+
     unit: Unit
+    # The variables of Environment.
     _env: dict[str, str] = field(init=False, factory=dict)
+    # The values of EnvironmentFile.
     _env_files: list[str] = field(init=False, factory=list)
-    _has_quotes: dict[str, bool] = field(init=False, factory=dict)  # Of those files.
+    # For each variable in those files, whether its value has a quote or a backslash.
+    _has_quotes: dict[str, bool] = field(init=False, factory=dict)
 
     def convert(self) -> None:
+        """Set the job's environment, working directory, command and time limits."""
         unit, job = self.unit, self.unit.job
-        kind = unit.take_last("Service", "Type") or "simple"
-        if kind not in ("simple", "exec", "oneshot", "idle"):
-            job.drop(f"Type={kind}", "the run ends, whole, when the program exits")
-        self._read_environment()
-        if directory := unit.expand(unit.take_last("Service", "WorkingDirectory")):
+        service_type = unit.pop_last_value("Service", "Type") or "simple"
+        if service_type not in ("simple", "exec", "oneshot", "idle"):
+            job.note_dropped(
+                f"Type={service_type}", "the run ends, whole, when the program exits"
+            )
+        self._convert_environment()
+        value = unit.pop_last_value("Service", "WorkingDirectory")
+        if directory := unit.expand_specifiers(value):
             if directory.startswith("-"):
-                job.drop("the '-' of WorkingDirectory", "the directory must be there")
-            job.run_in(directory.removeprefix("-"))
+                job.note_dropped(
+                    "the '-' of WorkingDirectory", "the directory must be there"
+                )
+            job.set_cwd(directory.removeprefix("-"))
 
-        steps = self._read_command(kind)
-        self._read_limits(kind, steps)
+        step_count = self._convert_command(service_type)
+        self._convert_limits(service_type, step_count)
 
-    def _read_environment(self) -> None:
-        for value in self.unit.take("Service", "Environment"):
-            for word in self._words("Environment", value):
+    def _convert_environment(self) -> None:
+        """Set the job's ``env`` from Environment, and note the EnvironmentFiles."""
+        for value in self.unit.pop_values("Service", "Environment"):
+            for word in self._split_words("Environment", value):
                 if has_unknown_escape(word):
-                    self.unit.job.remark(
+                    self.unit.job.add_remark(
                         "as under systemd, a line of Environment is ignored from a "
                         "word with an unknown escape on; a space needs quotes"
                     )
                     break
-                name, equals, text = self.unit.expand(unquote(word)).partition("=")
-                if equals and _NAME.fullmatch(name):
+                assignment = self.unit.expand_specifiers(unquote(word))
+                name, equals, text = assignment.partition("=")
+                if equals and _VARIABLE_NAME.fullmatch(name):
                     self._env[name] = text
                 else:
-                    self.unit.job.remark(
+                    self.unit.job.add_remark(
                         "as under systemd, a word of Environment that is not "
                         "NAME=value is ignored; a value with a space needs quotes"
                     )
         if self._env:
             self.unit.job.spec["env"] = dict(self._env)
-        files = self.unit.take("Service", "EnvironmentFile")
-        self._env_files = [self.unit.expand(each) for each in files]
-        self._has_quotes = env_files.survey(self.unit.job, self._env_files)
-        self.unit.job.reads_its_path = "PATH" in self._has_quotes
+        files = self.unit.pop_values("Service", "EnvironmentFile")
+        self._env_files = [self.unit.expand_specifiers(name) for name in files]
+        self._has_quotes = env_files.inspect_files(self.unit.job, self._env_files)
+        self.unit.job.reads_path_from_file = "PATH" in self._has_quotes
 
-    def _read_limits(self, kind: str, steps: int) -> None:
-        both = self.unit.take_spans("Service", "TimeoutSec")
-        if kind == "oneshot":
-            limits = both + self.unit.take_spans("Service", "TimeoutStartSec")
-        else:  # For any other type, those two settings limit only the start.
-            limits = self.unit.take_spans("Service", "RuntimeMaxSec")
-        graces = both + self.unit.take_spans("Service", "TimeoutStopSec")
+    def _convert_limits(self, service_type: str, step_count: int) -> None:
+        """Set the job's timeout and kill grace, given the service's Type.
+
+        systemd times each command of a oneshot separately, so the job's timeout is that
+        limit times *step_count*.
+        """
+        # TimeoutSec sets both TimeoutStartSec and TimeoutStopSec.
+        both = self.unit.pop_durations("Service", "TimeoutSec")
+        if service_type == "oneshot":
+            limits = both + self.unit.pop_durations("Service", "TimeoutStartSec")
+        else:  # For any other type, TimeoutSec and TimeoutStartSec limit only start-up.
+            limits = self.unit.pop_durations("Service", "RuntimeMaxSec")
+        graces = both + self.unit.pop_durations("Service", "TimeoutStopSec")
         limit = limits[-1] if limits else 0  # Zero is none, which is also the default.
-        timed = steps if kind == "oneshot" else 1
-        total = min(timed * limit or UNLIMITED, UNLIMITED)
+        timed_steps = step_count if service_type == "oneshot" else 1
+        total = min((timed_steps * limit) or UNLIMITED, UNLIMITED)
         self.unit.job.spec["timeout_seconds"] = total
-        if steps > 1 and total < UNLIMITED:
-            self.unit.job.remark(
-                f"systemd timed its {steps} commands apart; here they have "
+        if step_count > 1 and total < UNLIMITED:
+            self.unit.job.add_remark(
+                f"systemd timed its {step_count} commands apart; here they have "
                 f"{exact_span(total)} together"
             )
         if graces:
             self.unit.job.spec["kill_grace_seconds"] = graces[-1] or UNLIMITED
 
-    def _read_command(self, kind: str) -> int:
+    def _convert_command(self, service_type: str) -> int:
         """Set the job's command, and return the number of its steps."""
-        job, script = self.unit.job, Script(self.unit.job)
-        conditions = self._steps("ExecCondition", _SKIP_UNLESS_255)
-        before = conditions + self._steps("ExecStartPre")
-        main, after = self._steps("ExecStart"), self._steps("ExecStartPost")
+        job, builder = self.unit.job, CommandBuilder(self.unit.job)
+        conditions = self._pop_steps("ExecCondition", _SKIP_UNLESS_255)
+        before = conditions + self._pop_steps("ExecStartPre")
+        main, after = self._pop_steps("ExecStart"), self._pop_steps("ExecStartPost")
         if not main:
             raise ValueError(f"{self.unit.name} has no ExecStart")
         if conditions:
             job.allow_skips()
-        if after and kind != "oneshot":
-            job.remark("ExecStartPost runs after ExecStart has ended, not beside it")
+        if after and service_type != "oneshot":
+            job.add_remark(
+                "ExecStartPost runs after ExecStart has ended, not beside it"
+            )
 
         steps = before + main + after
-        reading = again = env_files.reading(script, self._env_files)
-        setup = [env_files.READ_ENV, *reading] if reading else []
-        setup += self._redirection(script)
-        codes = self._success_codes()
-        # With a setup, the job's own codes would excuse a failure of that too.
+        read_env = reread_env = env_files.build_read_lines(builder, self._env_files)
+        setup = [env_files.READ_ENV, *read_env] if read_env else []
+        setup += self._convert_stdout(builder)
+        codes = self._pop_success_codes()
+        # The job's success_exit_codes apply to the whole command. In a script, they
+        # would also hide a failure of the setup or of another step.
         if codes and len(steps) == 1 and not setup:
             job.spec["success_exit_codes"] = codes
         elif codes:
-            steps = [_excusing(codes, step) for step in steps]
-        words = (word for step in steps for word in step.words)
+            steps = [_allow_exit_codes(codes, step) for step in steps]
+        words = (word for step in steps for word in step.argv)
         if any(isinstance(word, ShellText) and word[0] == "$" for word in words):
-            # A bare variable is split into words, but is not taken as a pattern.
+            # systemd splits a bare $NAME into words, but does not expand globs in it.
             setup.append("set -f")
-            if reading:  # The name of a file may be a pattern.
-                again = ["set +f", *reading, "set -f"]
-        steps[1:] = [evolve(step, setup=again) for step in steps[1:]]
-        job.spec["command"] = script.command(steps, self._nice(), setup)
+            if read_env:  # The name of an EnvironmentFile may be a glob.
+                reread_env = ["set +f", *read_env, "set -f"]
+        steps[1:] = [evolve(step, setup=reread_env) for step in steps[1:]]
+        job.spec["command"] = builder.build_argv(steps, self._pop_nice(), setup)
         return len(steps)
 
-    def _redirection(self, script: Script) -> list[str]:
-        value = self.unit.take_last("Service", "StandardOutput")
-        how, _, path = self.unit.expand(value).partition(":")
-        if how in _REDIRECTIONS and not is_a_log(path):
-            errors = "" if self.unit.has("StandardError") else " 2>&1"
-            return [f"exec {_REDIRECTIONS[how]}{script.word(path)}{errors}"]
+    def _convert_stdout(self, builder: CommandBuilder) -> list[str]:
+        """Return the shell line that sends stdout to a file, if that is no log.
+
+        Any other value of StandardOutput is put back, to be reported as dropped.
+        """
+        value = self.unit.pop_last_value("Service", "StandardOutput")
+        mode, _, path = self.unit.expand_specifiers(value).partition(":")
+        if mode in _REDIRECTIONS and not is_log_file(path):
+            errors = "" if self.unit.has_key("StandardError") else " 2>&1"
+            return [f"exec {_REDIRECTIONS[mode]}{builder.quote_word(path)}{errors}"]
         if value:
             self.unit.settings.append(Setting("Service", "StandardOutput", value))
         return []
 
-    def _nice(self) -> int:
-        value = self.unit.take_last("Service", "Nice") or "0"
+    def _pop_nice(self) -> int:
+        """Return the value of Nice, or 0 if it is missing or invalid."""
+        value = self.unit.pop_last_value("Service", "Nice") or "0"
         if re.fullmatch(r"[+-]?[0-9]{1,2}", value):
             return int(value)
-        self.unit.job.drop(f"Nice={value}")
+        self.unit.job.note_dropped(f"Nice={value}")
         return 0
 
-    def _success_codes(self) -> list[int]:
+    def _pop_success_codes(self) -> list[int]:
+        """Return the exit codes other than 0 that SuccessExitStatus allows."""
         codes = set()
-        for word in " ".join(self.unit.take("Service", "SuccessExitStatus")).split():
+        values = self.unit.pop_values("Service", "SuccessExitStatus")
+        for word in " ".join(values).split():
             code = int(word) if word.isdecimal() else _EXIT_CODES.get(word, -1)
             if 0 <= code <= 255:
                 codes.add(code)
             else:
-                self.unit.job.drop(f"SuccessExitStatus={word}", "that is a failure")
+                self.unit.job.note_dropped(
+                    f"SuccessExitStatus={word}", "that is a failure"
+                )
         return sorted(codes - {0})
 
-    def _words(self, key: str, value: str) -> list[str]:
+    def _split_words(self, key: str, value: str) -> list[str]:
+        """Split *value* into words that keep their quotes. An error names *key*."""
         try:
             return split_words(value)
         except ValueError as error:
             raise ValueError(f"{key} of {self.unit.name}: {error}") from None
 
-    def _steps(self, key: str, on_failure: str = "") -> list[Step]:
+    def _pop_steps(self, key: str, on_failure: str = "") -> list[Step]:
+        """Return a step for each command of a setting such as ExecStart.
+
+        A setting may have several lines, and a line several commands with ``;`` between
+        them.
+        """
         return [
-            self._step(key, on_failure, *map(_argument, words))
-            for value in self.unit.take("Service", key)
-            for is_separator, words in groupby(self._words(key, value), ";".__eq__)
+            self._build_step(key, on_failure, *map(_unquote_argument, words))
+            for value in self.unit.pop_values("Service", key)
+            for is_separator, words in groupby(
+                self._split_words(key, value), ";".__eq__
+            )
             if not is_separator
         ]
 
-    def _step(self, key: str, on_failure: str, first: str, *rest: str) -> Step:
+    def _build_step(self, key: str, on_failure: str, first: str, *rest: str) -> Step:
+        """Convert the unquoted words of one command into a step.
+
+        The *first* word is the program, after any of systemd's prefixes: ``-`` ignores
+        a failure, ``@`` makes the next word argv[0], ``:`` turns off variables, and
+        ``+`` and ``!`` raise privileges.
+        """
         job = self.unit.job
         program = first.lstrip("-@:+!")
         prefixes = first.removesuffix(program)
         if "@" in prefixes:
-            job.drop(f"the '@' of {key}", "the program gets its own name as argv[0]")
+            job.note_dropped(
+                f"the '@' of {key}", "the program gets its own name as argv[0]"
+            )
             rest = rest[1:]
         if "+" in prefixes or "!" in prefixes:
-            job.drop(f"the '+' or '!' of {key}", "the job runs as you")
+            job.note_dropped(f"the '+' or '!' of {key}", "the job runs as you")
         if program.startswith(("~/", "./")):
-            job.remark(
+            job.add_remark(
                 "systemd refuses a program that starts with '~/' or './', so it has "
                 "never run this one; the job does"
             )
-        argv = [*map(self.unit.expand, [program, *rest])]
-        argv = job.checked([os.path.expanduser(argv[0]), *argv[1:]], _SEARCHED)
+        argv = [*map(self.unit.expand_specifiers, [program, *rest])]
+        argv = job.adapt_argv(
+            [os.path.expanduser(argv[0]), *argv[1:]], _SYSTEMD_SEARCH_PATH
+        )
         job.limit_shutdown_lateness(argv)
         if ":" not in prefixes:
-            argv[1:] = [word for text in argv[1:] for word in self._expanded(text)]
+            argv[1:] = [
+                word for text in argv[1:] for word in self._convert_variables(text)
+            ]
         return Step(argv, "true" if "-" in prefixes else on_failure)
 
-    def _expanded(self, text: str) -> list[str]:
-        """The words that *text* becomes once systemd has put in its variables."""
+    def _convert_variables(self, text: str) -> list[str]:
+        """Return the words for one argument, with its variables left to the shell.
+
+        In systemd, ``$NAME`` as a whole argument is split into words, ``${NAME}``
+        anywhere is not split, and ``$$`` is a dollar sign. The values stay out of the
+        command because a job's command is shown to the user, and its ``env`` is not.
+        """
         if re.match(r"\$(?![{$])", text):
-            # systemd heeds the quotes in a value as it splits, and a shell does not.
+            # systemd respects quotes in the value as it splits it, and a shell does
+            # not. So such a value is split here, unless a file could override it.
             value = self._env.get(text[1:], "")
             has_quotes = bool(re.search(r"[\\'\"]", value))
             if has_quotes and not self._env_files:
-                return [unquote(word) for word in self._words(text, value)]
+                return [unquote(word) for word in self._split_words(text, value)]
             if self._has_quotes.get(text[1:], has_quotes):
-                self.unit.job.remark(
+                self.unit.job.add_remark(
                     f"{text} is split at every space, and the quotes in its value stay "
                     "in the arguments, unlike under systemd; write them in the command"
                 )
-            return [ShellText(text)] if self._is_variable(text[1:]) else []
-        written, plain = "", ""  # The text up to the last variable, and after it.
-        for number, piece in enumerate(_REFERENCE.split(text)):
-            if number % 2 == 0:
+            return [ShellText(text)] if self._check_variable_name(text[1:]) else []
+        # Shell code for the text up to the last variable, and the plain text after it.
+        code, plain = "", ""
+        for number, piece in enumerate(_VARIABLE_REFERENCE.split(text)):
+            if number % 2 == 0:  # Plain text alternates with references.
                 plain += piece
             elif piece == "$$":
                 plain += "$"
-            elif self._is_variable(piece[2:-1]):
-                quote = shlex.quote if written else Script(self.unit.job).word
-                written, plain = f'{written}{plain and quote(plain)}"{piece}"', ""
-        return [
-            ShellText(written + (plain and shlex.quote(plain))) if written else plain
-        ]
+            elif self._check_variable_name(piece[2:-1]):
+                quote = (
+                    shlex.quote if code else CommandBuilder(self.unit.job).quote_word
+                )
+                code, plain = f'{code}{plain and quote(plain)}"{piece}"', ""
+        return [ShellText(code + (plain and shlex.quote(plain))) if code else plain]
 
-    def _is_variable(self, name: str) -> bool:
-        """A variable is left to the shell, since a command is shown and env is not."""
-        if not _NAME.fullmatch(name):
-            self.unit.job.remark(
+    def _check_variable_name(self, name: str) -> bool:
+        """Return whether *name* is valid for a variable.
+
+        Add a remark if it is not, or if only systemd would set that variable.
+        """
+        if not _VARIABLE_NAME.fullmatch(name):
+            self.unit.job.add_remark(
                 f"as under systemd, {quoted('$' + name)} is taken as one variable, "
                 "which is not set, so nothing is left of it; write ${NAME} in a word"
             )
             return False
-        if _ONLY_UNDER_SYSTEMD.fullmatch(name) and name not in self._env:
-            self.unit.job.remark(f"only systemd sets ${name}")
+        if _SET_ONLY_BY_SYSTEMD.fullmatch(name) and name not in self._env:
+            self.unit.job.add_remark(f"only systemd sets ${name}")
         return True
 
 
-def _excusing(codes: list[int], step: Step) -> Step:
-    if step.on_failure == "true":
+def _allow_exit_codes(codes: list[int], step: Step) -> Step:
+    """Return *step* changed so that the exit *codes* count as success."""
+    if step.on_failure == "true":  # Its '-' prefix already allows every code.
         return step
-    excused, otherwise = "|".join(map(str, codes)), step.on_failure or "exit $?"
-    return evolve(step, on_failure=f"case $? in {excused}) ;; *) {otherwise} ;; esac")
+    allowed, otherwise = "|".join(map(str, codes)), step.on_failure or "exit $?"
+    return evolve(step, on_failure=f"case $? in {allowed}) ;; *) {otherwise} ;; esac")
 
 
-def _argument(word: str) -> str:
+def _unquote_argument(word: str) -> str:
+    """Unquote a word of a command, in which an escaped ``;`` is a plain one."""
     return ";" if word == r"\;" else unquote(word)

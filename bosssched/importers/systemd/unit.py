@@ -1,10 +1,11 @@
 """Finds a unit's file and its drop-ins, and reads their settings.
 
-It ignores what systemd ignores, with a remark, since the job should do what the unit
-did and not what its author meant.
+What systemd ignores is ignored here too, with a remark, since the job should do what
+the unit did and not what its author meant.
 """
 
 import getpass
+import math
 import os
 import re
 import socket
@@ -12,15 +13,18 @@ from pathlib import Path
 
 from attrs import define
 
-from bosssched.importers.shared.draft import Draft
-from bosssched.importers.shared.timer_retirement import DROP_IN, template_of
+from bosssched.importers.shared.draft import JobDraft
+from bosssched.importers.shared.timer_retirement import (
+    RETIRED_DROP_IN,
+    to_template_name,
+)
 from bosssched.jobfile.inputs import read_bytes
 from bosssched.service.queries import run_query
 from bosssched.service.systemd import xdg_directory
 from bosssched.service.unit_syntax import Setting, apply_setting, parse_lines, unquote
 from bosssched.text import UNLIMITED, quoted
 
-_SECONDS = {
+_SECONDS_BY_UNIT = {
     unit: seconds
     for units, seconds in {
         "us usec µs": 1e-6,
@@ -35,8 +39,10 @@ _SECONDS = {
     }.items()
     for unit in units.split()
 }
+# A number and its unit, such as the "30min" of "1h 30min".
 _SPAN_PART = re.compile(r"([0-9]{0,20}\.?[0-9]{1,20})\s*([^\W\d]*)\s*")
-_SYSTEM_DIRECTORIES = {
+# The values of the specifiers that name directories, for a unit of the system.
+_SYSTEM_SPECIFIERS = {
     "t": "/run",
     "E": "/etc",
     "C": "/var/cache",
@@ -46,48 +52,61 @@ _SYSTEM_DIRECTORIES = {
 }
 
 
-def is_of_the_system(folder: Path) -> bool:
+def is_system_directory(folder: Path) -> bool:
+    """Return whether *folder* has the system's units, and not a user's."""
     return folder.absolute().parts[-2:] == ("systemd", "system")
 
 
-def user_directories() -> list[Path]:
-    """Where the user's manager looks for units; the user's own come first."""
-    tops = [
+def list_user_directories() -> list[Path]:
+    """Return where a user's systemd looks for units, with the user's folder first."""
+    roots = [
         xdg_directory("CONFIG_HOME", ".config"),
         "/etc",
         xdg_directory("DATA_HOME", ".local/share"),
     ]
-    return [Path(top, "systemd/user") for top in [*tops, "/usr/local/lib", "/usr/lib"]]
+    return [
+        Path(root, "systemd/user") for root in [*roots, "/usr/local/lib", "/usr/lib"]
+    ]
 
 
 @define
 class Unit:
-    """A setting is removed as it is read, so that those left can be remarked on."""
+    """The settings of a timer or a service that have not been converted yet.
 
-    name: str
-    path: Path
+    The ``pop_`` methods remove a setting as they return it. Those that are left at the
+    end get a remark.
+    """
+
+    name: str  # Such as "pull@work.timer".
+    path: Path  # The unit's file, which may be that of its template.
     settings: list[Setting]
-    job: Draft
+    job: JobDraft  # The job that gets the remarks.
 
     @classmethod
-    def load(cls, name: str, directories: list[Path], job: Draft) -> "Unit":
+    def load(cls, name: str, directories: list[Path], job: JobDraft) -> "Unit":
+        """Read the unit *name*, or else its template, and then its drop-ins.
+
+        Earlier *directories* take precedence. Raise ValueError if there is no file.
+        """
         stem, _, kind = name.rpartition(".")
-        names = [name, template_of(name)]
-        files = (folder / each for each in names for folder in directories)
+        names = [name, to_template_name(name)]
+        files = (folder / filename for filename in names for folder in directories)
         path = next(filter(os.path.exists, files), None)
         if path is None:
             raise ValueError(f"there is no {name} in {directories[0]}")
+        # The drop-ins of a-b.timer are in a-b.timer.d, a-.timer.d and timer.d. Of two
+        # with one file name, the more specific one counts.
         prefixes = [stem[: dash.end()] for dash in re.finditer("-", stem.split("@")[0])]
-        owners = [*names, *(f"{each}.{kind}" for each in reversed(prefixes)), kind]
+        owners = [*names, *(f"{prefix}.{kind}" for prefix in reversed(prefixes)), kind]
         drop_ins: dict[str, Path] = {}
         for owner in owners:
             for folder in directories:
                 for file in (folder / f"{owner}.d").glob("*.conf"):
                     drop_ins.setdefault(file.name, file)
-        drop_ins.pop(DROP_IN, None)  # It stops the original, and not the job.
+        drop_ins.pop(RETIRED_DROP_IN, None)  # It stops only the original timer.
         unit = cls(name, path, [], job)
         for file in [path, *map(drop_ins.__getitem__, sorted(drop_ins))]:
-            unit._read(file)
+            unit._read_file(file)
         return unit
 
     @property
@@ -96,73 +115,91 @@ class Unit:
         _, at, instance = self.name.rpartition(".")[0].partition("@")
         return instance if at else None
 
-    def has(self, key: str) -> bool:
-        return any(each == key for _, each, _ in self.settings)
+    def has_key(self, key: str) -> bool:
+        return any(setting.key == key for setting in self.settings)
 
-    def take(self, section: str, key: str) -> list[str]:
-        values = [v for s, k, v in self.settings if (s, k) == (section, key)]
-        self.settings = [each for each in self.settings if each[:2] != (section, key)]
+    def pop_values(self, section: str, key: str) -> list[str]:
+        """Remove a setting, and return all of its values in order."""
+        values = [item.value for item in self.settings if item[:2] == (section, key)]
+        self.settings = [item for item in self.settings if item[:2] != (section, key)]
         return values
 
-    def take_last(self, section: str, key: str) -> str:
-        return "".join(self.take(section, key)[-1:])
+    def pop_last_value(self, section: str, key: str) -> str:
+        """Remove a setting, and return its last value, or "" if it has none."""
+        return "".join(self.pop_values(section, key)[-1:])
 
-    def take_units(self, keys: tuple[str, ...], pattern: str) -> list[str]:
-        """Take the names that match out of lists such as ``Requires=a b``."""
-        taken = []
+    def pop_unit_names(self, keys: tuple[str, ...], pattern: str) -> list[str]:
+        """Remove and return the unit names that match *pattern* in the lists *keys*.
+
+        A list is a setting such as ``Requires=a b``. Its other names stay.
+        """
+        matching = []
         for key in keys:
-            for name in " ".join(self.take("Unit", key)).split():
-                if re.fullmatch(pattern, self.expand(name)):
-                    taken.append(self.expand(name))
+            for name in " ".join(self.pop_values("Unit", key)).split():
+                if re.fullmatch(pattern, self.expand_specifiers(name)):
+                    matching.append(self.expand_specifiers(name))
                 else:
                     self.settings.append(Setting("Unit", key, name))
-        return taken
+        return matching
 
-    def take_spans(self, section: str, key: str) -> list[int]:
-        """Take a setting's time spans, in whole seconds."""
+    def pop_durations(self, section: str, key: str) -> list[int]:
+        """Remove a setting, and return its time spans in seconds, rounded up.
+
+        An invalid span is left out, with a remark.
+        """
         spans = []
-        for text in self.take(section, key):
-            parts = [(n, unit or "s") for n, unit in _SPAN_PART.findall(text)]
+        for text in self.pop_values(section, key):
+            parts = [(number, unit or "s") for number, unit in _SPAN_PART.findall(text)]
+            has_known_units = all(unit in _SECONDS_BY_UNIT for _, unit in parts)
             if text == "infinity":
                 spans.append(UNLIMITED)
-            elif _SPAN_PART.sub("", text) or not all(u in _SECONDS for _, u in parts):
-                self.job.remark(
+            elif _SPAN_PART.sub("", text) or not has_known_units:
+                self.job.add_remark(
                     f"{key}={quoted(text)} is no time span, so systemd ignores it too"
                 )
             else:
-                seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
-                spans.append(min(-int(-seconds // 1), UNLIMITED))
+                seconds = sum(
+                    float(number) * _SECONDS_BY_UNIT[unit] for number, unit in parts
+                )
+                spans.append(min(math.ceil(seconds), UNLIMITED))
         return spans
 
-    def expand(self, text: str) -> str:
-        """*text* with its specifiers, such as %h, filled in."""
+    def expand_specifiers(self, text: str) -> str:
+        """Return *text* with its specifiers, such as ``%h``, replaced by their values.
 
-        def value(found: re.Match[str]) -> str:
-            if found[1] in "iIf" and self.instance == "":
+        An unknown specifier stays, with a remark. Raise ValueError if a specifier needs
+        an instance and this unit is a template.
+        """
+
+        def look_up(match: re.Match[str]) -> str:
+            if match[1] in "iIf" and self.instance == "":
                 example = self.job.spec["name"].replace("@", "@NAME")
                 raise ValueError(f"it is a template; name an instance: {example}.timer")
-            known = self._specifiers().get(found[1])
-            if found[1] in _SYSTEM_DIRECTORIES and is_of_the_system(self.path.parent):
-                known = _SYSTEM_DIRECTORIES[found[1]]
-            elif found[1] in "SL":
-                known = _state_directory() + "/log" * (found[1] == "L")
-            if known is None:
-                self.job.remark(f"the specifier {found[0]} is left as it is written")
-            return found[0] if known is None else known
+            value = self._build_specifiers().get(match[1])
+            if match[1] in _SYSTEM_SPECIFIERS and is_system_directory(self.path.parent):
+                value = _SYSTEM_SPECIFIERS[match[1]]
+            elif match[1] in "SL":
+                value = _find_state_directory() + ("/log" if match[1] == "L" else "")
+            if value is None:
+                self.job.add_remark(
+                    f"the specifier {match[0]} is left as it is written"
+                )
+            return match[0] if value is None else value
 
-        return re.sub(r"%([A-Za-z0-9%])", value, text)
+        return re.sub(r"%([A-Za-z0-9%])", look_up, text)
 
-    def _specifiers(self) -> dict[str, str]:
+    def _build_specifiers(self) -> dict[str, str]:
+        """Return the value of each specifier for a user's unit, by its letter."""
         stem = self.name.rpartition(".")[0]
         prefix, instance = stem.partition("@")[::2]
         names = {"i": instance, "p": prefix, "j": prefix.rpartition("-")[2]}
         return {
             **names,
-            **{key.upper(): unescaped(name) for key, name in names.items()},
+            **{key.upper(): unescape_name(name) for key, name in names.items()},
             "%": "%",
             "n": self.name,
             "N": stem,
-            "f": "/" + unescaped(instance or prefix).lstrip("/"),
+            "f": "/" + unescape_name(instance or prefix).lstrip("/"),
             "h": str(Path.home()),
             "u": getpass.getuser(),
             "U": str(os.getuid()),
@@ -178,7 +215,8 @@ class Unit:
             "V": "/var/tmp",
         }
 
-    def _read(self, file: Path) -> None:
+    def _read_file(self, file: Path) -> None:
+        """Apply the settings of a unit file or a drop-in, and remark on bad lines."""
         text = read_bytes(str(file)).decode("utf-8-sig", "surrogateescape")
         if "\0" in text:
             raise ValueError(f"{file.name} is not UTF-8 text; is it UTF-16?")
@@ -186,19 +224,22 @@ class Unit:
             if setting:
                 apply_setting(self.settings, setting)
             else:
-                self.job.remark(
+                self.job.add_remark(
                     f"line {number} of {file.name} is no setting, "
                     "so systemd ignores it too"
                 )
 
 
-def unescaped(name: str) -> str:
-    """The path or text that a part of a unit's name stands for."""
+def unescape_name(name: str) -> str:
+    """Return the path or text that part of a unit's name stands for.
+
+    For example, ``mnt-disk`` stands for ``mnt/disk``.
+    """
     return unquote(name.replace("-", "/"))
 
 
-def _state_directory() -> str:
-    """Before version 254, systemd kept a user's state among the configuration."""
+def _find_state_directory() -> str:
+    """Return the value of ``%S``, which before systemd 254 was the config folder."""
     version = re.match(rb"systemd (\d+)", run_query("systemctl", "--version").stdout)
     if version and int(version[1]) < 254:
         return xdg_directory("CONFIG_HOME", ".config")

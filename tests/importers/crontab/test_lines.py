@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from bosssched.errors import SchedulerError
-from bosssched.importers.crontab.lines import CRONIE, DEBIAN, MACOS, Crontab
+from bosssched.importers.crontab.lines import CRONIE, DEBIAN, MACOS, CrontabImporter
 from bosssched.importers.shared.results import Batch
 from bosssched.text import UNLIMITED
 
@@ -14,7 +14,7 @@ TABLE = "# für später\nWHO = me\n\n15 3 * * sat tidy --all\n@weekly report\n"
 def read(text, system=False, cron=DEBIAN, is_installed=False):
     batch = Batch("UTC")
     data = text if isinstance(text, bytes) else text.encode()
-    Crontab(batch, "tab", system, cron).read(data, is_installed)
+    CrontabImporter(batch, "tab", system, cron).import_lines(data, is_installed)
     return batch
 
 
@@ -347,7 +347,7 @@ def test_removing_the_crontab_twice_keeps_a_private_copy(home, stand_in, run):
 def test_the_id_names_the_program_that_does_the_work(command):
     [job] = read(f"@daily {command}").jobs.values()
     assert (job.spec["name"], job.spec["id"][:-6]) == ("dump", "dump-")
-    assert [each for each in job.remarks if "PATH" not in each] == []
+    assert [text for text in job.remarks if "PATH" not in text] == []
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from bosssched.importers.crontab.shell_command import shell_argv, with_skipping_guard
-from bosssched.importers.shared.draft import NOTHING_TO_DO
+from bosssched.importers.crontab.shell_command import build_shell_argv, make_guard_skip
+from bosssched.importers.shared.draft import SKIP_EXIT_CODE
 
 SHELLS = pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
 
@@ -12,7 +12,7 @@ SHELLS = pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
 def exit_code(shell, command, home):
     # With no pipe to hold on to, only the shell itself is waited for.
     return subprocess.call(
-        shell_argv(shell, with_skipping_guard(command)),
+        build_shell_argv(shell, make_guard_skip(command)),
         cwd=home,
         stdout=subprocess.DEVNULL,
     )
@@ -43,7 +43,7 @@ def exit_code(shell, command, home):
     ],
 )
 def test_a_false_guard_is_a_skip(shell, guard, work, home):
-    assert exit_code(shell, f"{guard} && {work}", home) == NOTHING_TO_DO
+    assert exit_code(shell, f"{guard} && {work}", home) == SKIP_EXIT_CODE
     assert not (home / "ran").exists()
 
 
@@ -120,7 +120,7 @@ def test_both_streams_reach_their_file_under_every_sh(sh, home):
 
 @pytest.mark.parametrize("command", ["work > dump &> log", "work > dump 2&>1"])
 def test_output_that_dash_sent_elsewhere_is_not_moved(command):
-    assert shell_argv("/bin/sh", command)[2].startswith(command)
+    assert build_shell_argv("/bin/sh", command)[2].startswith(command)
 
 
 @pytest.mark.parametrize(
@@ -128,4 +128,4 @@ def test_output_that_dash_sent_elsewhere_is_not_moved(command):
     ["a && b >log 2>&1", "get 'x?a&b' \"&\" \\& # this & that", "a & b & wait"],
 )
 def test_a_line_that_needs_nothing_stays_as_it_is(command):
-    assert shell_argv("/bin/sh", command) == ["/bin/sh", "-c", command]
+    assert build_shell_argv("/bin/sh", command) == ["/bin/sh", "-c", command]

@@ -12,7 +12,7 @@ XML = plistlib.dumps({**AGENT, "StartCalendarInterval": {"Hour": 9, "Minute": 5}
 
 def read(data=None, **keys):
     batch = Batch("local")
-    with batch.reading("a.plist"):
+    with batch.catch_errors("a.plist"):
         import_agent(batch, "a.plist", data or plistlib.dumps({**AGENT, **keys}))
     return batch
 
@@ -74,7 +74,7 @@ def test_an_agent_becomes_a_job(home):
 )
 def test_calendars(calendar, expressions):
     schedule = job(StartCalendarInterval=calendar).spec["schedule"]
-    assert [each["expr"] for each in schedule.get("of", [schedule])] == expressions
+    assert [part["expr"] for part in schedule.get("of", [schedule])] == expressions
 
 
 def test_an_agent_that_only_runs_at_load_has_no_timeout():
@@ -96,7 +96,7 @@ def test_commands(keys, command):
 
 def test_labels_that_differ_only_outside_ascii_get_ids_of_their_own():
     labels = ("com.me.备份", "com.me.同步", "备份", "com.me")
-    ids = [next(iter(read(Label=each, StartInterval=60).jobs)) for each in labels]
+    ids = [next(iter(read(Label=label, StartInterval=60).jobs)) for label in labels]
     assert ids[0].startswith("com-me-")
     assert len(set(ids)) == 4
 
@@ -132,7 +132,7 @@ def test_output_that_is_no_log_still_goes_to_its_file(run, home):
 @pytest.mark.parametrize("path", ["/dev/null", "/a/Logs/b", "/a.stdout", "/a_log.txt"])
 def test_our_logs_stand_in_for_an_agents(path):
     draft = job(StartInterval=60, StandardOutPath=path, StandardErrorPath=path)
-    assert (draft.remarks, draft.minor) == (
+    assert (draft.remarks, draft.minor_settings) == (
         [],
         ["StandardErrorPath", "StandardOutPath"],
     )
@@ -170,7 +170,7 @@ def test_a_plist_reads_the_same_however_it_was_saved(saved):
         (b"<key>Hour", b"<key>Second</key><integer>3</integer><key>Hour", "'Second'"),
     ],
 )
-def test_a_slip_is_read_as_meant_and_remarked_on(old, new, about):
+def test_a_small_mistake_is_read_as_meant_and_remarked_on(old, new, about):
     slipped = job(XML.replace(old, new))
     [remark] = slipped.remarks
     assert (slipped.spec, about in remark) == (job(XML).spec, True)

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 import pytest
 
 from bosssched.cron import parse_schedule
-from bosssched.importers.shared.draft import Draft
-from bosssched.importers.systemd.on_calendar import schedules
+from bosssched.importers.shared.draft import JobDraft
+from bosssched.importers.systemd.on_calendar import convert_calendar
 
 START = int(datetime(2031, 12, 20, tzinfo=UTC).timestamp())
 SLOTS = 25
@@ -18,10 +18,10 @@ DAYS = ["Mon", "tue", "Wednesday", "THU", "Fri", "Sat", "Sun"]
 
 
 def expressions(*values):
-    job = Draft()
-    found = schedules(job, values, "local")
+    job = JobDraft()
+    found = convert_calendar(job, values, "local")
     assert job.remarks == []
-    return [each["expr"] for each in found]
+    return [schedule["expr"] for schedule in found]
 
 
 @pytest.mark.parametrize(
@@ -49,18 +49,20 @@ def test_several_events_share_expressions_where_they_can():
 
 
 def test_an_event_may_name_its_zone():
-    found = schedules(Draft(), ["daily utc", "5:00 Asia/Tokyo", "6:00"], "local")
-    assert [each["tz"] for each in found] == ["UTC", "Asia/Tokyo", "local"]
+    found = convert_calendar(
+        JobDraft(), ["daily utc", "5:00 Asia/Tokyo", "6:00"], "local"
+    )
+    assert [schedule["tz"] for schedule in found] == ["UTC", "Asia/Tokyo", "local"]
 
 
 def test_a_single_date_is_a_one_shot():
-    assert schedules(Draft(), ["2190-07-01 9:00 Europe/Paris"], "local") == [
+    assert convert_calendar(JobDraft(), ["2190-07-01 9:00 Europe/Paris"], "local") == [
         {"kind": "at", "at": "2190-07-01T09:00:00+02:00"}
     ]
 
 
 def test_unix_seconds_are_a_one_shot_in_any_zone():
-    assert schedules(Draft(), ["@6000000000"], "Asia/Tokyo") == [
+    assert convert_calendar(JobDraft(), ["@6000000000"], "Asia/Tokyo") == [
         {"kind": "at", "at": "2160-02-18T10:40:00+00:00"}
     ]
 
@@ -77,8 +79,8 @@ def test_unix_seconds_are_a_one_shot_in_any_zone():
     ],
 )
 def test_what_is_not_exact_is_remarked_on(value, count, about, noon_in_berlin):
-    job = Draft()
-    assert len(schedules(job, [value], "local")) == count
+    job = JobDraft()
+    assert len(convert_calendar(job, [value], "local")) == count
     [remark] = job.remarks
     assert about in remark
 
@@ -88,7 +90,7 @@ def test_what_is_not_exact_is_remarked_on(value, count, about, noon_in_berlin):
 )
 def test_what_would_run_at_other_times_is_refused(values):
     with pytest.raises(ValueError, match=r"no years|can't"):
-        schedules(Draft(), values, "local")
+        convert_calendar(JobDraft(), values, "local")
 
 
 def random_event(rng):
@@ -146,8 +148,8 @@ def slots_by_systemd(events):
 
 def our_slots(found):
     slots = set()
-    for each in found:
-        schedule, slot = parse_schedule(each["expr"], each["tz"]), START
+    for spec in found:
+        schedule, slot = parse_schedule(spec["expr"], spec["tz"]), START
         for _ in range(2 * SLOTS):
             slots.add(slot := schedule.next(slot + 1))
     return sorted(slots)
@@ -163,14 +165,14 @@ def test_slots_are_those_of_systemd():
     rng = random.Random(int(os.environ.get("SEED", 1)))
     compared = 0
     for event, expected in slots_by_systemd([random_event(rng) for _ in range(400)]):
-        job = Draft()
+        job = JobDraft()
         try:
-            slots = our_slots(schedules(job, [event], "UTC"))
+            slots = our_slots(convert_calendar(job, [event], "UTC"))
         except ValueError as error:
             assert not expected or "days 2 to 7" in str(error), event
             continue
         if not any("leap year" in remark for remark in job.remarks):
-            slots, expected = (comparable(event, each) for each in (slots, expected))
+            slots, expected = (comparable(event, side) for side in (slots, expected))
             assert slots[: len(expected)] == expected, event
             compared += 1
     assert compared > 250

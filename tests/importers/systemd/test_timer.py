@@ -1,6 +1,6 @@
 import pytest
 
-from bosssched.importers.shared.draft import NOTHING_TO_DO
+from bosssched.importers.shared.draft import SKIP_EXIT_CODE
 from bosssched.importers.shared.results import Batch
 from bosssched.importers.sources import import_files
 from bosssched.text import UNLIMITED
@@ -19,7 +19,7 @@ def units(tmp_path):
             (tmp_path / path).parent.mkdir(exist_ok=True)
             (tmp_path / path).write_bytes(text.encode())
         batch = Batch("local")
-        import_files(batch, [str(tmp_path / name)], system=False)
+        import_files(batch, [str(tmp_path / name)], has_user_column=False)
         return batch
 
     return units
@@ -140,14 +140,14 @@ def test_arguments_are_those_that_systemd_would_give(
         ("ExecStart=-false", "", 0),
         ("ExecStart=false\nExecStart=\nExecStart=:echo ${A}", "${A}\n", 0),
         ("ExecStart=@/bin/echo name 1", "1\n", 0),
-        ("ExecCondition=false\nExecStart=echo 1", "", NOTHING_TO_DO),
+        ("ExecCondition=false\nExecStart=echo 1", "", SKIP_EXIT_CODE),
         ("ExecCondition=sh -c 'exit 255'\nExecStart=echo 1", "", 255),
         ("SuccessExitStatus=1\nExecStart=false\nExecStartPost=echo 2", "2\n", 0),
         ("SuccessExitStatus=1\nExecStart=sh -c 'exit 9'\nExecStartPost=echo 2", "", 9),
         ("SuccessExitStatus=1\nExecStartPre=false\nExecStart=echo 2", "2\n", 0),
         ("SuccessExitStatus=1\nExecStart=echo 2\nExecStartPost=false", "2\n", 0),
         ("SuccessExitStatus=1\nExecCondition=false\nExecStart=echo 2", "2\n", 0),
-        ("SuccessExitStatus=9\nExecCondition=false\nExecStart=a", "", NOTHING_TO_DO),
+        ("SuccessExitStatus=9\nExecCondition=false\nExecStart=a", "", SKIP_EXIT_CODE),
         ("SuccessExitStatus=9\nExecCondition=sh -c 'exit 255'\nExecStart=a", "", 255),
         ("SuccessExitStatus=9\nExecStartPre=false\nExecStart=echo 2", "", 1),
         (f"Nice=19\nExecStart={NICENESS}", "19\n", 0),
@@ -255,7 +255,7 @@ def test_one_of_a_services_timers_takes_over_its_start_at_boot(tmp_path):
     timers = [tmp_path / "a.timer", tmp_path / "b.timer"]
     for timer in timers:
         timer.write_text("[Timer]\nOnUnitActiveSec=1h\nUnit=s.service")
-    import_files(batch := Batch("local"), [*map(str, timers)], system=False)
+    import_files(batch := Batch("local"), [*map(str, timers)], has_user_column=False)
     assert [job.spec.get("at_boot") for job in batch.jobs.values()] == [True, None]
     assert [job.spec["group"] for job in batch.jobs.values()] == ["a", "a"]
     assert batch.jobs["a"].remarks == []
@@ -291,7 +291,7 @@ def test_environment_ends_at_an_unknown_escape(pair, line, env):
     assert (job.spec["env"], bool(job.remarks)) == (env, "C" not in env)
 
 
-def test_a_timer_that_must_not_catch_up_is_told_that_it_does(pair):
+def test_a_timer_that_must_not_catch_up_gets_a_note_that_it_does(pair):
     assert [*pair(timer="OnCalendar=daily\nPersistent=no").minor] == [
         "Persistent=false"
     ]
@@ -508,7 +508,7 @@ def test_a_command_can_write_the_environment_of_the_next(pair, run, reference):
     assert run(batch.jobs["tidy"].spec).stdout == "2\n3\n"
 
 
-def test_codes_of_success_do_not_excuse_a_missing_environment_file(pair, run):
+def test_success_codes_do_not_hide_a_missing_environment_file(pair, run):
     batch = pair("SuccessExitStatus=1 2\nEnvironmentFile=%h/gone\nExecStart=true")
     spec = batch.jobs["tidy"].spec
     assert run(spec).returncode not in [0, *spec.get("success_exit_codes", [])]
@@ -525,12 +525,12 @@ def test_codes_of_success_do_not_excuse_a_missing_environment_file(pair, run):
         ("", 'A="-x secret"  ', "$A", False),
     ],
 )
-def test_quotes_that_the_shell_would_not_heed_are_pointed_out(
+def test_quotes_that_the_shell_would_ignore_are_pointed_out(
     pair, home, own, line, reference, is_remarked
 ):
     (home / "env").write_text(f"{line}\n")
     batch = pair(f"{own}\nEnvironmentFile=%h/env\nExecStart=/a {reference}")
-    assert ["$A is split" in each for each in batch.remarks] == [True] * is_remarked
+    assert ["$A is split" in text for text in batch.remarks] == [True] * is_remarked
     assert "secret" not in str(batch.remarks)
 
 
