@@ -18,7 +18,7 @@ _LABEL = "ai.rever.boss.scheduler"
 _DOMAIN = "gui/$(id -u)"
 _TARGET = f"{_DOMAIN}/{_LABEL}"
 # The PATH of an agent that sets none.
-_DEFAULT_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 
 class Launchd(ServiceManager):
@@ -55,7 +55,7 @@ class Launchd(ServiceManager):
         agent = self.parse_settings(content)
         command = agent.get("ProgramArguments", [])
         env = agent.get("EnvironmentVariables", {})
-        path = env.get("PATH", _DEFAULT_PATH) if isinstance(env, dict) else None
+        path = env.get("PATH", LAUNCHD_PATH) if isinstance(env, dict) else None
         if not isinstance(command, list) or not all(
             isinstance(text, str) for text in [*command, path]
         ):

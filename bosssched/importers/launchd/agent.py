@@ -26,11 +26,11 @@ from bosssched.importers.shared.unsupported_settings import (
     LAUNCHD_TRIGGERS,
     is_minor_setting,
 )
+from bosssched.service.launchd import LAUNCHD_PATH
 from bosssched.text import UNLIMITED, quoted
 
 T = TypeVar("T")
 
-_LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 _SCHEDULER_DIFFERENCES = (
     "unlike under launchd, a slot missed while the machine was off is caught up, "
     "and RunAtLoad means once after each boot; an agent still has no timeout"
@@ -173,7 +173,7 @@ def _convert_calendar_entry(job: JobDraft, entry: object) -> list[TimePattern]:
 
 def _convert_environment(job: JobDraft, agent: dict[str, Any]) -> None:
     """Set *job*'s variables and working directory, with launchd's defaults."""
-    job.spec["env"] = {"PATH": _LAUNCHD_PATH}
+    job.spec["env"] = {"PATH": LAUNCHD_PATH}
     variables: dict[str, object] = _pop_key(job, agent, "EnvironmentVariables", {})
     for name, value in variables.items():
         if isinstance(value, str):
@@ -200,7 +200,7 @@ def _convert_command(job: JobDraft, agent: dict[str, Any]) -> None:
     if not argv:
         raise ValueError("it has no Program, and no <array> of ProgramArguments")
 
-    argv = job.adapt_argv([os.path.expanduser(argv[0]), *argv[1:]], _LAUNCHD_PATH)
+    argv = job.adapt_argv([os.path.expanduser(argv[0]), *argv[1:]], LAUNCHD_PATH)
     job.limit_shutdown_lateness(argv)
     builder, setup = CommandBuilder(job), []
     output = agent.get("StandardOutPath")
