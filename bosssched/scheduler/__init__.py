@@ -2,5 +2,5 @@
 
 Nothing here does I/O, so every rule can be tested on a fake machine. The ``engine``
 has the rules make their changes in a ``transaction``. Their folders import one way:
-``due`` and ``edits`` use ``runs``, which uses ``alerts``, and all use ``slots``.
+``edits``, then ``due``, ``runs`` and ``alerts``. All of them use ``slots``.
 """

@@ -26,7 +26,7 @@ from bosssched.scheduler.alerts.pending import PendingNotifications
 from bosssched.scheduler.broadcast import Broadcast
 from bosssched.scheduler.due import clock_changes, machine_changes, pauses, wrong_times
 from bosssched.scheduler.due.checks import Checks
-from bosssched.scheduler.due.waiting import WaitingRoom
+from bosssched.scheduler.due.waiting import WaitingJobs
 from bosssched.scheduler.interfaces import IClock, IRunner, IStore
 from bosssched.scheduler.runs import followers
 from bosssched.scheduler.runs.live_run import LiveRun
@@ -120,7 +120,7 @@ class Engine:
             self._ask_for_round,
         )
         self._checks = Checks(self.processes, time, self._ask_for_round)
-        self._waiting = WaitingRoom(time, self._checks)
+        self._waiting = WaitingJobs(time, self._checks)
         self._getpid, self._run_numbers = getpid, count(1)
 
         self._queue: list[_Change] = []
@@ -239,7 +239,7 @@ class Engine:
             for change in changes:
                 transaction = change.applied_to(transaction)
             if not self._is_stopping:
-                self._waiting.decide(transaction, self._is_store_replaced)
+                self._waiting.decide_due_jobs(transaction, self._is_store_replaced)
             self._long_runs.clear_trouble_of_servers(transaction)
             followers.check_leaders(transaction)
             trouble.forget_ended_trouble(transaction, self._long_runs.explain_stuck)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from attrs import evolve, frozen
 
+from bosssched.errors import SchedulerError
 from bosssched.model.instant import HOUR, SECOND, Instant
 from bosssched.model.job import Due, Job
 from bosssched.model.record import Trigger, WaitReason
@@ -27,11 +28,14 @@ class Wait:
     """Why a job's due slots have had no decision yet."""
 
     reason: WaitReason
-    since: Instant
     what: str  # These words follow "waiting for", and may hold a check's output.
+    until: Instant | None = None  # When it ends by itself, if that is known.
+    # Whether slots that become too late are skipped during the wait, or only after it.
+    can_end_in_skip: bool = False
     behind_run: str | None = None  # The id of the run that must end first.
-    behind_job: str | None = None  # The id of that run's job.
+    behind_job: str | None = None  # The id of that run's job, if it is another.
     has_failed_check: bool = False
+    refusal: SchedulerError | None = None  # What a run by hand gets, if it is refused.
 
 
 # Where a job points.

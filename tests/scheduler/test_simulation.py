@@ -8,8 +8,7 @@ from twisted.internet.defer import succeed
 from bosssched.model.job import Due
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import pending
-from bosssched.scheduler.due import clock_changes
-from bosssched.scheduler.due.waiting import WaitingRoom
+from bosssched.scheduler.due import clock_changes, start_rules
 from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.runs.processes import Processes
 from tests.scheduler.fakes import FakeRunner, FakeStore
@@ -80,7 +79,12 @@ def nothing(real):
             "a stop takes|outlived a stop",
         ),
         (clock_changes, "realign", nothing, "silenced"),
-        (WaitingRoom, "_obstacle", nothing, "a group has two"),
+        (
+            start_rules,
+            "_find_busy_groups",
+            lambda real: lambda snapshot: {},
+            "a group has two",
+        ),
         (followers, "owe_slots", nothing, "was not followed"),
         (followers, "owe_slots", twice, "followed twice"),
         (followers, "refuse_if_followed", nothing, "a leader is gone"),

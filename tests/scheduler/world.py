@@ -15,10 +15,10 @@ from bosssched.model.job import Job
 from bosssched.model.requests import read_request
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler.alerts.trouble import find_trouble
+from bosssched.scheduler.due.manual_runs import run_manually
 from bosssched.scheduler.edits.apply import Applied
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Role
-from bosssched.scheduler.runs.starts import run_manually
 from tests.scheduler.fakes import Disk, FakeClock, FakeRunner, FakeStore, Life, Machine
 
 START = "2027-01-04T00:00:30Z"  # A Monday.

@@ -29,11 +29,11 @@ from bosssched.model.job import Job
 from bosssched.model.spec import ARGV_FIELDS, JobSpec
 from bosssched.model.validation import MOST_JOBS, doubtful_programs, read_spec
 from bosssched.reply_types import ApplyReply, EditedJobReply, EditFields, RemoveReply
+from bosssched.scheduler.due import manual_runs, start_rules
 from bosssched.scheduler.edits import apply
 from bosssched.scheduler.edits.editor import Editor, updated
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Program
-from bosssched.scheduler.runs import starts
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
 
@@ -166,7 +166,7 @@ class EditHandlers:
         def rehearse(editor: Editor) -> JobSpec | None:
             job = change(editor)
             try:
-                starts.require_free_to_start(editor.transaction, job)
+                start_rules.require_free_to_start(editor.transaction, job)
             except SchedulerError:
                 return None  # There will be no test run, so no check is needed.
             return job.spec if job.spec.wait_for else None
@@ -180,11 +180,11 @@ class EditHandlers:
         """Start a test run if it can start, and return the reply's fields about it."""
         reply: EditFields = {"test_check": encode(check.outcome)} if check else {}
         try:
-            starts.require_free_to_start(transaction, job)
+            start_rules.require_free_to_start(transaction, job)
             require_passed_check(job, check, self._engine.cli)
         except SchedulerError as error:
             return reply | {"test_error": {"error": str(error), "code": error.code}}
-        run_id = starts.run_as_test(transaction, job).run_id
+        run_id = manual_runs.run_as_test(transaction, job).run_id
         transaction.awaited |= {run_id}
         transaction.tests |= {run_id}
         return reply | {"test_run_id": run_id}

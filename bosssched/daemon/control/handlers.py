@@ -46,11 +46,10 @@ from bosssched.reply_types import (
 )
 from bosssched.scheduler.alerts.health import State
 from bosssched.scheduler.alerts.message import Message, News
-from bosssched.scheduler.due import pauses
+from bosssched.scheduler.due import manual_runs, pauses, start_rules
 from bosssched.scheduler.edits import apply
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Program
-from bosssched.scheduler.runs import starts
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
@@ -151,7 +150,7 @@ class Handlers:
             if not request.force:
                 job = transaction.snapshot.job(request.id)
                 require_passed_check(job, check, engine.cli)
-            running = starts.run_manually(transaction, request.id)
+            running = manual_runs.run_manually(transaction, request.id)
             if request.wait or request.follow:
                 transaction.awaited |= {running.run_id}
             if request.test_run:
@@ -215,7 +214,7 @@ class Handlers:
         job = self._engine.snapshot.jobs.get(job_id)
         if job is None or job.spec.wait_for is None:
             return None
-        self._engine.rehearse(partial(starts.require_free_to_start, job=job))
+        self._engine.rehearse(partial(start_rules.require_free_to_start, job=job))
         return await try_check(self._engine, job.spec)
 
     def _pauses(self) -> PausesReply:

@@ -4,7 +4,7 @@ The daemon works out its health, its next runs and the words for its schedule, s
 a client can print them as they come and need not load the rules.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from attrs import asdict
@@ -17,6 +17,7 @@ from bosssched.model.record import Cause, Record, Status, Trigger, summarize
 from bosssched.model.schedule import LOCAL, LocalZone
 from bosssched.reply_types import JobDetailsReply, JobReply, RecordReply, StateReply
 from bosssched.scheduler import slots
+from bosssched.scheduler.due.start_rules import predict_starts
 from bosssched.scheduler.engine import Engine
 from bosssched.text import counted, span
 
@@ -25,7 +26,7 @@ _NEXT_RUNS = 3
 
 def job_reply(engine: Engine, job: Job) -> JobReply:
     state: StateReply = encode(job.state)
-    next_run = next(_next_runs(engine, job), None)
+    next_run = next(predict_starts(engine.snapshot, job, engine.clock.wall()), None)
     state["next_run_at"] = None if next_run is None else format_instant(next_run)
     state.setdefault("last_success_at", None)
     schedule, local = job.spec.schedule, engine.zone and LocalZone(engine.zone)
@@ -61,7 +62,8 @@ def story_of(
         for record in reversed(history)
         if record.status is Status.SUCCESS and record.duration_seconds is not None
     ]
-    next_runs = _next_runs(engine, job, since=engine.clock.wall())
+    now = engine.clock.wall()
+    next_runs = predict_starts(engine.snapshot, job, now, include_due=False)
     return {
         **job_reply(engine, job),
         "settings": asdict(job.spec) | encode(job.spec),
@@ -72,23 +74,6 @@ def story_of(
         "last_failure": last_failure,
         "output_files": output_files,
     }
-
-
-def _next_runs(
-    engine: Engine, job: Job, since: Instant | None = None
-) -> Iterator[Instant]:
-    """A job that is disabled, or paused with no end, has none."""
-    pause = engine.snapshot.pause_of(job)
-    if pause and pause.until is None:
-        return
-    if pause and pause.until:
-        due = slots.due(job, pause.until) if job.spec.enabled else None
-        if due and slots.may_run(job, due, pause.until):
-            yield pause.until
-        job, _ = slots.pass_slots(job, pause.until)
-    elif since is not None:
-        job, _ = slots.pass_slots(job, since)
-    yield from slots.upcoming(job)
 
 
 def _last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> str:

@@ -68,13 +68,19 @@ class Checks:
             self._drop(job.id)
         return self._attempts.get(job.id)
 
-    def get_failures(self, job: Job) -> Failures | None:
-        """Return the failures of the job's check, unless it has since been changed."""
+    def find_failed_wait(self, job: Job) -> Wait | None:
+        """Return the wait of a job whose check has failed since its slots came due.
+
+        Failures of a check that the job no longer has are forgotten.
+        """
         failures = self.failures.get(job.id)
-        if failures and not failures.spec.has_same_check(job.spec):
+        if failures is None:
+            return None
+        if not failures.spec.has_same_check(job.spec):
             del self.failures[job.id]
             return None
-        return failures
+        what = f"its check ({failures.last_words})"
+        return Wait(WaitReason.CHECK, what, can_end_in_skip=True, has_failed_check=True)
 
     def attempt(self, transaction: Transaction, job: Job) -> Attempt:
         """Give the last attempt, or a new one if it is time for that."""

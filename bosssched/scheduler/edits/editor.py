@@ -29,6 +29,7 @@ from bosssched.model.validation import (
 )
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
+from bosssched.scheduler.due.start_rules import find_planned_wait
 from bosssched.scheduler.edits.twins import twins_among
 from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.transaction import Transaction
@@ -150,7 +151,7 @@ class Editor:
         slot = spec.schedule.only_slot
         if catch_up and slot is not None and slot <= now:
             job = job.with_state(next_run_at=slot)
-            self._warn(job.id, _fate_of_late(job, slot, now))
+            self._warn(job.id, _fate_of_late(self.transaction, job, slot))
         else:
             job = self._armed(job, now)
         return self._note(job, "added")
@@ -300,12 +301,15 @@ def _are_for_other_times(one: JobSpec, other: JobSpec) -> bool:
     return len(times - {None}) == 2
 
 
-def _fate_of_late(job: Job, slot: Instant, now: Instant) -> str:
+def _fate_of_late(transaction: Transaction, job: Job, slot: Instant) -> str:
+    now = transaction.now
     if not job.spec.enabled:
         return _NOT_ARMED
     if not slots.may_run(job, Due(slot, 1), now):
         limit = exact_span(job.spec.max_lateness_seconds)
         return f"its time passed over {limit} ago, so it is skipped"
+    if wait := find_planned_wait(transaction.snapshot, job, now):
+        return f"its time has passed, and it waits for {wait.what}"
     return "its time has passed, so it runs at once"
 
 

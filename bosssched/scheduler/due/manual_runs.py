@@ -1,0 +1,33 @@
+"""Starts the runs that a user asks for: a run by hand, or a test of a changed job."""
+
+from bosssched.model.job import Job, Running
+from bosssched.scheduler import slots
+from bosssched.scheduler.due.start_rules import find_planned_wait, require_free_to_start
+from bosssched.scheduler.runs import starts
+from bosssched.scheduler.transaction import Transaction
+
+
+def run_manually(transaction: Transaction, job_id: str) -> Running:
+    """Start a run that belongs to no slot, or raise SchedulerError."""
+    job = transaction.snapshot.job(job_id)
+    require_free_to_start(transaction, job)
+    if not job.is_one_shot:
+        # A live run drops the slots that pass, so first set aside those that are due.
+        job = slots.set_aside(transaction, job, transaction.now)
+    return starts.run_without_slot(transaction, job)
+
+
+def run_as_test(transaction: Transaction, job: Job) -> Running:
+    """Start a test run of a job that is free to start, and has passed any check.
+
+    A slot that would start at once takes this run as its own. A one-shot's slot that
+    has to wait does so only if the run succeeds, and so is neither lost nor doubled.
+    """
+    now = transaction.now
+    due = slots.due(job, now)
+    if due and slots.may_run(job, due, now):
+        if not find_planned_wait(transaction.snapshot, job, now):
+            return starts.run_due(transaction, job, None)
+        if job.is_one_shot:
+            return starts.run_without_slot(transaction, job, stands_in_for=due.slot)
+    return run_manually(transaction, job.id)

@@ -1,0 +1,262 @@
+"""Decides whether a job may start now. Every kind of start asks this module.
+
+These can keep a job from starting, and this is who obeys each:
+
+==================================  ========  ===========  ===============
+Rule                                Due slot  Run by hand  ``next_run_at``
+==================================  ========  ===========  ===============
+``find_planned_wait``: a pause      waits     ignores it   allows for it
+``find_conflict``: other live runs  waits     is refused
+``StartRules``: a wake, the store   waits     ignores it
+``StartRules``: lateness            skipped
+``StartRules``: the job's check     waits     tries it
+==================================  ========  ===========  ===============
+
+A new reason to wait that follows from the job's settings and the time belongs in
+``find_planned_wait``. The timer, the forecast, test runs and the words of a skipped
+record then all take it into account.
+"""
+
+from collections.abc import Iterator
+
+from attrs import define, field
+
+from bosssched.errors import SchedulerError
+from bosssched.model.instant import SECOND, Instant
+from bosssched.model.job import Due, Job, Running
+from bosssched.model.record import Status, WaitReason
+from bosssched.model.snapshot import Snapshot
+from bosssched.scheduler import slots
+from bosssched.scheduler.due.checks import Checks
+from bosssched.scheduler.runs import outcomes, starts
+from bosssched.scheduler.slots import Wait
+from bosssched.scheduler.timekeeper import Timekeeper
+from bosssched.scheduler.transaction import Transaction
+from bosssched.text import quoted
+
+# For each group that has a live run: the id of that run's job, and the run.
+BusyGroups = dict[str, tuple[str, Running]]
+
+
+def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
+    """Return the wait that the user has asked for at the time *at*, if any.
+
+    It depends only on what is stored, so *at* may be in the future.
+    """
+    pause = snapshot.pause_of(job)
+    if pause and (pause.until is None or at < pause.until):
+        return Wait(WaitReason.PAUSE, "the end of a pause", until=pause.until)
+    return None
+
+
+def find_conflict(
+    transaction: Transaction, job: Job, busy_groups: BusyGroups, needs_room: bool = True
+) -> Wait | None:
+    """Return the wait for other live runs that keeps the job from starting, if any."""
+    if running := _find_live_run(transaction.snapshot, job):
+        message = f"job is already running ({running.run_id})"
+        return Wait(
+            WaitReason.RUN,
+            f"run {running.run_id} to end",
+            behind_run=running.run_id,
+            refusal=SchedulerError(message, "already_running"),
+        )
+    if (group := job.spec.group) and group in busy_groups:
+        other_id, running = busy_groups[group]
+        message = f"group {quoted(group)} is busy: job {quoted(other_id)} is running"
+        return Wait(
+            WaitReason.GROUP,
+            f"group {quoted(group)}, which job {quoted(other_id)} has",
+            can_end_in_skip=True,
+            behind_run=running.run_id,
+            behind_job=other_id,
+            refusal=SchedulerError(message, "group_busy"),
+        )
+    if needs_room and transaction.room <= 0:
+        message = "too many runs are live for the limit on open files"
+        return Wait(
+            WaitReason.ROOM,
+            "room under the limit on open files",
+            can_end_in_skip=True,
+            refusal=SchedulerError(message, "over_limit"),
+        )
+    return None
+
+
+@define
+class StartRules:
+    """Decides, in one round, whether each due job starts, waits or is skipped."""
+
+    _transaction: Transaction
+    _time: Timekeeper
+    _checks: Checks
+    _is_store_replaced: bool  # Whether another program has replaced state.json.
+    # The times awake at which a wait that was found may end, or become a skip.
+    deadlines: list[float] = field(init=False, factory=list)
+    _busy_groups: BusyGroups = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._busy_groups = _find_busy_groups(self._transaction.snapshot)
+
+    def decide(
+        self, job: Job, oldest_slot: Instant, last_wait: Wait | None
+    ) -> Wait | None:
+        """Start or skip the job's due slots, or else return what they wait for.
+
+        *last_wait* is what they waited for in earlier rounds, for their record.
+        """
+        transaction = self._transaction
+        waits = [wait for wait in self._find_waits(job, oldest_slot) if wait]
+        for wait in waits:
+            if not wait.can_end_in_skip:
+                return self._add_deadline(wait)
+
+        due = slots.due(job, transaction.now)
+        assert due is not None
+        if due.revisited:
+            outcomes.skip_revisited(transaction, job)
+            return None
+        last_wait = self._checks.find_failed_wait(job) or last_wait
+        if self._skip_if_too_late(job, due, last_wait):
+            return None
+        check = self._checks.attempt_of(job)
+        if check and check.outcome and check.outcome.status is Status.SPAWN_ERROR:
+            starts.fail_to_start(transaction, job, check.outcome)
+            return None
+
+        # The check comes last, because its answer is good only for an immediate start.
+        if obstacle := (waits[0] if waits else self._try_check(job)):
+            self._add_lateness_deadline(job, due)
+            return self._add_deadline(obstacle)
+        running = starts.run_due(
+            transaction, job, last_wait.reason if last_wait else None
+        )
+        if job.spec.group:
+            self._busy_groups[job.spec.group] = job.id, running
+        return None
+
+    def _find_waits(self, job: Job, oldest_slot: Instant) -> Iterator[Wait | None]:
+        """Yield the answer of each rule but the check, the most important first."""
+        transaction = self._transaction
+        if self._is_store_replaced:
+            # After a crash, the next daemon would not know that the slot had run.
+            yield Wait(WaitReason.STORE, "a restart of the daemon")
+        yield find_planned_wait(transaction.snapshot, job, transaction.now)
+        check = self._checks.attempt_of(job)
+        is_checking = check is not None and check.outcome is None  # It has its room.
+        yield find_conflict(transaction, job, self._busy_groups, not is_checking)
+        if self._time.is_held_by_wake(oldest_slot):
+            yield Wait(WaitReason.WAKE, "the machine to settle after a wake or a boot")
+
+    def _skip_if_too_late(self, job: Job, due: Due, last_wait: Wait | None) -> bool:
+        """Skip the slots if they are past the job's limit. Return whether they were."""
+        # A check that was begun in time may finish.
+        check = self._checks.attempt_of(job)
+        at = check.begun_at if check and check.may_pass else self._transaction.now
+        late_seconds = self._time.lateness_once_settled(due.slot, at)
+        if late_seconds <= slots.lateness_limit(job, due):
+            return False
+        reason = last_wait.reason if last_wait else None
+        note = None
+        if last_wait and reason is not WaitReason.WAKE:  # That wait was not counted.
+            note = f"it was waiting for {last_wait.what}"
+        outcomes.skip_too_late(self._transaction, job, late_seconds, reason, note)
+        return True
+
+    def _try_check(self, job: Job) -> Wait | None:
+        """Try the job's check if it is time to, and return a wait until it passes."""
+        if job.spec.wait_for is None:
+            return None
+        check = self._checks.attempt(self._transaction, job)
+        if check.has_passed:
+            return None
+        if check.outcome:
+            self.deadlines.append(check.retry_at)
+        first_try = Wait(WaitReason.CHECK, "its check", can_end_in_skip=True)
+        return self._checks.find_failed_wait(job) or first_try
+
+    def _add_deadline(self, wait: Wait) -> Wait:
+        """Ask for a round at the time when *wait* ends by itself, if it does."""
+        time = self._time
+        if wait.reason is WaitReason.WAKE:
+            self.deadlines.append(time.awake + time.unsettled_seconds)
+        elif wait.until is not None:
+            self.deadlines.append(time.awake + (wait.until - time.wall) / SECOND)
+        return wait
+
+    def _add_lateness_deadline(self, job: Job, due: Due) -> None:
+        """Ask for a round at the time when the slots become too late to run."""
+        now, awake = self._time.wall, self._time.awake
+        late_seconds = self._time.lateness_once_settled(due.slot, now)
+        if (seconds_left := slots.lateness_limit(job, due) + 1 - late_seconds) > 0:
+            # Lateness is counted in whole seconds, and part of one has already passed.
+            fraction = (now - due.slot) % SECOND / SECOND
+            self.deadlines.append(awake + seconds_left - fraction)
+
+
+def require_free_to_start(transaction: Transaction, job: Job) -> None:
+    """Raise SchedulerError if other live runs keep the job from being run by hand."""
+    groups = _find_busy_groups(transaction.snapshot) if job.spec.group else {}
+    if conflict := find_conflict(transaction, job, groups):
+        assert conflict.refusal
+        raise conflict.refusal
+
+
+def predict_starts(
+    snapshot: Snapshot, job: Job, now: Instant, include_due: bool = True
+) -> Iterator[Instant]:
+    """Yield the times at which the job will start, as far as they can be known.
+
+    Slots in a planned wait become one start at its end, unless that is too late. With
+    *include_due*, a slot that has come and has no such wait is yielded too.
+    """
+    while job.spec.enabled:
+        slot = now if job.state.pending_slots else job.state.next_run_at
+        if slot is None:
+            return
+        earliest = max(slot, now)
+        start = _find_end_of_planned_waits(snapshot, job, earliest)
+        if start is None:
+            return
+        if start > earliest:
+            due = slots.due(job, start)
+            if due and slots.may_run(job, due, start):
+                yield start
+            job, _ = slots.pass_slots(job.with_state(pending_slots=None), start)
+        elif job.state.pending_slots:
+            job = job.with_state(pending_slots=None)
+        elif slot <= now and not include_due:
+            job, _ = slots.pass_slots(job, now)
+        else:
+            yield slot
+            job = slots.point_after(job, slot)
+
+
+def _find_end_of_planned_waits(
+    snapshot: Snapshot, job: Job, at: Instant
+) -> Instant | None:
+    """Return the first time from *at* on with no planned wait. None if none comes."""
+    while wait := find_planned_wait(snapshot, job, at):
+        if wait.until is None:
+            return None
+        at = wait.until
+    return at
+
+
+def _find_busy_groups(snapshot: Snapshot) -> BusyGroups:
+    """Return the groups that have a live run. A run may hold an old and a new group."""
+    busy = {}
+    for job in snapshot.jobs.values():
+        if running := job.state.running:
+            for group in filter(None, (running.group, job.spec.group)):
+                busy[group] = job.id, running
+    for removed in snapshot.removed_runs.values():
+        if removed.running.group:
+            busy[removed.running.group] = removed.job_id, removed.running
+    return busy
+
+
+def _find_live_run(snapshot: Snapshot, job: Job) -> Running | None:
+    """Return the job's own live run, or that of a removed job which had its id."""
+    removed = (r.running for r in snapshot.removed_runs.values() if r.job_id == job.id)
+    return job.state.running or next(removed, None)
