@@ -146,6 +146,7 @@ class StateReply(TypedDict):
     trouble: NotRequired[dict[str, object]]
     told: NotRequired[object]
     trouble_told_at: NotRequired[object]
+    notification_delay_seconds: NotRequired[object]
 
 
 class HealthReply(TypedDict):
@@ -153,6 +154,7 @@ class HealthReply(TypedDict):
     reason: str | None
     since: str | None
     fix: str | None
+    kind: str | None
 
 
 # The handlers build the replies in this section themselves.
@@ -300,7 +302,7 @@ class NotifyReply(TypedDict):
     notify: str | list[str]
     program: str | None
     error: str | None
-    test: NotRequired[OutcomeReply]
+    test: NotRequired[OutcomeReply | None]  # None if there is no notifier to try.
 
 
 class JobAndRunId(TypedDict):

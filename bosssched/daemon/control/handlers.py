@@ -203,7 +203,7 @@ class Handlers:
             "program": program if is_found else None,
             "error": notifier.errors.get(setting),
         }
-        return {"test": encode(test), **reply} if test else reply
+        return {"test": encode(test), **reply} if request.test else reply
 
     async def do_watch(self, request: requests.Watch, caller: Caller) -> NoReturn:
         """Never answers: it sends events until the client or the daemon goes."""
