@@ -1,14 +1,14 @@
-"""The errors that a user is meant to read.
+"""The errors whose messages are shown to the user.
 
-Each has a code beside its message, so that no program has to match our words.
+A SchedulerError has a code beside its message, so that programs need not match text.
 """
 
 
 class SchedulerError(Exception):
-    """Something was refused or went wrong.
+    """A request was refused, or something went wrong.
 
-    The message names the cause, for people. Programs go by the *code*, and by any
-    *details*, which are more fields of the socket's reply.
+    The message gives people the cause. Programs use the *code*, and any *details*,
+    which become extra fields in the socket's reply.
     """
 
     code = "error"
@@ -34,6 +34,8 @@ class NotRunning(SchedulerError):
 
 
 class BadRequest(SchedulerError):
+    """A request is malformed, or one of its fields has an invalid value."""
+
     code = "bad_request"
 
     def __init__(self, cause: object) -> None:
@@ -41,7 +43,7 @@ class BadRequest(SchedulerError):
 
 
 class BadField(ValueError):
-    """What is wrong with one field.
+    """One field has an invalid value.
 
     The *cause* does not name the field, because a job file has another name for it.
     """
@@ -62,6 +64,8 @@ class BadJob(SchedulerError):
 
 
 class ShuttingDown(SchedulerError):
+    """The daemon is stopping, so it refuses the request."""
+
     code = "shutting_down"
 
     def __init__(self) -> None:
@@ -69,7 +73,7 @@ class ShuttingDown(SchedulerError):
 
 
 class UnreadableState(SchedulerError):
-    """state.json can't be used. *way_back* is a command that restores the backup."""
+    """state.json can't be loaded. *way_back* is a command that restores the backup."""
 
     code = "state_unreadable"
 
@@ -80,7 +84,10 @@ class UnreadableState(SchedulerError):
 
 
 class StateReplaced(SchedulerError):
-    """Another program has replaced state.json. *cli* is how to call boss-sched."""
+    """Another program has replaced state.json while the daemon was running.
+
+    *cli* is the command that runs boss-sched for this home, for use in the advice.
+    """
 
     code = "state_replaced"
     cause = "state.json was replaced while the daemon was running"
@@ -94,7 +101,10 @@ class StateReplaced(SchedulerError):
 
 
 class WriteError(SchedulerError):
-    """The store could not save a change."""
+    """The store could not save a change.
+
+    *outcome_unknown* means that the change may have reached the disk all the same.
+    """
 
     def __init__(self, cause: str, outcome_unknown: bool = False) -> None:
         if outcome_unknown:

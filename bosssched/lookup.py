@@ -1,6 +1,6 @@
-"""Where a job's directory and program are, and where our own executable is.
+"""Finds a job's working directory and program, and boss-sched's own executable.
 
-The spawn, ``add`` and ``doctor`` all ask here, so that they can't disagree.
+Starting a run, ``add`` and ``doctor`` all use these functions, so they can't disagree.
 """
 
 import os
@@ -8,35 +8,41 @@ import sys
 
 
 def working_directory(cwd: str | None) -> str:
-    """None is the user's home, and a relative one starts there."""
+    """Return the absolute path of a job's *cwd*.
+
+    None means the user's home directory, and a relative path starts there.
+    """
     home = os.path.expanduser("~")
     return os.path.join(home, os.path.expanduser(cwd)) if cwd else home
 
 
 def expand_program(program: str) -> str:
-    """A leading ``~/`` is the user's home."""
+    """Return *program* with a leading ``~/`` expanded to the user's home directory."""
     return os.path.expanduser(program) if program.startswith("~/") else program
 
 
 def find_program(program: str, cwd: str | None, path: str) -> str | None:
-    """The executable that *program* stands for in a job with this cwd and PATH."""
+    """Return the executable that a job with this *cwd* and PATH would run, or None."""
     if "\0" in f"{program}{cwd}{path}":
         return None
     start, program = working_directory(cwd), expand_program(program)
     directories = [""] if "/" in program else path.split(os.pathsep)
-    candidates = (os.path.join(start, each, program) for each in directories)
-    runnable = (each for each in candidates if os.access(each, os.X_OK))
+    candidates = (os.path.join(start, directory, program) for directory in directories)
+    runnable = (file for file in candidates if os.access(file, os.X_OK))
     return next(filter(os.path.isfile, runnable), None)
 
 
 def own_executable() -> str | None:
-    """The absolute path of the ``boss-sched`` that is running, with links kept."""
+    """Return the absolute path of the running ``boss-sched``, or None if not found.
+
+    If it was started through a symbolic link, this is the path of the link.
+    """
     started = sys.argv[0]
     name = os.path.basename(os.path.realpath(started))
     if getattr(sys, "frozen", False) or name == "boss-sched":
         return os.path.abspath(started)
 
-    # Under "python -m" or twistd, it is the script that came with the package.
+    # Under "python -m" or twistd, use the script that was installed with the package.
     from importlib.metadata import distributions
 
     for distribution in distributions(name="boss-sched"):

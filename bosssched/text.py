@@ -1,4 +1,4 @@
-"""Text for people: users' own made safe to print, and numbers in their units."""
+"""Formats text for messages: escaped user input, typo hints, counts and durations."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
     from typing import Any
 
-UNLIMITED = 2**31 - 1  # The largest number in a job.
+UNLIMITED = 2**31 - 1  # The largest number in a job. As a limit, it means no limit.
 
 # Controls, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-_LONGEST_QUOTE = 80
+_MAX_QUOTED_LENGTH = 80
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-# What other tools call our commands and settings, as _plain spells them.
-_OTHER_NAMES = {
+# What other tools call our commands and settings, in the form that _normalize returns.
+_SYNONYMS = {
     "add": ("create",),
     "list": ("ls",),
     "remove": ("rm", "delete"),
@@ -39,7 +39,11 @@ _OTHER_NAMES = {
 
 
 def printable(text: str, keep: str = "", quote: Callable[[str], str] = ascii) -> str:
-    """Spell out, as *quote* does, every control character that is not in *keep*."""
+    """Escape the control characters in *text*, except those in *keep*.
+
+    *quote* gives the style of the escapes. It must return its argument in quotes, as
+    ``ascii`` and ``json.dumps`` do.
+    """
     return re.sub(
         _UNPRINTABLE,
         lambda found: found[0] if found[0] in keep else quote(found[0])[1:-1],
@@ -48,110 +52,139 @@ def printable(text: str, keep: str = "", quote: Callable[[str], str] = ascii) ->
 
 
 def quoted(text: str) -> str:
-    """*text* in quotes, on one line of reasonable length."""
-    cut = "..." if len(text) > _LONGEST_QUOTE else ""
-    return f"'{printable(text[:_LONGEST_QUOTE])}{cut}'"
+    """Return *text* in single quotes, escaped and cut to fit in a one-line message."""
+    ellipsis = "..." if len(text) > _MAX_QUOTED_LENGTH else ""
+    return f"'{printable(text[:_MAX_QUOTED_LENGTH])}{ellipsis}'"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """The end of a message that offers a choice, if just one is likely meant."""
-    typed, stem = _plain(word), _stem(_plain(word))
-    spellings = {choice: _plain(choice) for choice in choices}
-    surest_first: tuple[Callable[[str], bool], ...] = (
-        lambda each: each == typed,
-        lambda each: _stem(each) == stem,
-        lambda each: typed in _OTHER_NAMES.get(each, ()),
-        lambda each: _is_slip(typed, each) or _is_slip(stem, _stem(each)),
-        lambda each: len(typed) >= 3 and each.startswith(typed),
+    """Return ``; did you mean 'x'?`` if *word* resembles exactly one of *choices*.
+
+    Otherwise return an empty string, so the result can always be added to a message.
+    """
+    typed, stem = _normalize(word), _strip_suffixes(_normalize(word))
+    normalized = {choice: _normalize(choice) for choice in choices}
+    tests_by_confidence: tuple[Callable[[str], bool], ...] = (
+        lambda candidate: candidate == typed,
+        lambda candidate: _strip_suffixes(candidate) == stem,
+        lambda candidate: typed in _SYNONYMS.get(candidate, ()),
+        lambda candidate: (
+            _is_typo(typed, candidate) or _is_typo(stem, _strip_suffixes(candidate))
+        ),
+        lambda candidate: len(typed) >= 3 and candidate.startswith(typed),
     )
-    for fits in surest_first if typed else ():
-        if meant := [choice for choice, each in spellings.items() if fits(each)]:
-            return f"; did you mean {quoted(meant[0])}?" if len(meant) == 1 else ""
+    for is_match in tests_by_confidence if typed else ():
+        if matches := [
+            choice for choice, candidate in normalized.items() if is_match(candidate)
+        ]:
+            return f"; did you mean {quoted(matches[0])}?" if len(matches) == 1 else ""
     return ""
 
 
-def _plain(word: str) -> str:
+def _normalize(word: str) -> str:
+    """Return *word* in lower case, without dashes, underscores and spaces."""
     return word.lower().replace("-", "").replace("_", "").replace(" ", "")
 
 
-def _stem(word: str) -> str:
-    """Without a plural's ending or the unit of a duration."""
+def _strip_suffixes(word: str) -> str:
+    """Return *word* without a plural ``s``, or a unit such as ``seconds``."""
     return word.removesuffix("s").removesuffix("second").removesuffix("sec")
 
 
-def _is_slip(typed: str, word: str) -> bool:
-    """Whether one letter is swapped, doubled, dropped, added or wrong."""
+def _is_typo(typed: str, word: str) -> bool:
+    """Return whether *typed* is *word* with one mistake.
+
+    A mistake is two swapped letters, or one that is doubled, dropped, added or wrong.
+    """
     if abs(len(typed) - len(word)) > 1:
         return False
-    same = 0
-    while same < len(word) and typed[same : same + 1] == word[same]:
-        same += 1
-    one, other = typed[same:], word[same:]
-    if one[:1].isdigit() or other[:1].isdigit():
+    common = 0  # The length of the common prefix.
+    while common < len(word) and typed[common : common + 1] == word[common]:
+        common += 1
+    typed_rest, word_rest = typed[common:], word[common:]
+    if typed_rest[:1].isdigit() or word_rest[:1].isdigit():
         return False  # Another number is another job, as with db1 and db2.
-    before = word[:same][-1:]
-    if other == one[1::-1] + one[2:] or one == before + other or other == before + one:
+    previous_letter = word[:common][-1:]
+    is_swapped = word_rest == typed_rest[1::-1] + typed_rest[2:]
+    is_doubled = typed_rest == previous_letter + word_rest
+    is_double_missed = word_rest == previous_letter + typed_rest
+    if is_swapped or is_doubled or is_double_missed:
         return True
-    # The other slips turn a short word into another: top and stop, last and list.
-    if same == 0 and len(word) < 6:
+    # The other typos can turn a short word into another real word, as with top and
+    # stop, or last and list. So they count only in longer words.
+    if common == 0 and len(word) < 6:
         return False
-    if one == other[1:]:
+    is_dropped = typed_rest == word_rest[1:]
+    if is_dropped:
         return len(word) >= 4
-    return len(typed) >= 5 and one[1:] in (other, other[1:])
+    is_added_or_wrong = typed_rest[1:] in (word_rest, word_rest[1:])
+    return len(typed) >= 5 and is_added_or_wrong
 
 
 def counted(number: int, noun: str) -> str:
+    """Format a number with its noun, as in ``1 job`` or ``1,000 jobs``."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def span(seconds: float) -> str:
-    """The two largest units, as in ``3h 20m``; decimals only for a short time."""
+    """Format a duration roughly, in its two largest units, as in ``3h 20m``.
+
+    A duration under ten seconds is formatted as in ``2.5s`` or ``40ms``.
+    """
     if 0 < seconds < 0.9995:
         return f"{max(1, seconds * 1000):.0f}ms"
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
-    return " ".join(filter(None, _in_units(round(seconds), _UNITS)[:2]))
+    return " ".join(filter(None, _split_into_units(round(seconds), _UNITS)[:2]))
 
 
 def exact_span(seconds: int) -> str:
-    """A job's number of seconds as it could be typed, as in ``1h30m``."""
+    """Format a duration exactly, as an option would accept it, as in ``1h30m``."""
     if seconds >= UNLIMITED:
         return "unlimited"
-    return "".join(_in_units(seconds, _UNITS[1:])) or "0s"
+    return "".join(_split_into_units(seconds, _UNITS[1:])) or "0s"
 
 
-def summary(ending: Mapping[str, Any]) -> str:
-    """One phrase for a record or an outcome, such as ``failed, exit 3``.
+def summary(outcome: Mapping[str, Any]) -> str:
+    """Describe a record or an outcome in one phrase, such as ``failed, exit 3``.
 
-    Its numbers come from fields, and never from the ``detail``, which may quote a job's
-    output. It takes JSON data, so that the CLI need not load the model for it.
+    The numbers come from its fields, and are never parsed from its ``detail``, which
+    may quote a job's output. It takes JSON data, so that the CLI need not load the
+    model.
     """
-    status, detail = str(ending["status"]), _detail(ending)
+    status, detail = str(outcome["status"]), _format_detail(outcome)
     if status == "skipped":
         return detail or status  # The detail of a skip names the status itself.
-    if status == "failed" and ending["exit_code"] is not None:
-        status += f", exit {ending['exit_code']}"
-    elif status == "failed" and ending["signal"] is not None:
-        status += f", signal {ending['signal']}"
+    if status == "failed" and outcome["exit_code"] is not None:
+        status += f", exit {outcome['exit_code']}"
+    elif status == "failed" and outcome["signal"] is not None:
+        status += f", signal {outcome['signal']}"
     return f"{status}: {detail}" if detail else status
 
 
-def _detail(ending: Mapping[str, Any]) -> str | None:
-    """An ending that passed a limit gives its numbers in people's units."""
-    if ending.get("limit_seconds") is None:
-        detail: str | None = ending["detail"]
+def _format_detail(outcome: Mapping[str, Any]) -> str | None:
+    """Return the ``detail`` of *outcome*, or a more readable one if it passed a limit.
+
+    The stored detail of a timeout or a late slot counts in seconds, and this one uses
+    larger units.
+    """
+    if outcome.get("limit_seconds") is None:
+        detail: str | None = outcome["detail"]
         return detail
-    limit = exact_span(ending["limit_seconds"])
-    if ending["status"] == "timeout":
-        words = f"timed out after {limit}"
+    limit = exact_span(outcome["limit_seconds"])
+    if outcome["status"] == "timeout":
+        text = f"timed out after {limit}"
     else:
-        late = span(ending.get("late_seconds") or 0)
-        words = f"skipped: too late ({late} past its slot, and the limit is {limit})"
-    return f"{words}; {ending['note']}" if ending.get("note") else words
+        late = span(outcome.get("late_seconds") or 0)
+        text = f"skipped: too late ({late} past its slot, and the limit is {limit})"
+    return f"{text}; {outcome['note']}" if outcome.get("note") else text
 
 
-def _in_units(seconds: int, units: tuple[tuple[str, int], ...]) -> list[str]:
-    """From the largest unit that is needed; empty for one that counts 0."""
+def _split_into_units(seconds: int, units: tuple[tuple[str, int], ...]) -> list[str]:
+    """Split *seconds* into *units*, from the largest unit that is needed.
+
+    A later unit with a count of 0 is an empty string, as in ``["1h", "", "5s"]``.
+    """
     parts: list[str] = []
     for unit, size in units:
         number, seconds = divmod(seconds, size)

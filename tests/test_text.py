@@ -6,7 +6,7 @@ from bosssched.text import counted, did_you_mean, printable, quoted
 
 
 @pytest.mark.parametrize("character", "\0\n\x1b\x7f\x9b\u2028\u202e\u2066\udce9")
-def test_what_a_terminal_would_obey_is_spelled_out(character):
+def test_control_characters_are_escaped(character):
     assert printable(character).startswith("\\")
     assert json.loads(f'"{printable(character, quote=json.dumps)}"') == character
 
@@ -49,7 +49,7 @@ IDS = "backup-Photos db1 sync-a sync-b Mail mail report-2"
         (IDS, "bakup-Photos BACKUP-PHOTOS backup", "backup-Photos"),
     ],
 )
-def test_a_slip_a_beginning_or_another_tools_name_gets_a_hint(choices, words, meant):
+def test_a_typo_a_prefix_or_another_tools_name_gets_a_hint(choices, words, meant):
     for word in words.split():
         assert did_you_mean(word, choices.split()) == f"; did you mean '{meant}'?", word
 

@@ -1,6 +1,6 @@
-"""Jobs in TOML.
+"""Reads and writes job files, which are TOML or JSON.
 
-A job's keys are the options of ``add``, so that there is one vocabulary to learn.
+In TOML, a job's keys are the options of ``add``, so users learn only one set of names.
 """
 
 from bosssched.jobfile.reading import JobFile

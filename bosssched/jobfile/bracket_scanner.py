@@ -1,7 +1,7 @@
-"""Finds the brackets and dots of TOML or JSON, in one pass and with no parser.
+"""Finds the brackets and dots in TOML or JSON, in one pass and without a parser.
 
-A parser needs hundreds of bytes for each table, so a text that is small enough to read
-could still use up the memory. This refuses it first.
+A parser needs hundreds of bytes for each table, so even a file within the size limit
+could use up the memory. This scan rejects such a file before it is parsed.
 """
 
 import re
@@ -9,32 +9,41 @@ from collections.abc import Iterator
 
 from bosssched.model.validation import LARGEST_JOB, MOST_JOBS
 
-_MOST_TABLES = 40 * MOST_JOBS
+_MAX_TABLES = 40 * MOST_JOBS
 
-# No pattern here gives back what it has taken, and a string need not be closed.
+# The patterns are possessive and accept an unclosed string, so they never backtrack.
 SHORT_STRING = r""""(?:[^"\\\n]++|\\.)*+"?+|'[^'\n]*+'?+"""
 _LONG_STRING = (
     r'"""(?:[^"\\]++|\\(?s:.)|"(?!""))*+"{0,5}+'
     r"|'''(?:[^']++|'(?!''))*+'{0,5}+"
 )
-_PLAIN = rf"""[^][{{}}."'#\w]++|\w{{1,{LARGEST_JOB}}}+(?!\w)"""
-_UP_TO_A_MARK = re.compile(rf"(?:{_PLAIN}|{_LONG_STRING}|{SHORT_STRING}|#.*+)*+(.?)")
+# Spaces, separators, or a bare key or number that is no longer than a job may be.
+_OTHER_TEXT = rf"""[^][{{}}."'#\w]++|\w{{1,{LARGEST_JOB}}}+(?!\w)"""
+# Group 1 is the next bracket, brace or dot, or the start of a word that is too long.
+_UP_TO_PUNCTUATION = re.compile(
+    rf"(?:{_OTHER_TEXT}|{_LONG_STRING}|{SHORT_STRING}|#.*+)*+(.?)"
+)
 
 
-def marks(text: str) -> Iterator[tuple[str, int]]:
-    """Each bracket, brace and dot outside strings and comments, and its place."""
-    tables = 0
-    for found in _UP_TO_A_MARK.finditer(text):
-        if not (mark := found[1]):
+def scan_punctuation(text: str) -> Iterator[tuple[str, int]]:
+    """Yield each bracket, brace and dot outside strings and comments, with its offset.
+
+    Raises ValueError if *text* has too many tables and arrays, or too long a key or
+    number.
+    """
+    table_count = 0
+    for found in _UP_TO_PUNCTUATION.finditer(text):
+        if not (character := found[1]):
             return
-        if mark not in "[]{}.":
+        if character not in "[]{}.":
             raise ValueError("a key or a number is longer than a job may be")
-        tables += mark in "[{."
-        if tables > _MOST_TABLES:
-            raise ValueError(f"it has over {_MOST_TABLES:,} tables and arrays")
-        yield mark, found.start(1)
+        table_count += character in "[{."
+        if table_count > _MAX_TABLES:
+            raise ValueError(f"it has over {_MAX_TABLES:,} tables and arrays")
+        yield character, found.start(1)
 
 
-def check(text: str) -> None:
-    for _ in marks(text):
+def check_limits(text: str) -> None:
+    """Raise ValueError if parsing *text* could take too much memory."""
+    for _ in scan_punctuation(text):
         pass

@@ -1,7 +1,7 @@
-"""Says what an ``apply`` changed, for people.
+"""Describes for the user what an ``apply`` changed.
 
-This ends up in logs and bug reports, so it shows no value of ``env`` and no command,
-either of which may hold a password or a secret URL.
+The text ends up in logs and bug reports, so it shows no value of ``env`` and no
+command, either of which may contain a password or a secret URL.
 """
 
 from collections.abc import Iterator
@@ -15,25 +15,35 @@ from bosssched.options.values import Data
 from bosssched.text import printable
 
 
-def describe_changes(result: Data, notifier: bool, dry_run: bool) -> Iterator[str]:
+def describe_changes(
+    result: Data, is_notifier_changed: bool, dry_run: bool
+) -> Iterator[str]:
+    """Yield a line for each changed job and field in *result*, and then a summary.
+
+    *result* is the daemon's reply to an ``apply`` with ``explain``.
+    """
     differences = result["differences"]
     for verb, sign in (("added", "+"), ("updated", "~"), ("removed", "-")):
         for job_id in result[verb]:
             yield f"{sign} {job_id}"
             for field, (old, new) in differences.get(job_id, {}).items():
-                yield from (f"    {line}" for line in _difference(field, old, new))
+                for line in _describe_difference(field, old, new):
+                    yield f"    {line}"
     verbs = ("added", "updated", "unchanged", "removed")
     summary = ", ".join(f"{len(result[verb])} {verb}" for verb in verbs)
-    if notifier:
+    if is_notifier_changed:
         summary += "; notify changed"
     yield summary + (" (a dry run: nothing was changed)" if dry_run else "")
 
 
-def _difference(field: str, old: Any, new: Any) -> Iterator[str]:
+def _describe_difference(field: str, old: Any, new: Any) -> Iterator[str]:
+    """Yield the lines that say how one *field* of a job changed."""
     if field == "schedule":
-        before, after = _in_keys(old), _in_keys(new)
-        if after == before:  # They differ in a part that has no key, as an anchor.
-            after = "another " + ", ".join(k for k in new if new[k] != old.get(k))
+        before, after = _format_schedule(old), _format_schedule(new)
+        if after == before:
+            # They differ in a part that has no option, such as an anchor.
+            parts = [part for part in new if new[part] != old.get(part)]
+            after = "another " + ", ".join(parts)
         yield f"{before} -> {after}"
     elif field == "enabled":
         states = {True: "enabled", False: "disabled"}
@@ -41,22 +51,29 @@ def _difference(field: str, old: Any, new: Any) -> Iterator[str]:
     elif SETTINGS[field].form is Form.VARIABLES:
         for name in {**old, **new}:
             if old.get(name) != new.get(name):
-                yield f"env.{printable(name)}: {_verb(old.get(name), new.get(name))}"
+                change = _describe_without_values(old.get(name), new.get(name))
+                yield f"env.{printable(name)}: {change}"
     elif SETTINGS[field].form is Form.ARGV:
-        yield f"{KEY_OF[field]}: {_verb(old, new)}"
+        yield f"{KEY_OF[field]}: {_describe_without_values(old, new)}"
     else:
         yield f"{KEY_OF[field]}: {as_typed(field, old)} -> {as_typed(field, new)}"
 
 
-def _verb(old: object, new: object) -> str:
+def _describe_without_values(old: object, new: object) -> str:
+    """Return ``set``, ``removed`` or ``changed``, for a value that may be secret."""
     return "set" if old is None else "removed" if new is None else "changed"
 
 
-def _in_keys(schedule: Data) -> str:
-    def words(value: Any) -> str:
+def _format_schedule(schedule: Data) -> str:
+    """Format *schedule* as the keys of a job file, such as ``every day, at 02:30``."""
+
+    def format_value(value: Any) -> str:
         if isinstance(value, list):
-            return " | ".join(map(words, value))
+            return " | ".join(map(format_value, value))
         return " ".join(value.values()) if isinstance(value, dict) else str(value)
 
     _, keys = next(spellings(schedule))
-    return ", ".join(k if v is True else f"{k} {words(v)}" for k, v in keys.items())
+    return ", ".join(
+        key if value is True else f"{key} {format_value(value)}"
+        for key, value in keys.items()
+    )

@@ -1,6 +1,6 @@
-"""Keeps the files of ``edit`` in the scheduler's home.
+"""Stores the files of the ``edit`` command in the scheduler's home.
 
-They hold the values of ``env``, so only their owner may read them.
+They contain the values of ``env``, so only their owner may read them.
 """
 
 import json
@@ -17,54 +17,74 @@ from bosssched.store import durable
 
 @define
 class Origin:
-    """What an edit began from."""
+    """The state when an edit began, to find the user's changes and any conflicts."""
 
-    text: str
-    specs: dict[str, Data]  # Every job is here, whether it was shown or not.
-    notify: object
-    job_id: str | None
+    text: str  # The TOML that the editor opened.
+    specs: dict[str, Data]  # Every job by its id, even those that were not shown.
+    notify: object  # The notifier setting.
+    job_id: str | None  # The job given to "edit ID", or None if all were shown.
 
 
 @define
 class Draft:
-    """A file for the editor. It stays until it is applied or found unchanged."""
+    """The TOML file that the user edits, with its ``Origin`` in a JSON file beside it.
+
+    Both files are kept until the draft is applied or is found to be unchanged.
+    """
 
     path: Path
     origin: Origin
 
     def is_changed(self) -> bool:
+        """Return whether the file exists and differs from what the editor opened."""
         return (
             self.path.exists() and self.path.read_bytes() != self.origin.text.encode()
         )
 
     def discard(self) -> None:
+        """Delete both of the draft's files."""
         self.path.unlink(missing_ok=True)
         self.path.with_suffix(".json").unlink(missing_ok=True)
 
 
 class Drafts:
+    """The ``edit/`` directory, with the drafts and the text that was last applied."""
+
     def __init__(self, home: Home) -> None:
         self._directory = Path(home.path, "edit")
-        self._last = self._directory / "last.toml"
+        self._last_applied_path = self._directory / "last.toml"
 
     def last_applied(self) -> str:
-        """The last edit, for its comments and layout. Its jobs may be out of date."""
-        return self._last.read_text("utf-8", "replace") if self._last.exists() else ""
+        """Return the text of the last applied edit, or else an empty string.
+
+        The text is kept for its comments and layout. Its jobs may be out of date.
+        """
+        return (
+            self._last_applied_path.read_text("utf-8", "replace")
+            if self._last_applied_path.exists()
+            else ""
+        )
 
     def keep_as_applied(self, text: str) -> None:
-        _replace(self._last, text)
+        """Save *text*, so that the next edit starts with its comments and layout."""
+        _write_atomically(self._last_applied_path, text)
 
     def begin(self, origin: Origin) -> Draft:
+        """Create a new draft that contains ``origin.text``."""
         self._directory.mkdir(0o700, exist_ok=True)
         descriptor, path = tempfile.mkstemp(".toml", "draft-", self._directory)
         with open(descriptor, "w", encoding="utf-8") as file:
             file.write(origin.text)
-        _replace(Path(path).with_suffix(".json"), json.dumps(asdict(origin)))
+        _write_atomically(Path(path).with_suffix(".json"), json.dumps(asdict(origin)))
         return Draft(Path(path), origin)
 
     def latest_unapplied(self) -> Draft | None:
-        origins = self._directory.glob("draft-*.json")
-        for path in sorted(origins, key=os.path.getmtime, reverse=True):
+        """Return the newest draft that has changes, or None.
+
+        On the way, this deletes the JSON file of any draft whose TOML file is gone.
+        """
+        origin_paths = self._directory.glob("draft-*.json")
+        for path in sorted(origin_paths, key=os.path.getmtime, reverse=True):
             origin = Origin(**json.loads(path.read_bytes()))
             draft = Draft(path.with_suffix(".toml"), origin)
             if draft.is_changed():
@@ -74,5 +94,5 @@ class Drafts:
         return None
 
 
-def _replace(path: Path, text: str) -> None:
+def _write_atomically(path: Path, text: str) -> None:
     durable.replace(str(path), text.encode())

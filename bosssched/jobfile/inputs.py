@@ -1,7 +1,7 @@
-"""Reads the files that users hand to a command.
+"""Reads the files that users name on the command line, where ``-`` is stdin.
 
-Each fault is one line that names the file. A file's size is limited, so that a device
-or a log that is named by mistake can't use up the memory.
+Each error is one line that names the file. A file's size is limited, so that naming a
+device or a log by mistake can't use up the memory.
 """
 
 import json
@@ -17,6 +17,7 @@ from bosssched.text import printable, quoted
 
 
 def name_of(path: str) -> str:
+    """Return the name by which messages refer to the file at *path*."""
     return "stdin" if path == "-" else printable(path)
 
 
@@ -25,6 +26,7 @@ def is_stdin(path: str) -> bool:
 
 
 def read_bytes(path: str) -> bytes:
+    """Read a whole file, or raise SchedulerError if it is unreadable or too large."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(LARGEST_REQUEST + 1)
@@ -37,6 +39,7 @@ def read_bytes(path: str) -> bytes:
 
 
 def read_text(path: str) -> str:
+    """Read a file of text, and detect whether it is in UTF-8, UTF-16 or UTF-32."""
     data = read_bytes(path)
     try:
         return data.decode(json.detect_encoding(data))
@@ -47,28 +50,37 @@ def read_text(path: str) -> str:
 
 
 def is_json(text: str) -> bool:
-    """Whether *text* is meant as JSON and not as TOML, even after a comment."""
+    """Return whether *text* starts like JSON rather than TOML.
+
+    JSON with comments counts too, so that it gets an error about JSON.
+    """
     return bool(re.match(r"(?:\s++|#.*+)*+(?:[{/]|\[\s*(?:[{\]/#]|$))", text))
 
 
 def json_in(text: str, path: str) -> Any:
+    """Parse *text* as JSON, or raise a SchedulerError that names the file *path*."""
     if not text.strip():
         raise SchedulerError(f"{name_of(path)} is empty", BadJob.code)
     try:
-        bracket_scanner.check(text)
-        return parse_json(text, object_pairs_hook=_without_repeats)
+        bracket_scanner.check_limits(text)
+        return parse_json(text, object_pairs_hook=_build_object)
     except ValueError as error:
         raise SchedulerError(f"{name_of(path)}: {error}", BadJob.code) from None
 
 
-def directory_of(path: str) -> str:
-    """The directory in which a file really lies, or for a pipe the current one."""
+def find_base_directory(path: str) -> str:
+    """Return the directory from which relative paths in the file *path* start.
+
+    That is the file's own directory, after following links. For stdin or a pipe it is
+    an empty string, which means the current directory.
+    """
     if is_stdin(path) or not os.path.isfile(path):
         return ""
     return os.path.dirname(os.path.realpath(path))
 
 
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def _build_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """Return a JSON object as a dict, or raise ValueError if a field has two values."""
     fields: dict[str, object] = {}
     for name, value in pairs:
         if name in fields and fields[name] != value:

@@ -1,6 +1,7 @@
 """Gathers the files of one ``apply`` into one list of jobs.
 
-A fault in one file does not stop the reading of the rest, so that all can be named.
+An error in one file does not stop the others from being read, so that all errors can be
+reported at once.
 """
 
 import os
@@ -10,7 +11,7 @@ from attrs import define, field
 
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.jobfile import inputs
-from bosssched.jobfile.reading import JobFile, Stored
+from bosssched.jobfile.reading import JobFile, StoredSpecLookup
 from bosssched.model.validation import LARGEST_REQUEST, MOST_JOBS, OVER_THE_LIMIT
 from bosssched.options.values import Data
 from bosssched.text import quoted
@@ -18,27 +19,35 @@ from bosssched.text import quoted
 
 @define
 class JobSet:
+    """The jobs in several TOML or JSON files, and the errors found in reading them."""
+
     paths: list[str]
-    _stored: Stored
-    jobs: list[Any] = field(factory=list)
-    notify: str | list[str] | None = None
-    faults: list[str] = field(factory=list)
-    code: str = BadJob.code  # The faults are reported with this one code.
-    # The files with no job that don't say so by an empty [jobs] or array.
+    _get_stored_spec: StoredSpecLookup
+    jobs: list[Any] = field(factory=list)  # The JSON to send for each job.
+    notify: str | list[str] | None = None  # The notifier, if any file sets one.
+    faults: list[str] = field(factory=list)  # A message for each error in the files.
+    code: str = BadJob.code  # The one error code with which all faults are reported.
+    # The names of the files that have no jobs, and no empty [jobs] or [] to say so.
     blank: list[str] = field(factory=list)
-    # For each job, its TOML file, or else what a message calls it.
+    # For each item of jobs, its TOML file, or for JSON the start of a message about it.
     _sources: list[JobFile | str] = field(factory=list)
-    _path_of: dict[str, str] = field(factory=dict)
-    _notify_from: str = ""
-    _size: int = 0
-    _count: int = 0
+    _path_by_id: dict[str, str] = field(factory=dict)  # The first file with each id.
+    _notify_source: str = ""  # The name of the first file that set notify.
+    _total_size: int = 0  # In bytes.
+    _job_count: int = 0
 
     @classmethod
-    def read(cls, paths: list[str], stored: Stored = lambda _: None) -> "JobSet":
-        files = cls(paths, stored)
+    def read(
+        cls, paths: list[str], get_stored_spec: StoredSpecLookup = lambda _: None
+    ) -> "JobSet":
+        """Read the files at *paths*, and collect their errors in ``faults``.
+
+        Raises SchedulerError only if together they have too many bytes or jobs.
+        """
+        files = cls(paths, get_stored_spec)
         for path in paths:
             try:
-                files._read(path)
+                files._read_file(path)
             except SchedulerError as error:
                 if error.code == "over_limit":
                     raise
@@ -48,24 +57,25 @@ class JobSet:
         return files
 
     def reworded(self, error: SchedulerError, specs: list[Data]) -> SchedulerError:
-        """The daemon's refusal of *specs*, with the file of each."""
+        """Return the daemon's *error* about *specs*, with the file of each bad job."""
         faults: Any = error.details.get("faults", ())
         lines = []
         for fault in faults:
             source = self._sources[index := fault["number"] - 1]
             if isinstance(source, JobFile):
-                lines.append(source.refusal(specs[index]["id"], fault))
-            elif len(self.paths) > 1:  # The daemon's own words suit one file of JSON.
+                lines.append(source.format_fault(specs[index]["id"], fault))
+            elif len(self.paths) > 1:  # For one JSON file, keep the daemon's message.
                 parts = (source, fault["field"], fault["cause"])
                 lines.append(": ".join(filter(None, parts)))
         return SchedulerError("\n".join(lines), error.code) if lines else error
 
-    def _read(self, path: str) -> None:
+    def _read_file(self, path: str) -> None:
+        """Add the jobs of one file. Its suffix, or else its text, shows the format."""
         name, suffix = inputs.name_of(path), os.path.splitext(path)[1]
         if suffix in (".plist", ".timer") or os.path.basename(path) == "crontab":
             raise SchedulerError(f"{name} is no job file; 'import' makes one from it")
         text = inputs.read_text(path)
-        self._grow(name, size=len(text.encode()))
+        self._count_toward_limits(name, size=len(text.encode()))
         if not text.strip():
             if len(self.paths) == 1:
                 raise SchedulerError(f"{name} is empty")
@@ -74,33 +84,39 @@ class JobSet:
             data = inputs.json_in(text, path)
             self._add_json(path, data if isinstance(data, list) else [data])
         else:
-            self._add_toml(path, JobFile.parse(text, name, inputs.directory_of(path)))
+            base_directory = inputs.find_base_directory(path)
+            self._add_toml(path, JobFile.parse(text, name, base_directory))
 
     def _add_json(self, path: str, jobs: list[Any]) -> None:
-        self._grow(name := inputs.name_of(path), count=len(jobs))
+        """Add the *jobs* of a JSON file as they are, for the daemon to validate."""
+        self._count_toward_limits(name := inputs.name_of(path), count=len(jobs))
         for number, job in enumerate(jobs, 1):
-            given = job if isinstance(job, dict) else {}
-            job_id, where = given.get("id"), f"number {number}"
-            if isinstance(label := job_id or given.get("name"), str):
-                where = f"{quoted(label)} ({where})"
-            if not (job_id and isinstance(job_id, str)) or self._claim(job_id, path):
+            fields = job if isinstance(job, dict) else {}
+            job_id, description = fields.get("id"), f"number {number}"
+            if isinstance(label := job_id or fields.get("name"), str):
+                description = f"{quoted(label)} ({description})"
+            if not (job_id and isinstance(job_id, str)) or self._claim_id(job_id, path):
                 self.jobs.append(job)
-                self._sources.append(f"{name}: job {where}")
+                self._sources.append(f"{name}: job {description}")
 
     def _add_toml(self, path: str, file: JobFile) -> None:
+        """Add the jobs and the notifier of a TOML file."""
         count = len(file.tables)
-        # Each job gets a copy of the defaults, of which the text has only one.
-        self._grow(file.name, len(str(file.defaults)) * max(count - 1, 0), count)
+        # The text has the defaults once, but the request has a copy for each job.
+        size_of_copies = len(str(file.defaults)) * max(count - 1, 0)
+        self._count_toward_limits(file.name, size_of_copies, count)
         if not file.has_jobs_table:
             self.blank.append(file.name)
         if file.notify and not self.notify:
-            self.notify, self._notify_from = file.notify, file.name
+            self.notify, self._notify_source = file.notify, file.name
         elif file.notify and file.notify != self.notify:
-            self.faults.append(f"notify differs in {self._notify_from} and {file.name}")
+            self.faults.append(
+                f"notify differs in {self._notify_source} and {file.name}"
+            )
         for job_id in file.tables:
-            is_first = self._claim(job_id, path)
+            is_first = self._claim_id(job_id, path)
             try:
-                specs = file.specs([job_id], self._stored)
+                specs = file.specs([job_id], self._get_stored_spec)
             except SchedulerError as error:
                 self.faults.append(str(error))
                 continue
@@ -108,19 +124,23 @@ class JobSet:
                 self.jobs += specs
                 self._sources.append(file)
 
-    def _claim(self, job_id: str, path: str) -> bool:
-        """Give the id to this file, unless another has it."""
-        if (first := self._path_of.setdefault(job_id, path)) != path:
-            names = " and ".join(map(inputs.name_of, (first, path)))
-            self.faults.append(f"job {quoted(job_id)} is in both {names}")
-        return first == path
+    def _claim_id(self, job_id: str, path: str) -> bool:
+        """Record that the file *path* defines *job_id*, and return True.
 
-    def _grow(self, name: str, size: int = 0, count: int = 0) -> None:
-        self._size += size
-        self._count += count
-        if self._size > LARGEST_REQUEST:
+        If another file has defined that id already, add a fault and return False.
+        """
+        if (first_path := self._path_by_id.setdefault(job_id, path)) != path:
+            names = " and ".join(map(inputs.name_of, (first_path, path)))
+            self.faults.append(f"job {quoted(job_id)} is in both {names}")
+        return first_path == path
+
+    def _count_toward_limits(self, name: str, size: int = 0, count: int = 0) -> None:
+        """Add *size* bytes and *count* jobs to the totals, or raise if over a limit."""
+        self._total_size += size
+        self._job_count += count
+        if self._total_size > LARGEST_REQUEST:
             cause = f"{OVER_THE_LIMIT}, counting all files, and [defaults] for each job"
-        elif self._count > MOST_JOBS:
+        elif self._job_count > MOST_JOBS:
             cause = f"over the limit of {MOST_JOBS:,} jobs"
         else:
             return

@@ -1,8 +1,8 @@
-"""Brings the text of the last ``edit`` up to date with the daemon's jobs.
+"""Updates the text of the last ``edit`` to match the daemon's jobs, keeping comments.
 
-A table that still gives its job stays as it was typed. One whose job another client
-has changed is written afresh, and the comments above and below it stay. A TOML parser
-drops comments, so the text is cut into blocks at the headers of its tables.
+A table that still matches its job stays as it was typed. If another client has changed
+the job, its table is rewritten, and the comments above and below it stay. A TOML parser
+drops comments, so this module cuts the text into blocks at the tables' headers.
 """
 
 import re
@@ -14,127 +14,158 @@ from attrs import evolve
 from bosssched.errors import SchedulerError
 from bosssched.jobfile import bracket_scanner, toml_parsing
 from bosssched.jobfile.reading import JobFile
-from bosssched.jobfile.writing import keys_for, render, table_for
+from bosssched.jobfile.writing import format_table, keys_for, render
 from bosssched.model.snapshot import DESKTOP
 from bosssched.options.values import Data
 
 # The text of each job's table by its id, with the comments above it.
 Blocks = dict[str, str]
-# Two more blocks have keys that can't be ids: what stands above the first table, and
-# the tables that are not a job's.
+# The keys of the two blocks that belong to no job: the text above the first table, and
+# the tables that are not a job's. Neither key can be a job's id.
 SHARED = _HEAD, _DEFAULTS = "", "[defaults]"
 
 _HEADER = re.compile(r"[ \t]*\[.*")
 
 
 def split(text: str) -> Blocks:
-    blocks, owner, start = dict.fromkeys(SHARED, ""), _HEAD, 0
-    for place, key in _headers(text):
-        lines = text[start:place].splitlines(keepends=True)
+    """Split TOML *text* into the two shared blocks and a block for each job."""
+    blocks, current_key, start = dict.fromkeys(SHARED, ""), _HEAD, 0
+    for offset, key in _find_headers(text):
+        lines = text[start:offset].splitlines(keepends=True)
+        # The comments directly above a header belong to the table below them.
         while lines and _is_comment(lines[-1]):
             lines.pop()
-        blocks[owner] += (body := "".join(lines))
-        owner, start = key, start + len(body)
-        blocks.setdefault(owner, "")
-    blocks[owner] += text[start:]
+        blocks[current_key] += (body := "".join(lines))
+        current_key, start = key, start + len(body)
+        blocks.setdefault(current_key, "")
+    blocks[current_key] += text[start:]
     return blocks
 
 
-def _headers(text: str) -> Iterator[tuple[int, str]]:
-    """Where the line of each table's header starts, and the key of its block."""
+def _find_headers(text: str) -> Iterator[tuple[int, str]]:
+    """Yield the offset of each line that is a table's header, and its block's key."""
     depth = 0
     with suppress(ValueError):  # The rest of a damaged text stays in one block.
-        for mark, place in bracket_scanner.marks(text):
-            if mark == "[" and not depth:
-                start = text.rfind("\n", 0, place) + 1
+        for character, offset in bracket_scanner.scan_punctuation(text):
+            if character == "[" and not depth:
+                start = text.rfind("\n", 0, offset) + 1
                 if header := _HEADER.match(text, start):
-                    jobs = toml_parsing.load(header[0]).get("jobs", {})
+                    jobs = toml_parsing.parse_toml(header[0]).get("jobs", {})
                     yield start, next(iter(jobs), _DEFAULTS)
-            depth += (mark == "[") - (mark == "]")
+            depth += (character == "[") - (character == "]")
 
 
 def join(blocks: Blocks) -> str:
+    """Join *blocks* into one text, with a blank line between them."""
     return "\n".join(
-        each.strip("\n") + "\n" for each in blocks.values() if each.strip()
+        block.strip("\n") + "\n" for block in blocks.values() if block.strip()
     )
 
 
 def brought_up_to_date(
-    text: str, specs: list[Data], notify: str | list[str], start: str
+    text: str, specs: list[Data], notify: str | list[str], base_directory: str
 ) -> Blocks:
-    """The blocks of *text*, changed to give these jobs and this notifier."""
-    blocks = _without_others(split(text), {spec["id"] for spec in specs})
-    file = _shared_part(blocks, specs, start)
+    """Return the blocks of *text*, updated to define exactly *specs* and *notify*."""
+    blocks = _drop_removed_jobs(split(text), {spec["id"] for spec in specs})
+    file = _parse_shared_blocks(blocks, specs, base_directory)
     if file is None:
-        blocks |= {key: _comments_in(blocks[key]) for key in SHARED}
-    if ((file and file.notify) or DESKTOP) != notify:
-        blocks[_HEAD] = _comments_in(blocks[_HEAD]) + render([], notify=notify)
-    defaults = JobFile.parse(_shared_text(blocks), "", start).defaults
+        blocks |= {key: _extract_comments(blocks[key]) for key in SHARED}
+    notify_in_text = (file and file.notify) or DESKTOP
+    if notify_in_text != notify:
+        blocks[_HEAD] = _extract_comments(blocks[_HEAD]) + render([], notify=notify)
+    defaults = JobFile.parse(_join_shared_blocks(blocks), "", base_directory).defaults
     for spec in specs:
-        typed = blocks.get(spec["id"], "")
-        if not (typed and _gives(typed, defaults, spec, start)):
-            above, below = _around_the_table(typed)
-            blocks[spec["id"]] = above + table_for(spec, defaults) + below
+        block = blocks.get(spec["id"], "")
+        if not (block and _table_matches_spec(block, defaults, spec, base_directory)):
+            above, below = _get_surrounding_comments(block)
+            blocks[spec["id"]] = above + format_table(spec, defaults) + below
     return blocks
 
 
-def _shared_part(blocks: Blocks, specs: list[Data], start: str) -> JobFile | None:
-    """What the shared blocks say, or None if they can't stay as they are.
+def _parse_shared_blocks(
+    blocks: Blocks, specs: list[Data], base_directory: str
+) -> JobFile | None:
+    """Parse the shared blocks, or return None if they can't be kept as they are.
 
-    They can't if they hold jobs that were written inline, or if a job lacks just some
-    variables of a default ``env``, which no table can say.
+    They can't be kept if they are invalid, if they define jobs inline, or if a job
+    lacks just some variables of a default ``env``, which no table can express.
     """
     try:
-        file = JobFile.parse(_shared_text(blocks), "", start)
+        file = JobFile.parse(_join_shared_blocks(blocks), "", base_directory)
     except SchedulerError:
         return None
-    fits = (_gives(table_for(s, file.defaults), file.defaults, s, start) for s in specs)
-    return None if file.tables or (file.defaults and not all(fits)) else file
+    if file.tables:
+        return None
+    if file.defaults:
+        for spec in specs:
+            table = format_table(spec, file.defaults)
+            if not _table_matches_spec(table, file.defaults, spec, base_directory):
+                return None
+    return file
 
 
-def _shared_text(blocks: Blocks) -> str:
+def _join_shared_blocks(blocks: Blocks) -> str:
     return join({key: blocks[key] for key in SHARED})
 
 
-def _without_others(blocks: Blocks, ids: Container[str]) -> Blocks:
-    """Comments that stand apart from a removed job's table join the block before."""
-    kept, last = {}, _HEAD
+def _drop_removed_jobs(blocks: Blocks, ids: Container[str]) -> Blocks:
+    """Return *blocks* without those of the jobs that are not in *ids*.
+
+    Comments below a dropped table move to the previous block if a blank line sets them
+    apart from the table.
+    """
+    kept, previous_key = {}, _HEAD
     for key, block in blocks.items():
         if key in SHARED or key in ids:
-            kept[key], last = block, key
+            kept[key], previous_key = block, key
             continue
-        below = _around_the_table(block)[1].rstrip()
-        if apart := re.search(r"(?ms)^\s*\n(.+)", below):
-            kept[last] = kept[last].rstrip("\n") + f"\n\n{apart[1]}\n"
+        below = _get_surrounding_comments(block)[1].rstrip()
+        if detached := re.search(r"(?ms)^\s*\n(.+)", below):
+            previous_block = kept[previous_key].rstrip("\n")
+            kept[previous_key] = f"{previous_block}\n\n{detached[1]}\n"
     return kept
 
 
-def _around_the_table(block: str) -> tuple[str, str]:
-    """The comments and blank lines that a block begins with, and ends with."""
+def _get_surrounding_comments(block: str) -> tuple[str, str]:
+    """Return the comments and blank lines at the start of *block*, and at its end."""
     lines = block.splitlines(keepends=True)
-    keys = [n for n, line in enumerate(lines) if line.strip() and not _is_comment(line)]
-    if not keys:
+    table_lines = [
+        number
+        for number, line in enumerate(lines)
+        if line.strip() and not _is_comment(line)
+    ]
+    if not table_lines:
         return "", ""
-    return "".join(lines[: keys[0]]), "".join(lines[keys[-1] + 1 :])
+    return "".join(lines[: table_lines[0]]), "".join(lines[table_lines[-1] + 1 :])
 
 
-def _gives(table: str, defaults: Data, spec: Data, start: str) -> bool:
+def _table_matches_spec(
+    table: str, defaults: Data, spec: Data, base_directory: str
+) -> bool:
+    """Return whether the TOML *table*, with *defaults*, defines the job *spec*."""
     try:
-        file = evolve(JobFile.parse(table, "", start), defaults=defaults)
-        [typed] = file.specs([spec["id"]], lambda _: spec)
+        file = evolve(JobFile.parse(table, "", base_directory), defaults=defaults)
+        [parsed] = file.specs([spec["id"]], lambda _: spec)
     except SchedulerError:
         return False
-    # What a table leaves to the daemon, such as a first day, can't have changed.
+    # The daemon fills in parts that a table leaves out, such as a first day, so compare
+    # only the parts of the schedule that the table gives.
     stored = spec["schedule"]
-    given = {name: stored.get(name) for name in typed["schedule"]}
-    is_same = given == typed["schedule"]
-    return keys_for(typed) == keys_for(spec | {"schedule": given} if is_same else spec)
+    given = {name: stored.get(name) for name in parsed["schedule"]}
+    if given == parsed["schedule"]:
+        spec = spec | {"schedule": given}
+    return keys_for(parsed) == keys_for(spec)
 
 
-def _comments_in(block: str) -> str:
+def _extract_comments(block: str) -> str:
+    """Return only the lines of *block* that are comments."""
     return "".join(f"{line}\n" for line in block.splitlines() if _is_comment(line))
 
 
 def _is_comment(line: str) -> bool:
-    """The last line of a long string may start with '#' too, and is no comment."""
+    """Return whether *line* is a comment.
+
+    The last line of a multi-line string may start with '#' too, so a line with triple
+    quotes does not count.
+    """
     return line.lstrip().startswith("#") and not re.search("'''|\"\"\"", line)

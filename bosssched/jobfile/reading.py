@@ -1,7 +1,7 @@
-"""Turns the text of a job file into the jobs that ``apply`` sends.
+"""Turns the text of a TOML job file into the jobs that ``apply`` sends.
 
-Nothing in a file is passed over, since with ``--prune`` a mistyped table would remove
-a job. An error names the file, the job and the key.
+No key or table is ever ignored, since with ``--prune`` a mistyped table would remove a
+job. An error names the file, the job and the key.
 """
 
 from argparse import ArgumentTypeError
@@ -21,137 +21,175 @@ from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
 from bosssched.options import values
 from bosssched.options.job_options import FIELD_OF, KEY_OF, new_job
 from bosssched.options.numbers import whole_number
-from bosssched.options.schedule_kinds import OF_THE_MOMENT, Option
+from bosssched.options.schedule_kinds import DEPENDS_ON_APPLY_TIME, Option
 from bosssched.options.schedule_options import (
     OPTIONS,
-    for_new_job,
+    build_schedule,
     row_for,
+    select_applicable_defaults,
     spellings,
-    usable_defaults,
 )
 from bosssched.options.values import Data
 from bosssched.options.words import duration
 from bosssched.text import did_you_mean, quoted
 
-# This gives the spec that the daemon has for an id, if it has one.
-Stored = Callable[[str], Data | None]
+# A function that returns the daemon's spec for a job id, or None if it has none.
+StoredSpecLookup = Callable[[str], Data | None]
 
-_FAULTS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
-_REFUSED = {
-    "test_run": f"it {OF_THE_MOMENT}; use run-now",
+_INPUT_ERRORS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
+# The keys that a user might try in a job's table, each with the reason to reject it.
+_FORBIDDEN_KEYS = {
+    "test_run": f"it {DEPENDS_ON_APPLY_TIME}; use run-now",
     "id": "the table's name is the id",
     "enabled": "write disabled = true, or false",
     "schedule": "write the options of add that say when it runs, such as every",
-} | {key: why for key, each in OPTIONS.items() if (why := each.refusal_in_a_file)}
+} | {
+    key: reason for key, option in OPTIONS.items() if (reason := option.job_file_error)
+}
 
 
 @frozen
 class JobFile:
-    """A file whose outline is sound. Its jobs are checked as they are asked for."""
+    """A parsed TOML job file, whose top-level keys and ``[defaults]`` are valid.
 
-    name: str  # What messages call the file.
-    start: str  # Where its relative paths begin.
-    notify: str | list[str] | None
-    defaults: Data
-    tables: dict[str, Any]
-    has_jobs_table: bool  # It has one even if all that it says is [jobs].
+    A job's table is checked only when its spec is asked for.
+    """
+
+    name: str  # The file's name in messages.
+    base_directory: str  # The directory from which its relative paths start.
+    notify: str | list[str] | None  # The notifier, or None if the file sets none.
+    defaults: Data  # The parsed options in [defaults].
+    tables: dict[str, Any]  # Each job's table by its id, not yet checked.
+    has_jobs_table: bool  # True even for an empty [jobs].
 
     @classmethod
-    def parse(cls, text: str, name: str, start: str) -> "JobFile":
+    def parse(cls, text: str, name: str, base_directory: str) -> "JobFile":
+        """Parse *text*, or raise a SchedulerError that starts with *name*."""
         try:
-            top = toml_parsing.load(text)
-            for key in top:
-                _check_top(key, top[key])
-            notify = _within("notify", _notifier, top.get("notify"))
-            defaults = _within("[defaults]", _options, top.get("defaults", {}))
+            document = toml_parsing.parse_toml(text)
+            for key in document:
+                _check_top_level_key(key, document[key])
+            notify = _parse_named("notify", _parse_notifier, document.get("notify"))
+            table = document.get("defaults", {})
+            defaults = _parse_named("[defaults]", _parse_table, table)
         except ValueError as error:
             raise SchedulerError(f"{name}: {error}", BadJob.code) from None
-        return cls(name, start, notify, defaults, top.get("jobs", {}), "jobs" in top)
+        tables, has_jobs_table = document.get("jobs", {}), "jobs" in document
+        return cls(name, base_directory, notify, defaults, tables, has_jobs_table)
 
-    def specs(self, ids: Iterable[str], stored: Stored = lambda _: None) -> list[Data]:
-        """The jobs with these ids, or else one error that names every bad job."""
-        specs, faults = [], []
+    def specs(
+        self, ids: Iterable[str], get_stored_spec: StoredSpecLookup = lambda _: None
+    ) -> list[Data]:
+        """Return the specs of these jobs, or raise one error naming every bad job."""
+        specs, messages = [], []
         for job_id in ids:
             try:
-                specs.append(self._spec(job_id, stored))
-            except _FAULTS as error:
-                faults.append(self._about(job_id, str(error)))
-        if faults:
-            raise SchedulerError("\n".join(faults), BadJob.code)
+                specs.append(self._build_spec(job_id, get_stored_spec))
+            except _INPUT_ERRORS as error:
+                messages.append(self._format_error(job_id, str(error)))
+        if messages:
+            raise SchedulerError("\n".join(messages), BadJob.code)
         return specs
 
     def reworded(self, error: SchedulerError, specs: list[Data]) -> SchedulerError:
-        """The daemon's refusal of *specs*, in terms of this file and its keys."""
+        """Return the daemon's *error* about *specs*, with this file's name and keys.
+
+        An error that lists no faults in particular jobs is returned unchanged.
+        """
         faults: Any = error.details.get("faults", ())
-        lines = [self.refusal(specs[each["number"] - 1]["id"], each) for each in faults]
+        lines = [
+            self.format_fault(specs[fault["number"] - 1]["id"], fault)
+            for fault in faults
+        ]
         return SchedulerError("\n".join(lines), error.code) if lines else error
 
-    def refusal(self, job_id: str, fault: Data) -> str:
-        place = f"{self._key_for(job_id, fault['field'])}: " if fault["field"] else ""
-        return self._about(job_id, place + fault["cause"])
+    def format_fault(self, job_id: str, fault: Data) -> str:
+        """Format one of the ``faults`` in the daemon's error, with its file and key."""
+        if not fault["field"]:
+            return self._format_error(job_id, fault["cause"])
+        key = self._find_key_for_field(job_id, fault["field"])
+        return self._format_error(job_id, f"{key}: {fault['cause']}")
 
-    def _key_for(self, job_id: str, field: str) -> str:
-        if field == "schedule" and (row := row_for(self._options_of(job_id))):
-            return row.leader.key
+    def _find_key_for_field(self, job_id: str, field: str) -> str:
+        """Return the key in the job's table that sets the JSON *field*."""
+        is_schedule = field == "schedule"
+        if is_schedule and (syntax := row_for(self._merge_with_defaults(job_id))):
+            return syntax.leader.key
         return KEY_OF.get(field, field)
 
-    def _about(self, job_id: str, cause: str) -> str:
+    def _format_error(self, job_id: str, cause: str) -> str:
         return f"{self.name}: job {quoted(job_id)}: {cause}"
 
-    def _spec(self, job_id: str, stored: Stored) -> Data:
+    def _build_spec(self, job_id: str, get_stored_spec: StoredSpecLookup) -> Data:
+        """Return the JSON of one job, or raise one of ``_INPUT_ERRORS``."""
         if not job_id:
             raise ValueError("the table's name, which is the id, is empty")
-        options = self._options_of(job_id)
+        options = self._merge_with_defaults(job_id)
         if "command" not in options:
             raise ValueError("command: it is required")
-        if (row := row_for(options)) and (refusal := row.refusal_in_a_file()):
-            raise ValueError(refusal)
+        if (syntax := row_for(options)) and (error := syntax.find_job_file_error()):
+            raise ValueError(error)
         try:
-            schedule = for_new_job(options, str)
-        except _FAULTS:
-            # A schedule that is stored and unchanged is not judged again.
-            if not ((old := stored(job_id)) and _are_keys_of(options, old["schedule"])):
+            schedule = build_schedule(options, str)
+        except _INPUT_ERRORS:
+            # An invalid schedule is accepted if the stored job already has it.
+            stored = get_stored_spec(job_id)
+            if not (stored and _is_same_schedule(options, stored["schedule"])):
                 raise
-            schedule = old["schedule"]
-        return {"name": job_id} | new_job(options, self.start, str, schedule)
+            schedule = stored["schedule"]
+        return {"name": job_id} | new_job(options, self.base_directory, str, schedule)
 
-    def _options_of(self, job_id: str) -> Data:
-        """The keys of a job's table, laid over the defaults."""
-        own = _options(self.tables[job_id])
-        refused = {key: None for key in own if own[key] is None}
-        defaults = usable_defaults(_set(self.defaults | refused), _set(own))
+    def _merge_with_defaults(self, job_id: str) -> Data:
+        """Return a job's options: its own, and the defaults it does not override."""
+        own = _parse_table(self.tables[job_id])
+        unset = {key: None for key in own if own[key] is None}
+        defaults = select_applicable_defaults(
+            _omit_unset(self.defaults | unset), _omit_unset(own)
+        )
         options = {"id": job_id} | defaults | own
         if own.get("env") and defaults.get("env"):
             options["env"] = defaults["env"] | own["env"]
-        # A cwd of None stays, so that no program is sought beside the file.
-        return {k: v for k, v in options.items() if v is not None or k == "cwd"}
+        # Keep a cwd of None: it stops new_job from using the file's directory as the
+        # cwd of a job with a relative program.
+        return {
+            key: value
+            for key, value in options.items()
+            if value is not None or key == "cwd"
+        }
 
 
-def _are_keys_of(options: Data, schedule: Data) -> bool:
-    when = {key: options[key] for key in options.keys() & OPTIONS}
-    return any(when == keys for _, keys in spellings(schedule))
+def _is_same_schedule(options: Data, schedule: Data) -> bool:
+    """Return whether *options* are what ``export`` could write for *schedule*."""
+    schedule_options = {key: options[key] for key in options.keys() & OPTIONS}
+    return any(schedule_options == keys for _, keys in spellings(schedule))
 
 
-def _check_top(key: str, value: object) -> None:
+def _check_top_level_key(key: str, value: object) -> None:
+    """Raise ValueError unless *key* is ``notify``, or a table that a file may have."""
     if key in ("jobs", "defaults") and not isinstance(value, dict):
         raise ValueError(f"{key}: must be a table, such as [defaults] or [jobs.backup]")
     if key not in ("jobs", "defaults", "notify"):
         hint = did_you_mean(key, ("jobs", "defaults", "notify"))
-        if key in _READERS or not hint:
+        if key in _PARSER_BY_KEY or not hint:
             hint = "; a job's keys go under [jobs.ID], or under [defaults]"
         raise ValueError(f"unknown key {quoted(key)}{hint}")
 
 
-def _options(table: object) -> Data:
-    """Read a table's keys. One that does without a default by ``false`` gets None."""
+def _parse_table(table: object) -> Data:
+    """Parse a job's table or ``[defaults]`` into options, or raise ValueError.
+
+    A key that opts out of a default with ``false`` gets None. A key such as
+    ``no_notify`` becomes ``notify``, with the opposite value.
+    """
     if not isinstance(table, dict):
         raise ValueError("must be a table, such as [jobs.backup]")
     options = {}
     for key, value in table.items():
-        if key in _REFUSED:
-            raise ValueError(f"{key}: {_REFUSED[key]}")
-        if key not in _READERS:
-            hint = did_you_mean(key, _READERS)
+        if key in _FORBIDDEN_KEYS:
+            raise ValueError(f"{key}: {_FORBIDDEN_KEYS[key]}")
+        if key not in _PARSER_BY_KEY:
+            hint = did_you_mean(key, _PARSER_BY_KEY)
+            # [jobs.db.dump] makes a table "dump" inside the job "db".
             if isinstance(value, dict) and ("command" in value or "'env'" not in hint):
                 hint = '; an id with a dot needs quotes, as in [jobs."db.dump"]'
             raise ValueError(f"unknown key {quoted(key)}{hint}")
@@ -160,8 +198,10 @@ def _options(table: object) -> Data:
                 "notify: must be true or false here; the notifier is set above the "
                 "first table"
             )
-        is_unset = value is False and (key in OPTIONS or _READERS[key] is not _flag)
-        value = None if is_unset else _within(key, _READERS[key], value)
+        # For an on/off setting, false is a value. For other keys it means unset.
+        is_switch = key not in OPTIONS and _PARSER_BY_KEY[key] is _parse_flag
+        is_unset = value is False and not is_switch
+        value = None if is_unset else _parse_named(key, _PARSER_BY_KEY[key], value)
         if key.startswith("no_"):
             key, value = key.removeprefix("no_"), not value
             if table.get(key, value) != value:
@@ -170,25 +210,29 @@ def _options(table: object) -> Data:
     return options
 
 
-def _set(options: Data) -> Data:
+def _omit_unset(options: Data) -> Data:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def _within(place: str, read: Callable[[Any], Any], value: object) -> Any:
+def _parse_named(name: str, parse: Callable[[Any], Any], value: object) -> Any:
+    """Return ``parse(value)``, or raise a ValueError that starts with *name*."""
     try:
-        return read(value)
-    except _FAULTS as error:
-        raise ValueError(f"{place}: {error}") from None
+        return parse(value)
+    except _INPUT_ERRORS as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
-def _text(value: object) -> str:
+def _parse_text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("must be text, in quotes")
     return value
 
 
-def _as_typed(value: object) -> str:
-    """What needs no quotes in TOML, as it would be typed after an option."""
+def _to_option_text(value: object) -> str:
+    """Return a single TOML value as the text that would follow a command-line option.
+
+    This lets numbers, dates and times be written without quotes.
+    """
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, list | dict):
@@ -196,75 +240,100 @@ def _as_typed(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _flag(value: object) -> bool:
+def _parse_flag(value: object) -> bool:
     if not isinstance(value, bool):
         raise ValueError("must be true or false, with no quotes")
     return value
 
 
-def _argv(value: object) -> list[str]:
+def _parse_command(value: object) -> list[str]:
+    """Parse a command that is written as one string, or as an array of words."""
     if isinstance(value, str):
         if len(value) > LARGEST_JOB:  # Splitting takes much time and memory.
             raise ValueError(OVER_A_JOB)
-        return values.argv(value)
-    if not isinstance(value, list) or not all(isinstance(w, str) for w in value):
+        return values.parse_command(value)
+    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
         raise ValueError("must be words in quotes, or an array with each in quotes")
     if not value:
         raise ValueError("the command is empty")
     return value
 
 
-def _variables(value: object) -> dict[str, str]:
+def _parse_variables(value: object) -> dict[str, str]:
+    """Parse the ``env`` table. Whole numbers and booleans become text."""
     if not isinstance(value, dict):
         raise ValueError('must be a table, such as { LANG = "C" }')
     # A decimal or a date needs quotes, since parsing it would lose its spelling.
     return {
-        name: _within(quoted(name), _as_typed if isinstance(each, int) else _text, each)
-        for name, each in value.items()
+        name: _parse_named(
+            quoted(name),
+            _to_option_text if isinstance(item, int) else _parse_text,
+            item,
+        )
+        for name, item in value.items()
     }
 
 
-def _schedule_value(option: Option, value: object) -> object:
+def _parse_schedule_value(option: Option, value: object) -> object:
+    """Parse one value of a schedule *option*, which for ``cron`` may be a table."""
     if not (isinstance(value, dict) and option.table_keys):
-        return option.convert(_as_typed(value))
+        return option.convert(_to_option_text(value))
     if value.keys() != set(option.table_keys):
         raise ValueError(f"a table here has the keys {' and '.join(option.table_keys)}")
-    return {key: _within(key, _text, each) for key, each in value.items()}
+    return {key: _parse_named(key, _parse_text, item) for key, item in value.items()}
 
 
-def _reader_for(option: Option) -> Callable[[object], object]:
-    read = _flag if option.metavar is None else partial(_schedule_value, option)
-    return _one_or_more(read) if option.is_repeated else read
+def _make_schedule_parser(option: Option) -> Callable[[object], object]:
+    """Return the function that parses the TOML value of a schedule *option*."""
+    is_flag = option.metavar is None
+    parse = _parse_flag if is_flag else partial(_parse_schedule_value, option)
+    return _make_list_parser(parse) if option.is_repeated else parse
 
 
-def _notifier(value: object) -> str | list[str] | None:
+def _parse_notifier(value: object) -> str | list[str] | None:
+    """Parse the top-level ``notify``, which is ``desktop``, ``off`` or a command.
+
+    A word that looks like a typo of the first two is an error, and not a command.
+    """
     if value is None or value in (DESKTOP, OFF):
         return value
-    slip = did_you_mean(value, (DESKTOP, OFF)) if isinstance(value, str) else ""
-    if slip or isinstance(value, bool) or not value:
-        raise ValueError(f'must be "{DESKTOP}", "{OFF}" or a command as an array{slip}')
-    return _argv(value)
+    hint = did_you_mean(value, (DESKTOP, OFF)) if isinstance(value, str) else ""
+    if hint or isinstance(value, bool) or not value:
+        raise ValueError(f'must be "{DESKTOP}", "{OFF}" or a command as an array{hint}')
+    return _parse_command(value)
 
 
-def _number(value: object) -> int:
-    return whole_number(_as_typed(value))
+def _parse_number(value: object) -> int:
+    return whole_number(_to_option_text(value))
 
 
-def _one_or_more(read: Callable[[object], object]) -> Callable[[object], object]:
-    return lambda value: [*map(read, value if isinstance(value, list) else [value])]
+def _make_list_parser(parse: Callable[[object], object]) -> Callable[[object], object]:
+    """Wrap *parse* to accept an array or a single value, and to return a list."""
+    return lambda value: [*map(parse, value if isinstance(value, list) else [value])]
 
 
-_BY_FORM: dict[Form, Callable[[object], object]] = {
-    Form.TEXT: _text,
-    Form.DIRECTORY: _text,
-    Form.DURATION: lambda value: duration(_as_typed(value)),
-    Form.NUMBER: _number,
-    Form.NUMBERS: _one_or_more(_number),
-    Form.ARGV: _argv,
-    Form.VARIABLES: _variables,
-    Form.FLAG: _flag,
+_PARSER_BY_FORM: dict[Form, Callable[[object], object]] = {
+    Form.TEXT: _parse_text,
+    Form.DIRECTORY: _parse_text,
+    Form.DURATION: lambda value: duration(_to_option_text(value)),
+    Form.NUMBER: _parse_number,
+    Form.NUMBERS: _make_list_parser(_parse_number),
+    Form.ARGV: _parse_command,
+    Form.VARIABLES: _parse_variables,
+    Form.FLAG: _parse_flag,
 }
-_READERS = {key: _BY_FORM[SETTINGS[field].form] for key, field in FIELD_OF.items()}
-_READERS |= {f"no_{key}": _flag for key, read in _READERS.items() if read is _flag}
-_READERS |= {"persistent": _flag, "disabled": _flag}
-_READERS |= {k: _reader_for(each) for k, each in OPTIONS.items() if k not in _REFUSED}
+# The function that parses the value of each key that a job's table may have.
+_PARSER_BY_KEY = {
+    key: _PARSER_BY_FORM[SETTINGS[field].form] for key, field in FIELD_OF.items()
+}
+_PARSER_BY_KEY |= {
+    f"no_{key}": _parse_flag
+    for key, parse in _PARSER_BY_KEY.items()
+    if parse is _parse_flag
+}
+_PARSER_BY_KEY |= {"persistent": _parse_flag, "disabled": _parse_flag}
+_PARSER_BY_KEY |= {
+    key: _make_schedule_parser(option)
+    for key, option in OPTIONS.items()
+    if key not in _FORBIDDEN_KEYS
+}

@@ -1,7 +1,7 @@
 """Writes jobs as the TOML that a person would have written for them.
 
-Each job gets the fewest keys that give it, since people keep these files and read
-them. No character that a terminal would obey is left bare.
+Each job gets the fewest keys that define it, since people keep these files and read
+them. Control characters are escaped, so the text is safe to print on a terminal.
 """
 
 import json
@@ -17,14 +17,15 @@ from bosssched.options.job_options import (
     DEFAULTS,
     KEY_OF,
     default_limits,
+    has_relative_program,
     is_boot_only,
-    is_relative,
 )
 from bosssched.options.schedule_options import spellings
 from bosssched.options.values import Data
 from bosssched.text import exact_span, printable
 
-_WIDTH = 88
+_LINE_WIDTH = 88
+# A word that needs no quotes in a command that is written as one string.
 _PLAIN_WORD = re.compile(r"[\w@%+:,./-][\w@%+:,./=-]*")
 
 
@@ -33,86 +34,106 @@ def render(
     comments: Mapping[str, Sequence[str]] = {},
     notify: str | Sequence[str] | None = None,
 ) -> str:
-    """A file that gives exactly these jobs. Each needs an id; defaults may be left out.
+    """Return the text of a job file that defines exactly the jobs in *specs*.
 
-    *comments* are lines to put above a job's table, by its id.
+    Each spec needs an id, and may leave out fields that have their defaults. *comments*
+    has the lines to put above each job's table, by its id.
     """
-    parts = [] if notify is None else [f"notify = {_as_toml(notify)}\n"]
+    parts = [] if notify is None else [f"notify = {_format_value(notify)}\n"]
     for spec in specs:
-        lines = (f"# {printable(each)}" for each in comments.get(spec["id"], ()))
-        parts.append("".join(f"{each.rstrip()}\n" for each in lines) + table_for(spec))
+        lines = (f"# {printable(line)}" for line in comments.get(spec["id"], ()))
+        parts.append(
+            "".join(f"{line.rstrip()}\n" for line in lines) + format_table(spec)
+        )
     return "\n".join(parts)
 
 
-def table_for(spec: Data, defaults: Iterable[str] = ()) -> str:
-    """A job's table, for a file whose ``[defaults]`` has the keys *defaults*."""
+def format_table(spec: Data, default_keys: Iterable[str] = ()) -> str:
+    """Return a job's TOML table, for a file whose ``[defaults]`` has *default_keys*."""
     keys = keys_for(spec)
-    # The job does without a default by giving false, unless true is what is implied.
+    # Cancel each default that the job has no key for. That takes false, except for a
+    # flag whose built-in default is true.
     implied = {KEY_OF[field]: value for field, value in DEFAULTS.items()}
     implied["persistent"] = True
-    keys |= {key: implied.get(key) is True for key in defaults if key not in keys}
-    return "".join(f"{line}\n" for line in _table(spec["id"], keys))
+    keys |= {key: implied.get(key) is True for key in default_keys if key not in keys}
+    return "".join(f"{line}\n" for line in _format_table_lines(spec["id"], keys))
 
 
 def keys_for(spec: Data) -> Data:
-    """The keys that give this job: its plainest schedule, and the fewest others."""
+    """Return the fewest TOML keys, with their values, that define the job *spec*."""
     spec = DEFAULTS | {"name": spec["id"]} | spec
     _, options = next(spellings(spec["schedule"]))
-    when = {key: _only(value) for key, value in options.items()}
+    schedule = {key: _unwrap_single_item(value) for key, value in options.items()}
     if is_boot_only(spec):
-        when = {}  # at_boot alone says that there is no other schedule.
-    usual = _settings(spec, default_limits(spec))
-    strict = _settings(spec, default_limits(spec, is_strict=True))
+        schedule = {}  # at_boot alone says that there is no other schedule.
+    # Start from the usual limits or the strict ones, whichever needs fewer keys.
+    usual = _select_settings(spec, default_limits(spec))
+    strict = _select_settings(spec, default_limits(spec, is_strict=True))
     settings = min(usual, {"persistent": False} | strict, key=len)
     name = {} if spec["name"] == spec["id"] else {"name": spec["name"]}
     boot = {"at_boot": True} if spec["at_boot"] else {}
     disabled = {} if spec.get("enabled", True) else {"disabled": True}
     command = {"command": list(spec["command"])}
-    return name | disabled | when | boot | settings | command
+    return name | disabled | schedule | boot | settings | command
 
 
-def _as_toml(value: Any) -> str:
+def _format_value(value: Any) -> str:
+    """Format *value* as TOML. A long array gets a line for each item."""
     if isinstance(value, str):
-        return _string(value)
+        return _format_string(value)
     if isinstance(value, dict):
-        pairs = ", ".join(_pair(*each) for each in value.items())
+        pairs = ", ".join(_format_pair(*item) for item in value.items())
         return f"{{ {pairs} }}"
     if isinstance(value, list | tuple):
-        items = [_as_toml(each) for each in value]
+        items = [_format_value(item) for item in value]
         line = f"[{', '.join(items)}]"
-        if len(line) + len("on_failure = ") <= _WIDTH or len(items) == 1:
+        # Leave room for a long key before the array.
+        if len(line) + len("on_failure = ") <= _LINE_WIDTH or len(items) == 1:
             return line
-        return "[\n" + "".join(f"    {each},\n" for each in items) + "]"
+        return "[\n" + "".join(f"    {item},\n" for item in items) + "]"
     return json.dumps(value)
 
 
-def _settings(spec: Data, implied: Data) -> Data:
+def _select_settings(spec: Data, limits: Data) -> Data:
+    """Return the keys and values of the settings that differ from their defaults.
+
+    *limits* replace the built-in defaults of their fields.
+    """
     keys: Data = {}
-    if spec["cwd"] is None and any(is_relative(spec[name]) for name in ARGV_FIELDS):
-        keys["cwd"] = False  # Without it, the program would be sought by the file.
-    for field, default in (DEFAULTS | implied).items():
+    if spec["cwd"] is None and any(
+        has_relative_program(spec[name]) for name in ARGV_FIELDS
+    ):
+        # Otherwise the program's path would start at the file's directory.
+        keys["cwd"] = False
+    for field, default in (DEFAULTS | limits).items():
         value, form = spec[field], SETTINGS[field].form
         if value == default or field == "at_boot":
             continue
         if form is Form.DURATION:
             value = exact_span(value)
         elif form is Form.ARGV:
-            value = _as_words(value) or value
-        keys[KEY_OF[field]] = _only(value) if form is Form.NUMBERS else value
+            value = _try_join_words(value) or value
+        elif form is Form.NUMBERS:
+            value = _unwrap_single_item(value)
+        keys[KEY_OF[field]] = value
     return keys
 
 
-def _only(value: Any) -> Any:
-    """An array of one plain value is written as that value."""
+def _unwrap_single_item(value: Any) -> Any:
+    """Return the item of a one-item list, unless it is a table; else *value* itself."""
     is_single = isinstance(value, list) and len(value) == 1
     return value[0] if is_single and not isinstance(value[0], dict) else value
 
 
-def _as_words(argv: list[str]) -> str | None:
-    """A command as one string, if no word needs quotes. That form can have ``~/``."""
+def _try_join_words(argv: list[str]) -> str | None:
+    """Return a command as one string, or None if it needs quotes or is too long.
+
+    Paths in the home directory start with ``~/``, which is expanded in every word of a
+    string.
+    """
     if "=" in argv[0] or not all(map(_PLAIN_WORD.fullmatch, argv)):
         return None
-    if len(" ".join(argv)) > LARGEST_JOB:  # So long a string would not be read.
+    if len(" ".join(argv)) > LARGEST_JOB:  # The reader rejects a string this long.
         return None
     home = os.path.expanduser("~/")
     return " ".join(
@@ -121,35 +142,39 @@ def _as_words(argv: list[str]) -> str | None:
     )
 
 
-def _table(job_id: str, keys: Data) -> Iterator[str]:
-    header, env = f"jobs.{_key(job_id)}", keys.get("env") or {}
-    is_env_long = len(_pair("env", env)) > _WIDTH or "\n" in "".join(env.values())
+def _format_table_lines(job_id: str, keys: Data) -> Iterator[str]:
+    """Yield the lines of a job's table. A long ``env`` becomes a table of its own."""
+    header, env = f"jobs.{_format_key(job_id)}", keys.get("env") or {}
+    is_env_long = len(_format_pair("env", env)) > _LINE_WIDTH or "\n" in "".join(
+        env.values()
+    )
     yield f"[{header}]"
     for key, value in keys.items():
         if not (key == "env" and is_env_long):
-            yield _pair(key, value)
+            yield _format_pair(key, value)
     if is_env_long:
         yield f"\n[{header}.env]"
-        yield from (_pair(*each) for each in env.items())
+        yield from (_format_pair(*item) for item in env.items())
 
 
-def _pair(key: str, value: object) -> str:
-    return f"{_key(key)} = {_as_toml(value)}"
+def _format_pair(key: str, value: object) -> str:
+    return f"{_format_key(key)} = {_format_value(value)}"
 
 
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _escaped(key)
+def _format_key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _format_escaped_string(key)
 
 
-def _string(text: str) -> str:
-    """*text* as a TOML string, with as few backslashes as possible."""
+def _format_string(text: str) -> str:
+    """Format *text* as a TOML string, with as few backslashes as possible."""
     if printable(text, keep="\n") == text and re.search(r'["\\\n]', text):
         if not re.search(r"['\n]", text):
             return f"'{text}'"
         if "'''" not in text and not text.endswith("'"):
             return "'''" + "\n" * ("\n" in text) + text + "'''"
-    return _escaped(text)
+    return _format_escaped_string(text)
 
 
-def _escaped(text: str) -> str:
+def _format_escaped_string(text: str) -> str:
+    """Format *text* as a TOML string in double quotes, escaping control characters."""
     return printable(json.dumps(text, ensure_ascii=False), quote=json.dumps)

@@ -8,7 +8,7 @@ the commands in a script that a real shell will run.
 import re
 from collections.abc import Sequence
 
-# It quotes no argument, since any may be a secret.
+# The warning for has_shell_words. It quotes no argument, since any may be a secret.
 NO_SHELL = "no shell reads the arguments, so '>', '|', '*' and '~' are plain text"
 
 BOURNE = ("sh", "ash", "dash", "ksh", "bash", "zsh")  # The shells with sh's syntax.
@@ -18,35 +18,48 @@ ASSIGNMENT = re.compile(r"\w+=")  # The start of a word such as LANG=C.
 SCRIPT_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]+|--command")
 
 _OPERATOR = re.compile(r"[12&]?>(?:[^\s=]\S*)?|[<|&]|&&|\|\|")
-_HOME = re.compile(r"~/.*|\$HOME\b\S*")
+_HOME_PATH = re.compile(r"~/.*|\$HOME\b\S*")
 _WILDCARD = re.compile(r"/[\w./-]*+(?<!\.)\*[\w./*-]*")  # With ".*" it is a regex.
 
+# Shells, and programs that pass the value of their -c option to a shell.
 _SHELLS = (*BOURNE, *C_SHELLS, "mksh", "fish", "su", "runuser", "flock", "script")
 # These hand their arguments to a shell, or have such operators of their own.
-_READERS = ("ssh", "tmux", "watch", "parallel", "expr", "tr")
-_SEARCHERS = ("grep", "egrep", "fgrep", "rg")
-_BEFORE_A_SEPARATOR = re.compile(r"-[dFst]|--[a-z-]*(?:delimiter|separator)")
-_BEFORE_A_PATTERN = re.compile(r"-[a-z-]*(?:path|name|clude|glob|filter|ignore)|-[ex]")
+_PROGRAMS_WITH_SHELL_SYNTAX = ("ssh", "tmux", "watch", "parallel", "expr", "tr")
+_SEARCH_TOOLS = ("grep", "egrep", "fgrep", "rg")
+_SEPARATOR_OPTION = re.compile(r"-[dFst]|--[a-z-]*(?:delimiter|separator)")
+_PATTERN_OPTION = re.compile(r"-[a-z-]*(?:path|name|clude|glob|filter|ignore)|-[ex]")
 
 
 def has_shell_words(argv: Sequence[str]) -> bool:
-    """Many programs take such text on purpose, so a doubtful case is false."""
-    is_in_a_shell, subject = False, ""  # The subject is the last word but for options.
-    for earlier, before, word in zip(["", *argv], argv, argv[1:], strict=False):
+    """Return whether an argument, such as ``>`` or ``~/x``, seems meant for a shell.
+
+    A job runs without a shell, so such an argument is probably a mistake. But many
+    programs take these characters on purpose, so a doubtful case returns False.
+    """
+    has_seen_shell = False
+    program = ""  # The base name of the last word so far that is not an option.
+    for two_back, previous, word in zip(["", *argv], argv, argv[1:], strict=False):
         # In "rsync -e ssh", the words that follow are not for ssh.
-        if not before.startswith("-"):
-            subject = "" if earlier == "-e" else before.rpartition("/")[2]
-        is_in_a_shell = is_in_a_shell or subject in _SHELLS
-        if subject in _READERS or (is_in_a_shell and SCRIPT_OPTION.fullmatch(word)):
+        if not previous.startswith("-"):
+            program = "" if two_back == "-e" else previous.rpartition("/")[2]
+        has_seen_shell = has_seen_shell or program in _SHELLS
+        if program in _PROGRAMS_WITH_SHELL_SYNTAX:
             return False
-        if _is_for_a_shell(word, before, subject):
+        if has_seen_shell and SCRIPT_OPTION.fullmatch(word):
+            return False
+        if _is_meant_for_shell(word, previous, program):
             return True
     return False
 
 
-def _is_for_a_shell(word: str, before: str, subject: str) -> bool:
+def _is_meant_for_shell(word: str, previous: str, program: str) -> bool:
+    """Return whether *word* is an operator, a wildcard or a path from ``~``.
+
+    An operator or a wildcard does not count if *program* or the *previous* word shows
+    that it is a search pattern or a field separator.
+    """
     if _OPERATOR.fullmatch(word):
-        return not (subject in _SEARCHERS or _BEFORE_A_SEPARATOR.fullmatch(before))
+        return not (program in _SEARCH_TOOLS or _SEPARATOR_OPTION.fullmatch(previous))
     if _WILDCARD.fullmatch(word):
-        return not (subject in _SEARCHERS or _BEFORE_A_PATTERN.fullmatch(before))
-    return bool(_HOME.fullmatch(word))
+        return not (program in _SEARCH_TOOLS or _PATTERN_OPTION.fullmatch(previous))
+    return bool(_HOME_PATH.fullmatch(word))

@@ -1,7 +1,8 @@
-"""The rules for a job that is coming in.
+"""Validates the jobs and the notifier settings that clients send.
 
-What is stored and unchanged is not judged again. An earlier version may have taken it,
-and refusing it now would block every other change to its job.
+Only the fields that differ from the stored job are validated. An earlier version may
+have accepted a value that is now invalid, and rejecting it would block every other
+change to that job.
 """
 
 import json
@@ -20,18 +21,22 @@ from bosssched.model.spec import ARGV_FIELDS, SETTINGS, Argv, JobSpec
 from bosssched.text import UNLIMITED, quoted
 
 MOST_JOBS = 10_000
-LARGEST_JOB = 256 * 1024
+LARGEST_JOB = 256 * 1024  # In bytes of compact JSON.
 OVER_A_JOB = f"it is over the limit of {LARGEST_JOB >> 10} KiB per job"
-LARGEST_REQUEST = 32 << 20  # Files have the same limit, since they become requests.
+LARGEST_REQUEST = 32 << 20  # In bytes. It limits files too, which become requests.
 OVER_THE_LIMIT = f"over the limit of {LARGEST_REQUEST >> 20} MiB"
 
-_NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9._-]")
+_INVALID_ID_CHARACTER = re.compile(r"[^A-Za-z0-9._-]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_MEANT_FOR_A_SHELL = re.compile(r"(?:^|[:=/ ])\$\{?[A-Z][A-Z_]+\b|(?:^|:)~/")
+# A $NAME or ~/ in a variable's value, which the user may expect to be expanded.
+_UNEXPANDED_SHELL_SYNTAX = re.compile(r"(?:^|[:=/ ])\$\{?[A-Z][A-Z_]+\b|(?:^|:)~/")
 
 
 def read_spec(data: object, stored: JobSpec | None = None) -> JobSpec:
-    """Check a job from a client. What it shares with the *stored* job passes."""
+    """Decode and validate a job's JSON from a client, or raise BadJob.
+
+    Values that are the same as in the *stored* job are not validated again.
+    """
     try:
         fields = expect(data, dict)
         _check_size(fields, stored)
@@ -45,6 +50,7 @@ def read_spec(data: object, stored: JobSpec | None = None) -> JobSpec:
 
 
 def changed_fields(spec: JobSpec, stored: JobSpec | None) -> set[str]:
+    """Return the names of the fields that differ from *stored*, or all for None."""
     return {
         name
         for name in fields_dict(JobSpec)
@@ -53,9 +59,11 @@ def changed_fields(spec: JobSpec, stored: JobSpec | None) -> set[str]:
 
 
 def doubtful_programs(spec: JobSpec) -> dict[str, str]:
-    """For each field whose program reads as an assignment, the directory it names.
+    """Find the commands whose first word could be either a path or ``NAME=VALUE``.
 
-    Only the disk can tell ``y=2026/run`` from ``PATH=/x/bin``: one has its directory.
+    Returns, by field name, the directory that must exist if the word is a path. Only
+    the disk can tell ``y=2026/run`` from ``PATH=/x/bin``, and the model does no I/O, so
+    the caller checks.
     """
     return {
         name: f"{spec.cwd or '~'}/{argv[0].rpartition('/')[0]}"
@@ -65,13 +73,13 @@ def doubtful_programs(spec: JobSpec) -> dict[str, str]:
 
 
 def warnings_about(spec: JobSpec) -> Iterator[str]:
-    """What is valid in a job, and may not be what its author meant."""
+    """Yield a warning for each setting that is valid but is probably a mistake."""
     with suppress(ValueError):  # A stored schedule need not be valid.
         yield from spec.schedule.warnings()
     if spec.delete_after_success and spec.schedule.only_slot is None:
         yield "delete_after_success removes only one-shots; this job will stay"
     for name, value in spec.env.items():
-        if _MEANT_FOR_A_SHELL.search(value):
+        if _UNEXPANDED_SHELL_SYNTAX.search(value):
             yield f"env {quoted(name)} is set as written: $NAME and ~ are not expanded"
     for name in ARGV_FIELDS:
         if has_shell_words(getattr(spec, name) or ()):
@@ -79,11 +87,12 @@ def warnings_about(spec: JobSpec) -> Iterator[str]:
 
 
 def id_from(name: str) -> str:
-    """The id that a job of this name gets, if it is free."""
+    """Derive a job's id from its *name*. The caller must check that the id is free."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "job"
 
 
 def check_notifier(setting: NotifierSetting | None) -> None:
+    """Raise BadField if *setting* is a command that is not valid."""
     if isinstance(setting, tuple):
         _check_argv("notify", setting)
         if ASSIGNMENT.match(setting[0]):
@@ -91,7 +100,11 @@ def check_notifier(setting: NotifierSetting | None) -> None:
 
 
 def misplaced_variable(name: str, argv: Argv) -> BadField:
-    """As a program, the variable's value would be quoted in every message about it."""
+    """Return the error for the command field *name*, which starts with ``NAME=VALUE``.
+
+    If that word were accepted as the program, every message about the program would
+    show the value, which may be a secret.
+    """
     variable, _, _ = argv[0].partition("=")
     return BadField(
         name,
@@ -101,6 +114,10 @@ def misplaced_variable(name: str, argv: Argv) -> BadField:
 
 
 def _check_argv(name: str, argv: Argv) -> None:
+    """Raise BadField if the command in the field *name* can't be run.
+
+    A first word that has both ``=`` and ``/`` passes, since it may be a path.
+    """
     _check_text(name, argv)
     if not argv[0]:
         raise BadField(name, "must start with a program, not an empty string")
@@ -109,11 +126,16 @@ def _check_argv(name: str, argv: Argv) -> None:
 
 
 def _check_size(fields: dict[str, object], stored: JobSpec | None) -> None:
-    """Of a job that is too large already, only the fields that change are counted."""
+    """Raise ValueError if the job's JSON is over the size limit.
+
+    If the *stored* job is over the limit already, only the changed fields are counted.
+    """
     if not _is_too_large(fields):
         return
     if stored and _is_too_large(old := encode(stored)):
-        fields = {name: each for name, each in fields.items() if each != old.get(name)}
+        fields = {
+            name: value for name, value in fields.items() if value != old.get(name)
+        }
     if _is_too_large(fields):
         raise ValueError(OVER_A_JOB)
 
@@ -124,7 +146,7 @@ def _is_too_large(fields: object) -> bool:
 
 
 def _check_id(job_id: str) -> None:
-    if _NOT_IN_AN_ID.search(job_id):
+    if _INVALID_ID_CHARACTER.search(job_id):
         raise BadField(
             "id", f"{quoted(job_id)} may hold only letters, digits, '-', '_' and '.'"
         )
@@ -135,6 +157,7 @@ def _check_id(job_id: str) -> None:
 
 
 def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
+    """Raise ValueError if a field that differs from *stored* has an invalid value."""
     changed = changed_fields(spec, stored)
     if "id" in changed:
         _check_id(spec.id)
@@ -145,14 +168,19 @@ def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
         if setting.form is Form.ARGV:
             _check_argv(name, value)
         elif setting.form is Form.VARIABLES:
-            kept = getattr(stored, name, {})
-            _check_variables(name, {k: v for k, v in value.items() if kept.get(k) != v})
+            stored_variables = getattr(stored, name, {})
+            changed_variables = {
+                key: text
+                for key, text in value.items()
+                if stored_variables.get(key) != text
+            }
+            _check_variables(name, changed_variables)
         elif isinstance(value, str):
             _check_text(name, [value])
         elif max(setting.numbers_in(value), default=0) > UNLIMITED:
             raise BadField(name, f"must be at most {UNLIMITED}")
-    has_new_codes = changed & {"skip_exit_code", "success_exit_codes"}
-    if has_new_codes and spec.skip_exit_code in spec.success_exit_codes:
+    has_new_exit_codes = changed & {"skip_exit_code", "success_exit_codes"}
+    if has_new_exit_codes and spec.skip_exit_code in spec.success_exit_codes:
         raise ValueError(
             f'exit code {spec.skip_exit_code} can\'t mean both success and "not now"'
         )
@@ -160,12 +188,13 @@ def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
         raise BadField("at_boot", "can't be set for a job that follows another")
     if "schedule" in changed:
         try:
-            list(spec.schedule.warnings())
+            list(spec.schedule.warnings())  # This raises if the schedule is invalid.
         except ValueError as error:
             raise BadField("schedule", error, ": ") from None
 
 
 def _check_variables(name: str, variables: dict[str, str]) -> None:
+    """Raise BadField if any of the *variables* can't be put in an environment."""
     _check_text(name, [*variables, *variables.values()])
     for key in variables:
         if not key or "=" in key:
@@ -173,6 +202,7 @@ def _check_variables(name: str, variables: dict[str, str]) -> None:
 
 
 def _check_text(name: str, texts: Iterable[str]) -> None:
+    """Raise BadField for the field *name* if a text has a NUL or a lone surrogate."""
     text = "".join(texts)
     if "\0" in text:
         raise BadField(name, "must not hold a NUL character")

@@ -1,7 +1,7 @@
-"""The name that a command suggests for its job.
+"""Derives a default name for a job from its command.
 
-A name goes into notices, and an argument may be a secret. So the only argument that
-can become a name is one that is surely the file to be run.
+A name appears in notifications, and an argument may be a secret. So an argument becomes
+the name only if it is certainly the file that is run.
 """
 
 import getopt
@@ -15,11 +15,11 @@ from bosssched.model.shell_words import ASSIGNMENT, BOURNE, C_SHELLS
 
 
 class _Wrapper(NamedTuple):
-    """What comes before the command of a program that runs another one."""
+    """The arguments that a program such as ``nice`` takes before its command."""
 
-    options: str = ""  # These two are as getopt takes them.
-    long_options: str = ""
-    operands: int = 0
+    options: str = ""  # Its short options, in getopt's notation.
+    long_options: str = ""  # Its long options, in getopt's notation, between spaces.
+    operand_count: int = 0  # The arguments between its options and the command.
 
 
 _WRAPPERS = {
@@ -32,7 +32,7 @@ _WRAPPERS = {
     "exec": _Wrapper(),
     "flock": _Wrapper("enosxE:w:", "nonblock nb exclusive shared timeout= wait=", 1),
     "ionice": _Wrapper("tc:n:", "ignore class= classdata="),
-    "lockf": _Wrapper("knst:", operands=1),
+    "lockf": _Wrapper("knst:", operand_count=1),
     "nice": _Wrapper("0123456789n:", "adjustment="),
     "nocache": _Wrapper("fn:"),
     "nohup": _Wrapper(),
@@ -42,13 +42,14 @@ _WRAPPERS = {
     "sudo": _Wrapper("EHSikng:u:", "non-interactive user="),
     "systemd-cat": _Wrapper("p:t:", "identifier= priority="),
     "systemd-inhibit": _Wrapper("", "mode= what= who= why="),
-    "taskset": _Wrapper("c", operands=1),
+    "taskset": _Wrapper("c", operand_count=1),
     "time": _Wrapper("pv"),
     "timeout": _Wrapper("vk:s:", "foreground preserve-status kill-after= signal=", 1),
 }
-_MOST_WRAPPERS = 8
-# What may come before each one's script: only words that take no value and run no text.
-_BEFORE_THE_SCRIPT = {
+_MAX_WRAPPERS = 8
+# A pattern for the names of interpreters, and one for the flags that may come before
+# their script. A flag that takes a value, or that runs code as -c does, is not listed.
+_INTERPRETER_FLAGS = {
     "|".join(BOURNE + C_SHELLS): "-[eflvux]+|--login|--noprofile|--norc",
     "fish": "-l|--login",
     "python|pypy": "-[BEIOsu]+",
@@ -58,28 +59,33 @@ _BEFORE_THE_SCRIPT = {
     "lua|Rscript|osascript": "(?!)",  # This matches no word.
 }
 _PLAIN_PATH = re.compile(r"[\w.~/][\w.~/+@-]*")
-_EXTENSION = re.compile(r"\.((ba|z|k|c|fi)?sh|py|pl|rb|[cm]?js|ts|php|lua|R|scpt)$")
+_SCRIPT_EXTENSION = re.compile(
+    r"\.((ba|z|k|c|fi)?sh|py|pl|rb|[cm]?js|ts|php|lua|R|scpt)$"
+)
 
 
 def name_for(argv: Sequence[str]) -> str:
-    """The name of the script that *argv* runs, or else that of its program."""
-    return _EXTENSION.sub("", file_run_by(argv)).strip(". ") or "job"
+    """Return the name of the script or program that *argv* runs, or else ``job``."""
+    return _SCRIPT_EXTENSION.sub("", find_executed_file(argv)).strip(". ") or "job"
 
 
-def file_run_by(argv: Sequence[str]) -> str:
-    """The base name of that script or program, or nothing if it is in doubt."""
-    first, *rest = unwrapped(argv)
-    program = _name_of_file(first)
-    for interpreters, flags in _BEFORE_THE_SCRIPT.items():
+def find_executed_file(argv: Sequence[str]) -> str:
+    """Return the base name of the script that *argv* runs, or else of its program.
+
+    Returns an empty string if even the program does not look like a file name.
+    """
+    first, *rest = strip_wrappers(argv)
+    program = _get_file_name(first)
+    for interpreters, flags in _INTERPRETER_FLAGS.items():
         if re.fullmatch(rf"({interpreters})[\d.]*", program):
-            script = next((w for w in rest if not re.fullmatch(flags, w)), "")
-            return _name_of_file(script) or program
+            script = next((word for word in rest if not re.fullmatch(flags, word)), "")
+            return _get_file_name(script) or program
     return program
 
 
-def unwrapped(argv: Sequence[str]) -> Sequence[str]:
-    """The command inside wrappers such as ``nice`` and ``timeout 2m``."""
-    for _ in range(_MOST_WRAPPERS):
+def strip_wrappers(argv: Sequence[str]) -> Sequence[str]:
+    """Return the command inside wrappers such as ``nice`` and ``timeout 2m``."""
+    for _ in range(_MAX_WRAPPERS):
         wrapper = _WRAPPERS.get(os.path.basename(argv[0]))
         if wrapper is None:
             break
@@ -89,15 +95,19 @@ def unwrapped(argv: Sequence[str]) -> Sequence[str]:
             )
         except getopt.GetoptError:
             break  # An unknown option may take a value, which is not the program.
-        command = list(dropwhile(ASSIGNMENT.match, words[wrapper.operands :]))
-        if not (command and _name_of_file(command[0])):
+        command = list(dropwhile(ASSIGNMENT.match, words[wrapper.operand_count :]))
+        if not (command and _get_file_name(command[0])):
             break
         argv = command
     return argv
 
 
-def _name_of_file(word: str) -> str:
-    """Empty for an option, for stdin, and for what may be a command line in quotes."""
+def _get_file_name(word: str) -> str:
+    """Return the base name of *word*, or an empty string if it may not be a file.
+
+    It may not be one if it is an option, a device such as stdin, or a whole command
+    line in quotes.
+    """
     if word.startswith(("-", "/dev/")) or not word.isprintable():
         return ""
     if not (_PLAIN_PATH.fullmatch(word) or os.path.isfile(os.path.expanduser(word))):

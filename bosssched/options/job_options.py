@@ -1,7 +1,8 @@
-"""The options that describe a job, which are also the keys of a job file.
+"""Defines the options that describe a job, and turns them into the job's JSON.
 
-They are made from the declarations in ``model/spec.py`` and from the table of kinds,
-so a new field or a new kind of schedule needs no change here.
+The options are also the keys of a job file. They are generated from the declarations in
+``model/spec.py`` and from ``schedule_kinds``, so a new field or a new kind of schedule
+needs no change here.
 """
 
 import os
@@ -31,51 +32,57 @@ from bosssched.options.words import duration
 from bosssched.text import UNLIMITED, exact_span, quoted
 
 
-class _Switch(BooleanOptionalAction):
-    """A flag that refuses ``--notify --no-notify``, where argparse takes the last."""
+class _SingleUseFlag(BooleanOptionalAction):
+    """A flag that rejects ``--notify --no-notify``, where argparse takes the last."""
 
-    def __call__(self, parser: ArgumentParser, args: Namespace, *use: Any) -> None:
+    def __call__(self, parser: ArgumentParser, args: Namespace, *rest: Any) -> None:
         if self.dest in args:
             raise ArgumentError(self, "it is given more than once")
-        super().__call__(parser, args, *use)
+        super().__call__(parser, args, *rest)
 
 
-# The key of each setting, and the field of each such key.
+# Each setting's option key by its field in JSON, and the reverse. For example, the
+# field timeout_seconds has the key timeout.
 KEY_OF = {
-    field: (each.option or field).replace("-", "_") for field, each in SETTINGS.items()
+    field: (setting.option or field).replace("-", "_")
+    for field, setting in SETTINGS.items()
 }
 FIELD_OF = {key: field for field, key in KEY_OF.items()}
-# Each field's default, as JSON has it. A field that is not here is required.
+# Each field's default, as a JSON value. A field that is not here is required.
 DEFAULTS: Data = {
-    field: {Form.VARIABLES: {}, Form.NUMBERS: []}.get(each.form, default)
-    for field, each in SETTINGS.items()
+    field: {Form.VARIABLES: {}, Form.NUMBERS: []}.get(setting.form, default)
+    for field, setting in SETTINGS.items()
     if (default := fields_dict(JobSpec)[field].default) is not NOTHING
 }
-# A shutdown that was missed at night must not come in the morning. Missing it is no
-# trouble either, and a job that is never overdue is not in trouble for its skips.
+# The default limits of a job that shuts down the machine. A shutdown that was missed at
+# night must not run in the morning. Skipping it is not trouble either, and a job that
+# is never overdue does not get into trouble for its skips.
 SHUTDOWN_LIMITS: Data = {
     "max_lateness_seconds": 3600,
     "overdue_after_seconds": UNLIMITED,
 }
 SHUTS_DOWN = "it shuts down, suspends, reboots or locks the machine"
+# The keys of the options that are not settings.
 _OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
-_ARGUMENTS: dict[Form, Data] = {
+# What add_argument is given for each form of setting.
+_ARGPARSE_KEYWORDS: dict[Form, Data] = {
     Form.TEXT: {"metavar": "NAME"},
     Form.DIRECTORY: {"metavar": "DIR"},
     Form.DURATION: {"metavar": "TIME", "type": duration},
     Form.NUMBER: {"metavar": "N", "type": whole_number},
     Form.NUMBERS: {"metavar": "N", "type": whole_number, "action": "append"},
-    Form.ARGV: {"metavar": "COMMAND", "type": values.argv},
+    Form.ARGV: {"metavar": "COMMAND", "type": values.parse_command},
     Form.VARIABLES: {
         "metavar": "NAME[=VALUE]",
-        "type": values.variable,
+        "type": values.parse_variable,
         "action": "append",
     },
-    Form.FLAG: {"action": _Switch},
+    Form.FLAG: {"action": _SingleUseFlag},
 }
 
 
 def is_boot_only(job: Data) -> bool:
+    """Return whether *job* runs at boot and has no other schedule."""
     return job["schedule"] == NEVER and bool(job.get("at_boot"))
 
 
@@ -84,7 +91,7 @@ def find_shutdown_limits(job: Data) -> Data:
     if is_shutdown(job.get("command") or ()):
         return SHUTDOWN_LIMITS
     if is_shutdown(job.get("on_success") or ()):
-        # The job's own work is something else, so its user must hear of its skips.
+        # The job's own work is something else, so its skips must still be reported.
         return {"max_lateness_seconds": SHUTDOWN_LIMITS["max_lateness_seconds"]}
     return {}
 
@@ -95,7 +102,7 @@ def default_limits(job: Data, is_strict: bool = False) -> Data:
     A strict job keeps the defaults of JSON, which the daemon fills in.
     """
     limits: Data = {} if is_strict else dict(PERSISTENT)
-    if is_boot_only(job) and not is_strict:  # It may be a server that is meant to stay.
+    if is_boot_only(job) and not is_strict:  # It may be a server that never ends.
         limits["timeout_seconds"] = UNLIMITED
     return limits | find_shutdown_limits(job)
 
@@ -115,18 +122,22 @@ def adjust_limits_for_new_command(stored: Data, changes: Data) -> Data:
         if field not in old_limits and job[field] == usual[field]
     }
     overdue = "overdue_after_seconds"
-    is_no_longer_a_shutdown = overdue in old_limits and overdue not in new_limits
-    if is_no_longer_a_shutdown and job[overdue] == old_limits[overdue]:
+    stops_being_shutdown = overdue in old_limits and overdue not in new_limits
+    if stops_being_shutdown and job[overdue] == old_limits[overdue]:
         adjusted[overdue] = usual[overdue]
     return adjusted
 
 
 def as_option(key: str) -> str:
+    """Format a key as a command-line option: ``by_hand`` as ``--by-hand``."""
     return "--" + key.replace("_", "-")
 
 
 def as_typed(field: str, value: Any) -> str:
-    """A setting's value for people. Commands and ``env`` are too private for this."""
+    """Format the *value* of the setting *field* for a message.
+
+    Don't use this for commands or ``env``, which may contain secrets.
+    """
     if value in (None, [], {}):
         return "none"
     if SETTINGS[field].form is Form.DURATION:
@@ -137,6 +148,7 @@ def as_typed(field: str, value: Any) -> str:
 
 
 def add_job_options(parser: ArgumentParser) -> None:
+    """Add the options that ``add`` and ``update`` share to *parser*."""
     parser.add_argument("--file", help="take the fields from a JSON file; - is stdin")
     parser.add_argument(
         "--test-run",
@@ -148,7 +160,7 @@ def add_job_options(parser: ArgumentParser) -> None:
         parser.add_argument_group("when it runs").add_argument, default=SUPPRESS
     )
     for key, option in schedule_options.OPTIONS.items():
-        add(as_option(key), help=option.help, **_arguments_for(option))
+        add(as_option(key), help=option.help, **_build_argparse_keywords(option))
     add("--disabled", action="store_true", help="don't schedule it yet")
     group = parser.add_argument_group(
         "how it runs",
@@ -169,15 +181,16 @@ def add_job_options(parser: ArgumentParser) -> None:
     for field, setting in SETTINGS.items():
         if setting.option is None:
             continue
-        how, description = _ARGUMENTS[setting.form], setting.help
-        if how.get("action") == "append":
+        keywords, description = _ARGPARSE_KEYWORDS[setting.form], setting.help
+        if keywords.get("action") == "append":
             description += "; may be repeated"
         elif type(default := (DEFAULTS | PERSISTENT).get(field)) is int:
             description += f" (default: {as_typed(field, default)})"
-        add(f"--{setting.option}", help=description, **how)
+        add(f"--{setting.option}", help=description, **keywords)
 
 
-def _arguments_for(option: Option) -> Data:
+def _build_argparse_keywords(option: Option) -> Data:
+    """Return what ``add_argument`` needs for a schedule option, except its help."""
     if option.metavar is None:
         return {"action": "store_true"}
     action = "append" if option.is_repeated else None
@@ -185,11 +198,17 @@ def _arguments_for(option: Option) -> Data:
 
 
 def options_in(args: Namespace) -> Data:
-    """The options that were given, by key."""
-    options = {k: getattr(args, k) for k in (*FIELD_OF, *_OTHER_KEYS) if k in args}
+    """Return the job options that the command line gave, by their keys in a job file.
+
+    Raises UsageError if the command starts with ``NAME=VALUE``, or if ``--env`` gives
+    one variable two values.
+    """
+    options = {
+        key: getattr(args, key) for key in (*FIELD_OF, *_OTHER_KEYS) if key in args
+    }
     if args.argv:
         if _is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
-            # If this were taken as the program, 'list' and the log would show it.
+            # As the program, its value would appear in 'list' and in the log.
             name, _, _ = args.argv[0].partition("=")
             raise UsageError(
                 f"only a shell can set {name} before a program; use --env {name}=VALUE"
@@ -205,26 +224,28 @@ def options_in(args: Namespace) -> Data:
 
 def new_job(
     options: Options,
-    start: str,
-    spell: Callable[[str], str],
+    base_directory: str,
+    format_key: Callable[[str], str],
     schedule: Data | None = None,
 ) -> Data:
-    """The job that *options* describe. Relative paths begin at *start*.
+    """Return the JSON of the new job that *options* describe, with its default limits.
 
-    A *schedule* takes the place of the options that say when it runs.
+    Relative paths are resolved from *base_directory*. *format_key* formats an option's
+    key for an error message. If *schedule* is given, it replaces the options that say
+    when the job runs.
     """
-    schedule = schedule or schedule_options.for_new_job(options, spell)
-    fields = _fields(options, spell)
-    if "cwd" not in fields and is_relative(fields.get("command")):
+    schedule = schedule or schedule_options.build_schedule(options, format_key)
+    fields = _options_to_fields(options, format_key)
+    if "cwd" not in fields and has_relative_program(fields.get("command")):
         fields["cwd"] = "."
-    job = _anchored(fields, start) | {"schedule": schedule}
+    job = _make_paths_absolute(fields, base_directory) | {"schedule": schedule}
     return default_limits(job, is_strict=not options.get("persistent", True)) | job
 
 
 def changes_to_job(options: Options) -> Data:
-    """The fields that *options* change in a job, whatever it has now."""
-    changes = _anchored(_fields(options, as_option), "")
-    if schedule := schedule_options.as_change(options, as_option):
+    """Return the fields that an ``update`` with these *options* sets."""
+    changes = _make_paths_absolute(_options_to_fields(options, as_option), "")
+    if schedule := schedule_options.build_schedule_change(options, as_option):
         changes["schedule"] = schedule
     if schedule and schedule.get("kind") in ("never", "after"):
         # A job that is to run only by hand, or after another, must not run at boot.
@@ -232,27 +253,36 @@ def changes_to_job(options: Options) -> Data:
     return changes
 
 
-def is_relative(argv: list[str] | None) -> bool:
+def has_relative_program(argv: list[str] | None) -> bool:
+    """Return whether the program is a relative path, such as ``bin/run``."""
     program = argv[0] if argv else ""
     return "/" in program and not program.startswith(("/", "~"))
 
 
-def needs_anchoring(argv: list[str], start: str) -> bool:
-    """An assignment stays as it is, so that the daemon sees it for what it is."""
-    return is_relative(argv) and not _is_assignment(argv[0], start)
+def needs_anchoring(argv: list[str], base_directory: str) -> bool:
+    """Return whether the program is a relative path that must be made absolute.
+
+    A word such as ``PATH=/x/bin`` is left as it is, so that the daemon recognises it as
+    an assignment and rejects it.
+    """
+    return has_relative_program(argv) and not _is_assignment(argv[0], base_directory)
 
 
-def _is_assignment(word: str, start: str) -> bool:
-    """A path such as ``y=2026/run`` is none, if its directory is there."""
+def _is_assignment(word: str, base_directory: str) -> bool:
+    """Return whether *word* is ``NAME=VALUE``, and not a path.
+
+    A word such as ``y=2026/run`` is a path if its directory exists in *base_directory*.
+    """
     if not ASSIGNMENT.match(word):
         return False
     directory = os.path.dirname(word)
-    return not (directory and os.path.isdir(os.path.join(start, directory)))
+    return not (directory and os.path.isdir(os.path.join(base_directory, directory)))
 
 
-def _fields(options: Options, spell: Callable[[str], str]) -> Data:
+def _options_to_fields(options: Options, format_key: Callable[[str], str]) -> Data:
+    """Return the job's fields that *options* set, except its schedule."""
     if options.get("cwd") == "":
-        raise UsageError(f"{spell('cwd')} is empty; give a directory")
+        raise UsageError(f"{format_key('cwd')} is empty; give a directory")
     fields = {FIELD_OF[key]: options[key] for key in options if key in FIELD_OF}
     if "id" in options:
         fields["id"] = options["id"]
@@ -261,18 +291,21 @@ def _fields(options: Options, spell: Callable[[str], str]) -> Data:
     return fields
 
 
-def _anchored(fields: Data, start: str) -> Data:
-    """Make relative paths absolute, since the daemon can't know where they start."""
+def _make_paths_absolute(fields: Data, base_directory: str) -> Data:
+    """Return *fields* with a relative ``cwd`` or relative programs made absolute.
+
+    The daemon can't do this, since it does not know where the paths were typed.
+    """
 
     def absolute(path: str) -> str:
-        return os.path.abspath(os.path.join(start, path))
+        return os.path.abspath(os.path.join(base_directory, path))
 
-    if "cwd" in fields:  # A relative program then starts at the job's directory.
+    if "cwd" in fields:  # A relative program is then found from the job's cwd.
         cwd = fields["cwd"]
-        is_anchored = cwd is None or cwd.startswith(("/", "~"))
-        return fields if is_anchored else fields | {"cwd": absolute(cwd)}
+        is_absolute = cwd is None or cwd.startswith(("/", "~"))
+        return fields if is_absolute else fields | {"cwd": absolute(cwd)}
     return fields | {
         name: [absolute(fields[name][0]), *fields[name][1:]]
         for name in ARGV_FIELDS
-        if needs_anchoring(fields.get(name) or [], start)
+        if needs_anchoring(fields.get(name) or [], base_directory)
     }

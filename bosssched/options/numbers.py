@@ -10,6 +10,7 @@ from bosssched.text import quoted
 
 
 def whole_number(text: str) -> int:
+    """Parse a whole number of 0 or more, or raise ArgumentTypeError."""
     if not re.fullmatch(r"[0-9]{1,20}", text.strip()):
         raise ArgumentTypeError(f"{quoted(text)} is not a whole number of 0 or more")
     return int(text)

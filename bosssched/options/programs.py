@@ -1,6 +1,6 @@
-"""Tells which programs a command runs, and what they are for.
+"""Finds the programs that a command or a shell script runs, and picks the main one.
 
-It goes by short lists of names, and never takes an argument for a program.
+It relies on short lists of well-known names, and never takes an argument for a program.
 """
 
 import os
@@ -11,15 +11,15 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from bosssched.model.shell_words import ASSIGNMENT, BOURNE, SCRIPT_OPTION
-from bosssched.options.job_names import file_run_by, unwrapped
-from bosssched.options.shell_syntax import simple_commands
+from bosssched.options.job_names import find_executed_file, strip_wrappers
+from bosssched.options.shell_syntax import split_simple_commands
 
 
 class _Role(IntEnum):
-    """The lower it is, the more likely a program is what its line is there for."""
+    """What a program does in a script. A lower role is more likely the main work."""
 
     WORK = 0
-    AID = 1
+    HELPER = 1
     CHORE = 2
     PREPARATION = 3
 
@@ -28,7 +28,7 @@ _ROLES = {
     name: role
     for role, names in {
         # These often only surround the work, or report on it.
-        _Role.AID: "conda curl find nvm systemctl wget",
+        _Role.HELPER: "conda curl find nvm systemctl wget",
         _Role.CHORE: "cat chmod chown cp date echo gzip ln logger mail mkdir mount "
         "mv notify-send printf rm sync tee touch umount yes",
         _Role.PREPARATION: "cd command eval exit export false flock grep mountpoint nc "
@@ -37,61 +37,76 @@ _ROLES = {
     }.items()
     for name in names.split()
 }
-_FEEDERS = ("cat", "echo", "printf", "yes")
-_OPENS_A_CONDITION = ("if", "elif", "while", "until")
-_KEYWORDS = (*_OPENS_A_CONDITION, "then", "do", "else", "fi", "done", "esac", *"{}!")
-_DIRECTORY_FROM_THE_SHELL = re.compile(r"\A(\$\w+|\$\{.*\}|\$\(.*\))/")
+# These only supply input, so the program after their '|' may do the main work.
+_PIPE_SOURCES = ("cat", "echo", "printf", "yes")
+_CONDITION_KEYWORDS = ("if", "elif", "while", "until")
+_KEYWORDS = (*_CONDITION_KEYWORDS, "then", "do", "else", "fi", "done", "esac", *"{}!")
+# The start of a path such as $DIR/run.sh. Only the file's name matters to us.
+_EXPANDED_DIRECTORY = re.compile(r"\A(\$\w+|\$\{.*\}|\$\(.*\))/")
 _VARIABLE = re.compile(r"\A\$\{?(\w+)\}?\Z")
 
 
 class SimpleCommand(NamedTuple):
-    argv: Sequence[str]  # Its program is a base name, and is no wrapper.
-    operator: str = ""  # The one that comes before it.
-    is_a_condition: bool = False
+    """One program and its arguments, as found in a command or a script."""
+
+    argv: Sequence[str]  # Without wrappers, and with the program as a base name.
+    operator: str = ""  # The operator before the command, such as '&&'.
+    is_condition: bool = False  # Whether it is the condition of an if or a loop.
 
 
 def program_of(line: str) -> str:
-    """The file name of the program that does the work of a shell's *line*."""
-    chosen, best, previous = "job", len(_Role), ""
-    for argv, operator, is_a_condition in _in_line(line):
-        name = file_run_by(argv)
-        role = max(_ROLES.get(name, _Role.WORK), _Role.AID * is_a_condition)
-        is_a_filter = operator in ("|", "|&") and previous not in _FEEDERS
-        # Of two equals, the one before '&&' prepares and the one after '||' reports.
-        is_better = role < best or (role == best and operator == "&&")
-        if name and is_better and not is_a_filter:
-            chosen, best = name, role
-        previous = name
-    return chosen
+    """Return the file name of the program that does the main work of a shell *line*.
+
+    For ``cd /data && restic backup | logger`` that is ``restic``. If no program is
+    found, the result is ``job``.
+    """
+    best_name, best_role, previous_name = "job", len(_Role), ""
+    for argv, operator, is_condition in _find_commands_in_script(line):
+        name = find_executed_file(argv)
+        role = _ROLES.get(name, _Role.WORK)
+        if is_condition:
+            role = max(role, _Role.HELPER)
+        is_filter = operator in ("|", "|&") and previous_name not in _PIPE_SOURCES
+        # Between equal roles, b wins in "a && b", where a prepares for it, and a wins
+        # in "a || b", where b reports a's failure.
+        is_better = role < best_role or (role == best_role and operator == "&&")
+        if name and is_better and not is_filter:
+            best_name, best_role = name, role
+        previous_name = name
+    return best_name
 
 
-def _in_line(line: str) -> Iterator[SimpleCommand]:
-    is_a_condition = False
-    for operator, words in simple_commands(line):
+def _find_commands_in_script(script: str) -> Iterator[SimpleCommand]:
+    """Yield the commands in a shell *script*, without keywords and assignments."""
+    is_condition = False
+    for operator, words in split_simple_commands(script):
         for word in words:
             if word not in _KEYWORDS:
                 break
             if word != "!":
-                is_a_condition = word in _OPENS_A_CONDITION
+                is_condition = word in _CONDITION_KEYWORDS
         words = [*dropwhile(lambda w: w in _KEYWORDS or ASSIGNMENT.match(w), words)]
         if words and words[0] not in ("for", "case"):
-            argv = [_DIRECTORY_FROM_THE_SHELL.sub("~/", word) for word in words]
-            argv[0] = _VARIABLE.sub(r"\1", argv[0])  # Its name is all that we know.
+            argv = [_EXPANDED_DIRECTORY.sub("~/", word) for word in words]
+            # For a program such as $RESTIC, the variable's name is all that we know.
+            argv[0] = _VARIABLE.sub(r"\1", argv[0])
             for inner in find_commands(argv):
                 yield SimpleCommand(
                     inner.argv,
                     inner.operator or operator,
-                    inner.is_a_condition or is_a_condition,
+                    inner.is_condition or is_condition,
                 )
 
 
 def find_commands(argv: Sequence[str]) -> Iterator[SimpleCommand]:
     """Yield the commands that *argv* runs, looking inside wrappers and ``sh -c``."""
-    first, *rest = unwrapped(argv)
-    # In a program with a space, what follows the last '/' may be an argument.
+    first, *rest = strip_wrappers(argv)
+    # A first word with a space may be a whole command line, and the text after its
+    # last '/' may then be part of an argument.
     program = os.path.basename(first) if " " not in first or first[0] in "/~" else ""
-    lines = [*dropwhile(lambda word: not SCRIPT_OPTION.fullmatch(word), rest)][1:]
-    if lines and program in (*BOURNE, "flock"):
-        yield from _in_line(lines[0])
+    from_option = dropwhile(lambda word: not SCRIPT_OPTION.fullmatch(word), rest)
+    after_option = list(from_option)[1:]
+    if after_option and program in (*BOURNE, "flock"):
+        yield from _find_commands_in_script(after_option[0])
     else:
         yield SimpleCommand([program, *rest])

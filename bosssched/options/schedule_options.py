@@ -1,7 +1,8 @@
 """Turns the options that say when a job runs into a schedule, and back.
 
-These rules hold for every row of the table in ``schedule_kinds``, and name none, so
-that a new row needs no change here.
+This module names no particular syntax, so a new one in ``schedule_kinds`` needs no
+change here. Throughout, *format_key* formats an option's key for an error message, and
+*fetch_schedule* asks the daemon for the current schedule of the job being updated.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,118 +10,159 @@ from collections.abc import Callable, Iterator
 from bosssched.errors import UsageError
 from bosssched.model.schedule import LOCAL
 from bosssched.options import values
-from bosssched.options.schedule_kinds import NEVER, ROWS, Row, members_of
+from bosssched.options.schedule_kinds import (
+    NEVER,
+    SYNTAXES,
+    ScheduleSyntax,
+    get_members,
+)
 from bosssched.options.stored_times import find_times_of_day
 from bosssched.options.values import Data, Options
 
-_LEADERS = {row.leader.key: row.leader for row in ROWS}
-_COMPANIONS = {each.key: each for row in ROWS for each in row.companions}
-OPTIONS = _LEADERS | _COMPANIONS
+_MAIN_OPTIONS = {syntax.leader.key: syntax.leader for syntax in SYNTAXES}
+_EXTRA_OPTIONS = {
+    option.key: option for syntax in SYNTAXES for option in syntax.extra_options
+}
+OPTIONS = _MAIN_OPTIONS | _EXTRA_OPTIONS  # Every option about the schedule, by key.
 
 
-def row_for(given: Options, spell: Callable[[str], str] = str) -> Row | None:
-    """The row that these options ask for, if they say when a job runs."""
-    rows = (row(given, spell) for row in ROWS)
-    return next((row for row in rows if row.is_meant()), None)
+def row_for(
+    options: Options, format_key: Callable[[str], str] = str
+) -> ScheduleSyntax | None:
+    """Return the syntax that *options* use, or None if they give no schedule."""
+    syntaxes = (syntax_class(options, format_key) for syntax_class in SYNTAXES)
+    return next((syntax for syntax in syntaxes if syntax.matches()), None)
 
 
-def for_new_job(given: Options, spell: Callable[[str], str]) -> Data:
-    _check_needs(given, spell)
-    row = row_for(given, spell)
-    zone = _zone(given, spell)
-    if row is None:
-        if given.get("at_boot"):
+def build_schedule(options: Options, format_key: Callable[[str], str]) -> Data:
+    """Return the schedule of a new job, or raise UsageError if *options* give none."""
+    _check_needed_options(options, format_key)
+    syntax = row_for(options, format_key)
+    zone = _get_valid_zone(options, format_key)
+    if syntax is None:
+        if options.get("at_boot"):
             return NEVER
-        ways = [spell(k) for k, each in _LEADERS.items() if not each.refusal_in_a_file]
-        raise UsageError(f"say when it runs: {', '.join(ways)} or {spell('at_boot')}")
-    return _read(row, zone or LOCAL)
+        choices = ", ".join(
+            format_key(key)
+            for key, option in _MAIN_OPTIONS.items()
+            if not option.job_file_error
+        )
+        raise UsageError(f"say when it runs: {choices} or {format_key('at_boot')}")
+    return _check_and_build(syntax, zone or LOCAL)
 
 
-def as_change(given: Options, spell: Callable[[str], str]) -> Data | None:
-    """The change names no zone unless one is given, so that the job keeps its own."""
-    _check_needs(given, spell)
-    zone = _zone(given, spell)
-    if row := row_for(given, spell):
-        return _read(row, zone)
+def build_schedule_change(
+    options: Options, format_key: Callable[[str], str]
+) -> Data | None:
+    """Return the ``schedule`` to send in an update, or None if it does not change.
+
+    The result has no zone unless *options* give one, so that the job keeps its own.
+    """
+    _check_needed_options(options, format_key)
+    zone = _get_valid_zone(options, format_key)
+    if syntax := row_for(options, format_key):
+        return _check_and_build(syntax, zone)
     return {"tz": zone} if zone else None
 
 
 def with_stored_times(
-    given: Data, stored: Callable[[], Data], spell: Callable[[str], str]
+    options: Data, fetch_schedule: Callable[[], Data], format_key: Callable[[str], str]
 ) -> Data:
     """Add the job's times of day to an update that gives new days and no time."""
-    if "at" in given or not ((row := row_for(given)) and row.sets_days()):
-        return given
-    # Refuse mistyped options first, since that needs no daemon.
-    as_change(_without(given, _in_need(given)), spell)
-    times = find_times_of_day(stored(), given.get("tz", LOCAL))
-    return given | {"at": [time.isoformat() for time in times]} if times else given
+    if "at" in options or not ((syntax := row_for(options)) and syntax.sets_days()):
+        return options
+    # Reject mistyped options first, since that needs no daemon.
+    complete_options = _omit_keys(options, _find_keys_with_unmet_needs(options))
+    build_schedule_change(complete_options, format_key)
+    times = find_times_of_day(fetch_schedule(), options.get("tz", LOCAL))
+    return options | {"at": [time.isoformat() for time in times]} if times else options
 
 
-def with_stored_zone(given: Data, stored: Callable[[], Data]) -> Data:
-    """A day such as ``today`` is that of the zone which an update leaves the job in."""
-    if "tz" in given or not ((row := row_for(given)) and row.reads_the_zone()):
-        return given
-    zones = {each.get("tz") for each in members_of(stored())} - {None}
-    return given | {"tz": zones.pop()} if len(zones) == 1 else given
+def with_stored_zone(options: Data, fetch_schedule: Callable[[], Data]) -> Data:
+    """Add the job's zone to an update that has a day such as ``today`` and no zone.
+
+    The job keeps its zone, so ``today`` must mean the date in that zone.
+    """
+    if "tz" in options or not ((syntax := row_for(options)) and syntax.needs_zone()):
+        return options
+    zones = {member.get("tz") for member in get_members(fetch_schedule())} - {None}
+    return options | {"tz": zones.pop()} if len(zones) == 1 else options
 
 
-def check_change(given: Options, stored: Callable[[], Data]) -> None:
-    """Refuse options that don't suit the schedule which *stored* fetches."""
-    if row := row_for(given):
-        row.check_change(stored)
-    elif "tz" in given and not any("tz" in each for each in members_of(stored())):
-        raise UsageError("--tz: this job's schedule has no zone to change")
+def check_change(options: Options, fetch_schedule: Callable[[], Data]) -> None:
+    """Raise UsageError if an update's *options* don't suit the job's schedule."""
+    if syntax := row_for(options):
+        syntax.check_update(fetch_schedule)
+    elif "tz" in options:
+        members = get_members(fetch_schedule())
+        if not any("tz" in member for member in members):
+            raise UsageError("--tz: this job's schedule has no zone to change")
 
 
-def usable_defaults(defaults: Options, own: Options) -> Data:
-    """A file's *defaults*, less those that a job's *own* schedule has no use for."""
+def select_applicable_defaults(defaults: Options, own: Options) -> Data:
+    """Return a file's *defaults*, without those that don't suit a job's *own* options.
+
+    For example, a job with ``every = "45m"`` gets no default ``cron``, ``at`` or
+    ``tz``.
+    """
     kept = dict(defaults)
-    # Keys that a file can't have alone, such as a time of day, need a default's help.
-    if (row := row_for(own)) and not row.refusal_in_a_file():
-        kept = _without(kept, _LEADERS.keys() - _COMPANIONS.keys())
-    if row := row_for({**kept, **own}):
-        kept = _without(kept, _COMPANIONS.keys() - _keys_of(row))
-    return _without(kept, _in_need({**kept, **own}))
+    # A job's own schedule replaces the default one. But keys that a file can't have
+    # alone, such as at = "9am", are completed by a default such as every = "day".
+    if (syntax := row_for(own)) and not syntax.find_job_file_error():
+        kept = _omit_keys(kept, _MAIN_OPTIONS.keys() - _EXTRA_OPTIONS.keys())
+    if syntax := row_for({**kept, **own}):
+        kept = _omit_keys(kept, _EXTRA_OPTIONS.keys() - _get_allowed_keys(syntax))
+    return _omit_keys(kept, _find_keys_with_unmet_needs({**kept, **own}))
 
 
-def spellings(schedule: Data) -> Iterator[tuple[type[Row], Data]]:
-    """Each row that can write this schedule, with its options, the plainest first."""
-    for row in ROWS:
-        if schedule["kind"] in row.kinds and (options := row.write(schedule)):
-            yield row, options
+def spellings(schedule: Data) -> Iterator[tuple[type[ScheduleSyntax], Data]]:
+    """Yield each syntax that can express *schedule*, with options, simplest first."""
+    for syntax in SYNTAXES:
+        if schedule["kind"] in syntax.kinds and (
+            options := syntax.to_options(schedule)
+        ):
+            yield syntax, options
 
 
-def _read(row: Row, zone: str | None) -> Data:
+def _check_and_build(syntax: ScheduleSyntax, zone: str | None) -> Data:
+    """Return the schedule, or raise UsageError for an option of another syntax."""
     for key in OPTIONS:
-        if key in row.given and key not in _keys_of(row):
-            other = row.name() if key in _COMPANIONS else row.spell(row.leader.key)
-            raise UsageError(f"{row.spell(key)} can't go with {other}")
-    return row.read(zone)
+        if key in syntax.options and key not in _get_allowed_keys(syntax):
+            if key in _EXTRA_OPTIONS:
+                other = syntax.describe_for_conflict()
+            else:
+                other = syntax.format_key(syntax.leader.key)
+            raise UsageError(f"{syntax.format_key(key)} can't go with {other}")
+    return syntax.to_schedule(zone)
 
 
-def _check_needs(given: Options, spell: Callable[[str], str]) -> None:
-    for key in _in_need(given):
-        needed = " and ".join(map(spell, OPTIONS[key].needs))
-        raise UsageError(f"{spell(key)} needs {needed}")
+def _check_needed_options(options: Options, format_key: Callable[[str], str]) -> None:
+    """Raise UsageError if an option is given without the others that it needs."""
+    for key in _find_keys_with_unmet_needs(options):
+        needed = " and ".join(map(format_key, OPTIONS[key].needs))
+        raise UsageError(f"{format_key(key)} needs {needed}")
 
 
-def _in_need(given: Options) -> set[str]:
-    """The options that were given without those that they need."""
-    return {k for k in given.keys() & OPTIONS if {*OPTIONS[k].needs} - given.keys()}
+def _find_keys_with_unmet_needs(options: Options) -> set[str]:
+    """Return the keys that lack options which they need, as ``from`` needs ``at``."""
+    return {
+        key
+        for key in options.keys() & OPTIONS
+        if set(OPTIONS[key].needs) - options.keys()
+    }
 
 
-def _zone(given: Options, spell: Callable[[str], str]) -> str | None:
-    """The zone that was given. A mistyped one is refused even if it is not needed."""
-    zone: str | None = given.get("tz")
+def _get_valid_zone(options: Options, format_key: Callable[[str], str]) -> str | None:
+    """Return the ``tz`` option or None. An unknown zone is an error even if unused."""
+    zone: str | None = options.get("tz")
     if zone is not None and zone != LOCAL:
-        values.zone_name(zone, spell("tz"))
+        values.zone_name(zone, format_key("tz"))
     return zone
 
 
-def _keys_of(row: Row) -> set[str]:
-    return {each.key for each in (row.leader, *row.companions)}
+def _get_allowed_keys(syntax: ScheduleSyntax) -> set[str]:
+    return {option.key for option in (syntax.leader, *syntax.extra_options)}
 
 
-def _without(options: Data, keys: set[str]) -> Data:
+def _omit_keys(options: Data, keys: set[str]) -> Data:
     return {key: value for key, value in options.items() if key not in keys}

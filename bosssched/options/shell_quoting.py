@@ -15,49 +15,65 @@ from bosssched.text import quoted
 # What a shell never expands: a character after a backslash, or text in single quotes.
 LITERAL_TEXT = r"\\.|'[^']*'"
 
+# One piece of a word: literal text, text in double quotes, or one plain character.
 _PIECE = rf"""{LITERAL_TEXT}|"(?:\\.|[^"\\])*"|[^\s'"\\]"""
+# The start of a variable or a command substitution.
 _EXPANSION = r"`|\$[\w{(?@*#!$]"
-# A first word with "=" and a slash may be a real path, so the daemon judges that.
+# An operator, a wildcard, an expansion, a comment, or an assignment as the first word.
+# A first word with both "=" and a slash may be a real path, so the daemon checks it.
 _SHELL_SYNTAX = rf"[|&;<>()*\n]+|{_EXPANSION}\w*|(?<!\S)#|^{ASSIGNMENT.pattern}(?!\S*/)"
 
 
 def split_words(text: str) -> list[str]:
-    """Split as a shell would. Unlike shlex, this sees what was not in quotes."""
+    """Split *text* into words as a shell would, removing quotes and expanding ``~``.
+
+    Raises ArgumentTypeError for any other shell syntax. shlex can't do this job,
+    because its result does not show which characters were in quotes.
+    """
     words: list[str] = []
-    word = f"(?s)(?:{_PIECE})+"
+    word_pattern = f"(?s)(?:{_PIECE})+"
     if re.sub(_PIECE, "", text, flags=re.S | re.A).strip():
         raise ArgumentTypeError("a quote is not closed, or a backslash is at the end")
-    if pasted := re.search(r"[^\S \t\n]|(?<!\S)[\u2018\u201c]", bare := _bare(text)):
+    masked = _mask_quoted_text(text)
+    # Text pasted from a web page may have no-break spaces or curly quotes.
+    if lookalike := re.search(r"[^\S \t\n]|(?<!\S)[\u2018\u201c]", masked):
         raise ArgumentTypeError(
-            f"{pasted[0]!a} is not a plain space or a straight quote; type it again"
+            f"{lookalike[0]!a} is not a plain space or a straight quote; type it again"
         )
-    if syntax := re.search(_SHELL_SYNTAX, bare):
+    if syntax := re.search(_SHELL_SYNTAX, masked):
         raise ArgumentTypeError(
             f"{quoted(syntax[0])} is shell syntax, and there is no shell; use "
             "sh -c '...', or an array to pass it on as it is"
         )
-    for typed in re.findall(word, text, re.A):
-        tilde = re.match(r"~[\w.-]*(?=/|$)", typed)
-        home = tilde[0] if tilde else ""
-        if typed != "\\\n":
-            rest = re.sub(_PIECE, _unquoted, typed[len(home) :], flags=re.S | re.A)
-            words.append(os.path.expanduser(home) + rest)
+    for raw_word in re.findall(word_pattern, text, re.A):
+        tilde = re.match(r"~[\w.-]*(?=/|$)", raw_word)
+        home_prefix = tilde[0] if tilde else ""
+        if raw_word != "\\\n":  # This only continues the line.
+            rest = re.sub(
+                _PIECE, _unquote_piece, raw_word[len(home_prefix) :], flags=re.S | re.A
+            )
+            words.append(os.path.expanduser(home_prefix) + rest)
     return words
 
 
-def _bare(text: str) -> str:
-    """What a shell would act on, with a dash for whatever quotes protect."""
+def _mask_quoted_text(text: str) -> str:
+    """Return what a shell would interpret in *text*, with a dash for each quoted piece.
 
-    def exposed(piece: re.Match[str]) -> str:
+    A shell expands variables and substitutions inside double quotes, so the starts of
+    those are kept.
+    """
+
+    def mask(piece: re.Match[str]) -> str:
         if piece[0][0] == '"':
             unescaped = re.sub(r"(?s)\\.", "", piece[0])
             return "".join(re.findall(_EXPANSION, unescaped)) or "-"
         return "-" if piece[0][0] in "'\\" else piece[0]
 
-    return re.sub(_PIECE, exposed, text, flags=re.S | re.A)
+    return re.sub(_PIECE, mask, text, flags=re.S | re.A)
 
 
-def _unquoted(piece: re.Match[str]) -> str:
+def _unquote_piece(piece: re.Match[str]) -> str:
+    """Return the text that a match of ``_PIECE`` stands for, without its quoting."""
     text = piece[0]
     if text[0] == '"':
         return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", text[1:-1])

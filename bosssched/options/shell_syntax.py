@@ -1,7 +1,12 @@
-"""Reads just enough of a shell's syntax to find the commands in a line.
+"""Parses just enough of a shell's syntax to find the commands in a script.
 
-It blanks out what the shell takes as one piece, and keeps every position, so that a
-match in the blanked text is a slice of the line.
+It works by masking: text that the shell takes as one piece, such as a quoted string, is
+overwritten with underscores. Every position stays the same, so a match in the masked
+text gives a slice of the original.
+
+A real shell will run these scripts, so nothing here is an error. In contrast,
+``shell_quoting.py`` splits a command that will run without a shell, and rejects all
+syntax except quoting.
 """
 
 import re
@@ -12,52 +17,64 @@ from contextlib import suppress
 from bosssched.model.shell_words import BOURNE
 from bosssched.options.shell_quoting import LITERAL_TEXT
 
-__all__ = ["BOURNE", "bare", "flat", "simple_commands", "steps"]
+__all__ = ["BOURNE", "bare", "flat", "split_simple_commands", "steps"]
 
-_QUOTED = re.compile(
+# Quoted or escaped text, `...`, ${...}, or a comment.
+_QUOTED_OR_COMMENT = re.compile(
     LITERAL_TEXT + r"""|"(?:\\.|\$\([^()]*\)|[^"\\])*+"|`[^`]*`|\$\{[^{}]*\}"""
     r"|(?<![^\s;&|])#.*"
 )
+# A whole [[ test ]], an operator, a parenthesis or a word.
 _TOKEN = re.compile(r"\[\[ .*? \]\]|&&|\|[|&]|[<>][&|]|&>|[;&|()\n]|[^\s;&|()<>]+")
 _OPERATORS = ("&&", "||", "|", "|&", ";", "&", "\n")
-_OPENERS = ("{", "if", "for", "while", "until", "case")
-_CLOSERS = ("}", "fi", "done", "esac")
-_BEFORE_A_COMMAND = (*_OPERATORS, *_OPENERS, "(", "!", "then", "do", "else")
-# In an unquoted address or password, what follows an '&' was not meant as a command.
-_STRAY = re.compile(r"://[^\s|()<>]*[^\s;&|()<>]|(?<=[^\s&<>|])&(?=\w)")
-_CASE_PATTERN = re.compile(r"[^)]*\)(?=\s*+[^0-9&<>)])")
+_BLOCK_OPENERS = ("{", "if", "for", "while", "until", "case")
+_BLOCK_CLOSERS = ("}", "fi", "done", "esac")
+_TOKENS_BEFORE_COMMAND = (*_OPERATORS, *_BLOCK_OPENERS, "(", "!", "then", "do", "else")
+# An unquoted URL, or an '&' inside a word such as a password. A shell would start a new
+# command after that '&', but the user did not mean one.
+_URL_OR_STRAY_AMPERSAND = re.compile(
+    r"://[^\s|()<>]*[^\s;&|()<>]|(?<=[^\s&<>|])&(?=\w)"
+)
+_CASE_PATTERN = re.compile(r"[^)]*\)(?=\s*+[^0-9&<>)])")  # As in "start) command".
+# A word. If it is the target of a redirection, group 1 is the redirection's operator.
 _WORD = re.compile(r"([0-9&]?[<>]+[&|]?\s*)?[^\s()<>&]+")
 
 
 def bare(line: str) -> str:
-    """*line* with quoted text and its comment blanked out."""
-    return _QUOTED.sub(
+    """Return *line* with underscores over quoted text, and spaces over comments."""
+    return _QUOTED_OR_COMMENT.sub(
         lambda found: (" " if found[0][0] == "#" else "_") * len(found[0]), line
     )
 
 
 def flat(line: str, but_groups: bool = False) -> str:
-    """A bare *line* with substitutions, parentheses, braces, ifs and loops blanked out.
+    """Mask the substitutions, parentheses, braces, ifs and loops in *line*.
 
-    *but_groups* leaves in all of these except substitutions.
+    The quoted text in *line* must be masked already. With *but_groups*, only
+    substitutions such as ``$(...)`` are masked.
     """
-    text, depth, start, previous = list(line), 0, 0, ";"
+    characters, previous = list(line), ";"
+    depth, start = 0, 0  # How many masked blocks are open, and where the first began.
     for token in _TOKEN.finditer(line):
-        word, is_command = token[0], previous in _BEFORE_A_COMMAND
-        if word == "(" or (is_command and word in _OPENERS):
+        word, starts_command = token[0], previous in _TOKENS_BEFORE_COMMAND
+        if word == "(" or (starts_command and word in _BLOCK_OPENERS):
             is_substitution = line.endswith(("$(", "<(", ">(", "=("), 0, token.end())
             start = start if depth else token.start()
-            depth += bool(depth or is_substitution or not but_groups)
-        elif depth and (word == ")" or (is_command and word in _CLOSERS)):
+            if depth or is_substitution or not but_groups:
+                depth += 1
+        elif depth and (word == ")" or (starts_command and word in _BLOCK_CLOSERS)):
             depth -= 1
             if not depth:
-                text[start : token.end()] = "_" * (token.end() - start)
+                characters[start : token.end()] = "_" * (token.end() - start)
         previous = word
-    return "".join(text)
+    return "".join(characters)
 
 
 def steps(line: str) -> Iterator[tuple[str, str, int]]:
-    """Each command of a blanked *line*, the operator after it, and where it starts."""
+    """Split a masked *line* at operators such as ``&&``, ``|`` and ``;``.
+
+    Yields each command's text, the operator after it, and its offset in *line*.
+    """
     start = 0
     for token in _TOKEN.finditer(line):
         if token[0] in _OPERATORS:
@@ -67,20 +84,31 @@ def steps(line: str) -> Iterator[tuple[str, str, int]]:
         yield line[start:], "", start
 
 
-def simple_commands(line: str) -> Iterator[tuple[str, list[str]]]:
-    """The operator before each command, and its words, less quotes and redirections."""
-    before = ""
-    text = _STRAY.sub(lambda found: "_" * len(found[0]), bare(line))
-    for step, after, start in steps(flat(text, but_groups=True)):
-        pattern = _CASE_PATTERN.match(step)
-        words = _WORD.finditer(step, pattern.end() if pattern else 0)
-        spans = (word.span() for word in words if not word[1])
-        yield before, [_unquoted(line[start + a : start + b]) for a, b in spans]
-        before = after
+def split_simple_commands(line: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each command in *line*, as the operator before it and a list of its words.
+
+    Quotes and redirections are removed from the words.
+    """
+    operator_before = ""
+    masked = _URL_OR_STRAY_AMPERSAND.sub(lambda found: "_" * len(found[0]), bare(line))
+    for command, operator_after, start in steps(flat(masked, but_groups=True)):
+        case_pattern = _CASE_PATTERN.match(command)
+        matches = _WORD.finditer(command, case_pattern.end() if case_pattern else 0)
+        words = [
+            _remove_quotes(line[start + match.start() : start + match.end()])
+            for match in matches
+            if not match[1]
+        ]
+        yield operator_before, words
+        operator_before = operator_after
 
 
-def _unquoted(word: str) -> str:
-    with suppress(ValueError):  # The shell would refuse an unclosed quote as well.
+def _remove_quotes(word: str) -> str:
+    """Return *word* without its quotes, or unchanged if a quote is not closed.
+
+    A word with an unquoted substitution may contain spaces, at which shlex splits it.
+    """
+    with suppress(ValueError):
         if re.search(r"""['"\\]""", word):
             return " ".join(shlex.split(word))
     return word

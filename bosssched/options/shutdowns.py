@@ -28,8 +28,8 @@ _ANY_COMMAND = "|".join(f"({name}){rest}( |$)" for name, rest in _SHUTDOWNS.item
 
 
 def is_shutdown(argv: Sequence[str]) -> bool:
-    """Whether *argv* shuts down, suspends, reboots or locks this machine."""
-    # Every new job comes here, and few name such a program. Reading a script is slow.
+    """Return whether *argv* shuts down, suspends, reboots or locks this machine."""
+    # This runs for every new job and parsing a script is slow, so search first.
     if not re.search(_ANY_NAME, " ".join(argv)):
         return False
     from bosssched.options.programs import find_commands

@@ -8,10 +8,10 @@ from bosssched.cron.syntax import MACROS
 from bosssched.errors import UsageError
 from bosssched.model.schedule import MOST_IN_ANY
 from bosssched.options import values
-from bosssched.options.schedule_kinds import members_of
+from bosssched.options.schedule_kinds import get_members
 from bosssched.options.values import Data
 
-_ANY_DAY = datetime(2001, 1, 1, tzinfo=UTC)
+_ARBITRARY_DAY = datetime(2001, 1, 1, tzinfo=UTC)
 
 
 def find_times_of_day(schedule: Data, zone: str) -> list[time]:
@@ -28,11 +28,15 @@ def find_times_of_day(schedule: Data, zone: str) -> list[time]:
             local = moment.astimezone(values.zone(zone, "--tz"))
             return [local.time().replace(microsecond=0)]
         case "cron" | "any":
-            return _find_cron_times(members_of(schedule))
+            return _find_cron_times(get_members(schedule))
     return []
 
 
 def _find_cron_times(members: list[Data]) -> list[time]:
+    """Return the times of day that the cron schedules in *members* have, in order.
+
+    Raises UsageError unless one list of times, in one zone, describes all their days.
+    """
     times_by_days: dict[str, set[time]] = {}
     for member in members:
         expr: str = member["expr"]
@@ -43,25 +47,30 @@ def _find_cron_times(members: list[Data]) -> list[time]:
             times.update(_list_times(time_fields))
     first, *others = times_by_days.values()
     if any(times != first for times in others):
-        raise _refuse("has different times on different days")
+        raise _build_error("has different times on different days")
     if len({member["tz"] for member in members}) > 1:
-        raise _refuse("has times in several zones")
+        raise _build_error("has times in several zones")
     if len(first) > MOST_IN_ANY:
-        raise _refuse(f"runs over {MOST_IN_ANY} times a day")
+        raise _build_error(f"runs over {MOST_IN_ANY} times a day")
     return sorted(first)
 
 
 def _list_times(time_fields: list[str]) -> list[time]:
-    """List the times that a cron expression's first fields give, up to one too many."""
+    """List the times of day that the time fields of a cron expression give.
+
+    The list stops at one more than a schedule may have, so that the caller can tell
+    that there are too many.
+    """
     try:
         daily = parse_schedule(" ".join([*time_fields, "* * *"]), UTC)
     except CronError:
-        raise _refuse("has no valid time of day") from None
-    slots = daily.slots(_ANY_DAY, _ANY_DAY + timedelta(days=1))
+        raise _build_error("has no valid time of day") from None
+    slots = daily.slots(_ARBITRARY_DAY, _ARBITRARY_DAY + timedelta(days=1))
     return [slot.time() for slot in islice(slots, MOST_IN_ANY + 1)]
 
 
-def _refuse(reason: str) -> UsageError:
+def _build_error(reason: str) -> UsageError:
+    """Return the error that asks the user for a time, since the job's can't be kept."""
     return UsageError(
         f"this job {reason}, so give its new time with --at, or a whole new schedule "
         "with --cron"

@@ -1,7 +1,7 @@
-"""Reads commands, variables and zones as people type them.
+"""Parses the option values that are commands, environment variables or time zones.
 
-What could mean two things is refused, such as shell syntax where there is no shell. A
-wrong guess would show only when the job ran.
+Ambiguous input is rejected, such as shell syntax in a command that has no shell,
+because a wrong guess would show only when the job ran.
 """
 
 import os
@@ -18,11 +18,11 @@ from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model.codec import parse_json
 from bosssched.text import did_you_mean
 
-Data = dict[str, Any]  # An object of JSON, or a table of TOML.
-Options = Mapping[str, Any]  # The options that were given, by their keys in a file.
+Data = dict[str, Any]  # A JSON object, or a TOML table.
+Options = Mapping[str, Any]  # The values of the given options, by their TOML keys.
 
-# This must not match "[ -d x ]", which is the test program and no array.
-_JSON_ARRAY = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
+# This must not match "[ -d x ]", which runs the test program and is not an array.
+_JSON_ARRAY_START = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
 
 
 class BadValue(SchedulerError):
@@ -31,8 +31,11 @@ class BadValue(SchedulerError):
     code = BadRequest.code
 
 
-def variable(text: str) -> tuple[str, str]:
-    """A name with no value takes the one that it has in this shell."""
+def parse_variable(text: str) -> tuple[str, str]:
+    """Parse ``NAME=VALUE`` into a name and a value.
+
+    ``NAME`` alone takes its value from the environment of this process.
+    """
     name, equals, value = text.partition("=")
     if equals:
         return name, value
@@ -45,18 +48,22 @@ def variable(text: str) -> tuple[str, str]:
     return name, os.environ[name]
 
 
-def argv(text: str) -> list[str]:
-    """A command, from words or from a JSON array of strings."""
+def parse_command(text: str) -> list[str]:
+    """Parse a command that is written as shell words or as a JSON array of strings."""
     from bosssched.options.shell_quoting import split_words  # Few commands need it.
 
     text = text.strip(" \t\n")
-    command = _json_array(text) if re.match(_JSON_ARRAY, text) else split_words(text)
+    command = (
+        _parse_json_array(text)
+        if re.match(_JSON_ARRAY_START, text)
+        else split_words(text)
+    )
     if not command:
         raise ArgumentTypeError("the command is empty")
     return command
 
 
-def _json_array(text: str) -> list[str]:
+def _parse_json_array(text: str) -> list[str]:
     try:
         words: list[str] = parse_json(text)
     except ValueError as error:
@@ -67,7 +74,10 @@ def _json_array(text: str) -> list[str]:
 
 
 def zone_name(text: str, option: str = "--tz") -> str:
-    """An IANA name, with ``local`` for the one that the machine has now."""
+    """Return the IANA name of the zone *text*, where ``local`` is the machine's zone.
+
+    Raises BadValue, with *option* in its message, if there is no such zone.
+    """
     try:
         return local_zone_name() if text == "local" else load_zone(text).key
     except CronError as error:
@@ -75,13 +85,14 @@ def zone_name(text: str, option: str = "--tz") -> str:
 
 
 def zone(text: str, option: str) -> tzinfo:
+    """Load the zone *text*, which is an IANA name or ``local``, given for *option*."""
     return load_zone(zone_name(text, option))
 
 
 @contextmanager
-def of_option(option: str, error: type[Exception] = BadValue) -> Iterator[None]:
-    """Name the option in the refusal of a value that is read in here."""
+def of_option(option: str, error_class: type[Exception] = BadValue) -> Iterator[None]:
+    """Turn an ArgumentTypeError in the block into an error that names *option*."""
     try:
         yield
-    except ArgumentTypeError as refusal:
-        raise error(f"{option}: {refusal}") from None
+    except ArgumentTypeError as cause:
+        raise error_class(f"{option}: {cause}") from None

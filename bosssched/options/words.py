@@ -1,10 +1,10 @@
-"""The grammar of durations, times and days, for options and job files alike.
+"""Parses durations, times and days as people type them, in options and job files.
 
-It is closed, and never guesses: what could mean two things, such as ``next friday``,
-``03/04`` or a time that a clock change repeats, is refused with spellings that work.
-A wrong guess would show only when the job ran.
+Only a fixed set of forms is accepted, because a wrong guess would show only when the
+job ran. Ambiguous text, such as ``next friday``, ``03/04`` or a time that a clock
+change repeats, is rejected with examples that work.
 
-Every refusal is an ArgumentTypeError. A zone of None stands for the system's clocks.
+Every error is an ArgumentTypeError. A zone of None means the system's local time.
 """
 
 import re
@@ -26,13 +26,13 @@ from bosssched.model.instant import (
 )
 from bosssched.text import UNLIMITED, quoted
 
-DAYS = tuple(name.lower() for name in WEEKDAY_NAMES)  # As cron numbers them.
+DAYS = tuple(name.lower() for name in WEEKDAY_NAMES)  # Sunday is 0, as in cron.
 PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 PARTS_OF_A_WEEK = {"weekdays": "mon-fri", "weekends": "sat-sun"}
-MONTHS_OR_MINUTES = "M may mean months, so for minutes write min"
+MONTHS_OR_MINUTES_HINT = "M may mean months, so for minutes write min"
 
-_DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
-_SECONDS_IN = {
+_RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_SECONDS_PER_UNIT = {
     unit: seconds
     for seconds, units in {
         1: "s sec secs second seconds",
@@ -43,210 +43,259 @@ _SECONDS_IN = {
     }.items()
     for unit in units.split()
 }
+# These patterns are for text that _normalize has returned.
 _AMOUNT = r"([0-9]{1,20}) ?([a-z]+) ?"
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+# The groups are the hour, the minute, the second, its fraction, and am or pm.
 _TIME = r"([0-9]{1,2})(?::([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]+))?)?)? ?(am|pm)?"
-_WITH_OFFSET = (
+_TIME_WITH_OFFSET = (
     rf"({_DATE})[t ]([0-9]{{1,2}}:[0-9]{{2}})(:[0-9]{{2}}(?:[.,][0-9]+)?)?"
     r" ?(z|[+-][0-9]{2}(?::?[0-9]{2})?)"
 )
-_DAY_SPELLINGS = "2027-03-01, or on the command line today, tomorrow or fri"
-_SPELLINGS = "17:00, 'tomorrow 9am', 'fri noon', '2027-03-01 09:00' or RFC 3339"
+_DAY_EXAMPLES = "2027-03-01, or on the command line today, tomorrow or fri"
+_TIME_EXAMPLES = "17:00, 'tomorrow 9am', 'fri noon', '2027-03-01 09:00' or RFC 3339"
 
 
 def duration(text: str) -> int:
-    """Seconds, from ``90``, ``20m``, ``1h30m``, ``2 weeks`` or ``unlimited``."""
-    plain = _plain(text)
-    if plain == "unlimited":
+    """Parse ``90``, ``20m``, ``1h30m``, ``2 weeks`` or ``unlimited`` into seconds."""
+    normalized = _normalize(text)
+    if normalized == "unlimited":
         return UNLIMITED
     if may_be_months(text):
         raise ArgumentTypeError(
-            f"{quoted(text)} is not a duration: {MONTHS_OR_MINUTES}"
+            f"{quoted(text)} is not a duration: {MONTHS_OR_MINUTES_HINT}"
         )
-    with_unit = plain + "s" if plain.isdigit() else plain
+    with_unit = normalized + "s" if normalized.isdigit() else normalized
     if re.fullmatch(f"(?:{_AMOUNT})+", with_unit):
         amounts = re.findall(_AMOUNT, with_unit)
-        if all(unit in _SECONDS_IN for _, unit in amounts):
-            return sum(int(number) * _SECONDS_IN[unit] for number, unit in amounts)
+        if all(unit in _SECONDS_PER_UNIT for _, unit in amounts):
+            return sum(
+                int(number) * _SECONDS_PER_UNIT[unit] for number, unit in amounts
+            )
     raise ArgumentTypeError(
         f"{quoted(text)} is not a duration such as 90, 1h30m, '2 weeks' or unlimited"
     )
 
 
 def may_be_months(text: str) -> bool:
-    """Only after hours, as in ``1H30M``, is a capital M clear."""
+    """Return whether *text* has a capital M that could mean months or minutes.
+
+    After hours, as in ``1H30M``, it can only mean minutes.
+    """
     return bool(re.match(r"[^hH]*[0-9]\s*M(?![a-zA-Z])", text))
 
 
-def period(text: str) -> str:
-    """Give ``day`` for ``Daily``, and so on. Any other text is only tidied."""
-    return PERIODS.get(plain := _plain(text), plain)
+def normalize_period(text: str) -> str:
+    """Turn ``Daily`` into ``day``, and so on. Any other text is only normalized."""
+    return PERIODS.get(normalized := _normalize(text), normalized)
 
 
-def days_of_the_week(text: str) -> list[int] | None:
-    """Cron's numbers for ``weekends``, ``mon-fri`` or ``mon thu``, if it is such."""
+def parse_weekdays(text: str) -> list[int] | None:
+    """Parse ``weekends``, ``mon-fri`` or ``mon thu`` into cron's numbers for the days.
+
+    Returns None if *text* is not a list of days of the week.
+    """
     numbers: set[int] = set()
-    plain = re.sub(" ?- ?", "-", _plain(text)).replace("week ", "week")
-    for word in re.split(" ?, ?| ", plain):
+    normalized = re.sub(" ?- ?", "-", _normalize(text)).replace("week ", "week")
+    for word in re.split(" ?, ?| ", normalized):
         span = PARTS_OF_A_WEEK.get(word.removesuffix("s") + "s", word)
         start, dash, end = span.replace("days", "day").partition("-")
-        first, last = _weekday(start), _weekday(end if dash else start)
+        first, last = _parse_weekday(start), _parse_weekday(end if dash else start)
         if first is None or last is None:
             return None
+        # A range may wrap around the end of the week, as fri-mon does.
         numbers.update((first + n) % 7 for n in range((last - first) % 7 + 1))
     return sorted(numbers)
 
 
-def time_of_day(text: str) -> TimeOfDay:
-    """From ``21:30``, ``9:30 pm`` or ``noon``."""
-    reading = _reading(_plain(text))
-    if reading is None or reading.microsecond:
-        spellings = _if_bare_hour(text) or "9am, 9:30pm, noon, or from 00:00 to 23:59"
-        if _day_and_time(text)[0]:
-            spellings = "the time alone, and give the day with from or every"
-        raise ArgumentTypeError(
-            f"{quoted(text)} is not a time of day; write {spellings}"
+def parse_time_of_day(text: str) -> TimeOfDay:
+    """Parse ``21:30``, ``9:30 pm`` or ``noon``."""
+    clock_time = _try_parse_time_of_day(_normalize(text))
+    if clock_time is None or clock_time.microsecond:
+        examples = (
+            _suggest_am_or_pm(text) or "9am, 9:30pm, noon, or from 00:00 to 23:59"
         )
-    return reading
+        if _split_day_and_time(text)[0]:
+            examples = "the time alone, and give the day with from or every"
+        raise ArgumentTypeError(
+            f"{quoted(text)} is not a time of day; write {examples}"
+        )
+    return clock_time
 
 
-def cron_fields(reading: TimeOfDay) -> str:
-    """A time of day as the fields of a cron expression that come before the days."""
-    second = f"{reading.second} " if reading.second else ""
-    return f"{second}{reading.minute} {reading.hour}"
+def format_cron_time(clock_time: TimeOfDay) -> str:
+    """Return the second (unless 0), minute and hour fields of a cron expression."""
+    second = f"{clock_time.second} " if clock_time.second else ""
+    return f"{second}{clock_time.minute} {clock_time.hour}"
 
 
 def moment(text: str, zone: tzinfo | None, looks_back: bool = False) -> Instant:
-    """A day alone stands for its start. ``17:00`` is the next, or else the last."""
+    """Parse a day, a time of day, or both into an instant.
+
+    A day alone means the start of that day. A recurring time such as ``17:00`` or
+    ``fri`` means its next occurrence, or with *looks_back* its latest one.
+    """
     now = time.time_ns()
-    day, reading = _day_and_time(text)
+    day, clock_time = _split_day_and_time(text)
     try:
-        if parts := re.fullmatch(_WITH_OFFSET, _plain(text)):
+        if parts := re.fullmatch(_TIME_WITH_OFFSET, _normalize(text)):
             day, minute, seconds, offset = parts.groups()
             return parse_instant(f"{day}T{minute:0>5}{seconds or ':00'}{offset}")
-        if recurs(text):  # It meets a clock change as a job on that schedule would.
-            expr = f"{cron_fields(reading or TimeOfDay())} * * {day[:3] or '*'}"
-            times, start = parse_schedule(expr, zone), ceil_seconds(now)
-            return (times.before(start) if looks_back else times.next(start)) * SECOND
+        if is_recurring(text):
+            # Ask cron, so that a clock change has the same effect as on a cron job.
+            expr = f"{format_cron_time(clock_time or TimeOfDay())} * * {day[:3] or '*'}"
+            schedule, start = parse_schedule(expr, zone), ceil_seconds(now)
+            slot = schedule.before(start) if looks_back else schedule.next(start)
+            return slot * SECOND
         if not day:
-            spellings = _if_bare_hour(text) or _SPELLINGS
-            raise ValueError(f"{quoted(text)} is not a clear time; write {spellings}")
-        found = datetime.combine(_date_of(day, zone, now), reading or TimeOfDay(), zone)
-        if reading and not looks_back:
-            _check_that_it_comes_once(found)
+            examples = _suggest_am_or_pm(text) or _TIME_EXAMPLES
+            raise ValueError(f"{quoted(text)} is not a clear time; write {examples}")
+        found = datetime.combine(
+            _resolve_date(day, zone, now), clock_time or TimeOfDay(), zone
+        )
+        if clock_time and not looks_back:
+            _check_occurs_once(found)
         return from_datetime(found.astimezone(UTC))
     except (ValueError, OverflowError) as error:
         raise ArgumentTypeError(str(error)) from None
 
 
-def coming(text: str, zone: tzinfo, needs_a_time: bool = False) -> Instant:
-    """A moment to wait for. A date may lie in the past, but ``today`` may not."""
-    instant, (day, reading) = moment(text, zone), _day_and_time(text)
-    if day and reading is None and needs_a_time:
+def coming(text: str, zone: tzinfo, needs_time: bool = False) -> Instant:
+    """Parse the time of something that is to happen, such as a one-shot's run.
+
+    A time given with ``today`` or ``yesterday`` is an error if it has passed, but a
+    full date may be in the past. With *needs_time*, a day alone is an error too.
+    """
+    instant, (day, clock_time) = moment(text, zone), _split_day_and_time(text)
+    if day and clock_time is None and needs_time:
         raise ArgumentTypeError(f"{quoted(text)} needs a time too, as in '{day} 9am'")
-    if day in _DAYS_AHEAD and instant <= time.time_ns():
-        at = f" {reading:%H:%M}" if reading else ""
+    if day in _RELATIVE_DAYS and instant <= time.time_ns():
+        at = f" {clock_time:%H:%M}" if clock_time else ""
         raise ArgumentTypeError(
             f"{quoted(text)} has passed; write a later time, or 'tomorrow{at}'"
         )
     return instant
 
 
-def first_day(text: str, times: Iterable[TimeOfDay], zone: tzinfo) -> date:
-    """``today`` and ``fri`` can mean today only while one of *times* is to come."""
-    day, reading = _day_and_time(text)
-    if not day or reading is not None:
-        raise ArgumentTypeError(f"{quoted(text)} is not a day; write {_DAY_SPELLINGS}")
+def parse_first_day(text: str, times: Iterable[TimeOfDay], zone: tzinfo) -> date:
+    """Parse the first day of a schedule that runs at *times*, as given with ``--from``.
+
+    Once the last of *times* has passed today, ``today`` is an error, and today's
+    weekday means that day next week.
+    """
+    day, clock_time = _split_day_and_time(text)
+    if not day or clock_time is not None:
+        raise ArgumentTypeError(f"{quoted(text)} is not a day; write {_DAY_EXAMPLES}")
     now, last = time.time_ns(), max(times)
-    today = _date_of("today", zone, now)
-    daily = parse_schedule(f"{cron_fields(last)} * * *", zone)
+    today = _resolve_date("today", zone, now)
+    daily = parse_schedule(f"{format_cron_time(last)} * * *", zone)
     has_passed = daily.after(to_datetime(now)).date() > today
     if day == "today" and has_passed:
         raise ArgumentTypeError(
             f"today's {last:%H:%M} has passed; write tomorrow, or {today} to count "
             "from today all the same"
         )
-    if (weekday := _weekday(day)) is None:
-        return _date_of(day, zone, now)
-    ahead = (weekday - today.isoweekday()) % 7
-    return today + timedelta(days=ahead or 7 * has_passed)
+    if (weekday := _parse_weekday(day)) is None:
+        return _resolve_date(day, zone, now)
+    days_ahead = (weekday - today.isoweekday()) % 7
+    if days_ahead == 0 and has_passed:
+        days_ahead = 7
+    return today + timedelta(days=days_ahead)
 
 
 def has_offset(text: str) -> bool:
-    return bool(re.fullmatch(_WITH_OFFSET, _plain(text)))
+    """Return whether *text* is a date and time that ends in a UTC offset or ``Z``."""
+    return bool(re.fullmatch(_TIME_WITH_OFFSET, _normalize(text)))
 
 
-def recurs(text: str) -> bool:
-    """Whether it is a time that comes again, each day or each week."""
-    day, reading = _day_and_time(text)
-    return _weekday(day) is not None if day else reading is not None
+def is_recurring(text: str) -> bool:
+    """Return whether *text* comes every day or week, as ``9am`` and ``fri 9am`` do."""
+    day, clock_time = _split_day_and_time(text)
+    return _parse_weekday(day) is not None if day else clock_time is not None
 
 
-def depends_on_now(text: str) -> bool:
-    return recurs(text) or _day_and_time(text)[0] in _DAYS_AHEAD
+def is_relative_to_now(text: str) -> bool:
+    """Return whether the meaning of *text* depends on when it is parsed."""
+    return is_recurring(text) or _split_day_and_time(text)[0] in _RELATIVE_DAYS
 
 
-def _plain(text: str) -> str:
-    """Letter case and spaces make no difference."""
+def _normalize(text: str) -> str:
+    """Return *text* in lower case, with single spaces, and none around a colon."""
     return re.sub(" ?: ?", ":", " ".join(text.lower().split()))
 
 
-def _weekday(word: str) -> int | None:
+def _parse_weekday(word: str) -> int | None:
+    """Return cron's number for a day's name or its first 3 or more letters, or None."""
     found = (number for number, day in enumerate(DAYS) if day.startswith(word))
     return next(found, None) if len(word) >= 3 else None
 
 
-def _reading(plain: str) -> TimeOfDay | None:
-    parts = re.fullmatch(_TIME, "12:00" if plain == "noon" else plain)
-    if parts is None or not (parts[2] or parts[5]):
+def _try_parse_time_of_day(normalized: str) -> TimeOfDay | None:
+    """Parse ``21:30``, ``9:30 pm`` or ``noon``, or return None for anything else."""
+    parts = re.fullmatch(_TIME, "12:00" if normalized == "noon" else normalized)
+    if parts is None:
         return None
-    hour, minute, second = (int(each or 0) for each in parts.group(1, 2, 3))
-    if parts[5]:
+    fraction, am_or_pm = parts[4] or "", parts[5]
+    if not (parts[2] or am_or_pm):  # An hour alone is ambiguous.
+        return None
+    hour, minute, second = (int(digits or 0) for digits in parts.group(1, 2, 3))
+    if am_or_pm:
         if not 1 <= hour <= 12:
             return None
-        hour = hour % 12 + 12 * (parts[5] == "pm")
+        hour = hour % 12 + (12 if am_or_pm == "pm" else 0)
     if hour > 23 or minute > 59 or second > 59:
         return None
-    return TimeOfDay(hour, minute, second, int((parts[4] or "")[:6].ljust(6, "0")))
+    return TimeOfDay(hour, minute, second, int(fraction[:6].ljust(6, "0")))
 
 
-def _day_and_time(text: str) -> tuple[str, TimeOfDay | None]:
-    """Either may be missing, and both are if the text is not in the grammar."""
+def _split_day_and_time(text: str) -> tuple[str, TimeOfDay | None]:
+    """Split *text* into its day, as text, and its parsed time of day.
+
+    A missing day is an empty string and a missing time is None. If *text* is not
+    understood, both are missing.
+    """
     parts = re.fullmatch(
-        rf"(?:({_DATE})(?:[t ]|$)|((?:(?!noon)[a-z])+) ?)?(.*)", _plain(text)
+        rf"(?:({_DATE})(?:[t ]|$)|((?:(?!noon)[a-z])+) ?)?(.*)", _normalize(text)
     )
     assert parts
-    dated, word, rest = parts.groups("")
-    reading = _reading(rest)
-    is_day = word in ("", *_DAYS_AHEAD) or _weekday(word) is not None
-    return (dated or word, reading) if is_day and (reading or not rest) else ("", None)
+    iso_date, word, rest = parts.groups("")
+    clock_time = _try_parse_time_of_day(rest)
+    is_day = word in ("", *_RELATIVE_DAYS) or _parse_weekday(word) is not None
+    if is_day and (clock_time or not rest):
+        return iso_date or word, clock_time
+    return "", None
 
 
-def _date_of(day: str, zone: tzinfo | None, now: Instant) -> date:
-    if day in _DAYS_AHEAD:
+def _resolve_date(day: str, zone: tzinfo | None, now: Instant) -> date:
+    """Return the date for ``today``, ``tomorrow``, ``yesterday`` or ``YYYY-MM-DD``."""
+    if day in _RELATIVE_DAYS:
         today = datetime.fromtimestamp(now // SECOND, zone).date()
-        return today + timedelta(days=_DAYS_AHEAD[day])
+        return today + timedelta(days=_RELATIVE_DAYS[day])
     try:
         return date.fromisoformat(day)
     except ValueError as error:
         raise ArgumentTypeError(f"{quoted(day)} is not a date: {error}") from None
 
 
-def _check_that_it_comes_once(first: datetime) -> None:
+def _check_occurs_once(first: datetime) -> None:
+    """Raise ValueError if a clock change skips or repeats the local time *first*."""
     second = first.replace(fold=1)
-    reading, zone = first.replace(tzinfo=None), first.tzinfo
+    clock_time, zone = first.replace(tzinfo=None), first.tzinfo
+    # Python puts the first fold of a skipped time after its second fold.
     if first.astimezone(UTC) > second.astimezone(UTC):
-        raise ValueError(f"{reading} does not exist in {zone}: a clock change skips it")
+        raise ValueError(
+            f"{clock_time} does not exist in {zone}: a clock change skips it"
+        )
     if first.utcoffset() != second.utcoffset():
         raise ValueError(
-            f"{reading} is ambiguous in {zone}: a clock change repeats it; "
+            f"{clock_time} is ambiguous in {zone}: a clock change repeats it; "
             f"give {first.isoformat()} or {second.isoformat()}"
         )
 
 
-def _if_bare_hour(text: str) -> str | None:
-    """The two things that a time such as ``9`` or ``fri 9`` may mean."""
-    plain = _plain(text)
-    if not (plain[-1:].isdigit() and _day_and_time(plain + "am")[1]):
+def _suggest_am_or_pm(text: str) -> str | None:
+    """Suggest both meanings of a bare hour such as ``fri 9``, or else return None."""
+    normalized = _normalize(text)
+    if not (normalized[-1:].isdigit() and _split_day_and_time(normalized + "am")[1]):
         return None
-    return f"{quoted(plain + 'am')} or {quoted(plain + 'pm')}"
+    return f"{quoted(normalized + 'am')} or {quoted(normalized + 'pm')}"

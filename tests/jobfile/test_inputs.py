@@ -14,12 +14,12 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
 @pytest.mark.parametrize(
     "text", ['{"a": 1}', " [\r\n {}]", "[]", "# a\n[{}]", "// a\n{}"]
 )
-def test_json_is_told_by_its_start(text):
+def test_json_is_recognised_by_its_start(text):
     assert inputs.is_json(text)
 
 
 @pytest.mark.parametrize("text", ["[jobs.a]", "# {a}\n[ jobs.a ]", "notify = []", "#"])
-def test_and_so_is_toml(text):
+def test_toml_is_not_taken_for_json(text):
     assert not inputs.is_json(text)
 
 

@@ -142,13 +142,13 @@ def test_an_error_names_the_file_the_job_the_key_and_the_cause(keys, cause):
     ],
     ids=lambda value: value[:20],
 )
-def test_nothing_outside_a_job_is_passed_over(text, cause):
+def test_nothing_outside_a_job_is_ignored(text, cause):
     with pytest.raises(SchedulerError, match=f"^jobs.toml: .*{re.escape(cause)}"):
         specs(text)
 
 
 @pytest.mark.parametrize("program", ["notify-desktop", "./desktop", "ntfy"])
-def test_a_notifier_that_is_no_slip_is_a_command(program):
+def test_a_notifier_that_is_not_a_typo_is_a_command(program):
     assert JobFile.parse(f'notify = "{program}"', "f", "/").notify == [program]
 
 

@@ -28,7 +28,7 @@ def test_what_only_a_shell_would_read_is_spotted(line):
         *("cut -d | -f 1", "tr | ,", "grep -c > file", "say '> Tea is ready'", ""),
     ],
 )
-def test_what_is_meant_is_not(line):
+def test_shell_characters_that_are_used_on_purpose_are_not_spotted(line):
     assert not has_shell_words(shlex.split(line))
 
 

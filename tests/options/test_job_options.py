@@ -214,7 +214,7 @@ def test_a_job_that_comes_to_follow_another_no_longer_runs_at_boot():
 
 
 @pytest.mark.parametrize("when", ["--cron @daily", "--in 1h", "--at 2027-03-01T09:00Z"])
-def test_a_mistyped_zone_is_never_passed_over(when):
+def test_a_mistyped_zone_is_never_ignored(when):
     with pytest.raises(SchedulerError, match="did you mean 'Europe/Berlin'"):
         fields(f"add {when} --tz Europe/Berln")
 
@@ -235,6 +235,6 @@ def test_relative_paths_start_where_they_were_typed(monkeypatch, line, cwd, prog
     assert (found.get("cwd"), found["command"]) == (cwd, [program])
 
 
-def test_so_do_those_of_a_check(monkeypatch):
+def test_a_checks_relative_path_starts_where_it_was_typed(monkeypatch):
     monkeypatch.chdir("/usr")
     assert fields("add --by-hand --wait-for ./up -- true")["wait_for"] == ["/usr/up"]

@@ -1,4 +1,4 @@
-"""The model's samples of every kind of schedule, through the CLI's table."""
+"""The model's samples of every kind of schedule, through each schedule syntax."""
 
 import pytest
 
@@ -10,7 +10,7 @@ from bosssched.model.codec import decode, encode
 from bosssched.model.schedule import KINDS, Schedule
 from bosssched.options import job_options
 from bosssched.options.job_options import as_option
-from bosssched.options.schedule_kinds import ROWS
+from bosssched.options.schedule_kinds import SYNTAXES
 from bosssched.options.schedule_options import row_for, spellings
 from tests.model.test_schedule import NOW, SAMPLES, cron
 from tests.scheduler.world import World
@@ -23,57 +23,60 @@ every_kind = pytest.mark.parametrize(
 
 
 def as_stored(schedule, stored):
-    """What the daemon makes of *schedule*, which may leave out such as an anchor."""
+    """Return *schedule* as the daemon would store it, with omitted parts filled in."""
     return encode(
         decode(schedule, Schedule).completed(NOW, "UTC", decode(stored, Schedule))
     )
 
 
-def typed(command, options):
-    """The options as the command line gives them; None if only a file can."""
+def parse_as_command_line(command, options):
+    """Parse *options* from a command line, or return None if they need a file."""
     words = []
     for key, value in options.items():
-        for each in value if isinstance(value, list) else [value]:
-            if isinstance(each, dict):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
                 return None
-            words += [as_option(key)] if each is True else [as_option(key), each]
+            words += [as_option(key)] if item is True else [as_option(key), item]
     return job_options.options_in(parse([*command, *words, "--", "true"]).args)
 
 
-def through_toml(job):
+def round_trip_through_toml(job):
     file = JobFile.parse(render([job | {"id": "j"}]), "jobs.toml", "/")
     return file.specs(["j"])[0]["schedule"]
 
 
-def test_every_kind_of_the_model_has_a_row():
-    assert {kind for row in ROWS for kind in row.kinds} == KINDS.keys()
+def test_every_kind_of_the_model_has_a_syntax():
+    assert {kind for syntax in SYNTAXES for kind in syntax.kinds} == KINDS.keys()
 
 
-def test_every_row_that_writes_has_a_sample():
-    used = {row for data in SAMPLES + IN_WORDS for row, _ in spellings(data)}
-    assert used == {row for row in ROWS if row.kinds}
+def test_every_syntax_that_exports_has_a_sample():
+    used = {syntax for data in SAMPLES + IN_WORDS for syntax, _ in spellings(data)}
+    assert used == {syntax for syntax in SYNTAXES if syntax.kinds}
 
 
 @every_kind
 def test_it_comes_back_from_a_file(data):
-    assert as_stored(through_toml({"schedule": data, "command": ["x"]}), data) == data
+    assert (
+        as_stored(round_trip_through_toml({"schedule": data, "command": ["x"]}), data)
+        == data
+    )
 
 
 @every_kind
 def test_each_spelling_goes_from_options_to_a_schedule_to_a_file_and_back(data):
-    for row, options in spellings(data):
-        assert type(row_for(options)) is row
-        if given := typed(["add"], options):
+    for syntax, options in spellings(data):
+        assert type(row_for(options)) is syntax
+        if given := parse_as_command_line(["add"], options):
             job = job_options.new_job(given, "", as_option)
             assert as_stored(job["schedule"], data) == data
-            assert through_toml(job) == job["schedule"]
+            assert round_trip_through_toml(job) == job["schedule"]
 
 
 @every_kind
 @pytest.mark.parametrize("old", [cron("@daily", "local"), {"kind": "never"}])
 def test_an_update_gives_a_job_what_add_would_have(data, old):
     for _, options in spellings(data):
-        if given := typed(["update", "job"], options):
+        if given := parse_as_command_line(["update", "job"], options):
             world = World()
             world.add(old)
             world.add({"kind": "never"}, id="upstream")

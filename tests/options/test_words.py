@@ -1,4 +1,4 @@
-"""The grammar, on Monday 1 March 2027 at noon in Berlin."""
+"""Parsing of times and durations, on Monday 1 March 2027 at noon in Berlin."""
 
 from argparse import ArgumentTypeError
 from datetime import time
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("noon_in_berlin")
 BERLIN = ZoneInfo("Europe/Berlin")
 
 
-def as_people_type(text):
+def typing_variants(text):
     spaced = text.replace(" ", "  ").replace(":", " : ")
     return text, text.upper(), text.title(), f" {spaced}\t", text.replace(" ", "\u202f")
 
@@ -43,7 +43,7 @@ def test_durations(text, seconds):
     [("15 min", 900), ("1 hour", 3600), ("2weeks", 1_209_600), ("1 day 2 hrs", 93_600)],
 )
 def test_durations_in_words(text, seconds):
-    assert {words.duration(each) for each in as_people_type(text)} == {seconds}
+    assert {words.duration(variant) for variant in typing_variants(text)} == {seconds}
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_what_is_no_clear_duration_is_refused(text):
 
 
 @pytest.mark.parametrize(
-    "text, reading",
+    "text, expected",
     [
         ("9am", time(9)),
         ("9:30 pm", time(21, 30)),
@@ -73,8 +73,10 @@ def test_what_is_no_clear_duration_is_refused(text):
         ("23:59:59", time(23, 59, 59)),
     ],
 )
-def test_times_of_day(text, reading):
-    assert {words.time_of_day(each) for each in as_people_type(text)} == {reading}
+def test_times_of_day(text, expected):
+    assert {words.parse_time_of_day(variant) for variant in typing_variants(text)} == {
+        expected
+    }
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,7 @@ def test_times_of_day(text, reading):
 )
 def test_what_is_no_clear_time_of_day_is_refused(text):
     with pytest.raises(ArgumentTypeError, match="is not a time of day; write"):
-        words.time_of_day(text)
+        words.parse_time_of_day(text)
 
 
 @pytest.mark.parametrize(
@@ -100,12 +102,12 @@ def test_what_is_no_clear_time_of_day_is_refused(text):
     ],
 )
 def test_days_of_the_week(text, numbers):
-    for each in as_people_type(text):
-        assert words.days_of_the_week(each) == numbers
+    for variant in typing_variants(text):
+        assert words.parse_weekdays(variant) == numbers
 
 
 @pytest.mark.parametrize(
-    "text, coming, latest",
+    "text, upcoming, latest",
     [
         ("5pm", "03-01 17:00", "02-28 17:00"),
         ("9am", "03-02 09:00", "03-01 09:00"),
@@ -124,10 +126,10 @@ def test_days_of_the_week(text, numbers):
     ],
 )
 @pytest.mark.parametrize("zone", [BERLIN, None])
-def test_a_day_and_a_time_ahead_and_back(text, coming, latest, zone):
-    for each in as_people_type(text):
-        found = (words.moment(each, zone, back) for back in (False, True))
-        assert [on_the_clocks(at, BERLIN.key)[5:] for at in found] == [coming, latest]
+def test_a_day_and_a_time_ahead_and_back(text, upcoming, latest, zone):
+    for variant in typing_variants(text):
+        found = (words.moment(variant, zone, back) for back in (False, True))
+        assert [on_the_clocks(at, BERLIN.key)[5:] for at in found] == [upcoming, latest]
 
 
 def test_today_is_that_of_the_zone():
@@ -155,7 +157,7 @@ def test_a_day_whose_midnight_is_skipped_still_begins():
     ],
 )
 def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
-    assert format_instant(words.coming(text, BERLIN, needs_a_time=True)) == utc
+    assert format_instant(words.coming(text, BERLIN, needs_time=True)) == utc
 
 
 @pytest.mark.parametrize(
@@ -185,9 +187,9 @@ def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
         ),
     ],
 )
-def test_a_time_that_is_not_one_coming_instant_is_refused(text, cause):
+def test_a_time_that_is_not_one_future_instant_is_refused(text, cause):
     with pytest.raises(ArgumentTypeError, match=cause):
-        words.coming(text, BERLIN, needs_a_time=True)
+        words.coming(text, BERLIN, needs_time=True)
 
 
 @pytest.mark.parametrize(
@@ -202,10 +204,10 @@ def test_a_time_that_is_not_one_coming_instant_is_refused(text, cause):
     ],
 )
 def test_a_first_day(text, hours, day):
-    assert words.first_day(text, map(time, hours), BERLIN).isoformat() == day
+    assert words.parse_first_day(text, map(time, hours), BERLIN).isoformat() == day
 
 
 @pytest.mark.parametrize("text", ["next friday", "03/04", "fri 9am", "9", "2027-13-01"])
 def test_what_is_no_clear_day_is_refused(text):
     with pytest.raises(ArgumentTypeError, match="is not a da"):
-        words.first_day(text, [time(9)], BERLIN)
+        words.parse_first_day(text, [time(9)], BERLIN)

@@ -1,16 +1,17 @@
-"""The table by which the CLI reads and writes every kind of schedule.
+"""Lists the ways in which options can say when a job runs, such as ``--every 45m``.
 
-A row is one way to say when a job runs. It declares its options, reads them into a
-schedule, and writes a schedule back as options. The command line, job files and
-``export`` all go by ``ROWS``, so a new kind of schedule is one row here.
+Each way is a subclass of ``ScheduleSyntax``, which declares its options, turns them
+into a schedule, and turns a schedule back into options. The command line, job files and
+``export`` all use ``SYNTAXES``, so a new kind of schedule needs only a new class in
+that list.
 """
 
 from bosssched.options.schedule_kinds.builders import (
     NEVER,
     any_of,
     cron,
+    get_members,
     interval,
-    members_of,
     one_shot,
 )
 from bosssched.options.schedule_kinds.cron_at_after import (
@@ -26,24 +27,29 @@ from bosssched.options.schedule_kinds.every import (
     EveryInterval,
     EveryNDays,
 )
-from bosssched.options.schedule_kinds.syntax import OF_THE_MOMENT, Option, Row
+from bosssched.options.schedule_kinds.syntax import (
+    DEPENDS_ON_APPLY_TIME,
+    Option,
+    ScheduleSyntax,
+)
 
 __all__ = [
+    "DEPENDS_ON_APPLY_TIME",
     "NEVER",
-    "OF_THE_MOMENT",
-    "ROWS",
+    "SYNTAXES",
     "Option",
-    "Row",
+    "ScheduleSyntax",
     "any_of",
     "cron",
+    "get_members",
     "interval",
-    "members_of",
     "one_shot",
 ]
 
-# Options are read by the first row that is meant, so a row stands above those that
-# it is a special case of. A schedule is written by the first row that can.
-ROWS: tuple[type[Row], ...] = (
+# The order matters. Options are parsed by the first syntax that matches them, so a
+# special case comes before the general one. A schedule is exported in the first syntax
+# that can express it.
+SYNTAXES: tuple[type[ScheduleSyntax], ...] = (
     EveryNDays,
     EveryInterval,
     EveryHour,

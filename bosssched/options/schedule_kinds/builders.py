@@ -1,4 +1,4 @@
-"""Schedules as the daemon takes them, for the rows and for the importers."""
+"""Builds schedules in the JSON form that the daemon accepts."""
 
 from collections.abc import Sequence
 
@@ -10,29 +10,40 @@ NEVER: Data = {"kind": "never"}
 
 
 def cron(expr: str, zone: str | None) -> Data:
-    return {"kind": "cron", "expr": expr} | in_zone(zone)
+    """Return the schedule for one cron expression."""
+    return {"kind": "cron", "expr": expr} | build_tz_field(zone)
 
 
 def any_of(members: list[Data]) -> Data:
+    """Return a schedule that is due whenever any of *members* is."""
     return {"kind": "any", "of": members}
 
 
 def interval(seconds: int) -> Data:
+    """Return a schedule that is due every *seconds* seconds."""
     return {"kind": "every", "seconds": seconds}
 
 
 def one_shot(at: str) -> Data:
+    """Return a schedule that is due once, at the RFC 3339 time *at*."""
     return {"kind": "at", "at": at}
 
 
-def members_of(schedule: Data) -> list[Data]:
-    """The schedules that this one is made of, which for most is only itself."""
+def get_members(schedule: Data) -> list[Data]:
+    """Return the members of an ``any`` schedule, or else a list of just *schedule*."""
     members: list[Data] = schedule.get("of", [schedule])
     return members
 
 
-def crons(option: str, items: Sequence[str | Data], zone: str | None) -> Data:
-    """An item that is a table has its own zone, and always makes an ``any``."""
+def build_cron_schedule(
+    option: str, items: Sequence[str | Data], zone: str | None
+) -> Data:
+    """Return a ``cron`` schedule for one expression, or an ``any`` for several.
+
+    An item is an expression in *zone*, or a table with its own ``expr`` and ``tz``. A
+    table always makes an ``any``. *option* is named in the error for too few or too
+    many items.
+    """
     if not 0 < len(items) <= MOST_IN_ANY:
         raise UsageError(f"{option} takes 1 to {MOST_IN_ANY} values")
     members = [
@@ -43,10 +54,11 @@ def crons(option: str, items: Sequence[str | Data], zone: str | None) -> Data:
     return members[0] if is_single else any_of(members)
 
 
-def unless_local(zone: str) -> Data:
+def build_tz_option(zone: str) -> Data:
+    """Return the ``tz`` option for *zone*, or nothing for the default, ``local``."""
     return {} if zone == LOCAL else {"tz": zone}
 
 
-def in_zone(zone: str | None) -> Data:
-    """With no zone, a job that is updated keeps its own."""
+def build_tz_field(zone: str | None) -> Data:
+    """Return a schedule's ``tz`` field, or nothing so that a job keeps its own zone."""
     return {"tz": zone} if zone else {}

@@ -1,4 +1,4 @@
-"""The rows for cron expressions, single runs, and jobs that no clock starts."""
+"""The syntaxes ``--cron``, ``--in``, ``--at``, ``--after`` and ``--by-hand``."""
 
 import time
 from collections.abc import Callable
@@ -9,12 +9,18 @@ from bosssched.model.schedule import LOCAL
 from bosssched.options import values, words
 from bosssched.options.schedule_kinds.builders import (
     NEVER,
-    crons,
-    members_of,
+    build_cron_schedule,
+    build_tz_option,
+    get_members,
     one_shot,
-    unless_local,
 )
-from bosssched.options.schedule_kinds.syntax import AT, OF_THE_MOMENT, TZ, Option, Row
+from bosssched.options.schedule_kinds.syntax import (
+    AT,
+    DEPENDS_ON_APPLY_TIME,
+    TZ,
+    Option,
+    ScheduleSyntax,
+)
 from bosssched.options.values import Data
 from bosssched.text import UNLIMITED, quoted
 
@@ -30,108 +36,121 @@ IN = Option(
     "once, after TIME",
     "TIME",
     convert=words.duration,
-    refusal_in_a_file=f"it {OF_THE_MOMENT}; give 'at' a date and a time",
+    job_file_error=f"it {DEPENDS_ON_APPLY_TIME}; give 'at' a date and a time",
 )
 AFTER = Option("after", "after each success of this job", "ID")
 BY_HAND = Option("by_hand", "on no schedule: only with run-now")
 
 
-class OnCron(Row):
-    """``--cron '0 9 1,15 * *'``"""
+class OnCron(ScheduleSyntax):
+    """On one or more cron expressions: ``--cron '0 9 1,15 * *'``."""
 
-    leader, companions, kinds = CRON, (TZ,), ("cron", "any")
+    leader = CRON
+    extra_options = (TZ,)
+    kinds = ("cron", "any")
 
-    def read(self, zone: str | None) -> Data:
-        if "@reboot" in self.given["cron"]:
-            raise UsageError(f"in place of @reboot, use {self.spell('at_boot')}")
-        return crons(self.spell("cron"), self.given["cron"], zone)
+    def to_schedule(self, zone: str | None) -> Data:
+        if "@reboot" in self.options["cron"]:
+            raise UsageError(f"in place of @reboot, use {self.format_key('at_boot')}")
+        return build_cron_schedule(self.format_key("cron"), self.options["cron"], zone)
 
     @classmethod
-    def write(cls, schedule: Data) -> Data:
-        members = members_of(schedule)
-        expressions, zone = [each["expr"] for each in members], members[0]["tz"]
-        if crons("cron", expressions, zone) == schedule:
-            return {"cron": expressions} | unless_local(zone)
-        return {"cron": [{"expr": each["expr"], "tz": each["tz"]} for each in members]}
+    def to_options(cls, schedule: Data) -> Data:
+        members = get_members(schedule)
+        expressions, zone = [member["expr"] for member in members], members[0]["tz"]
+        if build_cron_schedule("cron", expressions, zone) == schedule:
+            return {"cron": expressions} | build_tz_option(zone)
+        tables = [{"expr": member["expr"], "tz": member["tz"]} for member in members]
+        return {"cron": tables}
 
     def has_strict_defaults(self) -> bool:
-        return self.given.get("tz") not in (None, LOCAL)
+        return self.options.get("tz") not in (None, LOCAL)
 
 
-class OnceIn(Row):
-    """``--in 20m``. It writes nothing, since only the time that it gave is stored."""
+class OnceIn(ScheduleSyntax):
+    """Once, after a delay: ``--in 20m``.
 
-    leader, companions = IN, (TZ,)
+    Only the resulting time is stored, so ``OnceAt`` turns the schedule back into
+    options.
+    """
 
-    def read(self, zone: str | None) -> Data:
-        if self.given["in"] >= UNLIMITED:
-            raise UsageError(f"{self.name()} is too far ahead; use {self.spell('at')}")
-        at = ceil_seconds(time.time_ns()) + self.given["in"]
+    leader = IN
+    extra_options = (TZ,)
+
+    def to_schedule(self, zone: str | None) -> Data:
+        if self.options["in"] >= UNLIMITED:
+            raise UsageError(
+                f"{self.format_key('in')} is too far ahead; use {self.format_key('at')}"
+            )
+        at = ceil_seconds(time.time_ns()) + self.options["in"]
         return one_shot(format_instant(at * SECOND))
 
 
-class AfterJob(Row):
-    """``--after backup``"""
+class AfterJob(ScheduleSyntax):
+    """After each success of another job: ``--after backup``."""
 
-    leader, kinds = AFTER, ("after",)
+    leader = AFTER
+    kinds = ("after",)
 
-    def read(self, zone: str | None) -> Data:
-        return {"kind": "after", "job": self.given["after"].strip()}
+    def to_schedule(self, zone: str | None) -> Data:
+        return {"kind": "after", "job": self.options["after"].strip()}
 
     @classmethod
-    def write(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: Data) -> Data:
         return {"after": schedule["job"]}
 
 
-class ByHand(Row):
-    """``--by-hand``"""
+class ByHand(ScheduleSyntax):
+    """On no schedule: ``--by-hand``."""
 
-    leader, kinds = BY_HAND, ("never",)
+    leader = BY_HAND
+    kinds = ("never",)
 
-    def read(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> Data:
         return NEVER
 
     @classmethod
-    def write(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: Data) -> Data:
         return {"by_hand": True}
 
 
-class OnceAt(Row):
-    """``--at 'tomorrow 9am'`` or ``--at 2027-03-01T09:00Z``"""
+class OnceAt(ScheduleSyntax):
+    """Once, at a given time: ``--at 'tomorrow 9am'`` or ``--at 2027-03-01T09:00Z``."""
 
-    leader, companions, kinds = AT, (TZ,), ("at",)
+    leader = AT
+    extra_options = (TZ,)
+    kinds = ("at",)
 
-    def read(self, zone: str | None) -> Data:
-        at, every = self.spell("at"), self.spell("every")
-        if len(self.given["at"]) != 1:
+    def to_schedule(self, zone: str | None) -> Data:
+        at, every = self.format_key("at"), self.format_key("every")
+        if len(self.options["at"]) != 1:
             raise UsageError(f"{at} takes several times only with {every}")
-        # A time with an offset must work on a machine whose zone can't be told.
-        [text] = self.given["at"]
-        name = "UTC" if words.has_offset(text) else zone or LOCAL
-        clocks = values.zone(name, self.spell("tz"))
+        # A time with an offset must work on a machine whose zone is unknown.
+        [text] = self.options["at"]
+        zone_name = "UTC" if words.has_offset(text) else zone or LOCAL
+        tz = values.zone(zone_name, self.format_key("tz"))
         with values.of_option(at):
-            return one_shot(
-                format_instant(words.coming(text, clocks, needs_a_time=True))
-            )
+            return one_shot(format_instant(words.coming(text, tz, needs_time=True)))
 
     @classmethod
-    def write(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: Data) -> Data:
         return {"at": [schedule["at"]]}
 
     def has_strict_defaults(self) -> bool:
-        return any(map(words.has_offset, self.given["at"]))
+        return any(map(words.has_offset, self.options["at"]))
 
-    def refusal_in_a_file(self) -> str | None:
-        for text in filter(words.depends_on_now, self.given["at"]):
+    def find_job_file_error(self) -> str | None:
+        for text in filter(words.is_relative_to_now, self.options["at"]):
             return (
-                f"at: {quoted(text)} {OF_THE_MOMENT}; give a date, or every and a time"
+                f"at: {quoted(text)} {DEPENDS_ON_APPLY_TIME}; "
+                "give a date, or every and a time"
             )
         return None
 
-    def check_change(self, stored: Callable[[], Data]) -> None:
-        # Whoever gives a daily job a time of day most likely wants to move it.
-        recurs = any(map(words.recurs, self.given["at"]))
-        if recurs and stored()["kind"] not in ("at", "never"):
+    def check_update(self, fetch_schedule: Callable[[], Data]) -> None:
+        # A user who gives a daily job a time of day probably wants to move its time.
+        is_recurring = any(map(words.is_recurring, self.options["at"]))
+        if is_recurring and fetch_schedule()["kind"] not in ("at", "never"):
             raise UsageError(
                 "--at alone would make this job run only once; to move its time, give "
                 "--every too, and for a single run, give a date"

@@ -1,4 +1,4 @@
-"""The rows that begin with ``--every``."""
+"""The schedule syntaxes whose main option is ``--every``."""
 
 import re
 from argparse import ArgumentTypeError
@@ -10,14 +10,20 @@ from bosssched.model.schedule import LOCAL
 from bosssched.model.schedule.zoned import in_days_or_weeks
 from bosssched.options import values, words
 from bosssched.options.schedule_kinds.builders import (
+    build_cron_schedule,
+    build_tz_field,
+    build_tz_option,
     cron,
-    crons,
-    in_zone,
+    get_members,
     interval,
-    members_of,
-    unless_local,
 )
-from bosssched.options.schedule_kinds.syntax import AT, OF_THE_MOMENT, TZ, Option, Row
+from bosssched.options.schedule_kinds.syntax import (
+    AT,
+    DEPENDS_ON_APPLY_TIME,
+    TZ,
+    Option,
+    ScheduleSyntax,
+)
 from bosssched.options.values import Data
 from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
 
@@ -36,173 +42,200 @@ _DAY_FIELDS = {"day": "* * *", "week": "* * 1", "month": "1 * *"}
 _WEEKDAYS = "* * 1-5"
 
 
-class _Every(Row):
+class _EverySyntax(ScheduleSyntax):
+    """The parsing of ``--every`` and ``--at`` that these syntaxes share."""
+
     leader = EVERY
 
     @property
     def period(self) -> str:
-        return words.period(self.given.get("every", ""))
+        """The value of ``--every``, in lower case and with ``day`` for ``daily``."""
+        return words.normalize_period(self.options.get("every", ""))
 
-    def seconds(self) -> int | None:
-        """The period's length, if it is a duration."""
+    def parse_seconds(self) -> int | None:
+        """Return ``--every`` in seconds, or None if it is not a duration."""
         try:
-            return words.duration(self.given.get("every", ""))
+            return words.duration(self.options.get("every", ""))
         except ArgumentTypeError:
             return None
 
-    def times(self) -> list[time]:
-        with values.of_option(self.spell("at"), UsageError):
-            return [*map(words.time_of_day, self.given.get("at", ["00:00"]))]
+    def parse_times(self) -> list[time]:
+        """Return the times of day given with ``--at``, or else midnight."""
+        with values.of_option(self.format_key("at"), UsageError):
+            return [*map(words.parse_time_of_day, self.options.get("at", ["00:00"]))]
 
-    def unknown(self) -> UsageError:
-        """The nearest word to one with a number in it would be another schedule."""
+    def build_unknown_period_error(self) -> UsageError:
+        """Return the error for a value of ``--every`` that is not understood."""
         known = [*words.PERIODS, *words.PERIODS.values(), *words.PARTS_OF_A_WEEK]
-        is_a_word = self.period.isalpha()
-        hint = did_you_mean(self.period, [*known, *words.DAYS]) if is_a_word else ""
-        if words.may_be_months(self.given["every"]):
-            hint = f"; {words.MONTHS_OR_MINUTES}"
+        # Suggest nothing for "2 wekes": the nearest word, "week", is another schedule.
+        is_word = self.period.isalpha()
+        hint = did_you_mean(self.period, [*known, *words.DAYS]) if is_word else ""
+        if words.may_be_months(self.options["every"]):
+            hint = f"; {words.MONTHS_OR_MINUTES_HINT}"
         return UsageError(
-            f"{self.spell('every')}: {quoted(self.given['every'])} is not a duration "
-            "such as '15 min' or '2 weeks', nor hour, day, week, month, or days "
-            f"such as weekdays or 'mon thu'{hint}"
+            f"{self.format_key('every')}: {quoted(self.options['every'])} is not a "
+            "duration such as '15 min' or '2 weeks', nor hour, day, week, month, or "
+            f"days such as weekdays or 'mon thu'{hint}"
         )
 
 
-class EveryNDays(_Every):
-    """``--every '2 weeks' --at 17:00 --from fri``"""
+class EveryNDays(_EverySyntax):
+    """Every N days, at fixed times: ``--every '2 weeks' --at 17:00 --from fri``."""
 
-    companions, kinds, less_often = (AT, FROM, TZ), ("days",), "LONGER"
+    extra_options = (AT, FROM, TZ)
+    kinds = ("days",)
+    less_often = "LONGER"
 
-    def is_meant(self) -> bool:
-        return "at" in self.given and self._days() > 0
+    def matches(self) -> bool:
+        return "at" in self.options and self._count_days() > 0
 
-    def read(self, zone: str | None) -> Data:
-        times = self.times()
-        readings = [t.isoformat("seconds" if t.second else "minutes") for t in times]
-        schedule = {"kind": "days", "days": self._days(), "times": readings}
-        if "from" in self.given:
-            clocks = values.zone(zone or LOCAL, self.spell("tz"))
-            with values.of_option(self.spell("from"), UsageError):
-                day = words.first_day(self.given["from"], times, clocks)
+    def to_schedule(self, zone: str | None) -> Data:
+        times = self.parse_times()
+        time_texts = [t.isoformat("seconds" if t.second else "minutes") for t in times]
+        schedule = {"kind": "days", "days": self._count_days(), "times": time_texts}
+        if "from" in self.options:
+            tz = values.zone(zone or LOCAL, self.format_key("tz"))
+            with values.of_option(self.format_key("from"), UsageError):
+                day = words.parse_first_day(self.options["from"], times, tz)
             schedule["first_day"] = day.isoformat()
-        return schedule | in_zone(zone)
+        return schedule | build_tz_field(zone)
 
     @classmethod
-    def write(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: Data) -> Data:
         options = {"every": in_days_or_weeks(schedule["days"]), "at": schedule["times"]}
         if first_day := schedule.get("first_day"):
             options["from"] = first_day
-        elif options["every"].isalpha():  # A word alone would read as a cron schedule.
+        elif options["every"].isalpha():
+            # "day" or "week" alone would be parsed as a cron schedule.
             options["every"] = f"1 {options['every']}"
-        return options | unless_local(schedule["tz"])
+        return options | build_tz_option(schedule["tz"])
 
-    def reads_the_zone(self) -> bool:
-        return words.depends_on_now(self.given.get("from", ""))
+    def needs_zone(self) -> bool:
+        return words.is_relative_to_now(self.options.get("from", ""))
 
-    def refusal_in_a_file(self) -> str | None:
-        if not self.reads_the_zone():
+    def find_job_file_error(self) -> str | None:
+        if not self.needs_zone():
             return None
-        day = quoted(self.given["from"])
-        return f"from: {day} {OF_THE_MOMENT}; give a date, such as 2027-03-01"
+        day = quoted(self.options["from"])
+        return f"from: {day} {DEPENDS_ON_APPLY_TIME}; give a date, such as 2027-03-01"
 
-    def _days(self) -> int:
-        """The period in whole days, or else 0. A word counts only from a first day."""
-        if "from" in self.given and self.period in ("day", "week"):
+    def _count_days(self) -> int:
+        """Return the period in days, or 0 if it is not a whole number of days.
+
+        The words ``day`` and ``week`` count only with ``--from``. Without it they
+        belong to ``EveryDay``.
+        """
+        if "from" in self.options and self.period in ("day", "week"):
             return 1 if self.period == "day" else 7
-        days, rest = divmod(self.seconds() or 0, DAY_SECONDS)
+        days, rest = divmod(self.parse_seconds() or 0, DAY_SECONDS)
         return 0 if rest else days
 
 
-class EveryInterval(_Every):
-    """``--every 45m``"""
+class EveryInterval(_EverySyntax):
+    """At a fixed interval: ``--every 45m``."""
 
-    kinds, less_often = ("every",), "LONGER"
+    kinds = ("every",)
+    less_often = "LONGER"
 
-    def is_meant(self) -> bool:
-        return self.seconds() is not None
+    def matches(self) -> bool:
+        return self.parse_seconds() is not None
 
-    def read(self, zone: str | None) -> Data:
-        if not 0 < (seconds := self.seconds() or 0) < UNLIMITED:
-            every = self.spell("every")
+    def to_schedule(self, zone: str | None) -> Data:
+        if not 0 < (seconds := self.parse_seconds() or 0) < UNLIMITED:
+            every = self.format_key("every")
             raise UsageError(f"{every} must be above 0 and below 68 years")
         return interval(seconds)
 
     @classmethod
-    def write(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: Data) -> Data:
         return {"every": exact_span(schedule["seconds"])}
 
     def sets_days(self) -> bool:
-        """``2 weeks`` and ``2d`` count days, but ``48h`` stays an interval."""
+        """Return True for days or weeks, as in ``2d``, but not for ``48h``."""
         return bool(re.fullmatch(r"([0-9]+ ?[dw][a-z]* ?)+", self.period))
 
-    def name(self) -> str:
-        every, at = self.spell("every"), self.spell("at")
+    def describe_for_conflict(self) -> str:
+        every, at = self.format_key("every"), self.format_key("at")
         return f"an interval; for a time of day, give {every} whole days, with {at}"
 
 
-class EveryHour(_Every):
-    """``--every hour``"""
+class EveryHour(_EverySyntax):
+    """At the start of each hour: ``--every hour``."""
 
-    companions, kinds = (TZ,), ("cron",)
+    extra_options = (TZ,)
+    kinds = ("cron",)
 
-    def is_meant(self) -> bool:
+    def matches(self) -> bool:
         return self.period == "hour"
 
-    def read(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> Data:
         return cron(_HOURLY, zone)
 
     @classmethod
-    def write(cls, schedule: Data) -> Data | None:
+    def to_options(cls, schedule: Data) -> Data | None:
         if schedule["expr"] != _HOURLY:
             return None
-        return {"every": "hour"} | unless_local(schedule["tz"])
+        return {"every": "hour"} | build_tz_option(schedule["tz"])
 
-    def name(self) -> str:
-        return f"{self.spell('every')} hour; use {self.spell('cron')}"
+    def describe_for_conflict(self) -> str:
+        return f"{self.format_key('every')} hour; use {self.format_key('cron')}"
 
 
-class EveryDay(_Every):
-    """``--every day --at 02:30``, and likewise for some days of a week or a month."""
+class EveryDay(_EverySyntax):
+    """Daily, or on some days of the week or month: ``--every day --at 02:30``.
 
-    companions, kinds = (AT, TZ), ("cron", "any")
+    This syntax takes every value of ``--every`` that the others don't match.
+    """
 
-    def read(self, zone: str | None) -> Data:
-        days = self._day_fields()
-        expressions = [f"{words.cron_fields(each)} {days}" for each in self.times()]
-        return crons(self.spell("at"), expressions, zone)
+    extra_options = (AT, TZ)
+    kinds = ("cron", "any")
+
+    def to_schedule(self, zone: str | None) -> Data:
+        days = self._build_day_fields()
+        expressions = [
+            f"{words.format_cron_time(time_of_day)} {days}"
+            for time_of_day in self.parse_times()
+        ]
+        return build_cron_schedule(self.format_key("at"), expressions, zone)
 
     @classmethod
-    def write(cls, schedule: Data) -> Data | None:
-        """Guess from the first expression, and see whether that reads back right."""
-        members = members_of(schedule)
-        pattern = r"(?a)(\d\d?) (\d\d?) (\S+ \* (\S+))"
-        found = [m for each in members if (m := re.fullmatch(pattern, each["expr"]))]
+    def to_options(cls, schedule: Data) -> Data | None:
+        """Guess the options, and return them only if they give *schedule* back."""
+        members = get_members(schedule)
+        pattern = (
+            r"(?a)(?P<minute>\d\d?) (?P<hour>\d\d?) (?P<days>\S+ \* (?P<weekdays>\S+))"
+        )
+        matches = (re.fullmatch(pattern, member["expr"]) for member in members)
+        found = [match for match in matches if match]
         if not found:
             return None
         periods = {"* * *": "day", _WEEKDAYS: "weekday", "1 * *": "month"}
-        names = (words.DAYS[int(n)][:3] for n in re.findall("[0-6]", found[0][4]))
-        guess: Data = {"every": periods.get(found[0][3]) or ",".join(names)}
-        if (times := [f"{m[2]:0>2}:{m[1]:0>2}" for m in found]) != ["00:00"]:
+        weekdays = re.findall("[0-6]", found[0]["weekdays"])
+        names = (words.DAYS[int(number)][:3] for number in weekdays)
+        guess: Data = {"every": periods.get(found[0]["days"]) or ",".join(names)}
+        times = [f"{match['hour']:0>2}:{match['minute']:0>2}" for match in found]
+        if times != ["00:00"]:
             guess["at"] = times
         zone = members[0]["tz"]
         try:
-            is_right = cls(guess, str).read(zone) == schedule
+            is_same = cls(guess, str).to_schedule(zone) == schedule
         except UsageError:
             return None
-        return guess | unless_local(zone) if is_right else None
+        return guess | build_tz_option(zone) if is_same else None
 
     def sets_days(self) -> bool:
         return True
 
-    def name(self) -> str:
-        self._day_fields()  # A period that is unknown is the first thing to mend.
-        return f"days of the week or the month; give {self.spell('every')} N weeks"
+    def describe_for_conflict(self) -> str:
+        self._build_day_fields()  # If the period is unknown, raise that error instead.
+        return f"days of the week or the month; give {self.format_key('every')} N weeks"
 
-    def _day_fields(self) -> str:
+    def _build_day_fields(self) -> str:
+        """Return cron's day, month and weekday fields for the period, or raise."""
         if self.period in _DAY_FIELDS:
             return _DAY_FIELDS[self.period]
-        if (numbers := words.days_of_the_week(self.period)) is None:
-            raise self.unknown()
-        # A list of all five days stays a list, as stored jobs have it.
+        if (numbers := words.parse_weekdays(self.period)) is None:
+            raise self.build_unknown_period_error()
+        # "mon,tue,wed,thu,fri" stays a list, so that it matches a job stored that way.
         is_range = numbers == [1, 2, 3, 4, 5] and "," not in self.period
         return _WEEKDAYS if is_range else f"* * {','.join(map(str, numbers))}"

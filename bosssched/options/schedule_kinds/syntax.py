@@ -1,4 +1,4 @@
-"""What a row of the table is, and the options that rows share."""
+"""The base class of the schedule syntaxes, and the options that several of them use."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -7,21 +7,22 @@ from attrs import frozen
 
 from bosssched.options.values import Data
 
-OF_THE_MOMENT = "depends on the moment at which the file is applied"
+# The reason why a job file can't use a value such as 'tomorrow'.
+DEPENDS_ON_APPLY_TIME = "depends on the moment at which the file is applied"
 
 
 @frozen
 class Option:
     """An option of ``add`` and ``update``, which is also a key of a job file."""
 
-    key: str
+    key: str  # Its name in a job file, such as by_hand for --by-hand.
     help: str
-    metavar: str | None = None  # An option without one is a flag.
-    convert: Callable[[str], object] = str
-    is_repeated: bool = False
-    table_keys: tuple[str, ...] = ()  # In a file, a value may be a table of these.
-    needs: tuple[str, ...] = ()  # The keys without which it means nothing.
-    refusal_in_a_file: str | None = None
+    metavar: str | None = None  # An option without a metavar is a flag.
+    convert: Callable[[str], object] = str  # Parses the value, as argparse's type does.
+    is_repeated: bool = False  # Whether it may be given several times.
+    table_keys: tuple[str, ...] = ()  # In TOML, a value may be a table with these keys.
+    needs: tuple[str, ...] = ()  # The keys of the options that it must be given with.
+    job_file_error: str | None = None  # Why a job file can't use it, if it can't.
 
 
 AT = Option(
@@ -35,53 +36,75 @@ TZ = Option("tz", "an IANA zone, or 'local' to follow the machine's", "ZONE")
 
 
 @frozen
-class Row:
-    """One way to say when a job runs. An instance holds the options that were given.
+class ScheduleSyntax:
+    """One way to say with options when a job runs, such as ``--every day --at 9am``.
 
-    *given* has text, or a list of it for an option that may be repeated. *spell*
-    gives a key as its user knows it: ``by_hand`` or ``--by-hand``.
+    An instance holds the options that the user gave.
     """
 
-    leader: ClassVar[Option]  # The option that asks for this row.
-    companions: ClassVar[tuple[Option, ...]] = ()  # The others that may go with it.
-    kinds: ClassVar[tuple[str, ...]] = ()  # The model's kinds that it can write.
-    less_often: ClassVar[str] = "LESS_OFTEN"  # What doctor has a user fill in.
+    # The option that selects this syntax, and the others that may be given with it.
+    leader: ClassVar[Option]
+    extra_options: ClassVar[tuple[Option, ...]] = ()
+    # The kinds of schedule that to_options accepts.
+    kinds: ClassVar[tuple[str, ...]] = ()
+    # The placeholder in doctor's advice to run a job less often, as in --every LONGER.
+    less_often: ClassVar[str] = "LESS_OFTEN"
 
-    given: Mapping[str, Any]
-    spell: Callable[[str], str]
+    # The given options by key. One that may be repeated has a list of values.
+    options: Mapping[str, Any]
+    # Formats a key for a message as the user wrote it: by_hand, or --by-hand.
+    format_key: Callable[[str], str]
 
-    def is_meant(self) -> bool:
-        """Rows that share a leader go by its value, or by their companions."""
-        return self.leader.key in self.given
+    def matches(self) -> bool:
+        """Return whether the given options are in this syntax.
 
-    def read(self, zone: str | None) -> Data:
-        """The schedule that the options give. Raises UsageError if they give none."""
+        Syntaxes that share a main option override this, to look at that option's value
+        or at the other options.
+        """
+        return self.leader.key in self.options
+
+    def to_schedule(self, zone: str | None) -> Data:
+        """Return the schedule that the options describe, or raise UsageError.
+
+        A *zone* of None is left out of the schedule, so that an updated job keeps its
+        own.
+        """
         raise NotImplementedError
 
     @classmethod
-    def write(cls, schedule: Data) -> Data | None:
-        """The options that give exactly this schedule, if this row has any."""
+    def to_options(cls, schedule: Data) -> Data | None:
+        """Return the options that give exactly *schedule* in this syntax, or None."""
         raise NotImplementedError
 
-    def name(self) -> str:
-        """What to call it in the refusal of another row's companion."""
-        return self.spell(self.leader.key)
+    def describe_for_conflict(self) -> str:
+        """Return the end of the message "OPTION can't go with ...", for this syntax."""
+        return self.format_key(self.leader.key)
 
     def has_strict_defaults(self) -> bool:
-        """Whether version 0.1 took these options, whose callers expect its limits."""
+        """Return whether a job that is added with these options gets the strict limits.
+
+        That is so for the forms that version 0.1 accepted, whose callers rely on its
+        limits.
+        """
         return False
 
-    def reads_the_zone(self) -> bool:
-        """Whether ``read`` needs the zone that an updated job will keep."""
+    def needs_zone(self) -> bool:
+        """Return whether ``to_schedule`` must know the job's zone to find the date."""
         return False
 
     def sets_days(self) -> bool:
-        """Whether it names days, so that an updated job can keep its time of day."""
+        """Return whether the options name days, so an update keeps the job's times."""
         return False
 
-    def refusal_in_a_file(self) -> str | None:
-        """Why these options would mean something else at each ``apply``, if so."""
+    def find_job_file_error(self) -> str | None:
+        """Return why a job file can't use these options, or None if it can.
+
+        A file can't use options that would mean something else at each ``apply``.
+        """
         return None
 
-    def check_change(self, stored: Callable[[], Data]) -> None:
-        """Refuse an update that is likely a slip. *stored* fetches the old schedule."""
+    def check_update(self, fetch_schedule: Callable[[], Data]) -> None:
+        """Raise UsageError if updating a job with these options is probably a mistake.
+
+        *fetch_schedule* returns the job's current schedule.
+        """
