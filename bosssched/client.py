@@ -1,7 +1,7 @@
 """A blocking client of the control socket, for the CLI and for any program.
 
-It reports that no daemon is running only if none has the home, because callers act
-on that by starting one. Every command loads this module, so it imports little.
+It raises NotRunning only if no daemon owns the home, because callers react to that by
+starting one. Every command loads this module, so it imports little.
 """
 
 from __future__ import annotations
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "NotRunning", "SchedulerError"]
 
-# A daemon that was started with us has written its pid within this time.
-_START_SECONDS = 0.5
+# A daemon that was started just before the client writes its pid within this time.
+_STARTUP_GRACE_SECONDS = 0.5
 
 
 def _with_reply_types(method: Callable[..., Any]) -> RequestMethod:
@@ -35,7 +35,10 @@ def _with_reply_types(method: Callable[..., Any]) -> RequestMethod:
 
 
 class Client:
-    """Talks to the daemon of one home, with a connection for each request."""
+    """Sends requests to the daemon of one home, with a connection for each request.
+
+    *timeout* is how many seconds to wait for the daemon to connect or to answer.
+    """
 
     def __init__(
         self, home: str | os.PathLike[str] | None = None, timeout: float = 30
@@ -73,37 +76,39 @@ class Client:
                 del message["ok"]
                 error, code = message.pop("error"), message.pop("code", None)
                 raise SchedulerError(error, code, message)
-        raise _unknown("the daemon hung up without an answer")
+        raise _make_outcome_unknown_error("the daemon hung up without an answer")
 
     def _exchange(self, request: dict[str, object]) -> Iterator[dict[str, Any]]:
-        endless = request["cmd"] in ("watch", "restart") or (
+        """Send *request*, and yield each event and reply that comes back."""
+        has_no_timeout = request["cmd"] in ("watch", "restart") or (
             request.get("wait") or request.get("follow")
         )
         try:
             text = json.dumps(request, ensure_ascii=False, separators=(",", ":"))
         except RecursionError:
             raise BadRequest("the JSON is nested too deeply") from None
-        # Escapes would make a request larger than its file. A lone surrogate needs one.
+        # Only a lone surrogate is escaped. Escaping all but ASCII could push the
+        # request for a job file that is within the size limit over it.
         line = text.encode(errors="backslashreplace") + b"\n"
         with self._connect() as connection, connection.makefile("rb") as lines:
             try:
                 try:  # noqa: SIM105 (contextlib is slow to import, too)
                     connection.sendall(line)
                 except ConnectionError:
-                    pass  # A daemon that turns us away has sent its reason.
-                if endless:
+                    pass  # A daemon that rejects a client sends its reason first.
+                if has_no_timeout:
                     connection.settimeout(None)
                 yield from (json.loads(line) for line in lines if line[-1:] == b"\n")
             except TimeoutError:
-                raise _unknown(self._no_answer()) from None
+                raise _make_outcome_unknown_error(self._describe_timeout()) from None
             except ConnectionError:
                 return
             except ValueError:
-                raise _unknown("the answer is not JSON") from None
+                raise _make_outcome_unknown_error("the answer is not JSON") from None
 
     def _connect(self) -> socket.socket:
-        """Waits for a daemon that is starting, or whose backlog is full."""
-        began = last_expected = time.monotonic()
+        """Connect, and wait if the daemon is starting or its backlog is full."""
+        began = last_sign_of_daemon = time.monotonic()
         while True:
             now = time.monotonic()
             connection = socket.socket(socket.AF_UNIX)
@@ -118,53 +123,61 @@ class Client:
                     raise SchedulerError(message, "unreachable") from None
                 pid, has_listened = daemon_of(self.home)
                 # Linux says that a backlog is full. macOS refuses, as with no daemon.
-                is_full = isinstance(error, BlockingIOError) or (
+                is_backlog_full = isinstance(error, BlockingIOError) or (
                     pid is not None and isinstance(error, ConnectionRefusedError)
                 )
-            is_late = now - began >= self.timeout
-            if is_full or (pid is not None and not has_listened):
-                if is_late:
-                    raise SchedulerError(self._no_answer(), "unreachable")
-                last_expected = now
-            elif is_late or now - last_expected >= _START_SECONDS:
-                raise self._not_running() if pid is None else self._no_socket(pid)
+            has_timed_out = now - began >= self.timeout
+            if is_backlog_full or (pid is not None and not has_listened):
+                if has_timed_out:
+                    raise SchedulerError(self._describe_timeout(), "unreachable")
+                last_sign_of_daemon = now
+            elif has_timed_out or now - last_sign_of_daemon >= _STARTUP_GRACE_SECONDS:
+                raise (
+                    self._make_not_running_error()
+                    if pid is None
+                    else self._make_no_socket_error(pid)
+                )
             time.sleep(0.02)
 
-    def _not_running(self) -> NotRunning:
+    def _make_not_running_error(self) -> NotRunning:
         return NotRunning(
             f"the daemon is not running in {self.home.path}; start it with "
             f"'{self.cli} daemon', or for good with '{self.cli} install-agent | sh'. "
             f"If you have done that, '{self.cli} doctor' says what is wrong"
         )
 
-    def _no_socket(self, pid: int) -> SchedulerError:
+    def _make_no_socket_error(self, pid: int) -> SchedulerError:
         return SchedulerError(
             f"the daemon is running (pid {pid}), but {self.home.socket} has been "
             "deleted; the daemon puts it back within 30 s",
             "unreachable",
         )
 
-    def _no_answer(self) -> str:
+    def _describe_timeout(self) -> str:
         return f"the daemon did not answer in {self.timeout:g} s"
 
 
 def daemon_of(home: Home) -> tuple[int | None, bool]:
-    """The pid of the home's daemon, if it lives, and whether it made its socket.
+    """Return the pid of the home's daemon or None, and whether it has begun to listen.
 
-    The daemon ends the line in its lock file once it is listening.
+    The daemon writes its pid to the lock file, and adds a newline once it is listening.
     """
     try:
         with open(home.lock, "rb") as file:
             text = file.read()
-        if _has_open(pid := int(text), home.lock):
+        if _has_file_open(pid := int(text), home.lock):
             return pid, text.endswith(b"\n")
     except (OSError, ValueError, OverflowError):
         pass
     return None, False
 
 
-def _has_open(pid: int, path: str) -> bool:
-    """This tells a daemon from its zombie, and from a stranger that has its pid."""
+def _has_file_open(pid: int, path: str) -> bool:
+    """Return whether the process *pid* has the file at *path* open.
+
+    A dead daemon's zombie does not, and nor does another process that has reused its
+    pid.
+    """
     import psutil  # Only a command that finds no socket pays for this import.
 
     try:
@@ -174,7 +187,7 @@ def _has_open(pid: int, path: str) -> bool:
     return os.path.realpath(path) in (file.path for file in files)
 
 
-def _unknown(cause: str) -> SchedulerError:
+def _make_outcome_unknown_error(cause: str) -> SchedulerError:
     return SchedulerError(f"{cause}; the outcome is unknown", "outcome_unknown")
 
 

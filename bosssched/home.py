@@ -1,7 +1,7 @@
-"""Where a scheduler keeps its files.
+"""The paths of the files in a scheduler's home directory.
 
-Every command loads this module, so it does without attrs and pathlib, which are
-slow to import.
+Every command loads this module, so it avoids attrs and pathlib, which are slow to
+import.
 """
 
 import os
@@ -12,11 +12,11 @@ from bosssched.errors import SchedulerError
 
 DEFAULT = "~/.boss/scheduler"
 LOCK_NAME = "scheduler.lock"
-_LONGEST_SOCKET_PATH = 103 if sys.platform == "darwin" else 107
+_MAX_SOCKET_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 
 
 class Home:
-    """The paths in *directory*, else ``BOSS_SCHED_HOME``, else the default home."""
+    """A home's paths. It is *directory*, else ``BOSS_SCHED_HOME``, else the default."""
 
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         if directory == "":
@@ -32,14 +32,18 @@ class Home:
         self.log = os.path.join(self.path, "daemon.log")
         self.pids = os.path.join(self.path, "live", "pids")
         length = len(os.fsencode(self.socket))
-        if length > _LONGEST_SOCKET_PATH:
+        if length > _MAX_SOCKET_PATH_BYTES:
             raise SchedulerError(
                 f"home {self.path} is too long for a Unix socket path: the socket's "
-                f"would be {length} bytes, and the limit is {_LONGEST_SOCKET_PATH}"
+                f"would be {length} bytes, and the limit is {_MAX_SOCKET_PATH_BYTES}"
             )
 
     def make_private(self) -> None:
-        """Make the directory if need be, and close it to other users."""
+        """Create the directory if it is missing, and make it private to its user.
+
+        Raise SchedulerError for a shared directory such as /tmp, whose mode must not
+        change.
+        """
         os.makedirs(self.path, 0o700, exist_ok=True)
         mode = os.stat(self.path).st_mode
         if mode & stat.S_ISVTX:

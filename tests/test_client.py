@@ -137,7 +137,9 @@ def test_a_daemon_that_never_listens_is_given_up_at_the_timeout(client, lock, cl
     assert (raised.value.code, round(clock.now)) == ("unreachable", 30)
 
 
-def test_a_deleted_socket_is_soon_told_and_is_not_a_missing_daemon(client, lock, clock):
+def test_a_deleted_socket_is_soon_reported_and_is_not_a_missing_daemon(
+    client, lock, clock
+):
     lock.write(b"\n")
     with pytest.raises(SchedulerError, match=r"running \(pid \d+.*deleted") as raised:
         client.request("status")
@@ -153,7 +155,7 @@ def test_a_lock_file_that_names_no_holder_is_no_daemon(client, clock, pid):
 
 
 @pytest.mark.parametrize(("timeout", "waited"), [(30, 0.5), (0.1, 0.1)])
-def test_no_daemon_is_soon_told(client, clock, timeout, waited):
+def test_no_daemon_is_soon_reported(client, clock, timeout, waited):
     client.timeout = timeout
     with pytest.raises(NotRunning):
         client.request("status")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bosssched.cli.command import Command
-from bosssched.cli.printing import warn
+from bosssched.cli.printing import print_warnings
 from bosssched.errors import SchedulerError
 from bosssched.jobfile import JobFile
 from bosssched.jobfile.changes import describe_changes
@@ -13,22 +13,24 @@ from bosssched.reply_types import ApplyReply
 
 
 class ApplyingCommand(Command):
-    """A command that sends an ``apply``, and says what that changed."""
+    """A command that sends an ``apply`` request, and prints what it changed."""
 
     def send(
         self, jobs: list[Data], file: JobFile | JobSet, **fields: object
     ) -> ApplyReply:
+        """Send an ``apply`` request, and reword any error in the terms of *file*."""
         try:
             return self.client.request("apply", jobs=jobs, **fields)
         except SchedulerError as error:
             raise file.reworded(error, jobs) from None
 
     def apply(self, jobs: list[Data], file: JobFile | JobSet, **fields: Any) -> None:
+        """Apply *jobs* and print the changes. *fields* go into the request too."""
         client, notify = self.client, fields.get("notify")
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
-        result = self.send(jobs, file, explain=True, **fields)
+        reply = self.send(jobs, file, explain=True, **fields)
         dry_run = fields.get("dry_run", False)
-        text = "\n".join(describe_changes(dict(result), is_notify_new, dry_run))
-        result.pop("differences", None)  # They hold the values of env.
-        self.report(result, text)
-        warn(result.get("warnings", ()))
+        text = "\n".join(describe_changes(dict(reply), is_notify_new, dry_run))
+        reply.pop("differences", None)  # They may have secret values of env.
+        self.print_result(reply, text)
+        print_warnings(reply.get("warnings", ()))

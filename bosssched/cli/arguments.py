@@ -1,6 +1,7 @@
-"""The arguments that many commands take.
+"""Arguments that several commands take.
 
-The quickest commands load this module, so it must not import the model.
+The quickest commands load this module, so it imports the model only when it parses a
+time.
 """
 
 import time
@@ -12,13 +13,14 @@ SINCE_HELP = (
 
 
 def add_job_id(parser: ArgumentParser, optional: bool = False) -> None:
+    """Add the positional argument ID, which is stored as ``job_id``."""
     parser.add_argument(
         "job_id", metavar="ID", nargs="?" if optional else None, help="the job's id"
     )
 
 
 def parse_since(text: str) -> str:
-    """RFC 3339, from a duration back from now or from a time."""
+    """Parse ``--since``, a duration before now or a past time, into RFC 3339."""
     from bosssched.model.instant import SECOND, format_instant
     from bosssched.options import words
     from bosssched.text import quoted

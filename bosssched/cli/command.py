@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
 
 class Command:
-    """A subcommand. Its docstring is its help."""
+    """A subcommand. A subclass's docstring is the text of its ``--help``."""
 
-    example: str
-    # Whether the words after "--" are a job's, to be put in ``args.argv``.
+    example: str  # The command lines that end its --help.
+    # Whether the words after "--" are a program to run, and go into ``args.argv``.
     takes_argv = False
-    # Whether a person at a terminal is afterwards told of jobs that are in trouble,
-    # or of a daemon whose version differs from ours.
+    # Whether, on a terminal, it ends with a notice if jobs are in trouble or the
+    # daemon's version differs from this executable's.
     reminds_of_trouble = True
 
     def __init__(self, args: Namespace) -> None:
@@ -30,18 +30,19 @@ class Command:
         """Declare the command's own arguments."""
 
     def run(self) -> int | None:
-        """Do the work. Return the exit code, unless it is 0."""
+        """Run the command, and return its exit code. None stands for 0."""
         raise NotImplementedError
 
     @property
     def client(self) -> Client:
+        """A client of the daemon in the home that the user chose."""
         return Client(self.args.home)
 
     @property
     def home(self) -> Home:
         return self.client.home
 
-    def report(self, result: object, for_people: str) -> None:
+    def print_result(self, result: object, for_people: str) -> None:
         """Print *result* under ``--json``, and *for_people* otherwise."""
         if self.args.json:
             print_json(result)

@@ -10,8 +10,8 @@ from typing import Literal
 
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
-from bosssched.cli.printing import print_json, warn
-from bosssched.cli.runs import conclude_run, make_start_client, test_run
+from bosssched.cli.printing import print_json, print_warnings
+from bosssched.cli.runs import make_start_client, report_run_result, wait_for_test_run
 from bosssched.errors import BadJob, SchedulerError, UsageError
 from bosssched.jobfile import inputs
 from bosssched.options.job_options import (
@@ -24,9 +24,12 @@ from bosssched.text import UNLIMITED, exact_span
 
 
 class DefiningCommand(Command):
+    """A command that defines one job, from options or from ``--file``."""
+
     takes_argv = True
 
-    def from_file(self, options: Data) -> Data:
+    def read_job_file(self, options: Data) -> Data:
+        """Read the JSON object in ``--file``, which can't go with any *options*."""
         path = self.args.file
         if options:
             raise UsageError("--file can't be combined with other options for the job")
@@ -42,14 +45,17 @@ class DefiningCommand(Command):
         return data
 
     def send(self, cmd: Literal["add", "update"], **fields: object) -> EditedJobReply:
-        """Request the change, with its test run if one was asked for."""
+        """Request the change, with a test run if the user asked for one."""
         client = make_start_client(self) if self.args.test_run else self.client
         return client.request(cmd, test_run=self.args.test_run, **fields)
 
-    def conclude(self, job: EditedJobReply, new: bool, notes: Iterable[str]) -> int:
+    def print_saved_job(
+        self, job: EditedJobReply, is_new: bool, notes: Iterable[str]
+    ) -> int:
+        """Print the job and *notes*, wait for any test, and return the exit code."""
         if not self.args.json:
-            self.report(job, "\n  ".join([*_summary(job, new), *notes]))
-        warn(job.get("warnings", ()))
+            self.print_result(job, "\n  ".join([*_summarize_job(job, is_new), *notes]))
+        print_warnings(job.get("warnings", ()))
         if self.args.test_run:
             return self._finish_test(job)
         if self.args.json:
@@ -61,36 +67,45 @@ class DefiningCommand(Command):
 
         With ``--json``, print the job as the test has left it, with the run's record.
         """
-        record = test_run(self, job)
+        record = wait_for_test_run(self, job)
         result = {**job, "test_run": record}
         result.pop("test_run_id", None)
         result.pop("test_error", None)
         if record and self.args.json:
             with suppress(SchedulerError):  # A one-shot may have removed itself.
                 result |= self.client.request("get", id=job["spec"]["id"])
-        code = conclude_run(self, record) if record else 1
+        code = report_run_result(self, record) if record else 1
         if self.args.json:
             print_json(result)
         return code
 
 
-def _summary(job: JobReply, new: bool) -> Iterator[str]:
+def _summarize_job(job: JobReply, is_new: bool) -> Iterator[str]:
+    """Yield the lines that give a saved job's schedule, next run and limits."""
     spec = job["spec"]
-    yield f"{'added' if new else 'updated'} {spec['id']}: {job['description']}"
-    yield f"{'first' if new else 'next'} run: {phrases.next_run(job)}"
-    late, failures = spec["max_lateness_seconds"], spec["max_consecutive_failures"]
+    yield f"{'added' if is_new else 'updated'} {spec['id']}: {job['description']}"
+    yield f"{'first' if is_new else 'next'} run: {phrases.describe_next_run(job)}"
+    max_lateness, max_failures = (
+        spec["max_lateness_seconds"],
+        spec["max_consecutive_failures"],
+    )
     limits = (
         f"timeout {exact_span(spec['timeout_seconds'])}",
-        f"skipped if more than {exact_span(late)} late"
-        if late < UNLIMITED
+        f"skipped if more than {exact_span(max_lateness)} late"
+        if max_lateness < UNLIMITED
         else "never too late",
-        f"disabled at failure {failures} in a row" if failures else "never disabled",
+        f"disabled at failure {max_failures} in a row"
+        if max_failures
+        else "never disabled",
     )
     yield "; ".join(limits)
 
 
 def explain_shutdown_limit(spec: SpecReply, options: Data) -> Iterator[str]:
-    """Say what becomes of a shutdown that is late, unless *options* have set that."""
+    """Yield a note on what happens if a job that shuts the machine down is late.
+
+    Yield nothing for any other job, or if *options* set the max lateness.
+    """
     if "max_lateness" in options or not find_shutdown_limits(dict(spec)):
         return
     if upstream := spec["schedule"].get("job"):
@@ -98,10 +113,11 @@ def explain_shutdown_limit(spec: SpecReply, options: Data) -> Iterator[str]:
             f"{SHUTS_DOWN} whenever {upstream} succeeds, even if that is a late run; "
             f"to prevent that, give {upstream} a --max-lateness"
         )
-    elif (late := spec["max_lateness_seconds"]) < UNLIMITED:
+    elif (max_lateness := spec["max_lateness_seconds"]) < UNLIMITED:
         is_quiet = spec.get("overdue_after_seconds") == UNLIMITED
         yield (
-            f"{SHUTS_DOWN}, so a run that would start over {exact_span(late)} late is "
+            f"{SHUTS_DOWN}, so a run that would start over "
+            f"{exact_span(max_lateness)} late is "
             f"skipped{', with no notification' if is_quiet else ''}; "
             "--max-lateness sets another limit"
         )

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 _ASSIGNMENT = r"""(?:^|[\s;&|('"])[A-Za-z_]\w*="""
 
 
-def protect_variables(specs: Iterable[Mapping[str, object]]) -> None:
-    """If these jobs set variables, close a regular file at stdout to other users.
+def protect_stdout_file(specs: Iterable[Mapping[str, object]]) -> None:
+    """If stdout is a regular file and these jobs set variables, make it private.
 
-    Raises SchedulerError if its mode can't be changed, as when another user owns it.
+    Raise SchedulerError if its mode can't be changed, as when another user owns it.
     """
     mode = os.fstat(1).st_mode
     if stat.S_ISREG(mode) and mode & 0o077 and any(map(_sets_variables, specs)):
@@ -36,7 +36,7 @@ def protect_variables(specs: Iterable[Mapping[str, object]]) -> None:
 
 
 def _sets_variables(spec: Mapping[str, object]) -> bool:
-    """Whether the job has an ``env``, or ``NAME=value`` in one of its commands."""
+    """Return whether the job has an ``env``, or ``NAME=value`` in a command."""
     lists = (value for value in spec.values() if isinstance(value, list | tuple))
     words = " ".join(str(word) for argv in lists for word in argv)
     return bool(spec.get("env") or re.search(_ASSIGNMENT, words))

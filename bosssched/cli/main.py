@@ -1,4 +1,4 @@
-"""The ``boss-sched`` executable: finds the command, and turns errors into exits.
+"""The ``boss-sched`` executable: runs a command, and turns errors into exit codes.
 
 Programs call ``--json list`` often, so only the chosen command is imported.
 """
@@ -12,7 +12,7 @@ import sys
 
 from bosssched import __version__
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_error, print_stderr, silence
+from bosssched.cli.printing import print_error, print_stderr, redirect_to_devnull
 from bosssched.client import Client
 from bosssched.errors import BadRequest, SchedulerError, UsageError
 
@@ -64,22 +64,27 @@ GROUPS = {
         "version": "print the version",
     },
 }
-COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+COMMANDS = {
+    name: summary for group in GROUPS.values() for name, summary in group.items()
+}
 _INTRODUCTION = """Run commands on a schedule, and record what happened.
 
   boss-sched add --name disk-space --every day --at 09:00 -- df -h .
   boss-sched list"""
-_PATIENCE_SECONDS = 0.25
+_STATUS_TIMEOUT_SECONDS = 0.25
 
 
-class _Mistyped(SchedulerError):
+class _CommandLineError(SchedulerError):
     """The command line is mistyped. The exit code is 2."""
 
     code = BadRequest.code
 
 
-class _Once(argparse.Action):
-    """Stores a value. argparse's own action would drop all but the last in silence."""
+class _StoreOnce(argparse.Action):
+    """Stores an option's value, and rejects the option if it is given twice.
+
+    argparse's own action would silently keep only the last value.
+    """
 
     _is_given = False
 
@@ -91,16 +96,18 @@ class _Once(argparse.Action):
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser with the global options, which raises errors instead of exiting."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(
-            # Left to measure the terminal, argparse imports shutil on every run.
+            # Without a width, argparse imports shutil to measure the terminal.
             formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(
                 prog, width=79
             ),
             allow_abbrev=False,
             **settings,
         )
-        self.register("action", None, _Once)
+        self.register("action", None, _StoreOnce)
         self.add_argument(
             "--home",
             metavar="DIR",
@@ -110,29 +117,31 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--json", action="store_true", help="print JSON")
 
     def error(self, message: str) -> NoReturn:
-        _refuse(self.prog, message)
+        _raise_usage_error(self.prog, message)
 
     def parse_strictly(self, words: list[str]) -> argparse.Namespace:
+        """Parse *words*, and raise an error with advice if any of them is unknown."""
         args, left_over = self.parse_known_args(words)
-        if stray := [word for word in left_over if word != "--"]:
-            if _may_be_a_value(stray[0], words):
+        if unknown := [word for word in left_over if word != "--"]:
+            if _may_be_env_value(unknown[0], words):
                 # The word is not quoted, since it may be the variable's secret value.
                 self.error("--env takes one word: NAME=VALUE, or NAME alone")
-            self.error(self._explain(stray))
+            self.error(self._explain_unknown_words(unknown))
         return args
 
-    def _explain(self, stray: list[str]) -> str:
+    def _explain_unknown_words(self, unknown: list[str]) -> str:
+        """Return the error message for words that the parser did not recognise."""
         from bosssched.text import did_you_mean, quoted
 
         options = self._option_string_actions  # argparse has no public list of these.
         # What follows an equals sign may be a secret, so it is never quoted.
-        word, equals, _ = stray[0].partition("=")
+        word, equals, _ = unknown[0].partition("=")
         if word in ("--enable", "--enabled") and "--disabled" in options:
             return f"unknown option {quoted(word)}; use the command 'enable'"
         if word.startswith("--"):
             return f"unknown option {quoted(word)}{did_you_mean(word, options)}"
         problem = "unexpected argument " + quoted(word + "=..." if equals else word)
-        if len(stray) == 1 and (option := "--" + word.lstrip("-")) in options:
+        if len(unknown) == 1 and (option := "--" + word.lstrip("-")) in options:
             return f"{problem}; did you mean {quoted(option)}?"
         advice = "quote a value that has spaces"
         if self.get_default("argv") is not None:
@@ -140,20 +149,21 @@ class _Parser(argparse.ArgumentParser):
         return f"{problem}; {advice}"
 
 
-def _may_be_a_value(stray: str, words: list[str]) -> bool:
-    """Whether this word follows ``--env NAME``, as it would if its ``=`` were lost."""
-    before = " ".join(words[: words.index(stray)]) if stray in words else ""
-    return bool(re.search(r"--env[ =]\w+$", before)) and not stray.startswith("--")
+def _may_be_env_value(word: str, words: list[str]) -> bool:
+    """Return whether *word* follows ``--env NAME``, as if an ``=`` were missing."""
+    before = " ".join(words[: words.index(word)]) if word in words else ""
+    return bool(re.search(r"--env[ =]\w+$", before)) and not word.startswith("--")
 
 
-def _refuse(prog: str, message: str) -> NoReturn:
+def _raise_usage_error(prog: str, message: str) -> NoReturn:
+    """Raise *message* as an error that points to ``--help``, unless it has a guess."""
     from bosssched.text import printable
 
     advice = "" if message.endswith("?") else f" (see '{prog} --help')"
-    raise _Mistyped(printable(message) + advice)
+    raise _CommandLineError(printable(message) + advice)
 
 
-def _load(name: str) -> type[Command]:
+def _load_command(name: str) -> type[Command]:
     """Import a command's class: for "run-now", ``commands.run_now.RunNow``."""
     module_name = "import_" if name == "import" else name.replace("-", "_")
     class_name = name.title().replace("-", "")
@@ -162,14 +172,16 @@ def _load(name: str) -> type[Command]:
     return command
 
 
-def _help(command: type[Command]) -> dict[str, Any]:
+def _build_help(command: type[Command]) -> dict[str, Any]:
+    """Return the parser's help texts, from the command's docstring and example."""
     return {
         "description": (command.__doc__ or "").replace("\n    ", "\n"),
         "epilog": "example:\n  " + command.example.replace("\n", "\n  "),
     }
 
 
-def _top_parser() -> _Parser:
+def _build_top_parser() -> _Parser:
+    """Build the parser whose help lists all the commands."""
     lines = [_INTRODUCTION]
     for task, commands in GROUPS.items():
         lines.append(f"\n{task}:")
@@ -184,18 +196,21 @@ def _top_parser() -> _Parser:
     return parser
 
 
-def every_parser() -> list[_Parser]:
-    """The top parser and then those of its commands, for the completion scripts."""
-    parsers = [_top_parser()]
+def build_all_parsers() -> list[_Parser]:
+    """Build the top parser and then one for each command, for completion scripts."""
+    parsers = [_build_top_parser()]
     commands = parsers[0].add_subparsers(prog="boss-sched", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         parsers.append(commands.add_parser(name, help=summary))
-        _load(name).add_arguments(parsers[-1])
+        _load_command(name).add_arguments(parsers[-1])
     return parsers
 
 
 def _split_off_command(words: list[str]) -> tuple[str, list[str]]:
-    """The command's name, and the words before and after it."""
+    """Return the command's name, and all the other words in their order.
+
+    The global options may come before the name. ``help X`` stands for ``X --help``.
+    """
     index = 0
     while index < len(words) and (
         words[index] in ("--home", "--json") or words[index].startswith("--home=")
@@ -209,13 +224,14 @@ def _split_off_command(words: list[str]) -> tuple[str, list[str]]:
         return name, others
     if name == "help" and others[index:]:
         return _split_off_command([*others, "--help"])
-    return _explain_no_command(name, words[: index + 1])
+    return _show_help_or_fail(name, words[: index + 1])
 
 
-def _explain_no_command(name: str, words: list[str]) -> NoReturn:
+def _show_help_or_fail(name: str, words: list[str]) -> NoReturn:
+    """Print the help, or raise an error, for a line that names no known command."""
     from bosssched.text import did_you_mean, quoted
 
-    parser: _Parser = _top_parser()
+    parser: _Parser = _build_top_parser()
     if name == "help":
         parser.parse_strictly(["--help"])
     if name.startswith("-") or not name:
@@ -225,25 +241,26 @@ def _explain_no_command(name: str, words: list[str]) -> NoReturn:
 
 
 def parse(words: list[str]) -> Command:
-    """The command that *words* ask for. Raises an error if they are mistyped."""
+    """Return the command that *words* ask for. Raise an error if they are wrong."""
     name, words = _split_off_command(words)
-    command = _load(name)
-    parser = _Parser(prog=f"boss-sched {name}", **_help(command))
-    command.add_arguments(parser)
-    if command.takes_argv:
+    command_class = _load_command(name)
+    parser = _Parser(prog=f"boss-sched {name}", **_build_help(command_class))
+    command_class.add_arguments(parser)
+    if command_class.takes_argv:
         end = [*words, "--"].index("--")
         parser.set_defaults(argv=words[end + 1 :])
         words = words[:end]
-    return command(parser.parse_strictly(words))
+    return command_class(parser.parse_strictly(words))
 
 
-def _run(words: list[str]) -> int:
+def _run_command(words: list[str]) -> int:
+    """Run the command that *words* ask for, and return its exit code."""
     command = parse(words)
     try:
         code = command.run() or 0
     except UsageError as error:
         name, _ = _split_off_command(words)
-        _refuse(f"boss-sched {name}", str(error))
+        _raise_usage_error(f"boss-sched {name}", str(error))
     except Exception:
         _print_notice(command, mention_trouble=False)
         raise
@@ -260,7 +277,7 @@ def _print_notice(command: Command, mention_trouble: bool) -> None:
     """
     if command.args.json or not sys.stderr.isatty():
         return
-    if not (status := _status_if_at_hand(command)):
+    if not (status := _try_get_status(command)):
         return
     if status["version"] != __version__:
         print_stderr(
@@ -272,45 +289,49 @@ def _print_notice(command: Command, mention_trouble: bool) -> None:
         print_stderr(f"{jobs} in trouble; see '{command.client.cli} status'")
 
 
-def _status_if_at_hand(command: Command) -> StatusReply | None:
-    """The daemon's status, or nothing: this extra request must not fail or linger."""
+def _try_get_status(command: Command) -> StatusReply | None:
+    """Return the daemon's status, or None if it does not answer quickly.
+
+    The user did not ask for this request, so it must not fail or delay their command.
+    """
     try:
-        client = Client(command.args.home, _PATIENCE_SECONDS)
-        is_there = os.path.exists(client.home.socket)
-        return client.request("status") if is_there else None
+        client = Client(command.args.home, _STATUS_TIMEOUT_SECONDS)
+        has_socket = os.path.exists(client.home.socket)
+        return client.request("status") if has_socket else None
     except SchedulerError:
         return None
 
 
 def main(words: list[str] | None = None) -> int:
+    """Run a command line, by default the process's own, and return the exit code."""
     words = sys.argv[1:] if words is None else words
-    # The parser is not asked, since a line that it refuses needs its code as well.
+    # Look for --json without the parser, since its own errors need a code as well.
     wants_json = "--json" in words[: [*words, "--"].index("--")]
     if sys.platform == "win32":
         refusal = SchedulerError("the daemon and the CLI are unsupported on Windows")
         print_error(refusal, wants_json)
         return 1
-    # We have no translations, and the search for them is a tenth of a quick command.
+    # There are no translations, and looking for them takes a tenth of a quick command.
     argparse._ = str  # type: ignore[attr-defined]
-    # Python leaves None for a descriptor that was closed.
+    # These are None if the process was started with their descriptors closed.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         try:
-            return _run(words)
+            return _run_command(words)
         finally:
             sys.stdout.flush()
     except SchedulerError as error:
         print_error(error, wants_json)
-        return 2 if isinstance(error, _Mistyped) else 1
+        return 2 if isinstance(error, _CommandLineError) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        silence(sys.stdout)
+        redirect_to_devnull(sys.stdout)
         return 0
     except OSError as error:
-        silence(sys.stdout)
+        redirect_to_devnull(sys.stdout)
         cause = error.strerror or str(error)
         message = f"{error.filename}: {cause}" if error.filename else cause
         print_error(SchedulerError(message), wants_json)

@@ -11,7 +11,7 @@ import json
 import os
 import sys
 
-from bosssched.cli.exposure import protect_variables
+from bosssched.cli.exposure import protect_stdout_file
 from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False
@@ -21,75 +21,86 @@ if TYPE_CHECKING:
 
 
 def write(file: TextIO, text: str) -> bool:
-    """Write and flush *text*. Return False if the reader has left."""
+    """Write and flush *text*. Return False if the pipe's reader has gone."""
     try:
         file.write(text)
         file.flush()
     except BrokenPipeError:
-        silence(file)
+        redirect_to_devnull(file)
         return False
     return True
 
 
-def silence(file: TextIO) -> None:
-    """Send *file* to /dev/null, or Python would meet its fault again as it exits."""
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), file.fileno())
+def redirect_to_devnull(file: TextIO) -> None:
+    """Send *file* to /dev/null, or Python's flush at exit would fail on it again."""
+    with open(os.devnull, "w") as devnull:
+        os.dup2(devnull.fileno(), file.fileno())
 
 
 def say(line: str) -> bool:
+    """Print a line on stdout. Return False if the pipe's reader has gone."""
     return write(sys.stdout, line + "\n")
 
 
 def print_json(document: object) -> None:
-    """Print a result. If it is a job or a list of jobs, protect their variables."""
+    """Print *document* as JSON.
+
+    If it has jobs that set variables, and stdout is a file, make that file private
+    first.
+    """
     items: list[Any] = document if isinstance(document, list) else [document]
     try:
-        protect_variables(item["spec"] for item in items if "spec" in item)
-    except SchedulerError:  # A change may have been made by now, and needs its reply.
-        warn(["this file has the values of variables, and can't be made private"])
+        protect_stdout_file(item["spec"] for item in items if "spec" in item)
+    except SchedulerError:  # Print anyway: the reply may be to a change that was made.
+        print_warnings(
+            ["this file has the values of variables, and can't be made private"]
+        )
     # Only a person needs indentation, and it makes encoding many times slower.
     say(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
 
-def json_file(document: object) -> str:
-    """The text of a file that people keep and read."""
+def format_json_file(document: object) -> str:
+    """Format *document* as JSON for a file that people keep and read."""
     from bosssched.text import printable
 
     text = json.dumps(document, indent=2, ensure_ascii=False)
-    # JSON leaves some characters bare that a terminal would obey.
+    # json.dumps does not escape every character that a terminal treats as a control.
     return printable(text, keep="\n", quote=json.dumps) + "\n"
 
 
-def print_file(text: str) -> None:
-    """Print in UTF-8 whatever the locale, since that is how the file will be read."""
+def print_utf8(text: str) -> None:
+    """Print a file's content in UTF-8 whatever the locale, as it will be read so."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     write(sys.stdout, text)
 
 
-def stream(line: str) -> None:
-    """Print a line of a feed, which has no point once its reader has left."""
+def stream_line(line: str) -> None:
+    """Print a line of a stream. Raise BrokenPipeError if the pipe's reader has gone."""
     if not say(line):
         raise BrokenPipeError
 
 
 def stream_json(document: object) -> None:
-    stream(json.dumps(document))
+    """Print *document* as one line of a stream."""
+    stream_line(json.dumps(document))
 
 
 def print_stderr(message: str) -> None:
-    """Write one line on stderr."""
+    """Print one line on stderr, after the program's name, with controls escaped."""
     from bosssched.text import printable
 
     write(sys.stderr, f"boss-sched: {printable(message)}\n")
 
 
 def print_error(error: SchedulerError, with_code: bool) -> None:
-    """Each line gets the code, so that a program may read any one of them."""
+    """Print *error* on stderr.
+
+    *with_code* adds the error's code to every line, so a program may read any of them.
+    """
     for line in str(error).split("\n"):
         print_stderr(f"{line} [{error.code}]" if with_code else line)
 
 
-def warn(warnings: Iterable[str]) -> None:
+def print_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         print_stderr(f"warning: {warning}")

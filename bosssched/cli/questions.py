@@ -1,4 +1,4 @@
-"""Asks a person for a yes or a no."""
+"""Asks the user questions that take a yes or a no."""
 
 import sys
 from collections.abc import Iterable
@@ -9,17 +9,22 @@ from bosssched.errors import SchedulerError
 from bosssched.text import printable, quoted
 
 
-def agrees(question: str, default: bool, keyboard: TextIO | None = None) -> bool:
-    """The answer comes from *keyboard*, or else stdin. Its end counts as a no."""
+def ask_yes_or_no(question: str, default: bool, keyboard: TextIO | None = None) -> bool:
+    """Ask *question* on stderr, and return whether the answer is yes.
+
+    The answer is read from *keyboard*, or else from stdin. An empty line means
+    *default*, and the end of the input means no.
+    """
     keyboard = keyboard or sys.stdin
     write(sys.stderr, printable(question) + " ")
     answer = keyboard.readline() if keyboard else ""
     if not (answer and keyboard.isatty()):
-        write(sys.stderr, "\n")
+        write(sys.stderr, "\n")  # No terminal has echoed the end of the line.
     return answer.strip().lower() in ("y", "yes") or (default and answer == "\n")
 
 
 def confirm_removal(ids: Iterable[str], keyboard: TextIO | None = None) -> None:
+    """Ask whether to remove these jobs, and raise SchedulerError unless it is a yes."""
     names = ", ".join(map(quoted, ids))
-    if not agrees(f"Remove {names}, history included? [y/N]", False, keyboard):
+    if not ask_yes_or_no(f"Remove {names}, history included? [y/N]", False, keyboard):
         raise SchedulerError("removing a job needs a yes; nothing was changed")

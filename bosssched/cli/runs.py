@@ -30,29 +30,31 @@ def make_start_client(command: Command) -> Client:
     return Client(command.args.home, _START_TIMEOUT_SECONDS)
 
 
-def test_run(command: Command, job: EditedJobReply) -> RecordReply | None:
+def wait_for_test_run(command: Command, job: EditedJobReply) -> RecordReply | None:
     """Wait for a job's test run, and return its record.
 
     *job* is the reply to a change with ``test_run``. If there is no record to return,
     print the reason and return None.
     """
-    job_id, refusal = job["spec"]["id"], job.get("test_error")
+    job_id, test_error = job["spec"]["id"], job.get("test_error")
     try:
         if run_id := job.get("test_run_id"):
             if "test_check" in job and not command.args.json:
                 say("its check passed")
             return _follow_run(command, "logs", job_id, run_id=run_id)
-        if refusal and refusal["code"] == "check_failed":
-            raise SchedulerError(refusal["error"], refusal["code"])
-        return _run_after(command, job_id, job["state"]["running"])
+        if test_error and test_error["code"] == "check_failed":
+            raise SchedulerError(test_error["error"], test_error["code"])
+        return _test_after_live_run(command, job_id, job["state"]["running"])
     except SchedulerError as error:
         message = f"the job is saved, but its test failed: {error}"
         print_error(SchedulerError(message, error.code), command.args.json)
         return None
 
 
-def _run_after(command: Command, job_id: str, live: RunningReply | None) -> RecordReply:
-    """Start the test that the daemon could not, once the *live* run has ended."""
+def _test_after_live_run(
+    command: Command, job_id: str, live: RunningReply | None
+) -> RecordReply:
+    """Wait for the *live* run, if any, and then run the test that could not start."""
     if live:
         print_stderr(f"waiting for run {live['run_id']}, which began before the change")
         command.client.request("logs", id=job_id, run_id=live["run_id"], follow=True)
@@ -61,7 +63,7 @@ def _run_after(command: Command, job_id: str, live: RunningReply | None) -> Reco
     except SchedulerError as error:
         if error.code not in ("already_running", "no_such_job"):
             raise
-    # A slot came first. That run tests the job as well as another would.
+    # A scheduled run started first, and it serves just as well as the test.
     return _follow_run(command, "logs", job_id)
 
 
@@ -73,36 +75,39 @@ def run_and_wait(command: Command, job_id: str, **fields: object) -> RecordReply
 def _follow_run(
     command: Command, cmd: Literal["run_now", "logs"], job_id: str, **fields: object
 ) -> RecordReply:
-    """Wait for a run's record. People see the output and the outcome."""
-    from bosssched.cli.output.relay import Relay
+    """Send *cmd*, wait for the run to end, and return its record.
 
-    client, people = command.client, not command.args.json
-    relay = Relay(outlives_reader=True)  # The exit code must still be the run's.
+    Without ``--json``, print the run's output as it comes, and then its outcome.
+    """
+    from bosssched.cli.output.relay import OutputRelay
+
+    client, is_for_people = command.client, not command.args.json
+    relay = OutputRelay(outlives_reader=True)  # The exit code must still be the run's.
     fields["id"] = job_id
     if cmd == "logs":
         # The run may be over by now, and people should still see all its output.
-        fields["whole"] = people
+        fields["whole"] = is_for_people
     try:
         with relay:
-            if cmd == "run_now" and not people:
+            if cmd == "run_now" and not is_for_people:
                 record = client.request(cmd, wait=True, **fields)
             else:  # The request "logs" waits for the end of a run only if it follows.
-                on_event = relay.on_event if people else None
+                on_event = relay.on_event if is_for_people else None
                 record = client.request(cmd, on_event, follow=True, **fields)
     except KeyboardInterrupt:
         stop = f"{client.cli} stop {job_id}"
         print_stderr(f"if the run has started, it goes on; '{stop}' ends it")
         raise
-    if people:
-        from bosssched.cli.output.phrases import outcome
+    if is_for_people:
+        from bosssched.cli.output.phrases import describe_outcome
 
-        relay.catch_up(record)
-        relay.conclude("stdout", outcome(record))
+        relay.write_stored_output(record)
+        relay.print_own_line("stdout", describe_outcome(record))
     return record
 
 
-def conclude_run(command: Command, record: RecordReply) -> int:
-    """Give the exit code for a run, and any hint at why it did not succeed."""
+def report_run_result(command: Command, record: RecordReply) -> int:
+    """Return the exit code for a run, after printing any hints at why it failed."""
     if record["status"] == "success":
         return 0
     from bosssched.doctor.shell_hint import shell_hint

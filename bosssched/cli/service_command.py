@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_file, write
+from bosssched.cli.printing import print_utf8, write
 from bosssched.errors import SchedulerError
 from bosssched.home import Home
 from bosssched.service import (
@@ -21,7 +21,7 @@ from bosssched.text import printable
 
 
 class ServiceCommand(Command):
-    """A command whose output a shell may run."""
+    """A command that changes the service file, and whose output a shell may run."""
 
     def run(self) -> None:
         self.is_piped = not (self.args.json or sys.stdout.isatty())
@@ -29,18 +29,21 @@ class ServiceCommand(Command):
             self.change_files()
         except Exception:
             if self.is_piped:
-                print_file("exit 1\n")  # A pipeline's exit code is the shell's.
+                # The exit code of "... | sh" is the shell's, so the shell must fail.
+                print_utf8("exit 1\n")
             raise
 
     def change_files(self) -> None:
+        """Write or remove the service file, and print the commands to run next."""
         raise NotImplementedError
 
     def print_script(self, commands: Iterable[str], *remarks: str) -> None:
+        """Print *commands* as a shell script on stdout, and *remarks* on stderr."""
         write(sys.stderr, printable(join_lines(*remarks), keep="\n") + "\n")
-        print_file(script.as_script(commands))
+        print_utf8(script.as_script(commands))
 
-    def served_home(self) -> Home:
-        """The home whose daemon the service runs, which may not be ours."""
+    def find_served_home(self) -> Home:
+        """Return the home that the installed service runs, or else this command's."""
         with suppress(SchedulerError):
             if service := installed():
                 return Home(service.home)
@@ -48,4 +51,5 @@ class ServiceCommand(Command):
 
 
 def join_lines(*lines: str) -> str:
+    """Join the lines that are not empty."""
     return "\n".join(filter(None, lines))

@@ -9,11 +9,15 @@ from bosssched.reply_types import JobReply
 from bosssched.scheduler.slots import point_after
 
 
-def decode_job_from(reply: JobReply, start: Instant) -> Job:
-    """The job, pointed at its first run from *start* on.
+def decode_job_as_of(reply: JobReply, start: Instant) -> Job:
+    """Decode a job's reply, with its next run moved to *start* or later.
 
-    In a reply, a paused job's next run may be the pause's end, which is no slot.
+    That next run need not be a slot: for a paused job, it may be the end of the pause.
     """
     job = decode(reply, Job)
-    at = job.state.next_run_at
-    return point_after(job, start - 1) if at is not None and at < start else job
+    next_run = job.state.next_run_at
+    return (
+        point_after(job, start - 1)
+        if next_run is not None and next_run < start
+        else job
+    )

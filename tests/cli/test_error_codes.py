@@ -51,6 +51,6 @@ def test_each_line_of_several_has_the_code(cli, monkeypatch):
 
 def test_an_error_of_the_system_has_the_general_code(cli, monkeypatch):
     fail_with(monkeypatch, OSError(errno.EIO, "Input/output error", "file"))
-    monkeypatch.setattr("bosssched.cli.main.silence", lambda file: None)
+    monkeypatch.setattr("bosssched.cli.main.redirect_to_devnull", lambda file: None)
     said = cli("list", "--json").stderr
     assert said == "boss-sched: file: Input/output error [error]\n"

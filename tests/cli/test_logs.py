@@ -8,7 +8,7 @@ from tests.samples import record
 
 
 @pytest.mark.parametrize(
-    "status, fields, is_said",
+    "status, fields, has_hint",
     [
         ("timeout", {"signal": 15}, True),
         ("interrupted", {"exit_code": 0}, True),
@@ -19,8 +19,8 @@ from tests.samples import record
     ],
 )
 def test_a_buffer_is_suspected_only_of_a_silent_run_that_was_ended(
-    cli, monkeypatch, status, fields, is_said
+    cli, monkeypatch, status, fields, has_hint
 ):
     reply = record_reply(record(status)) | fields
     monkeypatch.setattr(Client, "request", lambda *_, **fields: reply)
-    assert ("buffer" in cli("logs", "j").stderr) == is_said
+    assert ("buffer" in cli("logs", "j").stderr) == has_hint

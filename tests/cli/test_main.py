@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bosssched import __version__
-from bosssched.cli.commands.completions import home_in
+from bosssched.cli.commands.completions import find_home_option
 from bosssched.cli.main import COMMANDS, parse
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
@@ -143,7 +143,7 @@ def test_a_mistyped_command_line_gets_one_line_and_exit_2(cli, line, cause):
 
 
 @pytest.mark.parametrize(
-    "slip",
+    "mistake",
     [
         "--env A=1 B=hunter2 -- true",
         "--env A:hunter2 -- true",
@@ -155,8 +155,8 @@ def test_a_mistyped_command_line_gets_one_line_and_exit_2(cli, line, cause):
     ],
 )
 @pytest.mark.parametrize("start", ["add --name n --in 1h", "update j"])
-def test_a_misplaced_variable_is_refused_and_not_shown(cli, start, slip):
-    done = cli(*start.split(), *slip.split())
+def test_a_misplaced_variable_is_refused_and_not_shown(cli, start, mistake):
+    done = cli(*start.split(), *mistake.split())
     assert done.returncode == 2
     assert "hunter2" not in done.stderr
 
@@ -168,14 +168,14 @@ def test_apply_points_to_import_for_the_file_of_another_scheduler(cli, name):
     assert "'import' makes one" in done.stderr
 
 
-@pytest.mark.parametrize("below_home, is_told", [("/work", True), ("-other", False)])
+@pytest.mark.parametrize("below_home, has_hint", [("/work", True), ("-other", False)])
 def test_an_export_that_suits_only_this_home_directory_says_so(
-    cli, monkeypatch, below_home, is_told
+    cli, monkeypatch, below_home, has_hint
 ):
     replies = {"export": [encode(job(cwd=f"{Path.home()}{below_home}").spec)]}
     monkeypatch.setattr(Client, "request", lambda _, cmd, **fields: replies[cmd])
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert ("write ~/" in cli("export", "--toml", "j").stderr) == is_told
+    assert ("write ~/" in cli("export", "--toml", "j").stderr) == has_hint
 
 
 def test_next_says_that_an_id_needs_the_daemon(cli):
@@ -220,7 +220,7 @@ def test_windows_is_told_that_it_is_unsupported(cli, monkeypatch):
 )
 def test_completion_uses_the_home_of_the_line_being_typed(monkeypatch, line, home):
     monkeypatch.setenv("PLACE", "/place")
-    assert home_in(line) == home
+    assert find_home_option(line) == home
 
 
 @pytest.mark.parametrize(

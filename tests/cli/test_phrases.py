@@ -2,7 +2,7 @@ import pytest
 
 from bosssched.cli.output import phrases
 from bosssched.options.words import duration
-from bosssched.text import exact_span, span
+from bosssched.text import exact_span, span, summary
 
 pytestmark = pytest.mark.usefixtures("noon_in_berlin")
 
@@ -48,12 +48,15 @@ def test_a_setting_is_shown_as_it_is_typed(typed):
     ],
 )
 def test_times_are_local_and_say_how_far_off_they_are(at, words, briefly):
-    assert (phrases.when(at), phrases.briefly(at)) == (words, briefly)
+    assert (phrases.format_time(at), phrases.format_time_briefly(at)) == (
+        words,
+        briefly,
+    )
 
 
 def test_a_time_beyond_the_local_calendar_stays_in_utc():
     last = "9999-12-31T23:59:59Z"
-    assert phrases.local(last) == last
+    assert phrases.format_local_time(last) == last
 
 
 @pytest.mark.parametrize(
@@ -66,10 +69,10 @@ def test_a_time_beyond_the_local_calendar_stays_in_utc():
         ("Europe/Berlin", "Asia/Tokyo", False),
     ],
 )
-def test_the_readers_zone(monkeypatch, ours, zone, is_same):
+def test_the_local_zone_is_recognised(monkeypatch, ours, zone, is_same):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", ours)
-        assert phrases.is_readers_zone(zone) == is_same
+        assert phrases.is_local_zone(zone) == is_same
 
 
 LATE = "skipped: too late (24320s past slot, max_lateness 3600s)"
@@ -93,7 +96,7 @@ LATE = "skipped: too late (24320s past slot, max_lateness 3600s)"
 )
 def test_an_ending_is_in_peoples_units(status, fields, words):
     ending = {"status": status, "detail": None, "exit_code": 3, "signal": None}
-    assert phrases.summary(ending | fields) == words
+    assert summary(ending | fields) == words
 
 
 @pytest.mark.parametrize(
@@ -107,10 +110,10 @@ def test_an_ending_is_in_peoples_units(status, fields, words):
 )
 def test_a_detail_with_no_numbers_beside_it_is_shown_as_it_is(status, detail, words):
     ending = {"status": status, "detail": detail, "exit_code": None, "signal": None}
-    assert phrases.summary(ending) == words
+    assert summary(ending) == words
 
 
 def test_a_checks_last_words_are_left_alone():
     reason = "waiting for its check (ssh timed out after 90s)"
     health = {"state": "waiting", "reason": reason, "since": "2027-03-01T10:00:00Z"}
-    assert phrases.health({"health": health, "state": {}}).startswith(reason)
+    assert phrases.describe_health({"health": health, "state": {}}).startswith(reason)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from bosssched.cli.output.relay import Relay
+from bosssched.cli.output.relay import OutputRelay
 
 GREEN, RESET = "\x1b[32m", "\x1b[0m"
 
@@ -15,10 +15,10 @@ def terminal(screen, capsys, monkeypatch):
 
     def shown(*chunks):
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-        with Relay() as relay:
+        with OutputRelay() as relay:
             for chunk in chunks:
                 relay.write("stdout", chunk)
-            relay.conclude("stdout", "end")
+            relay.print_own_line("stdout", "end")
         return capsys.readouterr().out
 
     return shown
@@ -60,7 +60,7 @@ def test_colours_and_redrawing_pass_wherever_a_chunk_ends(terminal, text, shown)
     ],
     ids=ascii,
 )
-def test_all_else_is_spelled_out(terminal, text):
+def test_all_else_is_escaped(terminal, text):
     assert terminal(text) == terminal(*text) == f"{ascii(text)[1:-1]}\nend\n"
 
 
@@ -88,8 +88,8 @@ def test_no_colour_hides_the_line_about_a_gap(terminal):
 
 def test_a_pipe_gets_the_text_as_it_is(capsys):
     text = f"{GREEN}1%\r\n\x1b[2J\r\x1b["
-    with Relay() as relay:
+    with OutputRelay() as relay:
         relay.write("stdout", text)
     assert capsys.readouterr().out == text
-    relay.conclude("stdout", "end")
+    relay.print_own_line("stdout", "end")
     assert capsys.readouterr().out == "\nend\n"

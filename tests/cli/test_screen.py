@@ -4,12 +4,12 @@ import pytest
 
 from bosssched.cli.output.screen import (
     Row,
-    joined,
+    apply_style,
+    join_styled,
+    measure_width,
     print_fields,
     print_table,
-    styled,
     unbroken,
-    width,
 )
 
 HOSTILE = "[red]a\x1b[2J\u202e"
@@ -19,14 +19,14 @@ HOSTILE = "[red]a\x1b[2J\u202e"
     "text, columns", [("abc", 3), ("毎週", 4), ("e\u0301", 1), ("🍵", 2)]
 )
 def test_width_is_in_the_terminals_columns(text, columns):
-    assert width(text) == columns
+    assert measure_width(text) == columns
 
 
 def test_wide_and_coloured_cells_line_up(screen, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    cells = ["毎週", joined(styled("a", "ok"), "b"), "abcde"]
+    cells = ["毎週", join_styled(apply_style("a", "ok"), "b"), "abcde"]
     print_table(["A", "B"], [Row([cell, "|"]) for cell in cells])
-    assert {width(line.partition("|")[0]) for line in screen()[1:]} == {7}
+    assert {measure_width(line.partition("|")[0]) for line in screen()[1:]} == {7}
 
 
 def test_a_table_that_is_too_wide_is_not_padded_to_its_longest_id(screen):
@@ -65,7 +65,7 @@ def test_a_command_is_not_wrapped_so_that_it_can_be_pasted(screen):
 
 def test_users_text_stays_text(screen):
     print_table(["A", "B"], [Row([HOSTILE, HOSTILE], [HOSTILE], [HOSTILE])])
-    print_fields([("label", HOSTILE), ("", styled(HOSTILE, None))])
+    print_fields([("label", HOSTILE), ("", apply_style(HOSTILE, None))])
     assert "".join(screen()).count(r"[red]a\x1b[2J\u202e") == 6
 
 
@@ -76,7 +76,7 @@ def test_users_text_stays_text(screen):
 def test_colour_is_for_terminals(screen, monkeypatch, terminal, variable, coloured):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
     monkeypatch.setenv(variable, "1")
-    print_fields([("status", styled("failed", "failed"))])
+    print_fields([("status", apply_style("failed", "failed"))])
     assert ("\x1b[" in screen()[0]) == coloured
 
 

@@ -67,7 +67,7 @@ def test_a_new_field_that_is_not_set_gets_none(show):
     assert show(reply) == before
 
 
-def test_the_last_slot_is_told_in_the_daemons_words(show):
+def test_the_last_slot_is_described_in_the_daemons_words(show):
     sentence = "It ran on time: failed, exit 3."
     assert sentence in show(reply_for() | {"last_slot": sentence})
 

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Iterator
 
 from bosssched.cli.defining import DefiningCommand, explain_shutdown_limit
-from bosssched.cli.printing import warn
+from bosssched.cli.printing import print_warnings
 from bosssched.errors import UsageError
 from bosssched.model.spec import PERSISTENT
 from bosssched.options.job_names import name_for
@@ -51,29 +51,36 @@ class Add(DefiningCommand):
     def run(self) -> int:
         options = options_in(self.args)
         if self.args.file is not None:
-            job = self.from_file(options)
+            job = self.read_job_file(options)
         elif "command" not in options:
             raise UsageError("give the job's command after '--', or --file")
         else:
             given_id = options.get("id", "").strip()
             options.setdefault("name", given_id or name_for(options["command"]))
-            if (row := row_for(options)) and row.has_strict_defaults():
+            if (syntax := row_for(options)) and syntax.has_strict_defaults():
                 options.setdefault("persistent", False)
             job = new_job(options, "", as_option)
         added = self.send("add", job=job)
-        notes = list(self._if_strict(job, added["spec"]["id"]))
+        notes = list(self._explain_strict_defaults(job, added["spec"]["id"]))
         if self.args.file is None:
             notes += explain_shutdown_limit(added["spec"], options)
         if self.args.json:
-            warn(notes)
-        return self.conclude(added, True, notes)
+            print_warnings(notes)
+        return self.print_saved_job(added, True, notes)
 
-    def _if_strict(self, job: Data, job_id: str) -> Iterator[str]:
-        """The advice repeats the limits that were given, which it would else undo."""
-        given = [f for f in PERSISTENT if f in job]
+    def _explain_strict_defaults(self, job: Data, job_id: str) -> Iterator[str]:
+        """Yield advice on lifting the strict default limits, if *job* got any of them.
+
+        The suggested command repeats the limits that the user gave, because
+        ``--persistent`` alone would replace them.
+        """
+        given = [field for field in PERSISTENT if field in job]
         if len(given) < len(PERSISTENT):
-            own = (f" {as_option(KEY_OF[f])} {as_typed(f, job[f])}" for f in given)
+            own_options = (
+                f" {as_option(KEY_OF[field])} {as_typed(field, job[field])}"
+                for field in given
+            )
             yield (
                 "JSON, a named zone or an offset means strict defaults; to lift them: "
-                f"{self.client.cli} update {job_id} --persistent{''.join(own)}"
+                f"{self.client.cli} update {job_id} --persistent{''.join(own_options)}"
             )

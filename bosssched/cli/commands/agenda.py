@@ -14,7 +14,7 @@ from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import Row, print_paragraph, print_table
 from bosssched.cli.printing import print_json, say
-from bosssched.cli.upcoming import decode_job_from
+from bosssched.cli.upcoming import decode_job_as_of
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import (
     SECOND,
@@ -26,8 +26,9 @@ from bosssched.options import words
 from bosssched.scheduler.slots import upcoming
 from bosssched.text import UNLIMITED, counted, exact_span
 
-_MOST_IN_AGENDA = 500_000
-# People get one line for a job with over 24 slots that are under 3 hours apart.
+_MAX_SLOTS = 500_000
+# In the table, a job is folded into one row if it has over 24 slots, and they are on
+# average under 3 hours apart.
 _FOLD_ABOVE, _FOLD_GAP_SECONDS = 24, 3 * 3600
 
 
@@ -51,58 +52,66 @@ class Agenda(Command):
         replies = self.client.request("list")
         now, seconds = time.time_ns(), self.args.seconds
         end = now + min(seconds, UNLIMITED) * SECOND
-        jobs = [decode_job_from(each, now) for each in replies]
-        counts = {job.id: _count(job, end) for job in jobs}
+        jobs = [decode_job_as_of(reply, now) for reply in replies]
+        counts = {job.id: _count_slots(job, end) for job in jobs}
         folded = {
             job_id: count
             for job_id, count in counts.items()
             if count > max(_FOLD_ABOVE, seconds // _FOLD_GAP_SECONDS)
             and not self.args.json
         }
-        if sum(counts.values()) - sum(folded.values()) > _MOST_IN_AGENDA:
+        if sum(counts.values()) - sum(folded.values()) > _MAX_SLOTS:
             raise SchedulerError(
-                f"that is over the limit of {_MOST_IN_AGENDA:,} slots; shorten --for",
+                f"that is over the limit of {_MAX_SLOTS:,} slots; shorten --for",
                 "over_limit",
             )
         entries = heapq.merge(
             *(
-                islice(_slots(job, end), 1 if job.id in folded else None)
+                islice(_iterate_slots(job, end), 1 if job.id in folded else None)
                 for job in jobs
             ),
             key=lambda entry: entry[0],
         )
         if self.args.json:
             print_json(
-                [{"at": format_instant(at), "job_id": j.id} for at, j in entries]
+                [{"at": format_instant(at), "job_id": job.id} for at, job in entries]
             )
             return
-        states = [each["health"]["state"] for each in replies]
+        states = [reply["health"]["state"] for reply in replies]
         rows = [
-            Row([phrases.when(format_instant(at)), j.id + _and_more(folded.get(j.id))])
-            for at, j in entries
+            Row(
+                [
+                    phrases.format_time(format_instant(at)),
+                    job.id + _format_remaining_count(folded.get(job.id)),
+                ]
+            )
+            for at, job in entries
         ]
         if rows:
             print_table(["WHEN", "JOB"], rows)
         else:
             say(f"Nothing is due in the next {exact_span(seconds)}.")
-        if held := [
+        if delayed := [
             f"{counted(states.count(state), 'job')} {state}"
             for state in ("waiting", "paused")
             if state in states
         ]:
-            print_paragraph(f"{', '.join(held)}; see '{self.client.cli} status'.")
+            print_paragraph(f"{', '.join(delayed)}; see '{self.client.cli} status'.")
 
 
-def _count(job: Job, end: Instant) -> int:
+def _count_slots(job: Job, end: Instant) -> int:
+    """Count the job's upcoming runs up to and including *end*."""
     first = next(upcoming(job), None)
     if first is None or first > end:
         return 0
     return 1 + job.count_slots(first + 1, end)
 
 
-def _slots(job: Job, end: Instant) -> Iterator[tuple[Instant, Job]]:
+def _iterate_slots(job: Job, end: Instant) -> Iterator[tuple[Instant, Job]]:
+    """Yield each of the job's upcoming times up to *end*, paired with the job."""
     return ((at, job) for at in takewhile(lambda at: at <= end, upcoming(job)))
 
 
-def _and_more(count: int | None) -> str:
+def _format_remaining_count(count: int | None) -> str:
+    """Return the suffix for a row that stands for *count* slots, if it is folded."""
     return "" if count is None else f" (and {count - 1:,} more times)"

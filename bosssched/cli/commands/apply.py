@@ -48,45 +48,66 @@ class Apply(ApplyingCommand):
 
     def run(self) -> None:
         args = self.args
-        _refuse_repeats(args.file)
-        files = JobSet.read(args.file, lambda job_id: self._stored.get(job_id))
-        if faults := self._faults_in(files):
-            raise SchedulerError("\n".join(faults), files.code)
-        how = self._agreed(files) if self._should_ask() else {"prune": args.prune}
-        self.apply(files.jobs, files, notify=files.notify, dry_run=args.dry_run, **how)
+        _reject_repeated_files(args.file)
+        files = JobSet.read(args.file, lambda job_id: self._stored_specs.get(job_id))
+        if errors := self._find_errors(files):
+            raise SchedulerError("\n".join(errors), files.code)
+        removal_fields = (
+            self._confirm_prune(files) if self._should_ask() else {"prune": args.prune}
+        )
+        self.apply(
+            files.jobs,
+            files,
+            notify=files.notify,
+            dry_run=args.dry_run,
+            **removal_fields,
+        )
 
     @cached_property
-    def _stored(self) -> dict[str, Data]:
-        """Only a fault asks for this, and it is worth naming even with no daemon."""
+    def _stored_specs(self) -> dict[str, Data]:
+        """The daemon's specs by id, or none if it can't be asked.
+
+        They are needed only for a file that has errors, and those are worth reporting
+        even with no daemon.
+        """
         try:
             return {spec["id"]: dict(spec) for spec in self.client.request("export")}
         except SchedulerError:
             return {}
 
-    def _faults_in(self, files: JobSet) -> list[str]:
-        faults = list(files.faults)
+    def _find_errors(self, files: JobSet) -> list[str]:
+        """Return the errors found in *files*, with the daemon's for the other jobs.
+
+        If the files themselves have none, the daemon is not asked yet.
+        """
+        errors = list(files.faults)
         if self.args.prune and files.jobs:  # The daemon refuses to prune with none.
-            faults += (
+            errors += (
                 f"refusing to prune: {name} has no jobs; if that is meant, write "
                 "[jobs] in it, or [] in JSON"
                 for name in files.blank
             )
-        if faults and files.jobs:
+        if errors and files.jobs:
             try:  # Only the daemon can tell whether the other jobs are good.
-                self.send([*map(_following_none, files.jobs)], files, dry_run=True)
+                self.send([*map(_drop_upstream_job, files.jobs)], files, dry_run=True)
             except SchedulerError as error:
                 if error.code == BadJob.code:
-                    faults.append(str(error))
-        return faults
+                    errors.append(str(error))
+        return errors
 
     def _should_ask(self) -> bool:
+        """Return whether to ask the user before ``--prune`` removes jobs."""
         args = self.args
         if not args.prune or args.yes or args.dry_run or args.json:
             return False
         return os.isatty(2) and (os.isatty(0) or any(map(inputs.is_stdin, args.file)))
 
-    def _agreed(self, files: JobSet) -> Data:
-        """Fields that remove just the jobs that were agreed to, as they were then."""
+    def _confirm_prune(self, files: JobSet) -> Data:
+        """Ask whether to remove the jobs that are in no file.
+
+        Return the request's fields that remove exactly those jobs, and only if they
+        have not changed since the question.
+        """
         ids = self.send(files.jobs, files, prune=True, dry_run=True)["removed"]
         if not ids:
             return {}
@@ -94,23 +115,28 @@ class Apply(ApplyingCommand):
         if os.isatty(0):
             confirm_removal(ids)
         else:
-            with open("/dev/tty") as keyboard:  # Stdin held a file.
+            with open("/dev/tty") as keyboard:  # Stdin was used for a job file.
                 confirm_removal(ids, keyboard)
         return {"remove": ids, "expect": expect}
 
 
-def _following_none(job: Any) -> Any:
-    """The job that this one follows may be among those that were left out as bad."""
+def _drop_upstream_job(job: Any) -> Any:
+    """Return *job* with the schedule ``never`` if it runs after another job.
+
+    That upstream job may have been left out of the trial for an error of its own, and
+    the daemon would then reject this job too.
+    """
     match job:
         case {"schedule": {"kind": "after"}}:
             return job | {"schedule": NEVER}
     return job
 
 
-def _refuse_repeats(paths: list[str]) -> None:
+def _reject_repeated_files(paths: list[str]) -> None:
+    """Raise UsageError if two of *paths* name the same file."""
     seen = set()
     for path in paths:
-        real = "-" if inputs.is_stdin(path) else os.path.realpath(path)
-        if real in seen:
+        real_path = "-" if inputs.is_stdin(path) else os.path.realpath(path)
+        if real_path in seen:
             raise UsageError(f"{inputs.name_of(path)} is given twice")
-        seen.add(real)
+        seen.add(real_path)

@@ -1,6 +1,6 @@
-"""Prints the scripts for Tab completion.
+"""The ``completions`` command.
 
-They are made from the parsers themselves, so they can't fall behind the options.
+The scripts are generated from the commands' parsers, so they always match the options.
 """
 
 import os
@@ -10,7 +10,7 @@ from argparse import SUPPRESS, ArgumentParser
 from contextlib import suppress
 
 from bosssched.cli.command import Command
-from bosssched.cli.main import every_parser
+from bosssched.cli.main import build_all_parsers
 from bosssched.cli.printing import say
 from bosssched.client import Client
 from bosssched.options import words
@@ -28,21 +28,21 @@ _ID_FUNCTIONS = {
   boss-sched completions fish --ids-for=(commandline -p) 2>/dev/null
 end""",
 }
-_COMING_DAYS = ["today", "tomorrow", *words.DAYS]
+_FUTURE_DAYS = ["today", "tomorrow", *words.DAYS]
 # The words that each option takes, besides numbers.
-_WORDS = {
+_OPTION_WORDS = {
     "--every": [
         *words.PERIODS.values(),
         *words.PERIODS,
         *words.PARTS_OF_A_WEEK,
         *words.DAYS,
     ],
-    "--at": ["noon", *_COMING_DAYS],
-    "--from": [*_COMING_DAYS, "yesterday"],
+    "--at": ["noon", *_FUTURE_DAYS],
+    "--from": [*_FUTURE_DAYS, "yesterday"],
     "--until": ["noon", "tomorrow", *words.DAYS],
     "--since": ["noon", "today", "yesterday", *words.DAYS],
 }
-_PATIENCE_SECONDS = 2  # A person is waiting at the Tab key.
+_TIMEOUT_SECONDS = 2  # A person is waiting at the Tab key.
 
 
 class Completions(Command):
@@ -65,7 +65,7 @@ class Completions(Command):
     def run(self) -> None:
         shell = self.args.shell
         if self.args.ids_for is not None:
-            _print_ids(home_in(self.args.ids_for))
+            _print_ids(find_home_option(self.args.ids_for))
             return
         import shtab
 
@@ -79,33 +79,34 @@ class Completions(Command):
             "home": shtab.DIRECTORY,
             "cwd": shtab.DIRECTORY,
         }
-        parsers = every_parser()
+        parsers = build_all_parsers()
         for parser in parsers:
             for action in parser._actions:  # argparse has no public list of them.
                 if action.dest in completers:
                     action.complete = completers[action.dest]  # type: ignore[attr-defined]
-                for option in _WORDS.keys() & action.option_strings:
-                    action.choices = _WORDS[option]
+                for option in _OPTION_WORDS.keys() & action.option_strings:
+                    action.choices = _OPTION_WORDS[option]
         script = shtab.complete(parsers[0], shell, preamble=_ID_FUNCTIONS[shell])
         # For zsh, shtab completes only the first of several ids or files.
         script = re.sub(r'(?m)^  "\(\*\)::?', '  "*:', script)
-        self.report({"shell": shell, "script": script}, script)
+        self.print_result({"shell": shell, "script": script}, script)
 
 
-def home_in(line: str) -> str | None:
-    """The ``--home`` of a command line that is still being typed."""
-    typed = shlex.shlex(line, posix=True)
-    typed.whitespace_split = True
+def find_home_option(line: str) -> str | None:
+    """Return the ``--home`` of a command line that is still being typed, if any."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split = True
     with suppress(ValueError):  # A quote is still open.
-        for word in typed:
+        for word in lexer:
             option, equals, value = word.partition("=")
             if option == "--home":
-                return os.path.expandvars(value if equals else next(typed, ""))
+                return os.path.expandvars(value if equals else next(lexer, ""))
     return None
 
 
 def _print_ids(home: str | None) -> None:
-    for job in Client(home, _PATIENCE_SECONDS).request("list"):
-        # bash expands what it is given, and a state file may have been edited.
+    """Print the id of each job in *home*, for a completion script."""
+    for job in Client(home, _TIMEOUT_SECONDS).request("list"):
+        # bash would expand special characters, which an edited state.json may have.
         if re.fullmatch(r"[\w.-]+", job["spec"]["id"]):
             say(job["spec"]["id"])

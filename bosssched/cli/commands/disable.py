@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
-from bosssched.cli.printing import warn
+from bosssched.cli.printing import print_warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +26,6 @@ class Disable(Command):
     def run(self) -> None:
         job = self.client.request("disable", id=self.args.job_id)
         still = "; its live run goes on" if job["state"]["running"] else ""
-        self.report(job, f"disabled {job['spec']['id']}{still}")
+        self.print_result(job, f"disabled {job['spec']['id']}{still}")
         if not self.args.json:
-            warn(job.get("warnings", ()))
+            print_warnings(job.get("warnings", ()))

@@ -1,7 +1,8 @@
-"""Lets a person change jobs in an editor.
+"""The ``edit`` command.
 
-An edit can take long, so only the tables that were changed are applied, and only if no
-other client has changed those jobs meanwhile. What is not applied is never lost.
+An edit can take long, so only the tables that the user changed are applied, and only if
+no other client has changed those jobs meanwhile. Text that can't be applied is kept as
+a draft.
 """
 
 import os
@@ -12,7 +13,7 @@ from argparse import ArgumentParser
 from bosssched.cli.applying import ApplyingCommand
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.printing import print_error, print_stderr
-from bosssched.cli.questions import agrees, confirm_removal
+from bosssched.cli.questions import ask_yes_or_no, confirm_removal
 from bosssched.errors import SchedulerError, UsageError
 from bosssched.jobfile import JobFile, inputs, layout
 from bosssched.jobfile.drafts import Draft, Drafts, Origin
@@ -54,65 +55,73 @@ class Edit(ApplyingCommand):
         )
 
     def run(self) -> int:
-        draft = self._open()
+        draft = self._open_draft()
         try:
             while True:
                 _run_editor(str(draft.path))
                 if self._try_to_apply(draft):
                     draft.discard()
                     return 0
-                if not (os.isatty(0) and agrees("Edit again? [Y/n]", default=True)):
+                if not (
+                    os.isatty(0) and ask_yes_or_no("Edit again? [Y/n]", default=True)
+                ):
                     return 1
         except SchedulerError as error:
             print_error(error, self.args.json)
             return 1
         finally:
-            self._account_for(draft)
+            self._keep_or_discard_draft(draft)
 
     @property
     def _drafts(self) -> Drafts:
         return Drafts(self.home)
 
-    def _open(self) -> Draft:
-        job_id, kept = self.args.job_id, self._drafts.latest_unapplied()
+    def _open_draft(self) -> Draft:
+        """Return the draft to edit: a new one, or with ``--resume`` the kept one."""
+        job_id, unapplied = self.args.job_id, self._drafts.latest_unapplied()
         if self.args.resume:
             if job_id is not None:
                 raise UsageError("--resume takes no ID")
-            if kept is None:
+            if unapplied is None:
                 raise SchedulerError("no edit was kept")
-            return kept
+            return unapplied
         notify = self.client.request("notify")["notify"]
         specs: list[Data] = [dict(spec) for spec in self.client.request("export")]
         by_id = {spec["id"]: spec for spec in specs}
         if job_id is not None and job_id not in by_id:
             self.client.request("get", id=job_id)  # This raises the usual error.
-        last = self._drafts.last_applied()
-        blocks = layout.brought_up_to_date(last, specs, notify, _start())
+        last_applied = self._drafts.last_applied()
+        blocks = layout.brought_up_to_date(
+            last_applied, specs, notify, _get_base_directory()
+        )
         if job_id is not None:
             blocks = {key: blocks[key] for key in (*layout.SHARED, job_id)}
         text = layout.join(blocks if specs else blocks | {"example": _EXAMPLE})
-        if kept:
-            print_stderr(f"an earlier edit was not applied; {self._way_back(kept)}")
+        if unapplied:
+            hint = self._format_resume_hint(unapplied)
+            print_stderr(f"an earlier edit was not applied; {hint}")
         return self._drafts.begin(Origin(text, by_id, notify, job_id))
 
     def _try_to_apply(self, draft: Draft) -> bool:
+        """Apply *draft* and return True, or print the error and return False."""
         try:
             text = inputs.read_text(str(draft.path)).replace("\r\n", "\n")
             self._apply(text, draft.path.name, draft.origin)
         except SchedulerError as error:
             print_error(error, self.args.json)
             if error.code == "conflict" and os.isatty(0):
-                return self._overrule(draft)
+                return self._offer_to_overwrite(draft)
             return False
         self._keep_comments(text, draft.origin)
         return True
 
     def _apply(self, text: str, name: str, origin: Origin) -> None:
-        before = JobFile.parse(origin.text, name, _start())
-        after = JobFile.parse(text, name, _start())
-        jobs = _changed_jobs(before, after, origin)
-        gone = (before.tables.keys() - after.tables.keys()) & origin.specs.keys()
-        removed = sorted(gone)
+        """Apply the differences between the edited *text* and the text in *origin*."""
+        before = JobFile.parse(origin.text, name, _get_base_directory())
+        after = JobFile.parse(text, name, _get_base_directory())
+        jobs = _find_changed_jobs(before, after, origin)
+        deleted = (before.tables.keys() - after.tables.keys()) & origin.specs.keys()
+        removed = sorted(deleted)
         notify = None if after.notify == before.notify else after.notify
         if removed and not self.args.yes:
             confirm_removal(removed)
@@ -120,50 +129,64 @@ class Edit(ApplyingCommand):
         if touched or notify:
             expect = {job_id: origin.specs.get(job_id) for job_id in touched}
             expect_notify = origin.notify if notify else None
-            how = {"notify": notify, "expect": expect, "expect_notify": expect_notify}
-            self.apply(jobs, after, remove=removed, **how)
+            fields = {
+                "notify": notify,
+                "expect": expect,
+                "expect_notify": expect_notify,
+            }
+            self.apply(jobs, after, remove=removed, **fields)
         else:
-            nothing: ApplyReply = {
+            empty_reply: ApplyReply = {
                 "added": [],
                 "updated": [],
                 "unchanged": [],
                 "removed": [],
             }
-            self.report(nothing, "no job was changed")
+            self.print_result(empty_reply, "no job was changed")
         if before.notify and not after.notify:
             print_stderr('the notifier stays; notify = "desktop" or "off" changes it')
 
-    def _overrule(self, draft: Draft) -> bool:
-        if not agrees("Replace that change with yours? [y/N]", default=False):
+    def _offer_to_overwrite(self, draft: Draft) -> bool:
+        """Offer to overwrite another client's change. Return True if that is done."""
+        if not ask_yes_or_no("Replace that change with yours? [y/N]", default=False):
             return False
         draft.origin.notify = self.client.request("notify")["notify"]
-        draft.origin.specs = {s["id"]: dict(s) for s in self.client.request("export")}
+        draft.origin.specs = {
+            spec["id"]: dict(spec) for spec in self.client.request("export")
+        }
         return self._try_to_apply(draft)
 
     def _keep_comments(self, text: str, origin: Origin) -> None:
-        """Save what was typed, beside the tables of the jobs that were not shown."""
+        """Save the applied *text*, so that its comments appear in the next edit.
+
+        The saved tables of jobs that this edit did not show are kept too.
+        """
         if text == origin.text:
             return
         shown = layout.split(origin.text)
-        kept = layout.split(self._drafts.last_applied())
+        saved = layout.split(self._drafts.last_applied())
         typed = layout.split(text.replace(_EXAMPLE, ""))
-        hidden = {key: kept[key] for key in kept if key not in shown}
-        order = kept if origin.job_id else typed
+        hidden = {key: saved[key] for key in saved if key not in shown}
+        order = saved if origin.job_id else typed
         blocks = dict.fromkeys(order, "") | hidden | typed
         self._drafts.keep_as_applied(layout.join(blocks))
 
-    def _account_for(self, draft: Draft) -> None:
+    def _keep_or_discard_draft(self, draft: Draft) -> None:
+        """Tell the user how to resume *draft* if it has changes, or else delete it."""
         if draft.is_changed():
-            print_stderr(f"what you typed is kept; {self._way_back(draft)}")
+            print_stderr(f"what you typed is kept; {self._format_resume_hint(draft)}")
         else:
             draft.discard()
 
-    def _way_back(self, draft: Draft) -> str:
+    def _format_resume_hint(self, draft: Draft) -> str:
         return f"'{self.client.cli} edit --resume' opens it: {draft.path}"
 
 
-def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]:
-    """The jobs to send. An untouched table is not read, as its job may be invalid."""
+def _find_changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]:
+    """Return the specs of the jobs that the edit added or changed.
+
+    A table that the user did not touch is not parsed, since its job may be invalid.
+    """
     touched = [
         job_id
         for job_id, table in after.tables.items()
@@ -183,15 +206,18 @@ def _changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]
     return changed
 
 
-def _start() -> str:
-    """Where the relative paths of an edit begin."""
+def _get_base_directory() -> str:
+    """Return the directory that an edit's relative paths start from."""
     return os.path.expanduser("~")
 
 
 def _run_editor(path: str) -> None:
-    """A shell starts the editor, as for crontab -e, since $EDITOR may hold options."""
+    """Open *path* in the user's editor, and raise SchedulerError if the editor fails.
+
+    A shell starts the editor, as for ``crontab -e``, since $EDITOR may include options.
+    """
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    # Ctrl-C is meant for the editor, which would inherit SIG_IGN but not a handler.
+    # Leave Ctrl-C to the editor. Use a handler, since it would inherit SIG_IGN.
     handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         code = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path])

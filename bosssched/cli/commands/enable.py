@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_json, warn
+from bosssched.cli.printing import print_json, print_warnings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,9 @@ class Enable(Command):
         if self.args.json:
             print_json(job)
         else:
-            from bosssched.cli.output.phrases import next_run
+            from bosssched.cli.output.phrases import describe_next_run
 
-            self.report(job, f"enabled {job['spec']['id']}; next run: {next_run(job)}")
-            warn(job.get("warnings", ()))
+            self.print_result(
+                job, f"enabled {job['spec']['id']}; next run: {describe_next_run(job)}"
+            )
+            print_warnings(job.get("warnings", ()))

@@ -5,8 +5,8 @@ import sys
 from argparse import ArgumentParser
 
 from bosssched.cli.command import Command
-from bosssched.cli.exposure import protect_variables
-from bosssched.cli.printing import json_file, print_file, print_stderr
+from bosssched.cli.exposure import protect_stdout_file
+from bosssched.cli.printing import format_json_file, print_stderr, print_utf8
 from bosssched.errors import UsageError
 from bosssched.jobfile import render
 from bosssched.model.snapshot import DESKTOP
@@ -36,21 +36,25 @@ class Export(Command):
             notify = (
                 DESKTOP if args.job_ids else self.client.request("notify")["notify"]
             )
-            protect_variables([*specs, {"notify": notify}])
-            print_file(
+            protect_stdout_file([*specs, {"notify": notify}])
+            print_utf8(
                 render(
                     [*map(dict, specs)], notify=None if notify == DESKTOP else notify
                 )
             )
         else:
-            protect_variables(specs)
-            print_file(json_file(specs))
+            protect_stdout_file(specs)
+            print_utf8(format_json_file(specs))
         if args.toml and sys.stderr.isatty():
             _remind_of_home_directory(specs)
 
 
 def _remind_of_home_directory(specs: list[ExportedSpecReply]) -> None:
-    """Only remind: if ``export`` wrote ``~`` itself, applying would change the job."""
+    """Print a hint if any job has a path in this user's home directory.
+
+    ``export`` can't write ``~`` itself, because applying the file would then change the
+    job.
+    """
     home = os.path.expanduser("~/")
     paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))
     if any(f"{path}/".startswith(home) for path in paths):

@@ -13,7 +13,7 @@ from bosssched.cli.printing import print_json, print_stderr, say
 from bosssched.errors import SchedulerError
 from bosssched.options.numbers import whole_number
 
-_MOST_RECORDS = 10_000  # The daemon's limit.
+_MAX_RECORDS = 10_000  # The daemon's limit.
 
 
 class History(Command):
@@ -64,13 +64,14 @@ class History(Command):
 
             print_records(records, args.job_id is None, args.full)
         else:
-            self._say_none()
-        if len(records) == _MOST_RECORDS != args.limit:
+            self._print_no_runs()
+        if len(records) == _MAX_RECORDS and args.limit != _MAX_RECORDS:
             print_stderr(
-                f"these are only the last {_MOST_RECORDS:,}; 'report' counts all"
+                f"these are only the last {_MAX_RECORDS:,}; 'report' counts all"
             )
 
-    def _say_none(self) -> None:
+    def _print_no_runs(self) -> None:
+        """Print "No runs", and a note on stderr if the id is that of no job."""
         args = self.args
         when = " in that time" if args.since else ""
         say(f"No {'failed runs' if args.failed else 'runs'}{when}.")

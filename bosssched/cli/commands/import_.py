@@ -1,6 +1,6 @@
-"""The command that brings jobs over from other schedulers.
+"""The ``import`` command.
 
-It only prints, so that a person can read the jobs before any of them is applied.
+It only prints, so that the user can read the jobs before any of them is applied.
 """
 
 from __future__ import annotations
@@ -8,8 +8,8 @@ from __future__ import annotations
 import sys
 
 from bosssched.cli.command import Command
-from bosssched.cli.exposure import protect_variables
-from bosssched.cli.printing import json_file, print_file, print_stderr, write
+from bosssched.cli.exposure import protect_stdout_file
+from bosssched.cli.printing import format_json_file, print_stderr, print_utf8, write
 from bosssched.options.values import zone_name
 from bosssched.text import counted, printable
 
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
     from bosssched.importers.shared.results import Batch
 
-_LIMITS = (
+_LIMITS_REMARK = (
     "unless its table says otherwise, a job catches up on a missed slot however late, "
     "and is never auto-disabled"
 )
-_RETIRE = "; once they are applied, stop the originals, or they run twice:"
+_STOP_ORIGINALS = "; once they are applied, stop the originals, or they run twice:"
 
 
 class Import(Command):
@@ -67,26 +67,30 @@ class Import(Command):
             import_own(batch)
         has_failed = batch.broken and not batch.jobs
         if not has_failed:
-            protect_variables(job.spec for job in batch.jobs.values())
-            print_file(_as_json(batch) if args.json else _as_toml(batch))
-        _report(batch)
+            protect_stdout_file(job.spec for job in batch.jobs.values())
+            print_utf8(_format_json(batch) if args.json else _format_toml(batch))
+        _print_summary(batch)
         return 1 if has_failed else 0
 
 
-def _as_toml(batch: Batch) -> str:
+def _format_toml(batch: Batch) -> str:
+    """Format the jobs as TOML, under a comment with the remarks about them all."""
     import textwrap
 
     from bosssched.jobfile import render
 
     comments = {name: job.comments + job.remarks for name, job in batch.jobs.items()}
     tables = render([job.spec for job in batch.jobs.values()], comments)
-    header = " ".join(f"{s[0].upper()}{s[1:]}." for s in [_LIMITS, *_for_all(batch)])
+    header = " ".join(
+        f"{remark[0].upper()}{remark[1:]}."
+        for remark in [_LIMITS_REMARK, *_list_general_remarks(batch)]
+    )
     lines = textwrap.wrap(printable(header), 86, break_on_hyphens=False)
     return tables and "".join(f"# {line}\n" for line in lines) + "\n" + tables
 
 
-def _for_all(batch: Batch) -> list[str]:
-    """What holds for all jobs of a kind, in a line for each kind."""
+def _list_general_remarks(batch: Batch) -> list[str]:
+    """Return the remarks that apply to all jobs from one scheduler, a line for each."""
     lines = list(batch.differences)
     if batch.minor:
         lines[-1] += (
@@ -96,17 +100,18 @@ def _for_all(batch: Batch) -> list[str]:
     return lines
 
 
-def _as_json(batch: Batch) -> str:
-    return json_file([job.spec for job in batch.jobs.values()])
+def _format_json(batch: Batch) -> str:
+    return format_json_file([job.spec for job in batch.jobs.values()])
 
 
-def _report(batch: Batch) -> None:
+def _print_summary(batch: Batch) -> None:
+    """Print on stderr the remarks, the counts, and how to stop the original jobs."""
     summary = (
         f"{counted(len(batch.jobs), 'job')} converted, {batch.left_out:,} left out"
     )
     retirement = [*batch.retirement, *batch.timers.commands()]
-    for line in [*batch.remarks, *_for_all(batch)]:
+    for line in [*batch.remarks, *_list_general_remarks(batch)]:
         print_stderr(line)
-    print_stderr(summary + _RETIRE if retirement else summary)
+    print_stderr(summary + _STOP_ORIGINALS if retirement else summary)
     for line in retirement:  # With no prefix, so that it can be pasted.
         write(sys.stderr, f"    {printable(line)}\n")

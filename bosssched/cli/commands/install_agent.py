@@ -23,27 +23,27 @@ class InstallAgent(ServiceCommand):
     example = "boss-sched install-agent | sh"
 
     def change_files(self) -> None:
-        manager, served = native_manager(), self.served_home()
-        other = None if served.path == self.home.path else served
+        manager, served = native_manager(), self.find_served_home()
+        old_home = None if served.path == self.home.path else served
         install(manager, self.home)
-        wrote, runs = f"Wrote {manager.file}", live_runs(self.home)
-        if other:
-            wrote += (
-                f"\nThe service leaves {other.path}, whose jobs then no longer run. "
-                f"'{Client(other.path).cli} install-agent | sh' moves it back."
+        message, runs = f"Wrote {manager.file}", live_runs(self.home)
+        if old_home:
+            message += (
+                f"\nThe service leaves {old_home.path}, whose jobs then no longer run. "
+                f"'{Client(old_home.path).cli} install-agent | sh' moves it back."
             )
-            runs = ", ".join(filter(None, [runs, live_runs(other)]))
+            runs = ", ".join(filter(None, [runs, live_runs(old_home)]))
         notices = HOW_TO_ALLOW_NOTICES if manager.name == "launchd" else ""
         if self.is_piped:
-            lines = script.loading(manager, current_executable(), self.home, other)
-            waits = runs and f"The script waits for {runs}; Ctrl-C calls it off."
-            self.print_script(lines, wrote, notices, waits)
+            lines = script.loading(manager, current_executable(), self.home, old_home)
+            wait_notice = runs and f"The script waits for {runs}; Ctrl-C calls it off."
+            self.print_script(lines, message, notices, wait_notice)
             return
         commands = [*manager.load_commands, *manager.linger_commands]
-        self.report(
+        self.print_result(
             {"platform": manager.name, "file": str(manager.file), "commands": commands},
             join_lines(
-                wrote,
+                message,
                 f"To load the service, run '{self.client.cli} install-agent | sh'.",
                 "Or stop any daemon that you started by hand, and run:",
                 *(f"  {command}" for command in commands),

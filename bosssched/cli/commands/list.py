@@ -29,13 +29,13 @@ class List(Command):
             print_json(jobs)
         elif self.args.ids:
             for job in jobs:
-                self.report(job, job["spec"]["id"])
+                self.print_result(job, job["spec"]["id"])
         else:
             from bosssched.cli.output.jobs import print_jobs
-            from bosssched.cli.output.status import print_what_holds_all
+            from bosssched.cli.output.status import print_home_problems
 
             if jobs:
                 print_jobs(jobs)
             else:
                 say("No jobs. 'boss-sched add --help' shows how to add one.")
-            print_what_holds_all(self.client.request("status"), self.client.cli)
+            print_home_problems(self.client.request("status"), self.client.cli)

@@ -49,16 +49,16 @@ class Logs(Command):
     def run(self) -> None:
         args = self.args
         if args.json:
-            result = self._request(stream_json)
+            result = self._request_logs(stream_json)
             (stream_json if args.follow else print_json)(result)
             return
-        from bosssched.cli.output.phrases import outcome
-        from bosssched.cli.output.relay import Relay
+        from bosssched.cli.output.phrases import describe_outcome
+        from bosssched.cli.output.relay import OutputRelay
 
-        with Relay() as relay:
-            result = self._request(relay.on_event, whole=True)
+        with OutputRelay() as relay:
+            result = self._request_logs(relay.on_event, whole=True)
             if args.tail != 0:  # With no lines asked for, any run would seem silent.
-                relay.catch_up(result)
+                relay.write_stored_output(result)
         if result["status"] is None:  # The run is still live.
             return
         if "output_missing" in result:
@@ -66,11 +66,13 @@ class Logs(Command):
         # With no output, only the outcome can say why a run went wrong.
         went_wrong = result["status"] != "success"
         if args.follow or (went_wrong and not relay.has_written):
-            relay.conclude("stderr", outcome(result))
+            relay.print_own_line("stderr", describe_outcome(result))
 
-    def _request(
+    def _request_logs(
         self, on_output: Callable[[OutputEvent], None], **fields: object
     ) -> RecordReply | LiveRunReply:
+        """Send the ``logs`` request, and pass its output events to *on_output*."""
+
         def on_event(event: LogsEvent) -> None:
             if event["event"] == "waiting":
                 print_stderr(f"a slot is waiting for {event['for']}; following its run")

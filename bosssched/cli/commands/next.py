@@ -9,8 +9,8 @@ from argparse import ArgumentParser
 from itertools import islice
 
 from bosssched.cli.command import Command
-from bosssched.cli.printing import warn
-from bosssched.cli.upcoming import decode_job_from
+from bosssched.cli.printing import print_warnings
+from bosssched.cli.upcoming import decode_job_as_of
 from bosssched.cron import CronError, parse_schedule
 from bosssched.cron.zones import load_zone
 from bosssched.errors import NotRunning, SchedulerError, UsageError
@@ -28,9 +28,9 @@ from bosssched.options.numbers import whole_number
 from bosssched.reply_types import JobReply
 from bosssched.scheduler.slots import upcoming
 
-_MOST_NEXT = 10_000
+_MAX_COUNT = 10_000
 
-Slot = tuple[Instant, str | None]  # The text is a note on the slot.
+Slot = tuple[Instant, str | None]  # A time, and any note to print beside it.
 
 
 class Next(Command):
@@ -62,31 +62,33 @@ class Next(Command):
 
     def run(self) -> None:
         args = self.args
-        if args.count > _MOST_NEXT:
-            raise UsageError(f"--count is over the limit of {_MOST_NEXT:,}")
+        if args.count > _MAX_COUNT:
+            raise UsageError(f"--count is over the limit of {_MAX_COUNT:,}")
         zone = values.zone_name(args.tz)
         start = time.time_ns()
         if args.start is not None:
             with values.of_option("--from"):
                 start = words.moment(args.start, load_zone(zone))
-        if self._may_be_an_id and (job := self._job()):
-            self._of_job(job, start, zone)
+        if self._may_be_an_id and (job := self._fetch_job()):
+            self._print_job_slots(job, start, zone)
         else:
-            self._of_expression(start, zone)
+            self._print_expression_slots(start, zone)
 
     @property
     def _may_be_an_id(self) -> bool:
+        """Whether the argument could be a job's id, and not a cron expression."""
         fields = self.args.expr.split()
         return len(fields) == 1 and not fields[0].startswith(("@", "*"))
 
-    def _job(self) -> JobReply | None:
+    def _fetch_job(self) -> JobReply | None:
+        """Return the job that the argument names, or None if no daemon is running."""
         try:
             return self.client.request("get", id=self.args.expr.strip())
         except NotRunning:
             return None
 
-    def _of_job(self, reply: JobReply, start: Instant, zone: str) -> None:
-        job = decode_job_from(reply, start)
+    def _print_job_slots(self, reply: JobReply, start: Instant, zone: str) -> None:
+        job = decode_job_as_of(reply, start)
         slots = [
             (at, None if _is_slot(job, at) else "to catch up as its pause ends")
             for at in islice(upcoming(job), self.args.count)
@@ -94,30 +96,37 @@ class Next(Command):
         heading = reply["description"]
         if reply["health"]["state"] != "ok":
             heading += f"; {reply['health']['reason']}"
-        self._print(reply["description"], heading, slots, zone)
+        self._print_slots(reply["description"], heading, slots, zone)
 
-    def _of_expression(self, start: Instant, zone: str) -> None:
+    def _print_expression_slots(self, start: Instant, zone: str) -> None:
         try:
             schedule = parse_schedule(self.args.expr, zone)
             seconds = islice(schedule.slots(ceil_seconds(start)), self.args.count)
-            slots = [(each * SECOND, schedule.note(each)) for each in seconds]
+            slots = [(second * SECOND, schedule.note(second)) for second in seconds]
         except CronError as error:
             hint = "; a job's id needs a running daemon" if self._may_be_an_id else ""
             raise SchedulerError(f"{error}{hint}", "bad_request") from None
-        self._print(schedule.describe(), f"{schedule.describe()} ({zone})", slots, zone)
-        warn(schedule.warnings())
+        self._print_slots(
+            schedule.describe(), f"{schedule.describe()} ({zone})", slots, zone
+        )
+        print_warnings(schedule.warnings())
 
-    def _print(self, meaning: str, heading: str, slots: list[Slot], zone: str) -> None:
+    def _print_slots(
+        self, description: str, heading: str, slots: list[Slot], zone: str
+    ) -> None:
+        """Print *slots* in *zone*, under *heading*, or as JSON with *description*."""
         entries, lines = [], [heading]
         for at, note in slots:
-            clocks = load_zone(zone if at <= LAST_INSTANT else "UTC")
-            local = to_datetime(at).astimezone(clocks)
+            shown_zone = load_zone(zone if at <= LAST_INSTANT else "UTC")
+            local = to_datetime(at).astimezone(shown_zone)
             entries.append(
                 {"at": format_instant(at), "local": local.isoformat(), "note": note}
             )
             remark = f"  ({note})" if note else ""
             lines.append(f"  {local:%a %Y-%m-%d %H:%M:%S %z}{remark}")
-        self.report({"description": meaning, "next": entries}, "\n".join(lines))
+        self.print_result(
+            {"description": description, "next": entries}, "\n".join(lines)
+        )
 
 
 def _is_slot(job: Job, at: Instant) -> bool:

@@ -1,4 +1,4 @@
-"""The command that sets and tries the home's notifier.
+"""The ``notify`` command.
 
 The daemon makes the test call, since its environment is the one that has to work.
 """
@@ -14,8 +14,9 @@ from bosssched.client import Client
 from bosssched.errors import UsageError
 from bosssched.options.job_options import needs_anchoring
 from bosssched.reply_types import NotifyReply
+from bosssched.text import summary
 
-_PATIENCE_SECONDS = 90  # The notifier itself may take 60 s.
+_TIMEOUT_SECONDS = 90  # The notifier itself may take 60 s.
 
 
 class Notify(Command):
@@ -48,13 +49,14 @@ class Notify(Command):
 
     def run(self) -> int:
         args = self.args
-        client = Client(args.home, _PATIENCE_SECONDS)
-        result = client.request("notify", notify=self._choice(), test=args.test)
-        self.report(result, "\n".join(_lines(result)))
+        client = Client(args.home, _TIMEOUT_SECONDS)
+        result = client.request("notify", notify=self._parse_setting(), test=args.test)
+        self.print_result(result, "\n".join(_describe_notifier(result)))
         worked = (test := result.get("test")) and test["status"] == "success"
         return 1 if args.test and not worked else 0
 
-    def _choice(self) -> str | list[str] | None:
+    def _parse_setting(self) -> str | list[str] | None:
+        """Return the notifier that the options choose, or None to leave it as it is."""
         args = self.args
         if not args.argv:
             return "desktop" if args.desktop else "off" if args.off else None
@@ -67,7 +69,8 @@ class Notify(Command):
         return [program, *words]
 
 
-def _lines(result: NotifyReply) -> Iterator[str]:
+def _describe_notifier(result: NotifyReply) -> Iterator[str]:
+    """Yield the lines that describe the notifier, and its test or its last error."""
     notifier, program = result["notify"], result["program"]
     if notifier == "off":
         yield "notifier: off, so nobody is told of trouble"
@@ -81,7 +84,7 @@ def _lines(result: NotifyReply) -> Iterator[str]:
         if not program:
             yield f"nobody would be told: the daemon can't find {notifier[0]}"
     if test := result.get("test"):
-        yield f"test: {phrases.summary(test)}"
+        yield f"test: {summary(test)}"
         if notifier == "desktop" and program == "osascript":
             yield phrases.HOW_TO_ALLOW_NOTICES
     elif result["error"] and program:

@@ -32,7 +32,7 @@ class Pause(Command):
         end.add_argument(
             "--for",
             dest="seconds",
-            type=_duration,
+            type=_parse_duration,
             metavar="TIME",
             help="how long, such as 2h or 7d (default: until 'resume')",
         )
@@ -43,41 +43,43 @@ class Pause(Command):
         )
 
     def run(self) -> None:
-        from bosssched.cli.output.phrases import when
+        from bosssched.cli.output.phrases import format_time
 
-        ids, until = self.args.job_ids, self._end()
+        ids, until = self.args.job_ids, self._parse_end()
         result = self.client.request("pause", ids=ids, until=until)
-        what = ", ".join(dict.fromkeys(ids)) or "the whole home"
+        paused = ", ".join(dict.fromkeys(ids)) or "the whole home"
         resume = " ".join([self.client.cli, "resume", *dict.fromkeys(ids)])
-        end = when(until) if until else f"'{resume}'"
-        self.report(result, f"paused {what} until {end}")
+        end = format_time(until) if until else f"'{resume}'"
+        self.print_result(result, f"paused {paused} until {end}")
 
-    def _end(self) -> str | None:
+    def _parse_end(self) -> str | None:
+        """Return the end of the pause in RFC 3339, or None if it has no end."""
         args = self.args
         if args.until is not None:
-            return _moment(args.until)
+            return _parse_until(args.until)
         if args.seconds == 0:
             raise UsageError("--for must be longer than 0")
         if args.seconds is None or args.seconds >= UNLIMITED:
             return None
-        end = -(-time.time_ns() // 10**9) + args.seconds  # Now is rounded up.
-        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(end))
+        now = -(-time.time_ns() // 10**9)  # In seconds, rounded up.
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now + args.seconds))
 
 
-def _duration(text: str) -> int:
+def _parse_duration(text: str) -> int:
+    """Parse ``--for`` into seconds. The parser is imported late, as it is slow."""
     from bosssched.options.words import duration
 
     return duration(text)
 
 
-def _moment(text: str) -> str:
-    """A time as a one-shot's --at takes it, or the start of a day."""
-    from bosssched.cli.output.phrases import ahead, local
+def _parse_until(text: str) -> str:
+    """Parse ``--until``, a future time or the start of a day, into RFC 3339."""
+    from bosssched.cli.output.phrases import count_seconds_until, format_local_time
     from bosssched.model.instant import format_instant
     from bosssched.options import values, words
 
     with values.of_option("--until"):
         at = format_instant(words.coming(text, values.zone("local", "--until")))
-    if ahead(at) <= 0:
-        raise UsageError(f"--until: {local(at)} has passed")
+    if count_seconds_until(at) <= 0:
+        raise UsageError(f"--until: {format_local_time(at)} has passed")
     return at

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_file, print_json
+from bosssched.cli.printing import print_json, print_utf8
 from bosssched.service import (
     MANAGERS,
     native_manager,
@@ -33,4 +33,4 @@ class PrintAgent(Command):
                 {"platform": manager.name, "file": str(manager.file), "content": text}
             )
         else:
-            print_file(text)
+            print_utf8(text)

@@ -21,4 +21,4 @@ class Remove(Command):
 
     def run(self) -> None:
         result = self.client.request("remove", id=self.args.job_id)
-        self.report(result, f"removed {result['removed']}")
+        self.print_result(result, f"removed {result['removed']}")

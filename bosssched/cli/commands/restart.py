@@ -1,4 +1,4 @@
-"""Puts an update into effect without cutting a run short."""
+"""The ``restart`` command."""
 
 import os
 import time
@@ -11,8 +11,8 @@ from bosssched.errors import NotRunning, SchedulerError, UnreadableState
 from bosssched.reply_types import JobAndRunId, RestartWaitingEvent, StatusReply
 from bosssched.service.live_runs import name_runs
 
-# A slow machine's start fits in this, and so does a service's second try.
-_START_SECONDS = 30
+# Long enough for a slow machine, and for a service manager's second attempt.
+_START_TIMEOUT_SECONDS = 30
 
 
 class Restart(Command):
@@ -33,17 +33,22 @@ class Restart(Command):
     def run(self) -> None:
         self._check_replaced_state()
         try:
-            old = self.client.request("restart", self._tell, now=self.args.now)
+            old = self.client.request("restart", self._on_waiting, now=self.args.now)
         except KeyboardInterrupt:
             print_stderr("the restart is called off")
             raise
         if runs := old["interrupted"]:
-            print_stderr(f"interrupting {_named(runs)}")
-        new = self._status_after(old["started_at"])
-        self.report(new, f"restarted: boss-sched {new['version']}, pid {new['pid']}")
+            print_stderr(f"interrupting {_format_runs(runs)}")
+        new = self._wait_for_new_daemon(old["started_at"])
+        self.print_result(
+            new, f"restarted: boss-sched {new['version']}, pid {new['pid']}"
+        )
 
     def _check_replaced_state(self) -> None:
-        """Refuse to trade a working daemon for one that can't read state.json."""
+        """Raise an error if state.json was replaced by one that a daemon can't read.
+
+        The restart would trade a working daemon for one that does not start.
+        """
         if not self.client.request("status")["state_replaced"]:
             return
         from bosssched.store.statefile import read_state
@@ -54,16 +59,21 @@ class Restart(Command):
             message = f"{error.cause}; the daemon carries on"
             raise SchedulerError(message, "cannot_restart") from None
 
-    def _tell(self, event: RestartWaitingEvent) -> None:
+    def _on_waiting(self, event: RestartWaitingEvent) -> None:
+        """Print which runs the restart waits for. Raise an error if we are in one."""
         runs = event["runs"]
         if os.environ.get("BOSS_SCHED_RUN_ID") in [run["run_id"] for run in runs]:
             message = "a run can't wait for its own end; nothing is restarted"
             raise SchedulerError(message, "cannot_restart")
-        print_stderr(f"waiting for {_named(runs)}; Ctrl-C calls the restart off")
+        print_stderr(f"waiting for {_format_runs(runs)}; Ctrl-C calls the restart off")
 
-    def _status_after(self, started_at: str) -> StatusReply:
-        """Wait for a daemon with another start, since the pid stays the same."""
-        deadline = time.monotonic() + _START_SECONDS
+    def _wait_for_new_daemon(self, started_at: str) -> StatusReply:
+        """Wait for the new daemon, and return its status.
+
+        The pid stays the same, so the new daemon is recognised by a start time other
+        than *started_at*.
+        """
+        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         while time.monotonic() < deadline:
             with suppress(SchedulerError):
                 status = self.client.request("status")
@@ -76,5 +86,5 @@ class Restart(Command):
         )
 
 
-def _named(runs: list[JobAndRunId]) -> str:
+def _format_runs(runs: list[JobAndRunId]) -> str:
     return name_runs({run["run_id"]: run["job_id"] for run in runs})

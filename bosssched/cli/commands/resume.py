@@ -28,22 +28,30 @@ class Resume(Command):
 
     def run(self) -> None:
         client, ids = self.client, list(dict.fromkeys(self.args.job_ids))
-        left = client.request("resume", ids=ids)
+        remaining = client.request("resume", ids=ids)
         if self.args.json:
-            print_json(left)
+            print_json(remaining)
             return
-        from bosssched.cli.output.phrases import next_run, pause
+        from bosssched.cli.output.phrases import describe_next_run, pause
 
-        due = left.get("catching_up", [])
-        others = (client.request("get", id=i) for i in ids if i not in due)
-        lines = [f"resumed {i}; it is due now, and catches up" for i in due]
-        lines += (
-            f"resumed {job['spec']['id']}; next run: {next_run(job)}" for job in others
+        due = remaining.get("catching_up", [])
+        others = (
+            client.request("get", id=job_id) for job_id in ids if job_id not in due
         )
-        if left["home"]:
-            lines.append(f"the whole home is still {pause(left['home'])}")
-        lines += (f"{key} is still {pause(own)}" for key, own in left["jobs"].items())
+        lines = [f"resumed {job_id}; it is due now, and catches up" for job_id in due]
+        lines += (
+            f"resumed {job['spec']['id']}; next run: {describe_next_run(job)}"
+            for job in others
+        )
+        if remaining["home"]:
+            lines.append(f"the whole home is still {pause(remaining['home'])}")
+        lines += (
+            f"{job_id} is still {pause(job_pause)}"
+            for job_id, job_pause in remaining["jobs"].items()
+        )
         if not ids:
-            is_left = left["home"] or left["jobs"]
-            lines.insert(0, "resumed the home" if is_left else "nothing is paused now")
-        self.report(left, "\n".join(lines))
+            is_any_paused = remaining["home"] or remaining["jobs"]
+            lines.insert(
+                0, "resumed the home" if is_any_paused else "nothing is paused now"
+            )
+        self.print_result(remaining, "\n".join(lines))

@@ -10,7 +10,7 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import (
     print_json,
 )
-from bosssched.cli.runs import conclude_run, make_start_client, run_and_wait
+from bosssched.cli.runs import make_start_client, report_run_result, run_and_wait
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,9 +48,9 @@ class RunNow(Command):
                 print_json(result)
             else:
                 hint = f"'{self.client.cli} logs {job_id} -f' follows it"
-                self.report(result, f"started run {result['run_id']}; {hint}")
+                self.print_result(result, f"started run {result['run_id']}; {hint}")
             return 0
         record = run_and_wait(self, job_id, force=force)
         if self.args.json:
             print_json(record)
-        return conclude_run(self, record)
+        return report_run_result(self, record)

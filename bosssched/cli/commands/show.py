@@ -1,7 +1,7 @@
-"""Shows everything about one job, from the daemon's reply alone.
+"""The ``show`` command.
 
-The model is slow to load, so a setting is known here only by its name and its JSON.
-One that has no line of its own below still gets a plain one.
+The model is slow to load, so this module knows a setting only by its name and its JSON
+value. A setting that has no line of its own here gets a generic one.
 """
 
 from __future__ import annotations
@@ -11,9 +11,15 @@ import shlex
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import excerpt, joined, print_fields, styled, unbroken
+from bosssched.cli.output.screen import (
+    apply_style,
+    join_styled,
+    print_fields,
+    quote_output_line,
+    unbroken,
+)
 from bosssched.cli.printing import print_json
-from bosssched.text import exact_span, span
+from bosssched.text import exact_span, span, summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,9 +29,10 @@ if TYPE_CHECKING:
 
     from bosssched.reply_types import JobDetailsReply
 
-    Fields = Iterator[tuple[str, str]]
-    Take = Callable[[str], Any]
+    Fields = Iterator[tuple[str, str]]  # A label, and the text beside it.
+    PopSetting = Callable[[str], Any]
 
+# The character for each status, in the line of recent runs.
 _MARKS = {
     "success": ".",
     "failed": "F",
@@ -35,7 +42,7 @@ _MARKS = {
     "interrupted": "i",
 }
 _STDERR_LINES = 5
-# The job's heading, its health and its schedule's description tell of these.
+# These settings show in the job's heading, its health or its schedule's description.
 _SHOWN_ELSEWHERE = ("id", "name", "enabled", "at_boot")
 
 
@@ -53,77 +60,100 @@ class Show(Command):
         if self.args.json:
             print_json(job)
         else:
-            sections = (_health, _definition, _runs, _last_failure)
+            sections = (
+                _describe_health,
+                _describe_settings,
+                _describe_runs,
+                _describe_last_failure,
+            )
             print_fields(field for section in sections for field in section(job))
             self.reminds_of_trouble = job["health"]["state"] != "trouble"
 
 
-def _health(job: JobDetailsReply) -> Fields:
+def _describe_health(job: JobDetailsReply) -> Fields:
+    """Yield the fields for the job's name, its health and the command that fixes it."""
     job_id, name, health = job["spec"]["id"], job["spec"]["name"], job["health"]
     state, paused = health["state"], job["state"].get("paused")
     yield "job", job_id if name == job_id else f"{job_id} ({name})"
-    why = health["reason"] or state
+    reason = health["reason"] or state
     if state in ("trouble", "waiting", "paused"):
-        why = phrases.health(job)
+        reason = phrases.describe_health(job)
     if state in ("trouble", "done"):  # The other states' reasons name the state.
-        yield "health", joined(styled(state, state), ": ", why)
+        yield "health", join_styled(apply_style(state, state), ": ", reason)
     else:
-        yield "health", styled(why, state)
+        yield "health", apply_style(reason, state)
     if paused and state != "paused":
         yield "", phrases.pause(paused)
     if health["fix"]:
         yield "fix" if state == "trouble" else "to go on", unbroken(health["fix"])
 
 
-def _definition(job: JobDetailsReply) -> Fields:
-    """Each setting is taken out as it is shown, so that none can be forgotten."""
-    left = {k: v for k, v in job["settings"].items() if k not in _SHOWN_ELSEWHERE}
-    take = left.pop
+def _describe_settings(job: JobDetailsReply) -> Fields:
+    """Yield the fields for the job's settings.
+
+    Each setting is popped as it is shown, and all that remain get a generic line, so
+    none can be forgotten.
+    """
+    not_shown = {
+        name: value
+        for name, value in job["settings"].items()
+        if name not in _SHOWN_ELSEWHERE
+    }
+    pop_setting = not_shown.pop
     yield "schedule", job["description"]
-    schedule = take("schedule")
-    if any("expr" in each for each in schedule.get("of", [schedule])):
+    schedule = pop_setting("schedule")
+    if any("expr" in part for part in schedule.get("of", [schedule])):
         yield "", job["schedule_text"]  # An expression is also shown as it was typed.
-    yield "command", unbroken(shlex.join(take("command")))
-    yield "directory", unbroken(take("cwd") or "~")
-    if env := take("env"):
-        yield "sets", _in_words("env", env)
-    if check := take("wait_for"):
+    yield "command", unbroken(shlex.join(pop_setting("command")))
+    yield "directory", unbroken(pop_setting("cwd") or "~")
+    if env := pop_setting("env"):
+        yield "sets", _format_value("env", env)
+    if check := pop_setting("wait_for"):
         yield "waits for", unbroken(shlex.join(check))
-    yield "limits", _spans(take, "timeout", "max_lateness", "kill_grace")
-    yield "", ", ".join(_rules(take))
-    hook, failures = take("on_failure"), take("on_failure_after")
+    yield (
+        "limits",
+        _format_durations(pop_setting, "timeout", "max_lateness", "kill_grace"),
+    )
+    yield "", ", ".join(_describe_rules(pop_setting))
+    hook, failures = pop_setting("on_failure"), pop_setting("on_failure_after")
     if hook:
         yield "on failure", f"{shlex.join(hook)} (after {failures} in a row)"
-    for name, value in left.items():
-        # Beyond those of version 0.1, a spec has only the fields that were changed.
+    for name, value in not_shown.items():
+        # The spec has one of these only if it is not at its default.
         if value or name in job["spec"]:
-            yield _label(name), unbroken(_in_words(name, value))
+            yield _format_label(name), unbroken(_format_value(name, value))
 
 
-def _spans(take: Take, *names: str) -> str:
+def _format_durations(pop_setting: PopSetting, *names: str) -> str:
+    """Format the settings ``NAME_seconds``, as in ``timeout 10m, kill grace 10s``."""
     fields = (f"{name}_seconds" for name in names)
-    return ", ".join(f"{_label(each)} {_in_words(each, take(each))}" for each in fields)
+    return ", ".join(
+        f"{_format_label(field)} {_format_value(field, pop_setting(field))}"
+        for field in fields
+    )
 
 
-def _rules(take: Take) -> Iterator[str]:
-    most = take("max_consecutive_failures")
-    yield f"max failures {most}" if most else "never disabled"
-    yield _spans(take, "overdue_after")
-    for code in take("success_exit_codes"):
+def _describe_rules(pop_setting: PopSetting) -> Iterator[str]:
+    """Yield a phrase for each setting on how the job's outcomes are treated."""
+    max_failures = pop_setting("max_consecutive_failures")
+    yield f"max failures {max_failures}" if max_failures else "never disabled"
+    yield _format_durations(pop_setting, "overdue_after")
+    for code in pop_setting("success_exit_codes"):
         yield f"exit {code} means success"
-    if code := take("skip_exit_code"):
+    if code := pop_setting("skip_exit_code"):
         yield f"exit {code} means not now"
-    if take("delete_after_success"):
+    if pop_setting("delete_after_success"):
         yield "removed after success"
-    if not take("notify"):
+    if not pop_setting("notify"):
         yield "its trouble is not notified"
 
 
-def _label(name: str) -> str:
+def _format_label(name: str) -> str:
     return name.removesuffix("_seconds").replace("_", " ")
 
 
-def _in_words(name: str, value: Any) -> str:
+def _format_value(name: str, value: Any) -> str:
+    """Format the value of the setting *name* for people."""
     match value:
         case bool():
             return "yes" if value else "no"
@@ -138,51 +168,59 @@ def _in_words(name: str, value: Any) -> str:
     return str(value)
 
 
-def _runs(job: JobDetailsReply) -> Fields:
+def _describe_runs(job: JobDetailsReply) -> Fields:
+    """Yield the fields for the job's next, live and recent runs."""
     state = job["state"]
-    coming = [*map(phrases.when, job["next_runs"])]
+    next_runs = [*map(phrases.format_time, job["next_runs"])]
     if "job" in job["spec"]["schedule"]:
-        coming = coming or [phrases.next_run(job)]
-    yield from _labelled("next runs", coming or ["none"])
+        next_runs = next_runs or [phrases.describe_next_run(job)]
+    yield from _label_first_line("next runs", next_runs or ["none"])
     yield "last slot", job["last_slot"]
     if live := state["running"]:
         pid = "" if live["pid"] is None else f", pid {live['pid']}"
-        since = phrases.when(live["started_at"])
+        since = phrases.format_time(live["started_at"])
         yield "running", f"{live['run_id']}{pid}, since {since}"
     if recent := job["recent"]:
-        marks = (styled(_MARKS[each], each) for each in recent)
-        key = ", ".join(f"{_MARKS[each]} {each}" for each in _MARKS if each in recent)
-        yield "recent", joined(*marks, styled(f"  ({key}; newest last)", "dim"))
+        marks = (apply_style(_MARKS[status], status) for status in recent)
+        legend = ", ".join(
+            f"{_MARKS[status]} {status}" for status in _MARKS if status in recent
+        )
+        yield (
+            "recent",
+            join_styled(*marks, apply_style(f"  ({legend}; newest last)", "dim")),
+        )
     if state["last_success_at"]:
-        yield "last success", phrases.when(state["last_success_at"])
+        yield "last success", phrases.format_time(state["last_success_at"])
     if (usual := job["usual_duration_seconds"]) is not None:
         yield "usually takes", span(usual)
     if hook := state.get("last_hook"):
-        went = phrases.summary(hook["outcome"]) if hook["outcome"] else "not ended yet"
+        outcome = summary(hook["outcome"]) if hook["outcome"] else "not ended yet"
         name = hook.get("name", "on_failure")
-        yield "last hook", f"{name} for run {hook['run_id']}: {went}"
-    yield from _labelled("output", map(unbroken, job["output_files"]))
+        yield "last hook", f"{name} for run {hook['run_id']}: {outcome}"
+    yield from _label_first_line("output", map(unbroken, job["output_files"]))
 
 
-def _last_failure(job: JobDetailsReply) -> Fields:
+def _describe_last_failure(job: JobDetailsReply) -> Fields:
+    """Yield the fields for the last failed run, with the end of its stderr."""
     if not (failure := job["last_failure"]):
         return
     yield (
         "last failure",
-        f"{phrases.when(failure['finished_at'])}, run {failure['run_id']}",
+        f"{phrases.format_time(failure['finished_at'])}, run {failure['run_id']}",
     )
     kind = job["health"]["kind"]
     is_in_health = kind == "auto_disabled" or (
         kind in ("failing", "timed_out") and failure["slot"]
     )
     if not is_in_health:
-        yield "", styled(phrases.summary(failure), failure["status"])
-    if why := phrases.why_silent(failure):
-        yield "", why
-    for line in phrases.lines_of(failure["stderr"])[-_STDERR_LINES:]:
-        yield "", excerpt(line[-300:].expandtabs())
+        yield "", apply_style(summary(failure), failure["status"])
+    if hint := phrases.explain_empty_output(failure):
+        yield "", hint
+    for line in phrases.split_lines(failure["stderr"])[-_STDERR_LINES:]:
+        yield "", quote_output_line(line[-300:].expandtabs())
 
 
-def _labelled(label: str, lines: Iterable[str]) -> Fields:
+def _label_first_line(label: str, lines: Iterable[str]) -> Fields:
+    """Yield a field for each line, with *label* on the first only."""
     for number, line in enumerate(lines):
         yield "" if number else label, line

@@ -29,23 +29,24 @@ class Status(Command):
         except NotRunning as error:
             if not self.args.json:
                 say("not running")
-            print_error(self._why_it_cannot_start() or error, self.args.json)
+            print_error(self._find_startup_error() or error, self.args.json)
             return 3
         if self.args.json:
             print_json(status)
         else:
-            self._describe(status)
+            self._print_status(status)
         return 0
 
-    def _describe(self, status: StatusReply) -> None:
-        from bosssched.cli.output.status import print_daemon, print_standing
+    def _print_status(self, status: StatusReply) -> None:
+        from bosssched.cli.output.status import print_daemon_summary, print_problems
 
-        print_daemon(status)
+        print_daemon_summary(status)
         is_quiet = not (status["trouble"] or status["waiting"] or status["paused_jobs"])
         jobs = [] if is_quiet else self.client.request("list")
-        print_standing(status, jobs, self.client.cli)
+        print_problems(status, jobs, self.client.cli)
 
-    def _why_it_cannot_start(self) -> NotRunning | None:
+    def _find_startup_error(self) -> NotRunning | None:
+        """Return the error that keeps a daemon from reading state.json, if any."""
         from bosssched.store.statefile import read_state
 
         try:

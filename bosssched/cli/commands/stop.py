@@ -24,7 +24,7 @@ class Stop(Command):
         add_job_id(parser)
 
     def run(self) -> None:
-        from bosssched.cli.output.phrases import outcome
+        from bosssched.cli.output.phrases import describe_outcome
 
         record = self.client.request("stop", id=self.args.job_id, wait=True)
-        self.report(record, outcome(record))
+        self.print_result(record, describe_outcome(record))

@@ -17,19 +17,19 @@ class UninstallAgent(ServiceCommand):
     example = "boss-sched uninstall-agent | sh"
 
     def change_files(self) -> None:
-        manager, runs = native_manager(), live_runs(self.served_home())
+        manager, runs = native_manager(), live_runs(self.find_served_home())
         removed = manager.remove()
         commands = manager.unload_commands if removed else ()
-        said = f"Nothing to remove: there is no {manager.file}"
+        message = f"Nothing to remove: there is no {manager.file}"
         if removed:
-            said = f"Removed {manager.file}"
+            message = f"Removed {manager.file}"
         if runs and (removed or self.is_piped):
-            said += f"\nStopping the service interrupts {runs}."
+            message += f"\nStopping the service interrupts {runs}."
         if self.is_piped:
-            # The file may have gone at an earlier call, whose commands nobody ran.
-            self.print_script(manager.unload_commands, said)
+            # Even with no file: an earlier call may have left the service running.
+            self.print_script(manager.unload_commands, message)
             return
-        self.report(
+        self.print_result(
             {
                 "platform": manager.name,
                 "file": str(manager.file),
@@ -37,7 +37,7 @@ class UninstallAgent(ServiceCommand):
                 "commands": commands,
             },
             join_lines(
-                said,
+                message,
                 "Now stop the service:" if removed else "",
                 *(f"  {command}" for command in commands),
             ),

@@ -49,13 +49,13 @@ class Update(DefiningCommand):
         parser.usage = "%(prog)s ID [options] [-- COMMAND [ARG]...]"
         add_job_id(parser)
         add_job_options(parser)
-        # The daemon refuses a new id, and says more than "unknown option" would.
+        # The daemon rejects a new id, with a clearer error than "unknown option".
         parser.add_argument("--id", default=SUPPRESS, help=SUPPRESS)
         parser.add_argument(
             "--clear",
             action="append",
             default=[],
-            type=_field_with_default,
+            type=_parse_field_to_clear,
             metavar="OPTION",
             help="put an option, such as cwd, env or wait-for, back to its default",
         )
@@ -70,26 +70,36 @@ class Update(DefiningCommand):
     def run(self) -> int:
         args, options = self.args, options_in(self.args)
         options = with_stored_times(
-            options, lambda: self._stored["schedule"], as_option
+            options, lambda: self._stored_spec["schedule"], as_option
         )
-        options = with_stored_zone(options, lambda: self._stored["schedule"])
+        options = with_stored_zone(options, lambda: self._stored_spec["schedule"])
         variables = options.pop("env", {}) if args.file is None else {}
         changes = (
-            changes_to_job(options) if args.file is None else self.from_file(options)
+            changes_to_job(options)
+            if args.file is None
+            else self.read_job_file(options)
         )
         reset = [*args.clear, *(PERSISTENT if "persistent" in options else ())]
         if not (changes or variables or reset or args.unset_env):
             raise UsageError("give something to change")
-        self._refuse_conflicts(changes if args.file else options, variables)
-        check_change(options, lambda: self._stored["schedule"])
+        self._reject_conflicts(changes if args.file else options, variables)
+        check_change(options, lambda: self._stored_spec["schedule"])
         changes |= dict.fromkeys(args.clear)
         # Changes from --file are not validated yet, so they don't decide any defaults.
-        typed = changes if args.file is None else {}
-        if typed.keys() & {"command", "on_success"}:
-            changes = adjust_limits_for_new_command(self._stored, typed) | changes
-        if reset:  # The daemon would go back to JSON's defaults.
-            limits = default_limits(self._stored | typed)
-            unset = (f for f in limits if f in reset and changes.get(f) is None)
+        checked_changes = changes if args.file is None else {}
+        if checked_changes.keys() & {"command", "on_success"}:
+            changes = (
+                adjust_limits_for_new_command(self._stored_spec, checked_changes)
+                | changes
+            )
+        # The daemon would reset a limit to its strict default, so send the CLI's own.
+        if reset:
+            limits = default_limits(self._stored_spec | checked_changes)
+            unset = (
+                field
+                for field in limits
+                if field in reset and changes.get(field) is None
+            )
             changes |= {field: limits[field] for field in unset}
         request: dict[str, object] = {
             "changes": changes,
@@ -98,16 +108,20 @@ class Update(DefiningCommand):
             "default_tz": LOCAL if args.file is None else None,
         }
         job = self.send("update", id=args.job_id, **request)
-        notes = list(_cleared(dict.fromkeys(args.clear), dict(job["spec"])))
+        notes = list(
+            _describe_cleared_fields(dict.fromkeys(args.clear), dict(job["spec"]))
+        )
         if args.file is None and "max_lateness_seconds" in changes:
             notes += explain_shutdown_limit(job["spec"], options)
-        return self.conclude(job, False, notes)
+        return self.print_saved_job(job, False, notes)
 
     @cached_property
-    def _stored(self) -> Data:
+    def _stored_spec(self) -> Data:
+        """The job's spec before this update, which is fetched only if it is needed."""
         return dict(self.client.request("get", id=self.args.job_id)["spec"])
 
-    def _refuse_conflicts(self, given: Data, variables: Data) -> None:
+    def _reject_conflicts(self, given: Data, variables: Data) -> None:
+        """Raise UsageError if a field or a variable is both set and cleared."""
         for field in self.args.clear:
             if field in given or KEY_OF[field] in given:
                 option = as_option(KEY_OF[field])
@@ -117,18 +131,19 @@ class Update(DefiningCommand):
                 raise UsageError(f"--env and --unset-env both name {quoted(name)}")
 
 
-def _cleared(fields: Iterable[str], spec: Data) -> Iterator[str]:
+def _describe_cleared_fields(fields: Iterable[str], spec: Data) -> Iterator[str]:
+    """Yield a line with the new value of each field that ``--clear`` has reset."""
     for field in fields:
-        now = as_typed(field, (DEFAULTS | spec)[field])
+        value = as_typed(field, (DEFAULTS | spec)[field])
         if field == "cwd":
-            now = "your home directory"
+            value = "your home directory"
         elif field == "env" and spec["env"]:
-            now = "only " + ", ".join(spec["env"])
-        yield f"{as_option(KEY_OF[field])[2:]} is now {now}"
+            value = "only " + ", ".join(spec["env"])
+        yield f"{as_option(KEY_OF[field])[2:]} is now {value}"
 
 
-def _field_with_default(word: str) -> str:
-    """The field that ``--clear`` names, by its option or by its name in JSON."""
+def _parse_field_to_clear(word: str) -> str:
+    """Return the field that ``--clear`` names, by its option or its JSON key."""
     key = word.lstrip("-").replace("-", "_").removeprefix("no_")
     if (field := FIELD_OF.get(key, key)) in DEFAULTS:
         return field

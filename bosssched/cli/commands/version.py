@@ -12,4 +12,4 @@ class Version(Command):
     example = "boss-sched version"
 
     def run(self) -> None:
-        self.report({"version": __version__}, f"boss-sched {__version__}")
+        self.print_result({"version": __version__}, f"boss-sched {__version__}")

@@ -7,8 +7,8 @@ import sys
 from bosssched.cli.command import Command
 from bosssched.cli.printing import (
     print_stderr,
-    stream,
     stream_json,
+    stream_line,
 )
 from bosssched.text import printable
 
@@ -23,9 +23,9 @@ class Watch(Command):
     example = "boss-sched --json watch"
 
     def run(self) -> None:
-        self.client.request("watch", self._print)
+        self.client.request("watch", self._print_event)
 
-    def _print(self, event: WatchingEvent | WatchEvent) -> None:
+    def _print_event(self, event: WatchingEvent | WatchEvent) -> None:
         if "at" not in event:  # The first event only says that the watch has begun.
             if sys.stderr.isatty():
                 print_stderr("watching; Ctrl-C ends it")
@@ -34,6 +34,6 @@ class Watch(Command):
         else:
             from bosssched.cli.output import phrases
 
-            at = phrases.local(event["at"], seconds=True)
-            words = f"{event['event']}  {event['job_id'] or '-'}: {event['message']}"
-            stream(f"{at}  {printable(words)}")
+            at = phrases.format_local_time(event["at"], with_seconds=True)
+            line = f"{event['event']}  {event['job_id'] or '-'}: {event['message']}"
+            stream_line(f"{at}  {printable(line)}")

@@ -1,4 +1,4 @@
-"""Text for people, made from the daemon's replies as they come.
+"""Formats the daemon's replies as text for people.
 
-Commands must be instant, so nothing here loads the model, attrs or typing.
+Commands must start instantly, so nothing here loads the model, attrs or typing.
 """

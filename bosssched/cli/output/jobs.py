@@ -6,7 +6,7 @@ A row has only what fits in 80 columns. Anything longer is a note beneath it.
 from __future__ import annotations
 
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import Row, print_table, styled, unbroken
+from bosssched.cli.output.screen import Row, apply_style, print_table, unbroken
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,45 +20,50 @@ def print_jobs(jobs: list[JobReply]) -> None:
         Row(
             [
                 job["spec"]["id"],
-                styled(job["health"]["state"], job["health"]["state"]),
-                _next_run(job),
-                _last_run(job["state"]),
-                _schedule(job),
+                apply_style(job["health"]["state"], job["health"]["state"]),
+                _format_next_run(job),
+                _format_last_run(job["state"]),
+                _format_schedule(job),
             ],
-            list(_notes(job)),
+            list(_list_notes(job)),
         )
         for job in jobs
     ]
     print_table(["ID", "HEALTH", "NEXT RUN", "LAST RUN", "SCHEDULE"], rows)
 
 
-def _next_run(job: JobReply) -> str:
+def _format_next_run(job: JobReply) -> str:
     at = job["state"]["next_run_at"]
     has_waiting_slot = job["health"]["state"] == "waiting" and job["health"]["since"]
-    if has_waiting_slot or (at and phrases.ahead(at) <= 0):
+    if has_waiting_slot or (at and phrases.count_seconds_until(at) <= 0):
         return "due"
-    return phrases.briefly(at) if at else "-"
+    return phrases.format_time_briefly(at) if at else "-"
 
 
-def _last_run(state: StateReply) -> str:
+def _format_last_run(state: StateReply) -> str:
     if state["running"]:
         return "running"
-    return styled(state["last_status"] or "-", state["last_status"])
+    return apply_style(state["last_status"] or "-", state["last_status"])
 
 
-def _schedule(job: JobReply) -> str:
+def _format_schedule(job: JobReply) -> str:
+    """Format the schedule, with its zone if that is not the user's own."""
     zone = job["zone"]
-    is_foreign = zone and not phrases.is_readers_zone(zone)
-    return f"{job['schedule_text']} ({zone})" if is_foreign else job["schedule_text"]
+    is_other_zone = zone and not phrases.is_local_zone(zone)
+    return f"{job['schedule_text']} ({zone})" if is_other_zone else job["schedule_text"]
 
 
-def _notes(job: JobReply) -> Iterator[str]:
+def _list_notes(job: JobReply) -> Iterator[str]:
+    """Yield the lines under a job's row: its name, trouble, wait or pause.
+
+    The name is left out if the id already says the same.
+    """
     spec, health = job["spec"], job["health"]
     if spec["name"].lower().replace(" ", "-") != spec["id"].lower():
         yield spec["name"]
     if health["state"] in ("trouble", "waiting"):
-        yield styled(phrases.health(job), health["state"])
+        yield apply_style(phrases.describe_health(job), health["state"])
     if health["state"] == "trouble":
         yield unbroken(f"fix: {health['fix']}")
     if paused := job["state"].get("paused"):
-        yield styled(phrases.pause(paused), "paused")
+        yield apply_style(phrases.pause(paused), "paused")

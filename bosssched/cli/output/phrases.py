@@ -1,7 +1,7 @@
-"""People read a reply's times in their own zone, and its spans in their own units.
+"""Phrases that several commands make from the fields of a reply.
 
-These phrases are made from a reply's fields. Its texts are printed as they come, since
-they may quote a job's own output.
+Times are shown in the user's own zone, and durations in convenient units. A reply's
+texts are never reworded, since they may quote a job's own output.
 """
 
 from __future__ import annotations
@@ -10,8 +10,7 @@ import os
 import time
 from datetime import datetime
 
-from bosssched.text import span
-from bosssched.text import summary as summary
+from bosssched.text import span, summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,62 +21,73 @@ if TYPE_CHECKING:
         RecordReply,
     )
 
-# Until they are allowed, macOS shows no notice, asks nothing and reports no error.
+# Until the user allows notifications, macOS drops them with no prompt and no error.
 HOW_TO_ALLOW_NOTICES = (
     "macOS shows no notice until you allow Script Editor to. Open that app, run\n"
     '  display notification "test"\n'
     "in it, and allow it. For notices to stay, choose Alerts or Persistent for it in\n"
     "System Settings > Notifications. Reminders are dialogs, and need none of this."
 )
-_BUFFERED = (
+_LOST_BUFFER_HINT = (
     "the run printed nothing, but its output may have been lost in its own buffer; "
     "for Python add --env PYTHONUNBUFFERED=1 to the job, and in Perl set $| = 1"
 )
 _DAYS_BY_NAME = 6  # Any further, and a day's name could mean two days.
 
 
-def seconds(at: str) -> float:
-    """The Unix time of an RFC 3339 one."""
+def to_unix_time(at: str) -> float:
+    """Convert an RFC 3339 time to Unix time."""
     return datetime.fromisoformat(at).timestamp()
 
 
-def local(at: str, seconds: bool = False) -> str:
+def format_local_time(at: str, with_seconds: bool = False) -> str:
+    """Format an RFC 3339 time in the local zone, as in ``2027-03-01 09:00``.
+
+    Seconds are shown if they are not zero, or if *with_seconds* is true. A time that is
+    out of the local calendar's range is returned as it is.
+    """
     try:
         moment = datetime.fromisoformat(at).astimezone()
     except (OverflowError, ValueError):
         return at
-    precision = "seconds" if seconds or moment.second else "minutes"
+    precision = "seconds" if with_seconds or moment.second else "minutes"
     return moment.replace(tzinfo=None).isoformat(" ", precision)
 
 
-def ahead(at: str) -> float:
-    """How many seconds ahead a time is. For the past that is negative."""
-    return seconds(at) - time.time_ns() / 1e9
+def count_seconds_until(at: str) -> float:
+    """Return the seconds from now until *at*, which are negative for a past time."""
+    return to_unix_time(at) - time.time_ns() / 1e9
 
 
-def when(at: str) -> str:
-    """As in ``2027-03-01 09:00 (in 3h 20m)``."""
-    return f"{local(at)} ({_distance(at)})"
+def format_time(at: str) -> str:
+    """Format a time as in ``2027-03-01 09:00 (in 3h 20m)``."""
+    return f"{format_local_time(at)} ({_format_distance(at)})"
 
 
-def briefly(at: str) -> str:
-    """For a narrow column, as in ``Mon 09:00 (in 3h 20m)`` or ``2027-07-01 09:00``."""
-    if abs(ahead(at)) >= _DAYS_BY_NAME * 86_400:
-        return local(at)[:16]
-    return f"{datetime.fromisoformat(at).astimezone():%a %H:%M} ({_distance(at)})"
+def format_time_briefly(at: str) -> str:
+    """Format a time for a narrow column.
+
+    A near time looks like ``Mon 09:00 (in 3h 20m)``, and a far one like ``2027-07-01
+    09:00``.
+    """
+    if abs(count_seconds_until(at)) >= _DAYS_BY_NAME * 86_400:
+        return format_local_time(at)[:16]
+    return (
+        f"{datetime.fromisoformat(at).astimezone():%a %H:%M} ({_format_distance(at)})"
+    )
 
 
-def is_readers_zone(zone: str) -> bool:
-    """Whether *zone* is plainly the reader's own.
+def is_local_zone(zone: str) -> bool:
+    """Return whether *zone* is the one that $TZ or /etc/localtime names.
 
     cron.zones could tell in more cases, but it is slow to load.
     """
-    ours = os.environ.get("TZ") or os.path.realpath("/etc/localtime")
-    return f"/{ours.removeprefix(':')}".endswith(f"/{zone.removeprefix('Etc/')}")
+    local_zone = os.environ.get("TZ") or os.path.realpath("/etc/localtime")
+    return f"/{local_zone.removeprefix(':')}".endswith(f"/{zone.removeprefix('Etc/')}")
 
 
-def next_run(job: JobReply) -> str:
-    """When the job runs next, or why it does not."""
+def describe_next_run(job: JobReply) -> str:
+    """Say when the job runs next, or why it does not."""
     spec, state, health = job["spec"], job["state"], job["health"]
     if not spec["enabled"]:
         return "auto-disabled" if state["disabled_reason"] else "disabled"
@@ -86,50 +96,56 @@ def next_run(job: JobReply) -> str:
         prefix = "due, and" if health["since"] else "none while it is"
         return f"{prefix} {health['reason']}"
     if state["next_run_at"]:
-        return when(state["next_run_at"])
+        return format_time(state["next_run_at"])
     if health["state"] == "paused":
         return f"none while it is paused; '{health['fix']}' ends that"
-    if leader := spec["schedule"].get("job"):
-        return f"after the next success of {leader}"
+    if upstream := spec["schedule"].get("job"):
+        return f"after the next success of {upstream}"
     return "after the next boot" if spec.get("at_boot") else "none"
 
 
 def pause(paused: PauseReply) -> str:
-    until = briefly(paused["until"]) if paused["until"] else "you resume it"
-    return f"paused since {local(paused['since'])[:16]}, until {until}"
+    """Say since when and until when something is paused."""
+    until = format_time_briefly(paused["until"]) if paused["until"] else "you resume it"
+    return f"paused since {format_local_time(paused['since'])[:16]}, until {until}"
 
 
-def health(job: JobReply) -> str:
-    """Why a job is in trouble, waits or is paused, and since when."""
+def describe_health(job: JobReply) -> str:
+    """Say why a job is in trouble, waits or is paused, and since when."""
     health, paused = job["health"], job["state"].get("paused")
     if paused and health["state"] == "paused":
         return pause(paused)
-    since = f"; since {briefly(health['since'])}" if health["since"] else ""
+    since = f"; since {format_time_briefly(health['since'])}" if health["since"] else ""
     return f"{health['reason']}{since}"
 
 
-def outcome(record: RecordReply) -> str:
+def describe_outcome(record: RecordReply) -> str:
+    """Say how a run ended, as in ``run r1: failed, exit 3 (after 2s)``."""
     took = record["duration_seconds"]
     after = "" if took is None else f" (after {span(took)})"
     return f"run {record['run_id']}: {summary(record)}{after}"
 
 
-def why_silent(record: RecordReply | HistoryRecordReply) -> str | None:
-    """A process that we ended had no chance to write out what it had buffered."""
+def explain_empty_output(record: RecordReply | HistoryRecordReply) -> str | None:
+    """Return a hint about buffering if a run was killed and printed nothing.
+
+    A killed process has no chance to write out what it had buffered.
+    """
     if record["status"] not in ("timeout", "interrupted") or "output_missing" in record:
         return None
     had_process = record["signal"] is not None or record["exit_code"] is not None
     is_silent = record.get("stdout") == record.get("stderr") == ""
-    return _BUFFERED if had_process and is_silent else None
+    return _LOST_BUFFER_HINT if had_process and is_silent else None
 
 
-def lines_of(output: str) -> list[str]:
-    """Split at line ends alone, so that other control characters can be shown."""
+def split_lines(output: str) -> list[str]:
+    """Split *output* at newlines only, so that other controls can be shown escaped."""
     text = output.replace("\r\n", "\n").removesuffix("\n")
     return text.split("\n") if output else []
 
 
-def _distance(at: str) -> str:
-    left = ahead(at)
-    distance = span(max(1, int(abs(left))))
-    return f"in {distance}" if left > 0 else f"{distance} ago"
+def _format_distance(at: str) -> str:
+    """Format how far off a time is, as in ``in 3h 20m`` or ``5s ago``."""
+    seconds_left = count_seconds_until(at)
+    distance = span(max(1, int(abs(seconds_left))))
+    return f"in {distance}" if seconds_left > 0 else f"{distance} ago"

@@ -1,13 +1,13 @@
-"""Records as a table.
+"""Prints records as the table of ``history``.
 
-A run whose output is missing says so, or it would be taken for a silent one.
+A run whose output is missing gets a note, or the user would think it printed nothing.
 """
 
 from __future__ import annotations
 
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import Row, print_table, styled
-from bosssched.text import counted, span
+from bosssched.cli.output.screen import Row, apply_style, print_table
+from bosssched.text import counted, span, summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,18 +24,19 @@ _MISSING_OUTPUT = {
 def print_records(
     records: list[HistoryRecordReply], of_all_jobs: bool, full: bool
 ) -> None:
+    """Print the table. *of_all_jobs* adds a column JOB, and *full* the output."""
     rows = [
         Row(
             [
                 *([record["job_id"]] if of_all_jobs else []),
-                phrases.local(record["started_at"], seconds=True),
-                styled(record["status"], record["status"]),
+                phrases.format_local_time(record["started_at"], with_seconds=True),
+                apply_style(record["status"], record["status"]),
                 "-" if (took := record["duration_seconds"]) is None else span(took),
                 record["trigger"],
                 record.get("short_id", record["run_id"]),
             ],
-            list(_remarks(record)),
-            list(_output(record)) if full else (),
+            list(_list_notes(record)),
+            list(_list_output_lines(record)) if full else (),
         )
         for record in records
     ]
@@ -43,26 +44,30 @@ def print_records(
     print_table(headers if of_all_jobs else headers[1:], rows)
 
 
-def _remarks(record: HistoryRecordReply) -> Iterator[str]:
+def _list_notes(record: HistoryRecordReply) -> Iterator[str]:
+    """Yield the lines under a record's row: its detail, slots and missing output."""
     if record["detail"] or record["status"] == "failed":
-        yield phrases.summary(record)
+        yield summary(record)
     ran = record["status"] != "skipped" or record["exit_code"] is not None
     if record["slot"] and (record["trigger"] == "catch_up" or not ran):
         missed = record["missed_slots"]
         others = f", the latest of {missed:,}" if missed > 1 else ""
-        late = phrases.seconds(record["started_at"]) - phrases.seconds(record["slot"])
-        how = f"{span(int(late))} late, " if ran and late >= 1 else ""
-        yield f"{how}for the slot of {phrases.local(record['slot'])}{others}"
+        late = phrases.to_unix_time(record["started_at"]) - phrases.to_unix_time(
+            record["slot"]
+        )
+        lateness = f"{span(int(late))} late, " if ran and late >= 1 else ""
+        slot = phrases.format_local_time(record["slot"])
+        yield f"{lateness}for the slot of {slot}{others}"
     if dropped := record["dropped_slots"]:
         yield f"{counted(dropped, 'slot')} dropped while it ran"
     if missing := record.get("output_missing"):
         yield _MISSING_OUTPUT[missing]
-    if why := phrases.why_silent(record):
-        yield why
+    if hint := phrases.explain_empty_output(record):
+        yield hint
 
 
-def _output(record: HistoryRecordReply) -> Iterator[str]:
-    yield from phrases.lines_of(record.get("stdout", ""))
+def _list_output_lines(record: HistoryRecordReply) -> Iterator[str]:
+    yield from phrases.split_lines(record.get("stdout", ""))
     if stderr := record.get("stderr"):
         yield "--- stderr ---"
-        yield from phrases.lines_of(stderr)
+        yield from phrases.split_lines(stderr)

@@ -1,14 +1,14 @@
-"""The report as a table, with a strip of days."""
+"""Prints the table of ``report``, with a mark for each day."""
 
 from __future__ import annotations
 
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import (
     Row,
-    joined,
+    apply_style,
+    join_styled,
     print_paragraph,
     print_table,
-    styled,
     unbroken,
 )
 from bosssched.text import counted, span
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from bosssched.reply_types import JobReportReply
 
-# What a day was like: its mark, the mark's style, and its meaning.
+# For each outcome of a day: its mark, the mark's style, and its text in the legend.
 _MARKS = {
     "success": ("+", "success", "ran well"),
     "partial": ("~", "skipped", "some skipped"),
@@ -28,6 +28,7 @@ _MARKS = {
     "failed": ("x", "failed", "failed"),
     None: (".", "dim", "nothing"),
 }
+# The text for each reason why slots were skipped or merged.
 _REASONS = {
     "away": "asleep, or no daemon",
     "too_late": "too late",
@@ -43,67 +44,83 @@ _REASONS = {
     "waited_for_room": "too many runs were live",
 }
 _HEADERS = ["JOB", "SLOTS", "OK", "FAILED", "SKIPPED", "LAST OK", "USUALLY"]
-_DAYS_IN_A_COLUMN = 15
-_MOST_REMOVED = 5
+_DAYS_IN_A_COLUMN = 15  # More days than this go on a line under the row.
+_MAX_REMOVED_ROWS = 5
 
 
 def print_report(all_jobs: list[JobReportReply]) -> None:
-    # Thousands of reminders must not bury the jobs that matter.
+    # One-shots that removed themselves may be thousands, and would bury the other jobs.
     jobs = [job for job in all_jobs if not job["removed"] or job["failed"]]
-    if (gone := len(all_jobs) - len(jobs)) <= _MOST_REMOVED:
-        jobs, gone = all_jobs, 0
+    if (hidden_count := len(all_jobs) - len(jobs)) <= _MAX_REMOVED_ROWS:
+        jobs, hidden_count = all_jobs, 0
     if len(all_jobs[0]["days"]) <= _DAYS_IN_A_COLUMN:
-        rows = [Row([*_cells(job), _strip(job)], [*_notes(job)]) for job in jobs]
+        rows = [
+            Row([*_format_cells(job), _format_days(job)], [*_list_notes(job)])
+            for job in jobs
+        ]
         print_table([*_HEADERS, "DAYS"], rows)
     else:
-        rows = [Row(_cells(job), [_strip(job), *_notes(job)]) for job in jobs]
+        rows = [
+            Row(_format_cells(job), [_format_days(job), *_list_notes(job)])
+            for job in jobs
+        ]
         print_table(_HEADERS, rows)
-    if gone:
-        print_paragraph(f"{gone:,} one-shots ran well and removed themselves.")
+    if hidden_count:
+        print_paragraph(f"{hidden_count:,} one-shots ran well and removed themselves.")
     seen = {day for job in all_jobs for day in job["days"]}
     used = (_MARKS[day] for day in _MARKS if day in seen)
     legend = ", ".join(f"{mark} {meaning}" for mark, _, meaning in used)
-    print_paragraph(styled(f"Days from {all_jobs[0]['first_day']}: {legend}", "dim"))
+    print_paragraph(
+        apply_style(f"Days from {all_jobs[0]['first_day']}: {legend}", "dim")
+    )
 
 
-def _cells(job: JobReportReply) -> list[str]:
+def _format_cells(job: JobReportReply) -> list[str]:
     last, usual = job["last_success_at"], job["usual_duration_seconds"]
-    ago = last and span(max(1, int(-phrases.ahead(last)))).split()[0] + " ago"
+    ago = (
+        last
+        and span(max(1, int(-phrases.count_seconds_until(last)))).split()[0] + " ago"
+    )
     return [
         job["job_id"],
         f"{job['slots']:,}",
         f"{job['success']:,}",
-        styled(f"{job['failed']:,}", "failed" if job["failed"] else None),
-        styled(f"{job['skipped']:,}", "skipped" if job["skipped"] else None),
+        apply_style(f"{job['failed']:,}", "failed" if job["failed"] else None),
+        apply_style(f"{job['skipped']:,}", "skipped" if job["skipped"] else None),
         ago or "never",
         "-" if usual is None else span(usual),
     ]
 
 
-def _strip(job: JobReportReply) -> str:
-    """A long one comes in weeks, so that it can be read and wrapped."""
-    marks = [styled(*_MARKS[day][:2]) for day in job["days"]]
+def _format_days(job: JobReportReply) -> str:
+    """Format the job's row of day marks.
+
+    A long row is split into weeks, counted back from today, so it can be read and
+    wrapped.
+    """
+    marks = [apply_style(*_MARKS[day][:2]) for day in job["days"]]
     if len(marks) > _DAYS_IN_A_COLUMN:
-        for place in range(len(marks) - 7, 0, -7):
-            marks.insert(place, " ")
-    return joined(*marks)
+        for index in range(len(marks) - 7, 0, -7):
+            marks.insert(index, " ")
+    return join_styled(*marks)
 
 
-def _notes(job: JobReportReply) -> Iterator[str]:
+def _list_notes(job: JobReportReply) -> Iterator[str]:
+    """Yield the lines under a job's row: its health, and why slots had no run."""
     health = job["health"]
     if health["state"] == "trouble":
-        yield styled(f"trouble: {health['reason']}", "trouble")
+        yield apply_style(f"trouble: {health['reason']}", "trouble")
         yield unbroken(f"fix: {health['fix']}")
     elif health["state"] not in ("ok", "done") and health["reason"]:
         yield health["reason"]
-    for why, count in job["why_skipped"].items():
-        yield f"{count:,} skipped: {_REASONS.get(why, why)}"
-    for why, count in job["why_merged"].items():
-        yield f"{count:,} merged into a later run: {_REASONS.get(why, why)}"
+    for reason, count in job["why_skipped"].items():
+        yield f"{count:,} skipped: {_REASONS.get(reason, reason)}"
+    for reason, count in job["why_merged"].items():
+        yield f"{count:,} merged into a later run: {_REASONS.get(reason, reason)}"
     if job["interrupted"]:
         yield f"{job['interrupted']:,} interrupted"
     if job["manual"]:
         yield f"includes {counted(job['manual'], 'run')} by hand"
     if not job["complete"]:
-        since = phrases.local(job["since"])
+        since = phrases.format_local_time(job["since"])
         yield f"incomplete: runs before {since} may no longer be kept"

@@ -1,7 +1,8 @@
 """Lays out tables and paragraphs, with colour on a terminal.
 
-Every text goes through ``printable``, because a job's name or output could otherwise
-drive the terminal. Text is wrapped and never cut, so that ids and paths can be copied.
+Every text goes through ``printable``, because escape sequences in a job's name or
+output could otherwise control the terminal. Text is wrapped and never cut, so that ids
+and paths can be copied.
 """
 
 import os
@@ -14,7 +15,8 @@ from bosssched.cli.output import terminal
 from bosssched.cli.printing import write
 from bosssched.text import printable
 
-_CODES = {
+# The ANSI code of each style.
+_STYLE_CODES = {
     "bold": 1,
     "dim": 2,
     **dict.fromkeys(["trouble", "failed", "timeout", "spawn_error"], 31),
@@ -22,20 +24,24 @@ _CODES = {
     **dict.fromkeys(["waiting", "paused", "skipped", "interrupted"], 33),
     **dict.fromkeys(["disabled", "done"], 2),
 }
-_GAP = 2
-_NARROWEST = 14
+_GAP = 2  # Spaces between columns, and before a note.
+_MIN_LAST_COLUMN = 14  # The width that long ids must leave for a table's last column.
 
 
-class _Safe(str):
-    """Text whose only control characters are our own colours."""
+class _SafeText(str):
+    """Text that needs no escaping: its only controls are colours added here."""
 
 
-class _Whole(_Safe):
-    """Text that we don't wrap."""
+class _UnwrappableText(_SafeText):
+    """Safe text that is printed on one line, however long it is."""
 
 
 class Row:
-    """*notes* are wrapped beneath the cells, and *output* follows line for line."""
+    """A row of a table.
+
+    *notes* are wrapped beneath the cells. *output* is lines of a job's output, which
+    follow the notes unwrapped.
+    """
 
     def __init__(
         self,
@@ -43,110 +49,130 @@ class Row:
         notes: Sequence[str] = (),
         output: Sequence[str] = (),
     ) -> None:
-        self.cells, self.notes, self.output = [*map(_safe, cells)], notes, output
+        self.cells, self.notes, self.output = [*map(_make_safe, cells)], notes, output
 
 
-def styled(text: str, style: str | None) -> str:
-    """*style* is a record's status, a state of health, "bold" or "dim"."""
-    if style in _CODES and sys.stdout.isatty() and terminal.wants_colour():
-        return _Safe(f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m")
-    return _safe(text)
+def apply_style(text: str, style: str | None) -> str:
+    """Escape *text*, and give it the colour of *style* if stdout shows colours.
+
+    *style* is a record's status, a state of health, "bold" or "dim".
+    """
+    if style in _STYLE_CODES and sys.stdout.isatty() and terminal.is_colour_allowed():
+        return _SafeText(f"\x1b[{_STYLE_CODES[style]}m{printable(text)}\x1b[0m")
+    return _make_safe(text)
 
 
-def joined(*texts: str) -> str:
-    """Join texts and keep their colours, which ``+`` would have spelled out."""
-    return _Safe("".join(map(_safe, texts)))
+def join_styled(*texts: str) -> str:
+    """Join texts and keep their colours. After ``+``, the colours would be escaped."""
+    return _SafeText("".join(map(_make_safe, texts)))
 
 
-def width(text: str) -> int:
-    """How many columns of a terminal *text* takes."""
+def measure_width(text: str) -> int:
+    """Return how many columns of a terminal *text* takes."""
     if "\x1b" in text:
         text = re.sub(r"\x1b\[\d+m", "", text)
-    return len(text) if text.isascii() else sum(map(_columns_of, text))
+    return len(text) if text.isascii() else sum(map(_measure_character, text))
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
-    """A row's last cell wraps, and a first cell that is too long gets its own line."""
-    columns = _columns()
-    rows = [Row([styled(header, "bold") for header in headers]), *rows]
-    *widths, last = (
-        max(map(width, column)) + _GAP
+    """Print a table that fits the terminal's width.
+
+    A row's last cell wraps, and a first cell that is too long gets a line of its own.
+    """
+    columns = _get_terminal_width()
+    rows = [Row([apply_style(header, "bold") for header in headers]), *rows]
+    *widths, last_width = (
+        max(map(measure_width, column)) + _GAP
         for column in zip(*(row.cells for row in rows), strict=True)
     )
-    room = columns - sum(widths[1:]) - min(last - _GAP, _NARROWEST)
-    firsts = [width(row.cells[0]) + _GAP for row in rows]
-    widths[0] = max((each for each in firsts if each <= room), default=firsts[0])
+    room_for_first = (
+        columns - sum(widths[1:]) - min(last_width - _GAP, _MIN_LAST_COLUMN)
+    )
+    first_widths = [measure_width(row.cells[0]) + _GAP for row in rows]
+    widths[0] = max(
+        (size for size in first_widths if size <= room_for_first),
+        default=first_widths[0],
+    )
     lines = []
     for row in rows:
-        lines += _laid_out(row.cells, widths, columns)
+        lines += _lay_out_row(row.cells, widths, columns)
         for note in row.notes:
-            note = note if isinstance(note, _Safe) else styled(note, "dim")
-            lines += _wrapped(" " * _GAP, note, _GAP, columns)
-        lines += ("  " + excerpt(each) for each in row.output)
-    _print(lines)
+            note = note if isinstance(note, _SafeText) else apply_style(note, "dim")
+            lines += _wrap(" " * _GAP, note, _GAP, columns)
+        lines += ("  " + quote_output_line(line) for line in row.output)
+    _print_lines(lines)
 
 
 def print_fields(fields: Iterable[tuple[str, str]]) -> None:
-    """Labels down the left. A label that is empty continues the one above."""
-    pairs, columns, lines = list(fields), _columns(), []
+    """Print pairs of a label and a value. An empty label continues the one above."""
+    pairs, columns, lines = list(fields), _get_terminal_width(), []
     margin = max(len(label) for label, _ in pairs) + _GAP
     for label, value in pairs:
-        start = styled(label, "bold") + " " * (margin - len(label))
-        lines += _wrapped(start, _safe(value), margin, columns)
-    _print(lines)
+        start = apply_style(label, "bold") + " " * (margin - len(label))
+        lines += _wrap(start, _make_safe(value), margin, columns)
+    _print_lines(lines)
 
 
 def print_paragraph(text: str) -> None:
-    """Wrap *text*, and indent the lines after the first."""
-    _print(_wrapped("", _safe(text), _GAP, _columns()))
+    """Print *text* wrapped, with the lines after the first indented."""
+    _print_lines(_wrap("", _make_safe(text), _GAP, _get_terminal_width()))
 
 
 def unbroken(line: str) -> str:
-    """A line to be pasted, which only the terminal may break."""
-    return _Whole(printable(line))
+    """Escape *line*, and mark it as never to be wrapped, so that it can be pasted."""
+    return _UnwrappableText(printable(line))
 
 
-def excerpt(line: str) -> str:
-    """A line of a job's output, behind a bar that sets it apart from ours."""
+def quote_output_line(line: str) -> str:
+    """Format a line of a job's output, behind a bar that marks it as a quotation."""
     if sys.stdout.isatty():
-        return _Whole("| " + terminal.last_drawn(line))
-    return _Whole("| " + printable(line, keep="\t"))
+        return _UnwrappableText("| " + terminal.extract_final_text(line))
+    return _UnwrappableText("| " + printable(line, keep="\t"))
 
 
-def _laid_out(cells: list[str], widths: list[int], columns: int) -> list[str]:
+def _lay_out_row(cells: list[str], widths: list[int], columns: int) -> list[str]:
+    """Return the lines of one row. *widths* are those of all columns but the last.
+
+    The last cell wraps within its column, or moves below the row if one of its words
+    does not fit there.
+    """
     lines, (first, *middle, last) = [], cells
-    if width(first) + _GAP > widths[0]:
+    if measure_width(first) + _GAP > widths[0]:
         lines, first = [first], ""
     start = "".join(
-        cell + " " * (room - width(cell))
-        for cell, room in zip([first, *middle], widths, strict=True)
+        cell + " " * (cell_width - measure_width(cell))
+        for cell, cell_width in zip([first, *middle], widths, strict=True)
     )
     margin = sum(widths)
-    if margin + max(map(width, last.split(" "))) <= columns:
-        return lines + _wrapped(start, last, margin, columns)
-    return [*lines, start, *_wrapped(" " * _GAP, last, _GAP, columns)]
+    if margin + max(map(measure_width, last.split(" "))) <= columns:
+        return lines + _wrap(start, last, margin, columns)
+    return [*lines, start, *_wrap(" " * _GAP, last, _GAP, columns)]
 
 
-def _wrapped(start: str, text: str, indent: int, columns: int) -> list[str]:
-    """Wrap *text* only at spaces, so that a path or an id can be copied."""
-    first, *words = [text] if isinstance(text, _Whole) else text.split(" ")
+def _wrap(start: str, text: str, indent: int, columns: int) -> list[str]:
+    """Return *text* as lines of at most *columns*, the first of them after *start*.
+
+    Lines break only at spaces, so that a path or an id can be copied.
+    """
+    first, *words = [text] if isinstance(text, _UnwrappableText) else text.split(" ")
     lines = [start + first]
-    used = width(lines[0])
+    used = measure_width(lines[0])
     for word in words:
-        used += 1 + width(word)
+        used += 1 + measure_width(word)
         if used <= columns or not word:
             lines[-1] += " " + word
         else:
             lines.append(" " * indent + word)
-            used = indent + width(word)
+            used = indent + measure_width(word)
     return lines
 
 
-def _print(lines: list[str]) -> None:
+def _print_lines(lines: list[str]) -> None:
     write(sys.stdout, "".join(line.rstrip(" ") + "\n" for line in lines))
 
 
-def _columns() -> int:
+def _get_terminal_width() -> int:
+    """Return the width to print in: $COLUMNS, else the terminal's, else 80."""
     # shutil can measure the terminal too, but importing it would slow every table.
     given = os.environ.get("COLUMNS", "")
     if given.isdecimal() and int(given):
@@ -157,11 +183,12 @@ def _columns() -> int:
         return 80
 
 
-def _columns_of(character: str) -> int:
+def _measure_character(character: str) -> int:
+    """Return the columns that a character takes: 0 if it combines, 2 if it is wide."""
     if category(character) in ("Mn", "Me", "Cf"):
         return 0
     return 2 if east_asian_width(character) in "WF" else 1
 
 
-def _safe(text: str) -> str:
-    return text if isinstance(text, _Safe) else _Safe(printable(text))
+def _make_safe(text: str) -> str:
+    return text if isinstance(text, _SafeText) else _SafeText(printable(text))

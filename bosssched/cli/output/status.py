@@ -1,12 +1,17 @@
-"""Prints how the daemon and its home stand.
+"""Prints the state of the daemon and of its home, for ``status`` and ``list``.
 
-What holds back all jobs comes before any one job's trouble, since it may be the cause.
+What blocks all jobs is printed before any one job's trouble, since it may be the cause.
 """
 
 from __future__ import annotations
 
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import joined, print_paragraph, styled, unbroken
+from bosssched.cli.output.screen import (
+    apply_style,
+    join_styled,
+    print_paragraph,
+    unbroken,
+)
 from bosssched.errors import StateReplaced
 from bosssched.text import counted, span
 
@@ -14,11 +19,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bosssched.reply_types import JobReply, StatusReply
 
-_MOST_JOBS = 10
+_MAX_JOBS_SHOWN = 10
 
 
-def print_daemon(status: StatusReply) -> None:
-    uptime = span(int(max(0, -phrases.ahead(status["started_at"]))))
+def print_daemon_summary(status: StatusReply) -> None:
+    """Print the daemon's pid, uptime, version, home and counts of jobs."""
+    uptime = span(int(max(0, -phrases.count_seconds_until(status["started_at"]))))
     pid, version = status["pid"], status["version"]
     print_paragraph(f"running: pid {pid}, up {uptime}, version {version}")
     print_paragraph(unbroken(f"home: {status['home']}"))
@@ -32,9 +38,9 @@ def print_daemon(status: StatusReply) -> None:
     print_paragraph(", ".join(counts))
 
 
-def print_standing(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
-    """All that keeps a job from running as it should, trouble first."""
-    print_what_holds_all(status, cli)
+def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
+    """Print the home's problems, and the jobs in trouble, waiting or paused."""
+    print_home_problems(status, cli)
     notable = [
         job
         for state in ("trouble", "waiting", "paused")
@@ -42,25 +48,26 @@ def print_standing(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
         if job["health"]["state"] == state
         and (state != "paused" or job["state"].get("paused"))
     ]
-    for job in notable[:_MOST_JOBS]:
+    for job in notable[:_MAX_JOBS_SHOWN]:
         health = job["health"]
-        job_id = styled(job["spec"]["id"], health["state"])
-        print_paragraph(joined(job_id, ": ", phrases.health(job)))
+        job_id = apply_style(job["spec"]["id"], health["state"])
+        print_paragraph(join_styled(job_id, ": ", phrases.describe_health(job)))
         if health["state"] == "trouble":
             print_paragraph(unbroken(f"  fix: {health['fix']}"))
-    if more := len(notable[_MOST_JOBS:]):
+    if more := len(notable[_MAX_JOBS_SHOWN:]):
         print_paragraph(f"and {more:,} more; see '{cli} list'")
     for path in status["damaged_history"]:
         print_paragraph(unbroken(f"damaged history: {path}"))
 
 
-def print_what_holds_all(status: StatusReply, cli: str) -> None:
+def print_home_problems(status: StatusReply, cli: str) -> None:
+    """Print what blocks every job: a store error, a replaced state.json or a pause."""
     if error := status["store_error"]:
-        words = f"store error: {error}; nothing starts until that is mended"
-        print_paragraph(styled(words, "trouble"))
+        text = f"store error: {error}; nothing starts until that is mended"
+        print_paragraph(apply_style(text, "trouble"))
     if status["state_replaced"]:
-        print_paragraph(styled(f"{StateReplaced.problem}.", "trouble"))
+        print_paragraph(apply_style(f"{StateReplaced.problem}.", "trouble"))
         print_paragraph(unbroken(f"To load that file instead: {cli} restart"))
     if paused := status["paused"]:
-        words = f"The whole home is {phrases.pause(paused)}; '{cli} resume' ends that."
-        print_paragraph(styled(words, "paused"))
+        text = f"The whole home is {phrases.pause(paused)}; '{cli} resume' ends that."
+        print_paragraph(apply_style(text, "paused"))

@@ -1,7 +1,8 @@
-"""Decides what a terminal may obey of a job's output.
+"""Filters the escape sequences in a job's output before it goes to a terminal.
 
-A job may colour its text, and redraw the line that it is on. Nothing that gets through
-leaves that line, so no job can reach a line of ours. All else is spelled out.
+A job may colour its text, and redraw its current line. No allowed sequence moves off
+that line, so a job can't overwrite what the CLI has printed. All other controls are
+shown escaped.
 """
 
 import os
@@ -10,36 +11,40 @@ import re
 from bosssched.text import printable
 
 RESET = "\x1b[0m"
-# The limit on length bounds what is held back while a sequence is unfinished.
+# The limit on length bounds what is buffered while a sequence is unfinished.
 _COLOUR = r"\x1b\[[0-9;:]{0,64}m"
 _UNFINISHED = r"\x1b(?:\(|\[[0-9;:?]{0,64})?\Z"
 _RETURN = r"\r|\x1b\[[01]?G"
 _ERASE = r"\x1b\[[012]?K"
 # Progress bars hide the cursor, and "tput sgr0" resets the character set as well.
 _DROPPED = r"\x1b\[\?25[hl]|\x1b\(B|\x0f"
-_KNOWN = f"({_COLOUR}|{_RETURN}|{_ERASE}|{_DROPPED})"
+_KNOWN_SEQUENCE = f"({_COLOUR}|{_RETURN}|{_ERASE}|{_DROPPED})"
 # The daemon puts a line that begins like this where it has left output out.
-_GAP = "\n[... "
+_TRUNCATION_MARK = "\n[... "
 
 
-def wants_colour() -> bool:
+def is_colour_allowed() -> bool:
     return not os.environ.get("NO_COLOR") and not _is_dumb()
 
 
 def split_unfinished(text: str) -> tuple[str, str]:
-    """Take off an end that the next chunk may complete as a sequence."""
+    """Split *text* before an unfinished escape sequence at its end, if it has one."""
     found = re.search(_UNFINISHED, text)
     return (text[: found.start()], found[0]) if found else (text, "")
 
 
-def disarmed(text: str) -> str:
-    """Whoever writes this must reset the colours afterwards."""
-    allowed = {"m": wants_colour(), "K": not _is_dumb()}
-    parts = re.split(_KNOWN, text)
-    parts[::2] = (printable(each, keep="\n\t") for each in parts[::2])
+def sanitize_escapes(text: str) -> str:
+    """Escape control sequences, except colours, returns and line erasing.
+
+    The caller must reset the colours afterwards.
+    """
+    allowed = {"m": is_colour_allowed(), "K": not _is_dumb()}
+    # Known sequences are at the odd indexes, and their last character is their kind.
+    parts = re.split(_KNOWN_SEQUENCE, text)
+    parts[::2] = (printable(plain, keep="\n\t") for plain in parts[::2])
     parts[1::2] = (
-        "\r" if each[-1] in "\rG" else each if allowed.get(each[-1]) else ""
-        for each in parts[1::2]
+        "\r" if code[-1] in "\rG" else code if allowed.get(code[-1]) else ""
+        for code in parts[1::2]
     )
     return "".join(parts)
 
@@ -48,20 +53,23 @@ def has_colour(text: str) -> bool:
     return re.search(_COLOUR, text) is not None
 
 
-def with_plain_gaps(text: str) -> str:
-    """A job's colour must not hide the line that says that output is missing."""
-    return text.replace(_GAP, RESET + _GAP)
+def reset_colour_at_truncations(text: str) -> str:
+    """Reset the colour before each note of missing output, which it could hide."""
+    return text.replace(_TRUNCATION_MARK, RESET + _TRUNCATION_MARK)
 
 
-def letters_of(text: str) -> str:
-    """What is left of *text* without its colours and its redrawing."""
-    return re.sub(_KNOWN, "", text)
+def strip_escapes(text: str) -> str:
+    """Return *text* without the sequences that colour and redraw it."""
+    return re.sub(_KNOWN_SEQUENCE, "", text)
 
 
-def last_drawn(line: str) -> str:
-    """What a line was left as, for quoting after a margin that it must not erase."""
-    drawings = re.sub(_ERASE, "", disarmed(line)).split("\r")
-    last = next(filter(letters_of, reversed(drawings)), "")
+def extract_final_text(line: str) -> str:
+    """Return what a redrawn line, such as a progress bar, showed last.
+
+    The result has no sequence that could erase a margin printed before it.
+    """
+    drawings = re.sub(_ERASE, "", sanitize_escapes(line)).split("\r")
+    last = next(filter(strip_escapes, reversed(drawings)), "")
     return last + RESET * has_colour(last)
 
 
