@@ -143,7 +143,7 @@ class StateReply(TypedDict):
     rewound_from: NotRequired[object]
     zone: NotRequired[object]
     unmet_since: NotRequired[object]
-    trouble: NotRequired[dict[str, object]]
+    trouble: NotRequired[object]
     told: NotRequired[object]
     trouble_told_at: NotRequired[object]
     notification_delay_seconds: NotRequired[object]
