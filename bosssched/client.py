@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import socket
 import time
 
-from bosssched import __version__
 from bosssched.errors import BadRequest, NotRunning, SchedulerError
 from bosssched.home import Home
 
@@ -189,12 +187,3 @@ def _has_file_open(pid: int, path: str) -> bool:
 
 def _make_outcome_unknown_error(cause: str) -> SchedulerError:
     return SchedulerError(f"{cause}; the outcome is unknown", "outcome_unknown")
-
-
-def is_older(version: str) -> bool:
-    """Whether a daemon of this version is older than this executable."""
-    theirs, ours = (
-        [int(number) for number in re.findall(r"\d+", each)]
-        for each in (version, __version__)
-    )
-    return theirs < ours
