@@ -19,11 +19,8 @@ from bosssched.daemon.signals import install_signal_handlers, received_stop_sign
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
 from bosssched.lookup import expand_program, find_program, working_directory
-from bosssched.model.snapshot import DESKTOP
-from bosssched.model.spec import Argv
-from bosssched.scheduler.alerts import desktop
 from bosssched.scheduler.alerts.message import Message, News
-from bosssched.scheduler.alerts.notifier import TIMEOUT_SECONDS
+from bosssched.scheduler.alerts.notifier_call import NotifierCall, plan_notifier_call
 from bosssched.store.durable import open_private
 from bosssched.store.statefile import backed_up_notifier
 
@@ -36,13 +33,12 @@ def notify_of_damage(home: Home, error: UnreadableState) -> None:
     cause = error.cause.replace(home.state, "").encode(errors="replace")
     sending = _marker_path(home, "telling")
     sent = _marker_path(home, f"told-{crc32(cause):08x}")
-    if os.path.exists(sent) or not (command := _find_notifier_command(home, message)):
+    if os.path.exists(sent) or not (call := _plan_call(home, message)):
         return
     with suppress(OSError, ValueError), open(sending, "a", opener=open_private) as file:
         # This fails if another daemon is sending the notification right now.
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        variables = message.variables | {"BOSS_SCHED_HOME": home.path}
-        if not os.path.exists(sent) and _run_notifier(command, variables):
+        if not os.path.exists(sent) and _run_notifier(call, home):
             # This fails if a successful start has removed the markers meanwhile.
             os.rename(sending, sent)
 
@@ -58,17 +54,16 @@ def _marker_path(home: Home, name: str) -> str:
     return os.path.join(os.path.dirname(home.pids), f"damage-{name}")
 
 
-def _find_notifier_command(home: Home, message: Message) -> Argv | None:
-    """Return the command that sends *message*, going by the backup of state.json."""
-    if (setting := backed_up_notifier(home)) != DESKTOP:
-        return setting if isinstance(setting, tuple) else None
+def _plan_call(home: Home, message: Message) -> NotifierCall | None:
+    """Return the call that sends *message*, going by the backup of state.json."""
     path = os.environ.get("PATH", os.defpath)
-    found = [name for name in desktop.PROGRAMS if find_program(name, None, path)]
-    return desktop.command(found[0], message) if found else None
+    return plan_notifier_call(
+        backed_up_notifier(home), message, lambda name: find_program(name, None, path)
+    )
 
 
-def _run_notifier(command: Argv, variables: dict[str, str]) -> bool:
-    """Run *command*, and return whether it delivered the notification.
+def _run_notifier(call: NotifierCall, home: Home) -> bool:
+    """Make *call*, and return whether it delivered the notification.
 
     It is killed at its timeout or at a stop signal. The exception is a dialog that is
     still open after a few seconds, which counts as delivered and is left open.
@@ -78,17 +73,15 @@ def _run_notifier(command: Argv, variables: dict[str, str]) -> bool:
     if received_stop_signals:
         return False
     child = Popen(
-        [expand_program(command[0]), *command[1:]],
+        [expand_program(call.command[0]), *call.command[1:]],
         stdin=DEVNULL,
         stdout=DEVNULL,
         stderr=DEVNULL,
         cwd=working_directory(None),
-        env=os.environ | variables,
+        env=os.environ | call.variables | {"BOSS_SCHED_HOME": home.path},
         start_new_session=True,  # launchd kills the daemon's group when it exits.
     )
-    is_dialog = desktop.is_dialog(command)
-    seconds = desktop.DIALOG_PROOF_SECONDS if is_dialog else TIMEOUT_SECONDS
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + call.wait_seconds
     while (
         child.poll() is None
         and not received_stop_signals
@@ -96,7 +89,7 @@ def _run_notifier(command: Argv, variables: dict[str, str]) -> bool:
     ):
         time.sleep(0.02)
     if child.returncode is None:
-        if is_dialog and not received_stop_signals:
+        if call.is_dialog and not received_stop_signals:
             return True
         os.killpg(child.pid, SIGKILL)
     return child.wait() == 0

@@ -35,6 +35,7 @@ from bosssched.scheduler.runs.processes import Processes
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Event, Transaction
+from bosssched.scheduler.waiters import Waiters
 
 T = TypeVar("T")
 
@@ -125,8 +126,8 @@ class Engine:
 
         self._queue: list[_Change] = []
         self._timer: IDelayedCall | None = None
-        # These wait for the rounds to end. It is None while no round is under way.
-        self._waiters: list[Deferred[None]] | None = None
+        self._is_in_round = False
+        self._idle_waiters: Waiters[None] = Waiters()
         self._wants_round = self._is_stopping = self._has_recovered = False
         # How many of the clock's steps back the committed jobs are in line with.
         self._steps_seen: int | None = None
@@ -145,7 +146,7 @@ class Engine:
     def is_at_rest(self) -> bool:
         """Whether a stop now would cut nothing short. A check is simply made again."""
         is_busy = self.snapshot.live_runs() or self.notifier.is_calling
-        return self._waiters is None and not is_busy
+        return not (self._is_in_round or is_busy)
 
     def start_no_more(self) -> None:
         """Leave all that comes due from now on to the next daemon."""
@@ -270,7 +271,7 @@ class Engine:
             problem = (
                 StateReplaced.cause if self._is_store_replaced else self.store_error
             )
-            news_at = self.notifier.look(self.snapshot, waits, problem)
+            news_at = self.notifier.send_pending(self.snapshot, waits, problem)
             self._set_timer(min(self._deadlines(news_at)) - self._time.awake)
 
     async def _read_clock_and_history(self) -> dict[str, list[Record]] | None:
@@ -349,8 +350,8 @@ class Engine:
     def _ask_for_round(self) -> None:
         """Have a round now, or after the one that is under way."""
         self._wants_round = True
-        if self._waiters is None:
-            self._waiters = []
+        if not self._is_in_round:
+            self._is_in_round = True
             Deferred.fromCoroutine(self._work())
 
     async def _work(self) -> None:
@@ -361,16 +362,12 @@ class Engine:
             except Exception:
                 _log.failure("could not finish a round")
                 self._set_timer(_RETRY_SECONDS)
-        waiters, self._waiters = self._waiters or [], None
-        for waiter in waiters:
-            waiter.callback(None)
+        self._is_in_round = False
+        self._idle_waiters.fire(None)
         self.lulls.send(None)
 
     def _when_idle(self) -> Deferred[None]:
-        if self._waiters is None:
-            return succeed(None)
-        self._waiters.append(Deferred())
-        return self._waiters[-1]
+        return self._idle_waiters.wait() if self._is_in_round else succeed(None)
 
     def _deadlines(self, news_at: float) -> Iterator[float]:
         """The times awake at which something will need a round."""

@@ -49,7 +49,6 @@ from bosssched.scheduler.alerts.message import Message, News
 from bosssched.scheduler.due import manual_runs, pauses, start_rules
 from bosssched.scheduler.edits import apply
 from bosssched.scheduler.engine import Engine
-from bosssched.scheduler.interfaces import Program
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
@@ -196,11 +195,10 @@ class Handlers:
         if request.test:
             message = Message(News.TEST, "This is how you will hear of trouble.")
             test = await notifier.call(setting, message)
-        program = await notifier.program_for(setting)
-        is_found = program and not await engine.runner.missing([Program(program)])
+        programs = await notifier.find_installed_programs(setting)
         reply: NotifyReply = {
             "notify": encode(setting),
-            "program": program if is_found else None,
+            "program": programs[0] if programs else None,
             "error": notifier.errors.get(setting),
         }
         return {"test": encode(test), **reply} if request.test else reply

@@ -1,1 +1,1 @@
-"""What needs a job's owner, and how the owner hears of it."""
+"""Computes each job's health, and notifies the user of trouble."""

@@ -1,16 +1,15 @@
-"""Puts a message on the desktop, so that trouble does not pass unseen.
+"""Builds the command that shows a message on the desktop, on macOS or Linux.
 
-A desktop takes a notice whether or not anybody sees it. It may show it for ten
-seconds, drop it under "do not disturb", or, on a Mac that has not allowed notices,
-show nothing. So trouble asks to stay, and an urgent message gets past all three.
+A desktop accepts a notification whether or not anybody sees it. It may show it for only
+ten seconds, drop it under "do not disturb", or, on a Mac that has not allowed them,
+show nothing. So a notification of trouble asks to stay on screen, and an urgent one is
+sent in a way that gets past all three.
 """
 
 from bosssched.model.spec import Argv
 from bosssched.scheduler.alerts.message import Message, News
 
 PROGRAMS = ("osascript", "notify-send")  # The first that is found is used.
-# A dialog that can't be shown fails at once. One that lasts this long is on screen.
-DIALOG_PROOF_SECONDS = 5
 
 _NOTICE = 'display notification (item 1 of argv) with title "boss-sched"'
 # With no default button, a Return that was meant for another window is ignored.
@@ -19,10 +18,10 @@ _DIALOG = 'display dialog (item 1 of argv) with title "boss-sched" buttons {"Dis
 _AS_PLAIN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
 
 
-def command(program: str, message: Message) -> Argv:
-    """Give the command that shows *message* through one of the PROGRAMS."""
+def build_command(program: str, message: Message) -> Argv:
+    """Return the command that shows *message* through one of the PROGRAMS."""
     if program == "osascript":
-        show = _DIALOG if message.is_urgent else _NOTICE
+        show = _DIALOG if is_dialog(program, message) else _NOTICE
         return program, "-e", "on run argv", "-e", show, "-e", "end run", message.text
     options: Argv = ()
     if message.is_urgent:
@@ -32,6 +31,6 @@ def command(program: str, message: Message) -> Argv:
     return program, *options, "--", "boss-sched", message.text.translate(_AS_PLAIN_TEXT)
 
 
-def is_dialog(command: Argv) -> bool:
-    """Whether the command lasts until somebody answers it."""
-    return _DIALOG in command
+def is_dialog(program: str, message: Message) -> bool:
+    """Whether *message* is shown as a dialog, which lasts until somebody answers it."""
+    return program == "osascript" and message.is_urgent

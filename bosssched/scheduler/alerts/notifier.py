@@ -1,7 +1,7 @@
-"""News counts as told only once the home's notifier has exited 0.
+"""Runs the home's notifier for each pending message, until it has exited 0.
 
-A notifier often needs the network or a desktop, which may be away when the news
-comes, so a call that fails is tried again, less and less often.
+A notifier often needs the network or a desktop, which may be away at the time. So a
+call that fails is tried again, less and less often.
 """
 
 import math
@@ -13,10 +13,14 @@ from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from bosssched.model.record import Outcome, Status, summarize
-from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting, Snapshot
+from bosssched.model.snapshot import OFF, NotifierSetting, Snapshot
 from bosssched.model.spec import Argv
-from bosssched.scheduler.alerts import desktop
 from bosssched.scheduler.alerts.message import Message
+from bosssched.scheduler.alerts.notifier_call import (
+    NotifierCall,
+    list_notifier_programs,
+    plan_notifier_call,
+)
 from bosssched.scheduler.alerts.pending import PendingNotifications
 from bosssched.scheduler.interfaces import IClock, IProcess, IRunner, Program
 from bosssched.scheduler.slots import Wait
@@ -24,75 +28,85 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import UNLIMITED
 
-TIMEOUT_SECONDS = 60
-_MOST_DIALOGS = 8  # One that stays unanswered behind so many later ones is closed.
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 20, 3600
+_MOST_DIALOGS = 8  # When so many are unanswered, a new one closes the oldest.
+_FIRST_RETRY_SECONDS = 20
+_LONGEST_RETRY_SECONDS = 3600
 _log = Logger()
 
 
 @define(eq=False)
 class Notifier:
-    _news: PendingNotifications
-    _start: Callable[[Argv, dict[str, str], int], IProcess]  # Processes.start_notifier
+    """Sends the messages that PendingNotifications chooses, one at a time."""
+
+    _pending: PendingNotifications
+    # Starts a command with these variables and this timeout in seconds.
+    _start_process: Callable[[Argv, dict[str, str], int], IProcess]
     _runner: IRunner
     _clock: IClock
     _time: Timekeeper
-    _note: Callable[[Callable[[Transaction], Any]], Deferred[Any]]  # Engine.note
+    _commit_until_saved: Callable[[Callable[[Transaction], Any]], Deferred[Any]]
     _ask_for_round: Callable[[], None]
 
     is_stopping: bool = field(init=False, default=False)
-    # Why the last call failed, by the setting that it was made with.
-    errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
-    # The dialogs that may still be up, oldest first, with the ids of their jobs.
-    _dialogs: dict[IProcess, set[str]] = field(init=False, factory=dict)
     is_calling: bool = field(init=False, default=False)
-    # News that was told looks owed until the note of that is committed.
-    _unsaved: int = field(init=False, default=0)
-    # After a failed call, the next is put off this long, and until this time awake.
-    _delay: float = field(init=False, default=0)
-    _retry_at: float = field(init=False, default=0)
-    # A new setting or a wake is a reason to try again without that delay.
-    _tried_with: tuple[NotifierSetting, int] | None = field(init=False, default=None)
+    # The setting of the last call, and why that call failed, if it did.
+    errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
+    # The dialogs that may still be open, oldest first, each with the ids of its jobs.
+    _dialogs: dict[IProcess, set[str]] = field(init=False, factory=dict)
+    # How many deliveries are not committed yet. Their messages still look pending.
+    _unsaved_deliveries: int = field(init=False, default=0)
+    _retry_delay_seconds: float = field(init=False, default=0)
+    _retry_at: float = field(init=False, default=0)  # A time awake.
+    # The setting and the count of wakes that the delay belongs to. A new setting or
+    # a wake is a reason to try again at once.
+    _retry_context: tuple[NotifierSetting, int] | None = field(init=False, default=None)
 
-    def look(
+    def send_pending(
         self, snapshot: Snapshot, waits: Mapping[str, Wait], store_error: str | None
     ) -> float:
-        """Make the call that is owed, or say at what time awake one may be."""
+        """Start to send any message that is ready.
+
+        Return the time awake at which to call this again, which may be infinite.
+        """
         setting, awake = snapshot.home.notify, self._time.awake
-        if self.is_calling or setting == OFF or (self._unsaved and not store_error):
+        if self.is_calling or setting == OFF:
             return math.inf
-        if self._tried_with != (setting, self._time.wakes):
-            self._tried_with = setting, self._time.wakes
-            self._delay, self._retry_at = 0, awake + self._time.unsettled_seconds
-        message = self._news.choose_message(snapshot, waits, store_error)
+        if self._unsaved_deliveries and not store_error:
+            return math.inf  # The same message would be chosen again.
+        if self._retry_context != (setting, self._time.wakes):
+            self._retry_context = setting, self._time.wakes
+            self._retry_delay_seconds = 0
+            self._retry_at = awake + self._time.unsettled_seconds
+        message = self._pending.choose_message(snapshot, waits, store_error)
         if message is None:
             if self._retry_at <= awake:
-                self._delay = 0  # The news that could not be told is owed no more.
-            return self._news.ready_at
+                self._retry_delay_seconds = 0  # The message that failed is obsolete.
+            return self._pending.ready_at
         if awake < self._retry_at:
             return self._retry_at
         self.is_calling = True
         Deferred.fromCoroutine(self._deliver(setting, message))
         return math.inf
 
-    async def program_for(self, setting: NotifierSetting) -> str | None:
-        """Give the program that this setting comes to, if there is one."""
-        if setting != DESKTOP:
-            return setting[0] if isinstance(setting, tuple) else None
-        missing = await self._runner.missing([*map(Program, desktop.PROGRAMS)])
-        return next((p for p in desktop.PROGRAMS if Program(p) not in missing), None)
+    async def find_installed_programs(self, setting: NotifierSetting) -> list[str]:
+        """Return the setting's programs that exist, the preferred one first."""
+        names = list_notifier_programs(setting)
+        missing = await self._runner.missing([*map(Program, names)])
+        return [name for name in names if Program(name) not in missing]
 
     async def call(self, setting: NotifierSetting, message: Message) -> Outcome | None:
-        program = await self.program_for(setting)
-        if program is None or self.is_stopping:
+        """Run the notifier once, and return its outcome. None if nothing was run."""
+        installed = await self.find_installed_programs(setting)
+        call = plan_notifier_call(setting, message, lambda name: name in installed)
+        if call is None or self.is_stopping:
             return None
-        is_own = isinstance(setting, tuple)
-        command = tuple(setting) if is_own else desktop.command(program, message)
-        self._close_dialogs_outdated_by(message)
-        if desktop.is_dialog(command):
-            outcome = await self._show_dialog(command, message)
+        self._close_outdated_dialogs(message)
+        if call.is_dialog:
+            outcome = await self._show_dialog(call, message)
         else:
-            process = self._start(command, message.variables, TIMEOUT_SECONDS)
+            process = self._start_process(
+                call.command, call.variables, call.wait_seconds
+            )
             outcome = await process.ended
         error = None if outcome.status is Status.SUCCESS else summarize(outcome)
         if error and error != self.errors.get(setting):
@@ -100,26 +114,27 @@ class Notifier:
         self.errors = {setting: error}
         return outcome
 
-    def _close_dialogs_outdated_by(self, message: Message) -> None:
-        told_of = set(message.job_ids)
-        for dialog, ids in list(self._dialogs.items()):
-            if (ids and ids <= told_of) or len(self._dialogs) >= _MOST_DIALOGS:
+    def _close_outdated_dialogs(self, message: Message) -> None:
+        """Close each dialog whose jobs are all in *message*, and any over the limit."""
+        newer_job_ids = set(message.job_ids)
+        for dialog, job_ids in list(self._dialogs.items()):
+            is_outdated = bool(job_ids) and job_ids <= newer_job_ids
+            if is_outdated or len(self._dialogs) >= _MOST_DIALOGS:
                 del self._dialogs[dialog]
-                dialog.stop("there is later news", 1)
+                dialog.stop("there is a later notification", 1)
 
-    def _show_dialog(self, command: Argv, message: Message) -> Deferred[Outcome]:
-        """A dialog has told once it is on screen, and later news does not wait."""
-        dialog = self._start(command, message.variables, UNLIMITED)
+    def _show_dialog(self, call: NotifierCall, message: Message) -> Deferred[Outcome]:
+        """Open a dialog, and fire once it is on screen, so that it blocks no others."""
+        dialog = self._start_process(call.command, call.variables, UNLIMITED)
         self._dialogs[dialog] = set(message.job_ids)
         shown: Deferred[Outcome] = Deferred()
         dialog.ended.addCallback(shown.callback)
         return shown.addTimeout(
-            desktop.DIALOG_PROOF_SECONDS,
-            self._clock,
-            lambda *_: Outcome(Status.SUCCESS),
+            call.wait_seconds, self._clock, lambda *_: Outcome(Status.SUCCESS)
         )
 
     async def _deliver(self, setting: NotifierSetting, message: Message) -> None:
+        """Call the notifier, and then mark the message delivered or plan a retry."""
         try:
             outcome = await self.call(setting, message)
         except Exception:
@@ -128,21 +143,23 @@ class Notifier:
         self._time.read()
         if outcome and outcome.status is Status.SUCCESS:
             _log.info("told the notifier: {text}", text=message.text)
-            self._delay = 0
-            self._note_told(message)
+            self._retry_delay_seconds = 0
+            self._mark_delivered(message)
         else:
-            longer = min(2 * self._delay, _LONGEST_RETRY_SECONDS)
-            self._delay = longer or _FIRST_RETRY_SECONDS
-            self._retry_at = self._time.awake + self._delay
+            doubled = min(2 * self._retry_delay_seconds, _LONGEST_RETRY_SECONDS)
+            self._retry_delay_seconds = doubled or _FIRST_RETRY_SECONDS
+            self._retry_at = self._time.awake + self._retry_delay_seconds
         self.is_calling = False
         self._ask_for_round()
 
-    def _note_told(self, message: Message) -> None:
-        def saved(_: object) -> None:
-            self._unsaved -= 1
+    def _mark_delivered(self, message: Message) -> None:
+        """Commit that *message* was delivered. One about the store stays in memory."""
+
+        def on_saved(_: object) -> None:
+            self._unsaved_deliveries -= 1
 
         if message.mark_delivered:
-            self._unsaved += 1
-            self._note(message.mark_delivered).addCallback(saved)
+            self._unsaved_deliveries += 1
+            self._commit_until_saved(message.mark_delivered).addCallback(on_saved)
         else:
-            self._news.mark_store_message_delivered(message.kind)
+            self._pending.mark_store_message_delivered(message.kind)

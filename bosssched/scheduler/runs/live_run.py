@@ -17,6 +17,7 @@ from bosssched.model.record import Cause, Outcome, Record, Status
 from bosssched.model.spec import JobSpec
 from bosssched.model.streams import STREAMS, Chunk, Tail
 from bosssched.scheduler.interfaces import IOutput, IProcess, Launch, Role, Trace
+from bosssched.scheduler.waiters import Waiters
 
 
 @define(eq=False)
@@ -37,7 +38,7 @@ class LiveRun:
     _has_starter_left: Callable[[], bool] | None = field(init=False, default=None)
     _is_stopped_by_user: bool = field(init=False, default=False)
     _saved: Record | None = field(init=False, default=None)
-    _waiters: list[Deferred[Record]] = field(init=False, factory=list)
+    _waiters: Waiters[Record] = field(init=False, factory=Waiters)
 
     @classmethod
     def of(cls, job: Job) -> "LiveRun":
@@ -81,10 +82,7 @@ class LiveRun:
 
         Cancelling the Deferred leaves the run alone.
         """
-        if self._saved:
-            return succeed(self._saved)
-        self._waiters.append(Deferred(self._waiters.remove))
-        return self._waiters[-1]
+        return succeed(self._saved) if self._saved else self._waiters.wait()
 
     @contextmanager
     def attended_by(self, has_left: Callable[[], bool]) -> Iterator[None]:
@@ -151,9 +149,7 @@ class LiveRun:
 
     def note_saved(self, record: Record) -> None:
         self._saved = record
-        while self._waiters:
-            self._waiters.pop(0).callback(record)
+        self._waiters.fire(record)
 
     def fail_waiters(self, error: SchedulerError) -> None:
-        for _ in range(len(self._waiters)):
-            self._waiters.pop(0).errback(error)
+        self._waiters.fail(error)
