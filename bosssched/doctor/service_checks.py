@@ -7,12 +7,13 @@ wait for or interrupt.
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bosssched import __version__
 from bosssched.client import Client, daemon_of
 from bosssched.doctor.finding import Finding
 from bosssched.errors import NotRunning, SchedulerError
+from bosssched.reply_types import StatusReply
 from bosssched.service import (
     InstalledService,
     current_executable,
@@ -36,7 +37,7 @@ class ServiceCheck:
     *answer* is the daemon's reply to ``status``, or the error that the request raised.
     """
 
-    def __init__(self, client: Client, answer: dict[str, Any] | SchedulerError) -> None:
+    def __init__(self, client: Client, answer: StatusReply | SchedulerError) -> None:
         self._cli, self._home, self._answer = client.cli, client.home, answer
         self._install_command = f"{self._cli} install-agent | sh"
         self._manager = native_manager()
