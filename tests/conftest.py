@@ -42,6 +42,10 @@ def stop_passing_on_ignored_signals():
             signal.signal(number, lambda *_: None)
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("starts_first"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return fail_if_lacking((yield))

@@ -2,12 +2,11 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import Sandbox
+from tests.e2e.harness import temporary_sandbox
 from tests.e2e.test_recipes import NIGHTLY_JSON
 from tests.scheduler.world import World
 
@@ -17,16 +16,12 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 @pytest.fixture
 def user():
     """A user with a daemon, who has put the digest's prompt in its place."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as root:
-        user = Sandbox(root)
+    with temporary_sandbox() as user:
         digest = user.user_home / ".boss/scheduler/jobs/morning-digest"
         digest.mkdir(parents=True)
         prompt = "morning-digest-prompt.txt"
         (digest / prompt).symlink_to(EXAMPLES / prompt)
-        try:
-            yield user.start()
-        finally:
-            user.close()
+        yield user.start()
 
 
 def run_with(user, name, **programs):

@@ -1,16 +1,17 @@
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.e2e import harness
-from tests.e2e.conftest import daemon
+from tests.e2e.conftest import daemon, new_daemon
 
-__all__ = ["daemon"]
+__all__ = ["daemon", "new_daemon"]
 STAND_INS = Path(__file__).with_name("stand_ins.py")
 # sysctl(8), and bsd/kern/kern_sysctl.c in apple-oss-distributions/xnu.
-SYSCTL = '[ "$*" = "-n kern.bootsessionuuid" ] && echo "BOOT-$(cat "${0%/*}/boots")"'
+SYSCTL = """
+[ "$*" = "-n kern.bootsessionuuid" ] && echo "BOOT-$(cat "${0%/*}/../darwin/boots")"
+"""
 
 
 class Mac(harness.Sandbox):
@@ -22,11 +23,6 @@ class Mac(harness.Sandbox):
         self.install("sysctl", SYSCTL)
         self.set("boots", 1)
         self.env["DARWIN"] = str(self.controls)
-        self.env["PATH"] = f"{self.controls}:{self.env['PATH']}"
-
-    def install(self, name, script):
-        (self.controls / name).write_text(f"#!/bin/sh\n{script}\n")
-        (self.controls / name).chmod(0o700)
 
     def set(self, control, number):
         (self.controls / "new").write_text(str(number))
@@ -41,8 +37,6 @@ class Mac(harness.Sandbox):
 def sandbox(monkeypatch):
     if sys.platform != "linux":
         pytest.skip("only Linux needs stand-ins for macOS")
-    with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
-        mac = Mac(root)
-        monkeypatch.setattr(harness, "EXECUTABLE", str(mac.controls / "boss-sched"))
+    with harness.temporary_sandbox(Mac) as mac:
+        monkeypatch.setattr(harness, "EXECUTABLE", str(mac.programs / "boss-sched"))
         yield mac
-        mac.close()

@@ -110,7 +110,5 @@ def test_a_command_that_a_full_backlog_refuses_waits_for_its_turn(daemon):
 
 
 def test_a_test_of_the_notifier_says_how_to_allow_notices(sandbox):
-    program = sandbox.root / "desktop" / "osascript"
-    program.write_text("#!/bin/sh\n")
-    program.chmod(0o755)
+    sandbox.install("osascript", "")
     assert "Script Editor" in sandbox.start().cli("notify", "--test").stdout

@@ -1,29 +1,51 @@
-import tempfile
+"""The fixtures that give a test a sandbox, with or without a running daemon."""
+
+from contextlib import closing
 
 import pytest
 
-from tests.e2e.harness import Sandbox
+from tests.e2e.harness import temporary_sandbox
+from tests.e2e.shared_daemon import SharedDaemon
 
 
 @pytest.fixture(scope="session")
-def shared_cache(tmp_path_factory):
-    """So that a single-file executable unpacks itself once, not once a test."""
-    return tmp_path_factory.mktemp("cache")
+def cache_env(tmp_path_factory):
+    """Variables that make a single-file executable unpack once, not for each test."""
+    return {"XDG_DATA_HOME": str(tmp_path_factory.mktemp("cache"))}
 
 
 @pytest.fixture
-def sandbox(shared_cache):
-    """A user with no daemon yet."""
-    # pytest's own directories can be too long for a socket's path.
-    with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
-        box = Sandbox(root)
-        box.env["XDG_DATA_HOME"] = str(shared_cache)
-        yield box
-        box.close()
+def sandbox(cache_env):
+    """A sandbox with no daemon yet."""
+    with temporary_sandbox() as sandbox:
+        sandbox.env |= cache_env
+        yield sandbox
 
 
 @pytest.fixture
-def daemon(sandbox):
-    """A user with a running daemon, which must log no fault of its own."""
+def new_daemon(sandbox):
+    """A sandbox with a daemon that was started for this test."""
     yield sandbox.start()
     assert "Traceback" not in sandbox.log
+
+
+@pytest.fixture(scope="session")
+def shared_daemon(cache_env):
+    with closing(SharedDaemon(cache_env)) as shared:
+        yield shared
+
+
+@pytest.fixture
+def daemon(request):
+    """A sandbox with a running daemon that has no jobs, and must log no traceback.
+
+    If the test or its module is marked ``shared_daemon``, earlier tests may have used
+    the same daemon. Such a test must not need an empty home directory for the
+    scheduler, or depend on the daemon's threads, descriptors or limits.
+    """
+    if not request.node.get_closest_marker("shared_daemon"):
+        yield request.getfixturevalue("new_daemon")
+        return
+    with request.getfixturevalue("shared_daemon").lend() as sandbox:
+        yield sandbox
+        assert "Traceback" not in sandbox.log

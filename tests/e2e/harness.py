@@ -9,8 +9,9 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -27,18 +28,22 @@ SETSID = f"{sys.executable} -c '{_SETSID}'"
 # As GNU timeout does, and a shell with job control. A session's leader can't, and
 # bash becomes the last command of its script, so another command must follow.
 NEW_GROUP = SETSID.replace("setsid", "setpgrp")
-_NOTIFIER = """#!/bin/sh
+_NOTIFIER = """
 echo "$BOSS_SCHED_EVENT $BOSS_SCHED_JOB_IDS" >> "$HOME/notified"
 printf '%s\\n' "$@" >> "$HOME/notified-words"
 """
 
 
-def wait_for(condition, seconds=30):
-    """Poll until *condition* gives something true, and return that."""
-    deadline = time.monotonic() + seconds
+def wait_for(condition, seconds=30, longest_pause=0.1):
+    """Call *condition* until it returns something true, and return that.
+
+    The pause between calls grows from 10 ms, so that a long wait costs little CPU.
+    """
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < seconds, "the condition never came true"
+        time.sleep(min(0.01 + waited / 10, longest_pause))
     return result
 
 
@@ -105,29 +110,34 @@ class Sandbox:
         self.root = Path(root).resolve()
         self.home = self.root / "sched"
         self.user_home = self.root / "user"
-        self.user_home.mkdir()
+        self.programs = self.root / "programs"  # The first directory on the PATH.
         self.log_file = self.root / "log"
         self.process = None
         self._started = []
-        # So that no test reaches a real desktop.
-        stand_ins = self.root / "desktop"
-        stand_ins.mkdir()
-        program = stand_ins / (
-            "osascript" if sys.platform == "darwin" else "notify-send"
-        )
-        program.write_text(_NOTIFIER)
-        program.chmod(0o755)
+        self.create_user_files()
         self.env = {
             **{k: v for k, v in os.environ.items() if not k.startswith("BOSS_SCHED")},
             "HOME": str(self.user_home),
             "XDG_CONFIG_HOME": str(self.user_home / ".config"),
             "BOSS_SCHED_HOME": str(self.home),
-            "PATH": f"{stand_ins}{os.pathsep}{os.environ['PATH']}",
+            "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",
             "TZ": "UTC",
             "COLUMNS": "80",
             # Marks every descendant, so that close can end exactly those.
             "SANDBOX": str(self.root),
         }
+
+    def create_user_files(self):
+        """Create the user's home directory, and a stand-in for the desktop notifier."""
+        self.user_home.mkdir()
+        self.programs.mkdir()
+        notifier = "osascript" if sys.platform == "darwin" else "notify-send"
+        self.install(notifier, _NOTIFIER)
+
+    def install(self, name, script):
+        """Put a shell script on the PATH, ahead of any real program of that name."""
+        (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.programs / name).chmod(0o755)
 
     def spawn(self, argv=None, env=(), **options):
         """Start a daemon, and don't wait for it."""
@@ -245,3 +255,15 @@ class Sandbox:
         for process in self.descendants():
             with suppress(psutil.Error):
                 process.kill()
+
+
+@contextmanager
+def temporary_sandbox(sandbox_class=Sandbox):
+    """Yield a new sandbox, and afterwards end its processes and delete its files."""
+    # pytest's own directories can be too long for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
+        sandbox = sandbox_class(root)
+        try:
+            yield sandbox
+        finally:
+            sandbox.close()

@@ -7,7 +7,6 @@ import json
 import random
 import shutil
 import sys
-import tempfile
 import threading
 from collections import Counter
 from contextlib import suppress
@@ -18,8 +17,8 @@ from tests.e2e.harness import (
     EVERY_SECOND,
     NEW_GROUP,
     Refused,
-    Sandbox,
     is_alive,
+    temporary_sandbox,
     wait_for,
 )
 
@@ -137,7 +136,10 @@ class Storm:
         lock = box.home / "scheduler.lock"
         old_pid, box.process = lock.read_text(), box.spawn(self.argv)
         # The daemon ends that line once its imports are done and it listens.
-        wait_for(lambda: (text := lock.read_text()) != old_pid and "\n" in text)
+        wait_for(
+            lambda: (text := lock.read_text()) != old_pid and "\n" in text,
+            longest_pause=0.01,
+        )
         # The delay is the experiment. The short ones land in recovery.
         delay = self.random.uniform(0, self.random.choice([0.05, 0.5, 1.3]))
         killer = threading.Timer(delay, box.process.kill)
@@ -231,11 +233,5 @@ class Storm:
 
 if __name__ == "__main__":
     kills, seed = map(int, [*sys.argv[1:], "0"][:2])
-    with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
-        sandbox = Sandbox(root)
-        try:
-            print(
-                f"{kills} kills kept every promise:", Storm(sandbox, seed).rage(kills)
-            )
-        finally:
-            sandbox.close()
+    with temporary_sandbox() as sandbox:
+        print(f"{kills} kills kept every promise:", Storm(sandbox, seed).rage(kills))

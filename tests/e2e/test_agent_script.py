@@ -10,7 +10,7 @@ from tests.e2e.harness import EXECUTABLE, is_alive
 from tests.e2e.test_restart import start_run
 
 # Like the real ones, it returns before the daemon listens. It also reads its stdin.
-TOOL = """#!/bin/sh
+TOOL = """
 cat > /dev/null
 echo "$@" >> "$HOME/calls"
 case "$*" in
@@ -20,7 +20,7 @@ print*) exit 113 ;;
 esac
 """
 # It counts the script's waits of a second, and cuts them short.
-SLEEP = """#!/bin/sh
+SLEEP = """
 [ "$1" != 1 ] || echo >> "$HOME/slept"
 exec /bin/sleep 0.05
 """
@@ -31,13 +31,8 @@ def user(sandbox):
     sandbox.home = sandbox.root / "o'b $x \\n é"
     sandbox.env |= {"BOSS_SCHED_HOME": str(sandbox.home), "DAEMON": EXECUTABLE}
     for name in ["systemctl", "loginctl", "launchctl"]:
-        stand_in(sandbox, name, TOOL)
+        sandbox.install(name, TOOL)
     return sandbox
-
-
-def stand_in(user, name, script):
-    (user.root / "desktop" / name).write_text(script)
-    (user.root / "desktop" / name).chmod(0o755)
 
 
 def pipe(user, command="install-agent", shell="sh"):
@@ -76,7 +71,7 @@ def test_a_refused_install_fails_the_pipeline(user):
 
 def test_a_daemon_that_never_answers_is_a_failure_that_names_the_log(user):
     user.env["DAEMON"] = "false"
-    stand_in(user, "sleep", "#!/bin/sh\n")
+    user.install("sleep", "")
     code, said = ending(pipe(user))
     assert code == 1 and f"does not answer; see {user.home}/daemon.log" in said
 
@@ -93,7 +88,7 @@ def test_a_run_and_its_hook_end_before_their_daemon_is_stopped(user, moves):
     run_id = start_run(user.start())
     hook = "echo > hook; until [ -e end ]; do sleep 0.05; done"
     user.ask("update", id="job", changes={"on_success": ["sh", "-c", hook]})
-    stand_in(user, "sleep", SLEEP)
+    user.install("sleep", SLEEP)
     if moves:
         user.env["BOSS_SCHED_HOME"] = str(user.root / "new")
     script = pipe(user)

@@ -11,6 +11,8 @@ import pytest
 
 from tests.e2e.harness import EXECUTABLE, NEVER, says, wait_for
 
+pytestmark = pytest.mark.shared_daemon
+
 
 def table(job_id, keys=""):
     return f'[jobs.{job_id}]\nby_hand = true\ncommand = "true"\n{keys}\n'

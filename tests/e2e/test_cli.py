@@ -9,6 +9,8 @@ import pytest
 
 from tests.e2e.harness import EVERY_SECOND, HOURLY, in_seconds, says, wait_for
 
+pytestmark = pytest.mark.shared_daemon
+
 
 def test_json_is_the_sockets_result_and_nothing_else(daemon):
     daemon.run("echo hi")

@@ -16,6 +16,8 @@ import pytest
 
 from tests.e2e.harness import EXECUTABLE, in_seconds, wait_for
 
+pytestmark = pytest.mark.shared_daemon
+
 # It can't end before the test has seen its first line.
 GATED = "echo first; until [ -e gate ]; do sleep 0.02; done; echo second"
 LIGHT = r"bosssched(\.(cli(\..*)?|options(\.numbers)?|client|errors|home|text))?"

@@ -3,7 +3,6 @@
 import json
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -125,9 +124,7 @@ def test_the_notifier_has_no_signal_blocked_or_ignored(sandbox):
 
 
 def test_a_dialog_that_stays_up_counts_as_told_and_outlives_the_daemon(sandbox):
-    osascript = Path(sandbox.env["PATH"].partition(":")[0]) / "osascript"
-    osascript.write_text(f"#!/bin/sh\n{SLOW}\n")
-    osascript.chmod(0o700)
+    sandbox.install("osascript", SLOW)
     damage(sandbox)
     refuse(sandbox, 2)
     [pid] = sandbox.lines("pids")

@@ -4,12 +4,13 @@ import json
 import plistlib
 import re
 import shlex
-import tempfile
 from itertools import product
 
 import pytest
 
-from tests.e2e.harness import HOURLY, Sandbox, says
+from tests.e2e.harness import HOURLY, says
+
+pytestmark = pytest.mark.shared_daemon
 
 FIELDS = ("max_lateness_seconds", "timeout_seconds", "max_consecutive_failures")
 UNLIMITED = 2**31 - 1
@@ -19,25 +20,8 @@ BY_HAND = {"schedule": {"kind": "never"}}
 AT_BOOT = BY_HAND | {"at_boot": True}
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with tempfile.TemporaryDirectory(dir="/tmp") as root:
-        box = Sandbox(root)
-        try:
-            yield box.start()
-        finally:
-            box.close()
-
-
-@pytest.fixture
-def user(shared):
-    """A user with no jobs. One daemon serves all, since the tables are long."""
-    yield shared
-    shared.ask("apply", jobs=[], remove=[job["id"] for job in shared.ask("export")])
-
-
-def limits(user):
-    [spec] = user.ask("export")
+def limits(daemon):
+    [spec] = daemon.ask("export")
     return tuple(spec[field] for field in FIELDS)
 
 
@@ -68,9 +52,9 @@ def table(keys, defaults=""):
         ("--at 2999-01-01T09:00Z --persistent --max-failures 2", (*SAFE[:2], 2)),
     ],
 )
-def test_options(user, options, expected):
-    said = says(user, f"add --name job {options} -- true")
-    assert limits(user) == expected
+def test_options(daemon, options, expected):
+    said = says(daemon, f"add --name job {options} -- true")
+    assert limits(daemon) == expected
     assert said.count("--persistent") == (expected == STRICT)
 
 
@@ -89,21 +73,21 @@ def test_options(user, options, expected):
         ("at_boot = true\npersistent = false\ntimeout = 5", (3600, 5, 5)),
     ],
 )
-def test_toml(user, keys, expected):
-    says(user, "apply -", stdin=table(keys))
-    assert limits(user) == expected
+def test_toml(daemon, keys, expected):
+    says(daemon, "apply -", stdin=table(keys))
+    assert limits(daemon) == expected
 
 
 @pytest.mark.parametrize("when", [{"schedule": HOURLY | {"tz": "local"}}, AT_BOOT])
 @pytest.mark.parametrize("line", ["add --file -", "apply -", None])
-def test_json(user, line, when):
+def test_json(daemon, line, when):
     job = {"name": "job", "command": ["true"]} | when
     if line:
-        said = says(user, line, stdin=json.dumps(job))
+        said = says(daemon, line, stdin=json.dumps(job))
         assert ("update job --persistent" in said) == line.startswith("add")
     else:
-        user.ask("add", job=job)
-    assert limits(user) == STRICT
+        daemon.ask("add", job=job)
+    assert limits(daemon) == STRICT
 
 
 def agent(**keys):
@@ -125,32 +109,32 @@ def agent(**keys):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_imports(user, form, name, text, service, expected):
-    (user.root / name).write_text(text)
-    (user.root / "a.service").write_text(f"[Service]\nExecStart=/bin/sh\n{service}")
-    says(user, "apply -", stdin=says(user, f"{form} import {name}"))
-    assert limits(user) == expected
+def test_imports(daemon, form, name, text, service, expected):
+    (daemon.root / name).write_text(text)
+    (daemon.root / "a.service").write_text(f"[Service]\nExecStart=/bin/sh\n{service}")
+    says(daemon, "apply -", stdin=says(daemon, f"{form} import {name}"))
+    assert limits(daemon) == expected
 
 
-def test_the_advice_of_add_works_and_keeps_what_was_given(user):
+def test_the_advice_of_add_works_and_keeps_what_was_given(daemon):
     line = "add --name job --cron @daily --tz UTC --timeout 2h -- true"
-    [advice] = re.findall("boss-sched (.*)", says(user, line))
-    assert limits(user) == (3600, 7200, 5)
-    says(user, advice)
-    assert limits(user) == (UNLIMITED, 7200, 0)
+    [advice] = re.findall("boss-sched (.*)", says(daemon, line))
+    assert limits(daemon) == (3600, 7200, 5)
+    says(daemon, advice)
+    assert limits(daemon) == (UNLIMITED, 7200, 0)
 
 
-def test_add_has_no_advice_for_limits_that_were_chosen(user):
+def test_add_has_no_advice_for_limits_that_were_chosen(daemon):
     options = "--timeout 10m --max-lateness 1h --max-failures 5"
-    done = user.cli(*f"add --name j --cron @daily --tz UTC {options} -- ls".split())
+    done = daemon.cli(*f"add --name j --cron @daily --tz UTC {options} -- ls".split())
     assert "--persistent" not in done.stdout + done.stderr
 
 
-def test_a_program_gets_the_advice_on_stderr(user):
-    done = user.cli(*shlex.split("--json add --name j --cron @daily --tz UTC -- ls"))
+def test_a_program_gets_the_advice_on_stderr(daemon):
+    done = daemon.cli(*shlex.split("--json add --name j --cron @daily --tz UTC -- ls"))
     assert "--persistent" in done.stderr
     assert "--persistent" not in done.stdout
-    assert limits(user) == STRICT
+    assert limits(daemon) == STRICT
 
 
 @pytest.mark.parametrize(
@@ -172,46 +156,46 @@ def test_a_program_gets_the_advice_on_stderr(user):
         (BY_HAND, "--clear max-failures", (3600, 600, 0), "max-failures is now 0"),
     ],
 )
-def test_update(user, job, options, expected, last_line):
-    user.add(**job)
-    assert says(user, f"update job {options}").endswith(f"{last_line}\n")
-    assert limits(user) == expected
+def test_update(daemon, job, options, expected, last_line):
+    daemon.add(**job)
+    assert says(daemon, f"update job {options}").endswith(f"{last_line}\n")
+    assert limits(daemon) == expected
 
 
-def test_cron_with_no_zone_keeps_the_jobs_or_else_is_local(user):
+def test_cron_with_no_zone_keeps_the_jobs_or_else_is_local(daemon):
     def zone(line):
-        return user.json(*line.split())["spec"]["schedule"].get("tz")
+        return daemon.json(*line.split())["spec"]["schedule"].get("tz")
 
     assert zone("add --name job --cron @daily -- true") == "local"
     assert zone("update job --cron @daily --tz UTC") == "UTC"
-    assert limits(user) == SAFE
+    assert limits(daemon) == SAFE
     assert zone("update job --cron @weekly") == "UTC"
     assert zone("update job --by-hand") is None
     assert zone("update job --cron @weekly") == "local"
 
 
-def test_export_and_edit_keep_any_limits(user):
+def test_export_and_edit_keep_any_limits(daemon):
     mixes = product(*map(set, zip(SAFE, BOOT, STRICT, strict=True)))
     for n, (mix, when) in enumerate(product(mixes, [{"schedule": HOURLY}, AT_BOOT])):
-        user.add(id=f"j{n}", **when, **dict(zip(FIELDS, mix, strict=True)))
-    before = user.ask("export")
-    result = user.json("apply", "-", stdin=says(user, "export --toml"))
+        daemon.add(id=f"j{n}", **when, **dict(zip(FIELDS, mix, strict=True)))
+    before = daemon.ask("export")
+    result = daemon.json("apply", "-", stdin=says(daemon, "export --toml"))
     assert (len(result["unchanged"]), result.get("warnings")) == (24, None)
     # A new default makes edit read every table.
     editor = r"printf '[defaults]\nkill_grace = 11\n' >>"
-    says(user, "edit", env={"VISUAL": editor})
-    assert user.ask("export") == [job | {"kill_grace_seconds": 11} for job in before]
+    says(daemon, "edit", env={"VISUAL": editor})
+    assert daemon.ask("export") == [job | {"kill_grace_seconds": 11} for job in before]
 
 
-def test_apply_prints_no_value_of_a_variable_as_json(user):
-    user.add(env={"KEY": "hush"})
-    result = user.json("apply", "-", "--dry-run", stdin=table('cron = "0 23 * * *"'))
+def test_apply_prints_no_value_of_a_variable_as_json(daemon):
+    daemon.add(env={"KEY": "hush"})
+    result = daemon.json("apply", "-", "--dry-run", stdin=table('cron = "0 23 * * *"'))
     assert result["updated"] == ["job"]
     assert "hush" not in str(result)
 
 
-def test_help_gives_the_defaults(user):
-    text = " ".join(says(user, "add --help").split())
+def test_help_gives_the_defaults(daemon):
+    text = " ".join(says(daemon, "add --help").split())
     found = re.findall(r"--(timeout|max-\w+) [A-Z][^(]*\(default: (\w+)", text)
     assert dict(found) == {
         "timeout": "1d",
@@ -228,8 +212,8 @@ LATER = "--at '2999-01-01 23:00'"
 OF_A_SHUTDOWN, OF_OTHER_JOBS = (3600, UNLIMITED), (UNLIMITED, 3 * 86_400)
 
 
-def lateness_limits(user):
-    settings = user.ask("show", id="job")["settings"]
+def lateness_limits(daemon):
+    settings = daemon.ask("show", id="job")["settings"]
     assert settings["notify"]
     return settings["max_lateness_seconds"], settings["overdue_after_seconds"]
 
@@ -249,9 +233,9 @@ def lateness_limits(user):
         (f"{LATER} -- echo shutdown", OF_OTHER_JOBS, False),
     ],
 )
-def test_a_shutdown_from_options(user, options, expected, is_explained):
-    said = says(user, f"add --name job {options}")
-    assert lateness_limits(user) == expected
+def test_a_shutdown_from_options(daemon, options, expected, is_explained):
+    said = says(daemon, f"add --name job {options}")
+    assert lateness_limits(daemon) == expected
     assert ("shuts down" in said) == is_explained
 
 
@@ -264,12 +248,12 @@ def test_a_shutdown_from_options(user, options, expected, is_explained):
         ('persistent = false\noverdue_after = "3d"', (3600, 3 * 86_400)),
     ],
 )
-def test_a_shutdown_from_toml_and_its_export(user, keys, expected):
+def test_a_shutdown_from_toml_and_its_export(daemon, keys, expected):
     file = f'[jobs.job]\nat = 2999-01-01T23:00:00Z\ncommand = "{SHUTDOWN}"\n{keys}'
-    says(user, "apply -", stdin=file)
-    assert lateness_limits(user) == expected
-    exported = says(user, "export --toml")
-    assert user.json("apply", "-", stdin=exported)["unchanged"] == ["job"]
+    says(daemon, "apply -", stdin=file)
+    assert lateness_limits(daemon) == expected
+    exported = says(daemon, "export --toml")
+    assert daemon.json("apply", "-", stdin=exported)["unchanged"] == ["job"]
 
 
 @pytest.mark.parametrize(
@@ -294,13 +278,13 @@ def test_a_shutdown_from_toml_and_its_export(user, keys, expected):
         ),
     ],
 )
-def test_a_shutdown_from_an_update(user, added, change, expected):
-    says(user, f"add --name job {LATER} {added}")
-    says(user, f"update job {change}")
-    assert lateness_limits(user) == expected
+def test_a_shutdown_from_an_update(daemon, added, change, expected):
+    says(daemon, f"add --name job {LATER} {added}")
+    says(daemon, f"update job {change}")
+    assert lateness_limits(daemon) == expected
 
 
-def test_a_shutdown_that_follows_a_job_names_the_job_that_needs_the_limit(user):
-    user.add(id="backup")
-    said = says(user, f"add --after backup --disabled -- {SHUTDOWN}")
+def test_a_shutdown_that_follows_a_job_names_the_job_that_needs_the_limit(daemon):
+    daemon.add(id="backup")
+    said = says(daemon, f"add --after backup --disabled -- {SHUTDOWN}")
     assert "give backup a --max-lateness" in said

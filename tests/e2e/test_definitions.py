@@ -3,12 +3,13 @@
 import json
 import re
 import shlex
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.e2e.harness import HOURLY, NEVER, Sandbox, in_seconds, says
+from tests.e2e.harness import HOURLY, NEVER, in_seconds, says, temporary_sandbox
+
+pytestmark = pytest.mark.shared_daemon
 
 
 def test_add_says_what_will_happen_and_what_looks_wrong(daemon):
@@ -257,15 +258,11 @@ def test_an_export_changes_nothing_here_and_suits_another_machine(daemon):
     assert toml.endswith("\n\n" + says(daemon, "export --toml b"))
     assert [each["id"] for each in daemon.json("export", "b")] == ["b"]
 
-    with tempfile.TemporaryDirectory(dir="/tmp") as root:
-        other = Sandbox(root)
+    with temporary_sandbox() as other:
         other.env["TZ"] = "Asia/Tokyo"
-        try:
-            says(other.start(), "apply -", stdin=toml)
-            job = other.ask("get", id="a")
-            record = other.ask("run_now", id="a", wait=True, force=True)
-        finally:
-            other.close()
+        says(other.start(), "apply -", stdin=toml)
+        job = other.ask("get", id="a")
+        record = other.ask("run_now", id="a", wait=True, force=True)
     assert job["state"]["next_run_at"].endswith("T17:30:00Z")
     assert job["spec"]["wait_for"] == ["ls", f"{other.user_home}/x"]
     assert record["stdout"] == f"{other.user_home}\n"

@@ -173,10 +173,18 @@ def try_to_connect(sandbox):
         return sandbox.connect()
 
 
-def test_500_jobs_at_once_beside_500_idle_clients_fit_in_256_descriptors(sandbox):
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE, (2048, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
-    )
+@pytest.fixture
+def many_descriptors():
+    """Let the test's own process open 2,048 descriptors."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2048, hard))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_500_jobs_at_once_beside_500_idle_clients_fit_in_256_descriptors(
+    sandbox, many_descriptors
+):
     sandbox.start(preexec_fn=limit_descriptors(256))
     descriptors = psutil.Process(sandbox.ask("status")["pid"]).num_fds
     before = descriptors()
@@ -242,6 +250,17 @@ def set_clock(sandbox):
     return set_offset
 
 
+def wait_for_record(sandbox, seconds=30):
+    """Wait for the job's first run to end, and return its record.
+
+    This polls the job's state, not its history. The daemon reads history in a thread,
+    and under libfaketime its threads spin while they wait for each other.
+    """
+    wait_for(lambda: sandbox.state()["last_status"], seconds)
+    [record] = sandbox.history(at_least=1)
+    return record
+
+
 @pytest.mark.parametrize("step", [+3600, -3600])
 def test_a_step_of_the_clock_neither_hastens_nor_stalls_a_timeout(
     sandbox, set_clock, step
@@ -249,7 +268,7 @@ def test_a_step_of_the_clock_neither_hastens_nor_stalls_a_timeout(
     sandbox.add("sleep 99", timeout_seconds=3, env={"LD_PRELOAD": ""})
     sandbox.ask("run_now", id="job")
     set_clock(step)
-    [record] = sandbox.history(at_least=1)
+    record = wait_for_record(sandbox)
     assert record["status"] == "timeout"
     assert record["duration_seconds"] >= 3
     start, end = (
@@ -258,15 +277,15 @@ def test_a_step_of_the_clock_neither_hastens_nor_stalls_a_timeout(
     assert (end - start).total_seconds() == pytest.approx(step, abs=100)
 
 
+@pytest.mark.starts_first
 def test_a_wake_holds_an_overdue_job_and_a_correction_frees_it(sandbox, set_clock):
     daily = {"kind": "cron", "expr": f"0 {(datetime.now(UTC).hour + 12) % 24} * * *"}
     job = sandbox.add(schedule=daily | {"tz": "UTC"}, max_lateness_seconds=86400)
     set_clock(3650 * 86400)
     woke = time.monotonic()
     sandbox.ask("enable", id="job")  # Any change makes it read the clock.
-    wait_for(sandbox.history, 60)
+    record = wait_for_record(sandbox, 60)
     assert time.monotonic() - woke >= 30
-    [record] = sandbox.history()
     assert (record["trigger"], record["missed_slots"]) == ("catch_up", 3650)
     set_clock(0)
     state = sandbox.ask("enable", id="job")["state"]

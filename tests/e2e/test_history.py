@@ -11,6 +11,8 @@ import pytest
 
 from tests.e2e.harness import EXECUTABLE, NEVER, Refused, in_seconds, wait_for
 
+pytestmark = pytest.mark.shared_daemon
+
 HOMES = Path(__file__).parent.parent / "store" / "homes"
 GATE = "until [ -e go ]; do sleep 0.02; done"
 EVER = "1970-01-01T00:00:00Z"
@@ -108,11 +110,11 @@ def test_output_outlives_a_daemon_that_is_killed(daemon):
         )
 
 
-def test_output_that_cannot_be_written_fails_no_run(daemon):
-    (daemon.home / "output").write_text("in the way")
-    assert daemon.run("echo hello")["status"] == "success"
-    assert daemon.cli("logs", "job").stdout == "hello\n"
-    assert wait_for(lambda: "only the end of its output is kept" in daemon.log)
+def test_output_that_cannot_be_written_fails_no_run(new_daemon):
+    (new_daemon.home / "output").write_text("in the way")
+    assert new_daemon.run("echo hello")["status"] == "success"
+    assert new_daemon.cli("logs", "job").stdout == "hello\n"
+    assert wait_for(lambda: "only the end of its output is kept" in new_daemon.log)
 
 
 def test_a_run_is_named_by_its_place_or_by_the_end_of_its_id(sandbox):

@@ -9,6 +9,8 @@ import pytest
 
 from tests.e2e.harness import EXECUTABLE
 
+pytestmark = pytest.mark.shared_daemon
+
 
 def imported(daemon, *files, stdin=None):
     """Import and apply, as the manual says. Gives what was added."""

@@ -413,7 +413,7 @@ def first_connection(sandbox):
             return sandbox.connect()
 
     sandbox.process = sandbox.spawn()
-    return wait_for(connect)
+    return wait_for(connect, longest_pause=0.01)
 
 
 def test_the_first_answers_after_a_crash_have_the_interrupted_run(daemon):

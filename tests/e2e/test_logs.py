@@ -12,6 +12,8 @@ import pytest
 from tests.e2e.harness import Refused, in_seconds, says, wait_for
 from tests.e2e.test_cli_streams import open_gate, start
 
+pytestmark = pytest.mark.shared_daemon
+
 AT_THE_GATE = "until [ -e gate ]; do sleep 0.02; done"
 COUNT = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); echo $i; done"
 

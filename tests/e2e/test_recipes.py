@@ -11,6 +11,8 @@ import pytest
 
 from tests.e2e.harness import EXECUTABLE, in_seconds, is_alive, wait_for
 
+pytestmark = pytest.mark.shared_daemon
+
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.rst").read_text()
 PAGE = (ROOT / "docs" / "recipes.rst").read_text()
@@ -38,22 +40,18 @@ PROGRAMS = {
 
 
 @pytest.fixture
-def user(sandbox):
-    programs = sandbox.root / "programs"
-    programs.mkdir()
-    (programs / "boss-sched").symlink_to(EXECUTABLE)
+def user(daemon):
+    """A sandbox with a daemon, and the programs and directories that recipes use."""
+    (daemon.programs / "boss-sched").symlink_to(EXECUTABLE)
     for name, script in PROGRAMS.items():
-        stand_in(sandbox, name, script)
+        stand_in(daemon, name, script)
     for name in ("dotfiles", "notes", ".config", "Documents"):
-        (sandbox.user_home / name).mkdir()
-    sandbox.env["PATH"] = f"{programs}:{sandbox.env['PATH']}"
-    return sandbox.start()
+        (daemon.user_home / name).mkdir()
+    return daemon
 
 
 def stand_in(user, name, script):
-    program = user.root / "programs" / name
-    program.write_text(f"#!/bin/sh\n{NOTE_CALL}\n{script}\n")
-    program.chmod(0o755)
+    user.install(name, f"{NOTE_CALL}\n{script}")
 
 
 def paste(user, title):
@@ -264,24 +262,41 @@ def test_the_readme_does_not_take_an_empty_mount_point_for_the_disk(user):
 
 # The backups, with the real restic.
 
+# An empty repository, whose password is "sesame". Its key has the smallest scrypt
+# parameters. With a key from "restic init", each command takes half a second to start.
+EMPTY_REPOSITORY = Path(__file__).with_name("restic_repository")
+
 
 @pytest.fixture
 def restic(user):
-    """Runs restic on a new repository. Documents is a symlink, and has one file."""
+    """A function that runs restic on the recipes' repository, which doesn't exist yet.
+
+    The user's Documents is a symlink, to a directory with one file.
+    """
     if not shutil.which("restic"):
         pytest.skip("needs restic")
-    (user.root / "programs/restic").unlink()
+    (user.programs / "restic").unlink()
     (user.user_home / "Documents").rename(user.user_home / "elsewhere")
     (user.user_home / "Documents").symlink_to("elsewhere")
     (user.user_home / "Documents/letter").write_text("Dear reader")
     (user.user_home / ".restic-password").write_text("sesame")
     start = re.search(r"``(restic -r .*) init``", PAGE)[1]
-    shell(user, f"{start} init")
     return lambda words: shell(user, f"{start} {words}")
+
+
+def create_repository(user):
+    """Do what ``restic init`` does, but quickly."""
+    repository = shutil.copytree(EMPTY_REPOSITORY, user.user_home / "usb/repo")
+    for name in ("data", "index", "locks", "snapshots"):
+        (repository / name).mkdir()
 
 
 @pytest.mark.parametrize("source", ["README", "add --help", "update --help", "JSON"])
 def test_each_backup_that_is_shown_saves_the_files(user, restic, source):
+    if source == "README":
+        restic("init")  # One case is enough to try the manual's slow first step.
+    else:
+        create_repository(user)
     if source == "JSON":
         job = json.dumps(NIGHTLY_JSON | {"id": "backup"})
         shell(user, f"echo '{job}' | boss-sched add --file -")
@@ -298,6 +313,7 @@ def test_each_backup_that_is_shown_saves_the_files(user, restic, source):
 @pytest.mark.parametrize("words", [("backup", "--stdin"), ("key", "passwd")])
 def test_the_recipes_go_on_after_a_run_was_killed(user, restic, words):
     """Both commands wait for stdin. The second holds the same lock as a prune."""
+    create_repository(user)
     paste(user, "A backup to a disk that comes and goes")
     paste(user, "A prune and a check after each backup")
     locks = user.user_home / "usb/repo/locks"

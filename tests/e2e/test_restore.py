@@ -3,11 +3,10 @@
 import json
 import os
 import shutil
-import tempfile
 
 import pytest
 
-from tests.e2e.harness import Refused, Sandbox, in_seconds, says, wait_for
+from tests.e2e.harness import Refused, in_seconds, says, temporary_sandbox, wait_for
 
 GATE = "until [ -e go ]; do sleep 0.02; done"
 OPEN = ["sh", "-c", "until [ -e open ]; do sleep 0.02; done"]  # A check.
@@ -16,14 +15,10 @@ OPEN = ["sh", "-c", "until [ -e open ]; do sleep 0.02; done"]  # A check.
 @pytest.fixture(scope="module")
 def old_home():
     """The home of another machine, with one job that has run."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as root:
-        box = Sandbox(root)
-        try:
-            box.start().run("echo from before", id="old")
-            box.stop()
-            yield box.home
-        finally:
-            box.close()
+    with temporary_sandbox() as box:
+        box.start().run("echo from before", id="old")
+        box.stop()
+        yield box.home
 
 
 def copy_by_rename(source, target):

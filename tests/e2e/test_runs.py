@@ -20,6 +20,8 @@ from tests.e2e.harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.shared_daemon
+
 SLEEPER = "sh -c 'echo $$ > pid; exec sleep 999'"
 
 
@@ -264,22 +266,22 @@ def test_a_process_that_left_the_group_is_left_alone_and_holds_nothing_up(daemon
     assert is_alive(daemon.pid_from("pid"))
 
 
-def test_what_left_the_session_prints_on_at_no_cost_to_the_daemon(daemon):
+def test_what_left_the_session_prints_on_at_no_cost_to_the_daemon(new_daemon):
     printer = (
         "echo >> left; until [ -e go ]; do sleep 0.05; done; "
         "head -c 3000000 /dev/zero && head -c 3000000 /dev/zero >&2 && echo >> done"
     )
-    daemon.run("true", id="first")
-    before = process_of(daemon).num_fds()
-    daemon.add(
+    new_daemon.run("true", id="first")
+    before = process_of(new_daemon).num_fds()
+    new_daemon.add(
         f": > left; {SETSID} sh -c '{printer}' & until [ -s left ]; do sleep 0.01; done"
     )
     for _ in range(5):
-        assert daemon.ask("run_now", id="job", wait=True)["detail"] is None
-    wait_for(lambda: process_of(daemon).num_fds() <= before)
-    (daemon.user_home / "go").touch()
-    assert len(daemon.lines("done", 5)) == 5
-    assert process_of(daemon).children() == []
+        assert new_daemon.ask("run_now", id="job", wait=True)["detail"] is None
+    wait_for(lambda: process_of(new_daemon).num_fds() <= before)
+    (new_daemon.user_home / "go").touch()
+    assert len(new_daemon.lines("done", 5)) == 5
+    assert process_of(new_daemon).children() == []
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,7 @@ def test_a_jobs_own_path_is_the_one_compared(box, shell):
 
 
 def test_what_systemd_has_of_the_login_is_not_lacking(box, shell):
-    systemctl = box.root / "desktop" / "systemctl"
-    systemctl.write_text(f"#!/bin/sh\necho SSH_AUTH_SOCK=/{SECRET}\n")
-    systemctl.chmod(0o755)
+    box.install("systemctl", f"echo SSH_AUTH_SOCK=/{SECRET}")
     box.env.pop("SYSTEMD_EXEC_PID", None)
     box.start(env={"MANAGERPID": str(os.getpid())}).add('test -z "$SSH_AUTH_SOCK"')
     wait_for(lambda: box.ask("run_now", id="job", wait=True)["exit_code"])
@@ -104,8 +102,8 @@ def test_any_variable_that_the_run_complains_of_is_named(box):
 
 def test_only_entries_that_add_something_count_and_few_are_shown(box):
     box.start().add("exit 1")
-    (box.root / "link").symlink_to(box.root / "desktop")
-    idle = f".:{box.root}/gone:{box.root}/link:{box.root}/desktop/:{box.env['PATH']}"
+    (box.root / "link").symlink_to(box.programs)
+    idle = f".:{box.root}/gone:{box.root}/link:{box.programs}/:{box.env['PATH']}"
     assert hint(box, {"PATH": idle}) == []
     for name in "abcde":
         (box.root / name).mkdir()

@@ -4,7 +4,6 @@ import json
 import resource
 import socket
 import sys
-import tempfile
 import threading
 from contextlib import ExitStack
 from functools import partial
@@ -12,23 +11,12 @@ from functools import partial
 import psutil
 import pytest
 
-from tests.e2e.harness import NEVER, Refused, Sandbox, wait_for
+from tests.e2e.harness import NEVER, Refused, wait_for
+
+pytestmark = pytest.mark.shared_daemon
 
 STATUS = {"cmd": "status"}
 GATED = "echo first; until [ -e go ]; do sleep 0.02; done; echo second; echo oh >&2"
-
-
-@pytest.fixture(scope="module")
-def shared(shared_cache):
-    """One daemon with one job, for cases that do not disturb each other."""
-    with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
-        box = Sandbox(root)
-        box.env["XDG_DATA_HOME"] = str(shared_cache)
-        try:
-            box.start().add()
-            yield box
-        finally:
-            box.close()
 
 
 def test_replies_carry_every_documented_field(daemon):
@@ -135,17 +123,17 @@ def test_a_line_with_no_end_is_refused_while_it_is_still_coming(daemon):
         assert client.receive()["code"] == "too_large"
 
 
-def test_a_run_outlives_its_client_and_no_client_leaves_a_descriptor(daemon):
-    daemon.add(GATED)
-    descriptors = psutil.Process(daemon.ask("status")["pid"]).num_fds
-    with daemon.connect() as runner, daemon.connect() as watcher:
+def test_a_run_outlives_its_client_and_no_client_leaves_a_descriptor(new_daemon):
+    new_daemon.add(GATED)
+    descriptors = psutil.Process(new_daemon.ask("status")["pid"]).num_fds
+    with new_daemon.connect() as runner, new_daemon.connect() as watcher:
         watcher.send({"cmd": "watch"})
         runner.send({"cmd": "run_now", "id": "job", "follow": True})
         assert runner.receive()["text"] == "first\n"
         with_both = descriptors()
     wait_for(lambda: descriptors() <= with_both - 2)
-    (daemon.user_home / "go").touch()
-    assert daemon.history(at_least=1)[0]["status"] == "success"
+    (new_daemon.user_home / "go").touch()
+    assert new_daemon.history(at_least=1)[0]["status"] == "success"
 
 
 def test_watch_tells_of_runs_skips_and_changes(daemon):
@@ -247,16 +235,17 @@ def test_others_are_served_while_a_client_pipelines_and_it_gets_every_reply(daem
     ],
     ids=lambda value: value["cmd"] if isinstance(value, dict) else "",
 )
-def test_an_unknown_field_is_refused_with_the_nearest(shared, request_, nearest):
-    before = shared.ask("list")
-    with shared.connect() as client:
+def test_an_unknown_field_is_refused_with_the_nearest(daemon, request_, nearest):
+    daemon.add()
+    before = daemon.ask("list")
+    with daemon.connect() as client:
         client.send(request_)
         reply = client.receive()
     assert reply["code"] == "bad_request"
     assert reply["error"].startswith("bad request: ")
     assert f"'{list(request_)[-1]}'" in reply["error"]
     assert nearest is None or f"did you mean '{nearest}'" in reply["error"]
-    assert shared.ask("list") == before
+    assert daemon.ask("list") == before
 
 
 def test_six_updates_at_once_all_survive(daemon):
@@ -272,7 +261,8 @@ def test_six_updates_at_once_all_survive(daemon):
 
 
 @pytest.mark.parametrize("cmd", ["add", "update", "apply"])
-def test_every_way_in_warns_of_an_expression_that_misleads(shared, cmd):
+def test_every_way_in_warns_of_an_expression_that_misleads(daemon, cmd):
+    daemon.add()
     uneven = {"kind": "cron", "expr": "*/45 0 1 1 *", "tz": "UTC"}
     job = {"name": f"by {cmd}", "schedule": uneven, "command": ["true", cmd]}
     fields = {
@@ -280,7 +270,7 @@ def test_every_way_in_warns_of_an_expression_that_misleads(shared, cmd):
         "update": {"id": "job", "changes": {"schedule": uneven}},
         "apply": {"jobs": [job]},
     }
-    [warning] = shared.ask(cmd, **fields[cmd])["warnings"]
+    [warning] = daemon.ask(cmd, **fields[cmd])["warnings"]
     assert "45" in warning
 
 

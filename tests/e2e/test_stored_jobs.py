@@ -7,6 +7,8 @@ import pytest
 from tests.e2e.harness import HOURLY, Refused, says
 from tests.e2e.test_edit import edit
 
+pytestmark = pytest.mark.shared_daemon
+
 LOST_ZONE = {"kind": "cron", "expr": "0 9 * * *", "tz": "Mars/Olympus"}
 DAYS = {"kind": "days", "days": 3, "times": ["09:00"], "first_day": "2027-03-01"}
 REFUSED_TODAY = {

@@ -6,13 +6,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from contextlib import suppress
 
 import psutil
 import pytest
 
-from tests.e2e.harness import Sandbox, is_alive, wait_for
+from tests.e2e.harness import is_alive, temporary_sandbox, wait_for
 from tests.packaging.conftest import PACKAGING
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
@@ -36,11 +35,9 @@ def launcher(bundle, tmp_path_factory):
 
 @pytest.fixture
 def user():
-    with tempfile.TemporaryDirectory(dir="/tmp") as root:
-        sandbox = Sandbox(root)
-        sandbox.env["XDG_DATA_HOME"] = root
+    with temporary_sandbox() as sandbox:
+        sandbox.env["XDG_DATA_HOME"] = str(sandbox.root)
         yield sandbox
-        sandbox.close()
 
 
 @pytest.fixture
