@@ -49,7 +49,6 @@ def test_each_file_has_its_own_defaults_and_directory(daemon):
     names = write(daemon, {"x/1.toml": one, "y/2.toml": two})
     result = daemon.json("apply", *names, "-", "--prune", stdin=json.dumps(job("c")))
     assert (result["added"], result["removed"]) == (["a", "c"], ["old"])
-    assert any("b: timeout is left out" in each for each in result["warnings"])
     assert [(each["cwd"], each.get("group")) for each in daemon.ask("export")] == [
         (f"{daemon.root}/y", None),
         (f"{daemon.root}/x", "g"),

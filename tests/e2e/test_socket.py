@@ -31,7 +31,7 @@ def test_replies_carry_every_documented_field(daemon):
         "last_finished_at": None,
         "last_success_at": None,
     }
-    assert added["health"] == dict.fromkeys(["reason", "since", "fix"]) | {
+    assert added["health"] == dict.fromkeys(["kind", "reason", "since", "fix"]) | {
         "state": "ok"
     }
     assert added.keys() >= {"description", "schedule_text", "zone"}
