@@ -39,11 +39,11 @@ MAC_TESTS = tests/importers tests/e2e/test_storm.py \
     $(shell grep -rlE '/bin/|"(sh|bash|zsh|env|nice)[" ]' \
     --include='test_*.py' --exclude-dir=importers --exclude-dir=service_manager tests)
 
-# This one needs Linux and root. It runs two files at a time.
+# This one needs Linux and root.
 test-mac-layout: $(VENV)/.test
-	echo $(sort $(MAC_TESTS)) | .ci/mac-layout xargs -n 1 -P 2 $(BIN)/pytest -qq
+	.ci/mac-layout $(BIN)/pytest -q $(PARALLEL) $(sort $(MAC_TESTS))
 
-# This one installs, loads and removes your real service.
+# This one installs, loads and removes your real service, so it can't run in parallel.
 test-service: $(VENV)/.test
 	$(BIN)/pytest tests/service_manager
 

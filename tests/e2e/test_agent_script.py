@@ -69,6 +69,7 @@ def test_a_refused_install_fails_the_pipeline(user):
     assert not (user.user_home / "calls").exists()
 
 
+@pytest.mark.starts_first
 def test_a_daemon_that_never_answers_is_a_failure_that_names_the_log(user):
     user.env["DAEMON"] = "false"
     user.install("sleep", "")
