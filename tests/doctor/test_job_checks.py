@@ -191,6 +191,7 @@ def test_a_damaged_state_file_is_why_there_is_no_daemon(cli, doctor):
 
 def test_what_the_daemon_says_of_its_store(cli, doctor, monkeypatch):
     status = {"pid": 1, "version": __version__, "store_error": "disk full"}
+    status["state_replaced"] = False
     replies = {
         "status": status | {"damaged_history": ["/old one", "/runs.jsonl"]},
         "list": [],

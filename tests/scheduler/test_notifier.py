@@ -213,7 +213,7 @@ def test_with_no_notifier_nothing_is_tried_until_there_is_one(world, setting):
 
 
 def test_the_text_is_an_argument_and_no_script_or_markup(world):
-    world.engine.notifier._news._cli = "boss-sched --home '/<b>\\n&\"'"
+    world.engine.notifier._pending._cli = "boss-sched --home '/<b>\\n&\"'"
     world.add(NIGHTLY, "false")
     world.advance(hours=2)
     assert '/&lt;b&gt;\\\\n&amp;"' in calls(world)[0].launch.command[-1]
