@@ -85,10 +85,8 @@ def _summarize_job(job: JobReply, is_new: bool) -> Iterator[str]:
     spec = job["spec"]
     yield f"{'added' if is_new else 'updated'} {spec['id']}: {job['description']}"
     yield f"{'first' if is_new else 'next'} run: {phrases.describe_next_run(job)}"
-    max_lateness, max_failures = (
-        spec["max_lateness_seconds"],
-        spec["max_consecutive_failures"],
-    )
+    max_lateness = spec["max_lateness_seconds"]
+    max_failures = spec["max_consecutive_failures"]
     limits = (
         f"timeout {exact_span(spec['timeout_seconds'])}",
         f"skipped if more than {exact_span(max_lateness)} late"

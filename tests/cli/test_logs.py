@@ -3,7 +3,7 @@
 import pytest
 
 from bosssched.client import Client
-from bosssched.daemon.control.history_handlers import record_reply
+from bosssched.daemon.control.history_handlers import build_record_reply
 from tests.samples import record
 
 
@@ -21,6 +21,6 @@ from tests.samples import record
 def test_a_buffer_is_suspected_only_of_a_silent_run_that_was_ended(
     cli, monkeypatch, status, fields, has_hint
 ):
-    reply = record_reply(record(status)) | fields
+    reply = build_record_reply(record(status)) | fields
     monkeypatch.setattr(Client, "request", lambda *_, **fields: reply)
     assert ("buffer" in cli("logs", "j").stderr) == has_hint

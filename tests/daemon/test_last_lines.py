@@ -2,7 +2,7 @@
 
 import pytest
 
-from bosssched.daemon.control.last_lines import LastLines, last_lines
+from bosssched.daemon.control.last_lines import LastLines, take_last_lines
 from bosssched.model.streams import Chunk
 
 
@@ -10,7 +10,7 @@ from bosssched.model.streams import Chunk
 @pytest.mark.parametrize("count", [0, 1, 2, 3, 4, 10**20])
 def test_they_are_those_of_tail(data, count):
     expected = b"".join(data.splitlines(keepends=True)[-count:]) if count else b""
-    assert last_lines(data, count) == expected
+    assert take_last_lines(data, count) == expected
     for size in (1, 2, 3, 100):
         last = LastLines(count)
         for at in range(0, len(data), size):

@@ -1,4 +1,4 @@
-"""Holds docs/protocol.rst to the code."""
+"""Checks that docs/protocol.rst matches the code."""
 
 import re
 from pathlib import Path
@@ -37,8 +37,8 @@ def test_the_table_of_requests_has_each_with_its_fields():
         documented[cmd.strip("`")] = names(required), names(optional)
     assert documented == {
         cmd: (
-            {each.name for each in fields(kind) if each.default is NOTHING},
-            {each.name for each in fields(kind) if each.default is not NOTHING},
+            {field.name for field in fields(kind) if field.default is NOTHING},
+            {field.name for field in fields(kind) if field.default is not NOTHING},
         )
         for cmd, kind in REQUESTS.items()
     }

@@ -22,8 +22,8 @@ def slot(at, status=Status.SUCCESS, count=1, **fields):
 
 def report(records, zone="UTC", days=7):
     tally = Tally(0, (days * DAY - 1) * SECOND, ZoneInfo(zone))
-    for each in records:
-        tally.add(each)
+    for added in records:
+        tally.add(added)
     return tally.result()
 
 
@@ -68,7 +68,7 @@ def test_a_day_is_marked_by_the_worst_of_it():
         [Status.SKIPPED],
         [Status.SUCCESS, Status.INTERRUPTED],
     ]
-    records = [slot(n * DAY + 1, each) for n, day in enumerate(days) for each in day]
+    records = [slot(n * DAY + 1, end) for n, day in enumerate(days) for end in day]
     marks = ["success", "failed", None, "partial", "skipped", "interrupted"]
     assert report(records, days=6)["days"] == marks
 
@@ -87,7 +87,7 @@ def test_a_long_span_counts_all_and_marks_the_last_three_months():
 
 def test_a_skip_that_was_not_for_lateness_has_its_own_reason():
     causes = [Cause.DISABLED, Cause.RESCHEDULED, Cause.CLOCK_WENT_BACK]
-    result = report(slot(1, Status.SKIPPED, cause=each) for each in causes)
+    result = report(slot(1, Status.SKIPPED, cause=cause) for cause in causes)
     assert list(result["why_skipped"]) == ["disabled", "rescheduled"]
     assert result["slots"] == 2  # Slots that the clock passes again count once.
 

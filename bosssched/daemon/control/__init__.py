@@ -1,1 +1,1 @@
-"""The control socket."""
+"""The control socket: its listener, its protocol and the handlers of requests."""

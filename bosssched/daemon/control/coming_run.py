@@ -1,7 +1,7 @@
-"""Waits with a client for what becomes of a slot that is due.
+"""Waits until a job's due slot gets a run or a skip, for ``logs --follow``.
 
 The committed state is read and the listener is added in one turn of the reactor, so
-no run can slip in between, however quick it is.
+even the quickest run can't be missed.
 """
 
 from twisted.internet.defer import Deferred
@@ -13,12 +13,16 @@ from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.transaction import Event
 from bosssched.text import quoted
 
-# A run that can't be started only finishes, and disabling a job skips its due slots.
+# The events that end the wait. A run that can't be started sends only run_finished,
+# and disabling a job skips its due slots.
 _DECISIONS = ("run_started", "run_finished", "run_skipped", "job_removed")
 
 
-async def coming_run(engine: Engine, job_id: str, caller: Caller) -> str | None:
-    """The id of the run or the skip that ends the job's wait. None if no slot waits."""
+async def wait_for_due_slot(engine: Engine, job_id: str, caller: Caller) -> str | None:
+    """Wait until the job's due slot is run or skipped, and return that run's id.
+
+    Return None at once if the job is running, or has no slot that is waiting.
+    """
     job = engine.snapshot.jobs.get(job_id)
     if not job or job.state.running:
         return None
@@ -28,14 +32,14 @@ async def coming_run(engine: Engine, job_id: str, caller: Caller) -> str | None:
     earlier_runs = set(engine.snapshot.removed_runs)
     decided: Deferred[Event] = Deferred()
 
-    def hear(event: Event) -> None:
-        is_ours = (
+    def on_event(event: Event) -> None:
+        is_about_job = (
             event.job_id == job_id and event.details.get("run_id") not in earlier_runs
         )
-        if is_ours and event.kind in _DECISIONS and not decided.called:
+        if is_about_job and event.kind in _DECISIONS and not decided.called:
             decided.callback(event)
 
-    with engine.events.listening(hear):
+    with engine.events.listening(on_event):
         wait = engine.wait_of(job)
         caller.send({"event": "waiting", "for": wait.what if wait else "its start"})
         event = await caller.until_shutdown(decided)

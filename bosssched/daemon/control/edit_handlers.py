@@ -1,7 +1,7 @@
 """Answers the requests that change jobs.
 
-A round of the engine never waits for a job's disk, which may hang. So directories
-are looked at before the change is queued, and programs after it has been made.
+A round of the engine must never wait for a job's disk, which may hang. So directories
+are checked before the change is queued, and programs after it has been made.
 """
 
 from collections import defaultdict
@@ -20,7 +20,7 @@ from bosssched.daemon.control.manual_checks import (
     require_passed_check,
     try_check,
 )
-from bosssched.daemon.control.replies import job_reply
+from bosssched.daemon.control.replies import build_job_reply
 from bosssched.errors import SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode
@@ -42,25 +42,27 @@ T = TypeVar("T")
 
 @frozen
 class EditHandlers:
+    """The handlers of the requests that add, change or remove jobs."""
+
     _engine: Engine
     _history: HistoryHandlers
 
     async def do_add(self, request: requests.Add, caller: Caller) -> EditedJobReply:
         spec = read_spec(request.job)
-        named = _directories_of([spec])
+        directories = _collect_directories([spec])
         return await self._edit_job(
-            caller, lambda e: e.add(spec), named, request.test_run
+            caller, lambda editor: editor.add(spec), directories, request.test_run
         )
 
     async def do_update(
         self, request: requests.Update, caller: Caller
     ) -> EditedJobReply:
-        named = [request.changes.get("cwd")]
-        with suppress(SchedulerError):  # The change itself meets this fault again.
+        directories = [request.changes.get("cwd")]
+        with suppress(SchedulerError):  # The edit below raises this error again.
             stored = self._engine.snapshot.job(request.id).spec
-            named += doubtful_programs(updated(stored, request)).values()
+            directories += doubtful_programs(updated(stored, request)).values()
         return await self._edit_job(
-            caller, lambda e: e.update(request), named, request.test_run
+            caller, lambda editor: editor.update(request), directories, request.test_run
         )
 
     async def do_enable(
@@ -83,12 +85,15 @@ class EditHandlers:
             message = f"the list is over the limit of {MOST_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
         entries = list(apply.read_entries(request.jobs, self._engine.snapshot))
-        specs = [each.spec for each in entries if isinstance(each.spec, JobSpec)]
+        specs = [entry.spec for entry in entries if isinstance(entry.spec, JobSpec)]
         change = partial(
-            apply.apply, request=request, entries=entries, ran_at=await self._ran(specs)
+            apply.apply,
+            request=request,
+            entries=entries,
+            ran_at=await self._find_finished_one_shots(specs),
         )
         applied, warnings = await self._edit(
-            change, _directories_of(specs), request.dry_run
+            change, _collect_directories(specs), request.dry_run
         )
         reply: ApplyReply = {
             "added": applied.added,
@@ -107,19 +112,29 @@ class EditHandlers:
         directories: Iterable[object] = (),
         dry_run: bool = False,
     ) -> tuple[T, list[tuple[str, str]]]:
-        """Make the change. Returns its result, and warnings with their jobs' ids."""
+        """Make *change*, and return its result and its warnings with their jobs' ids.
+
+        *directories* are checked on disk first, so that the editor can reject those
+        that are unusable. Items that are not strings are ignored. With *dry_run*,
+        nothing is committed.
+        """
         engine = self._engine
-        named = [each for each in directories if isinstance(each, str)]
-        unusable = await engine.runner.unusable(named) if named else {}
+        paths = [path for path in directories if isinstance(path, str)]
+        unusable = await engine.runner.unusable(paths) if paths else {}
 
         def edit(transaction: Transaction) -> tuple[T, Editor]:
             editor = Editor(transaction, engine.store.has_history, unusable)
             return change(editor), editor
 
         result, editor = engine.rehearse(edit) if dry_run else await engine.change(edit)
-        return result, editor.warnings + await self._missing_programs(editor.changed)
+        return result, editor.warnings + await self._warn_of_missing_programs(
+            editor.changed
+        )
 
-    async def _missing_programs(self, specs: list[JobSpec]) -> list[tuple[str, str]]:
+    async def _warn_of_missing_programs(
+        self, specs: list[JobSpec]
+    ) -> list[tuple[str, str]]:
+        """Return a job's id and a warning for each program that can't be found."""
         uses = [
             (spec.id, name, Program(argv[0], spec.cwd, spec.env.get("PATH")))
             for spec in specs
@@ -128,7 +143,7 @@ class EditHandlers:
         ]
         missing = await self._engine.runner.missing({program for *_, program in uses})
         return [
-            (job_id, f"{name}: {_not_found(program.name)}")
+            (job_id, f"{name}: {_describe_missing_program(program.name)}")
             for job_id, name, program in uses
             if program in missing
         ]
@@ -143,14 +158,14 @@ class EditHandlers:
         """Change one job, and with *test* start its test run in the same commit."""
         check = await self._try_check_first(change, directories) if test else None
         if check and caller.has_left():
-            raise CancelledError  # Ctrl-C during the check calls the change off.
+            raise CancelledError  # Ctrl-C during the check cancels the change.
 
         def edit(editor: Editor) -> tuple[Job, EditFields]:
             job = change(editor)
             return job, self._start_test(editor.transaction, job, check) if test else {}
 
-        (job, about_test), warnings = await self._edit(edit, directories)
-        reply: EditedJobReply = {**job_reply(self._engine, job), **about_test}
+        (job, test_fields), warnings = await self._edit(edit, directories)
+        reply: EditedJobReply = {**build_job_reply(self._engine, job), **test_fields}
         _add_warnings(reply, (text for _, text in warnings))
         return reply
 
@@ -189,11 +204,15 @@ class EditHandlers:
         transaction.tests |= {run_id}
         return reply | {"test_run_id": run_id}
 
-    async def _ran(self, specs: list[JobSpec]) -> apply.RanAt:
-        """Which of these one-shots may have run, and removed themselves."""
+    async def _find_finished_one_shots(self, specs: list[JobSpec]) -> apply.RanAt:
+        """Find the one-shots that have run and removed themselves, or still may.
+
+        Return their ids by slot, so that ``apply`` does not add one of *specs* again
+        and run it twice.
+        """
         jobs, store = self._engine.snapshot.jobs, self._engine.store
         ids = apply.earlier_ids(
-            specs, lambda key: key in jobs or store.has_history(key)
+            specs, lambda job_id: job_id in jobs or store.has_history(job_id)
         )
         ran_at: dict[Instant | None, list[str]] = defaultdict(list)
         # A job that is still here may run and remove itself while history is read.
@@ -207,7 +226,8 @@ class EditHandlers:
         return ran_at
 
 
-def _directories_of(specs: list[JobSpec]) -> set[str | None]:
+def _collect_directories(specs: list[JobSpec]) -> set[str | None]:
+    """Return the paths in these specs that must be checked on disk before an edit."""
     return {
         directory
         for spec in specs
@@ -215,12 +235,13 @@ def _directories_of(specs: list[JobSpec]) -> set[str | None]:
     }
 
 
-def _not_found(program: str) -> str:
+def _describe_missing_program(program: str) -> str:
     where = "as an executable" if "/" in program else "on the job's PATH"
     hint = "; give each word on its own, or use sh -c" if " " in program else ""
     return f"the program {quoted(program)} can't be found {where}{hint}"
 
 
 def _add_warnings(reply: EditedJobReply | ApplyReply, warnings: Iterable[str]) -> None:
+    """Add the distinct *warnings* to *reply*, if there are any."""
     if distinct := list(dict.fromkeys(warnings)):
         reply["warnings"] = distinct

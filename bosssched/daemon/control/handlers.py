@@ -1,8 +1,8 @@
 """Answers requests: the method ``do_x`` answers the request ``x``.
 
-Questions are answered from the committed snapshot, and changes go through the
-engine's queue, so no reply shows what a crash could undo. The requests that change
-jobs are in ``edit_handlers``, those about records in ``history_handlers``, and
+Queries are answered from the committed snapshot, and changes go through the engine's
+queue, so no reply shows anything that a crash could undo. The requests that change jobs
+are in ``edit_handlers``, those about records are in ``history_handlers``, and
 ``restart`` has its own module.
 """
 
@@ -17,13 +17,16 @@ from twisted.internet.defer import CancelledError, Deferred
 from bosssched import __version__
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.edit_handlers import EditHandlers
-from bosssched.daemon.control.history_handlers import HistoryHandlers, record_reply
+from bosssched.daemon.control.history_handlers import (
+    HistoryHandlers,
+    build_record_reply,
+)
 from bosssched.daemon.control.manual_checks import (
     CheckResult,
     require_passed_check,
     try_check,
 )
-from bosssched.daemon.control.replies import job_reply, story_of
+from bosssched.daemon.control.replies import build_job_details, build_job_reply
 from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.control.streams import send_events
 from bosssched.errors import BadRequest, SchedulerError
@@ -56,17 +59,20 @@ from bosssched.text import quoted
 
 @frozen
 class Handlers:
+    """Routes each request to its handler, and handles the general requests."""
+
     _engine: Engine
     _history: HistoryHandlers
     _restart: RestartHandler
-    _home: str
+    _home: str  # The path of the home.
     _path: str  # The PATH that jobs get.
 
     def answer(self, request: requests.Request, caller: Caller) -> Awaitable[object]:
+        """Call the ``do_`` method for *request*, on whichever class has it."""
         name = f"do_{request.cmd}"
         edits = EditHandlers(self._engine, self._history)
         owners = (self, edits, self._history, self._restart)
-        owner = next(each for each in owners if hasattr(each, name))
+        owner = next(candidate for candidate in owners if hasattr(candidate, name))
         answer: Awaitable[object] = getattr(owner, name)(request, caller)
         return answer
 
@@ -97,16 +103,16 @@ class Handlers:
 
     async def do_list(self, request: requests.List, caller: Caller) -> list[JobReply]:
         engine = self._engine
-        return [job_reply(engine, job) for job in engine.snapshot.jobs.values()]
+        return [build_job_reply(engine, job) for job in engine.snapshot.jobs.values()]
 
     async def do_get(self, request: requests.Get, caller: Caller) -> JobReply:
-        return job_reply(self._engine, self._engine.snapshot.job(request.id))
+        return build_job_reply(self._engine, self._engine.snapshot.job(request.id))
 
     async def do_show(self, request: requests.Show, caller: Caller) -> JobDetailsReply:
         engine, job = self._engine, self._engine.snapshot.job(request.id)
         history = (await engine.store.recent([job.id]))[job.id]
         last_failure, output_files = await self._history.about(job)
-        return story_of(engine, job, history, last_failure, output_files)
+        return build_job_details(engine, job, history, last_failure, output_files)
 
     async def do_export(
         self, request: requests.Export, caller: Caller
@@ -119,31 +125,33 @@ class Handlers:
     async def do_pause(self, request: requests.Pause, caller: Caller) -> PausesReply:
         change = partial(pauses.pause, ids=request.ids, until=request.until)
         await self._engine.change(change)
-        return self._pauses()
+        return self._build_pauses_reply()
 
     async def do_resume(self, request: requests.Resume, caller: Caller) -> PausesReply:
+        """End pauses, and reply with those that remain and the jobs that catch up."""
         engine, before = self._engine, self._engine.snapshot
         await engine.change(partial(pauses.resume, ids=request.ids))
 
         def catches_up(job: Job) -> bool:
-            """The round that ended its pause has started it, or has it wait."""
+            """Return whether the resumed job has started, or has a slot waiting."""
             after, wait = engine.snapshot.jobs.get(job.id), engine.wait_of(job)
             has_started = after and after.state.running and not job.state.running
             return bool(has_started or (wait and wait.reason is not WaitReason.PAUSE))
 
-        held = filter(before.pause_of, before.jobs.values())
-        reply = self._pauses()
-        if due := [job.id for job in held if catches_up(job)]:
+        paused_jobs = filter(before.pause_of, before.jobs.values())
+        reply = self._build_pauses_reply()
+        if due := [job.id for job in paused_jobs if catches_up(job)]:
             reply["catching_up"] = due
         return reply
 
     async def do_run_now(
         self, request: requests.RunNow, caller: Caller
     ) -> RunIdReply | RecordReply:
+        """Try the job's check unless forced, and then start a manual run."""
         engine = self._engine
         check = None if request.force else await self._try_check_first(request.id)
         if check and (request.wait or request.follow) and caller.has_left():
-            raise CancelledError  # Ctrl-C during the check calls the run off.
+            raise CancelledError  # Ctrl-C during the check cancels the run.
 
         def start(transaction: Transaction) -> Running:
             if not request.force:
@@ -160,20 +168,22 @@ class Handlers:
         run = await engine.live_run(running.run_id)
         if request.follow:
             return await self._history.follow(run, caller)
-        return await _attend(run, caller, request.wait)
+        return await _wait_for_run(run, caller, request.wait)
 
     async def do_stop(
         self, request: requests.Stop, caller: Caller
     ) -> RunIdReply | RecordReply:
+        """Stop the job's live run, and with ``wait`` reply with its record."""
         job = self._engine.snapshot.job(request.id)
         if (running := job.state.running) is None:
             message = f"job is not running: {quoted(job.id)} has no live run"
             raise SchedulerError(message, "not_running")
         run = await self._engine.live_run(running.run_id)
         run.stop_for_user()
-        return await _attend(run, caller, request.wait)
+        return await _wait_for_run(run, caller, request.wait)
 
     async def do_check(self, request: requests.Check, caller: Caller) -> OutcomeReply:
+        """Run the job's check once, and reply with its outcome."""
         spec = self._engine.snapshot.job(request.id).spec
         if spec.wait_for is None:
             raise BadRequest(f"job {quoted(spec.id)} has no wait_for")
@@ -182,15 +192,21 @@ class Handlers:
     async def do_environment(
         self, request: requests.Environment, caller: Caller
     ) -> EnvironmentReply:
-        """What a job's runs get. Any value but that of PATH may be a secret."""
-        own = self._engine.snapshot.job(request.id).spec.env
-        names = {*self._engine.runner.inherited(), *own}
-        return {"path": own.get("PATH", self._path), "names": sorted(names)}
+        """Reply with the PATH that a job's runs get, and their variables' names.
+
+        No other value is sent, since it may be a secret.
+        """
+        job_env = self._engine.snapshot.job(request.id).spec.env
+        names = {*self._engine.runner.inherited(), *job_env}
+        return {"path": job_env.get("PATH", self._path), "names": sorted(names)}
 
     async def do_notify(self, request: requests.Notify, caller: Caller) -> NotifyReply:
+        """Set and test the notifier if asked to, and reply with its state."""
         engine, notifier = self._engine, self._engine.notifier
         if request.notify is not None:
-            await engine.change(lambda each: each.put_home(notify=request.notify))
+            await engine.change(
+                lambda transaction: transaction.put_home(notify=request.notify)
+            )
         setting, test = engine.snapshot.home.notify, None
         if request.test:
             message = Message(News.TEST, "This is how you will hear of trouble.")
@@ -204,31 +220,38 @@ class Handlers:
         return {"test": encode(test), **reply} if request.test else reply
 
     async def do_watch(self, request: requests.Watch, caller: Caller) -> NoReturn:
-        """Never answers: it sends events until the client or the daemon goes."""
+        """Send events until the client disconnects or the daemon stops."""
         await send_events(self._engine.events, caller)
 
     async def _try_check_first(self, job_id: str) -> CheckResult | None:
-        """Try the job's check, if any. A job that can't start is refused at once."""
+        """Run the job's check and return the result, or None if there is no check.
+
+        If the job can't start now anyway, raise that error without running the check.
+        """
         job = self._engine.snapshot.jobs.get(job_id)
         if job is None or job.spec.wait_for is None:
             return None
         self._engine.rehearse(partial(start_rules.require_free_to_start, job=job))
         return await try_check(self._engine, job.spec)
 
-    def _pauses(self) -> PausesReply:
+    def _build_pauses_reply(self) -> PausesReply:
         snapshot = self._engine.snapshot
-        own = {job.id: job.state.paused for job in snapshot.jobs.values()}
+        job_pauses = {job.id: job.state.paused for job in snapshot.jobs.values()}
         return {
             "home": encode(snapshot.home.paused),
-            "jobs": {key: encode(pause) for key, pause in own.items() if pause},
+            "jobs": {
+                job_id: encode(pause) for job_id, pause in job_pauses.items() if pause
+            },
         }
 
 
-async def _attend(run: LiveRun, caller: Caller, wait: bool) -> RunIdReply | RecordReply:
-    """The run's id once it has its pid, or with *wait* its record."""
+async def _wait_for_run(
+    run: LiveRun, caller: Caller, wait: bool
+) -> RunIdReply | RecordReply:
+    """Return the run's id once it has started, or with *wait* its final record."""
     if wait:
         with run.attended_by(caller.has_left):
-            return record_reply(await caller.may_leave(run.when_recorded()))
+            return build_record_reply(await caller.may_leave(run.when_recorded()))
     if run.process:
         started: Deferred[None] = Deferred()
         run.process.started.addCallback(lambda _: started.callback(None))

@@ -1,7 +1,7 @@
 """Answers the requests about records and output.
 
-The methods run on the reactor. The functions that they ask the store to call read
-the disk, and run in a reader's thread.
+The methods run on the reactor. The functions that take a ``History`` read the disk, so
+the store calls them in a reader thread.
 """
 
 import json
@@ -18,10 +18,10 @@ from twisted.internet.defer import CancelledError, Deferred, TimeoutError
 
 from bosssched.cron.zones import load_zone
 from bosssched.daemon.control.caller import Caller
-from bosssched.daemon.control.coming_run import coming_run
-from bosssched.daemon.control.last_lines import last_lines
+from bosssched.daemon.control.coming_run import wait_for_due_slot
+from bosssched.daemon.control.last_lines import take_last_lines
 from bosssched.daemon.control.report import Tally
-from bosssched.daemon.control.run_names import find_run, short_name
+from bosssched.daemon.control.run_names import find_run, shorten_run_id
 from bosssched.daemon.control.streams import send_output
 from bosssched.daemon.store import ThreadedStore
 from bosssched.errors import BadRequest
@@ -47,31 +47,35 @@ from bosssched.store.history import FAILURES, SUCCESSES, History, JobHistory
 from bosssched.store.lines import Line
 
 # These two bound the memory that one reply takes.
-MOST_RECORDS = 10_000
-MOST_OUTPUT = 32 << 20
-_STATUS_SECONDS = 1
-_NOT_READ = "\n[... the rest was not read before the scheduler shut down ...]\n"
+MAX_RECORDS = 10_000
+MAX_OUTPUT_BYTES = 32 << 20
+_DAMAGE_CHECK_TIMEOUT_SECONDS = 1
+_UNREAD_OUTPUT_NOTE = (
+    "\n[... the rest was not read before the scheduler shut down ...]\n"
+)
 
 T = TypeVar("T")
 
 
 @frozen
 class HistoryHandlers:
+    """The handlers of ``logs``, ``history`` and ``report``."""
+
     _engine: Engine
     _store: ThreadedStore
 
     async def do_logs(
         self, request: requests.Logs, caller: Caller
     ) -> RecordReply | LiveRunReply:
-        self._check_known(request.id)
-        word = request.run_id
-        if request.wait and word is None:
-            word = await coming_run(self._engine, request.id, caller)
-        reply = await self._logs(request, word, caller)
+        self._require_known_job(request.id)
+        run_name = request.run_id
+        if request.wait and run_name is None:
+            run_name = await wait_for_due_slot(self._engine, request.id, caller)
+        reply = await self._send_logs(request, run_name, caller)
         if request.tail is not None:
             for stream in ("stdout", "stderr"):
                 data = reply[stream].encode(errors="replace")
-                reply[stream] = last_lines(data, request.tail).decode()
+                reply[stream] = take_last_lines(data, request.tail).decode()
         return reply
 
     async def do_history(
@@ -79,14 +83,14 @@ class HistoryHandlers:
     ) -> list[HistoryRecordReply]:
         limit = request.limit
         if limit is None:
-            limit = 20 if request.since is None else MOST_RECORDS
-        if limit > MOST_RECORDS and (request.all or request.since is not None):
+            limit = 20 if request.since is None else MAX_RECORDS
+        if limit > MAX_RECORDS and (request.all or request.since is not None):
             raise BadRequest(
-                f'"limit" is over {MOST_RECORDS} for all jobs or with "since"'
+                f'"limit" is over {MAX_RECORDS} for all jobs or with "since"'
             )
         jobs = self._engine.snapshot.jobs
-        return await self._ask(
-            caller, _history, request, min(limit, MOST_RECORDS), jobs
+        return await self._query_history(
+            caller, _read_history, request, min(limit, MAX_RECORDS), jobs
         )
 
     async def do_report(
@@ -97,17 +101,17 @@ class HistoryHandlers:
         if since > now:
             raise BadRequest("since: must not be in the future")
         for job_id in request.ids:
-            self._check_known(job_id)
-        jobs, zone = (
-            engine.snapshot.jobs,
-            load_zone(engine.zone) if engine.zone else UTC,
+            self._require_known_job(job_id)
+        jobs = engine.snapshot.jobs
+        zone = load_zone(engine.zone) if engine.zone else UTC
+        rows = await self._query_history(
+            caller, _read_report, request.ids, jobs, since, now, zone
         )
-        rows = await self._ask(caller, _report, request.ids, jobs, since, now, zone)
         replies: list[JobReportReply] = []
         for row in rows:
             job = jobs.get(row["job_id"])
-            gone = Health(State.DONE, "it has been removed")
-            health = engine.health_of(job) if job else gone
+            removed_health = Health(State.DONE, "it has been removed")
+            health = engine.health_of(job) if job else removed_health
             replies.append({**row, "removed": job is None, "health": encode(health)})
         return replies
 
@@ -118,37 +122,50 @@ class HistoryHandlers:
         with run.attended_by(caller.has_left):
             try:
                 await self._send_output(run.job_id, run.id, caller, tail, follow=True)
-            except CancelledError:  # A shutdown can wait no longer, but has the record.
-                caller.send({"event": "output", "stream": "stderr", "text": _NOT_READ})
-            return record_reply(await caller.may_leave(run.when_recorded()))
+            except CancelledError:  # A shutdown cut the output short. Send the record.
+                caller.send(
+                    {"event": "output", "stream": "stderr", "text": _UNREAD_OUTPUT_NOTE}
+                )
+            return build_record_reply(await caller.may_leave(run.when_recorded()))
 
     async def about(self, job: Job) -> tuple[RecordReply | None, list[str]]:
-        """What ``show`` needs of a job's records."""
-        return await self._store.ask(_about, job)
+        """Return the job's last failed record, and its latest run's output files."""
+        return await self._store.ask(_read_failure_and_files, job)
 
     async def damaged_files(self) -> list[str]:
-        """While the disk is slow, ``status`` gets those that were last known."""
+        """Return the paths of the damaged history files, after checking them again.
+
+        If the disk is slow, return those last known, so that ``status`` does not hang.
+        """
         damage = self._store.history.damage
         if damage.causes:
             with suppress(TimeoutError):
                 checked = self._store.read(damage.forget_mended)
-                await checked.addTimeout(_STATUS_SECONDS, self._engine.clock)
+                await checked.addTimeout(
+                    _DAMAGE_CHECK_TIMEOUT_SECONDS, self._engine.clock
+                )
         return sorted(damage.causes)
 
     async def when_deleted(self) -> None:
+        """Wait for the store's queued writes, which delete a removed job's files."""
         await self._store.when_written()
 
-    async def _logs(
-        self, request: requests.Logs, word: str | None, caller: Caller
+    async def _send_logs(
+        self, request: requests.Logs, run_name: str | None, caller: Caller
     ) -> RecordReply | LiveRunReply:
-        """Send the output of the run that *word* names, and return its record."""
+        """Return the run that *run_name* names, after sending its output if asked to.
+
+        For a live run that is not followed, return what is known of it so far.
+        """
         job_id, tail = request.id, request.tail
         job = self._engine.snapshot.jobs.get(job_id)
         running = job.state.running if job else None
         run = await self._engine.live_run(running.run_id) if running else None
-        if run is None or word not in (None, run.id):
-            live = run.id if run else None
-            record = await self._ask(caller, _named_record, job_id, word, live)
+        if run is None or run_name not in (None, run.id):
+            live_run_id = run.id if run else None
+            record = await self._query_history(
+                caller, _read_named_record, job_id, run_name, live_run_id
+            )
             if record:
                 if request.whole:
                     await self._send_output(job_id, record["run_id"], caller, tail)
@@ -168,14 +185,16 @@ class HistoryHandlers:
             "stderr": stderr,
         }
 
-    def _check_known(self, job_id: str) -> None:
+    def _require_known_job(self, job_id: str) -> None:
+        """Raise "no such job" unless the job exists or has left a history."""
         if not self._store.has_history(job_id):
-            self._engine.snapshot.job(job_id)  # It raises "no such job".
+            self._engine.snapshot.job(job_id)
 
-    def _ask(
-        self, caller: Caller, question: Callable[..., T], *args: object
+    def _query_history(
+        self, caller: Caller, query: Callable[..., T], *args: object
     ) -> Deferred[T]:
-        answer = Deferred.fromCoroutine(self._store.ask(question, *args))
+        """Run *query* in a reader thread, and cancel it if the client disconnects."""
+        answer = Deferred.fromCoroutine(self._store.ask(query, *args))
         return caller.may_leave(answer)
 
     async def _send_output(
@@ -186,20 +205,22 @@ class HistoryHandlers:
         tail: int | None,
         follow: bool = False,
     ) -> None:
+        """Send a run's output as events, from the live run or else from its files."""
         store = self._store
         if live := store.outputs.get(run_id):
             await send_output(live.read, live.printed, caller, tail, follow)
             return
         job = store.history.of(job_id)
         if job.held:
-            await store.when_written()  # Filing may yet add its tails to the streams.
+            await store.when_written()  # Archiving may still write the output files.
         end = await store.read(output.end_of, stem := job.stem(run_id))
         await send_output(
             lambda at: store.read(output.read, stem, at, end), end, caller, tail
         )
 
 
-def record_reply(record: Record) -> RecordReply:
+def build_record_reply(record: Record) -> RecordReply:
+    """Encode a record for a reply."""
     reply: RecordReply = encode(record)
     # The codec leaves these out when they are unset.
     reply["dropped_slots"] = record.dropped_slots
@@ -208,24 +229,29 @@ def record_reply(record: Record) -> RecordReply:
     return reply
 
 
-def _full_reply(job: JobHistory, line: Line) -> RecordReply:
+def _build_reply_with_output(job: JobHistory, line: Line) -> RecordReply:
+    """Encode a line's record with its tails, or mark its output as gone."""
     if record := job.with_tails(line):
-        return record_reply(record)
-    return record_reply(line.record) | {"output_missing": "gone"}
+        return build_record_reply(record)
+    return build_record_reply(line.record) | {"output_missing": "gone"}
 
 
-def _named_record(
-    history: History, job_id: str, word: str | None, live: str | None
+def _read_named_record(
+    history: History, job_id: str, run_name: str | None, live_run_id: str | None
 ) -> RecordReply | None:
-    """The record that *word* names, or None if it names the *live* run."""
+    """Return the record that *run_name* names, or None if it names the live run."""
     job = history.of(job_id)
-    line = find_run(job, job_id, word, live)
-    return _full_reply(job, line) if line else None
+    line = find_run(job, job_id, run_name, live_run_id)
+    return _build_reply_with_output(job, line) if line else None
 
 
-def _history(
+def _read_history(
     history: History, request: requests.History, limit: int, jobs: Mapping[str, Job]
 ) -> list[HistoryRecordReply]:
+    """Return the last *limit* records that *request* asks for, oldest first.
+
+    If it asks for output, the newest records get theirs, up to MAX_OUTPUT_BYTES in all.
+    """
     statuses = FAILURES if request.failed else ()
     if request.id is None or request.all:
         lines = history.newest(limit, request.since, statuses)
@@ -234,17 +260,20 @@ def _history(
             islice(history.of(request.id).lines(request.since, statuses), limit)
         )
     replies: list[HistoryRecordReply] = []
-    room = MOST_OUTPUT
+    bytes_left = MAX_OUTPUT_BYTES
     for line in lines:
-        if request.output and room > 0:
-            record = _full_reply(history.of(line.record.job_id), line)
-            room -= len(json.dumps(record["stdout"]) + json.dumps(record["stderr"]))
+        if request.output and bytes_left > 0:
+            record = _build_reply_with_output(history.of(line.record.job_id), line)
+            bytes_left -= len(
+                json.dumps(record["stdout"]) + json.dumps(record["stderr"])
+            )
         else:
-            record = record_reply(line.record)
+            record = build_record_reply(line.record)
             if request.output and line.tails != {}:
                 record["output_missing"] = "over_limit"
         reply = cast(HistoryRecordReply, record)
-        # Clients of version 0.1 need both fields, and know no "since".
+        # Clients of version 0.1 need both fields. They never send "since", so only a
+        # request with it loses the fields when the output is missing.
         if not request.output or ("output_missing" in reply and request.since):
             del reply["stdout"], reply["stderr"]
         replies.append(reply)
@@ -256,33 +285,44 @@ def _history(
 def _add_short_ids(
     history: History, replies: list[HistoryRecordReply], jobs: Mapping[str, Job]
 ) -> None:
-    """A run gets its short name unless a listed or a recent run has the same."""
+    """Add a ``short_id`` to each reply.
+
+    It is the full id if another listed, recent or live run of the job has the same
+    short name.
+    """
     runs = {(reply["job_id"], reply["run_id"]) for reply in replies}
     for job_id in {reply["job_id"] for reply in replies}:
         runs.update(
-            (job_id, each.record.run_id) for each in history.of(job_id).recent()
+            (job_id, line.record.run_id) for line in history.of(job_id).recent()
         )
         if job_id in jobs and (running := jobs[job_id].state.running):
             runs.add((job_id, running.run_id))
-    uses = Counter((job_id, short_name(run_id)) for job_id, run_id in runs)
+    uses = Counter((job_id, shorten_run_id(run_id)) for job_id, run_id in runs)
     for reply in replies:
-        short = short_name(reply["run_id"])
-        is_enough = uses[reply["job_id"], short] == 1
-        reply["short_id"] = short if is_enough else reply["run_id"]
+        short = shorten_run_id(reply["run_id"])
+        is_unique = uses[reply["job_id"], short] == 1
+        reply["short_id"] = short if is_unique else reply["run_id"]
 
 
-def _about(history: History, job: Job) -> tuple[RecordReply | None, list[str]]:
-    own = history.of(job.id)
-    failure = own.last(FAILURES)
+def _read_failure_and_files(
+    history: History, job: Job
+) -> tuple[RecordReply | None, list[str]]:
+    """Return the job's last failed record, and its latest run's output files."""
+    job_history = history.of(job.id)
+    failure = job_history.last(FAILURES)
     latest = job.state.running or next(
-        (x.record for x in own.lines() if x.record.ran), None
+        (line.record for line in job_history.lines() if line.record.ran), None
     )
-    paths = [f"{own.stem(latest.run_id)}.{name}" for name in STREAMS] if latest else []
-    last_failure = _full_reply(own, failure) if failure else None
+    paths = (
+        [f"{job_history.stem(latest.run_id)}.{name}" for name in STREAMS]
+        if latest
+        else []
+    )
+    last_failure = _build_reply_with_output(job_history, failure) if failure else None
     return last_failure, list(filter(os.path.exists, paths))
 
 
-def _report(
+def _read_report(
     history: History,
     ids: tuple[str, ...],
     jobs: Mapping[str, Job],
@@ -290,26 +330,30 @@ def _report(
     now: Instant,
     zone: tzinfo,
 ) -> list[JobHistorySummary]:
-    """With no *ids*: every job, and the one-shots that ran and removed themselves."""
-    gone = [] if ids else history.without(jobs)
-    latest = (next(history.named(name).lines(since), None) for name in gone)
+    """Count each job's slots from *since* to *now*, for ``report``.
+
+    With no *ids*, cover every job, and also the one-shots that ran in that time and
+    removed themselves.
+    """
+    removed_names = [] if ids else history.without(jobs)
+    latest = (next(history.named(name).lines(since), None) for name in removed_names)
     rows: list[JobHistorySummary] = []
-    for job_id in dict.fromkeys(
-        [*(ids or jobs), *(x.record.job_id for x in latest if x)]
-    ):
-        own, tally = history.of(job_id), Tally(since, now, zone, jobs.get(job_id))
-        for line in own.lines(since):
+    removed_ids = [line.record.job_id for line in latest if line]
+    for job_id in dict.fromkeys([*(ids or jobs), *removed_ids]):
+        job_history = history.of(job_id)
+        tally = Tally(since, now, zone, jobs.get(job_id))
+        for line in job_history.lines(since):
             tally.add(line.record)
-        success, known = own.last(SUCCESSES), max(since, own.complete_from() or since)
+        success = job_history.last(SUCCESSES)
+        known_since = max(since, job_history.complete_from() or since)
+        success_at = format_instant(success.record.finished_at) if success else None
         rows.append(
             {
                 "job_id": job_id,
                 **tally.result(),
-                "last_success_at": format_instant(success.record.finished_at)
-                if success
-                else None,
-                "complete": known == since,
-                "since": format_instant(known),
+                "last_success_at": success_at,
+                "complete": known_since == since,
+                "since": format_instant(known_since),
             }
         )
     return rows

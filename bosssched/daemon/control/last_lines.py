@@ -11,36 +11,42 @@ from attrs import Factory, define
 from bosssched.model.streams import Chunk
 
 
-def last_lines(data: bytes, count: int) -> bytes:
-    """A last line counts even if it has no end yet."""
+def take_last_lines(data: bytes, count: int) -> bytes:
+    """Return the last *count* lines of *data*. The very last needs no newline."""
     lines = data.removesuffix(b"\n").rsplit(b"\n", min(count, len(data)))
     return data[len(lines[0]) + 1 :] if len(lines) > count else data
 
 
 @define
 class LastLines:
-    """Takes output from its beginning, and holds little more than its last lines."""
+    """Collects the last *count* lines of output that comes in chunks.
+
+    It keeps little more than those lines in memory.
+    """
 
     _count: int
-    _held: deque[Chunk] = Factory(deque)
-    _line_ends: int = 0
+    _chunks: deque[Chunk] = Factory(deque)
+    _line_ends: int = 0  # The number of newlines in those chunks.
 
     def add(self, chunks: Iterable[Chunk]) -> None:
+        """Append *chunks*, and drop the oldest chunks that are no longer needed."""
         for chunk in chunks:
-            self._held.append(chunk)
+            self._chunks.append(chunk)
             self._line_ends += chunk.data.count(b"\n")
-        while self._held:
-            later_ends = self._line_ends - self._held[0].data.count(b"\n")
+        while self._chunks:
+            later_ends = self._line_ends - self._chunks[0].data.count(b"\n")
             if later_ends <= self._count:
                 break
-            self._held.popleft()
+            self._chunks.popleft()
             self._line_ends = later_ends
 
     def take(self) -> Iterator[Chunk]:
-        """Give the lines away, so that a long follow does not hold them."""
-        size = len(last_lines(b"".join(each.data for each in self._held), self._count))
-        excess = sum(len(each.data) for each in self._held) - size
-        while self._held:
-            chunk = self._held.popleft()
+        """Yield the last lines as chunks, and forget them to free their memory."""
+        size = len(
+            take_last_lines(b"".join(chunk.data for chunk in self._chunks), self._count)
+        )
+        excess = sum(len(chunk.data) for chunk in self._chunks) - size
+        while self._chunks:
+            chunk = self._chunks.popleft()
             yield Chunk(chunk.stream, chunk.data[excess:])
             excess = max(0, excess - len(chunk.data))

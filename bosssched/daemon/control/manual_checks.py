@@ -1,12 +1,12 @@
-"""Tries a job's check before a run by hand or a test run.
+"""Runs a job's check (``wait_for``) before a manual run or a test run.
 
-Such a run could otherwise defeat the check for good. A backup that runs while its disk
-is away creates the very directory that the check looks for.
+Without that, such a run could make the check pass for ever. For example, a backup that
+runs while its disk is unplugged creates the very directory that the check looks for.
 """
 
 from attrs import frozen
 
-from bosssched.daemon.control.last_lines import last_lines
+from bosssched.daemon.control.last_lines import take_last_lines
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.job import Job
@@ -22,7 +22,10 @@ _SHOWN_BYTES, _SHOWN_LINES = 2000, 10
 
 @frozen
 class CheckResult:
-    """One try of the check of *spec*. *output* is the end of both of its streams."""
+    """The result of running the check of *spec* once.
+
+    *output* is the end of its stdout and stderr together.
+    """
 
     spec: JobSpec
     outcome: Outcome
@@ -44,7 +47,7 @@ async def try_check(engine: Engine, spec: JobSpec) -> CheckResult:
     engine.refuse_if_stopping()
     check = engine.processes.start_check(spec, lambda chunk: tail.write(chunk.data))
     outcome = await check.ended
-    output = last_lines(tail.text().strip().encode(), _SHOWN_LINES).decode()
+    output = take_last_lines(tail.text().strip().encode(), _SHOWN_LINES).decode()
     return CheckResult(spec, outcome, output)
 
 

@@ -1,7 +1,7 @@
-"""A job's reply holds all that a view of the job needs.
+"""Builds the replies that describe a job.
 
-The daemon works out its health, its next runs and the words for its schedule, so that
-a client can print them as they come and need not load the rules.
+The daemon computes a job's health, its next runs and the description of its schedule,
+so that a client can print them without loading the scheduler's code.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from itertools import islice
 
 from attrs import asdict
 
-from bosssched.daemon.control.report import usual
+from bosssched.daemon.control.report import compute_usual_duration
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant, format_instant, on_the_clocks
 from bosssched.model.job import Job
@@ -21,10 +21,14 @@ from bosssched.scheduler.due.start_rules import predict_starts
 from bosssched.scheduler.engine import Engine
 from bosssched.text import counted, span
 
-_NEXT_RUNS = 3
+_NEXT_RUNS_SHOWN = 3
 
 
-def job_reply(engine: Engine, job: Job) -> JobReply:
+def build_job_reply(engine: Engine, job: Job) -> JobReply:
+    """Build the reply for one job, as ``get`` and ``list`` send it.
+
+    Its ``next_run_at`` is when the job is expected to start, which allows for a pause.
+    """
     state: StateReply = encode(job.state)
     next_run = next(predict_starts(engine.snapshot, job, engine.clock.wall()), None)
     state["next_run_at"] = None if next_run is None else format_instant(next_run)
@@ -49,14 +53,14 @@ def job_reply(engine: Engine, job: Job) -> JobReply:
     }
 
 
-def story_of(
+def build_job_details(
     engine: Engine,
     job: Job,
     history: Sequence[Record],
     last_failure: RecordReply | None,
     output_files: list[str],
 ) -> JobDetailsReply:
-    """Build the reply to ``show``."""
+    """Build the reply to ``show``. *history* is the recent records, oldest first."""
     seconds = [
         record.duration_seconds
         for record in reversed(history)
@@ -65,24 +69,25 @@ def story_of(
     now = engine.clock.wall()
     next_runs = predict_starts(engine.snapshot, job, now, include_due=False)
     return {
-        **job_reply(engine, job),
+        **build_job_reply(engine, job),
         "settings": asdict(job.spec) | encode(job.spec),
-        "last_slot": _last_slot(engine, job, history),
-        "next_runs": [format_instant(at) for at in islice(next_runs, _NEXT_RUNS)],
+        "last_slot": _describe_last_slot(engine, job, history),
+        "next_runs": [format_instant(at) for at in islice(next_runs, _NEXT_RUNS_SHOWN)],
         "recent": [record.status for record in history],
-        "usual_duration_seconds": usual(seconds),
+        "usual_duration_seconds": compute_usual_duration(seconds),
         "last_failure": last_failure,
         "output_files": output_files,
     }
 
 
-def _last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> str:
-    """One sentence on what became of the latest slot, and why."""
+def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> str:
+    """Say in one sentence what happened to the job's latest slot, and why."""
     now, live, zone = engine.clock.wall(), job.state.running, engine.zone
-    decided = [
-        each
-        for each in history
-        if (each.slot or each.dropped_slots) and each.cause is not Cause.CLOCK_WENT_BACK
+    slot_records = [
+        record
+        for record in history
+        if (record.slot or record.dropped_slots)
+        and record.cause is not Cause.CLOCK_WENT_BACK
     ]
     if due := slots.due(job, now):
         wait = engine.wait_of(job)
@@ -92,24 +97,28 @@ def _last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> str:
         return "It was dropped, because the run before it is still live."
     if live and live.slot:
         return f"The slot of {on_the_clocks(live.slot, zone)} is running now."
-    if not job.spec.enabled and not (decided and _is_latest(job, decided[-1], now)):
+    if not job.spec.enabled and not (
+        slot_records and _is_for_latest_slot(job, slot_records[-1], now)
+    ):
         how = "auto-disabled" if job.is_auto_disabled else "disabled"
         return f"Its slots pass unrun, because it is {how}."
-    if decided:
-        return _what_became(decided[-1], zone)
+    if slot_records:
+        return _describe_slot_record(slot_records[-1], zone)
     if job.is_spent:
         return "Its time passed while it was not armed, so it did not run."
     return "No slot has come yet, as far as its history goes."
 
 
-def _is_latest(job: Job, record: Record, now: Instant) -> bool:
+def _is_for_latest_slot(job: Job, record: Record, now: Instant) -> bool:
+    """Return whether no slot of the job has passed since *record* finished."""
     if job.spec.schedule.follows:
-        return False  # Its leader may have succeeded at any time since.
-    following = slots.point_after(job, record.finished_at).state.next_run_at
-    return following is None or following > now
+        return False  # Its upstream job may have succeeded at any time since.
+    next_slot = slots.point_after(job, record.finished_at).state.next_run_at
+    return next_slot is None or next_slot > now
 
 
-def _what_became(record: Record, zone: str | None) -> str:
+def _describe_slot_record(record: Record, zone: str | None) -> str:
+    """Say in one sentence what happened to the latest slot that *record* covers."""
     if record.dropped_slots or record.slot is None:
         dropped = counted(record.dropped_slots, "slot")
         return f"It was dropped: run {record.run_id} was live through {dropped}."

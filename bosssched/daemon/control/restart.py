@@ -1,7 +1,7 @@
-"""A restart waits for a moment at which stopping costs nothing, and holds nothing back.
+"""Answers ``restart``, which waits for a moment when stopping interrupts nothing.
 
 Slots start as usual until then. The wait belongs to the client that asked, so it ends
-when that client leaves.
+if that client disconnects.
 """
 
 from collections.abc import Callable
@@ -17,76 +17,91 @@ from bosssched.model.record import Status, summarize
 from bosssched.reply_types import JobAndRunId, RestartReply
 from bosssched.scheduler.engine import Engine
 
-# A trial holds this long. Otherwise a frequent job could spoil every one by starting.
-_FRESH_SECONDS = 60
+# How long a test of the executable stays valid. If it had to pass while the daemon was
+# idle, a frequent job could start during every test, and prevent the restart.
+_TEST_VALID_SECONDS = 60
 
 
 @frozen
 class RestartHandler:
-    """*become* stops the daemon, and then replaces it with the *executable*."""
+    """The handler of ``restart``.
+
+    *replace_daemon* stops the daemon, and then replaces it with the *executable*.
+    """
 
     _engine: Engine
     executable: str | None
-    _become: Callable[[str], None]
+    _replace_daemon: Callable[[str], None]
 
     async def do_restart(
         self, request: requests.Restart, caller: Caller
     ) -> RestartReply:
+        """Test the executable, wait until the daemon is idle, and then restart it.
+
+        If the wait took long, the test is repeated, as the file may have changed.
+        """
         engine, clock = self._engine, self._engine.clock
         if self.executable is None:
-            raise _refusal("this copy has no boss-sched executable")
+            raise _make_refusal("this copy has no boss-sched executable")
         if engine.snapshot.live_runs() and not request.now:
-            await self._try(self.executable)  # Nobody should wait hours for a refusal.
-        await self._wait(caller, request.now)
+            await self._test_executable(
+                self.executable
+            )  # Nobody should wait hours for a refusal.
+        await self._wait_until_idle(caller, request.now)
         while True:
-            await self._try(self.executable)
-            fresh_until = clock.seconds() + _FRESH_SECONDS
-            await self._wait(caller, request.now)
-            if clock.seconds() < fresh_until:
+            await self._test_executable(self.executable)
+            valid_until = clock.seconds() + _TEST_VALID_SECONDS
+            await self._wait_until_idle(caller, request.now)
+            if clock.seconds() < valid_until:
                 break
 
-        # No round can come between the end of the wait and this.
+        # No round can start a job between the end of the wait and these lines.
         engine.refuse_if_stopping()
         engine.start_no_more()
-        self._become(self.executable)
+        self._replace_daemon(self.executable)
         return {
             "started_at": format_instant(engine.started_at),
-            "interrupted": _listed(engine.snapshot.live_runs()),
+            "interrupted": _list_runs(engine.snapshot.live_runs()),
         }
 
-    async def _try(self, executable: str) -> None:
+    async def _test_executable(self, executable: str) -> None:
+        """Run ``EXECUTABLE version``, and raise SchedulerError unless it succeeds."""
         self._engine.refuse_if_stopping()
         trial = self._engine.processes.start_trial((executable, "version"))
         outcome = await trial.ended
         self._engine.refuse_if_stopping()
         if outcome.status is not Status.SUCCESS:
-            raise _refusal(f"{executable} does not work ({summarize(outcome)})")
+            raise _make_refusal(f"{executable} does not work ({summarize(outcome)})")
 
-    async def _wait(self, caller: Caller, now: bool) -> None:
-        """Return at a moment of rest, or with *now* at once, unless the caller left."""
-        rest: Deferred[None] = Deferred()
-        named: dict[str, str] = {}
+    async def _wait_until_idle(self, caller: Caller, now: bool) -> None:
+        """Wait until the engine is idle, or with *now* not at all.
 
-        def look(_: None) -> None:
-            nonlocal named
+        Meanwhile, tell the client which runs are live. Raise CancelledError if it has
+        disconnected.
+        """
+        idle: Deferred[None] = Deferred()
+        announced: dict[str, str] = {}
+
+        def check_idle(_: None) -> None:
+            nonlocal announced
             live = self._engine.snapshot.live_runs()
             if now or self._engine.is_at_rest:
-                rest.callback(None)
-            elif live and named.keys().isdisjoint(live):
-                named = live
-                caller.send({"event": "waiting", "runs": _listed(live)})
+                idle.callback(None)
+            elif live and announced.keys().isdisjoint(live):
+                announced = live
+                caller.send({"event": "waiting", "runs": _list_runs(live)})
 
-        with self._engine.lulls.listening(look):
-            if not caller.until_shutdown(rest).called:
-                look(None)
-            await rest
+        with self._engine.lulls.listening(check_idle):
+            if not caller.until_shutdown(idle).called:
+                check_idle(None)
+            await idle
         if caller.has_left():
-            raise CancelledError  # It left after a half-close, which cancels nothing.
+            raise CancelledError  # A client that half-closed first leaves unnoticed.
 
 
-def _listed(runs: dict[str, str]) -> list[JobAndRunId]:
+def _list_runs(runs: dict[str, str]) -> list[JobAndRunId]:
     return [{"job_id": job_id, "run_id": run_id} for run_id, job_id in runs.items()]
 
 
-def _refusal(cause: str) -> SchedulerError:
+def _make_refusal(cause: str) -> SchedulerError:
     return SchedulerError(f"{cause}; the daemon carries on", "cannot_restart")

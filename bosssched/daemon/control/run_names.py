@@ -1,6 +1,7 @@
-"""How users name a run: by its place, or by the end of its id.
+"""Finds the run that a user names, by its position or by the end of its id.
 
-A short end may fit many runs of three months, so the job's last 50 are tried first.
+A short suffix may match many runs in months of history, so the job's last 50 records
+are tried first.
 """
 
 import re
@@ -14,49 +15,67 @@ from bosssched.text import counted, quoted
 
 
 def find_run(
-    job: JobHistory, job_id: str, word: str | None, live: str | None
+    job: JobHistory, job_id: str, run_name: str | None, live_run_id: str | None
 ) -> Line | None:
-    """The line that *word* names, or None if it names the job's *live* run."""
-    if word is None or re.fullmatch(r"-[0-9]{1,9}", word):
-        steps_back, count = abs(int(word or 0)), 0
-        runs = (x for x in job.lines() if x.record.ran and x.record.run_id != live)
-        for count, line in enumerate(chain([None] if live else [], runs), 1):
+    """Return the history line of the run *run_name*, or None if that is the live run.
+
+    A *run_name* of None is the latest run, ``-1`` is the one before it, and any other
+    text is the end of an id. Raise SchedulerError unless exactly one run matches.
+    """
+    if run_name is None or re.fullmatch(r"-[0-9]{1,9}", run_name):
+        steps_back, count = abs(int(run_name or 0)), 0
+        runs = (
+            line
+            for line in job.lines()
+            if line.record.ran and line.record.run_id != live_run_id
+        )
+        for count, line in enumerate(chain([None] if live_run_id else [], runs), 1):
             if count > steps_back:
                 return line
         why = f"only {counted(count, 'kept run')}" if count else "not run yet"
-    elif not word:
+    elif not run_name:
         why = "no kept run ''"
     else:
-        text = word.encode(errors="replace")
-        found = _ending_with(word, job.recent(), live) or _ending_with(
-            word, job.search(lambda row: text + b'"' in row), None
-        )
+        found = _find_by_suffix(run_name, job.recent(), live_run_id)
+        if not found:
+            # In a line of JSON, the end of an id is followed by a quote.
+            needle = run_name.encode(errors="replace") + b'"'
+            candidates = job.search(lambda row: needle in row)
+            found = _find_by_suffix(run_name, candidates, None)
         if len(found) == 1:
             return found[0]
-        why = f"no kept run {quoted(word)}"
+        why = f"no kept run {quoted(run_name)}"
         if found:
-            why = f"{len(found)} runs that end in {quoted(word)}; give more of the id"
+            why = (
+                f"{len(found)} runs that end in {quoted(run_name)}; give more of the id"
+            )
     raise SchedulerError(f"no such run: job {quoted(job_id)} has {why}", "no_such_run")
 
 
-def short_name(run_id: str) -> str:
-    """A run's id without its date."""
+def shorten_run_id(run_id: str) -> str:
+    """Return a run's id without its date."""
     end = run_id.partition("-")[2]
     return end if end[:1].isalnum() else run_id
 
 
-def _ending_with(
-    word: str, lines: Iterable[Line], live: str | None
+def _find_by_suffix(
+    suffix: str, lines: Iterable[Line], live_run_id: str | None
 ) -> list[Line | None]:
-    """Whole parts come first: ``7`` means the id that ends in -7 before one in -17."""
+    """Return the lines whose run ids end in *suffix*. None stands for the live run.
+
+    A match of whole parts wins: ``7`` means the id that ends in -7, not one that ends
+    in -17.
+    """
     runs: dict[str, Line | None] = {
-        line.record.run_id: line for line in lines if line.record.run_id.endswith(word)
+        line.record.run_id: line
+        for line in lines
+        if line.record.run_id.endswith(suffix)
     }
-    if live and live.endswith(word):
-        runs[live] = None
+    if live_run_id and live_run_id.endswith(suffix):
+        runs[live_run_id] = None
     found = (
-        [run_id for run_id in runs if run_id == word]
-        or [run_id for run_id in runs if run_id.endswith(f"-{word}")]
+        [run_id for run_id in runs if run_id == suffix]
+        or [run_id for run_id in runs if run_id.endswith(f"-{suffix}")]
         or list(runs)
     )
     return [runs[run_id] for run_id in found]

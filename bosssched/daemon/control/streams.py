@@ -1,6 +1,6 @@
-"""Events and output go to a client only as fast as it reads them.
+"""Streams events and output to a client, only as fast as it reads them.
 
-So one that does not read takes bounded memory, and holds up no job.
+A client that does not read therefore takes bounded memory, and blocks no job.
 """
 
 from codecs import getincrementaldecoder
@@ -27,21 +27,25 @@ from bosssched.scheduler.broadcast import Broadcast
 from bosssched.scheduler.transaction import Event
 from bosssched.store.output import Position, is_before
 
-_EVENTS = 20_000  # One apply can remove 10,000 jobs and add as many.
+_MAX_BUFFERED_EVENTS = 20_000  # One apply can remove 10,000 jobs and add as many.
 _Chunks = Deferred[list[Chunk]] | Coroutine[Any, Any, list[Chunk]]
 
 
 async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
-    held: deque[Event] = deque(maxlen=_EVENTS)
-    more: DeferredQueue[None] = DeferredQueue()
+    """Send each of *events* to the client, until it disconnects or the daemon stops.
+
+    If it falls too far behind, the oldest are dropped, and it is told how many.
+    """
+    buffered: deque[Event] = deque(maxlen=_MAX_BUFFERED_EVENTS)
+    wake_ups: DeferredQueue[None] = DeferredQueue()
     lost = 0
 
-    def hold(event: Event) -> None:
+    def buffer_event(event: Event) -> None:
         nonlocal lost
-        lost += len(held) == _EVENTS
-        held.append(event)
-        if more.waiting:
-            more.put(None)
+        lost += len(buffered) == _MAX_BUFFERED_EVENTS
+        buffered.append(event)
+        if wake_ups.waiting:
+            wake_ups.put(None)
 
     def send(event: Event) -> None:
         reply: WatchEvent = {
@@ -55,22 +59,22 @@ async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
 
     def send_loss(count: int) -> None:
         message = f"{count} events were lost, because they were not read"
-        send(Event("events_lost", held[0].at, None, message))
+        send(Event("events_lost", buffered[0].at, None, message))
 
-    with events.listening(hold):
+    with events.listening(buffer_event):
         caller.send({"event": "watching"})
         try:
             while True:
-                if not held:
-                    await caller.until_shutdown(more.get())
+                if not buffered:
+                    await caller.until_shutdown(wake_ups.get())
                 await caller.may_leave(caller.when_writable())
                 if lost:
                     send_loss(lost)
                     lost = 0
-                send(held.popleft())
+                send(buffered.popleft())
         except CancelledError:
-            if held:
-                send_loss(lost + len(held))
+            if buffered:
+                send_loss(lost + len(buffered))
             raise
 
 
@@ -81,34 +85,39 @@ async def send_output(
     tail: int | None,
     follow: bool = False,
 ) -> None:
-    """Send what is *printed*, or its last *tail* lines; with *follow*, go on."""
+    """Send a run's output as events, up to the position *printed*.
+
+    With *tail*, send only that many last lines. With *follow*, go on until the run
+    ends. *read* returns the next chunks, and advances the position that it is given.
+    """
     # A chunk may end in the middle of a character.
     decoders = {name: getincrementaldecoder("utf-8")("replace") for name in STREAMS}
-    at = Position()
+    position = Position()
 
     def send(chunk: Chunk, final: bool = False) -> None:
         if text := decoders[chunk.stream].decode(chunk.data, final):
             caller.send({"event": "output", "stream": chunk.stream, "text": text})
 
-    async def more() -> list[Chunk]:
+    async def read_more() -> list[Chunk]:
+        """Wait for the client, and return the next chunks, merged by stream."""
         await caller.may_leave(caller.when_writable())
-        chunks = await caller.may_leave(ensureDeferred(read(at)))
+        chunks = await caller.may_leave(ensureDeferred(read(position)))
         if not (chunks or follow):
             message = "the rest of this output was tidied away while it was being read"
             raise SchedulerError(message, "cannot_read")
         return [
-            Chunk(stream, b"".join(each.data for each in neighbours))
+            Chunk(stream, b"".join(chunk.data for chunk in neighbours))
             for stream, neighbours in groupby(chunks, attrgetter("stream"))
         ]
 
     if tail is not None:
         last = LastLines(tail)
-        while is_before(at, printed) and (chunks := await more()):
+        while is_before(position, printed) and (chunks := await read_more()):
             last.add(chunks)
         for chunk in last.take():
             await caller.may_leave(caller.when_writable())
             send(chunk)
-    while (follow or is_before(at, printed)) and (chunks := await more()):
+    while (follow or is_before(position, printed)) and (chunks := await read_more()):
         for chunk in chunks:
             send(chunk)
     for stream in STREAMS:
