@@ -11,7 +11,7 @@ import json
 import os
 import sys
 
-from bosssched.cli.exposure import protect_stdout_file
+from bosssched.cli.private_stdout import protect_stdout_file
 from bosssched.errors import SchedulerError
 
 TYPE_CHECKING = False

@@ -5,8 +5,8 @@ import sys
 from argparse import ArgumentParser
 
 from bosssched.cli.command import Command
-from bosssched.cli.exposure import protect_stdout_file
 from bosssched.cli.printing import format_json_file, print_stderr, print_utf8
+from bosssched.cli.private_stdout import protect_stdout_file
 from bosssched.errors import UsageError
 from bosssched.jobfile import render
 from bosssched.model.snapshot import DESKTOP

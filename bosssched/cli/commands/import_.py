@@ -8,8 +8,8 @@ from __future__ import annotations
 import sys
 
 from bosssched.cli.command import Command
-from bosssched.cli.exposure import protect_stdout_file
 from bosssched.cli.printing import format_json_file, print_stderr, print_utf8, write
+from bosssched.cli.private_stdout import protect_stdout_file
 from bosssched.options.values import zone_name
 from bosssched.text import counted, printable
 

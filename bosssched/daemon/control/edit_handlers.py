@@ -15,12 +15,12 @@ from twisted.internet.defer import CancelledError
 
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.history_handlers import HistoryHandlers
+from bosssched.daemon.control.job_replies import build_job_reply
 from bosssched.daemon.control.manual_checks import (
     CheckResult,
     require_passed_check,
     try_check,
 )
-from bosssched.daemon.control.replies import build_job_reply
 from bosssched.errors import SchedulerError
 from bosssched.model import requests
 from bosssched.model.codec import encode

@@ -21,12 +21,12 @@ from bosssched.daemon.control.history_handlers import (
     HistoryHandlers,
     build_record_reply,
 )
+from bosssched.daemon.control.job_replies import build_job_details, build_job_reply
 from bosssched.daemon.control.manual_checks import (
     CheckResult,
     require_passed_check,
     try_check,
 )
-from bosssched.daemon.control.replies import build_job_details, build_job_reply
 from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.control.streams import send_events
 from bosssched.errors import BadRequest, SchedulerError

@@ -18,7 +18,7 @@ from twisted.internet.defer import CancelledError, Deferred, TimeoutError
 
 from bosssched.cron.zones import load_zone
 from bosssched.daemon.control.caller import Caller
-from bosssched.daemon.control.coming_run import wait_for_due_slot
+from bosssched.daemon.control.due_slot import wait_for_due_slot
 from bosssched.daemon.control.last_lines import take_last_lines
 from bosssched.daemon.control.report import Tally
 from bosssched.daemon.control.run_names import find_run, shorten_run_id
