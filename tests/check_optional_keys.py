@@ -15,6 +15,13 @@ from mypy.server.subexpr import get_subexpressions
 from mypy.types import LiteralType, TypedDictType, UnionType, get_proper_type
 
 PACKAGES = ["bosssched/cli", "bosssched/doctor"]  # The code that reads replies.
+# This script uses mypy's internals. If an update breaks it, it misses this known error.
+KNOWN_ERROR = """
+from bosssched.reply_types import JobReply
+
+def read_group(job: JobReply) -> str:
+    return job["spec"]["group"] or "-"
+"""
 
 
 def split_union(union):
@@ -37,6 +44,7 @@ def find_optional_keys(expression, types):
 
 
 def find_unsafe_reads(paths):
+    """Yield a message for each unsafe read in *paths*, and last for KNOWN_ERROR."""
     sources, options = process_options(paths)
     options.preserve_asts = options.export_types = True
     # A source that comes with its text is checked again, not taken from the cache.
@@ -44,6 +52,7 @@ def find_unsafe_reads(paths):
         BuildSource(source.path, source.module, Path(source.path).read_text())
         for source in sources
     ]
+    sources.append(BuildSource("known_error.py", "known_error", KNOWN_ERROR))
     result = build(sources, options)
     for source in sources:
         for expression in get_subexpressions(result.files[source.module]):
@@ -55,4 +64,7 @@ def find_unsafe_reads(paths):
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(find_unsafe_reads(sys.argv[1:] or PACKAGES)) or 0)
+    messages = list(find_unsafe_reads(sys.argv[1:] or PACKAGES))
+    if not (messages and messages.pop().startswith("known_error.py:")):
+        sys.exit(f"{__file__} does not work with this version of mypy")
+    sys.exit("\n".join(messages) or 0)
