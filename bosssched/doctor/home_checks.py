@@ -31,7 +31,7 @@ class HomeCheck:
     """One run of ``doctor``. *describe_pause* words a pause in the user's time zone."""
 
     def __init__(self, client: Client, describe_pause: Callable[[Pause], str]) -> None:
-        self._client, self._home, self._cli = client, client.home, client.home.cli
+        self._client, self._home, self._cli = client, client.home, client.cli
         self._describe_pause = describe_pause
         # What is worth knowing but is no problem. find_problems fills this in.
         self.notes: list[str] = []
@@ -87,7 +87,7 @@ class HomeCheck:
         else:
             now = time.time_ns()
             for job in stored.jobs.values():
-                yield job, compute_health(stored, job, now, self._cli)
+                yield job, compute_health(stored, job, now, self._home.cli)
 
     def _check_job(
         self, job: Job, health: Health, history: list[Record]

@@ -208,7 +208,7 @@ def _describe_last_failure(job: JobDetailsReply) -> Fields:
         "last failure",
         f"{phrases.format_time(failure['finished_at'])}, run {failure['run_id']}",
     )
-    kind = job["health"]["kind"]
+    kind = job["health"].get("kind")
     is_in_health = kind == "auto_disabled" or (
         kind in ("failing", "timed_out") and failure["slot"]
     )
