@@ -65,35 +65,44 @@ def nothing(real):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "breakage", "complaint"),
+    ("owner", "name", "breakage", "complaint", "likely_seed"),
     [
-        (FakeStore, "commit", answer_before_the_write, "no answer allows|no record"),
-        (slots, "pass_slots", count_only_one, "a slot was lost"),
-        (clock_changes, "_rewound", forget_what_has_run, "a slot ran twice"),
-        (outcomes, "finish", drop_the_record, "a slot was lost|no record"),
-        (FakeRunner, "_recover", nothing, "an orphan|twice|two live runs"),
+        (FakeStore, "commit", answer_before_the_write, "no answer allows|no record", 0),
+        (slots, "pass_slots", count_only_one, "a slot was lost", 0),
+        (clock_changes, "_rewound", forget_what_has_run, "a slot ran twice", 12),
+        (outcomes, "finish", drop_the_record, "a slot was lost|no record", 0),
+        (FakeRunner, "_recover", nothing, "an orphan|twice|two live runs", 2),
         (
             Processes,
             "stop_all",
             lambda real: lambda self: succeed(None),
             "a stop takes|outlived a stop",
+            21,
         ),
-        (clock_changes, "realign", nothing, "silenced"),
+        (clock_changes, "realign", nothing, "silenced", 1),
         (
             start_rules,
             "_find_busy_groups",
             lambda real: lambda snapshot: {},
             "a group has two",
+            42,
         ),
-        (followers, "owe_slots", nothing, "was not followed"),
-        (followers, "owe_slots", twice, "followed twice"),
-        (followers, "refuse_if_followed", nothing, "a leader is gone"),
-        (pending, "_mark_delivered", forget_every_other, "told twice"),
-        (pending.PendingNotifications, "_find_pending", nothing, "went untold"),
+        (followers, "owe_slots", nothing, "was not followed", 59),
+        (followers, "owe_slots", twice, "followed twice", 59),
+        (followers, "refuse_if_followed", nothing, "a leader is gone", 16),
+        (pending, "_mark_delivered", forget_every_other, "told twice", 0),
+        (pending.PendingNotifications, "_find_pending", nothing, "went untold", 9),
     ],
 )
-def test_a_broken_rule_is_caught(monkeypatch, owner, name, breakage, complaint):
+def test_a_broken_rule_is_caught(
+    monkeypatch, owner, name, breakage, complaint, likely_seed
+):
+    """One of the 200 walks must fail when a rule is broken.
+
+    *likely_seed* is a walk that is known to fail, and is tried first only to save
+    time. If the walks change, the search goes on through all the others.
+    """
     monkeypatch.setattr(owner, name, breakage(getattr(owner, name)))
     with pytest.raises(AssertionError, match=complaint):
-        for seed in range(200):
+        for seed in [*range(likely_seed, 200), *range(likely_seed)]:
             simulate(seed)
