@@ -1,3 +1,5 @@
+"""Settings and fixtures for all the tests."""
+
 import os
 import signal
 import sys
@@ -48,15 +50,15 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    return fail_if_lacking((yield))
+    return fail_if_tool_is_missing((yield))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
-    return fail_if_lacking((yield))
+    return fail_if_tool_is_missing((yield))
 
 
-def fail_if_lacking(report):
+def fail_if_tool_is_missing(report):
     """With REQUIRE_TOOLS set, a skip is a failure unless its reason starts "only "."""
     is_skip = report.skipped and not hasattr(report, "wasxfail")
     if is_skip and os.environ.get("REQUIRE_TOOLS"):

@@ -1,3 +1,5 @@
+"""A sandbox whose boss-sched takes its macOS branches, under ``stand_ins.py``."""
+
 import sys
 from pathlib import Path
 
@@ -25,11 +27,13 @@ class Mac(harness.Sandbox):
         self.env["DARWIN"] = str(self.controls)
 
     def set(self, control, number):
+        """Write a number to a control file, which the running stand-ins read."""
         (self.controls / "new").write_text(str(number))
         (self.controls / "new").replace(self.controls / control)
 
     @property
     def notes(self):
+        """The lines in which the stand-ins have logged their calls."""
         return (self.controls / "notes").read_text().splitlines()
 
 

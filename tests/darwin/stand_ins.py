@@ -23,18 +23,23 @@ import psutil
 CONTROLS = Path(os.environ["DARWIN"])
 
 
-def control(name):
+def read_control(name):
+    """Return the number that a test put in the control file *name*, or else 0."""
     file = CONTROLS / name
     return int(file.read_text()) if file.exists() else 0
 
 
 def note(words):
+    """Append a line to the file of notes, which tests read."""
     with (CONTROLS / "notes").open("a") as file:
         print(words, file=file)
 
 
 def replaces(owner, name):
-    """The stand-in gets the original as its first argument."""
+    """Return a decorator that puts a function in place of ``owner.name``.
+
+    The function gets the original as its first argument.
+    """
 
     def install(stand_in):
         original = getattr(owner, name)
@@ -180,7 +185,7 @@ del fcntl.F_SETPIPE_SZ, fcntl.F_SETOWN
 def full_fsync(original, descriptor, command, *args):
     if command != fcntl.F_FULLFSYNC:
         return original(descriptor, command, *args)
-    if number := control("fullfsync-errno"):
+    if number := read_control("fullfsync-errno"):
         raise error(number)
     note("F_FULLFSYNC " + os.path.basename(os.readlink(f"/dev/fd/{descriptor}")))
     return os.fsync(descriptor)
@@ -194,13 +199,13 @@ del time.CLOCK_BOOTTIME
 
 @replaces(time, "clock_gettime")
 def count_sleep(original, clock):
-    slept = 0 if clock == time.CLOCK_UPTIME_RAW else control("asleep")
-    return original(time.CLOCK_MONOTONIC) + control("awake") + slept
+    slept = 0 if clock == time.CLOCK_UPTIME_RAW else read_control("asleep")
+    return original(time.CLOCK_MONOTONIC) + read_control("awake") + slept
 
 
 @replaces(time, "time_ns")
-def tell_the_time(original):
-    return original() + (control("awake") + control("asleep")) * 10**9
+def add_simulated_time(original):
+    return original() + (read_control("awake") + read_control("asleep")) * 10**9
 
 
 # There is no /proc. psutil, which stands in for itself, may read it.

@@ -39,7 +39,7 @@ def test_a_boot_is_known_by_its_session_uuid(daemon):
 
 
 @pytest.mark.parametrize("is_ours", [True, False])
-def test_after_a_crash_a_leader_is_known_by_its_start_time(daemon, is_ours):
+def test_after_a_crash_a_session_leader_is_known_by_its_start_time(daemon, is_ours):
     daemon.add(command=["env", "-i", f"SANDBOX={daemon.root}", "sleep", "99"])
     daemon.ask("run_now", id="job")
     pid = wait_for(lambda: daemon.state()["running"]["pid"])

@@ -1,5 +1,7 @@
-"""Drives a real executable. It knows only what the manual says, and imports no
-part of the product, so it can be pointed at any build.
+"""Helpers that run boss-sched in a temporary directory, as a user would.
+
+They rely only on what the manual says, and import no part of the product, so that
+BOSS_SCHED_EXECUTABLE can point them at any build.
 """
 
 import json
@@ -22,12 +24,14 @@ EXECUTABLE = os.environ.get("BOSS_SCHED_EXECUTABLE", str(BIN / "boss-sched"))
 NEVER = {"kind": "at", "at": "2999-01-01T00:00:00Z"}
 EVERY_SECOND = {"kind": "cron", "expr": "* * * * * *", "tz": "UTC"}
 HOURLY = {"kind": "cron", "expr": "0 * * * *", "tz": "Asia/Tokyo"}
-# macOS has neither setsid(1) nor timeout(1), so Python stands in for them.
+# Runs a command in a new session. macOS has no setsid(1), so Python does it.
 _SETSID = "import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])"
 SETSID = f"{sys.executable} -c '{_SETSID}'"
-# As GNU timeout does, and a shell with job control. A session's leader can't, and
-# bash becomes the last command of its script, so another command must follow.
+# Runs a command in a new process group, as GNU timeout and interactive shells do. A
+# session leader can't change its group, and bash execs the last command of a script
+# in the session leader's process, so another command must follow this one.
 NEW_GROUP = SETSID.replace("setsid", "setpgrp")
+# Stands in for notify-send or osascript, so that no test reaches a real desktop.
 _NOTIFIER = """
 echo "$BOSS_SCHED_EVENT $BOSS_SCHED_JOB_IDS" >> "$HOME/notified"
 printf '%s\\n' "$@" >> "$HOME/notified-words"
@@ -48,19 +52,20 @@ def wait_for(condition, seconds=30, longest_pause=0.1):
 
 
 def in_seconds(seconds):
-    """A one-shot's schedule."""
+    """Return the schedule of a one-shot job that is due *seconds* from now."""
     at = datetime.now(UTC) + timedelta(seconds=seconds)
     return {"kind": "at", "at": at.isoformat()}
 
 
-def says(box, line, code=0, **options):
-    """What a command line prints on stdout, given that it exits with *code*."""
-    done = box.cli(*shlex.split(line), **options)
+def run_cli(sandbox, line, code=0, **options):
+    """Run ``boss-sched LINE``, assert that it exits with *code*, and return stdout."""
+    done = sandbox.cli(*shlex.split(line), **options)
     assert done.returncode == code, done.stderr
     return done.stdout
 
 
 def is_alive(pid):
+    """Return whether the process exists and is not a zombie."""
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -68,10 +73,12 @@ def is_alive(pid):
 
 
 class Refused(Exception):
-    pass
+    """The daemon answered a request with an error."""
 
 
 class Connection:
+    """A connection to the daemon's socket, which carries one JSON object a line."""
+
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
         try:
@@ -83,12 +90,15 @@ class Connection:
         self._lines = self.socket.makefile("rb")
 
     def send(self, *requests):
-        for each in requests:
-            line = each if isinstance(each, bytes) else json.dumps(each).encode()
+        """Send each request as a line. Bytes are sent unchanged, and others as JSON."""
+        for request in requests:
+            line = (
+                request if isinstance(request, bytes) else json.dumps(request).encode()
+            )
             self.socket.sendall(line + b"\n")
 
     def receive(self):
-        """The next message, or None once the daemon has closed its side."""
+        """Return the next message, or None once the daemon has closed its side."""
         line = self._lines.readline()
         return json.loads(line) if line else None
 
@@ -104,7 +114,10 @@ class Connection:
 
 
 class Sandbox:
-    """A user with a home directory and a scheduler's home, and their daemon."""
+    """A temporary user, with a home directory, a scheduler's home and an environment.
+
+    Its methods start that user's daemon, send it requests, and run commands.
+    """
 
     def __init__(self, root):
         self.root = Path(root).resolve()
@@ -112,7 +125,7 @@ class Sandbox:
         self.user_home = self.root / "user"
         self.programs = self.root / "programs"  # The first directory on the PATH.
         self.log_file = self.root / "log"
-        self.process = None
+        self.process = None  # The Popen of the daemon that start() started last.
         self._started = []
         self.create_user_files()
         self.env = {
@@ -123,7 +136,7 @@ class Sandbox:
             "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",
             "TZ": "UTC",
             "COLUMNS": "80",
-            # Marks every descendant, so that close can end exactly those.
+            # Every descendant inherits this, which is how close() finds them.
             "SANDBOX": str(self.root),
         }
 
@@ -140,7 +153,10 @@ class Sandbox:
         (self.programs / name).chmod(0o755)
 
     def spawn(self, argv=None, env=(), **options):
-        """Start a daemon, and don't wait for it."""
+        """Start *argv*, or by default a daemon, and return its Popen without waiting.
+
+        Its output goes to the log file, unless *options* for Popen say otherwise.
+        """
         with self.log_file.open("ab") as log:
             process = subprocess.Popen(
                 argv or [EXECUTABLE, "daemon"],
@@ -157,6 +173,7 @@ class Sandbox:
         return process
 
     def start(self, argv=None, **options):
+        """Start a daemon, wait until it answers, and return this sandbox."""
         self.process = self.spawn(argv, **options)
         status = wait_for(lambda: self.process.poll() is not None or self.answers())
         assert self.process.poll() is None, self.log
@@ -164,6 +181,7 @@ class Sandbox:
         return self
 
     def stop(self, number=signal.SIGTERM):
+        """Send the daemon a signal, wait for it to exit, and return its exit code."""
         self.process.send_signal(number)
         return self.process.wait(30)
 
@@ -171,6 +189,7 @@ class Sandbox:
         self.stop(signal.SIGKILL)
 
     def answers(self):
+        """Return the daemon's status, or None if no daemon answers."""
         with suppress(OSError):
             return self.ask("status")
         return None
@@ -179,6 +198,7 @@ class Sandbox:
         return Connection(self.home / "scheduler.sock")
 
     def ask(self, cmd, **fields):
+        """Send one request and return its result. Raise Refused if it is an error."""
         with self.connect() as connection:
             connection.send({"cmd": cmd, **fields})
             reply = connection.receive()
@@ -199,9 +219,12 @@ class Sandbox:
         return self.ask("run_now", id=job_id, wait=True)
 
     def state(self, job_id="job"):
+        """Return the ``state`` part of the job, as the daemon reports it."""
         return self.ask("get", id=job_id)["state"]
 
     def history(self, job_id="job", at_least=0):
+        """Wait until the job has *at_least* records, and return its last 50."""
+
         def records():
             return self.ask("history", id=job_id, limit=50)
 
@@ -209,6 +232,7 @@ class Sandbox:
         return records()
 
     def cli(self, *words, stdin=None, env=(), cwd=None):
+        """Run boss-sched with these arguments, and return the CompletedProcess."""
         return subprocess.run(
             [EXECUTABLE, *map(str, words)],
             input=stdin or "",
@@ -220,26 +244,28 @@ class Sandbox:
         )
 
     def json(self, *words, **options):
-        """What a command that must succeed prints under --json."""
+        """Run a command with ``--json``, assert that it succeeds, and parse stdout."""
         done = self.cli("--json", *words, **options)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
     def lines(self, name, at_least=1):
-        """The lines of a file that a job writes in the user's home directory."""
+        """Wait for a file in the user's home to have *at_least* lines; return them."""
         file = self.user_home / name
         wait_for(lambda: file.exists() and file.read_text().count("\n") >= at_least)
         return file.read_text().splitlines()
 
     def pid_from(self, name):
+        """Wait for a job to write a pid to the file *name*, and return the pid."""
         return int(self.lines(name)[0])
 
     @property
     def log(self):
+        """What the spawned processes, usually daemons, have printed so far."""
         return self.log_file.read_text()
 
     def descendants(self):
-        """The live processes that began in this sandbox, daemons included."""
+        """Return the live processes that began in this sandbox, daemons included."""
         found = []
         for process in psutil.process_iter():
             # On macOS, environ gives SystemError for some processes.
@@ -249,6 +275,7 @@ class Sandbox:
         return found
 
     def close(self):
+        """Kill every process that began in this sandbox."""
         for process in self._started:
             process.kill()
             process.wait()

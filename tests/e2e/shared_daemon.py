@@ -20,6 +20,8 @@ _FILES_OF_AN_EMPTY_HOME = {
 
 
 class SharedDaemon:
+    """Lends a sandbox to one test at a time, and resets or replaces it afterwards."""
+
     def __init__(self, env):
         self._env = env  # Variables to add to the sandbox's.
         self._cleanup = ExitStack()

@@ -1,6 +1,7 @@
-"""Kills a busy daemon at random moments, and holds its history to what jobs saw.
+"""The kill storm: kills a busy daemon at random moments, and checks its history.
 
-python -m tests.e2e.storm KILLS [SEED]
+Each run and hook appends a line to a file named "witness", which shows what really
+ran. Usage: python -m tests.e2e.storm KILLS [SEED]
 """
 
 import json
@@ -22,8 +23,8 @@ from tests.e2e.harness import (
     wait_for,
 )
 
-# This locks its stdin, or fails at once. macOS has no flock(1), and Python's slower
-# start makes for a thinner storm.
+# This locks its stdin, or fails at once. macOS has no flock(1), so there Python does
+# it, whose slower start means fewer runs.
 _LOCK = f"{sys.executable} -IS -c 'from fcntl import *; flock(0, LOCK_EX | LOCK_NB)'"
 LOCK = "flock -n 0" if shutil.which("flock") else _LOCK
 # A run's processes share its job's lock, so a second live run finds it taken.
@@ -55,9 +56,10 @@ SCHEDULED = {
     "grouped-2": GROUP_WITNESS,
     "paused": "true",
     "regrouped": f"{NEW_GROUP} sleep 9999; true",
-    "leaderless": "trap '' TERM; sleep 9999 & sleep 0.1",
+    "exits-early": "trap '' TERM; sleep 9999 & sleep 0.1",
 }
-# Each with its leader. The slow one is still live when more successes come.
+# Each follower's upstream job and script. The slow one is still running when its
+# upstream job succeeds again.
 FOLLOWERS = {
     "follower": ("quick", "true"),
     "slow-follower": ("manual-1", "sleep 0.4"),
@@ -72,84 +74,95 @@ MANUAL = {
 
 
 class Storm:
+    """One kill storm, of daemons started with *argv* or else in the usual way."""
+
     def __init__(self, sandbox, seed, argv=None):
         self.sandbox, self.argv = sandbox, argv
         self.random = random.Random(seed)
         self.records = {}
         self.first_slots = {}
-        self.present, self.absent = set(), set()  # By the daemon's own word.
+        # The jobs whose addition, or removal, the daemon has acknowledged.
+        self.present, self.absent = set(), set()
         self.names = (f"churn-{number}" for number in count())
 
-    def rage(self, kills):
-        box = self.sandbox
-        stranger = box.spawn(
+    def run(self, kills):
+        """Kill the daemon *kills* times, check the outcome, and return a summary."""
+        sandbox = self.sandbox
+        bystander = sandbox.spawn(
             ["sleep", "99999"], {"BOSS_SCHED_RUN_ID": "r0"}, start_new_session=True
         )
         self.add_jobs(kills)
         for _ in range(kills):
-            self.live_and_die()
-            self.harvest()
-        box.start(self.argv)
+            self.start_and_kill_daemon()
+            self.collect_records()
+        sandbox.start(self.argv)
         self.check_answers()
-        assert box.stop() == 0
-        self.harvest()
-        assert is_alive(stranger.pid), "a stranger was signalled"
-        assert [each.pid for each in box.descendants()] == [stranger.pid], "orphans"
-        assert "Traceback" not in box.log, box.log.partition("Traceback")[2][:3000]
+        assert sandbox.stop() == 0
+        self.collect_records()
+        assert is_alive(bystander.pid), "an unrelated process was signalled"
+        assert [process.pid for process in sandbox.descendants()] == [bystander.pid], (
+            "orphans"
+        )
+        assert "Traceback" not in sandbox.log, sandbox.log.partition("Traceback")[2][
+            :3000
+        ]
         return self.check_history()
 
     def add_jobs(self, kills):
-        box = self.sandbox.start(self.argv)
+        """Add jobs of every kind, note their first slots, and kill the daemon."""
+        sandbox = self.sandbox.start(self.argv)
         common = {
             "kill_grace_seconds": 1,
             "timeout_seconds": 2,
             "max_consecutive_failures": 0,
             "overdue_after_seconds": 1,  # So that the notifier is busy too.
         }
-        box.ask("notify", notify=["sh", "-c", "sleep 0.$(($$ % 3))"])
-        box.ask("pause")  # No job succeeds before its followers are there.
+        sandbox.ask("notify", notify=["sh", "-c", "sleep 0.$(($$ % 3))"])
+        sandbox.ask("pause")  # No job succeeds before its followers are there.
         for job_id, script in MANUAL.items():
-            box.add(
+            sandbox.add(
                 WITNESS + script, job_id, on_failure=HOOK, on_failure_after=1, **common
             )
         for job_id, script in SCHEDULED.items():
             fields = common | FIELDS.get(job_id, {})
-            box.add(WITNESS + script, job_id, schedule=EVERY_SECOND, **fields)
-        for job_id, (leader, script) in FOLLOWERS.items():
-            schedule = {"kind": "after", "job": leader}
-            box.add(WITNESS + script, job_id, schedule=schedule, **common)
+            sandbox.add(WITNESS + script, job_id, schedule=EVERY_SECOND, **fields)
+        for job_id, (upstream, script) in FOLLOWERS.items():
+            schedule = {"kind": "after", "job": upstream}
+            sandbox.add(WITNESS + script, job_id, schedule=schedule, **common)
         # The times of day are spread over about as long as the storm will last.
         start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=5)
         self.moments = [
             start + timedelta(seconds=n * (1 + kills // 60)) for n in range(64)
         ]
-        times = [f"{each:%H:%M:%S}" for each in self.moments]
+        times = [f"{moment:%H:%M:%S}" for moment in self.moments]
         schedule = {"kind": "days", "days": 1, "times": times, "tz": "UTC"}
-        box.add(WITNESS, "days", schedule=schedule, **common)
-        for job in json.loads((box.home / "state.json").read_text())["jobs"]:
+        sandbox.add(WITNESS, "days", schedule=schedule, **common)
+        for job in json.loads((sandbox.home / "state.json").read_text())["jobs"]:
             self.first_slots[job["spec"]["id"]] = job["state"]["next_run_at"]
-        box.ask("resume")
-        box.kill()
+        sandbox.ask("resume")
+        sandbox.kill()
 
-    def live_and_die(self):
-        box = self.sandbox
-        lock = box.home / "scheduler.lock"
-        old_pid, box.process = lock.read_text(), box.spawn(self.argv)
+    def start_and_kill_daemon(self):
+        """Start a daemon, and send it requests until a timer kills it."""
+        sandbox = self.sandbox
+        lock = sandbox.home / "scheduler.lock"
+        old_pid, sandbox.process = lock.read_text(), sandbox.spawn(self.argv)
         # The daemon ends that line once its imports are done and it listens.
         wait_for(
             lambda: (text := lock.read_text()) != old_pid and "\n" in text,
             longest_pause=0.01,
         )
-        # The delay is the experiment. The short ones land in recovery.
+        # After a short delay, the kill comes during recovery from the last one.
         delay = self.random.uniform(0, self.random.choice([0.05, 0.5, 1.3]))
-        killer = threading.Timer(delay, box.process.kill)
+        killer = threading.Timer(delay, sandbox.process.kill)
         killer.start()
-        while box.process.poll() is None:
+        while sandbox.process.poll() is None:
             with suppress(OSError, Refused):
                 self.make_a_request()
         killer.join()
 
     def make_a_request(self):
+        """Pause, resume, run, add or remove a job, at random."""
         if self.random.random() < 0.05:
             self.sandbox.ask(self.random.choice(["pause", "resume"]), ids=["paused"])
         elif self.random.random() < 0.8:
@@ -165,10 +178,10 @@ class Storm:
             self.sandbox.add("sleep 9999", job_id, kill_grace_seconds=1)
             self.present.add(job_id)
 
-    def harvest(self):
-        """After every life, so that a record that changes is seen."""
+    def collect_records(self):
+        """Read the stored records, and assert that none has changed since a kill."""
         self.state = json.loads((self.sandbox.home / "state.json").read_text())
-        found = [each for kept in self.state["history"].values() for each in kept]
+        found = [record for kept in self.state["history"].values() for record in kept]
         for file in (self.sandbox.home / "history").glob("*/*.jsonl"):
             # A last line may be torn, and is then still in state.json.
             found += map(json.loads, file.read_text().split("\n")[:-1])
@@ -179,6 +192,7 @@ class Storm:
             assert first == record, "a run has two different records"
 
     def check_answers(self):
+        """Assert that the running daemon has every acknowledged job and record."""
         jobs = {job["spec"]["id"] for job in self.sandbox.ask("list")}
         assert self.present <= jobs, "an added job was lost"
         assert not self.absent & jobs, "a removed job came back"
@@ -193,10 +207,11 @@ class Storm:
             assert tails <= {LOUD_TAIL if job_id == "loud" else ""}, "a tail was lost"
 
     def check_history(self):
+        """Compare the records with the witness file, and return a summary."""
         seen = [line.split() for line in self.sandbox.lines("witness")]
-        assert not [each for each in seen if each[0] == "overlap"], "two live runs"
-        runs = [each[1:] for each in seen if each[0] == "run"]
-        hooks = Counter(each[2] for each in seen if each[0] == "hook")
+        assert not [words for words in seen if words[0] == "overlap"], "two live runs"
+        runs = [words[1:] for words in seen if words[0] == "run"]
+        hooks = Counter(words[2] for words in seen if words[0] == "hook")
         slots = Counter((run[0], run[2]) for run in runs if run[2:])
         assert max(slots.values()) == 1, "a slot ran twice"
         assert max(hooks.values(), default=1) == 1, "a hook ran twice"
@@ -208,8 +223,8 @@ class Storm:
             f"{len(runs)} runs and {len(hooks)} hooks seen; records: {dict(statuses)}"
         )
 
-    def slots_of(self, job_id, state):
-        """How many slots the job has been moved past."""
+    def count_passed_slots(self, job_id, state):
+        """Return how many of the job's slots have come due."""
         if job_id in FOLLOWERS:
             ends = ((r["job_id"], r["status"]) for r in self.records.values())
             return Counter(ends)[FOLLOWERS[job_id][0], "success"]
@@ -217,16 +232,17 @@ class Storm:
             return 0
         end = datetime.fromisoformat(state["next_run_at"])
         if job_id == "days":
-            return sum(each < end for each in self.moments)
+            return sum(moment < end for moment in self.moments)
         return (end - datetime.fromisoformat(self.first_slots[job_id])).total_seconds()
 
     def check_slots(self, job_id, state):
+        """Assert that each slot that came due is in a record or is still pending."""
         counted = state.get("owed", {}).get("count", 0) + sum(
             record["missed_slots"] + record.get("dropped_slots", 0)
             for record in self.records.values()
             if record["job_id"] == job_id
         )
-        assert counted == self.slots_of(job_id, state), (
+        assert counted == self.count_passed_slots(job_id, state), (
             f"{job_id}: slots are miscounted"
         )
 
@@ -234,4 +250,4 @@ class Storm:
 if __name__ == "__main__":
     kills, seed = map(int, [*sys.argv[1:], "0"][:2])
     with temporary_sandbox() as sandbox:
-        print(f"{kills} kills kept every promise:", Storm(sandbox, seed).rage(kills))
+        print(f"{kills} kills kept every promise:", Storm(sandbox, seed).run(kills))

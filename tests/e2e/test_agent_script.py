@@ -35,37 +35,38 @@ def user(sandbox):
     return sandbox
 
 
-def pipe(user, command="install-agent", shell="sh"):
+def pipe_to_shell(user, command="install-agent", shell="sh"):
     line = f"{EXECUTABLE} {command} | {shell}"
     return user.spawn(["sh", "-c", line], stderr=subprocess.PIPE, text=True)
 
 
-def ending(process):
-    said = process.communicate(timeout=90)[1]
-    return process.returncode, said
+def wait_for_exit(process):
+    """Return the exit code and stderr."""
+    output = process.communicate(timeout=90)[1]
+    return process.returncode, output
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash", "zsh"])
 def test_when_it_ends_the_daemon_answers(user, shell):
     if not shutil.which(shell):
         pytest.skip(f"needs {shell}")
-    code, said = ending(pipe(user, shell=shell))
-    assert code == 0 and said.startswith("Wrote ")
+    code, output = wait_for_exit(pipe_to_shell(user, shell=shell))
+    assert code == 0 and output.startswith("Wrote ")
     assert user.answers()
 
 
 def test_it_stops_at_the_first_failure_and_leaves_a_daemon_alone(user):
     user.start()
     (user.user_home / "fails").write_text("*enable*")
-    assert ending(pipe(user))[0] == 7
+    assert wait_for_exit(pipe_to_shell(user))[0] == 7
     assert "enable" in user.lines("calls")[-1]
     assert user.ask("status")["pid"] == user.pid
 
 
 def test_a_refused_install_fails_the_pipeline(user):
     user.env["PATH"] += ":/a\nb"
-    code, said = ending(pipe(user))
-    assert code == 1 and "PATH contains" in said
+    code, output = wait_for_exit(pipe_to_shell(user))
+    assert code == 1 and "PATH contains" in output
     assert not (user.user_home / "calls").exists()
 
 
@@ -73,12 +74,12 @@ def test_a_refused_install_fails_the_pipeline(user):
 def test_a_daemon_that_never_answers_is_a_failure_that_names_the_log(user):
     user.env["DAEMON"] = "false"
     user.install("sleep", "")
-    code, said = ending(pipe(user))
-    assert code == 1 and f"does not answer; see {user.home}/daemon.log" in said
+    code, output = wait_for_exit(pipe_to_shell(user))
+    assert code == 1 and f"does not answer; see {user.home}/daemon.log" in output
 
 
-def let_it_wait(user, script):
-    """Return once the script has looked several more times, and stopped nothing."""
+def assert_keeps_waiting(user, script):
+    """Assert that the script polls a few more times, and leaves the daemon running."""
     user.lines("slept", at_least=len(user.lines("slept")) + 3)
     assert script.poll() is None and is_alive(user.pid)
 
@@ -92,17 +93,17 @@ def test_a_run_and_its_hook_end_before_their_daemon_is_stopped(user, moves):
     user.install("sleep", SLEEP)
     if moves:
         user.env["BOSS_SCHED_HOME"] = str(user.root / "new")
-    script = pipe(user)
-    let_it_wait(user, script)
+    script = pipe_to_shell(user)
+    assert_keeps_waiting(user, script)
     (user.user_home / "go").touch()
     user.lines("hook")
-    let_it_wait(user, script)
+    assert_keeps_waiting(user, script)
     (user.user_home / "end").touch()
-    code, said = ending(script)
-    assert code == 0 and f"waits for run {run_id} of 'job'" in said
+    code, output = wait_for_exit(script)
+    assert code == 0 and f"waits for run {run_id} of 'job'" in output
     assert [record["status"] for record in user.history()] == ["success"]
     assert user.state()["last_hook"]["outcome"]["status"] == "success"
-    assert (f"leaves {user.home}, whose jobs" in said) == moves
+    assert (f"leaves {user.home}, whose jobs" in output) == moves
     if not moves:  # The stand-in has no daemon of its own to stop.
         assert user.process.wait(30) == 0 and user.ask("status")["pid"] != user.pid
 
@@ -110,16 +111,16 @@ def test_a_run_and_its_hook_end_before_their_daemon_is_stopped(user, moves):
 def test_uninstalling_names_the_run_and_can_be_repeated(user):
     file = Path(user.json("install-agent")["file"])
     run_id = start_run(user.start())
-    code, said = ending(pipe(user, "uninstall-agent"))
-    assert code == 0 and f"interrupts run {run_id} of 'job'" in said
+    code, output = wait_for_exit(pipe_to_shell(user, "uninstall-agent"))
+    assert code == 0 and f"interrupts run {run_id} of 'job'" in output
     assert not file.exists()
     calls = user.lines("calls")
-    assert ending(pipe(user, "uninstall-agent"))[0] == 0
+    assert wait_for_exit(pipe_to_shell(user, "uninstall-agent"))[0] == 0
     assert user.lines("calls") == calls * 2
 
 
 def test_doctor_names_the_run_that_its_fix_would_interrupt(user):
     user.json("install-agent")
     run_id = start_run(user.start())
-    said = user.cli("--json", "doctor").stdout
-    assert f"this fix would interrupt run {run_id} of 'job'" in said
+    output = user.cli("--json", "doctor").stdout
+    assert f"this fix would interrupt run {run_id} of 'job'" in output

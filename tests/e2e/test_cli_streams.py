@@ -23,13 +23,14 @@ GATED = "echo first; until [ -e gate ]; do sleep 0.02; done; echo second"
 LIGHT = r"bosssched(\.(cli(\..*)?|options(\.numbers)?|client|errors|home|text))?"
 
 
-def start(box, *words, **options):
+def start(sandbox, *words, **options):
+    """Start a boss-sched command with its output on pipes, and return the Popen."""
     streams = {"stdout": PIPE, "stderr": PIPE, "text": True}
-    return box.spawn([EXECUTABLE, *words], **streams | options)
+    return sandbox.spawn([EXECUTABLE, *words], **streams | options)
 
 
-def open_gate(box):
-    (box.user_home / "gate").touch()
+def open_gate(sandbox):
+    (sandbox.user_home / "gate").touch()
 
 
 @pytest.fixture
@@ -208,8 +209,8 @@ def test_a_terminal_is_reminded_of_trouble(daemon):
     assert at_a_terminal("version") == ""
 
 
-def modules_loaded_by(box, *argv):
-    env = box.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+def list_loaded_modules(sandbox, *argv):
+    env = sandbox.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     done = subprocess.run(argv, env=env, capture_output=True, text=True, input="")
     return set(re.findall(r"^import time:.*\d \| +(\S+)$", done.stderr, re.M))
 
@@ -219,14 +220,14 @@ from_source = pytest.mark.skipif(
 )
 
 
-def loaded_beyond_the_least(box, line):
-    """The least is what any command line that speaks JSON on a socket needs."""
+def find_extra_modules(sandbox, line):
+    """Return what a command imports beyond LIGHT and what any JSON client needs."""
     least = (
         "import __future__, argparse, json, socket; argparse.ArgumentParser("
         "formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80))"
     )
-    needed = modules_loaded_by(box, sys.executable, "-c", least)
-    loaded = modules_loaded_by(box, EXECUTABLE, *line.split())
+    needed = list_loaded_modules(sandbox, sys.executable, "-c", least)
+    loaded = list_loaded_modules(sandbox, EXECUTABLE, *line.split())
     assert "bosssched.client" in loaded
     return {name for name in loaded - needed if not re.fullmatch(LIGHT, name)}
 
@@ -236,7 +237,7 @@ def test_what_programs_poll_loads_no_library(daemon):
     daemon.run("true")
     changes = [f"{name} job" for name in ("history", "run-now", "enable", "disable")]
     for line in ["version", "status", "list", *changes]:
-        assert loaded_beyond_the_least(daemon, f"--json {line}") == set(), line
+        assert find_extra_modules(daemon, f"--json {line}") == set(), line
 
 
 @from_source
@@ -244,7 +245,7 @@ def test_views_for_people_load_neither_the_model_nor_a_slow_library(daemon):
     daemon.run("exit 1")
     small = {"datetime", "_datetime", "shlex", "textwrap", "unicodedata"}
     for line in ["--help", "list", "status", "show job", "history", "logs job"]:
-        assert loaded_beyond_the_least(daemon, line) <= small, line
+        assert find_extra_modules(daemon, line) <= small, line
 
 
 @from_source
@@ -252,6 +253,6 @@ def test_no_command_but_daemon_loads_twisted(daemon):
     daemon.run("true")
     # Completions load every command. The others load more as they run.
     for line in ["completions bash", "agenda", "doctor", "status --home none"]:
-        loaded = modules_loaded_by(daemon, EXECUTABLE, *line.split())
+        loaded = list_loaded_modules(daemon, EXECUTABLE, *line.split())
         assert "bosssched.client" in loaded
         assert "twisted" not in loaded, line

@@ -8,7 +8,7 @@ from itertools import product
 
 import pytest
 
-from tests.e2e.harness import HOURLY, says
+from tests.e2e.harness import HOURLY, run_cli
 
 pytestmark = pytest.mark.shared_daemon
 
@@ -53,9 +53,9 @@ def table(keys, defaults=""):
     ],
 )
 def test_options(daemon, options, expected):
-    said = says(daemon, f"add --name job {options} -- true")
+    output = run_cli(daemon, f"add --name job {options} -- true")
     assert limits(daemon) == expected
-    assert said.count("--persistent") == (expected == STRICT)
+    assert output.count("--persistent") == (expected == STRICT)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_options(daemon, options, expected):
     ],
 )
 def test_toml(daemon, keys, expected):
-    says(daemon, "apply -", stdin=table(keys))
+    run_cli(daemon, "apply -", stdin=table(keys))
     assert limits(daemon) == expected
 
 
@@ -83,8 +83,8 @@ def test_toml(daemon, keys, expected):
 def test_json(daemon, line, when):
     job = {"name": "job", "command": ["true"]} | when
     if line:
-        said = says(daemon, line, stdin=json.dumps(job))
-        assert ("update job --persistent" in said) == line.startswith("add")
+        output = run_cli(daemon, line, stdin=json.dumps(job))
+        assert ("update job --persistent" in output) == line.startswith("add")
     else:
         daemon.ask("add", job=job)
     assert limits(daemon) == STRICT
@@ -112,15 +112,15 @@ def agent(**keys):
 def test_imports(daemon, form, name, text, service, expected):
     (daemon.root / name).write_text(text)
     (daemon.root / "a.service").write_text(f"[Service]\nExecStart=/bin/sh\n{service}")
-    says(daemon, "apply -", stdin=says(daemon, f"{form} import {name}"))
+    run_cli(daemon, "apply -", stdin=run_cli(daemon, f"{form} import {name}"))
     assert limits(daemon) == expected
 
 
 def test_the_advice_of_add_works_and_keeps_what_was_given(daemon):
     line = "add --name job --cron @daily --tz UTC --timeout 2h -- true"
-    [advice] = re.findall("boss-sched (.*)", says(daemon, line))
+    [advice] = re.findall("boss-sched (.*)", run_cli(daemon, line))
     assert limits(daemon) == (3600, 7200, 5)
-    says(daemon, advice)
+    run_cli(daemon, advice)
     assert limits(daemon) == (UNLIMITED, 7200, 0)
 
 
@@ -158,7 +158,7 @@ def test_a_program_gets_the_advice_on_stderr(daemon):
 )
 def test_update(daemon, job, options, expected, last_line):
     daemon.add(**job)
-    assert says(daemon, f"update job {options}").endswith(f"{last_line}\n")
+    assert run_cli(daemon, f"update job {options}").endswith(f"{last_line}\n")
     assert limits(daemon) == expected
 
 
@@ -179,11 +179,11 @@ def test_export_and_edit_keep_any_limits(daemon):
     for n, (mix, when) in enumerate(product(mixes, [{"schedule": HOURLY}, AT_BOOT])):
         daemon.add(id=f"j{n}", **when, **dict(zip(FIELDS, mix, strict=True)))
     before = daemon.ask("export")
-    result = daemon.json("apply", "-", stdin=says(daemon, "export --toml"))
+    result = daemon.json("apply", "-", stdin=run_cli(daemon, "export --toml"))
     assert (len(result["unchanged"]), result.get("warnings")) == (24, None)
     # A new default makes edit read every table.
     editor = r"printf '[defaults]\nkill_grace = 11\n' >>"
-    says(daemon, "edit", env={"VISUAL": editor})
+    run_cli(daemon, "edit", env={"VISUAL": editor})
     assert daemon.ask("export") == [job | {"kill_grace_seconds": 11} for job in before]
 
 
@@ -195,7 +195,7 @@ def test_apply_prints_no_value_of_a_variable_as_json(daemon):
 
 
 def test_help_gives_the_defaults(daemon):
-    text = " ".join(says(daemon, "add --help").split())
+    text = " ".join(run_cli(daemon, "add --help").split())
     found = re.findall(r"--(timeout|max-\w+) [A-Z][^(]*\(default: (\w+)", text)
     assert dict(found) == {
         "timeout": "1d",
@@ -234,9 +234,9 @@ def lateness_limits(daemon):
     ],
 )
 def test_a_shutdown_from_options(daemon, options, expected, is_explained):
-    said = says(daemon, f"add --name job {options}")
+    output = run_cli(daemon, f"add --name job {options}")
     assert lateness_limits(daemon) == expected
-    assert ("shuts down" in said) == is_explained
+    assert ("shuts down" in output) == is_explained
 
 
 @pytest.mark.parametrize(
@@ -250,9 +250,9 @@ def test_a_shutdown_from_options(daemon, options, expected, is_explained):
 )
 def test_a_shutdown_from_toml_and_its_export(daemon, keys, expected):
     file = f'[jobs.job]\nat = 2999-01-01T23:00:00Z\ncommand = "{SHUTDOWN}"\n{keys}'
-    says(daemon, "apply -", stdin=file)
+    run_cli(daemon, "apply -", stdin=file)
     assert lateness_limits(daemon) == expected
-    exported = says(daemon, "export --toml")
+    exported = run_cli(daemon, "export --toml")
     assert daemon.json("apply", "-", stdin=exported)["unchanged"] == ["job"]
 
 
@@ -279,12 +279,12 @@ def test_a_shutdown_from_toml_and_its_export(daemon, keys, expected):
     ],
 )
 def test_a_shutdown_from_an_update(daemon, added, change, expected):
-    says(daemon, f"add --name job {LATER} {added}")
-    says(daemon, f"update job {change}")
+    run_cli(daemon, f"add --name job {LATER} {added}")
+    run_cli(daemon, f"update job {change}")
     assert lateness_limits(daemon) == expected
 
 
 def test_a_shutdown_that_follows_a_job_names_the_job_that_needs_the_limit(daemon):
     daemon.add(id="backup")
-    said = says(daemon, f"add --after backup --disabled -- {SHUTDOWN}")
-    assert "give backup a --max-lateness" in said
+    output = run_cli(daemon, f"add --after backup --disabled -- {SHUTDOWN}")
+    assert "give backup a --max-lateness" in output

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.e2e.harness import HOURLY, NEVER, in_seconds, says, temporary_sandbox
+from tests.e2e.harness import HOURLY, NEVER, in_seconds, run_cli, temporary_sandbox
 
 pytestmark = pytest.mark.shared_daemon
 
@@ -29,7 +29,7 @@ def test_add_says_what_will_happen_and_what_looks_wrong(daemon):
 
 def test_a_job_with_no_name_takes_its_id_or_its_programs(daemon):
     for rest in ("-- ./digest", "-- sh digest.sh", "--id My.job -- true", "-- ./点検"):
-        says(daemon, f"add --by-hand {rest}")
+        run_cli(daemon, f"add --by-hand {rest}")
     assert [(spec["id"], spec["name"]) for spec in daemon.ask("export")] == [
         ("digest", "digest"),
         ("digest-2", "digest"),
@@ -46,8 +46,8 @@ def test_a_test_run_of_a_script_in_the_directory_that_it_was_typed_in(daemon):
     script.write_text('#!/bin/sh\npwd\nexit "$1"\n')
     script.chmod(0o755)
     line = "add --name n --in 1d --test-run -- ./script"
-    assert f"\n{daemon.root}\nrun r" in says(daemon, f"{line} 0")
-    added = json.loads(says(daemon, f"--json {line} 3", code=1))
+    assert f"\n{daemon.root}\nrun r" in run_cli(daemon, f"{line} 0")
+    added = json.loads(run_cli(daemon, f"--json {line} 3", code=1))
     assert (added["spec"]["id"], added["test_run"]["exit_code"]) == ("n-2", 3)
     assert added["state"] == daemon.state("n-2")
     assert daemon.ask("status")["jobs"] == 2
@@ -72,7 +72,7 @@ def test_update_changes_only_what_is_given(daemon):
     )
     before = daemon.ask("get", id="job")["spec"]
     line = "update job --cron @daily --env C=3 --unset-env A --clear cwd -- false"
-    first, *_, last = says(daemon, line).splitlines()
+    first, *_, last = run_cli(daemon, line).splitlines()
     assert first == "updated job: at 00:00 every day (Asia/Tokyo)"
     assert last == "  cwd is now your home directory"
     assert daemon.ask("get", id="job")["spec"] == before | {
@@ -90,19 +90,19 @@ def test_update_changes_only_what_is_given(daemon):
 def test_jobs_can_be_kept_in_a_file(daemon):
     for job_id in ("kept", "changed", "dropped"):
         daemon.add(id=job_id)
-    exported = says(daemon, "export")
+    exported = run_cli(daemon, "export")
     kept, changed, _ = json.loads(exported)
     new = {"name": "Né", "schedule": NEVER, "command": ["true"]}
     file = json.dumps([kept, changed | {"env": {"A": "1"}}, new])
 
-    assert says(daemon, "apply - --prune --dry-run", stdin=file).splitlines() == [
+    assert run_cli(daemon, "apply - --prune --dry-run", stdin=file).splitlines() == [
         "+ n",
         "~ changed",
         "    env.A: set",
         "- dropped",
         "1 added, 1 updated, 1 unchanged, 1 removed (a dry run: nothing was changed)",
     ]
-    assert says(daemon, "export") == exported
+    assert run_cli(daemon, "export") == exported
     assert daemon.json("apply", "-", "--prune", stdin=file) == {
         "added": ["n"],
         "updated": ["changed"],
@@ -110,7 +110,7 @@ def test_jobs_can_be_kept_in_a_file(daemon):
         "removed": ["dropped"],
     }
     assert daemon.json("apply", "-", stdin=json.dumps(new))["unchanged"] == ["n"]
-    assert '"Né"' in says(daemon, "export", env={"PYTHONIOENCODING": "ascii"})
+    assert '"Né"' in run_cli(daemon, "export", env={"PYTHONIOENCODING": "ascii"})
 
 
 def test_apply_names_every_bad_job_on_a_line_of_its_own(daemon):
@@ -121,7 +121,7 @@ def test_apply_names_every_bad_job_on_a_line_of_its_own(daemon):
 
 def test_a_test_run_stands_in_for_a_slot_that_has_just_passed(daemon):
     at = in_seconds(-60)["at"]
-    says(daemon, f"add --name job --at {at} --test-run -- true")
+    run_cli(daemon, f"add --name job --at {at} --test-run -- true")
     assert daemon.state()["next_run_at"] is None
     assert daemon.state()["running"] is None
     assert len(daemon.history()) == 1
@@ -130,7 +130,9 @@ def test_a_test_run_stands_in_for_a_slot_that_has_just_passed(daemon):
 def test_updates_at_the_same_time_lose_nothing(daemon):
     daemon.add()
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: says(daemon, f"update job --env {name}=1"), "ABCD"))
+        list(
+            pool.map(lambda name: run_cli(daemon, f"update job --env {name}=1"), "ABCD")
+        )
     assert daemon.ask("get", id="job")["spec"]["env"].keys() == set("ABCD")
 
 
@@ -140,8 +142,8 @@ def test_a_new_schedule_keeps_the_zone_or_follows_the_machines(daemon):
 
     daemon.add(schedule=HOURLY)
     members = schedule("--every day --at 9:00 --at 17:00")["of"]
-    assert [each["tz"] for each in members] == ["Asia/Tokyo"] * 2
-    assert [each["tz"] for each in schedule("--tz UTC")["of"]] == ["UTC"] * 2
+    assert [member["tz"] for member in members] == ["Asia/Tokyo"] * 2
+    assert [member["tz"] for member in schedule("--tz UTC")["of"]] == ["UTC"] * 2
     assert "run only once" in daemon.cli("update", "job", "--at", "9:00").stderr
     assert schedule("--every 45m")["seconds"] == 2700
     assert "has no zone" in daemon.cli("update", "job", "--tz", "UTC").stderr
@@ -173,7 +175,7 @@ def test_new_days_keep_the_time_of_day(daemon):
         return schedule | {"anchor": None}
 
     for number, (old, change, kept) in enumerate(cases):
-        says(daemon, f"add --id old{number} {old} -- true")
+        run_cli(daemon, f"add --id old{number} {old} -- true")
         expected = schedule_after(f"add {change} {kept} -- true")
         assert schedule_after(f"update old{number} {change}") == expected, (old, change)
 
@@ -205,7 +207,7 @@ def test_apply_shows_no_secret(daemon):
         command = "true {0}"
         timeout = {1}
     """
-    says(daemon, "apply -", stdin=file.format("hush", 60))
+    run_cli(daemon, "apply -", stdin=file.format("hush", 60))
     done = daemon.cli("apply", "-", stdin=file.format("quiet", 90))
     assert (done.stdout + done.stderr).splitlines() == [
         "~ a",
@@ -215,7 +217,7 @@ def test_apply_shows_no_secret(daemon):
         "    on_success: changed",
         "0 added, 1 updated, 0 unchanged, 0 removed; notify changed",
     ]
-    says(daemon, "apply -", stdin="[jobs]")
+    run_cli(daemon, "apply -", stdin="[jobs]")
     assert daemon.ask("notify")["notify"] == ["curl", "https://example.com/quiet"]
 
 
@@ -239,28 +241,35 @@ def test_a_table_whose_name_looks_like_a_refusal_is_refused_like_any_other(daemo
     assert line.startswith("boss-sched: stdin: job 'a' (number 9): x': id: ")
 
 
-def test_no_slip_lets_prune_remove_jobs(daemon):
+def test_no_mistake_lets_prune_remove_jobs(daemon):
     daemon.add(id="a")
     good = '[jobs.b]\nby_hand = true\ncommand = "true"\n'
-    for slip in ["", "# [jobs.a]", "[jobs]", 'notify = "off"', f"{good}[job.a]", "[]"]:
-        says(daemon, "apply - --prune", code=1, stdin=slip)
+    for mistake in [
+        "",
+        "# [jobs.a]",
+        "[jobs]",
+        'notify = "off"',
+        f"{good}[job.a]",
+        "[]",
+    ]:
+        run_cli(daemon, "apply - --prune", code=1, stdin=mistake)
     assert daemon.ask("status")["jobs"] == 1
 
 
 def test_an_export_changes_nothing_here_and_suits_another_machine(daemon):
-    says(
+    run_cli(
         daemon, "add --name a --every day --at 02:30 --cwd ~ --wait-for 'ls ~/x' -- pwd"
     )
-    says(daemon, "add --name b --every 45m --disabled -- true")
-    before, toml = says(daemon, "export"), says(daemon, "export --toml")
+    run_cli(daemon, "add --name b --every 45m --disabled -- true")
+    before, toml = run_cli(daemon, "export"), run_cli(daemon, "export --toml")
     assert daemon.json("apply", "-", stdin=toml)["unchanged"] == ["a", "b"]
-    assert says(daemon, "export") == before
-    assert toml.endswith("\n\n" + says(daemon, "export --toml b"))
-    assert [each["id"] for each in daemon.json("export", "b")] == ["b"]
+    assert run_cli(daemon, "export") == before
+    assert toml.endswith("\n\n" + run_cli(daemon, "export --toml b"))
+    assert [spec["id"] for spec in daemon.json("export", "b")] == ["b"]
 
     with temporary_sandbox() as other:
         other.env["TZ"] = "Asia/Tokyo"
-        says(other.start(), "apply -", stdin=toml)
+        run_cli(other.start(), "apply -", stdin=toml)
         job = other.ask("get", id="a")
         record = other.ask("run_now", id="a", wait=True, force=True)
     assert job["state"]["next_run_at"].endswith("T17:30:00Z")

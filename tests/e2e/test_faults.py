@@ -168,7 +168,7 @@ def limit_descriptors(hard):
 
 
 def try_to_connect(sandbox):
-    """macOS refuses while the backlog of 128 is full."""
+    """Connect, or return None: macOS refuses while the backlog of 128 is full."""
     with suppress(ConnectionRefusedError):
         return sandbox.connect()
 
@@ -201,8 +201,8 @@ def test_500_jobs_at_once_beside_500_idle_clients_fit_in_256_descriptors(
     wait_for(lambda: None not in statuses(), 90)
     assert statuses() == {"success"}
     assert "too many clients" in idle[-1].receive()["error"]
-    for each in [client, *idle]:
-        each.close()
+    for connection in [client, *idle]:
+        connection.close()
     wait_for(lambda: descriptors() <= before)
 
 
@@ -227,7 +227,7 @@ def test_the_daemon_works_on_after_its_package_is_gone(sandbox):
 
 @pytest.fixture
 def set_clock(sandbox):
-    """Starts a daemon whose own wall clock this function moves."""
+    """Start a daemon under libfaketime, and give a function that offsets its clock."""
     if sys.platform != "linux":
         pytest.skip("only Linux has LD_PRELOAD")
     if not LIBFAKETIME:
@@ -278,7 +278,9 @@ def test_a_step_of_the_clock_neither_hastens_nor_stalls_a_timeout(
 
 
 @pytest.mark.starts_first
-def test_a_wake_holds_an_overdue_job_and_a_correction_frees_it(sandbox, set_clock):
+def test_a_wake_delays_a_late_job_and_a_corrected_clock_restores_its_slot(
+    sandbox, set_clock
+):
     daily = {"kind": "cron", "expr": f"0 {(datetime.now(UTC).hour + 12) % 24} * * *"}
     job = sandbox.add(schedule=daily | {"tz": "UTC"}, max_lateness_seconds=86400)
     set_clock(3650 * 86400)

@@ -1,4 +1,4 @@
-"""The harness itself, where it meets what Linux never does."""
+"""The harness itself, in a situation that arises only on macOS."""
 
 import os
 
@@ -15,4 +15,4 @@ def test_a_process_whose_environment_macos_withholds_hides_no_other(
 
     monkeypatch.setattr(psutil.Process, "environ", environ)
     daemon = sandbox.start().pid
-    assert daemon in [each.pid for each in sandbox.descendants()]
+    assert daemon in [process.pid for process in sandbox.descendants()]

@@ -18,18 +18,21 @@ GATE = "until [ -e go ]; do sleep 0.02; done"
 EVER = "1970-01-01T00:00:00Z"
 
 
-def numbered(count):
+def build_seq_output(count):
     return "".join(f"{number}\n" for number in range(1, count + 1))
 
 
-def seed(sandbox, records, **state):
-    """A state.json with one job, and these records of it."""
+def start_with_records(sandbox, records, **state):
+    """Start a daemon on a state.json that has one job and these records of it.
+
+    Each record gives its time as "hours_ago".
+    """
     spec = {"id": "job", "name": "job", "schedule": NEVER, "command": ["true"]}
-    for number, each in enumerate(records):
-        at = (datetime.now(UTC) - timedelta(hours=each.pop("hours_ago"))).isoformat()
-        each |= {"started_at": at, "finished_at": at, "slot": at} | each
-        each |= {"job_id": "job", "trigger": "schedule", "missed_slots": 1} | each
-        each.setdefault("run_id", f"r2027-9-{number}")
+    for number, record in enumerate(records):
+        at = (datetime.now(UTC) - timedelta(hours=record.pop("hours_ago"))).isoformat()
+        record |= {"started_at": at, "finished_at": at, "slot": at} | record
+        record |= {"job_id": "job", "trigger": "schedule", "missed_slots": 1} | record
+        record.setdefault("run_id", f"r2027-9-{number}")
     jobs = [{"spec": spec, "state": state}]
     sandbox.home.mkdir()
     (sandbox.home / "state.json").write_text(
@@ -41,9 +44,9 @@ def seed(sandbox, records, **state):
 def test_logs_gives_the_whole_output_and_json_the_tails(daemon):
     daemon.run("echo the cause >&2; seq 40000")
     done = daemon.cli("logs", "job")
-    assert (done.stdout, done.stderr) == (numbered(40000), "the cause\n")
+    assert (done.stdout, done.stderr) == (build_seq_output(40000), "the cause\n")
     assert daemon.json("logs", "job")["stdout"].startswith("[... 212510 bytes trunc")
-    files = [Path(each) for each in daemon.json("show", "job")["output_files"]]
+    files = [Path(name) for name in daemon.json("show", "job")["output_files"]]
     assert [file.read_text() for file in files] == [done.stdout, done.stderr]
     assert not [p for p in daemon.home.glob("output/**/*") if p.stat().st_mode & 0o077]
     daemon.ask("remove", id="job")
@@ -68,7 +71,7 @@ def test_the_streams_keep_the_order_in_which_they_came(daemon):
 def test_a_live_run_is_shown_so_far_and_followed_from_its_beginning(daemon):
     daemon.add(f"seq 9000; {GATE}; printf 'caf\\303'; sleep 0.05; printf '\\251'")
     run_id = daemon.ask("run_now", id="job")["run_id"]
-    wait_for(lambda: daemon.cli("logs", "job").stdout == numbered(9000))
+    wait_for(lambda: daemon.cli("logs", "job").stdout == build_seq_output(9000))
     assert daemon.ask("logs", id="job")["status"] is None
     with daemon.connect() as client:
         client.send({"cmd": "logs", "id": "job", "follow": True})
@@ -76,7 +79,7 @@ def test_a_live_run_is_shown_so_far_and_followed_from_its_beginning(daemon):
         (daemon.user_home / "go").touch()
         client.socket.shutdown(socket.SHUT_WR)
         *events, reply = first, *iter(client.receive, None)
-    assert "".join(event["text"] for event in events) == numbered(9000) + "café"
+    assert "".join(event["text"] for event in events) == build_seq_output(9000) + "café"
     assert reply["result"] == daemon.ask("logs", id="job", run_id=run_id)
 
 
@@ -89,7 +92,7 @@ def test_a_follower_that_does_not_read_slows_no_job_and_gets_all_that_is_kept(da
         *events, _ = iter(client.receive, None)
     cut = f"\n[... {30_000_010 - (16 << 20)} bytes truncated ...]\n"
     kept = "start\n".ljust(15 << 20, "y") + cut + "end\n".rjust(1 << 20, "y")
-    texts = "".join(each["text"] for each in events), daemon.cli("logs", "job").stdout
+    texts = "".join(event["text"] for event in events), daemon.cli("logs", "job").stdout
     assert [text == kept for text in texts] == [True, True]  # Too long for a diff.
 
 
@@ -101,12 +104,12 @@ def test_output_outlives_a_daemon_that_is_killed(daemon):
     )
     daemon.kill()
     assert daemon.start().history(at_least=1)[0]["status"] == "interrupted"
-    assert daemon.cli("logs", "job").stdout == numbered(9000)
+    assert daemon.cli("logs", "job").stdout == build_seq_output(9000)
     for record in (daemon.json("logs", "job"), *daemon.history()):
         assert record["stderr"] == ""
         assert (
             record["stdout"]
-            == "[... 27509 bytes truncated ...]\n" + numbered(9000)[-16384:]
+            == "[... 27509 bytes truncated ...]\n" + build_seq_output(9000)[-16384:]
         )
 
 
@@ -121,7 +124,7 @@ def test_a_run_is_named_by_its_place_or_by_the_end_of_its_id(sandbox):
     ids = ["r2026-7-1", "r2027-7-1", "r2027-8-12", "r2027-8-2", "r2027-8-3"]
     runs = [{"run_id": id, "status": "success", "hours_ago": 1} for id in ids]
     runs[-1]["status"] = "skipped"
-    seed(sandbox, runs)
+    start_with_records(sandbox, runs)
     shown = [row.split()[-1] for row in sandbox.cli("history").stdout.splitlines()[1:6]]
     assert shown == [*ids[:2], "8-12", "8-2", "8-3"]
     for word, index in [*zip(shown, range(5), strict=True), ("2", 3), ("-1", 2)]:
@@ -134,7 +137,7 @@ def test_a_run_is_named_by_its_place_or_by_the_end_of_its_id(sandbox):
 
 def test_since_reaches_past_the_last_fifty(sandbox):
     runs = [{"status": "success", "hours_ago": n + 0.5} for n in range(99, -1, -1)]
-    seed(sandbox, runs)
+    start_with_records(sandbox, runs)
     assert len(sandbox.json("history", "job", "--limit", 60)) == 60
     assert len(sandbox.json("history", "--since", "3d")) == 72
     assert len(sandbox.json("history", "job", "--since", "2001-01-01")) == 100
@@ -161,7 +164,7 @@ def test_the_first_error_of_a_month_is_found_by_its_output(daemon):
 
 def test_a_run_months_after_the_others_deletes_nothing(sandbox):
     old = {"status": "success", "stdout": "old\n", "hours_ago": 24 * 200}
-    seed(sandbox, [old.copy() for _ in range(300)])
+    start_with_records(sandbox, [old.copy() for _ in range(300)])
     for _ in range(3):  # Any tidying after the first run is over by the last.
         sandbox.ask("run_now", id="job", wait=True)
     sandbox.stop()
@@ -171,7 +174,7 @@ def test_a_run_months_after_the_others_deletes_nothing(sandbox):
 
 def test_a_record_whose_output_has_gone_says_so(sandbox):
     old = {"status": "success", "stdout": "old\n", "hours_ago": 1}
-    seed(sandbox, [old.copy() for _ in range(52)])
+    start_with_records(sandbox, [old.copy() for _ in range(52)])
     sandbox.ask("run_now", id="job", wait=True)
     for number in range(3):
         [file] = sandbox.home.glob(f"output/*/r2027-9-{number}.stdout")
@@ -211,7 +214,7 @@ def test_output_that_goes_while_it_is_read_ends_in_an_error(daemon):
 
 def test_output_that_does_not_fit_in_a_reply_is_not_taken_for_silence(sandbox):
     loud = {"status": "success", "stdout": "x" * (1 << 20), "hours_ago": 1}
-    seed(
+    start_with_records(
         sandbox,
         [{"status": "success", "hours_ago": 1}, *(loud.copy() for _ in range(33))],
     )
@@ -233,7 +236,7 @@ def test_report_counts_slots_says_why_and_exits_1_for_trouble(sandbox):
         {"status": "skipped", "hours_ago": 48, "missed_slots": 3, **late},
         {"status": "failed", "hours_ago": 24, "exit_code": 3},
     ]
-    seed(sandbox, runs, consecutive_failures=1)
+    start_with_records(sandbox, runs, consecutive_failures=1)
     done = sandbox.cli("report")
     assert done.returncode == 1
     assert done.stdout.splitlines()[1].split() == (
@@ -250,7 +253,9 @@ def test_report_counts_slots_says_why_and_exits_1_for_trouble(sandbox):
 
 
 def test_report_says_when_its_span_is_incomplete(sandbox):
-    seed(sandbox, [{"status": "success", "hours_ago": 50 - n} for n in range(50)])
+    start_with_records(
+        sandbox, [{"status": "success", "hours_ago": 50 - n} for n in range(50)]
+    )
     assert "incomplete" in sandbox.cli("report").stdout
     assert "incomplete" not in sandbox.cli("report", "--since", "1d").stdout
 
@@ -309,21 +314,25 @@ def test_a_home_that_a_release_wrote_opens_whole(sandbox, version):
     shutil.copytree(HOMES / version, sandbox.home)
     state = json.loads((sandbox.home / "state.json").read_text())
     stored = [json.loads(f.read_text()) for f in sandbox.home.glob("history/*/*.json")]
-    stored += [each for kept in state["history"].values() for each in kept]
+    stored += [record for kept in state["history"].values() for record in kept]
     for file in sandbox.home.glob("history/*/*.jsonl"):
         stored += map(json.loads, file.read_text().splitlines())
-    for each in stored:
-        each.pop("tails", None)
+    for record in stored:
+        record.pop("tails", None)
     for _ in range(2):
         [cut_short] = sandbox.start().history("slow", at_least=1)
         jobs = sandbox.ask("list")
         assert [job["spec"] for job in jobs] == [job["spec"] for job in state["jobs"]]
         records = {r["run_id"]: r for r in sandbox.ask("history", all=True, limit=99)}
-        assert records.keys() == {each["run_id"] for each in (*stored, cut_short)}
-        assert all(each.items() <= records[each["run_id"]].items() for each in stored)
+        assert records.keys() == {record["run_id"] for record in (*stored, cut_short)}
+        assert all(
+            record.items() <= records[record["run_id"]].items() for record in stored
+        )
         outcomes = ("success", "failed", "skipped", "interrupted")
         report = sandbox.ask("report", since=EVER)
-        assert {row["job_id"]: [row[each] for each in outcomes] for row in report} == {
+        assert {
+            row["job_id"]: [row[outcome] for outcome in outcomes] for row in report
+        } == {
             "report": [2, 0, 0, 0],
             "tick": [3, 0, 0, 0],
             "broken": [0, 2, 0, 0],

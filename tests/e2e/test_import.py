@@ -12,8 +12,8 @@ from tests.e2e.harness import EXECUTABLE
 pytestmark = pytest.mark.shared_daemon
 
 
-def imported(daemon, *files, stdin=None):
-    """Import and apply, as the manual says. Gives what was added."""
+def import_and_apply(daemon, *files, stdin=None):
+    """Import and apply, as the manual says, and return the ids that were added."""
     done = daemon.cli("import", *files, stdin=stdin)
     assert done.returncode == 0, done.stderr
     (daemon.root / "jobs.toml").write_text(done.stdout)
@@ -28,7 +28,7 @@ def write_timer(daemon):
     )
 
 
-def furnish(home):
+def write_tidy_script(home):
     (home / "env").write_text("WHO=a $b\n")
     (home / "tidy").write_text('#!/bin/sh\necho "$1"\n')
     (home / "tidy").chmod(0o755)
@@ -36,16 +36,16 @@ def furnish(home):
 
 def test_a_timer_does_what_it_did_and_a_second_import_adds_nothing(daemon):
     write_timer(daemon)
-    furnish(daemon.user_home)
-    assert imported(daemon, "tidy.timer") == ["tidy"]
-    assert imported(daemon, "tidy.timer") == []
+    write_tidy_script(daemon.user_home)
+    assert import_and_apply(daemon, "tidy.timer") == ["tidy"]
+    assert import_and_apply(daemon, "tidy.timer") == []
     record = daemon.json("run-now", "tidy", "--wait")
     assert record["stdout"] == f"{daemon.user_home}\na $b\n"
 
 
-def test_the_file_holds_its_remarks_and_serves_in_another_home(daemon):
+def test_the_file_has_its_remarks_and_works_in_another_home(daemon):
     write_timer(daemon)
-    furnish(daemon.user_home)
+    write_tidy_script(daemon.user_home)
     toml = daemon.cli("import", "tidy.timer", env={"HOME": "/home/elsewhere"}).stdout
     assert "# it is no longer confined by PrivateTmp\n" in toml
     (daemon.root / "jobs.toml").write_text(toml)
@@ -54,7 +54,7 @@ def test_the_file_holds_its_remarks_and_serves_in_another_home(daemon):
 
 
 def test_an_agent_does_what_it_did(daemon):
-    furnish(daemon.user_home)
+    write_tidy_script(daemon.user_home)
     agent = {
         "Label": "local.tidy",
         "ProgramArguments": [f"{daemon.user_home}/tidy", "$not * expanded"],
@@ -62,7 +62,7 @@ def test_an_agent_does_what_it_did(daemon):
     }
     data = plistlib.dumps(agent, fmt=plistlib.FMT_BINARY)
     (daemon.root / "a.plist").write_bytes(data)
-    [job_id] = imported(daemon, "a.plist")
+    [job_id] = import_and_apply(daemon, "a.plist")
     assert daemon.json("run-now", job_id, "--wait")["stdout"] == "$not * expanded\n"
 
 
@@ -74,15 +74,15 @@ def test_an_agent_does_what_it_did(daemon):
         ("test -d . && echo ran && false", "failed", "ran\n"),
     ],
 )
-def test_a_crontab_line_is_judged_by_its_work(daemon, command, status, output):
-    [job_id] = imported(daemon, "-", stdin=f"@yearly {command}")
+def test_a_crontab_line_gets_the_status_of_its_work(daemon, command, status, output):
+    [job_id] = import_and_apply(daemon, "-", stdin=f"@yearly {command}")
     done = daemon.cli("run-now", job_id, "--wait", "--json")
     record = json.loads(done.stdout)
     assert (record["status"], record["stdout"]) == (status, output)
 
 
-def redirect(daemon, command):
-    """Run a command into a new file, under the usual umask. Gives the file's mode."""
+def redirect_to_file(daemon, command):
+    """Run a command into a new file, under the usual umask, and return its mode."""
     script = f'umask 022; rm -f out; "$0" {command} > out'
     done = subprocess.run(
         ["/bin/sh", "-c", script, EXECUTABLE],
@@ -98,8 +98,8 @@ def redirect(daemon, command):
 @pytest.mark.parametrize("table", ["KEY=x\n@yearly a", "@yearly sh -c 'key=x a'"])
 def test_an_import_with_variables_makes_its_file_private(sandbox, table):
     (sandbox.root / "tab").write_text(table)
-    assert redirect(sandbox, "import tab") == 0o600
-    assert redirect(sandbox, "--json import tab") == 0o600
+    assert redirect_to_file(sandbox, "import tab") == 0o600
+    assert redirect_to_file(sandbox, "--json import tab") == 0o600
 
 
 @pytest.mark.parametrize(
@@ -114,10 +114,14 @@ def test_an_import_with_variables_makes_its_file_private(sandbox, table):
 def test_a_file_of_jobs_is_made_private_if_they_set_variables(daemon, fields, mode):
     daemon.add(**fields)
     for command in ("export", "export --toml", "--json list", "--json show job"):
-        assert redirect(daemon, command) == mode, command
-    assert redirect(daemon, "list") == redirect(daemon, "export | cat") == 0o644
+        assert redirect_to_file(daemon, command) == mode, command
+    assert (
+        redirect_to_file(daemon, "list")
+        == redirect_to_file(daemon, "export | cat")
+        == 0o644
+    )
 
 
 def test_an_export_is_private_if_the_notifier_sets_a_variable(daemon):
     daemon.ask("notify", notify=["env", "TOKEN=x", "true"])
-    assert redirect(daemon, "export --toml") == 0o600
+    assert redirect_to_file(daemon, "export --toml") == 0o600

@@ -38,14 +38,14 @@ def launcher(request):
     return LAUNCHERS[request.param]
 
 
-def store(sandbox, *entries, **more):
+def write_state(sandbox, *entries, **more):
     sandbox.home.mkdir(exist_ok=True)
     (sandbox.home / "state.json").write_text(
         json.dumps({"version": 1, "jobs": entries, **more})
     )
 
 
-def entry(state, **spec):
+def build_job(state, **spec):
     job = {"id": "job", "name": "job", "schedule": NEVER, "command": ["true"]}
     return {"spec": job | spec, "state": state}
 
@@ -63,9 +63,9 @@ def test_a_signal_interrupts_runs_answers_clients_and_exits_0(
         sandbox.process.send_signal(number)
         assert waiter.receive()["result"]["status"] == "interrupted"
         assert sandbox.stop() == 0
-        *_, finished, farewell = iter(watcher.receive, None)
+        *_, finished, last_reply = iter(watcher.receive, None)
     assert finished["event"] == "run_finished"
-    assert farewell["error"] == "scheduler is shutting down"
+    assert last_reply["error"] == "scheduler is shutting down"
     assert not is_alive(pid)
     assert not (sandbox.home / "scheduler.sock").exists()
     for line in sandbox.log.splitlines():
@@ -103,8 +103,8 @@ def test_a_second_daemon_exits_0_and_disturbs_nothing(daemon, launcher):
 def test_of_ten_daemons_started_after_a_crash_one_runs(daemon):
     daemon.kill()
     rivals = [daemon.spawn() for _ in range(10)]
-    wait_for(lambda: [each.poll() for each in rivals].count(0) == 9, 60)
-    [winner] = [each for each in rivals if each.poll() is None]
+    wait_for(lambda: [rival.poll() for rival in rivals].count(0) == 9, 60)
+    [winner] = [rival for rival in rivals if rival.poll() is None]
     wait_for(daemon.answers)
     winner.terminate()
     assert (winner.wait(30), daemon.answers()) == (0, None)
@@ -147,13 +147,13 @@ def test_damaged_state_is_left_alone_and_the_message_gives_the_way_back(
 
 
 def test_a_service_that_is_restarted_on_damaged_state_logs_it_once(sandbox):
-    store(sandbox, {})
+    write_state(sandbox, {})
     sandbox.log_file = sandbox.home / "daemon.log"
     assert [sandbox.spawn().wait(30) for _ in range(3)] == [1, 1, 1]
     [line] = sandbox.log.splitlines()
     by_hand = sandbox.cli("daemon")
     assert (by_hand.returncode, by_hand.stderr[20:]) == (1, line[20:] + "\n")
-    store(sandbox, entry({}))
+    write_state(sandbox, build_job({}))
     assert sandbox.start().ask("get", id="job")
 
 
@@ -187,8 +187,8 @@ def test_status_exits_3_once_the_daemon_has_gone(daemon, end):
     else:
         daemon.stop(signal.SIGTERM if end == "stopped" else signal.SIGKILL)
     if end == "pid reused":
-        stranger = daemon.spawn(["sleep", "999"])
-        (daemon.home / "scheduler.lock").write_text(f"{stranger.pid}\n")
+        bystander = daemon.spawn(["sleep", "999"])
+        (daemon.home / "scheduler.lock").write_text(f"{bystander.pid}\n")
     assert daemon.cli("status").returncode == 3
 
 
@@ -208,7 +208,7 @@ def test_a_home_too_long_for_a_socket_says_so(sandbox, launcher):
 
 
 def test_everything_in_a_home_that_was_open_becomes_private(sandbox):
-    store(sandbox)
+    write_state(sandbox)
     (sandbox.home / "daemon.log").touch()
     (sandbox.home / "jobs").mkdir()
     for path in [sandbox.home, *sandbox.home.iterdir()]:
@@ -233,7 +233,9 @@ def test_slots_missed_while_down_are_one_decision(sandbox, max_lateness, outcome
     slot = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=30)
     hourly = {"kind": "cron", "expr": f"{slot.minute} * * * *", "tz": "UTC"}
     state = {"next_run_at": (slot - timedelta(hours=4)).isoformat()}
-    store(sandbox, entry(state, schedule=hourly, max_lateness_seconds=max_lateness))
+    write_state(
+        sandbox, build_job(state, schedule=hourly, max_lateness_seconds=max_lateness)
+    )
     [record] = sandbox.start().history(at_least=1)
     assert (record["trigger"], record["status"], record["missed_slots"]) == (
         *outcome,
@@ -245,7 +247,7 @@ def test_a_large_history_in_the_state_file_moves_out_whole(sandbox):
     times = dict.fromkeys(["started_at", "finished_at"], "2026-01-01T00:00:00Z")
     record = {"job_id": "job", "trigger": "manual", "status": "success", **times}
     records = [record | {"run_id": f"r{n}", "stdout": f"{n:16000}"} for n in range(50)]
-    store(sandbox, entry({}), history={"job": records})
+    write_state(sandbox, build_job({}), history={"job": records})
     sandbox.start()
     wait_for(lambda: (sandbox.home / "state.json").stat().st_size < 2000)
     sandbox.ask("disable", id="job")
@@ -256,16 +258,20 @@ def test_a_large_history_in_the_state_file_moves_out_whole(sandbox):
 
 
 def crash_during(daemon, script):
+    """Kill the daemon during a run of *script*.
+
+    Return the pid that the script wrote, and that of the run's session leader.
+    """
     daemon.add(script, kill_grace_seconds=1)
     daemon.ask("run_now", id="job")
     pid = daemon.pid_from("pid")
-    leader = daemon.state()["running"]["pid"]
+    session_leader = daemon.state()["running"]["pid"]
     daemon.kill()
-    return pid, leader
+    return pid, session_leader
 
 
 def forget_the_pid(daemon):
-    """As if the crash had come between the spawn and the noting of its pid."""
+    """Erase the run's stored pid, as if the crash had come just after the spawn."""
     (daemon.home / "live" / "pids").unlink()
     file = daemon.home / "state.json"
     state = json.loads(file.read_text())
@@ -274,17 +280,17 @@ def forget_the_pid(daemon):
 
 
 @pytest.mark.parametrize(
-    "case", ["plain", "ignores SIGTERM", "empty environment", "dead leader", "no pid"]
+    "case", ["plain", "ignores SIGTERM", "empty environment", "dead shell", "no pid"]
 )
 def test_the_start_after_a_crash_ends_the_group(daemon, case):
     script = {
         "ignores SIGTERM": f"trap '' TERM; {SLEEPER}",
         "empty environment": f"exec env -i /bin/sh -c '{SLEEPER}'",
     }.get(case, SLEEPER)
-    pid, leader = crash_during(daemon, script)
-    if case == "dead leader":
-        os.kill(leader, signal.SIGKILL)
-        wait_for(lambda: not psutil.pid_exists(leader))
+    pid, session_leader = crash_during(daemon, script)
+    if case == "dead shell":
+        os.kill(session_leader, signal.SIGKILL)
+        wait_for(lambda: not psutil.pid_exists(session_leader))
     if case == "no pid":
         forget_the_pid(daemon)
     assert is_alive(pid)
@@ -334,13 +340,13 @@ def test_a_process_is_signalled_only_if_it_is_provably_the_runs(
         "started_at": datetime.now(UTC).isoformat(),
         "trigger": "manual",
     }
-    store(sandbox, entry({"running": running | difference}))
+    write_state(sandbox, build_job({"running": running | difference}))
     assert sandbox.start().history(at_least=1)[0]["status"] == "interrupted"
     assert is_alive(process.pid) is not is_ours
 
 
-def copy_of(daemon):
-    """The same user, with a copy of the home as it is now."""
+def copy_home(daemon):
+    """Return a sandbox for the same user, with a copy of the scheduler's home."""
     twin = copy(daemon)
     twin.home = daemon.root / "copy"
     twin.env = daemon.env | {"BOSS_SCHED_HOME": str(twin.home)}
@@ -350,15 +356,15 @@ def copy_of(daemon):
     return twin
 
 
-@pytest.mark.parametrize("case", ["plain", "empty environment", "no pid", "no leader"])
+@pytest.mark.parametrize("case", ["plain", "empty environment", "no pid", "no shell"])
 def test_a_daemon_on_a_copy_of_the_home_leaves_the_originals_run_alone(daemon, case):
     script = {
         "empty environment": f"exec env -i SANDBOX=$SANDBOX /bin/sh -c '{SLEEPER}'",
-        "no leader": "trap '' TERM; sleep 999 & echo $! > pid",
+        "no shell": "trap '' TERM; sleep 999 & echo $! > pid",
     }.get(case, SLEEPER)
     daemon.add(script, kill_grace_seconds=99)
     daemon.ask("run_now", id="job")
-    pid, twin = daemon.pid_from("pid"), copy_of(daemon)
+    pid, twin = daemon.pid_from("pid"), copy_home(daemon)
     if case == "no pid":
         forget_the_pid(twin)
     [record] = twin.start().history(at_least=1)
@@ -377,7 +383,7 @@ def test_a_daemon_on_a_copy_leaves_hooks_checks_and_the_notifier_alone(daemon):
     with daemon.connect() as client:
         client.send({"cmd": "notify", "notify": once("notifier"), "test": True})
         pids = [daemon.pid_from(name) for name in ("hook", "check", "notifier")]
-        twin = copy_of(daemon).start()
+        twin = copy_home(daemon).start()
         twin.history(at_least=1)
         assert twin.stop() == 0
         assert all(map(is_alive, pids))
@@ -393,19 +399,19 @@ def test_orphans_are_ended_wherever_their_home_is_after_the_crash(daemon, way):
     assert not is_alive(pid)
 
 
-def test_a_stranger_with_the_dead_daemons_pid_spares_no_orphan(sandbox):
-    stranger = sandbox.spawn(["sleep", "999"])
-    run_id = f"r20270301090000-{stranger.pid}-1"
+def test_another_process_with_the_dead_daemons_pid_spares_no_orphan(sandbox):
+    bystander = sandbox.spawn(["sleep", "999"])
+    run_id = f"r20270301090000-{bystander.pid}-1"
     script = ["sh", "-c", 'echo $$ > "$HOME/pid"; exec sleep 999']
     sandbox.spawn(script, env={"BOSS_SCHED_RUN_ID": run_id}, start_new_session=True)
     pid, now = sandbox.pid_from("pid"), datetime.now(UTC).isoformat()
     running = {"run_id": run_id, "started_at": now, "trigger": "manual"}
-    store(sandbox, entry({"running": running}))
+    write_state(sandbox, build_job({"running": running}))
     sandbox.start().history(at_least=1)
-    assert (is_alive(pid), is_alive(stranger.pid)) == (False, True)
+    assert (is_alive(pid), is_alive(bystander.pid)) == (False, True)
 
 
-def first_connection(sandbox):
+def start_and_connect(sandbox):
     """Start a daemon, and connect before it has done anything."""
 
     def connect():
@@ -419,7 +425,7 @@ def first_connection(sandbox):
 def test_the_first_answers_after_a_crash_have_the_interrupted_run(daemon):
     slow_to_end = "trap 'sleep 0.3; exit' TERM; echo $$ > pid; sleep 999 & wait"
     crash_during(daemon, slow_to_end)
-    with first_connection(daemon) as client, daemon.connect() as other:
+    with start_and_connect(daemon) as client, daemon.connect() as other:
         client.send({"cmd": "history", "id": "job"}, {}, {"cmd": "list"})
         other.send({"cmd": "status"})
         history, bad, jobs = (client.receive() for _ in range(3))
@@ -429,12 +435,12 @@ def test_the_first_answers_after_a_crash_have_the_interrupted_run(daemon):
     assert jobs["result"][0]["state"]["running"] is None
 
 
-def test_a_long_recovery_holds_up_questions_only_at_first_and_no_watcher(daemon):
+def test_a_long_recovery_delays_questions_only_at_first_and_no_watcher(daemon):
     daemon.add(f"trap '' TERM; {SLEEPER}", kill_grace_seconds=999)
     daemon.ask("run_now", id="job")
     pid = daemon.pid_from("pid")
     daemon.kill()
-    with first_connection(daemon) as client, daemon.connect() as watcher:
+    with start_and_connect(daemon) as client, daemon.connect() as watcher:
         client.send({"cmd": "status"})
         watcher.send({"cmd": "watch"})
         assert watcher.receive() == {"event": "watching"}

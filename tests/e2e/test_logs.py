@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.e2e.harness import Refused, in_seconds, says, wait_for
+from tests.e2e.harness import Refused, in_seconds, run_cli, wait_for
 from tests.e2e.test_cli_streams import open_gate, start
 
 pytestmark = pytest.mark.shared_daemon
@@ -18,15 +18,16 @@ AT_THE_GATE = "until [ -e gate ]; do sleep 0.02; done"
 COUNT = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); echo $i; done"
 
 
-def begin(box, script, last_words):
-    box.add(script)
-    box.ask("run_now", id="job")
-    wait_for(lambda: box.ask("logs", id="job")["stdout"].endswith(last_words))
+def start_run(sandbox, script, last_words):
+    """Start a run of *script*, and wait until it has printed *last_words*."""
+    sandbox.add(script)
+    sandbox.ask("run_now", id="job")
+    wait_for(lambda: sandbox.ask("logs", id="job")["stdout"].endswith(last_words))
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "the daemon's death"])
 def test_a_terminal_is_left_in_order(daemon, ending):
-    begin(daemon, rf"printf '\033[32m1%%\r2%%'; {AT_THE_GATE}", "2%")
+    start_run(daemon, rf"printf '\033[32m1%%\r2%%'; {AT_THE_GATE}", "2%")
     screen, terminal = pty.openpty()
     following = start(
         daemon,
@@ -54,7 +55,7 @@ def test_a_tail_may_be_longer_than_a_records(daemon):
     daemon.run(COUNT)
     for count in (0, 2, 30_000, 60_000):
         expected = [str(n) for n in range(max(1, 50_001 - count), 50_001)]
-        assert says(daemon, f"logs job --tail {count}").split() == expected
+        assert run_cli(daemon, f"logs job --tail {count}").split() == expected
 
 
 def test_json_has_the_tail_of_each_stream(daemon):
@@ -66,8 +67,8 @@ def test_json_has_the_tail_of_each_stream(daemon):
 
 
 def test_following_goes_on_from_the_tail(daemon):
-    begin(daemon, f"{COUNT}; {AT_THE_GATE}; echo a; echo b", "50000\n")
-    assert says(daemon, "logs job --tail 1") == "50000\n"
+    start_run(daemon, f"{COUNT}; {AT_THE_GATE}; echo a; echo b", "50000\n")
+    assert run_cli(daemon, "logs job --tail 1") == "50000\n"
     following = start(daemon, "logs", "job", "-f", "--tail", "1")
     program = start(daemon, "--json", "logs", "job", "-f", "--tail", "1")
     assert following.stdout.readline() == "50000\n"
@@ -75,19 +76,22 @@ def test_following_goes_on_from_the_tail(daemon):
     open_gate(daemon)
     assert following.communicate()[0] == "a\nb\n"
     *events, record = map(json.loads, program.communicate()[0].splitlines())
-    assert "".join(each["text"] for each in events) == "a\nb\n"
+    assert "".join(event["text"] for event in events) == "a\nb\n"
     assert record["status"] == "success"
 
 
-def follow_a_slot(box, *words, **fields):
-    """The job has run before, and its slot waits for a group until the gate opens."""
-    box.run("echo old", group="g")
-    box.add(AT_THE_GATE, id="other", group="g")
-    box.ask("run_now", id="other")
+def follow_a_slot(sandbox, *words, **fields):
+    """Start ``logs -f`` on a job that ran before, and whose slot waits for its group.
+
+    The slot's run starts when the test calls open_gate().
+    """
+    sandbox.run("echo old", group="g")
+    sandbox.add(AT_THE_GATE, id="other", group="g")
+    sandbox.ask("run_now", id="other")
     changes = {"schedule": in_seconds(0), "command": ["printf", "new\\nnewer\\n"]}
-    box.ask("update", id="job", changes=changes | fields)
-    wait_for(lambda: box.ask("get", id="job")["health"]["state"] == "waiting")
-    following = start(box, *words, "logs", "job", "-f", "--tail", "1")
+    sandbox.ask("update", id="job", changes=changes | fields)
+    wait_for(lambda: sandbox.ask("get", id="job")["health"]["state"] == "waiting")
+    following = start(sandbox, *words, "logs", "job", "-f", "--tail", "1")
     assert "a slot is waiting for group 'g'" in following.stderr.readline()
     return following
 
@@ -103,13 +107,13 @@ def test_following_waits_for_a_quick_run_and_shows_all_of_it(daemon, fields):
 
 def test_only_those_who_ask_to_wait_do(daemon):
     program = follow_a_slot(daemon, "--json")
-    assert says(daemon, "logs job") == "old\n"
+    assert run_cli(daemon, "logs job") == "old\n"
     assert daemon.ask("logs", id="job", follow=True)["stdout"] == "old\n"
     last = daemon.history()[0]["run_id"]
-    assert says(daemon, f"logs job -f --run {last}") == "old\n"
+    assert run_cli(daemon, f"logs job -f --run {last}") == "old\n"
     open_gate(daemon)
     *events, record = map(json.loads, program.communicate()[0].splitlines())
-    assert {each["event"] for each in events} == {"output"}
+    assert {event["event"] for event in events} == {"output"}
     assert record["status"] == "success"
 
 
@@ -124,7 +128,7 @@ def test_only_those_who_ask_to_wait_do(daemon):
 )
 def test_a_wait_ends_with_a_slot_that_gets_no_run(daemon, line, words, code):
     following = follow_a_slot(daemon)
-    says(daemon, line)
+    run_cli(daemon, line)
     stdout, stderr = following.communicate(timeout=30)
     assert (stdout, following.returncode) == ("", code)
     assert words in stderr
@@ -136,7 +140,7 @@ def test_a_wait_ends_with_a_run_that_cannot_start(daemon):
     assert "spawn_error" in following.communicate(timeout=30)[1]
 
 
-def test_a_wait_does_not_hold_up_a_shutdown(daemon):
+def test_a_wait_does_not_delay_a_shutdown(daemon):
     following = follow_a_slot(daemon)
     daemon.stop()
     assert "shutting down" in following.communicate(timeout=30)[1]
@@ -144,7 +148,7 @@ def test_a_wait_does_not_hold_up_a_shutdown(daemon):
 
 
 def test_a_wait_passes_over_the_run_of_a_removed_job(daemon):
-    begin(daemon, f"trap '' TERM; echo old; {AT_THE_GATE}", "old\n")
+    start_run(daemon, f"trap '' TERM; echo old; {AT_THE_GATE}", "old\n")
     daemon.ask("remove", id="job")
     daemon.add("echo new", schedule=in_seconds(0))
     following = start(daemon, "logs", "job", "-f")
@@ -168,9 +172,9 @@ def test_a_silent_run_that_was_ended_gets_a_remedy_that_works(daemon):
 
     assert "PYTHONUNBUFFERED=1" in stopped()[1]
     assert "PYTHONUNBUFFERED=1" in daemon.cli("logs", "job").stderr
-    assert "PYTHONUNBUFFERED=1" in says(daemon, "history job --full")
-    assert "PYTHONUNBUFFERED=1" not in says(daemon, "history job")
-    says(daemon, "update job --env PYTHONUNBUFFERED=1")
+    assert "PYTHONUNBUFFERED=1" in run_cli(daemon, "history job --full")
+    assert "PYTHONUNBUFFERED=1" not in run_cli(daemon, "history job")
+    run_cli(daemon, "update job --env PYTHONUNBUFFERED=1")
     stdout, stderr = stopped()
     assert (stdout.splitlines()[0], stderr) == ("hello", "")
     assert "buffer" not in daemon.cli("logs", "job", "--tail", 0).stderr
@@ -178,4 +182,4 @@ def test_a_silent_run_that_was_ended_gets_a_remedy_that_works(daemon):
 
 def test_show_says_it_of_a_timeout(daemon):
     daemon.run("sleep 99", timeout_seconds=1)
-    assert "PYTHONUNBUFFERED=1" in says(daemon, "show job")
+    assert "PYTHONUNBUFFERED=1" in run_cli(daemon, "show job")

@@ -17,7 +17,7 @@ from tests.e2e.harness import (
 
 @pytest.fixture
 def lease(daemon):
-    """An open file that makes ``hung`` wait to be run, as a hung mount would."""
+    """An open, leased script. Running it blocks, as on a hung mount, until closed."""
     if sys.platform != "linux":
         pytest.skip("only Linux has file leases")
     script = daemon.root / "hung"
@@ -31,7 +31,7 @@ def lease(daemon):
 
 
 @pytest.mark.parametrize("ending", ["success", "timeout", "interrupted"])
-def test_a_spawn_that_hangs_holds_up_nothing_else(daemon, lease, ending):
+def test_a_spawn_that_hangs_blocks_nothing_else(daemon, lease, ending):
     daemon.add(command=[lease.name], timeout_seconds=2 if ending == "timeout" else 99)
     daemon.ask("run_now", id="job")
     assert daemon.run("true", id="other")["status"] == "success"
@@ -49,9 +49,9 @@ def test_a_spawn_that_hangs_holds_up_nothing_else(daemon, lease, ending):
 
 def test_many_jobs_with_one_hung_program_cost_no_other_run_nor_the_stop(daemon, lease):
     if shutil.which("setpriv"):
-        frail = ["setpriv", "--pdeathsig", "KILL", "sleep", "99"]
-        daemon.add(id="frail", command=frail)
-        daemon.ask("run_now", id="frail")
+        dies_with_parent = ["setpriv", "--pdeathsig", "KILL", "sleep", "99"]
+        daemon.add(id="dies-with-parent", command=dies_with_parent)
+        daemon.ask("run_now", id="dies-with-parent")
     job = {"schedule": in_seconds(1), "command": [lease.name]}
     hung = [job | {"name": f"hung{n}"} for n in range(200)]
     daemon.ask("apply", jobs=[*hung, job | {"name": "job", "command": ["true"]}])
@@ -91,7 +91,7 @@ def test_200_jobs_that_are_due_at_once_all_start(daemon):
 @pytest.mark.skipif(
     sys.version_info < (3, 11, 6), reason="only later ones fork without the GIL"
 )
-def test_forks_that_hang_on_their_interpreter_hold_up_no_other(daemon, lease):
+def test_forks_that_hang_on_their_interpreter_block_no_other(daemon, lease):
     for number in range(5):
         script = daemon.root / f"script{number}"
         script.write_text(f"#!{lease.name}\n")
@@ -120,7 +120,8 @@ def test_a_soft_limit_is_raised_only_when_runs_need_it(sandbox):
     assert sandbox.descendants() == []
 
 
-# Root is above ulimit -u, so this fails as the kernel would, while a file is there.
+# ulimit -u does not bind root. So this daemon's forks and thread starts are made to
+# fail as they would at the limit: while the file "full" exists, or beyond $THREADS.
 AT_THE_LIMIT = """
 import errno, os, subprocess, threading
 from bosssched.cli.main import main

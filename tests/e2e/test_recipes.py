@@ -51,14 +51,17 @@ def user(daemon):
 
 
 def stand_in(user, name, script):
+    """Install a script as the program *name*, which also logs its calls to ~/calls."""
     user.install(name, f"{NOTE_CALL}\n{script}")
 
 
 def paste(user, title):
+    """Run the commands of the recipe with this title, and return their output."""
     return shell(user, RECIPES[title])
 
 
 def shell(user, script):
+    """Run a script that must succeed, with system paths moved to the user's home."""
     script = script.replace("/mnt/", f"{user.user_home}/")
     script = script.replace("/sys/class/power_supply/AC/", f"{user.user_home}/")
     done = subprocess.run(
@@ -69,6 +72,7 @@ def shell(user, script):
 
 
 def run(user, job_id):
+    """Run a job that must succeed, and return its stdout."""
     record = user.ask("run_now", id=job_id, wait=True)
     assert record["status"] == "success", record
     return record["stdout"]
@@ -218,7 +222,7 @@ def test_a_dump_is_private_and_outlasts_one_that_fails(user):
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
-def test_a_status_bar_tells_ok_from_trouble_and_from_down(user):
+def test_a_status_bar_shows_ok_trouble_or_down(user):
     assert paste(user, "A status bar") == "jobs ok\n"
     user.add("false", schedule=in_seconds(0))
     user.history(at_least=1)

@@ -1,4 +1,4 @@
-"""An update, put into effect by ``restart``."""
+"""``restart``, which puts an updated executable into use."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import pytest
 
 from tests.e2e.harness import BIN, EXECUTABLE, wait_for
 
-HELD = "echo $$ > pid; until [ -e go ]; do sleep 0.05; done"
+GATED = "echo $$ > pid; until [ -e go ]; do sleep 0.05; done"
 
 
 @pytest.fixture
@@ -25,32 +25,33 @@ def installed(sandbox):
     assert "Traceback" not in sandbox.log
 
 
-def update(installed, script):
+def replace_executable(installed, script):
     new = installed.with_name("new")
     new.write_text(f"#!/bin/sh\n{script}\n")
     new.chmod(0o755)
     new.rename(installed)
 
 
-def start_run(box):
-    box.add(HELD)
-    run_id = box.ask("run_now", id="job")["run_id"]
-    box.lines("pid")
+def start_run(sandbox):
+    """Start a run that lasts until the file "go" exists, and return its id."""
+    sandbox.add(GATED)
+    run_id = sandbox.ask("run_now", id="job")["run_id"]
+    sandbox.lines("pid")
     return run_id
 
 
-def begin_restart(box):
-    """Return once it has said what it waits for."""
+def begin_restart(sandbox):
+    """Start ``restart``, and return it with the line that says what it waits for."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    restart = box.spawn([EXECUTABLE, "--json", "restart"], **pipes)
+    restart = sandbox.spawn([EXECUTABLE, "--json", "restart"], **pipes)
     return restart, restart.stderr.readline()
 
 
 def test_an_update_in_a_live_run_ends_with_its_success(sandbox, installed):
     run_id, old = start_run(sandbox), sandbox.ask("status")
-    update(installed, f'echo "$@" >> "$HOME/calls"; exec {EXECUTABLE} "$@"')
-    restart, said = begin_restart(sandbox)
-    assert f"waiting for run {run_id} of 'job'" in said
+    replace_executable(installed, f'echo "$@" >> "$HOME/calls"; exec {EXECUTABLE} "$@"')
+    restart, output = begin_restart(sandbox)
+    assert f"waiting for run {run_id} of 'job'" in output
     assert sandbox.run("echo hi", id="other")["stdout"] == "hi\n"
     (sandbox.user_home / "go").touch()
     new = json.loads(restart.communicate(timeout=60)[0])
@@ -64,7 +65,7 @@ def test_an_update_in_a_live_run_ends_with_its_success(sandbox, installed):
 
 def test_a_broken_update_leaves_the_daemon_running(sandbox, installed):
     started_at = sandbox.ask("status")["started_at"]
-    update(installed, "echo 'No module named twisted' >&2; exit 1")
+    replace_executable(installed, "echo 'No module named twisted' >&2; exit 1")
     done = sandbox.cli("restart")
     assert done.returncode == 1
     assert str(installed) in done.stderr and "No module named twisted" in done.stderr
@@ -75,7 +76,7 @@ def test_a_broken_update_leaves_the_daemon_running(sandbox, installed):
 def test_an_executable_that_goes_after_its_trial_is_an_exit_that_a_service_sees(
     sandbox, installed
 ):
-    update(installed, 'rm "$0"')
+    replace_executable(installed, 'rm "$0"')
     sandbox.ask("restart")
     assert sandbox.process.wait(30) == 1
     assert f"{installed}: No such file" in sandbox.log
@@ -89,7 +90,7 @@ def test_ctrl_c_calls_it_off(daemon):
     assert restart.returncode == 130
     (daemon.user_home / "go").touch()
     daemon.history(at_least=1)
-    # A restart that was still owed would refuse this run, or come before its end.
+    # A restart that was still pending would refuse this run, or come before its end.
     assert daemon.run(f"{EXECUTABLE} version", id="later")["status"] == "success"
     assert daemon.run("true", id="last")["status"] == "success"
     assert daemon.ask("status")["started_at"] == started_at
@@ -97,7 +98,7 @@ def test_ctrl_c_calls_it_off(daemon):
 
 def test_a_client_that_half_closes_and_then_leaves_calls_it_off(sandbox, installed):
     started_at, _ = sandbox.ask("status")["started_at"], start_run(sandbox)
-    update(installed, "echo >> trials")
+    replace_executable(installed, "echo >> trials")
     with sandbox.connect() as client:
         client.send({"cmd": "restart"})
         client.socket.shutdown(socket.SHUT_WR)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.harness import Refused, in_seconds, says, temporary_sandbox, wait_for
+from tests.e2e.harness import Refused, in_seconds, run_cli, temporary_sandbox, wait_for
 
 GATE = "until [ -e go ]; do sleep 0.02; done"
 OPEN = ["sh", "-c", "until [ -e open ]; do sleep 0.02; done"]  # A check.
@@ -15,10 +15,10 @@ OPEN = ["sh", "-c", "until [ -e open ]; do sleep 0.02; done"]  # A check.
 @pytest.fixture(scope="module")
 def old_home():
     """The home of another machine, with one job that has run."""
-    with temporary_sandbox() as box:
-        box.start().run("echo from before", id="old")
-        box.stop()
-        yield box.home
+    with temporary_sandbox() as sandbox:
+        sandbox.start().run("echo from before", id="old")
+        sandbox.stop()
+        yield sandbox.home
 
 
 def copy_by_rename(source, target):
@@ -46,14 +46,14 @@ def job_ids(daemon):
 def test_a_restored_home_is_kept_and_a_restart_puts_it_into_use(daemon, old_home, copy):
     restore(daemon, old_home, copy)
     for command, code in (("list", 0), ("status", 0), ("doctor", 1)):
-        assert "boss-sched restart" in says(daemon, command, code)
+        assert "boss-sched restart" in run_cli(daemon, command, code)
     for change in ("add --by-hand -- true", "pause", "notify --off"):
         done = daemon.cli("--json", *change.split())
         assert (done.returncode, done.stderr[-25:]) == (1, "restart [state_replaced]\n")
     assert is_intact(daemon, old_home)
-    says(daemon, "restart")
+    run_cli(daemon, "restart")
     assert (job_ids(daemon), daemon.ask("status")["state_replaced"]) == (["old"], False)
-    assert says(daemon, "logs old") == "from before\n"
+    assert run_cli(daemon, "logs old") == "from before\n"
 
 
 def test_a_live_run_is_recorded_and_the_daemons_own_jobs_are_saved(daemon, old_home):
@@ -87,7 +87,7 @@ def test_a_live_run_that_an_older_copy_does_not_know_is_not_repeated(daemon):
     daemon.lines("runs")
     (daemon.home / "state.json").write_bytes(older)
     (daemon.user_home / "go").touch()
-    says(daemon, "restart")
+    run_cli(daemon, "restart")
     wait_for(lambda: daemon.ask("get", id="job")["health"]["state"] == "done")
     assert len(daemon.history()) == len(daemon.lines("runs")) == 1
 

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.shared_daemon
 SLEEPER = "sh -c 'echo $$ > pid; exec sleep 999'"
 
 
-def process_of(daemon):
+def get_daemon_process(daemon):
     return psutil.Process(daemon.ask("status")["pid"])
 
 
@@ -46,7 +46,7 @@ def test_a_one_shot_fires_once_and_can_remove_itself(daemon):
 
 
 def test_a_run_has_a_clean_start_however_the_daemon_was_started(sandbox):
-    def badly():
+    def set_unusual_state():
         os.umask(0o027)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGQUIT, signal.SIG_IGN)
@@ -54,7 +54,9 @@ def test_a_run_has_a_clean_start_however_the_daemon_was_started(sandbox):
 
     with open(__file__) as extra:
         sandbox.start(
-            preexec_fn=badly, pass_fds=[extra.fileno()], env={"A": "d", "B": "d"}
+            preexec_fn=set_unusual_state,
+            pass_fds=[extra.fileno()],
+            env={"A": "d", "B": "d"},
         )
     probe = """if True:
         import json, os, signal
@@ -104,8 +106,8 @@ def test_a_programs_leading_tilde_is_the_home_directory(daemon):
 def test_a_run_gets_what_the_daemon_was_given_and_no_more(sandbox, locale):
     kept = {k: v for k, v in sandbox.env.items() if not k.startswith(("LC_", "LANG"))}
     sandbox.env = kept | locale | {"ODD": "a=b \xe9", "PWD": str(sandbox.user_home)}
-    said = sandbox.start().run("", command=["env", "-0"])["stdout"]
-    got = dict(each.split("=", 1) for each in said.split("\0") if each)
+    output = sandbox.start().run("", command=["env", "-0"])["stdout"]
+    got = dict(entry.split("=", 1) for entry in output.split("\0") if entry)
     ours = {f"BOSS_SCHED_{name}" for name in ("JOB_ID", "RUN_ID", "SLOT")}
     assert {k: v for k, v in got.items() if k not in ours} == sandbox.env
 
@@ -201,15 +203,15 @@ def test_a_failing_job_calls_its_hook_at_two_and_is_disabled_at_five(daemon):
 
 
 @pytest.mark.parametrize(
-    ("hook", "told"),
+    ("hook", "message"),
     [
         (["/no/hook"], "cannot start '/no/hook'"),
         (["sh", "-c", "echo no net >&2; exit 1"], "exit 1: no net"),
     ],
 )
-def test_the_log_tells_of_a_hook_that_fails(daemon, hook, told):
+def test_the_log_reports_a_hook_that_fails(daemon, hook, message):
     daemon.run("false", on_failure=hook, on_failure_after=1)
-    assert wait_for(lambda: told in daemon.log)
+    assert wait_for(lambda: message in daemon.log)
 
 
 def test_the_end_of_each_stream_is_kept(daemon):
@@ -242,7 +244,7 @@ def test_a_timeout_leaves_no_process(daemon, script, number):
     assert not is_alive(daemon.pid_from("pid"))
 
 
-def test_what_a_leader_leaves_in_its_group_is_ended(daemon):
+def test_what_a_session_leader_leaves_in_its_group_is_ended(daemon):
     record = daemon.run("sleep 99 & echo $! > pid")
     assert record["status"] == "success"
     assert (
@@ -250,10 +252,10 @@ def test_what_a_leader_leaves_in_its_group_is_ended(daemon):
         == "leader exited; leftover processes in its group were terminated"
     )
     assert not is_alive(daemon.pid_from("pid"))
-    assert process_of(daemon).children() == []
+    assert get_daemon_process(daemon).children() == []
 
 
-def test_a_process_that_left_the_group_is_left_alone_and_holds_nothing_up(daemon):
+def test_a_process_that_left_the_group_is_left_alone_and_delays_nothing(daemon):
     record = daemon.run(
         f"echo before; {SETSID} sh -c 'echo $$ > pid; exec sleep 999' & "
         "until [ -s pid ]; do sleep 0.01; done"
@@ -272,16 +274,16 @@ def test_what_left_the_session_prints_on_at_no_cost_to_the_daemon(new_daemon):
         "head -c 3000000 /dev/zero && head -c 3000000 /dev/zero >&2 && echo >> done"
     )
     new_daemon.run("true", id="first")
-    before = process_of(new_daemon).num_fds()
+    before = get_daemon_process(new_daemon).num_fds()
     new_daemon.add(
         f": > left; {SETSID} sh -c '{printer}' & until [ -s left ]; do sleep 0.01; done"
     )
     for _ in range(5):
         assert new_daemon.ask("run_now", id="job", wait=True)["detail"] is None
-    wait_for(lambda: process_of(new_daemon).num_fds() <= before)
+    wait_for(lambda: get_daemon_process(new_daemon).num_fds() <= before)
     (new_daemon.user_home / "go").touch()
     assert len(new_daemon.lines("done", 5)) == 5
-    assert process_of(new_daemon).children() == []
+    assert get_daemon_process(new_daemon).children() == []
 
 
 @pytest.mark.parametrize(
@@ -292,15 +294,15 @@ def test_a_run_is_its_whole_session(daemon, ending):
     daemon.add(script, timeout_seconds=2 if ending == "timeout" else 99)
     daemon.ask("run_now", id="job")
     pid = daemon.pid_from("pid")
-    leader = os.getsid(pid)
-    assert os.getpgid(pid) != leader
+    session_leader = os.getsid(pid)
+    assert os.getpgid(pid) != session_leader
     if ending == "stop":
         daemon.ask("stop", id="job")
     if "crash" in ending or ending == "shutdown":
         daemon.stop(signal.SIGKILL if "crash" in ending else signal.SIGTERM)
     if "exit" in ending:
         (daemon.user_home / "go").touch()
-        wait_for(lambda: not is_alive(leader))
+        wait_for(lambda: not is_alive(session_leader))
     if daemon.process.poll() is not None:
         daemon.start()
     [record] = daemon.history(at_least=1)
@@ -323,12 +325,12 @@ def test_a_crash_leaves_no_check_behind(daemon):
 def test_a_run_that_is_signalled_with_the_daemon_is_interrupted(daemon, first, trap):
     daemon.add(f"{trap}sleep 99 & echo $$ > pid; wait")
     daemon.ask("run_now", id="job")
-    process, run = process_of(daemon), daemon.pid_from("pid")
+    process, run = get_daemon_process(daemon), daemon.pid_from("pid")
     if first == "daemon":
         process.terminate()
         with suppress(ProcessLookupError):
             os.killpg(run, signal.SIGTERM)
-    else:  # Held, so that on a busy machine too it finds the two close together.
+    else:  # Suspend the daemon, so that it sees both events together on a busy machine.
         process.suspend()
         wait_for(lambda: process.status() == psutil.STATUS_STOPPED)
         os.killpg(run, signal.SIGTERM)

@@ -16,7 +16,10 @@ def open_gate(daemon):
 
 
 def is_notified(daemon):
-    """Notifications go out in order, so that of a later failure shows what was sent."""
+    """Return whether the job's failure was notified.
+
+    Notifications go out in order, so this fails another job and waits for that one.
+    """
     daemon.add("false", id="later", schedule=in_seconds(0))
     wait_for(lambda: "later" in " ".join(daemon.lines("notified")))
     return "job" in " ".join(daemon.lines("notified")).split()

@@ -136,7 +136,7 @@ def test_a_run_outlives_its_client_and_no_client_leaves_a_descriptor(new_daemon)
     assert new_daemon.history(at_least=1)[0]["status"] == "success"
 
 
-def test_watch_tells_of_runs_skips_and_changes(daemon):
+def test_watch_reports_runs_skips_and_changes(daemon):
     with daemon.connect() as client:
         client.send({"cmd": "watch"})
         assert client.receive() == {"event": "watching"}
@@ -166,7 +166,7 @@ def test_apply_is_one_request_with_four_lists(daemon):
         daemon.ask("apply", jobs=[{}] * 10_001)
 
 
-def test_a_client_that_never_reads_is_held_back_and_others_are_served(daemon):
+def test_a_client_that_never_reads_is_throttled_and_others_are_served(daemon):
     daemon.add(name="x" * 200_000)
     flood = (json.dumps({"cmd": "list"}) + "\n").encode() * 1000
     with daemon.connect() as greedy:
@@ -283,19 +283,20 @@ def test_a_disabled_job_has_no_next_run_in_any_reply(daemon):
         daemon.add(id="born-disabled", enabled=False),
         *daemon.ask("list"),
     ]
-    assert {each["state"]["next_run_at"] for each in replies} == {None}
+    assert {reply["state"]["next_run_at"] for reply in replies} == {None}
     assert daemon.ask("enable", id="job")["state"]["next_run_at"] == NEVER["at"]
 
 
 def fall_behind(daemon, watcher, events):
+    """Start watching, then cause *events* events without reading them."""
     watcher.send({"cmd": "watch"})
     assert watcher.receive() == {"event": "watching"}
     job = {"schedule": NEVER, "command": ["true"]}
     daemon.ask("apply", jobs=[job | {"name": f"j{n}"} for n in range(events)])
 
 
-def stop_until_dismissal(daemon):
-    """Return once the daemon has begun to send its clients away."""
+def begin_shutdown(daemon):
+    """Send SIGTERM, and return once the daemon has begun to disconnect its clients."""
     with daemon.connect() as idle:
         idle.send(STATUS)
         idle.receive()
@@ -306,9 +307,9 @@ def stop_until_dismissal(daemon):
 def test_a_watcher_that_is_behind_at_a_stop_gets_every_event_and_its_reply(daemon):
     with daemon.connect() as watcher:
         fall_behind(daemon, watcher, 5000)
-        stop_until_dismissal(daemon)
+        begin_shutdown(daemon)
         *events, reply = iter(watcher.receive, None)
-    assert [each["job_id"] for each in events] == [f"j{n}" for n in range(5000)]
+    assert [event["job_id"] for event in events] == [f"j{n}" for n in range(5000)]
     assert (reply["code"], daemon.process.wait(30)) == ("shutting_down", 0)
 
 
@@ -325,7 +326,7 @@ def test_a_watcher_that_reads_only_after_the_exit_can_account_for_all(daemon, co
     assert lost == 0 or count > 1000 or sys.platform != "linux"
 
 
-def test_only_so_many_events_are_held_for_a_watcher_that_does_not_read(daemon):
+def test_only_so_many_events_are_buffered_for_a_watcher_that_does_not_read(daemon):
     with daemon.connect() as watcher:
         fall_behind(daemon, watcher, 8000)
         job = {"schedule": NEVER, "command": ["true"]}
@@ -344,7 +345,7 @@ def test_a_follower_that_is_behind_at_a_stop_gets_its_record(daemon, cmd, reads)
         follower.send({"cmd": cmd, "id": "job", "follow": True})
         first = follower.receive()
         daemon.lines("ready")
-        stop_until_dismissal(daemon)
+        begin_shutdown(daemon)
         if reads == "after the exit":
             assert daemon.process.wait(30) == 0
         *events, reply = first, *iter(follower.receive, None)
@@ -352,5 +353,5 @@ def test_a_follower_that_is_behind_at_a_stop_gets_its_record(daemon, cmd, reads)
     whole = "".join(f"{n + 1}\n" for n in range(200_000))
     if reads == "after the exit":
         assert "the rest was not read" in events.pop()["text"]
-        whole = whole[: sum(len(each["text"]) for each in events)]
-    assert "".join(each["text"] for each in events) == whole
+        whole = whole[: sum(len(event["text"]) for event in events)]
+    assert "".join(event["text"] for event in events) == whole

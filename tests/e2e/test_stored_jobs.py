@@ -1,10 +1,10 @@
-"""The rules are for what comes in: a job that is stored already need not meet them."""
+"""Only new input is validated: a job that is already stored may break the rules."""
 
 import json
 
 import pytest
 
-from tests.e2e.harness import HOURLY, Refused, says
+from tests.e2e.harness import HOURLY, Refused, run_cli
 from tests.e2e.test_edit import edit
 
 pytestmark = pytest.mark.shared_daemon
@@ -45,13 +45,13 @@ def old_home(sandbox):
     assert "Traceback" not in sandbox.log
 
 
-def graces(box):
-    return {spec["kill_grace_seconds"] for spec in box.ask("export")}
+def graces(sandbox):
+    return {spec["kill_grace_seconds"] for spec in sandbox.ask("export")}
 
 
 @pytest.mark.parametrize("export", ["", "--toml"])
 def test_an_export_can_be_applied(old_home, export):
-    result = old_home.json("apply", "-", stdin=says(old_home, f"export {export}"))
+    result = old_home.json("apply", "-", stdin=run_cli(old_home, f"export {export}"))
     assert result["updated"] == []
     assert len(result["unchanged"]) == len(REFUSED_TODAY)
 
@@ -90,7 +90,7 @@ def test_other_keys_can_be_edited(old_home):
         ("nul", {"env": {"A": "y" * 300_000}}, "256 KiB"),
     ],
 )
-def test_a_field_that_changes_is_judged(old_home, job_id, changes, cause):
+def test_a_field_that_changes_is_validated(old_home, job_id, changes, cause):
     with pytest.raises(Refused, match=cause):
         old_home.ask("update", id=job_id, changes=changes)
 
@@ -99,8 +99,8 @@ def test_a_field_that_changes_is_judged(old_home, job_id, changes, cause):
     "old, new, cause",
     [('"09:00"', '"10:00"', "unknown time zone"), ('"A=b"', '"A=c"', "only a shell")],
 )
-def test_a_key_that_changes_is_judged(old_home, old, new, cause):
-    text = says(old_home, "export --toml").replace(old, new, 1)
+def test_a_key_that_changes_is_validated(old_home, old, new, cause):
+    text = run_cli(old_home, "export --toml").replace(old, new, 1)
     done = old_home.cli("apply", "-", stdin=text)
     assert done.returncode == 1
     assert cause in done.stderr
@@ -112,10 +112,10 @@ def test_a_program_may_look_like_an_assignment(daemon):
     program.write_text("#!/bin/sh\necho real\n")
     program.chmod(0o755)
     line = "add --id a --by-hand --wait-for y=2026/run --test-run -- y=2026/run"
-    assert "real\n" in says(daemon, line)
-    says(daemon, f"add --id b --by-hand --cwd {daemon.root} -- y=2026/run", cwd="/")
+    assert "real\n" in run_cli(daemon, line)
+    run_cli(daemon, f"add --id b --by-hand --cwd {daemon.root} -- y=2026/run", cwd="/")
     daemon.ask("update", id="b", changes={"on_failure": ["y=2026/run"]})
-    says(daemon, "apply -", stdin='[jobs.c]\nby_hand = true\ncommand = "y=2026/run"')
+    run_cli(daemon, "apply -", stdin='[jobs.c]\nby_hand = true\ncommand = "y=2026/run"')
     assert daemon.ask("run_now", id="c", wait=True)["stdout"] == "real\n"
 
 

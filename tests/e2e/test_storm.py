@@ -8,7 +8,7 @@ from tests.e2e.storm import Storm
 
 
 def test_a_few_kills_break_no_promise(sandbox):
-    assert "interrupted" in Storm(sandbox, seed=1).rage(kills=10)
+    assert "interrupted" in Storm(sandbox, seed=1).run(kills=10)
 
 
 def test_a_daemon_that_does_not_look_for_stale_runs_is_caught(sandbox):
@@ -19,4 +19,4 @@ def test_a_daemon_that_does_not_look_for_stale_runs_is_caught(sandbox):
         "foreground.run(None)"
     )
     with pytest.raises(AssertionError, match=r"orphans|two live runs"):
-        Storm(sandbox, seed=1, argv=[sys.executable, "-c", broken]).rage(kills=6)
+        Storm(sandbox, seed=1, argv=[sys.executable, "-c", broken]).run(kills=6)

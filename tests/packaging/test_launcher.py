@@ -57,7 +57,7 @@ def store(tmp_path, monkeypatch):
 
 @pytest.fixture
 def start():
-    """Start a launcher that tells its version, and again when its input ends."""
+    """Start a launcher that prints its version, and again when its input ends."""
 
     def start(launcher):
         script = f"{VERSION}; read line; {VERSION}"
@@ -72,7 +72,7 @@ def run(launcher, script=VERSION, **options):
     return subprocess.check_output([launcher, script], text=True, **options).strip()
 
 
-def refusal(launcher, **options):
+def get_error_line(launcher, **options):
     result = subprocess.run([launcher, VERSION], capture_output=True, **options)
     assert (result.returncode, result.stdout) == (1, b"")
     [line] = result.stderr.decode().splitlines()
@@ -80,11 +80,11 @@ def refusal(launcher, **options):
     return line
 
 
-def kept(store):
+def get_unpacked_versions(store):
     return {int((tree / "data/version").read_text()) for tree in store.iterdir()}
 
 
-def age(store):
+def age_trees(store):
     """Let a minute pass since each tree was unpacked."""
     for tree in store.iterdir():
         os.utime(tree, (0, tree.stat().st_mtime - 60))
@@ -148,22 +148,22 @@ def test_versions_that_prune_each_other_all_run(versions, start):
 def test_unused_trees_are_pruned_but_for_the_newest(versions, store):
     for launcher in versions:
         run(launcher)
-        age(store)
-    assert kept(store) == {2, 3}
+        age_trees(store)
+    assert get_unpacked_versions(store) == {2, 3}
 
 
 def test_a_tree_is_kept_for_as_long_as_a_process_uses_it(versions, store, start):
     live = start(versions[0])
     live.stdout.readline()
     for launcher in versions[1:]:
-        age(store)
+        age_trees(store)
         run(launcher)
-    assert kept(store) == {0, 2, 3}
+    assert get_unpacked_versions(store) == {0, 2, 3}
     live.kill()
     live.wait()
-    age(store)
+    age_trees(store)
     run(versions[1])
-    assert kept(store) == {1, 3}
+    assert get_unpacked_versions(store) == {1, 3}
 
 
 def test_renaming_a_new_version_over_a_running_one(versions, tmp_path, start):
@@ -189,14 +189,14 @@ def test_a_death_while_unpacking_is_cleared_by_the_next_start(launcher, store):
 
 def test_a_failed_write_is_reported_and_leaves_nothing(launcher, store):
     # Python ignores SIGXFSZ, which turns it into an error.
-    line = refusal(launcher, preexec_fn=limit_file_size, restore_signals=False)
+    line = get_error_line(launcher, preexec_fn=limit_file_size, restore_signals=False)
     assert str(store) in line and line.endswith("File too large")
     assert os.listdir(store) == []
 
 
 def test_a_store_that_cannot_be_made_names_the_way_out(launcher, tmp_path):
     (tmp_path / ".local").touch()
-    assert "XDG_DATA_HOME" in refusal(launcher)
+    assert "XDG_DATA_HOME" in get_error_line(launcher)
 
 
 def test_a_store_that_others_can_write_to_is_closed_and_used(launcher, store):
@@ -248,7 +248,7 @@ def machine(build):
         yield machine
 
 
-def store_of(machine, uid, **variables):
+def find_store(machine, uid, **variables):
     """Where *uid* unpacks, given the user's HOME."""
     env = {"HOME": str(machine / "user"), **variables}
     tree = run(machine / "boss-sched", 'echo "$tree"', env=env, user=uid, cwd="/")
@@ -259,22 +259,24 @@ def store_of(machine, uid, **variables):
 @pytest.mark.parametrize("data", ["", "{}/user/.local/share"])
 def test_under_sudo_root_keeps_out_of_the_users_home(machine, data):
     data = {"XDG_DATA_HOME": data.format(machine)}
-    assert store_of(machine, 0, **data) == "root/.local/share/boss-sched"
+    assert find_store(machine, 0, **data) == "root/.local/share/boss-sched"
     assert os.listdir(machine / "user") == []
-    assert store_of(machine, USER, **data) == "user/.local/share/boss-sched"
-    assert store_of(machine, 0, **data) == "root/.local/share/boss-sched"
+    assert find_store(machine, USER, **data) == "user/.local/share/boss-sched"
+    assert find_store(machine, 0, **data) == "root/.local/share/boss-sched"
 
 
 @only_root
 @pytest.mark.parametrize("taken", [".local", ".local/share/boss-sched"])
 def test_a_user_gets_round_a_directory_that_root_has_taken(machine, taken):
-    store_of(machine, USER)
+    find_store(machine, USER)
     os.chown(machine / "user" / taken, 0, 0)
-    assert store_of(machine, USER) == "user/.boss-sched-unpacked"
-    assert store_of(machine, 0) == "root/.local/share/boss-sched"
+    assert find_store(machine, USER) == "user/.boss-sched-unpacked"
+    assert find_store(machine, 0) == "root/.local/share/boss-sched"
 
 
 @only_root
 def test_with_no_place_of_its_own_it_names_the_way_out(machine):
     env = {"HOME": str(machine / "user")}
-    assert "XDG_DATA_HOME" in refusal(machine / "boss-sched", env=env, user=OTHER)
+    assert "XDG_DATA_HOME" in get_error_line(
+        machine / "boss-sched", env=env, user=OTHER
+    )

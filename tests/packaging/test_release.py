@@ -45,7 +45,7 @@ def checkout(tmp_path, monkeypatch):
     git("commit", "--allow-empty", "-m", "First")
 
 
-def step(name, ref="refs/heads/main", http_status=404):
+def run_step(name, ref="refs/heads/main", http_status=404):
     return subprocess.run(
         [sys.executable, PACKAGING / "release.py", name],
         env=os.environ | {"GITHUB_REF": ref, "HTTP_STATUS": str(http_status)},
@@ -54,38 +54,38 @@ def step(name, ref="refs/heads/main", http_status=404):
     )
 
 
-def refusal(result):
+def get_error(result):
     assert (result.returncode, result.stdout) == (1, "")
     return result.stderr
 
 
 def test_the_versions_tag_is_built():
     git("tag", "--annotate", "-m", "Release", TAG)
-    assert step("plan", f"refs/tags/{TAG}").stdout == "build=true\n"
+    assert run_step("plan", f"refs/tags/{TAG}").stdout == "build=true\n"
 
 
 def test_a_dispatch_needs_no_tag():
-    assert step("plan").stdout == "build=true\n"
+    assert run_step("plan").stdout == "build=true\n"
 
 
 def test_another_tag_is_refused():
-    assert "does not match" in refusal(step("plan", f"refs/tags/{TAG}.1"))
+    assert "does not match" in get_error(run_step("plan", f"refs/tags/{TAG}.1"))
 
 
 def test_a_dispatch_is_refused_if_the_tag_is_another_commit():
     git("tag", TAG)
     git("commit", "--allow-empty", "-m", "Second")
-    assert "another commit" in refusal(step("plan"))
+    assert "another commit" in get_error(run_step("plan"))
 
 
 def test_a_released_version_is_never_rebuilt():
-    result = step("plan", http_status=200)
+    result = run_step("plan", http_status=200)
     assert (result.returncode, result.stdout) == (0, "build=false\n")
     assert f"/releases/tags/{TAG}\n" in Path("gh-arguments").read_text()
 
 
 def test_an_outage_is_not_taken_for_a_missing_release():
-    assert "HTTP 502" in refusal(step("plan", http_status=502))
+    assert "HTTP 502" in get_error(run_step("plan", http_status=502))
 
 
 def test_this_commit_is_published_with_four_archives_and_their_checksums():
@@ -94,19 +94,19 @@ def test_this_commit_is_published_with_four_archives_and_their_checksums():
         archive.write_text(archive.name)
         checksums += f"{hashlib.sha256(archive.read_bytes()).hexdigest()}  "
         checksums += f"{archive.name}\n"
-    assert step("publish", http_status=200).returncode == 0
+    assert run_step("publish", http_status=200).returncode == 0
     words = Path("gh-arguments").read_text().split()
     assert words[:3] == ["release", "create", TAG]
     assert words[words.index("--target") + 1] == git("rev-parse", "HEAD")
     assert sorted(words[-5:]) == ["dist/SHA256SUMS", *ARCHIVES]
     assert Path("dist/SHA256SUMS").read_text() == checksums
-    assert step("publish", http_status=422).returncode == 1
+    assert run_step("publish", http_status=422).returncode == 1
 
 
 def test_nothing_is_published_while_an_archive_is_missing():
     for archive in ARCHIVES[1:]:
         Path(archive).touch()
-    assert ARCHIVES[0] in refusal(step("publish", http_status=200))
+    assert ARCHIVES[0] in get_error(run_step("publish", http_status=200))
     assert not Path("gh-arguments").exists()
 
 

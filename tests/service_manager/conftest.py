@@ -15,7 +15,7 @@ import pytest
 
 from tests.e2e.harness import EXECUTABLE, Sandbox, wait_for
 
-PATIENCE = 90  # Seconds. A manager waits ten between starts.
+START_TIMEOUT_SECONDS = 90  # A service manager waits 10 s between starts.
 
 
 class ServiceUser(Sandbox):
@@ -48,20 +48,21 @@ class ServiceUser(Sandbox):
         return answer
 
     def fixes(self):
+        """Return the fix for each kind of problem that ``doctor`` finds."""
         answer = json.loads(self.paste("boss-sched --json doctor || true"))
         return {finding["kind"]: finding["fix"] for finding in answer["findings"]}
 
     def wait_for_daemon(self, other_than=None):
-        """Its pid."""
+        """Wait for a daemon whose pid is not *other_than*, and return its pid."""
 
         def pid():
             status = self.answers()
             return status and status["pid"] != other_than and status["pid"]
 
-        return wait_for(pid, PATIENCE)
+        return wait_for(pid, START_TIMEOUT_SECONDS)
 
     def start_run(self, script="exec sleep 600"):
-        """The pid of a run that goes on."""
+        """Start a long run, and return its pid."""
         self.add(f"echo $$ > pid; {script}", cwd=str(self.user_home))
         self.ask("run_now", id="job")
         return self.pid_from("pid")
@@ -69,7 +70,7 @@ class ServiceUser(Sandbox):
 
 @pytest.fixture
 def user():
-    """Their service is installed and loaded."""
+    """A user whose service is installed and loaded."""
     with tempfile.TemporaryDirectory(prefix="bs-", dir="/tmp") as root:
         user = ServiceUser(root)
         user.file = Path(

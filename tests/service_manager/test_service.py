@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.e2e.harness import in_seconds, is_alive, wait_for
-from tests.service_manager.conftest import PATIENCE
+from tests.service_manager.conftest import START_TIMEOUT_SECONDS
 
 pytestmark = pytest.mark.timeout(600)
 only_systemd = pytest.mark.skipif(sys.platform != "linux", reason="only for systemd")
@@ -22,7 +22,9 @@ def test_a_scheduled_job_runs_a_program_from_the_installers_path(user):
     (user.root / "greet").write_text("#!/bin/sh\necho hello\n")
     (user.root / "greet").chmod(0o755)
     user.add(command=["greet"], schedule=in_seconds(2))
-    wait_for(lambda: user.history(), 2 * PATIENCE)  # After a boot, jobs may wait.
+    wait_for(
+        lambda: user.history(), 2 * START_TIMEOUT_SECONDS
+    )  # After a boot, jobs may wait.
     [record] = user.history()
     assert (record["status"], record["stdout"]) == ("success", "hello\n")
     wait_for(lambda: record["run_id"] in user.log)
@@ -97,7 +99,7 @@ def test_the_service_comes_back_after_its_home_is_deleted(user):
     wait_for(lambda: "started" in user.log)
 
 
-def test_a_damaged_state_file_is_logged_once_and_can_be_mended(user):
+def test_a_damaged_state_file_is_logged_once_and_can_be_repaired(user):
     user.add()
     os.kill(user.pid, signal.SIGSTOP)
     state = user.home / "state.json"
@@ -111,7 +113,9 @@ def test_a_damaged_state_file_is_logged_once_and_can_be_mended(user):
     )
     user.executable.chmod(0o755)
     os.kill(user.pid, signal.SIGKILL)
-    wait_for(lambda: exits.exists() and exits.read_text() == "1\n1\n", PATIENCE)
+    wait_for(
+        lambda: exits.exists() and exits.read_text() == "1\n1\n", START_TIMEOUT_SECONDS
+    )
     real.rename(user.executable)
     assert sum("state.json" in line for line in user.log.splitlines()) == 1
     state.write_bytes(whole)
@@ -170,7 +174,7 @@ def test_jobs_get_the_variables_that_the_session_set_later(user):
     try:
         wait_for(
             lambda: user.ask("run_now", id="job", wait=True)["stdout"] == "/late\n",
-            PATIENCE,
+            START_TIMEOUT_SECONDS,
         )
     finally:
         user.paste("systemctl --user unset-environment SSH_AUTH_SOCK")
