@@ -1,5 +1,6 @@
 """Settings and fixtures for all the tests."""
 
+import gc
 import os
 import signal
 import sys
@@ -46,6 +47,11 @@ def stop_passing_on_ignored_signals():
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("starts_first"))
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from scanning all the collected tests again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -92,10 +92,9 @@ class Connection:
     def send(self, *requests):
         """Send each request as a line. Bytes are sent unchanged, and others as JSON."""
         for request in requests:
-            line = (
-                request if isinstance(request, bytes) else json.dumps(request).encode()
-            )
-            self.socket.sendall(line + b"\n")
+            if not isinstance(request, bytes):
+                request = json.dumps(request).encode()
+            self.socket.sendall(request + b"\n")
 
     def receive(self):
         """Return the next message, or None once the daemon has closed its side."""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.e2e.harness import HOURLY, Refused, run_cli
+from tests.e2e.harness import HOURLY, Refused, run_cli, temporary_sandbox
 from tests.e2e.test_edit import edit
 
 pytestmark = pytest.mark.shared_daemon
@@ -31,8 +31,8 @@ REFUSED_TODAY = {
 }
 
 
-@pytest.fixture
-def old_home(sandbox):
+def start_on_old_home(sandbox):
+    """Start a daemon on a state.json that has the jobs in REFUSED_TODAY."""
     usual = {"schedule": HOURLY, "command": ["true"], "kill_grace_seconds": 7}
     jobs = [
         {"spec": {"id": job_id, "name": job_id} | usual | fields}
@@ -41,8 +41,22 @@ def old_home(sandbox):
     state = {"version": 1, "jobs": jobs, "notify": ["A=b", "true"]}
     sandbox.home.mkdir(0o700)
     (sandbox.home / "state.json").write_text(json.dumps(state))
-    yield sandbox.start()
+    return sandbox.start()
+
+
+@pytest.fixture
+def old_home(sandbox):
+    yield start_on_old_home(sandbox)
     assert "Traceback" not in sandbox.log
+
+
+@pytest.fixture(scope="module")
+def unchanged_home(cache_env):
+    """The same as old_home, shared by the tests whose changes are all refused."""
+    with temporary_sandbox() as sandbox:
+        sandbox.env |= cache_env
+        yield start_on_old_home(sandbox)
+        assert "Traceback" not in sandbox.log
 
 
 def graces(sandbox):
@@ -90,18 +104,18 @@ def test_other_keys_can_be_edited(old_home):
         ("nul", {"env": {"A": "y" * 300_000}}, "256 KiB"),
     ],
 )
-def test_a_field_that_changes_is_validated(old_home, job_id, changes, cause):
+def test_a_field_that_changes_is_validated(unchanged_home, job_id, changes, cause):
     with pytest.raises(Refused, match=cause):
-        old_home.ask("update", id=job_id, changes=changes)
+        unchanged_home.ask("update", id=job_id, changes=changes)
 
 
 @pytest.mark.parametrize(
     "old, new, cause",
     [('"09:00"', '"10:00"', "unknown time zone"), ('"A=b"', '"A=c"', "only a shell")],
 )
-def test_a_key_that_changes_is_validated(old_home, old, new, cause):
-    text = run_cli(old_home, "export --toml").replace(old, new, 1)
-    done = old_home.cli("apply", "-", stdin=text)
+def test_a_key_that_changes_is_validated(unchanged_home, old, new, cause):
+    text = run_cli(unchanged_home, "export --toml").replace(old, new, 1)
+    done = unchanged_home.cli("apply", "-", stdin=text)
     assert done.returncode == 1
     assert cause in done.stderr
 
