@@ -45,9 +45,8 @@ def job_ids(daemon):
 @pytest.mark.parametrize("copy", [shutil.copy, copy_by_rename])
 def test_a_restored_home_is_kept_and_a_restart_puts_it_into_use(daemon, old_home, copy):
     restore(daemon, old_home, copy)
-    for command in ("list", "status"):
-        assert "boss-sched restart" in run_cli(daemon, command)
-    assert f"boss-sched --home {daemon.home} restart" in run_cli(daemon, "doctor", 1)
+    for command, code in (("list", 0), ("status", 0), ("doctor", 1)):
+        assert "boss-sched restart" in run_cli(daemon, command, code)
     for change in ("add --by-hand -- true", "pause", "notify --off"):
         done = daemon.cli("--json", *change.split())
         assert (done.returncode, done.stderr[-25:]) == (1, "restart [state_replaced]\n")
