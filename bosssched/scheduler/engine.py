@@ -24,7 +24,12 @@ from bosssched.scheduler.alerts import health, trouble
 from bosssched.scheduler.alerts.notifier import Notifier
 from bosssched.scheduler.alerts.pending import PendingNotifications
 from bosssched.scheduler.broadcast import Broadcast
-from bosssched.scheduler.due import clock_changes, machine_changes, pauses, wrong_times
+from bosssched.scheduler.due import (
+    clock_changes,
+    machine_changes,
+    pauses,
+    timestamp_repair,
+)
 from bosssched.scheduler.due.checks import Checks
 from bosssched.scheduler.due.waiting import WaitingJobs
 from bosssched.scheduler.interfaces import IClock, IRunner, IStore
@@ -226,11 +231,11 @@ class Engine:
                 clock_changes.realign(transaction, histories)
                 boot, started = self.clock.boot, self.started_at
                 machine_changes.note_boot(transaction, histories, boot, started)
-            wrong_times.note_return(transaction)
+            timestamp_repair.note_return(transaction)
             if not (is_steady := self._time.is_steady):
-                wrong_times.redate_boot(transaction, self.started_at)
+                timestamp_repair.redate_boot(transaction, self.started_at)
             elif steps_back != self._steps_believed:
-                wrong_times.forget_the_future(transaction)
+                timestamp_repair.forget_the_future(transaction)
             if transaction.zone and transaction.zone != self.zone:
                 machine_changes.follow_zone(transaction, transaction.zone)
             pauses.end_expired(transaction)

@@ -19,8 +19,8 @@ from bosssched.model.requests import Apply
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import check_notifier, id_from, read_spec
+from bosssched.scheduler.edits.duplicates import twins_among
 from bosssched.scheduler.edits.editor import Editor, ids_from
-from bosssched.scheduler.edits.twins import twins_among
 from bosssched.scheduler.runs import followers
 from bosssched.text import quoted
 

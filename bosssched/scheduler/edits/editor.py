@@ -30,7 +30,7 @@ from bosssched.model.validation import (
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.due.start_rules import find_planned_wait
-from bosssched.scheduler.edits.twins import twins_among
+from bosssched.scheduler.edits.duplicates import twins_among
 from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import did_you_mean, exact_span, quoted
