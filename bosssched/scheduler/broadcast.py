@@ -1,6 +1,6 @@
-"""A sender does not know who listens, and no listener can make it fail.
+"""Sends messages to any number of listeners.
 
-This is how the log and the clients that watch hear of what has been committed.
+The engine uses this to pass committed events to the log and to watching clients.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,11 +14,14 @@ _log = Logger()
 
 
 class Broadcast(Generic[T]):
+    """A list of callbacks that each get every message."""
+
     def __init__(self) -> None:
         self.listeners: list[Callable[[T], None]] = []
 
     @contextmanager
     def listening(self, listener: Callable[[T], None]) -> Iterator[None]:
+        """Send messages to *listener* for the duration of a ``with`` block."""
         self.listeners.append(listener)
         try:
             yield
@@ -26,6 +29,7 @@ class Broadcast(Generic[T]):
             self.listeners.remove(listener)
 
     def send(self, message: T) -> None:
+        """Call every listener. An exception from one is logged, and not raised."""
         for listener in self.listeners.copy():
             with _log.failuresHandled("a listener failed"):
                 listener(message)

@@ -1,7 +1,7 @@
-"""Every change of state is made in a round, and there is one round at a time.
+"""The engine, which makes every change of state in a round, one round at a time.
 
-A round takes in what is queued, decides what is due, commits all that at once, and
-only then acts on it. So no two changes can race, and one timer is enough.
+A round applies the queued changes, decides what is due, commits all of that at once,
+and only then acts on it. So no two changes can race, and one timer is enough.
 """
 
 import math
@@ -44,33 +44,48 @@ from bosssched.scheduler.waiters import Waiters
 
 T = TypeVar("T")
 
-_LONGEST_WAIT_SECONDS = 30  # The wall clock and the zone are read at least this often.
-_RETRY_SECONDS = 3  # Nothing tells us when a full disk has room again.
-_SAVE_PID_SECONDS = 0.5  # A quicker run is spared a commit for its pid alone.
-_MOST_QUEUED = 10_000  # This bounds the memory that waits for a slow disk.
+# The longest time between rounds, so that a change of the clock or zone is noticed.
+_LONGEST_WAIT_SECONDS = 30
+# How soon a failed round is retried. Nothing signals that a full disk has room again.
+_RETRY_SECONDS = 3
+# How long a lazy write may wait. A shorter run needs no extra commit to save its pid.
+_LAZY_COMMIT_SECONDS = 0.5
+# The most changes that may be queued, which bounds memory use while the disk is slow.
+_MAX_QUEUED_CHANGES = 10_000
 _log = Logger()
 
 
 @define
-class _Change:
-    make: Callable[[Transaction], Any]
-    answer: Deferred[Any]
-    has_happened: bool  # Such a change can't be refused, so it waits for the store.
-    result: object = None
+class _QueuedChange:
+    """A change of state that waits for a round, and the caller's Deferred for it."""
 
-    def applied_to(self, transaction: Transaction) -> Transaction:
-        """Give the transaction with the whole change, or else with none of it."""
+    make: Callable[[Transaction], Any]  # Makes the change, and returns its result.
+    answer: Deferred[Any]  # Fires with that result after the commit.
+    # Whether it reports a fact, such as the end of a run. A fact can't be refused as a
+    # request can, so it stays queued if the commit fails.
+    retry_until_saved: bool
+    result: object = None  # What *make* returned, or a Failure if it raised.
+
+    def apply_to(self, transaction: Transaction) -> Transaction:
+        """Make the change in a copy of *transaction*, and return the copy.
+
+        If the change raises, keep the error as its result and return *transaction*
+        untouched.
+        """
         fork = transaction.fork()
         try:
             self.result = self.make(fork)
         except Exception as error:
             self.result = Failure()
-            if isinstance(error, SchedulerError) and not transaction.changed:
-                self.reply()  # The refusal rests on nothing that may fail to be saved.
+            if isinstance(error, SchedulerError) and not transaction.needs_commit:
+                # The error depends on no unsaved change, so it holds even if the commit
+                # fails, and the caller need not wait.
+                self.reply()
             return transaction
         return fork
 
     def reply(self) -> None:
+        """Fire the caller's Deferred with the result, unless it has already fired."""
         if self.answer.called:
             return
         if isinstance(self.result, Failure):
@@ -80,13 +95,7 @@ class _Change:
 
 
 class Engine:
-    """Holds the committed state, and runs the rounds that change it.
-
-    *snapshot* is the state as of the last commit, and *store_error* says why the
-    last round failed, if it did. *events* tells what has been committed. *ticks*
-    lets other periodic work share the timer, and so cost no wakeup of its own.
-    *lulls* tells when the last round that was asked for has ended.
-    """
+    """Holds the committed state, and runs the rounds that change it."""
 
     def __init__(
         self,
@@ -99,12 +108,19 @@ class Engine:
         cli: str,
         getpid: Callable[[], int],
     ) -> None:
-        """*cli* is how to call boss-sched on this home, for advice."""
-        self.snapshot = snapshot
-        self.store_error: str | None = None
-        self._is_store_replaced = False  # As of the last round.
-        self.events: Broadcast[Event] = Broadcast()
+        """Set up the engine, which does nothing until ``start`` is called.
+
+        *home* is the home's path. *cli* is the command that runs boss-sched on this
+        home, for use in messages that tell the user what to type.
+        """
+        self.snapshot = snapshot  # The state as of the last successful round.
+        self.store_error: str | None = None  # Why the last round failed, if it did.
+        # Whether another program had replaced state.json, as of the last round.
+        self._is_store_replaced = False
+        self.events: Broadcast[Event] = Broadcast()  # Each event, after its commit.
+        # Sent whenever the timer fires, so that other periodic work needs no timer.
         self.ticks: Broadcast[None] = Broadcast()
+        # Sent whenever a round ends and no further round has been requested.
         self.lulls: Broadcast[None] = Broadcast()
         self.clock, self.store, self.runner, self.cli = clock, store, runner, cli
         self.zone: str | None = None  # The machine's zone, as last committed.
@@ -113,107 +129,135 @@ class Engine:
         self._time = time = Timekeeper(clock)
         self.processes = Processes(runner, store, clock, self.events, home, self.note)
         self._long_runs = LongRuns(self.processes.runs, store, clock)
-        self._news = PendingNotifications(
+        self._pending_notifications = PendingNotifications(
             time, cli, self._long_runs.explain_stuck, self._long_runs.is_usual_length
         )
         self.notifier = Notifier(
-            self._news,
+            self._pending_notifications,
             self.processes.start_notifier,
             runner,
             clock,
             time,
             self.note,
-            self._ask_for_round,
+            self._request_round,
         )
-        self._checks = Checks(self.processes, time, self._ask_for_round)
+        self._checks = Checks(self.processes, time, self._request_round)
         self._waiting = WaitingJobs(time, self._checks)
         self._getpid, self._run_numbers = getpid, count(1)
 
-        self._queue: list[_Change] = []
+        self._queue: list[_QueuedChange] = []  # The changes for the next round.
         self._timer: IDelayedCall | None = None
         self._is_in_round = False
         self._idle_waiters: Waiters[None] = Waiters()
-        self._wants_round = self._is_stopping = self._has_recovered = False
-        # How many of the clock's steps back the committed jobs are in line with.
-        self._steps_seen: int | None = None
-        # How many there had been when the clock was last steady, and so believed.
-        self._steps_believed: int | None = None
-        self._decided_at: Instant = 0  # The time of the last round that succeeded.
-        self._save_at: float | None = None  # When unhurried changes are committed.
+        self._is_round_requested = False
+        self._is_stopping = False
+        self._has_recovered = False  # Whether stale processes have been looked for.
+        # The timekeeper's count of steps back when the jobs' slots were last realigned,
+        # and when timestamps in the future were last reset. None until the first time.
+        self._steps_at_realign: int | None = None
+        self._steps_at_reset: int | None = None
+        self._last_round_at: Instant = 0  # The time of the last round that succeeded.
+        # The time awake at which to commit, even if that round changes nothing.
+        self._save_at: float | None = None
 
     def start(self) -> None:
+        """Begin the first round. After a reboot, due jobs wait as after a wake."""
         self.started_at = self._time.read()
-        if self.snapshot.home.boot not in (None, self.clock.boot):
-            self._time.note_wake()
-        self._ask_for_round()
+        has_rebooted = self.snapshot.home.boot not in (None, self.clock.boot)
+        if has_rebooted:
+            self._time.begin_settling()
+        self._request_round()
 
     @property
     def is_at_rest(self) -> bool:
-        """Whether a stop now would cut nothing short. A check is simply made again."""
+        """Whether stopping now would interrupt no round, run, hook or notifier.
+
+        A live check does not count, because the next daemon simply runs it again.
+        """
         is_busy = self.snapshot.live_runs() or self.notifier.is_calling
         return not (self._is_in_round or is_busy)
 
     def start_no_more(self) -> None:
-        """Leave all that comes due from now on to the next daemon."""
+        """Stop starting jobs and accepting requests, but let live processes go on.
+
+        Slots that come due from now on are left for the next daemon.
+        """
         self._is_stopping = self.notifier.is_stopping = True
         if self._timer and self._timer.active():
             self._timer.cancel()
 
     async def stop(self) -> None:
-        """End every process, and save what can be saved."""
+        """Terminate every process and commit the records, or log any that can't be."""
         self.start_no_more()
         self.processes.stop_all()
         await self._when_idle()
-        await self.processes.stop_all()  # The first round may have found some more.
-        self._ask_for_round()
+        # If the first round was still under way, it may have found stale processes.
+        await self.processes.stop_all()
+        self._request_round()
         await self._when_idle()
         self.processes.log_unsaved()
 
     def change(self, make: Callable[[Transaction], T]) -> Deferred[T]:
-        """Ask for a change. The result fires once it is on disk, or fails."""
+        """Queue a requested change, which *make* makes in the next transaction.
+
+        The Deferred fires with the result of *make* once the change is on disk. It
+        fails if *make* raises or the commit fails, and the change is not retried. Raise
+        SchedulerError if no change can be accepted now.
+        """
         self.refuse_if_stopping()
         if self.store.is_replaced():  # The change would be lost at the next start.
             raise StateReplaced(self.cli)
-        if len(self._queue) >= _MOST_QUEUED:
+        if len(self._queue) >= _MAX_QUEUED_CHANGES:
             raise SchedulerError("too many changes wait for the disk", "over_limit")
-        return self._enqueue(_Change(make, Deferred(), has_happened=False))
+        return self._enqueue(_QueuedChange(make, Deferred(), retry_until_saved=False))
 
     def note(self, make: Callable[[Transaction], T]) -> Deferred[T]:
-        """Save something that has happened, however many rounds that takes."""
-        return self._enqueue(_Change(make, Deferred(), has_happened=True))
+        """Queue a change that stores a fact, such as the end of a run.
+
+        Unlike a request, it is never refused. If the commit fails, *make* is called
+        again in each later round until a commit succeeds.
+        """
+        return self._enqueue(_QueuedChange(make, Deferred(), retry_until_saved=True))
 
     def rehearse(self, make: Callable[[Transaction], T]) -> T:
-        """Give the result that a change would have, and change nothing."""
+        """Call *make* on a transaction that is discarded, and return its result."""
         self._time.read()
-        return make(self._begin())
+        return make(self._begin_transaction())
 
     def save(self) -> None:
-        """Commit, although nothing has changed."""
+        """Have the next round commit the snapshot, even if nothing has changed."""
         self._save_at = 0
-        self._ask_for_round()
+        self._request_round()
 
     def refuse_if_stopping(self) -> None:
         if self._is_stopping:
             raise ShuttingDown
 
     async def live_run(self, run_id: str) -> LiveRun:
-        """Find a run that the snapshot shows as running."""
-        if run_id not in self.processes.runs:  # The first round has yet to find it.
+        """Return the live run with this id, or raise SchedulerError if it is over."""
+        if run_id not in self.processes.runs:
+            # It may be a stale run, which the first round has yet to find.
             await self._when_idle()
         if run_id not in self.processes.runs:
             raise SchedulerError(f"job is not running: {run_id} is over", "not_running")
         return self.processes.runs[run_id]
 
     async def when_recovered(self) -> None:
-        """After ``start``: wait for the first round, and for stale runs' records."""
+        """Wait for the first round, and for the record of every stale run.
+
+        A stale run is one that an earlier daemon left running. Call ``start`` first.
+        """
         await self._when_idle()
-        for run in [self.processes.runs[key] for key in self.processes.stale_runs]:
+        runs = [self.processes.runs[run_id] for run_id in self.processes.stale_runs]
+        for run in runs:
             await run.when_recorded()
 
     def wait_of(self, job: Job) -> Wait | None:
+        """Return what the job's due slots wait for, or None if none is waiting."""
         return self._waiting.waits.get(job.id)
 
     def health_of(self, job: Job) -> health.Health:
+        """Compute the job's health, allowing for its wait and for a stuck run."""
         wait, stuck_cause = self.wait_of(job), self._long_runs.explain_stuck(job)
         now = self.clock.wall()
         return health.compute_health(
@@ -221,90 +265,109 @@ class Engine:
         )
 
     async def _round(self) -> None:
+        """Build one transaction, commit it, act on it, and set the timer."""
         changes, self._queue = self._queue, []
         try:
-            # Look at the machine, and bring the jobs in line with it.
+            # Adjust the jobs to any change of the clock, the boot or the zone.
             await self._long_runs.read_history()
             histories = await self._read_clock_and_history()
-            transaction, steps_back = self._begin(), self._time.steps_back
-            if histories is not None:
+            transaction = self._begin_transaction()
+            steps_back, is_steady = self._time.step_back_count, self._time.is_steady
+            if histories is not None:  # The first round, or the clock stepped back.
                 clock_changes.realign(transaction, histories)
                 boot, started = self.clock.boot, self.started_at
-                machine_changes.note_boot(transaction, histories, boot, started)
-            timestamp_repair.note_return(transaction)
-            if not (is_steady := self._time.is_steady):
-                timestamp_repair.redate_boot(transaction, self.started_at)
-            elif steps_back != self._steps_believed:
-                timestamp_repair.forget_the_future(transaction)
+                machine_changes.queue_boot_slots(transaction, histories, boot, started)
+            timestamp_repair.undo_mistaken_rewinds(transaction)
+            if not is_steady:
+                timestamp_repair.move_boot_slots_to_now(transaction, self.started_at)
+            elif steps_back != self._steps_at_reset:
+                timestamp_repair.reset_future_timestamps(transaction)
             if transaction.zone and transaction.zone != self.zone:
                 machine_changes.follow_zone(transaction, transaction.zone)
-            pauses.end_expired(transaction)
-            self._notice_replaced_store(transaction)
+            pauses.end_expired_pauses(transaction)
+            self._detect_replaced_store(transaction)
 
-            # Take in requests and the ends of processes, and decide what is due.
+            # Apply requests and the ends of processes, then start or skip due jobs.
             for change in changes:
-                transaction = change.applied_to(transaction)
+                transaction = change.apply_to(transaction)
             if not self._is_stopping:
                 self._waiting.decide_due_jobs(transaction, self._is_store_replaced)
             self._long_runs.clear_trouble_of_servers(transaction)
             followers.check_leaders(transaction)
             trouble.forget_ended_trouble(transaction, self._long_runs.explain_stuck)
-            self._news.save_delays(transaction)
+            self._pending_notifications.save_delays(transaction)
 
-            await self._commit(transaction)
+            await self._commit_if_needed(transaction)
         except Exception as error:
-            self._fail(changes, error)
+            self._handle_failed_round(changes, error)
         else:
-            # Only now is any of it seen, or acted on.
+            # The commit succeeded, so publish it, start processes and answer callers.
             self.snapshot, self.zone = transaction.snapshot, transaction.zone
-            self._steps_seen, self._decided_at = steps_back, transaction.now
+            self._steps_at_realign, self._last_round_at = steps_back, transaction.now
             if is_steady:
-                self._steps_believed = steps_back
+                self._steps_at_reset = steps_back
             with _log.failuresHandled("could not act on a commit"):
                 for event in transaction.events:
                     self.events.send(event)
                 self.processes.act_on(transaction, self._is_stopping)
                 if not self._is_stopping:
-                    self._checks.start_new()
+                    self._checks.start_new_attempts()
             for change in changes:
                 change.reply()
 
-        # Tell the owner what is owed, and sleep until something more is due.
+        # Send pending notifications, and set the timer for the next round.
         if not self._is_stopping:
             self._time.read()
             waits = self._waiting.waits
             problem = (
                 StateReplaced.cause if self._is_store_replaced else self.store_error
             )
-            news_at = self.notifier.send_pending(self.snapshot, waits, problem)
-            self._set_timer(min(self._deadlines(news_at)) - self._time.awake)
+            notify_at = self.notifier.send_pending(self.snapshot, waits, problem)
+            self._set_timer(min(self._find_deadlines(notify_at)) - self._time.awake)
 
     async def _read_clock_and_history(self) -> dict[str, list[Record]] | None:
-        """History is needed only at the start, and after the clock has stepped back."""
+        """Read the clock, and return the history needed to realign the jobs' slots.
+
+        That is needed only in the first round and after the clock has stepped back.
+        Otherwise return None. The first call also has the processes of an earlier
+        daemon terminated, since only history shows which of its runs already have a
+        record.
+        """
         now = self._time.read()
-        while (steps := self._time.steps_back) != self._steps_seen:
-            jobs = self.snapshot.jobs
+        while (steps := self._time.step_back_count) != self._steps_at_realign:
+            jobs = self.snapshot.jobs.values()
             histories = await self.store.recent(
-                [k for k in jobs if clock_changes.needs_history(jobs[k], now)]
+                [job.id for job in jobs if clock_changes.needs_history(job, now)]
             )
             if not self._has_recovered:
                 self._has_recovered = True
-                recorded = {r.run_id for each in histories.values() for r in each}
+                recorded = {
+                    record.run_id
+                    for history in histories.values()
+                    for record in history
+                }
                 self.processes.recover(self.snapshot, recorded)
             now = self._time.read()
-            if steps == self._time.steps_back:
+            if (
+                steps == self._time.step_back_count
+            ):  # No further step came during the read.
                 return histories
         return None
 
-    def _notice_replaced_store(self, transaction: Transaction) -> None:
-        """When state.json is first seen to be replaced, log that and save our jobs."""
+    def _detect_replaced_store(self, transaction: Transaction) -> None:
+        """Check whether another program has replaced state.json.
+
+        When that is first seen, log a warning and force a commit, so that the daemon's
+        own jobs are still on disk, in the store's spare file.
+        """
         was_replaced = self._is_store_replaced
         self._is_store_replaced = self.store.is_replaced()
         if self._is_store_replaced and not was_replaced:
             _log.warn("{text}", text=str(StateReplaced(self.cli)))
-            transaction.changed |= bool(transaction.jobs)
+            transaction.needs_commit |= bool(transaction.jobs)
 
-    def _begin(self) -> Transaction:
+    def _begin_transaction(self) -> Transaction:
+        """Return a new transaction on a copy of the committed snapshot."""
         return Transaction(
             now=self._time.wall,
             zone=self.clock.zone() or self.zone,
@@ -314,21 +377,31 @@ class Engine:
             stale_runs=self.processes.stale_runs,
         )
 
-    async def _commit(self, transaction: Transaction) -> None:
-        is_time = self._save_at is not None and self._save_at <= self._time.awake
-        if transaction.changed or self.store_error or is_time:
+    async def _commit_if_needed(self, transaction: Transaction) -> None:
+        """Commit the transaction if it has changes, or if a write is outstanding.
+
+        A write is outstanding after a failed round, or once ``_save_at`` has come. If
+        there are only lazy changes, set ``_save_at`` instead.
+        """
+        is_save_due = self._save_at is not None and self._save_at <= self._time.awake
+        if transaction.needs_commit or self.store_error or is_save_due:
             self._save_at = None
             await self.store.commit(
                 transaction.snapshot, transaction.records, transaction.forgotten
             )
-        elif transaction.amended and self._save_at is None:
-            self._save_at = self._time.awake + _SAVE_PID_SECONDS
+        elif transaction.needs_lazy_commit and self._save_at is None:
+            self._save_at = self._time.awake + _LAZY_COMMIT_SECONDS
         if self.store_error:
             _log.info("the store works again")
         self.store_error = None
 
-    def _fail(self, changes: list[_Change], error: Exception) -> None:
-        """Requests are refused, and what has happened waits for the next round."""
+    def _handle_failed_round(
+        self, changes: list[_QueuedChange], error: Exception
+    ) -> None:
+        """Fail the round's requests, and queue its other changes for the next round.
+
+        Due jobs wait until a commit succeeds again.
+        """
         if not isinstance(error, WriteError):
             _log.failure("could not commit")
             error = WriteError(
@@ -340,28 +413,29 @@ class Engine:
             )
         self.store_error = error.cause
         self._waiting.wait_for_store(self.snapshot)
-        unanswered = [each for each in changes if not each.answer.called]
-        self._queue[:0] = [each for each in unanswered if each.has_happened]
+        unanswered = [change for change in changes if not change.answer.called]
+        self._queue[:0] = [change for change in unanswered if change.retry_until_saved]
         for change in unanswered:
-            if not change.has_happened:
+            if not change.retry_until_saved:
                 change.answer.errback(error)
         self.processes.report_unsaved(error.cause)
 
-    def _enqueue(self, change: _Change) -> Deferred[Any]:
+    def _enqueue(self, change: _QueuedChange) -> Deferred[Any]:
         self._queue.append(change)
-        self._ask_for_round()
+        self._request_round()
         return change.answer
 
-    def _ask_for_round(self) -> None:
-        """Have a round now, or after the one that is under way."""
-        self._wants_round = True
+    def _request_round(self) -> None:
+        """Start a round now, or as soon as the current round has ended."""
+        self._is_round_requested = True
         if not self._is_in_round:
             self._is_in_round = True
-            Deferred.fromCoroutine(self._work())
+            Deferred.fromCoroutine(self._run_rounds())
 
-    async def _work(self) -> None:
-        while self._wants_round:
-            self._wants_round = False
+    async def _run_rounds(self) -> None:
+        """Run rounds until no more is requested, then announce that all is idle."""
+        while self._is_round_requested:
+            self._is_round_requested = False
             try:
                 await self._round()
             except Exception:
@@ -372,44 +446,52 @@ class Engine:
         self.lulls.send(None)
 
     def _when_idle(self) -> Deferred[None]:
+        """Return a Deferred that fires once no round is under way or requested."""
         return self._idle_waiters.wait() if self._is_in_round else succeed(None)
 
-    def _deadlines(self, news_at: float) -> Iterator[float]:
-        """The times awake at which something will need a round."""
+    def _find_deadlines(self, notify_at: float) -> Iterator[float]:
+        """Yield each time awake at which something will need a round.
+
+        *notify_at* is the notifier's deadline. The others are for retries, waiting
+        jobs, lazy writes, slots, the ends of pauses, and jobs that become overdue.
+        """
         now, awake, snapshot = self._time.wall, self._time.awake, self.snapshot
-        yield news_at
+        yield notify_at
         if self.store_error:
             yield awake + _RETRY_SECONDS
             return
-        if self._time.steps_back != self._steps_seen:
-            yield awake
+        if self._time.step_back_count != self._steps_at_realign:
+            yield awake  # The clock has stepped back since the round began.
         yield from self._waiting.deadlines
         yield math.inf if self._save_at is None else self._save_at
         instants = [pause.until] if (pause := snapshot.home.paused) else []
         for job in snapshot.jobs.values():
-            instants.append(
-                trouble.compute_overdue_time(job, pause := snapshot.pause_of(job))
-            )
+            pause = snapshot.pause_of(job)
+            instants.append(trouble.compute_overdue_time(job, pause))
             if job.spec.enabled:
                 instants += [job.state.next_run_at, pause.until if pause else None]
         for at in instants:
-            if at is not None and at > self._decided_at:
+            if at is not None and at > self._last_round_at:
                 yield awake + (at - now) / SECOND
 
     def _set_timer(self, seconds: float) -> None:
-        # Linux lets a timer run over by a thousandth, so take a long wait in two.
+        """Make sure that the timer starts a round within *seconds*."""
+        # Linux may fire a timer late by a thousandth of its delay. So end a long wait a
+        # little early, and let the next round wait for the short remainder.
         seconds = seconds * 0.99 if seconds > 1.5 else max(seconds, 1e-6)
         seconds = min(seconds, _LONGEST_WAIT_SECONDS)
-        # A timer that is cancelled or put off still wakes the reactor at its old time.
+        # A cancelled or postponed timer still wakes the reactor at its old time, so an
+        # active timer is only ever moved earlier.
         if self._timer is None or not self._timer.active():
-            self._timer = self.clock.callLater(seconds, self._tick)
+            self._timer = self.clock.callLater(seconds, self._on_timer)
         elif self.clock.seconds() + seconds < self._timer.getTime():
             self._timer.reset(seconds)
 
-    def _tick(self) -> None:
-        self._ask_for_round()
+    def _on_timer(self) -> None:
+        self._request_round()
         self.ticks.send(None)
 
     def _new_run_id(self, now: Instant) -> str:
+        """Return a unique run id, made of the time, the daemon's pid and a counter."""
         number = next(self._run_numbers)
         return f"r{to_datetime(now):%Y%m%d%H%M%S}-{self._getpid()}-{number}"

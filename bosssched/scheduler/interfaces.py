@@ -1,7 +1,7 @@
-"""The scheduler knows the world only through a clock, a store and a runner.
+"""The interfaces for all of the scheduler's I/O: a clock, a store and a runner.
 
-The daemon has real ones and the tests have fakes, so the same rules can be taken
-through sleeps, crashes and full disks in a fraction of a second.
+The daemon passes in real implementations and the tests pass in fakes, so the tests can
+take the same rules through sleeps, crashes and full disks in a fraction of a second.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -19,94 +19,112 @@ from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import Argv
 from bosssched.model.streams import Chunk
 
-# If this callback returns a Deferred, the stream is not read until that has fired.
+# Receives each chunk that a process prints. If it returns a Deferred, the stream is
+# not read again until the Deferred has fired.
 OnOutput = Callable[[Chunk], Deferred[None] | None]
 
 
 class IClock(IReactorTime):
-    """Timers that count awake time, and beside them the machine's time of day."""
+    """The machine's wall clock and time zone, and timers that stop during sleep.
+
+    The inherited ``seconds`` and ``callLater`` count only the time for which the
+    machine is awake. The scheduler calls a reading of ``seconds`` a "time awake".
+    """
 
     boot: str | None = Attribute("The kernel's id of this boot, if it has one.")
-    settle_seconds: int = Attribute("How long overdue jobs wait after a wake.")
+    settle_seconds: int = Attribute("How long due jobs wait after a wake or a boot.")
 
     def wall() -> Instant:
-        """The wall clock, which may jump either way."""
+        """Return the wall-clock time, which may jump forward or back."""
 
     def zone() -> str | None:
-        """The name of the machine's zone as it is now, if that can be told."""
+        """Return the name of the machine's current zone, or None if it is unknown."""
 
 
 class IOutput(Interface):
-    """Keeps a run's whole output. It never blocks and never raises."""
+    """Stores the whole output of one run. Its methods never block or raise."""
 
     def write(chunk: Chunk) -> Deferred[None] | None:
-        """Add what the run has printed. A Deferred asks for no more until it fires."""
+        """Append output that the run has printed.
+
+        If this returns a Deferred, the caller should write no more until it fires.
+        """
 
     def close() -> None:
-        """The run has ended. Its record is committed next."""
+        """Finish the output. Call this after the run ends, before its commit."""
 
 
 class IStore(Interface):
+    """The durable storage of the snapshot, and of each job's history and output."""
+
     def commit(
         snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
     ) -> Deferred[None]:
-        """Durably, and all or nothing: drop the history of the *forgotten* jobs,
-        add *records*, and keep *snapshot*. One commit at a time.
+        """Save one transaction durably, either all of it or none of it.
 
-        It fails with WriteError.
+        Delete the history of the jobs whose ids are in *forgotten*, then add *records*,
+        and store *snapshot*. The Deferred fails with WriteError. The caller must wait
+        for one commit to finish before it starts the next.
         """
 
     def recent(job_ids: Collection[str]) -> Deferred[dict[str, list[Record]]]:
-        """The last 50 records of each, oldest first. Their output may be left out."""
+        """Return the last 50 records of each job, oldest first.
+
+        The records may lack their output.
+        """
 
     def has_history(job_id: str) -> bool:
-        """Whether any record of this job is kept. It is answered from memory."""
+        """Return whether any record of the job is kept, without reading the disk."""
 
     def is_replaced() -> bool:
-        """Whether another program has put other jobs there, for the next start."""
+        """Return whether another program has replaced state.json.
+
+        The next daemon would then load that program's jobs instead of ours.
+        """
 
     def open_output(job_id: str, run_id: str) -> IOutput:
-        """For a run that is about to start."""
+        """Return the place to write the output of a run that is about to start."""
 
 
 class Role(Enum):
-    """Why a process is started."""
+    """What a process is started for."""
 
     RUN = auto()
     # A hook starts even if its cwd is gone, and must not start again after a crash.
     HOOK = auto()
-    # The store knows nothing of these two, so the runner ends them after a crash.
+    # Checks and notifiers are not in the snapshot. After a crash, the runner must find
+    # and end them by itself.
     CHECK = auto()
     NOTIFIER = auto()
 
 
 @frozen(kw_only=True)
 class Launch:
-    """A process to start."""
+    """Everything that the runner needs to start a process."""
 
-    key: str  # The process's name, which holds across restarts.
+    key: str  # Identifies the process, even to a later daemon.
     role: Role
     command: Argv
     cwd: str | None
-    env: dict[str, str]
+    env: dict[str, str]  # Variables to set on top of the inherited ones.
     timeout_seconds: int
-    grace_seconds: int
+    grace_seconds: int  # The time between SIGTERM and SIGKILL.
 
 
 @frozen(kw_only=True)
 class Trace:
-    """What is stored of a process that an earlier daemon may have started."""
+    """The facts by which to find a process that an earlier daemon may have started."""
 
-    key: str
-    leader: Leader | None
-    since: Instant
+    key: str  # The key of its Launch.
+    leader: Leader | None  # Its session leader, if the pid was saved.
+    since: Instant  # The earliest time at which it can have started.
     variables: dict[str, str]  # No other process has these in its environment.
-    grace_seconds: int
+    grace_seconds: int  # The time between SIGTERM and SIGKILL.
 
 
 @frozen
 class Program:
-    """A program as a job names it, with the job's ``cwd`` and its own ``PATH``."""
+    """A program to look for: a command's first word, and its job's cwd and PATH."""
 
     name: str
     cwd: str | None = None
@@ -114,38 +132,52 @@ class Program:
 
 
 class IProcess(Interface):
-    """A session of processes, watched until it has ended. No Deferred here fails."""
+    """A started command, with all the processes in its session.
+
+    Its Deferreds never fail. An error is reported in the outcome instead.
+    """
 
     started: Deferred[Leader | None] = Attribute(
-        "Fires soon, and before *ended*: with None if the spawn failed or is stuck."
+        "Fires soon, and before *ended*, with the session leader. The result is None "
+        "if the spawn failed or is stuck."
     )
-    ended: Deferred[Outcome] = Attribute("A ``spawn_error`` if it could not start.")
+    ended: Deferred[Outcome] = Attribute(
+        "Fires with the outcome, which is a ``spawn_error`` if it could not start."
+    )
 
     def stop(reason: str, grace_seconds: int) -> None:
-        """SIGTERM now, SIGKILL after the grace or at an earlier deadline.
+        """Send SIGTERM now, and SIGKILL after *grace_seconds*.
 
-        Unless it had ended or timed out, it is ``interrupted`` for *reason*.
+        If SIGKILL was already planned for an earlier time, that time stands. The
+        outcome is ``interrupted``, with *reason* as its detail, unless the process had
+        already ended or timed out.
         """
 
 
 class IRunner(Interface):
+    """Starts and watches processes, and inspects the paths that jobs will use."""
+
     def room() -> int:
-        """How many more processes can be watched."""
+        """Return how many more processes fit under the limit on open files."""
 
     def inherited() -> Collection[str]:
-        """The names of the variables that a process gets besides its own."""
+        """Return the names of the environment variables that processes inherit."""
 
     def start(launch: Launch, on_output: OnOutput) -> IProcess:
-        """Start a process, without waiting for the spawn."""
+        """Start a process, and return without waiting for it to be spawned."""
 
     def recover(traces: Sequence[Trace]) -> list[IProcess | None]:
-        """End what an earlier daemon left; None for a trace that never started."""
+        """Find and terminate the processes that an earlier daemon left running.
+
+        Return one item for each trace, which is None if there is no sign that its
+        process ever started.
+        """
 
     def forget(key: str) -> None:
-        """No later daemon needs to find this process."""
+        """Delete what was saved for finding the process *key* after a crash."""
 
     def unusable(directories: Collection[str]) -> Deferred[dict[str, str]]:
-        """The directories that no job could run in, each with the reason."""
+        """Return those of *directories* that no job could run in, with the reasons."""
 
     def missing(programs: Collection[Program]) -> Deferred[set[Program]]:
-        """The programs that are known not to be there."""
+        """Return those of *programs* that are known not to exist."""

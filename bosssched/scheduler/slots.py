@@ -1,9 +1,15 @@
-"""A job's slots are passed once each, in order, and none is passed uncounted.
+"""Finds a job's due slots, measures their lateness, and moves the job past them.
 
-``next_run_at`` is the oldest slot that the job has not been moved past. When it is
-moved, the slots that it passes go into ``owed`` until they get their one decision,
-or into the ``dropped_slots`` of a live run. No slot is stored by itself, so a long
-sleep costs no more than a short one.
+A slot is a time at which a job is scheduled. A job moves past each slot once, in order,
+and every slot is counted. ``next_run_at`` is the oldest slot that the job has not moved
+past. The slots that it moves past go into ``pending_slots``, or are counted in the
+``dropped_slots`` of a live run.
+
+All the slots that are due get one "decision" together: a run, or a skip. They are
+stored as a count and not one by one, so a long sleep costs no more than a short one.
+
+Jobs are immutable. A function here returns a changed job, and its caller puts that job
+into the transaction.
 """
 
 from collections.abc import Iterator
@@ -17,32 +23,39 @@ from bosssched.model.record import Trigger, WaitReason
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.transaction import Transaction
 
-# No start is instant, so a slot this late is still on time, whatever its limit.
+# Every start takes a moment, so a slot that is up to this late counts as on time.
 ON_TIME_SECONDS = 5
-# A step back of up to this much is sat out. A longer one means a clock was wrong.
+# If the clock steps back by up to this much, jobs wait for it to catch up. After a
+# longer step, the earlier time is taken to have been wrong. See due/clock_changes.py.
 WRONG_CLOCK = 3 * HOUR
 
 
 @frozen
 class Wait:
-    """Why a job's due slots have had no decision yet."""
+    """Why a job's due slots have been neither run nor skipped yet."""
 
     reason: WaitReason
-    what: str  # These words follow "waiting for", and may hold a check's output.
+    # The words to show after "waiting for". They may include a check's output.
+    what: str
     until: Instant | None = None  # When it ends by itself, if that is known.
     # Whether slots that become too late are skipped during the wait, or only after it.
     can_end_in_skip: bool = False
     behind_run: str | None = None  # The id of the run that must end first.
-    behind_job: str | None = None  # The id of that run's job, if it is another.
-    has_failed_check: bool = False
-    refusal: SchedulerError | None = None  # What a run by hand gets, if it is refused.
+    behind_job: str | None = None  # The id of that run's job, if it is another job.
+    has_failed_check: bool = False  # Whether the job's check was tried and failed.
+    # The error for a run by hand, if this wait prevents those too.
+    refusal: SchedulerError | None = None
 
 
-# Where a job points.
+# Finding a job's next slot.
 
 
 def point_after(job: Job, since: Instant) -> Job:
-    """Point the job at its first slot after *since*."""
+    """Return the job with ``next_run_at`` set to its first slot after *since*.
+
+    Slots that it has already run are passed over. If the schedule can't be evaluated,
+    for example because its zone is unknown, ``schedule_error`` is set instead.
+    """
     try:
         slot = job.slot_after(since)
         while slot is not None and slot in job.state.slots_already_run:
@@ -53,34 +66,43 @@ def point_after(job: Job, since: Instant) -> Job:
 
 
 def upcoming(job: Job) -> Iterator[Instant]:
-    """The job's slots from ``next_run_at`` on."""
+    """Yield the job's slots from ``next_run_at`` on, or none if it is disabled."""
     while job.spec.enabled and (slot := job.state.next_run_at) is not None:
         yield slot
         job = point_after(job, slot)
 
 
 def decided_until(job: Job, now: Instant) -> Instant:
-    """Give *now*, or after a step back the last slot that the job has moved past."""
+    """Return the time after which to look for a job's next slot when it changes.
+
+    That is normally *now*. After a short step back of the clock, the job may have moved
+    past slots that lie in the future again. The last of those is returned then, so that
+    none is decided twice.
+    """
     next_slot = job.state.next_run_at
     if next_slot is None or next_slot <= now:
         return now
-    last = job.latest_slot(next_slot - 1) or now
-    return last if now < last <= now + WRONG_CLOCK else now
+    last_passed = job.latest_slot(next_slot - 1) or now
+    return last_passed if now < last_passed <= now + WRONG_CLOCK else now
 
 
 def in_zone(job: Job, zone: str | None) -> Job:
-    """Give the job the machine's zone, if its schedule follows that and it has none."""
+    """Return the job with ``state.zone`` set only if its schedule needs it.
+
+    A schedule that follows the machine's zone keeps its stored zone, or gets *zone* if
+    it has none. For any other schedule, the stored zone is cleared.
+    """
     local = None
     if job.spec.schedule.local_part:
         local = job.state.zone or (LocalZone(zone) if zone else None)
     return job if local == job.state.zone else job.with_state(zone=local)
 
 
-# Which of its slots have come.
+# Finding the slots that are due.
 
 
 def oldest_due(job: Job, now: Instant) -> Instant | None:
-    """The oldest slot that has come, and has had no decision."""
+    """Return the job's oldest slot that awaits a decision, or None if none does."""
     state = job.state
     if not job.spec.enabled:
         return None
@@ -91,26 +113,36 @@ def oldest_due(job: Job, now: Instant) -> Instant | None:
 
 
 def due(job: Job, now: Instant) -> Due | None:
-    """All the slots that have come, and have had no decision."""
-    return _merge(job.state.pending_slots, _passed(job, now))
+    """Return all of the job's slots that await a decision, or None if none does."""
+    return _merge_slots(job.state.pending_slots, _find_passed_slots(job, now))
 
 
-def _passed(job: Job, now: Instant) -> Due | None:
-    """The slots from ``next_run_at`` up to *now*."""
-    first, spent = job.state.next_run_at, job.state.slots_already_run
+def _find_passed_slots(job: Job, now: Instant) -> Due | None:
+    """Return the slots from ``next_run_at`` up to *now*, or None if there are none.
+
+    Slots that were run before the clock stepped back are not counted again. The result
+    is marked ``revisited`` if its latest slot was dealt with before that step.
+    """
+    first, already_run = job.state.next_run_at, job.state.slots_already_run
     if not job.spec.enabled or first is None or first > now:
         return None
     latest = job.latest_slot(now)
     if latest is None or latest <= first:
         return Due(first, 1)
-    ran = sum(job.count_slots(each, each) for each in spent if first <= each <= latest)
+    # An entry counts only if it is a slot of the job's current schedule.
+    already_run_count = sum(
+        job.count_slots(slot, slot) for slot in already_run if first <= slot <= latest
+    )
+    count = job.count_slots(first, latest) - already_run_count
     rewound_from = job.state.rewound_from
-    is_back = rewound_from is not None and job.slot_after(now) == rewound_from
-    count = job.count_slots(first, latest) - ran
-    return Due(latest, count, revisited=latest in spent or is_back, first=first)
+    # The clock may be back where it was before a step back moved next_run_at.
+    has_returned = rewound_from is not None and job.slot_after(now) == rewound_from
+    revisited = latest in already_run or has_returned
+    return Due(latest, count, revisited=revisited, first=first)
 
 
-def _merge(earlier: Due | None, later: Due | None) -> Due | None:
+def _merge_slots(earlier: Due | None, later: Due | None) -> Due | None:
+    """Combine two groups of due slots into one. Either may be None."""
     if not (earlier and later):
         return earlier or later
     at_boot = earlier.at_boot or later.at_boot
@@ -118,77 +150,100 @@ def _merge(earlier: Due | None, later: Due | None) -> Due | None:
     return Due(later.slot, count, later.revisited, earlier.oldest, at_boot)
 
 
-# How late they are.
+# Measuring how late they are.
 
 
 def lateness(slot: Instant, now: Instant) -> int:
+    """Return the whole seconds from *slot* to *now*, or 0 if *slot* is still ahead."""
     return max(0, (now - slot) // SECOND)
 
 
 def lateness_limit(job: Job, due: Due) -> int:
-    """A lone slot that is on time runs, whatever the job's own limit."""
-    on_time = ON_TIME_SECONDS if due.count == 1 else 0
-    return max(on_time, job.spec.max_lateness_seconds)
+    """Return how many seconds late the latest of the *due* slots may start.
+
+    A single slot that is on time always runs, even if the job's own limit is 0.
+    """
+    lowest_limit = ON_TIME_SECONDS if due.count == 1 else 0
+    return max(lowest_limit, job.spec.max_lateness_seconds)
 
 
 def may_run(job: Job, due: Due, now: Instant) -> bool:
+    """Return whether the *due* slots are neither too late nor already dealt with."""
     return not due.revisited and lateness(due.slot, now) <= lateness_limit(job, due)
 
 
 def trigger_for(due: Due, now: Instant) -> Trigger:
+    """Return the trigger to record for a run of the *due* slots that starts *now*."""
     if due.at_boot:
         return Trigger.BOOT
     on_time = due.count == 1 and lateness(due.slot, now) <= ON_TIME_SECONDS
     return Trigger.SCHEDULE if on_time else Trigger.CATCH_UP
 
 
-# Moving the job past them.
+# Moving a job past its due slots.
 
 
 def take_due(transaction: Transaction, job: Job) -> tuple[Job, Due]:
-    """Take all the due slots from the job, so that they get one decision."""
+    """Remove all due slots from the job, and return the job and those slots.
+
+    The job must have a due slot. The caller must then run or skip the slots.
+    """
     job = set_aside(transaction, job, transaction.now)
     assert job.state.pending_slots, "only a job with due slots is decided"
     return job.with_state(pending_slots=None), job.state.pending_slots
 
 
 def set_aside(transaction: Transaction, job: Job, until: Instant) -> Job:
-    """Move the job past its slots: they are dropped, or else owed a decision."""
+    """Move the job past its slots up to *until*, and add them to ``pending_slots``.
+
+    If a live run drops them, they are counted in its ``dropped_slots`` instead.
+    """
     job, due = pass_slots(job, until)
     return owe(transaction, job, due) if due else job
 
 
 def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
-    """Move the job past its slots up to *now*, and say which they were."""
-    slots = _passed(job, now)
+    """Move ``next_run_at`` past *now*, and return the job and the slots it passed.
+
+    The slots are not stored in the job, so the caller must account for them. What the
+    job remembers of a step back of the clock is cleared as far as *now*.
+    """
+    slots = _find_passed_slots(job, now)
     if slots is None:
         return job, None
-    spent, rewound_from = job.state.slots_already_run, job.state.rewound_from
-    if spent or rewound_from:
+    already_run, rewound_from = job.state.slots_already_run, job.state.rewound_from
+    if already_run or rewound_from:
         job = job.with_state(
-            slots_already_run=tuple(slot for slot in spent if slot > now),
+            slots_already_run=tuple(slot for slot in already_run if slot > now),
             rewound_from=rewound_from if (rewound_from or 0) > now else None,
         )
     return point_after(job, now), slots
 
 
 def owe(transaction: Transaction, job: Job, due: Due) -> Job:
-    """Keep slots for the job's next decision, unless a live run drops them."""
+    """Return the job with *due* added to its ``pending_slots``.
+
+    If a live run drops the slots, they are counted in its ``dropped_slots`` instead.
+    """
     state = job.state
-    unmet = state.awaiting_success_since or (None if due.revisited else due.oldest)
+    # The job becomes overdue a while after this time, unless a run succeeds.
+    since = state.awaiting_success_since or (None if due.revisited else due.oldest)
     if state.running and drops_slots(transaction, job):
         dropped = state.running.dropped_slots + due.count
         running = evolve(state.running, dropped_slots=dropped)
-        return job.with_state(running=running, awaiting_success_since=unmet)
+        return job.with_state(running=running, awaiting_success_since=since)
     return job.with_state(
-        pending_slots=_merge(state.pending_slots, due), awaiting_success_since=unmet
+        pending_slots=_merge_slots(state.pending_slots, due),
+        awaiting_success_since=since,
     )
 
 
 def drops_slots(transaction: Transaction, job: Job) -> bool:
-    """Whether slots that pass now are lost to a live run, rather than kept for it.
+    """Return whether the job has a live run that drops the slots that pass now.
 
-    A stale run was not live in the time that no daemon watched it.
+    Dropped slots are counted, but never run. A one-shot, or a job that follows another,
+    keeps its slots for after the run. So does a job whose run was left by an earlier
+    daemon, because that run does not count as live while no daemon was watching it.
     """
     running = job.state.running
     if running is None or job.is_one_shot or job.spec.schedule.follows:

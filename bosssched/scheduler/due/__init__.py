@@ -1,1 +1,1 @@
-"""When a job is due: what its slots wait for, and what clocks and zones do to them."""
+"""Decides when due jobs start, allowing for pauses, checks, clocks and time zones."""

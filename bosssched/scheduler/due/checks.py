@@ -1,7 +1,8 @@
-"""A job with a ``wait_for`` check starts on a fresh answer, or not at all.
+"""Runs the ``wait_for`` checks of due jobs, and retries those that fail.
 
-An answer that can't be acted on at once is void, since what the check saw may not
-last. For the same reason nothing here is stored: a new daemon asks again.
+A check is a command that must succeed just before its job starts. If the job can't
+start at once, the result is discarded, because the condition that the check saw may not
+last. For the same reason no result is stored, and a new daemon runs the check again.
 """
 
 from collections.abc import Callable, Mapping
@@ -18,21 +19,22 @@ from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 
-# A network is often back in seconds, but a disk may be away for days. So tries thin
-# out, yet stay close enough for a job to start soon after its disk is plugged in.
+# A network is often back in seconds, but a disk may be away for days. So the delay
+# between attempts doubles, up to a limit that is short enough for a job to start soon
+# after its disk is plugged in.
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 60
 
 
 @define(eq=False)
 class Attempt:
-    """One run of a check."""
+    """One run of a job's check."""
 
-    spec: JobSpec
-    jumps: int  # How often the clock had jumped when the attempt began.
-    begun_at: Instant
-    begun_awake: float
-    process: IProcess | None = None
-    outcome: Outcome | None = None
+    spec: JobSpec  # The job's spec when the attempt began.
+    jump_count: int  # How often the clock had jumped when the attempt began.
+    begun_at: Instant  # When it began, by the wall clock.
+    begun_awake: float  # When it began, as a time awake.
+    process: IProcess | None = None  # None until the process is started.
+    outcome: Outcome | None = None  # None until the process has ended.
     retry_at: float = 0  # After a failure, the time awake for the next attempt.
 
     @property
@@ -41,37 +43,47 @@ class Attempt:
 
     @property
     def may_pass(self) -> bool:
+        """Whether the attempt has passed, or has not finished yet."""
         return self.outcome is None or self.has_passed
 
 
 @frozen
-class Failures:
+class FailedAttempts:
     """The attempts that have failed since a job's slots came due."""
 
-    spec: JobSpec  # The job as it was at the last of them.
+    spec: JobSpec  # The job's spec at the last of these attempts.
     count: int
-    last_words: str
+    last_error: str  # The last line that the check printed, or else how it exited.
 
 
 @define
 class Checks:
+    """The latest attempt, and the failures so far, of each due job's check."""
+
     _processes: Processes
     _time: Timekeeper
-    _ask_for_round: Callable[[], None]
-    failures: dict[str, Failures] = field(init=False, factory=dict)  # By job id.
+    _request_round: Callable[[], None]
+    failures: dict[str, FailedAttempts] = field(init=False, factory=dict)  # By job id.
+    # Each job's latest attempt, by job id.
     _attempts: dict[str, Attempt] = field(init=False, factory=dict)
 
-    def attempt_of(self, job: Job) -> Attempt | None:
-        """An answer is void once the job has changed or the machine has slept."""
+    def find_current_attempt(self, job: Job) -> Attempt | None:
+        """Return the job's latest attempt, or None if it has none that is valid.
+
+        An attempt is discarded if the job's spec has changed since it began, or if the
+        machine has slept or the clock has jumped.
+        """
         last = self._attempts.get(job.id)
-        if last and (last.spec is not job.spec or last.jumps != self._time.jumps):
-            self._drop(job.id)
+        if last and (
+            last.spec is not job.spec or last.jump_count != self._time.jump_count
+        ):
+            self._discard_attempt(job.id)
         return self._attempts.get(job.id)
 
     def find_failed_wait(self, job: Job) -> Wait | None:
         """Return the wait of a job whose check has failed since its slots came due.
 
-        Failures of a check that the job no longer has are forgotten.
+        FailedAttempts of a check that the job no longer has are forgotten.
         """
         failures = self.failures.get(job.id)
         if failures is None:
@@ -79,56 +91,74 @@ class Checks:
         if not failures.spec.has_same_check(job.spec):
             del self.failures[job.id]
             return None
-        what = f"its check ({failures.last_words})"
-        return Wait(WaitReason.CHECK, what, can_end_in_skip=True, has_failed_check=True)
+        description = f"its check ({failures.last_error})"
+        return Wait(
+            WaitReason.CHECK, description, can_end_in_skip=True, has_failed_check=True
+        )
 
-    def attempt(self, transaction: Transaction, job: Job) -> Attempt:
-        """Give the last attempt, or a new one if it is time for that."""
-        last, time = self.attempt_of(job), self._time
+    def attempt_if_due(self, transaction: Transaction, job: Job) -> Attempt:
+        """Return the job's current attempt, creating a new one if that is due.
+
+        A new one is due if there is none, or if the last failed and its retry time has
+        come. Its process is started after the commit, by ``start_new_attempts``.
+        """
+        last, time = self.find_current_attempt(job), self._time
         if last is None or (not last.may_pass and last.retry_at <= time.awake):
             transaction.room -= 1
             self._attempts[job.id] = Attempt(
-                job.spec, time.jumps, time.wall, time.awake
+                job.spec, time.jump_count, time.wall, time.awake
             )
         return self._attempts[job.id]
 
-    def keep_for(self, waits: Mapping[str, Wait]) -> None:
-        """Void the answers of jobs that now wait for something else.
+    def discard_unneeded(self, waits: Mapping[str, Wait]) -> None:
+        """Discard the attempts of jobs that no longer wait for their checks.
 
-        An attempt that is still live goes on while its group is busy. Otherwise a
-        slow check could never finish between the runs of a frequent job.
+        *waits* holds the current wait of every waiting job. Failures are forgotten only
+        when a job stops waiting altogether.
+
+        An unfinished attempt goes on while the job's group is busy. Otherwise a slow
+        check could never finish between the runs of a frequent job in that group.
         """
-        self.failures = {k: each for k, each in self.failures.items() if k in waits}
+        self.failures = {
+            job_id: failures
+            for job_id, failures in self.failures.items()
+            if job_id in waits
+        }
         for job_id, attempt in list(self._attempts.items()):
             reason = waits[job_id].reason if job_id in waits else None
-            goes_on = reason is WaitReason.GROUP and attempt.outcome is None
-            if not (reason is WaitReason.CHECK or goes_on):
-                self._drop(job_id)
+            may_finish = reason is WaitReason.GROUP and attempt.outcome is None
+            if not (reason is WaitReason.CHECK or may_finish):
+                self._discard_attempt(job_id)
 
-    def start_new(self) -> None:
-        """Start the new attempts. Their jobs must have been committed by now."""
+    def start_new_attempts(self) -> None:
+        """Start the process of each new attempt. Call this only after the commit."""
         for attempt in list(self._attempts.values()):
             if attempt.process is None:
                 attempt.process = self._processes.start_check(attempt.spec)
-                attempt.process.ended.addCallback(self._note_answer, attempt)
+                attempt.process.ended.addCallback(self._handle_outcome, attempt)
 
-    def _note_answer(self, outcome: Outcome, attempt: Attempt) -> None:
+    def _handle_outcome(self, outcome: Outcome, attempt: Attempt) -> None:
+        """Store how an attempt ended, plan a retry if it failed, and request a round.
+
+        A check that could not be started is not retried, since it fails the job's run.
+        """
         job_id, attempt.outcome = attempt.spec.id, outcome
-        is_wanted = self._attempts.get(job_id) is attempt
+        is_current = self._attempts.get(job_id) is attempt
         if outcome.status is Status.SPAWN_ERROR:
             attempt.outcome = evolve(outcome, detail=f"wait_for: {outcome.detail}")
-        elif is_wanted and not attempt.has_passed:
+        elif is_current and not attempt.has_passed:
             count = self.failures[job_id].count if job_id in self.failures else 0
-            words = outcome.detail or how_it_exited(outcome)
-            self.failures[job_id] = Failures(attempt.spec, count + 1, words)
+            error = outcome.detail or how_it_exited(outcome)
+            self.failures[job_id] = FailedAttempts(attempt.spec, count + 1, error)
             self._time.read()
             attempt.retry_at = min(
                 self._time.awake + _FIRST_RETRY_SECONDS * 2 ** min(count, 4),
                 attempt.begun_awake + _LONGEST_RETRY_SECONDS,
             )
-        self._ask_for_round()
+        self._request_round()
 
-    def _drop(self, job_id: str) -> None:
+    def _discard_attempt(self, job_id: str) -> None:
+        """Forget the job's attempt, and stop its process if that is still running."""
         attempt = self._attempts.pop(job_id)
         if attempt.process and attempt.outcome is None:
             attempt.process.stop("its answer is no longer wanted", 1)

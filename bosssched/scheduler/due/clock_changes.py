@@ -1,16 +1,16 @@
-"""Mends a ``next_run_at`` that the clock, or a change on disk, has made wrong.
+"""Repairs a ``next_run_at`` that a clock change or an edit of state.json made wrong.
 
-Take an hourly job that has just run its 12:00 slot, and so waits for 13:00.
+Take an hourly job that has just run its 12:00 slot, so that ``next_run_at`` is 13:00.
 
-* The clock steps back to 10:30. That is within three hours, so the job sits it
-  out: 11:00 and 12:00 are not decided again, and 13:00 is next.
-* The clock steps back to 05:30. To wait would silence the job for hours, so the
-  old time is taken to have been wrong, and 06:00 is next. 12:00 goes into
+* The clock steps back to 10:30. That is within three hours, so the job waits for the
+  clock to catch up: 11:00 and 12:00 are not run again, and 13:00 is next.
+* The clock steps back to 05:30. Waiting would stop the job for hours, so the old time
+  is taken to have been wrong, and the job is "rewound": 06:00 is next. 12:00 goes into
   ``slots_already_run``, with every other slot that history shows as run, and is passed
-  over when it comes round again.
-* Then the clock jumps to 12:10: it was 05:30 that was wrong. ``rewound_from``
-  still says 13:00, so the job is known to be back where it was, and the slots in
-  between get a ``skipped`` record and no run.
+  over when the clock reaches it again.
+* Then the clock jumps to 12:10, so it was 05:30 that was wrong. ``rewound_from`` still
+  says 13:00, which shows that the job is back where it was. The slots in between get a
+  ``skipped`` record and no run. ``timestamp_repair`` handles this last case.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,36 +26,51 @@ from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
 from bosssched.scheduler.transaction import Transaction
 
-_ZONE_STEP = 15 * 60 * SECOND  # Zones differ by multiples of this.
+_ZONE_STEP = 15 * 60 * SECOND  # The offsets of time zones are multiples of this.
 
 
 def needs_history(job: Job, now: Instant) -> bool:
-    """The usual job waits for its very next slot, and is mended without history."""
+    """Return whether ``realign`` needs the job's history to repair it.
+
+    It does not for the usual job, which is idle and waits for its very next slot.
+    """
     state = job.state
-    is_ahead = (state.last_finished_at or now) > now
-    if state.running or state.pending_slots or is_ahead or job.spec.at_boot:
+    has_finished_in_future = (state.last_finished_at or now) > now
+    if (
+        state.running
+        or state.pending_slots
+        or has_finished_in_future
+        or job.spec.at_boot
+    ):
         return True
     if state.next_run_at is None and state.last_status is None:
-        return True  # It may come from the backup, which knows of none of its runs.
+        # The job may come from the backup of state.json, which has none of its runs.
+        return True
     return point_after(job, now).state.next_run_at != state.next_run_at
 
 
 def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> None:
-    """For when the daemon starts, and after the clock has stepped back."""
+    """Repair every job's ``next_run_at``, and announce the jobs that were moved.
+
+    Call this when the daemon starts, and after the clock has stepped back. *histories*
+    holds the recent records, oldest first, of each job for which ``needs_history`` is
+    true.
+    """
     now = transaction.now
     for stored in list(transaction.jobs.values()):
         history = histories.get(stored.id, [])
-        job = _completed(stored, transaction)
+        job = _fill_in_schedule(stored, transaction)
         cause = None
-        for mend, why in (
-            (_past_recorded_runs, "history shows later runs than state.json does"),
+        for repair, reason in (
+            (_catch_up_with_history, "history shows later runs than state.json does"),
             (_rewound, "the clock has been ahead, or the schedule was edited"),
-            (_on_a_slot, "the stored time is not one of its slots"),
+            (_snap_to_slot, "the stored time is not one of its slots"),
         ):
-            before, job = job.state.next_run_at, mend(job, history, now)
+            before = job.state.next_run_at
+            job = repair(job, history, now)
             if job.state.next_run_at != before and (before or job.is_one_shot):
-                cause = why
-        transaction.put(_without_far_fold(job, now))
+                cause = reason
+        transaction.put(_drop_impossible_fold(job, now))
         if error := job.state.schedule_error:
             message = f"can't be scheduled: {error}"
             transaction.announce("job_unschedulable", job.id, message)
@@ -64,39 +79,49 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
             transaction.announce("job_rescheduled", job.id, f"{message}: {cause}")
 
 
-def _completed(job: Job, transaction: Transaction) -> Job:
-    """A schedule that was typed into state.json may lack its anchor or its zone."""
+def _fill_in_schedule(job: Job, transaction: Transaction) -> Job:
+    """Fill in the anchor or zone that a schedule typed into state.json may lack."""
     schedule = job.spec.schedule.completed(transaction.now, transaction.zone)
     if schedule is not job.spec.schedule:
         job = job.with_spec(schedule=schedule)
     return in_zone(job, transaction.zone)
 
 
-def _past_recorded_runs(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """Move past the runs in history, since an older state.json may be back."""
-    state = job.state
-    if state.running and any(r.run_id == state.running.run_id for r in history):
-        job = job.with_state(running=None)
-    runs = (record for record in reversed(history) if record.ran)
-    unknown = [*takewhile(lambda run: run.finished_at != state.last_finished_at, runs)]
-    ran = {record.slot for record in unknown if record.slot} - {
-        *state.slots_already_run
-    }
-    if job.is_one_shot:
-        ran &= {job.spec.schedule.only_slot}
-    last = max((slot for slot in ran if slot <= now), default=None)
-    if last is None:
-        return job
-    if (
-        state.pending_slots
-        and state.pending_slots.slot <= last
-        and not state.pending_slots.revisited
+def _catch_up_with_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
+    """Bring the job's state up to date with runs that only its history shows.
+
+    This happens when an older state.json has been put back, for example from a backup.
+    The job is moved past the slots of those runs, so that none runs twice, and the runs
+    count towards its failures and its last status.
+    """
+    stored = job.state
+    if stored.running and any(
+        record.run_id == stored.running.run_id for record in history
     ):
+        job = job.with_state(running=None)  # That run has ended, and has its record.
+
+    runs_newest_first = (record for record in reversed(history) if record.ran)
+    unknown_runs = list(
+        takewhile(
+            lambda run: run.finished_at != stored.last_finished_at, runs_newest_first
+        )
+    )
+    unknown_slots = {run.slot for run in unknown_runs if run.slot}
+    unknown_slots -= set(stored.slots_already_run)
+    if job.is_one_shot:
+        # A run for a time that the one-shot had earlier does not use up this time.
+        unknown_slots &= {job.spec.schedule.only_slot}
+    last_run_slot = max((slot for slot in unknown_slots if slot <= now), default=None)
+    if last_run_slot is None:
+        return job
+
+    pending = stored.pending_slots
+    if pending and pending.slot <= last_run_slot and not pending.revisited:
         job = job.with_state(pending_slots=None, awaiting_success_since=None)
-    if state.next_run_at is not None and state.next_run_at <= last:
-        job = point_after(job, last)
-    for run in reversed(unknown):
-        if run.finished_at > (state.last_finished_at or 0):
+    if stored.next_run_at is not None and stored.next_run_at <= last_run_slot:
+        job = point_after(job, last_run_slot)
+    for run in reversed(unknown_runs):
+        if run.finished_at > (stored.last_finished_at or 0):
             job = bad_records.apply_record(outcomes.count_failures(job, run), run)
             job = job.with_state(
                 last_status=run.status, last_finished_at=run.finished_at
@@ -105,48 +130,88 @@ def _past_recorded_runs(job: Job, history: Sequence[Record], now: Instant) -> Jo
 
 
 def _rewound(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """Bring a job back from the future, but not to any slot that it has run."""
-    state, stored = job.state, job.state.next_run_at
-    taken = [record.slot for record in history if record.ran]
-    taken += [each.slot for each in (state.running, state.pending_slots) if each]
-    decided = min(now, (stored or now + 1) - 1)
-    spent = {
-        slot for slot in (*state.slots_already_run, *taken) if slot and slot > decided
-    }
-    if spent or state.slots_already_run:
-        job = job.with_state(slots_already_run=tuple(sorted(spent)[: 2 * KEPT_RECORDS]))
+    """Move ``next_run_at`` back if it is later than the job's next slot after *now*.
+
+    This happens when the clock has stepped back, or when the schedule was edited in
+    state.json. If the job would miss slots that are over three hours away, it resumes
+    from *now*. Otherwise it resumes after the last thing that it did. Either way, a
+    slot that it has already run is not run again.
+    """
+    state, next_run_at = job.state, job.state.next_run_at
+    used_slots = [record.slot for record in history if record.ran]
+    if state.running:
+        used_slots.append(state.running.slot)
+    if state.pending_slots:
+        used_slots.append(state.pending_slots.slot)
+    job = _remember_used_slots(job, used_slots, now)
     if job.is_one_shot:
-        return _rearmed(job, history, now)
-    if stored is None or not _waits_past_a_slot(job, now):
+        return _rearm_one_shot(job, history, now)
+    if next_run_at is None or not _would_miss_a_slot(job, now):
         return job
-    seen = [record.finished_at for record in history] + [each or 0 for each in taken]
-    if _waits_past_a_slot(job, now + WRONG_CLOCK):
-        only_edited = bool(seen) and max(seen) <= now
-        if max(seen, default=LAST_INSTANT) > stored:  # It had been set back already.
-            stored = max(stored, state.rewound_from or 0)
+
+    # The times at which the job is known to have done something.
+    activity = [record.finished_at for record in history]
+    activity += [slot or 0 for slot in used_slots]
+    is_far_ahead = _would_miss_a_slot(job, now + WRONG_CLOCK)
+    if is_far_ahead:
+        # With no activity in the future, the cause is an edit and not the clock.
+        was_only_edited = bool(activity) and max(activity) <= now
+        # After an earlier rewind, the clock may yet return to the time before that one.
+        may_be_rewound_already = max(activity, default=LAST_INSTANT) > next_run_at
+        rewound_from = next_run_at
+        if may_be_rewound_already:
+            rewound_from = max(next_run_at, state.rewound_from or 0)
         return point_after(job, now).with_state(
-            rewound_from=None if only_edited else stored
+            rewound_from=None if was_only_edited else rewound_from
         )
-    # Wait for the clock to be back at the last thing that the job did.
-    sat_out = max(each for each in (now, *seen) if each <= now + WRONG_CLOCK)
-    return point_after(job, sat_out) if _waits_past_a_slot(job, sat_out) else job
+    # The step was short, so wait for the clock to reach the job's last activity again.
+    resume_at = max(at for at in (now, *activity) if at <= now + WRONG_CLOCK)
+    return point_after(job, resume_at) if _would_miss_a_slot(job, resume_at) else job
 
 
-def _rearmed(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """Arm a spent one-shot whose time is ahead, unless a right clock decided it."""
+def _remember_used_slots(
+    job: Job, used_slots: Sequence[Instant | None], now: Instant
+) -> Job:
+    """Update ``slots_already_run`` to hold the used slots that could come due again.
+
+    Those are the slots that lie after *now*, or at or after ``next_run_at``.
+    """
+    next_run_at, remembered = job.state.next_run_at, job.state.slots_already_run
+    passed_until = min(now, next_run_at - 1) if next_run_at else now
+    ahead = {
+        slot for slot in (*remembered, *used_slots) if slot and slot > passed_until
+    }
+    if not (ahead or remembered):
+        return job
+    return job.with_state(slots_already_run=tuple(sorted(ahead)[: 2 * KEPT_RECORDS]))
+
+
+def _rearm_one_shot(job: Job, history: Sequence[Record], now: Instant) -> Job:
+    """Schedule a finished one-shot again, if its time lies in the future.
+
+    If it was run or skipped over three hours from *now*, the clock was wrong then, and
+    it gets its slot back. If that was sooner, the clock has only stepped back a little,
+    and it must not run twice. With no record for the slot, it is scheduled unless its
+    last run ended at or after the slot.
+    """
     slot = job.spec.schedule.only_slot
     if not job.is_spent or slot is None or slot <= now:
         return job
     decisions = [record for record in history if record.slot == slot]
     if decisions:
-        is_open = decisions[-1].started_at > now + WRONG_CLOCK
+        should_rearm = decisions[-1].started_at > now + WRONG_CLOCK
     else:
-        is_open = (job.state.last_finished_at or 0) < slot
-    return point_after(job, now).with_state(consecutive_skips=0) if is_open else job
+        should_rearm = (job.state.last_finished_at or 0) < slot
+    return (
+        point_after(job, now).with_state(consecutive_skips=0) if should_rearm else job
+    )
 
 
-def _on_a_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """Mend a stored time that is missing, or is not a slot any more."""
+def _snap_to_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
+    """Repair a ``next_run_at`` that is missing, or is not a slot of the schedule.
+
+    A one-shot with no ``next_run_at`` has had its turn, and is left alone.
+    """
     stored = job.state.next_run_at
     if job.is_one_shot:
         slot = job.spec.schedule.only_slot
@@ -159,23 +224,31 @@ def _on_a_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
         return point_after(job, now)
     if earlier == stored:
         return job
-    # New zone rules may have moved the job's very next slot to an earlier time.
+    # New rules for the zone may have moved the job's next slot a little earlier. That
+    # slot has not run, so search from just before it.
     if earlier and later:
         shift = stored - earlier
-        if shift % _ZONE_STEP == 0 and shift < min(later - stored, WRONG_CLOCK):
+        is_small_shift = shift < min(later - stored, WRONG_CLOCK)
+        if shift % _ZONE_STEP == 0 and is_small_shift:
             stored = earlier - 1
     return point_after(job, min(stored, now))
 
 
-def _without_far_fold(job: Job, now: Instant) -> Job:
-    """A move west under a clock that was ahead would put off every slot."""
+def _drop_impossible_fold(job: Job, now: Instant) -> Job:
+    """Clear the zone's ``repeats_until`` if it is too far ahead to be true.
+
+    After the machine moves west, local times repeat for at most about a day, and their
+    slots are not run again. If the move was seen while the clock was far ahead, that
+    period would put off every slot until the clock got there.
+    """
     zone = job.state.zone
     if zone is None or (zone.repeats_until or 0) <= now + WRONG_CLOCK + DAY:
         return job
     return point_after(job.with_state(zone=evolve(zone, repeats_until=None)), now)
 
 
-def _waits_past_a_slot(job: Job, since: Instant) -> bool:
+def _would_miss_a_slot(job: Job, since: Instant) -> bool:
+    """Return whether the job has an unrun slot between *since* and ``next_run_at``."""
     stored = job.state.next_run_at
     if stored is None or stored <= since:
         return False

@@ -1,7 +1,8 @@
-"""A boot is one more slot, and a move to another zone is a change of the clocks.
+"""Adjusts jobs after the machine has booted, or has moved to another time zone.
 
-Both come down to ordinary slots, so the rules for waiting and lateness need no
-cases for them.
+A boot becomes one more slot, and a move is treated like a change for daylight saving.
+Both produce ordinary slots, so the rules for waiting and lateness need no special cases
+for them.
 """
 
 from collections.abc import Mapping
@@ -16,25 +17,32 @@ from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.slots import owe, set_aside
 from bosssched.scheduler.transaction import Transaction
 
-Histories = Mapping[str, list[Record]]
+Histories = Mapping[str, list[Record]]  # Each job's recent records, by job id.
+
+_MICROSECOND = 1000  # In nanoseconds. It is the smallest step of a datetime.
 
 
-def note_boot(
-    transaction: Transaction, histories: Histories, boot: str | None, started: Instant
+def queue_boot_slots(
+    transaction: Transaction,
+    histories: Histories,
+    boot: str | None,
+    started_at: Instant,
 ) -> None:
-    """The daemon's first start after a boot is a slot of each ``at_boot`` job.
+    """Give each ``at_boot`` job a slot, if this is the first start since a boot.
 
-    A home that has seen no earlier boot gets no such slot, since nothing says that the
-    machine has just started.
+    *boot* is the kernel's id of the current boot, and *started_at* is when the daemon
+    started. A home that has stored no earlier boot id gets no slots, since nothing
+    shows that the machine has just booted.
     """
     last_boot, now = transaction.snapshot.home.boot, transaction.now
     if boot in (None, last_boot):
         return
     transaction.put_home(boot=boot)
-    transaction.changed &= bool(transaction.jobs)  # An empty home needs no file yet.
+    if not transaction.jobs:
+        transaction.needs_commit = False  # An empty home needs no state.json yet.
     if last_boot is None:
         return
-    slot = min(started, now)  # The clock may have been set back since the start.
+    slot = min(started_at, now)  # The clock may have been set back since the start.
     for job in list(transaction.jobs.values()):
         history = histories.get(job.id, [])
         # An older state.json may have been put back since the job ran for this boot.
@@ -45,38 +53,46 @@ def note_boot(
 
 
 def follow_zone(transaction: Transaction, zone: str) -> None:
+    """Move each job that follows the machine's zone to *zone*, if it is not there."""
     for job in list(transaction.jobs.values()):
         old = job.state.zone
         if job.spec.schedule.local_part and (old is None or old.name != zone):
-            transaction.put(_moved(transaction, job, zone))
+            transaction.put(_move_to_zone(transaction, job, zone))
             message = f"the machine's zone is now {zone}"
             transaction.announce("job_rescheduled", job.id, message)
 
 
-def _moved(transaction: Transaction, job: Job, zone: str) -> Job:
-    """To the job, the clocks change as they do for daylight saving.
+def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
+    """Return the job in its new *zone*, with its next slot found again.
 
-    They do so now, or else just before its oldest slot that has not been decided.
+    The move counts as a change of the clocks, as for daylight saving, so that no slot
+    is lost or run twice. It takes effect now, or just before ``next_run_at`` if that
+    slot is already due.
     """
-    now, old, next_slot = transaction.now, job.state.zone, job.state.next_run_at
-    local, part = LocalZone(zone), job.spec.schedule.local_part
-    if old is None or next_slot is None or part is None:
-        return slots.point_after(job.with_state(zone=local), now)
+    now, old_zone, next_slot = transaction.now, job.state.zone, job.state.next_run_at
+    new_zone, local_schedule = LocalZone(zone), job.spec.schedule.local_part
+    if old_zone is None or next_slot is None or local_schedule is None:
+        return slots.point_after(job.with_state(zone=new_zone), now)
     overdue_at = trouble.compute_overdue_time(job, transaction.snapshot.pause_of(job))
     if overdue_at is not None and overdue_at <= now:
-        # The move may put the due slot off, which must not end the trouble.
+        # The move may make the due slot later, but the job must stay overdue.
         since = job.state.awaiting_success_since or next_slot
         job = job.with_state(awaiting_success_since=since)
-    change = min(slots.decided_until(job, now), next_slot - 1)
-    last_shown = max(change, old.repeats_until or 0)
-    reading = to_datetime(last_shown).astimezone(load_zone(old.name))
-    shown_again = from_datetime(reading.replace(tzinfo=load_zone(zone)))
-    if shown_again > change:
-        # A move west is a fold: the clocks show some times again.
-        local = LocalZone(zone, repeats_until=shown_again)
-    elif job.spec.enabled and part.count(shown_again + 1000, change, local):
-        # A move east is a gap: the slots inside it become one.
+
+    moved_at = min(slots.decided_until(job, now), next_slot - 1)
+    # Find the latest local time that the job has reached in the old zone, and then the
+    # instant at which the clocks of the new zone show that same time.
+    reached_at = max(moved_at, old_zone.repeats_until or 0)
+    local_time = to_datetime(reached_at).astimezone(load_zone(old_zone.name))
+    same_time_at = from_datetime(local_time.replace(tzinfo=load_zone(zone)))
+    if same_time_at > moved_at:
+        # A move west is a fold: local times repeat, and their slots must not.
+        new_zone = LocalZone(zone, repeats_until=same_time_at)
+    elif job.spec.enabled and local_schedule.count(
+        same_time_at + _MICROSECOND, moved_at, new_zone
+    ):
+        # A move east is a gap: local times are jumped over, and their slots become one.
         gap_end = min(now, next_slot)
-        gap = Due(gap_end, 1, first=part.after(shown_again, local))
-        job, change = owe(transaction, job, gap), max(change, gap_end)
-    return slots.point_after(job.with_state(zone=local), change)
+        gap = Due(gap_end, 1, first=local_schedule.after(same_time_at, new_zone))
+        job, moved_at = owe(transaction, job, gap), max(moved_at, gap_end)
+    return slots.point_after(job.with_state(zone=new_zone), moved_at)

@@ -12,7 +12,8 @@ def run_manually(transaction: Transaction, job_id: str) -> Running:
     job = transaction.snapshot.job(job_id)
     require_free_to_start(transaction, job)
     if not job.is_one_shot:
-        # A live run drops the slots that pass, so first set aside those that are due.
+        # A live run drops the slots that pass. Make those that are already due pending,
+        # so that they are kept for after this run.
         job = slots.set_aside(transaction, job, transaction.now)
     return starts.run_without_slot(transaction, job)
 
@@ -20,8 +21,9 @@ def run_manually(transaction: Transaction, job_id: str) -> Running:
 def run_as_test(transaction: Transaction, job: Job) -> Running:
     """Start a test run of a job that is free to start, and has passed any check.
 
-    A slot that would start at once takes this run as its own. A one-shot's slot that
-    has to wait does so only if the run succeeds, and so is neither lost nor doubled.
+    If a due slot would start at once anyway, the test is that slot's run. If a
+    one-shot's due slot has to wait, the test uses up the slot only if it succeeds, so
+    the job is neither lost nor run twice. Otherwise this is an ordinary run by hand.
     """
     now = transaction.now
     due = slots.due(job, now)

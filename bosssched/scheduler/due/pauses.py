@@ -1,7 +1,8 @@
-"""A pause of a job or of the home holds slots back, as a sleep does.
+"""Pauses and resumes single jobs, or the whole home.
 
-The slots are decided by their lateness when it ends. Its user asked for that time
-off, so it does not count towards being overdue.
+Slots wait during a pause as they do during a sleep. When it ends, they run or are
+skipped according to their lateness. The user asked for the pause, so its time does not
+count towards a job's becoming overdue.
 """
 
 from collections.abc import Sequence
@@ -11,29 +12,38 @@ from bosssched.model.instant import DAY, Instant, format_instant
 from bosssched.model.job import Job, Pause
 from bosssched.scheduler.transaction import Transaction
 
+_TEN_YEARS = 3653 * DAY
+
 
 def pause(transaction: Transaction, ids: Sequence[str], until: Instant | None) -> None:
-    """Pause jobs, or with no *ids* the home. An earlier pause gets the new end."""
+    """Pause the jobs *ids*, or the whole home if *ids* is empty.
+
+    The pause ends at *until*, or with None only when it is resumed. An existing pause
+    keeps its start and gets the new end.
+    """
     if until is not None and until <= transaction.now:
         raise BadRequest(f"until: {format_instant(until)} has passed")
-    if until is not None and until > transaction.now + 3653 * DAY:
+    if until is not None and until > transaction.now + _TEN_YEARS:
         raise BadRequest("until: it is over ten years away; leave it out instead")
     message = f"paused until {format_instant(until)}" if until else "paused"
 
-    def renewed(old: Pause | None) -> Pause:
+    def make_pause(old: Pause | None) -> Pause:
         now = transaction.now
         return Pause(old.since, until, reminded_at=now) if old else Pause(now, until)
 
     if not ids:
-        transaction.put_home(paused=renewed(transaction.snapshot.home.paused))
+        transaction.put_home(paused=make_pause(transaction.snapshot.home.paused))
         transaction.announce("paused", None, message)
     for job in map(transaction.snapshot.job, ids):
-        transaction.put(job.with_state(paused=renewed(job.state.paused)))
+        transaction.put(job.with_state(paused=make_pause(job.state.paused)))
         transaction.announce("paused", job.id, message)
 
 
 def resume(transaction: Transaction, ids: Sequence[str]) -> None:
-    """With no *ids*, end the home's pause, or if it has none, every job's."""
+    """End the pauses of the jobs *ids*.
+
+    If *ids* is empty, end the home's pause, or every job's pause if the home has none.
+    """
     if not ids and transaction.snapshot.home.paused:
         _resume_home(transaction, transaction.now)
         return
@@ -41,34 +51,52 @@ def resume(transaction: Transaction, ids: Sequence[str]) -> None:
         _resume_job(transaction, job, transaction.now)
 
 
-def end_expired(transaction: Transaction) -> None:
-    now, home = transaction.now, transaction.snapshot.home.paused
-    if home and home.until and home.until <= now:
-        _resume_home(transaction, home.until)
+def end_expired_pauses(transaction: Transaction) -> None:
+    """End each pause, of the home or of a job, whose end time has come."""
+    now, home_pause = transaction.now, transaction.snapshot.home.paused
+    if home_pause and home_pause.until and home_pause.until <= now:
+        _resume_home(transaction, home_pause.until)
     for job in list(transaction.jobs.values()):
-        if (own := job.state.paused) and own.until and own.until <= now:
-            _resume_job(transaction, job, own.until)
+        job_pause = job.state.paused
+        if job_pause and job_pause.until and job_pause.until <= now:
+            _resume_job(transaction, job, job_pause.until)
 
 
 def _resume_home(transaction: Transaction, end: Instant) -> None:
-    if ended := transaction.snapshot.home.paused:
+    """End the home's pause, if it has one, as of the time *end*."""
+    if ended_pause := transaction.snapshot.home.paused:
         transaction.put_home(paused=None)
         transaction.announce("resumed", None, "resumed")
         for job in list(transaction.jobs.values()):
-            _discount(transaction, job, ended.since, end)
+            _discount_pause(transaction, job, ended_pause.since, end)
 
 
 def _resume_job(transaction: Transaction, job: Job, end: Instant) -> None:
-    if ended := job.state.paused:
+    """End the job's own pause, if it has one, as of the time *end*."""
+    if ended_pause := job.state.paused:
         transaction.announce("resumed", job.id, "resumed")
-        _discount(transaction, job.with_state(paused=None), ended.since, end)
+        _discount_pause(
+            transaction, job.with_state(paused=None), ended_pause.since, end
+        )
 
 
-def _discount(transaction: Transaction, job: Job, since: Instant, end: Instant) -> None:
-    """Put off the time at which the job is overdue, by the time that it was paused."""
-    if other := transaction.snapshot.pause_of(job):
-        end = min(end, other.since)  # The other pause discounts the rest.
-    unmet = job.state.awaiting_success_since or job.state.next_run_at
-    if job.spec.enabled and unmet is not None and max(unmet, since) < end:
-        job = job.with_state(awaiting_success_since=min(unmet, since) + end - since)
+def _discount_pause(
+    transaction: Transaction, job: Job, since: Instant, end: Instant
+) -> None:
+    """Store the job, with the time at which it becomes overdue put off by a pause.
+
+    The pause lasted from *since* to *end*, and must already have been removed.
+    """
+    if other_pause := transaction.snapshot.pause_of(job):
+        # The time since the other pause began is discounted when that pause ends.
+        end = min(end, other_pause.since)
+    awaiting_since = job.state.awaiting_success_since or job.state.next_run_at
+    if (
+        job.spec.enabled
+        and awaiting_since is not None
+        and max(awaiting_since, since) < end
+    ):
+        # A slot that came during the pause counts from the end of the pause.
+        postponed = min(awaiting_since, since) + (end - since)
+        job = job.with_state(awaiting_success_since=postponed)
     transaction.put(job)

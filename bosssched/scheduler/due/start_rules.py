@@ -1,6 +1,7 @@
 """Decides whether a job may start now. Every kind of start asks this module.
 
-These can keep a job from starting, and this is who obeys each:
+Each row is a rule that can keep a job from starting. The columns give its effect on a
+due slot, on a run by hand, and on the ``next_run_at`` that clients are shown:
 
 ==================================  ========  ===========  ===============
 Rule                                Due slot  Run by hand  ``next_run_at``
@@ -13,8 +14,8 @@ Rule                                Due slot  Run by hand  ``next_run_at``
 ==================================  ========  ===========  ===============
 
 A new reason to wait that follows from the job's settings and the time belongs in
-``find_planned_wait``. The timer, the forecast, test runs and the words of a skipped
-record then all take it into account.
+``find_planned_wait``. The timer, ``predict_starts``, test runs and the message of a
+skipped record then all take it into account.
 """
 
 from collections.abc import Iterator
@@ -52,7 +53,11 @@ def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
 def find_conflict(
     transaction: Transaction, job: Job, busy_groups: BusyGroups, needs_room: bool = True
 ) -> Wait | None:
-    """Return the wait for other live runs that keeps the job from starting, if any."""
+    """Return the wait for other live runs that keeps the job from starting, if any.
+
+    The job may be running already, another job in its group may be, or too many
+    processes may be live. The last is tested only with *needs_room*.
+    """
     if running := _find_live_run(transaction.snapshot, job):
         message = f"job is already running ({running.run_id})"
         return Wait(
@@ -91,7 +96,7 @@ class StartRules:
     _time: Timekeeper
     _checks: Checks
     _is_store_replaced: bool  # Whether another program has replaced state.json.
-    # The times awake at which a wait that was found may end, or become a skip.
+    # The times awake (see Timekeeper) at which a wait may end, or become a skip.
     deadlines: list[float] = field(init=False, factory=list)
     _busy_groups: BusyGroups = field(init=False)
 
@@ -107,24 +112,25 @@ class StartRules:
         """
         transaction = self._transaction
         waits = [wait for wait in self._find_waits(job, oldest_slot) if wait]
+        # During some waits, such as a pause, slots are not even skipped.
         for wait in waits:
             if not wait.can_end_in_skip:
                 return self._add_deadline(wait)
 
         due = slots.due(job, transaction.now)
         assert due is not None
-        if due.revisited:
+        if due.revisited:  # The slot was dealt with before the clock stepped back.
             outcomes.skip_revisited(transaction, job)
             return None
         last_wait = self._checks.find_failed_wait(job) or last_wait
         if self._skip_if_too_late(job, due, last_wait):
             return None
-        check = self._checks.attempt_of(job)
+        check = self._checks.find_current_attempt(job)
         if check and check.outcome and check.outcome.status is Status.SPAWN_ERROR:
             starts.fail_to_start(transaction, job, check.outcome)
             return None
 
-        # The check comes last, because its answer is good only for an immediate start.
+        # The check comes last, because its result holds only for an immediate start.
         if obstacle := (waits[0] if waits else self._try_check(job)):
             self._add_lateness_deadline(job, due)
             return self._add_deadline(obstacle)
@@ -136,29 +142,36 @@ class StartRules:
         return None
 
     def _find_waits(self, job: Job, oldest_slot: Instant) -> Iterator[Wait | None]:
-        """Yield the answer of each rule but the check, the most important first."""
+        """Yield a wait or None for each rule, the most important first.
+
+        Lateness and the job's check are left to ``decide``.
+        """
         transaction = self._transaction
         if self._is_store_replaced:
             # After a crash, the next daemon would not know that the slot had run.
             yield Wait(WaitReason.STORE, "a restart of the daemon")
         yield find_planned_wait(transaction.snapshot, job, transaction.now)
-        check = self._checks.attempt_of(job)
-        is_checking = check is not None and check.outcome is None  # It has its room.
-        yield find_conflict(transaction, job, self._busy_groups, not is_checking)
-        if self._time.is_held_by_wake(oldest_slot):
+        check = self._checks.find_current_attempt(job)
+        # A live check already takes up the room for one process, which the run gets.
+        is_checking = check is not None and check.outcome is None
+        yield find_conflict(
+            transaction, job, self._busy_groups, needs_room=not is_checking
+        )
+        if self._time.is_delayed_by_wake(oldest_slot):
             yield Wait(WaitReason.WAKE, "the machine to settle after a wake or a boot")
 
     def _skip_if_too_late(self, job: Job, due: Due, last_wait: Wait | None) -> bool:
         """Skip the slots if they are past the job's limit. Return whether they were."""
-        # A check that was begun in time may finish.
-        check = self._checks.attempt_of(job)
+        # Lateness is measured when the check began, so one begun in time may finish.
+        check = self._checks.find_current_attempt(job)
         at = check.begun_at if check and check.may_pass else self._transaction.now
-        late_seconds = self._time.lateness_once_settled(due.slot, at)
+        late_seconds = self._time.compute_lateness(due.slot, at)
         if late_seconds <= slots.lateness_limit(job, due):
             return False
         reason = last_wait.reason if last_wait else None
         note = None
-        if last_wait and reason is not WaitReason.WAKE:  # That wait was not counted.
+        # The wait after a wake is not part of the lateness, so it is not the cause.
+        if last_wait and reason is not WaitReason.WAKE:
             note = f"it was waiting for {last_wait.what}"
         outcomes.skip_too_late(self._transaction, job, late_seconds, reason, note)
         return True
@@ -167,7 +180,7 @@ class StartRules:
         """Try the job's check if it is time to, and return a wait until it passes."""
         if job.spec.wait_for is None:
             return None
-        check = self._checks.attempt(self._transaction, job)
+        check = self._checks.attempt_if_due(self._transaction, job)
         if check.has_passed:
             return None
         if check.outcome:
@@ -176,7 +189,7 @@ class StartRules:
         return self._checks.find_failed_wait(job) or first_try
 
     def _add_deadline(self, wait: Wait) -> Wait:
-        """Ask for a round at the time when *wait* ends by itself, if it does."""
+        """Ask for a round when *wait* ends by itself, if it does. Return *wait*."""
         time = self._time
         if wait.reason is WaitReason.WAKE:
             self.deadlines.append(time.awake + time.unsettled_seconds)
@@ -187,7 +200,7 @@ class StartRules:
     def _add_lateness_deadline(self, job: Job, due: Due) -> None:
         """Ask for a round at the time when the slots become too late to run."""
         now, awake = self._time.wall, self._time.awake
-        late_seconds = self._time.lateness_once_settled(due.slot, now)
+        late_seconds = self._time.compute_lateness(due.slot, now)
         if (seconds_left := slots.lateness_limit(job, due) + 1 - late_seconds) > 0:
             # Lateness is counted in whole seconds, and part of one has already passed.
             fraction = (now - due.slot) % SECOND / SECOND
@@ -218,7 +231,7 @@ def predict_starts(
         start = _find_end_of_planned_waits(snapshot, job, earliest)
         if start is None:
             return
-        if start > earliest:
+        if start > earliest:  # The slots up to the end of the wait get one decision.
             due = slots.due(job, start)
             if due and slots.may_run(job, due, start):
                 yield start
@@ -244,7 +257,11 @@ def _find_end_of_planned_waits(
 
 
 def _find_busy_groups(snapshot: Snapshot) -> BusyGroups:
-    """Return the groups that have a live run. A run may hold an old and a new group."""
+    """Return the groups that have a live run.
+
+    If a job's group was changed during its run, both the old and the new group are
+    busy.
+    """
     busy = {}
     for job in snapshot.jobs.values():
         if running := job.state.running:
@@ -258,5 +275,7 @@ def _find_busy_groups(snapshot: Snapshot) -> BusyGroups:
 
 def _find_live_run(snapshot: Snapshot, job: Job) -> Running | None:
     """Return the job's own live run, or that of a removed job which had its id."""
-    removed = (r.running for r in snapshot.removed_runs.values() if r.job_id == job.id)
+    removed = (
+        run.running for run in snapshot.removed_runs.values() if run.job_id == job.id
+    )
     return job.state.running or next(removed, None)

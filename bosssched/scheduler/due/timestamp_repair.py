@@ -1,7 +1,9 @@
-"""A clock that was wrong must neither raise an alarm nor put one off.
+"""Repairs the timestamps that were stored while the clock was wrong.
 
-``clock_changes`` mends where a job points. This mends the times that its alarms
-count from, once it is plain which clock was the wrong one.
+Alerts count from stored times, such as when a job became due or when its user was last
+notified. A wrong time would raise a false alert, or put off a real one. This module
+repairs those times once it is clear which clock was wrong. ``clock_changes`` repairs
+``next_run_at``.
 """
 
 from attrs import evolve
@@ -15,76 +17,88 @@ from bosssched.scheduler.slots import WRONG_CLOCK, oldest_due, pass_slots
 from bosssched.scheduler.transaction import Transaction
 
 
-def note_return(transaction: Transaction) -> None:
-    """Take jobs back to where they were, if a clock that was behind is right again.
+def undo_mistaken_rewinds(transaction: Transaction) -> None:
+    """Put rewound jobs back where they were, if the clock has returned there.
 
-    This comes before any wait, or their slots in between would make them overdue.
+    A long step back of the clock rewinds a job to earlier slots. If the clock then
+    jumps forward to where it was, the step was the mistake, and the slots in between
+    were already dealt with. They get one ``skipped`` record.
+
+    This must come before jobs are made to wait, or those slots would make a waiting job
+    overdue.
     """
     now = transaction.now
     for job in list(transaction.jobs.values()):
-        was, wrong = job.state.rewound_from, job.state.next_run_at
-        if was is None or wrong is None:
+        original_slot, rewound_slot = job.state.rewound_from, job.state.next_run_at
+        if original_slot is None or rewound_slot is None:
             continue
-        job, due = pass_slots(job, min(now, was - 1))
-        if due and due.revisited and (job.state.next_run_at or 0) >= was:
+        job, due = pass_slots(job, min(now, original_slot - 1))
+        if due and due.revisited and (job.state.next_run_at or 0) >= original_slot:
             outcomes.record_unrun(transaction, job, due, Cause.CLOCK_WENT_BACK)
-            transaction.put(_redated(job, now, range(wrong + 1)))
+            up_to_rewound_slot = range(rewound_slot + 1)
+            transaction.put(_reset_alert_times(job, now, up_to_rewound_slot))
 
 
-def redate_boot(transaction: Transaction, started: Instant) -> None:
-    """A clock is often set just after a boot, whose slot is no later for that."""
+def move_boot_slots_to_now(transaction: Transaction, started_at: Instant) -> None:
+    """Move pending boot slots to now, if the clock has jumped far ahead.
+
+    A boot's slot is dated *started_at*, the daemon's start. The clock is often set just
+    after a boot, and that jump must not make the slot too late to run. The engine calls
+    this only while the clock is not yet steady.
+    """
     now = transaction.now
-    for job in list(transaction.jobs.values()) if now > started + WRONG_CLOCK else ():
-        owed = job.state.pending_slots
-        if owed and owed.at_boot and owed.oldest == owed.slot == started:
-            job = job.with_state(pending_slots=evolve(owed, slot=now))
-            transaction.put(_redated(job, now, range(started, started + 1)))
+    if now <= started_at + WRONG_CLOCK:
+        return
+    for job in list(transaction.jobs.values()):
+        pending = job.state.pending_slots
+        if pending and pending.at_boot and pending.oldest == pending.slot == started_at:
+            job = job.with_state(pending_slots=evolve(pending, slot=now))
+            transaction.put(
+                _reset_alert_times(job, now, range(started_at, started_at + 1))
+            )
 
 
-def forget_the_future(transaction: Transaction) -> None:
-    """Undo what a clock left while it was ahead.
+def reset_future_timestamps(transaction: Transaction) -> None:
+    """Reset the stored times that lie over three hours in the future.
 
-    The same times are true while the clock is behind, so this waits until it is steady.
+    They were stored while the clock was ahead. Correct times look the same while the
+    clock is behind, so the engine calls this only once the clock is steady.
     """
     now = transaction.now
     future = range(now + WRONG_CLOCK, LAST_INSTANT)
 
-    def redated(pause: Pause | None) -> Pause | None:
+    def reset_reminder(pause: Pause | None) -> Pause | None:
+        """Make the pause's next reminder count from now, if it counts from later."""
         is_wrong = pause and (pause.reminded_at or pause.since) in future
         return evolve(pause, reminded_at=now) if pause and is_wrong else pause
 
-    transaction.put_home(paused=redated(transaction.snapshot.home.paused))
+    transaction.put_home(paused=reset_reminder(transaction.snapshot.home.paused))
     for job in list(transaction.jobs.values()):
-        state = job.state
+        state, pending = job.state, job.state.pending_slots
         if state.paused:
-            job = job.with_state(paused=redated(state.paused))
-        if (
-            job.spec.schedule.follows
-            and state.pending_slots
-            and state.pending_slots.slot in future
-        ):
-            first = state.pending_slots.first and min(state.pending_slots.first, now)
-            job = job.with_state(
-                pending_slots=evolve(state.pending_slots, slot=now, first=first)
-            )
-        if (state.awaiting_success_since or 0) in future and oldest_due(
-            job, now
-        ) is None:
+            job = job.with_state(paused=reset_reminder(state.paused))
+        if job.spec.schedule.follows and pending and pending.slot in future:
+            # This slot is the time of a success of the upstream job, which is past.
+            first = pending.first and min(pending.first, now)
+            job = job.with_state(pending_slots=evolve(pending, slot=now, first=first))
+        awaits_future_slot = (state.awaiting_success_since or 0) in future
+        if awaits_future_slot and oldest_due(job, now) is None:
             job = job.with_state(awaiting_success_since=None)  # That slot has not come.
         bad_record = state.last_bad_record
         kind = bad_record.kind if bad_record and bad_record.since in future else None
-        if kind is TroubleKind.SKIPPED and not job.is_spent:  # It has its slot back.
+        if kind is TroubleKind.SKIPPED and not job.is_spent:
+            # The skipped slot lies ahead again, so the job has missed nothing.
             job = trouble.clear_trouble(job, now).with_state(consecutive_skips=0)
-        transaction.put(_redated(job, now, future))
+        transaction.put(_reset_alert_times(job, now, future))
 
 
-def _redated(job: Job, now: Instant, wrong: range) -> Job:
-    """Have the alarms that count from a *wrong* time count from *now*."""
+def _reset_alert_times(job: Job, now: Instant, wrong_times: range) -> Job:
+    """Set to *now* each time that alerts count from, if it is in *wrong_times*."""
     state = job.state
-    if state.awaiting_success_since and state.awaiting_success_since in wrong:
+    if state.awaiting_success_since and state.awaiting_success_since in wrong_times:
         job = job.with_state(awaiting_success_since=now)
-    if state.trouble_notified_at and state.trouble_notified_at in wrong:
+    if state.trouble_notified_at and state.trouble_notified_at in wrong_times:
         job = job.with_state(trouble_notified_at=now)
-    if state.last_notification and state.last_notification.at in wrong:
+    if state.last_notification and state.last_notification.at in wrong_times:
         job = job.with_state(last_notification=evolve(state.last_notification, at=now))
     return job

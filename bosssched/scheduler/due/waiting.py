@@ -1,8 +1,8 @@
-"""Takes each due job to the start rules, and remembers what the jobs wait for.
+"""Applies the start rules to each due job, and remembers what the jobs wait for.
 
-Jobs are decided in the order of their oldest slots, so of those in a group that are
-ready, the one that has waited longest starts. A job that is not ready reserves nothing,
-and so can't keep the others waiting.
+Jobs are decided in the order of their oldest slots. So if several jobs in a group are
+ready, the one that has waited longest starts. A job that is not ready does not reserve
+its group, and so can't keep the others waiting.
 """
 
 from attrs import define, field
@@ -33,7 +33,7 @@ class WaitingJobs:
     _time: Timekeeper
     _checks: Checks
     waits: dict[str, Wait] = field(init=False, factory=dict)  # By job id.
-    # The times awake at which a wait may end by itself.
+    # The times awake (see Timekeeper) at which a wait may end by itself.
     deadlines: list[float] = field(init=False, factory=list)
     # By job id, the wait that the job's next record will name as the cause of delay.
     _waits_to_record: dict[str, Wait] = field(init=False, factory=dict)
@@ -73,15 +73,16 @@ class WaitingJobs:
         self.waits = waits
         earlier, self._waits_to_record = self._waits_to_record, {}
         for job_id, wait in waits.items():
-            # Every start with a check waits for its first try, so that is no delay.
+            # Every start with a check waits for the check's first attempt, so that wait
+            # is no cause of delay. Any earlier cause is kept instead.
             is_first_try = wait.reason is WaitReason.CHECK and not wait.has_failed_check
             if to_record := (earlier.get(job_id) if is_first_try else wait):
                 self._waits_to_record[job_id] = to_record
-        self._checks.keep_for(waits)
+        self._checks.discard_unneeded(waits)
 
 
 def _find_due_jobs(snapshot: Snapshot, now: Instant) -> list[tuple[Instant, Job]]:
-    """Return each due job after its oldest due slot, in the order of those slots."""
+    """Return an (oldest due slot, job) pair for each due job, oldest slot first."""
     jobs = ((slots.oldest_due(job, now), job) for job in snapshot.jobs.values())
     due_jobs = [(slot, job) for slot, job in jobs if slot is not None]
     return sorted(due_jobs, key=lambda slot_and_job: slot_and_job[0])

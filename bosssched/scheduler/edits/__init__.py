@@ -1,5 +1,5 @@
-"""The changes that users make to jobs.
+"""Makes the changes to jobs that users request: add, update, remove, apply and so on.
 
-Each is a change to one transaction, so a request that is refused half way leaves
-nothing behind.
+Each request works on its own copy of the transaction, so one that is refused half way
+changes nothing.
 """

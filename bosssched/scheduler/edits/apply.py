@@ -1,7 +1,8 @@
-"""Makes the jobs match a list of them, all or nothing.
+"""Implements ``apply``, which makes the stored jobs match a list, all or nothing.
 
-People apply the same file again and again, so a second ``apply`` must change nothing:
-it runs nothing to catch up, and does not bring back a one-shot that has removed itself.
+People apply the same file again and again, so a second ``apply`` must change nothing.
+It therefore starts no run to catch up, and does not bring back a one-shot that has
+removed itself.
 """
 
 from collections import Counter, defaultdict
@@ -19,17 +20,19 @@ from bosssched.model.requests import Apply
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import check_notifier, id_from, read_spec
-from bosssched.scheduler.edits.duplicates import twins_among
-from bosssched.scheduler.edits.editor import Editor, ids_from
+from bosssched.scheduler.edits.duplicates import find_duplicates
+from bosssched.scheduler.edits.editor import Editor, generate_ids
 from bosssched.scheduler.runs import followers
 from bosssched.text import quoted
 
-# For each slot, the ids of one-shots that have run it and may since have gone.
+# For each slot, the ids of one-shots that ran it and may have removed themselves.
 RanAt = Mapping[Instant | None, list[str]]
 
 
 @define
 class Applied:
+    """The ids of the jobs that an ``apply`` added, updated, left alone or removed."""
+
     added: list[str] = field(factory=list)
     updated: list[str] = field(factory=list)
     unchanged: list[str] = field(factory=list)
@@ -40,15 +43,19 @@ class Applied:
 
 @frozen
 class Entry:
-    """One job of the list."""
+    """One job in the list of an ``apply`` request."""
 
-    label: str  # The job's id, or else its name.
-    spec: JobSpec | BadJob
-    says_enabled: bool
+    label: str  # For error messages: the job's id, or else its name.
+    spec: JobSpec | BadJob  # The parsed job, or the error if it is invalid.
+    sets_enabled: bool  # Whether the entry has an ``enabled`` field.
 
 
 def exported(job: Job) -> dict[str, Any]:
-    """A job's spec, with ``enabled`` only if its user, not its runs, turned it off."""
+    """Return the job's spec as JSON, in the form that is exported to job files.
+
+    ``enabled`` is included only if the user disabled the job, so that applying the
+    export neither disables nor enables a job that its failures have disabled.
+    """
     data: dict[str, Any] = encode(job.spec)
     if job.spec.enabled or job.is_auto_disabled:
         del data["enabled"]
@@ -57,11 +64,17 @@ def exported(job: Job) -> dict[str, Any]:
 
 
 def read_entries(jobs: Sequence[Any], snapshot: Snapshot) -> Iterator[Entry]:
-    """Each job is read against the stored one that has its id, or else its name."""
-    claimed = {_text(data, "id") for data in jobs}
-    by_name = {j.spec.name: j for j in snapshot.jobs.values() if j.id not in claimed}
+    """Parse the JSON of each job, and yield an entry even for an invalid job.
+
+    Each is compared with the stored job that has its id, or else its name, so that only
+    the settings which it changes are validated.
+    """
+    given_ids = {_get_string(data, "id") for data in jobs}
+    by_name = {
+        job.spec.name: job for job in snapshot.jobs.values() if job.id not in given_ids
+    }
     for data in jobs:
-        job_id, name = (_text(data, each) for each in ("id", "name"))
+        job_id, name = _get_string(data, "id"), _get_string(data, "name")
         stored = snapshot.jobs.get(job_id) if job_id else by_name.get(name)
         try:
             spec = read_spec(data, stored.spec if stored else None)
@@ -72,107 +85,137 @@ def read_entries(jobs: Sequence[Any], snapshot: Snapshot) -> Iterator[Entry]:
 
 
 def earlier_ids(specs: Sequence[JobSpec], is_taken: Callable[[str], bool]) -> set[str]:
-    """The ids under which these one-shots may have run and removed themselves."""
+    """Return the ids under which one-shots in *specs* may have run before.
+
+    The caller reads the history of these ids, to find one-shots that have removed
+    themselves. A spec with no id may have had any taken id that derives from its name.
+    """
     one_shots = [spec for spec in specs if spec.schedule.only_slot is not None]
     ids = {spec.id for spec in one_shots if spec.id and is_taken(spec.id)}
-    for stem in {id_from(spec.name) for spec in one_shots if not spec.id}:
-        ids.update(takewhile(is_taken, ids_from(stem)))
+    for base_id in {id_from(spec.name) for spec in one_shots if not spec.id}:
+        ids.update(takewhile(is_taken, generate_ids(base_id)))
     return ids
 
 
 def apply(
     editor: Editor, request: Apply, entries: Sequence[Entry], ran_at: RanAt
 ) -> Applied:
+    """Add, update and remove jobs to match *entries*, and set any new notifier.
+
+    A stored job that is not among *entries* is removed only if the request names it or
+    asks to prune. Raise SchedulerError if any part is refused.
+    """
     transaction, jobs = editor.transaction, editor.transaction.jobs
     if request.prune and not entries:
         message = "refusing to prune with no jobs: it would remove them all"
         raise SchedulerError(message, "bad_request")
-    _check_expected(request, transaction.snapshot)
-    wanted = list(_matched(editor, entries))
-    given = {spec.id: spec for spec in wanted}
-    if both := [each for each in request.remove if each in given]:
+    _refuse_if_changed_meanwhile(request, transaction.snapshot)
+    specs = list(_match_entries(editor, entries))
+    given_ids = {spec.id for spec in specs}
+    if both := [job_id for job_id in request.remove if job_id in given_ids]:
         raise BadJob(f"{quoted(both[0])} is both given and to be removed")
-    unwanted = [job_id for job_id in jobs if job_id not in given and request.prune]
-    applied = Applied(removed=list(dict.fromkeys([*unwanted, *request.remove])))
-    added, numbers = [], {}  # Those that get a schedule have their numbers by id.
-    for number, (spec, entry) in enumerate(zip(wanted, entries, strict=True), 1):
+    pruned = [job_id for job_id in jobs if request.prune and job_id not in given_ids]
+    result = Applied(removed=list(dict.fromkeys([*pruned, *request.remove])))
+
+    added_specs = []
+    # For each job with a new schedule, by id: its position in the list, from 1. Only
+    # these jobs can have begun to follow a missing job, or to follow in a circle.
+    rescheduled = {}
+    for number, (spec, entry) in enumerate(zip(specs, entries, strict=True), 1):
         if old := jobs.get(spec.id):
             if spec.schedule != old.spec.schedule:
-                numbers[spec.id] = number
-            new = editor.replace(spec, entry.says_enabled)
-            if differences := _differences(old, new):
-                applied.differences[spec.id] = differences
-            (applied.updated if differences else applied.unchanged).append(spec.id)
-        elif done := _removed_after_success(editor, spec, ran_at):
-            applied.unchanged.append(done)
+                rescheduled[spec.id] = number
+            new = editor.replace(spec, entry.sets_enabled)
+            if differences := _find_differences(old, new):
+                result.differences[spec.id] = differences
+            (result.updated if differences else result.unchanged).append(spec.id)
+        elif finished_id := _find_self_removed_id(editor, spec, ran_at):
+            result.unchanged.append(finished_id)
         else:
-            spec = spec if spec.id else editor.named(spec, reserved=given)
-            applied.added.append(editor.insert(spec, catch_up=False).id)
-            added.append(spec)
-            numbers[spec.id] = number
-    editor.remove(*applied.removed)
-    if faults := dict(followers.faults_in(jobs, numbers)):
-        raise _refusal(entries, {numbers[key]: faults[key] for key in faults})
-    editor.warnings += twins_among(transaction, added)
+            spec = spec if spec.id else editor.assign_free_id(spec, reserved=given_ids)
+            result.added.append(editor.insert(spec, catch_up=False).id)
+            added_specs.append(spec)
+            rescheduled[spec.id] = number
+    editor.remove(*result.removed)
+
+    if faults := dict(followers.faults_in(jobs, rescheduled)):
+        by_number = {rescheduled[job_id]: fault for job_id, fault in faults.items()}
+        raise _build_bad_jobs_error(entries, by_number)
+    editor.warnings += find_duplicates(transaction, added_specs)
     if request.notify not in (None, transaction.snapshot.home.notify):
         try:
             check_notifier(request.notify)
         except BadField as error:
             raise BadRequest(error) from None
         transaction.put_home(notify=request.notify)
-    if added:
-        editor.check_count()
-    return applied
+    if added_specs:
+        editor.enforce_job_limit()
+    return result
 
 
-def _check_expected(request: Apply, snapshot: Snapshot) -> None:
-    clashes = [
+def _refuse_if_changed_meanwhile(request: Apply, snapshot: Snapshot) -> None:
+    """Raise SchedulerError if a job or the notifier is not as the client expects.
+
+    The client sends what it last saw, so that it can't overwrite another's change. An
+    expected spec of None means that no job has the id.
+    """
+    conflicts = [
         f"job {quoted(job_id)}"
         for job_id, spec in request.expect.items()
         if spec != ((job := snapshot.jobs.get(job_id)) and exported(job))
     ]
     if request.expect_notify not in (None, snapshot.home.notify):
-        clashes.append("the notifier")
-    if clashes:
-        lines = (f"conflict: {each} was changed meanwhile" for each in clashes)
+        conflicts.append("the notifier")
+    if conflicts:
+        lines = (f"conflict: {subject} was changed meanwhile" for subject in conflicts)
         raise SchedulerError("\n".join(lines), "conflict")
 
 
-def _matched(editor: Editor, entries: Sequence[Entry]) -> Iterator[JobSpec]:
-    """Check every job, and give each that has no id the id of its namesake."""
-    specs = [each.spec for each in entries if isinstance(each.spec, JobSpec)]
-    claims = Counter(spec.id for spec in specs)
-    names = Counter(spec.name for spec in specs if not spec.id)
-    namesakes = defaultdict(list)
-    for job in editor.transaction.jobs.values():
-        if job.id not in claims:
-            namesakes[job.spec.name].append(job.id)
+def _match_entries(editor: Editor, entries: Sequence[Entry]) -> Iterator[JobSpec]:
+    """Yield each entry's validated spec, matched to a stored job if it has no id.
 
-    def match(spec: JobSpec | BadJob) -> JobSpec:
+    A spec with no id gets the id of the stored job with the same name, if there is one.
+    After the last entry, raise one SchedulerError for all the entries that are bad.
+    """
+    specs = [entry.spec for entry in entries if isinstance(entry.spec, JobSpec)]
+    id_counts = Counter(spec.id for spec in specs)
+    name_counts = Counter(spec.name for spec in specs if not spec.id)
+    stored_ids_by_name = defaultdict(list)
+    for job in editor.transaction.jobs.values():
+        if job.id not in id_counts:
+            stored_ids_by_name[job.spec.name].append(job.id)
+
+    def match_and_validate(spec: JobSpec | BadJob) -> JobSpec:
         if isinstance(spec, BadJob):
             raise spec
-        if spec.id and claims[spec.id] > 1:
+        if spec.id and id_counts[spec.id] > 1:
             raise BadJob("its id is given more than once")
         if not spec.id:
-            matches = namesakes[spec.name]
-            if names[spec.name] > 1 or len(matches) > 1:
+            matches = stored_ids_by_name[spec.name]
+            if name_counts[spec.name] > 1 or len(matches) > 1:
                 raise BadJob("it is ambiguous: more than one job has its name; add ids")
             spec = evolve(spec, id=matches[0]) if matches else spec
-        editor.check(spec)
+        editor.validate(spec)
         return spec
 
     faults = {}
     for number, entry in enumerate(entries, 1):
         try:
-            yield match(entry.spec)
+            yield match_and_validate(entry.spec)
         except BadJob as error:
             faults[number] = error.cause
     if faults:
-        raise _refusal(entries, faults)
+        raise _build_bad_jobs_error(entries, faults)
 
 
-def _refusal(entries: Sequence[Entry], faults: Mapping[int, object]) -> SchedulerError:
-    """One error for all bad jobs, with a line for people and fields for programs."""
+def _build_bad_jobs_error(
+    entries: Sequence[Entry], faults: Mapping[int, object]
+) -> SchedulerError:
+    """Return one error for all bad jobs, with lines for people and data for programs.
+
+    *faults* holds what is wrong with each bad entry, by its position in *entries*, from
+    1.
+    """
     lines, details = [], []
     for number, fault in faults.items():
         label, where = entries[number - 1].label, f"number {number}"
@@ -187,24 +230,26 @@ def _refusal(entries: Sequence[Entry], faults: Mapping[int, object]) -> Schedule
     return SchedulerError("\n".join(lines), BadJob.code, {"faults": details})
 
 
-def _text(data: object, name: str) -> str:
+def _get_string(data: object, name: str) -> str:
+    """Return the string ``data[name]`` from unvalidated JSON, or an empty string."""
     value = data.get(name) if isinstance(data, dict) else None
     return value if isinstance(value, str) else ""
 
 
-def _removed_after_success(editor: Editor, spec: JobSpec, ran_at: RanAt) -> str | None:
-    """The id of the history that this one-shot left behind, if it did."""
-    stem = id_from(spec.name)
+def _find_self_removed_id(editor: Editor, spec: JobSpec, ran_at: RanAt) -> str | None:
+    """Return the id under which this one-shot ran and removed itself, if it did."""
+    base_id = id_from(spec.name)
     for job_id in ran_at.get(spec.schedule.only_slot, ()):
-        head, _, number = job_id.rpartition("-")
-        is_derived = job_id == stem or (head == stem and number.isdigit())
+        prefix, _, number = job_id.rpartition("-")
+        is_derived = job_id == base_id or (prefix == base_id and number.isdigit())
         is_gone = job_id not in editor.transaction.jobs and editor.has_history(job_id)
         if is_gone and (job_id == spec.id if spec.id else is_derived):
             return job_id
     return None
 
 
-def _differences(old: Job, new: Job) -> dict[str, list[object]]:
+def _find_differences(old: Job, new: Job) -> dict[str, list[object]]:
+    """Return the old and new JSON value of each field that differs, by its name."""
     differences: dict[str, list[object]] = {
         name: [encode(getattr(old.spec, name)), encode(getattr(new.spec, name))]
         for name in fields_dict(JobSpec)

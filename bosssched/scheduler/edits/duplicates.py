@@ -1,6 +1,7 @@
-"""Two jobs that do the same work at the same times are most likely one too many.
+"""Warns of a new job that runs the same command at the same times as another.
 
-That is what is left when a job file's table is renamed, and applied with no pruning.
+One of the two is probably unwanted. This happens when a job is renamed in a job file,
+and the file is then applied without pruning.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,19 +11,21 @@ from bosssched.scheduler.transaction import Transaction
 from bosssched.text import quoted
 
 
-def twins_among(
+def find_duplicates(
     transaction: Transaction, added: Sequence[JobSpec]
 ) -> Iterator[tuple[str, str]]:
-    """Give the id of each *added* job that repeats an earlier one, and a warning.
+    """Yield a job id and a warning for each *added* job that repeats an earlier one.
 
-    The specs are as they were sent, so a start that was left out matches any start.
+    *added* holds the specs as the client sent them, before their schedules were filled
+    in. So a schedule that leaves out its starting point matches any starting point.
     """
-    commands, first = {spec.command for spec in added}, dict[object, JobSpec]()
+    commands = {spec.command for spec in added}
+    first_by_key: dict[object, JobSpec] = {}
     for job in transaction.jobs.values():
         if job.spec.command in commands and job.spec.enabled and not job.is_done:
-            first.setdefault(_outline(job.spec), job.spec)
+            first_by_key.setdefault(_make_comparison_key(job.spec), job.spec)
     for spec in added:
-        other = first.get(_outline(spec))
+        other = first_by_key.get(_make_comparison_key(spec))
         if other is None or other.id == spec.id or not spec.enabled:
             continue
         now, zone = transaction.now, transaction.zone
@@ -34,8 +37,11 @@ def twins_among(
             )
 
 
-def _outline(spec: JobSpec) -> object:
-    """In another directory or with other variables, a command does other work."""
+def _make_comparison_key(spec: JobSpec) -> object:
+    """Return a value that is equal for jobs that may be duplicates.
+
+    It includes the directory and the variables, since they change what a command does.
+    """
     schedule = spec.schedule
     when = schedule.brief(), schedule.zone, schedule.only_slot, spec.at_boot
     return when, spec.command, spec.cwd, frozenset(spec.env.items())

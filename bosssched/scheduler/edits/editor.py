@@ -1,7 +1,7 @@
-"""Adds, changes, switches and removes single jobs.
+"""Adds, updates, enables, disables and removes single jobs.
 
-A change keeps a job's history and its live run, and slots that are already due still
-get their decision, so that editing a job never loses or doubles a run.
+An update keeps a job's history and its live run. Slots that are already due are still
+run or recorded as skipped, so editing a job never loses a run or repeats one.
 """
 
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -30,89 +30,109 @@ from bosssched.model.validation import (
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.due.start_rules import find_planned_wait
-from bosssched.scheduler.edits.duplicates import twins_among
+from bosssched.scheduler.edits.duplicates import find_duplicates
 from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import did_you_mean, exact_span, quoted
 
-_NOT_ARMED = (
+_TIME_PASSED_WARNING = (
     "its time has passed, so it will not run; give it a new time, or run it now"
 )
 
 
-def ids_from(stem: str) -> Iterator[str]:
-    """The ids to try for a job that came without one."""
-    yield stem
-    yield from (f"{stem}-{number}" for number in count(2))
+def generate_ids(base_id: str) -> Iterator[str]:
+    """Yield the ids to try for a job that has none: "base", "base-2", "base-3"..."""
+    yield base_id
+    yield from (f"{base_id}-{number}" for number in count(2))
 
 
 def updated(stored: JobSpec, request: Update) -> JobSpec:
-    """Replace some fields. None puts a field back to its default."""
+    """Return the *stored* spec with the request's changes, or raise BadJob.
+
+    A change to None resets that field to its default. A changed schedule is merged with
+    the stored one.
+    """
     data = encode(stored)
     for name, value in request.changes.items():
         if name == "schedule" and isinstance(value, dict):
-            value = _laid_over(stored.schedule, value, request.default_tz)
+            value = _merge_schedule(stored.schedule, value, request.default_tz)
         data[name] = value
         if value is None and name in fields_dict(JobSpec):
             del data[name]
     if data.get("id") != request.id:
         raise BadJob("id can't be changed")
     if isinstance(env := data.setdefault("env", {}), dict):
-        data["env"] = _without(env, request.unset_env) | request.set_env
+        data["env"] = _remove_variables(env, request.unset_env) | request.set_env
     return read_spec(data, stored)
 
 
 @define
 class Editor:
-    """Makes one request's changes in a transaction.
+    """Makes one request's changes in a transaction, and collects its warnings.
 
-    *unusable* says what is wrong with the directories that the request names, which
-    were looked at beforehand. *warnings* collects job ids and texts, and *changed*
-    the specs that were added or changed.
+    A method that refuses a change raises SchedulerError, and may have changed the
+    transaction by then. The engine discards such a transaction.
     """
 
     transaction: Transaction
-    _has_history: Callable[[str], bool]
+    _has_history: Callable[[str], bool]  # Whether the store has records of a job id.
+    # Each directory in the request that no job could run in, with the reason. The
+    # caller finds these beforehand, because a round must not wait for a job's disk.
     _unusable: Mapping[str, str] = field(factory=dict)
+    # The warnings for the user so far, each as a job id and a text.
     warnings: list[tuple[str, str]] = field(init=False, factory=list)
+    # The specs that have been added or updated so far.
     changed: list[JobSpec] = field(init=False, factory=list)
-    _untried: dict[str, Iterator[str]] = field(init=False, factory=dict)
+    # For each id derived from a name, its numbered variants that have not been tried.
+    _untried_ids: dict[str, Iterator[str]] = field(init=False, factory=dict)
 
     def add(self, spec: JobSpec) -> Job:
+        """Validate and add a new job. If it has no id, derive one from its name."""
         jobs = self.transaction.jobs
         if spec.id in jobs:
             message = f"job {quoted(spec.id)} already exists"
             raise SchedulerError(message, "already_exists")
         if not spec.id:
-            same = next((j for j in jobs.values() if j.spec.name == spec.name), None)
-            spec = self.named(spec)
-            if same and not _are_for_other_times(same.spec, spec):
+            same_name = next(
+                (job for job in jobs.values() if job.spec.name == spec.name), None
+            )
+            spec = self.assign_free_id(spec)
+            if same_name and not _are_one_shots_at_different_times(
+                same_name.spec, spec
+            ):
                 self._warn(
                     spec.id,
-                    f"job {quoted(same.id)} has this name too, so this one is "
+                    f"job {quoted(same_name.id)} has this name too, so this one is "
                     f"{quoted(spec.id)}; both will run ('update' changes a job)",
                 )
-        self.check(spec)
+        self.validate(spec)
         job = self.insert(spec, catch_up=True)
-        self.check_count()
-        self._check_leader(job)
-        self.warnings += twins_among(self.transaction, [spec])
+        self.enforce_job_limit()
+        self._check_upstream_job(job)
+        self.warnings += find_duplicates(self.transaction, [spec])
         return job
 
     def update(self, request: Update) -> Job:
+        """Validate and make the request's changes to an existing job."""
         stored = self.transaction.snapshot.job(request.id).spec
         spec, now = updated(stored, request), self.transaction.now
         if "schedule" in request.changes and stored.schedule.begins_after(now):
-            # Even the same schedule starts afresh, since nothing else would mend it.
-            afresh = spec.schedule.completed(now, self.transaction.zone)
-            spec = evolve(spec, schedule=afresh)
-        self.check(spec)
-        job = self.replace(spec, says_enabled="enabled" in request.changes)
+            # The stored schedule counts from a future time, so the clock may have been
+            # wrong. Count from now even if the user gives the same schedule again,
+            # since that is their only way to repair it.
+            restarted = spec.schedule.completed(now, self.transaction.zone)
+            spec = evolve(spec, schedule=restarted)
+        self.validate(spec)
+        job = self.replace(spec, sets_enabled="enabled" in request.changes)
         if spec.schedule != stored.schedule:
-            self._check_leader(job)
+            self._check_upstream_job(job)
         return job
 
     def enable(self, job_id: str) -> Job:
+        """Enable a job, and clear its count of failures and any trouble.
+
+        A job that was disabled resumes at its next future slot, without catching up.
+        """
         job, now = self.transaction.snapshot.job(job_id), self.transaction.now
         if not job.spec.enabled:
             self.transaction.announce("job_enabled", job_id, "enabled")
@@ -120,12 +140,12 @@ class Editor:
             if not job.is_spent:
                 job = slots.point_after(job, slots.decided_until(job, now))
         if job.is_spent:
-            self._warn(job_id, _NOT_ARMED)
+            self._warn(job_id, _TIME_PASSED_WARNING)
         job = job.with_state(consecutive_failures=0, disabled_reason=None)
-        return self.transaction.put(self._without_trouble(job))
+        return self.transaction.put(self._clear_existing_trouble(job))
 
     def disable(self, job_id: str) -> Job:
-        """Switch a job off, and warn of the jobs that follow it."""
+        """Disable a job, and warn that the jobs which follow it will get no runs."""
         for follower in followers.followers_of(self.transaction.jobs, job_id):
             if follower.spec.enabled:
                 self._warn(
@@ -133,10 +153,14 @@ class Editor:
                     f"job {quoted(follower.id)} follows {quoted(job_id)}, and gets no "
                     "runs from it until it is enabled",
                 )
-        return self._switch_off(job_id)
+        return self._disable_without_warning(job_id)
 
     def remove(self, *ids: str) -> None:
-        """Remove jobs, or the history of one-shots that have removed themselves."""
+        """Remove the jobs *ids* and their history, unless another job follows one.
+
+        An id may also be that of a one-shot which has removed itself and left only
+        history.
+        """
         transaction = self.transaction
         for job_id in ids:
             if job_id in transaction.jobs or not self.has_history(job_id):
@@ -145,19 +169,28 @@ class Editor:
         followers.refuse_if_followed(transaction.jobs, ids)
 
     def insert(self, spec: JobSpec, catch_up: bool) -> Job:
-        """Add a job. Only with *catch_up* is a one-shot that is late still armed."""
+        """Store a new job that has an id and has been validated.
+
+        A one-shot whose time has passed becomes due with *catch_up*, and otherwise
+        never runs.
+        """
         now, zone = self.transaction.now, self.transaction.zone
         job = Job(evolve(spec, schedule=spec.schedule.completed(now, zone)))
         slot = spec.schedule.only_slot
         if catch_up and slot is not None and slot <= now:
             job = job.with_state(next_run_at=slot)
-            self._warn(job.id, _fate_of_late(self.transaction, job, slot))
+            self._warn(job.id, _describe_late_one_shot(self.transaction, job, slot))
         else:
-            job = self._armed(job, now)
-        return self._note(job, "added")
+            job = self._set_first_slot(job, now)
+        return self._store_and_announce(job, "added")
 
-    def replace(self, spec: JobSpec, says_enabled: bool) -> Job:
-        """Give a job a new spec. Its history, its place and a live run stay."""
+    def replace(self, spec: JobSpec, sets_enabled: bool) -> Job:
+        """Give an existing job a validated *spec*. Its history and live run stay.
+
+        ``spec.enabled`` is used only with *sets_enabled*, which means that the user
+        gave that field. What the job's state says about the old settings, such as its
+        trouble or its count of skips, is reset when those settings change.
+        """
         job, now = self.transaction.jobs[spec.id], self.transaction.now
         old = job.spec
         schedule = spec.schedule.completed(now, self.transaction.zone, old.schedule)
@@ -166,43 +199,56 @@ class Editor:
             if new.schedule == old.schedule:
                 job = Job(new, job.state)
             else:
-                job = self._rescheduled(job, new)
+                job = self._reschedule(job, new)
             has_new_slots = (new.schedule, new.at_boot) != (old.schedule, old.at_boot)
             if has_new_slots and not job.state.pending_slots:
                 job = job.with_state(awaiting_success_since=None)
             if trouble.may_fix_trouble(old, new) and not job.is_auto_disabled:
-                job = self._without_trouble(job)
-            if _lateness_rules(new) != _lateness_rules(old):
+                job = self._clear_existing_trouble(job)
+            if _get_lateness_settings(new) != _get_lateness_settings(old):
                 job = job.with_state(consecutive_skips=0)
             if (new.on_failure, new.on_success) != (old.on_failure, old.on_success):
                 job = job.with_state(last_hook=None)
-            job = self._note(job, "updated")
-        if says_enabled and not spec.enabled:
-            return self._switch_off(spec.id)
-        return self.enable(spec.id) if says_enabled and not old.enabled else job
+            job = self._store_and_announce(job, "updated")
+        if sets_enabled and not spec.enabled:
+            return self._disable_without_warning(spec.id)
+        return self.enable(spec.id) if sets_enabled and not old.enabled else job
 
-    def named(self, spec: JobSpec, reserved: Container[str] = ()) -> JobSpec:
-        """*spec* with the first free id that its name gives.
+    def assign_free_id(self, spec: JobSpec, reserved: Container[str] = ()) -> JobSpec:
+        """Return *spec* with the first free id that can be derived from its name.
 
-        All names with no ASCII in them give the same one. An id is therefore tried only
-        once, or a long list of such jobs would hold up the daemon for minutes.
+        Ids in *reserved* are not free. Each id is tried only once in a request. All
+        names with no ASCII letters or digits give the same id, so a long list of such
+        jobs would otherwise hold up the daemon for minutes.
         """
-        stem = id_from(spec.name)
-        ids = self._untried.setdefault(stem, ids_from(stem))
-        free = (each for each in ids if not (each in reserved or self.is_taken(each)))
+        base_id = id_from(spec.name)
+        ids = self._untried_ids.setdefault(base_id, generate_ids(base_id))
+        free = (
+            job_id
+            for job_id in ids
+            if not (job_id in reserved or self.is_taken(job_id))
+        )
         return evolve(spec, id=next(free))
 
     def is_taken(self, job_id: str) -> bool:
+        """Return whether a job, or the history of a removed job, has this id."""
         return job_id in self.transaction.jobs or self.has_history(job_id)
 
     def has_history(self, job_id: str) -> bool:
+        """Return whether the id will have records once the transaction is committed."""
         transaction = self.transaction
         return any(record.job_id == job_id for record in transaction.records) or (
             self._has_history(job_id) and job_id not in transaction.forgotten
         )
 
-    def check(self, spec: JobSpec) -> None:
-        """Refuse a job that is valid, but not on this machine, for what it changes."""
+    def validate(self, spec: JobSpec) -> None:
+        """Raise BadJob if the spec can't work on this machine.
+
+        This covers the local zone, the working directory, and a command that starts
+        with what may be ``NAME=VALUE``. Only the fields that differ from the stored
+        job's are tested. If the job has a check, an unusable directory gets only a
+        warning.
+        """
         stored = self.transaction.jobs.get(spec.id)
         has_zone = self.transaction.zone or (stored and stored.state.zone)
         changed = changed_fields(spec, stored.spec if stored else None)
@@ -218,76 +264,96 @@ class Editor:
         if not spec.cwd.startswith(("/", "~")):
             fault = "must be absolute, or start with ~"
         elif fault and spec.wait_for:
-            away = f"cwd {quoted(spec.cwd)} is not there now, so its slots wait for it"
-            self._warn(spec.id or spec.name, away)
+            warning = (
+                f"cwd {quoted(spec.cwd)} is not there now, so its slots wait for it"
+            )
+            self._warn(spec.id or spec.name, warning)
             return
         if fault:
             raise BadJob(BadField("cwd", f"{quoted(spec.cwd)} {fault}"))
 
-    def check_count(self) -> None:
+    def enforce_job_limit(self) -> None:
+        """Raise SchedulerError if the transaction holds too many jobs."""
         if len(self.transaction.jobs) > MOST_JOBS:
             message = f"that would pass the limit of {MOST_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
 
-    def _check_leader(self, job: Job) -> None:
+    def _check_upstream_job(self, job: Job) -> None:
+        """Raise BadJob if the job follows an unknown job, or follows in a circle.
+
+        Only warn if the job that it follows will not run again by itself.
+        """
         for _, fault in followers.faults_in(self.transaction.jobs, [job.id]):
             raise BadJob(fault)
-        leader = self.transaction.jobs.get(job.spec.schedule.follows or "")
-        if (
-            leader
-            and not leader.state.running
-            and (leader.is_done or not leader.spec.enabled)
-        ):
-            why = "has no slot left" if leader.spec.enabled else "is disabled"
-            self._warn(job.id, f"job {quoted(leader.id)}, which it follows, {why}")
+        upstream = self.transaction.jobs.get(job.spec.schedule.follows or "")
+        if upstream is None or upstream.state.running:
+            return
+        if upstream.is_done or not upstream.spec.enabled:
+            why = "has no slot left" if upstream.spec.enabled else "is disabled"
+            self._warn(job.id, f"job {quoted(upstream.id)}, which it follows, {why}")
 
-    def _rescheduled(self, job: Job, new: JobSpec) -> Job:
-        """Give a job a new schedule.
+    def _reschedule(self, job: Job, new: JobSpec) -> Job:
+        """Return the job with the spec *new*, whose schedule differs from its own.
 
-        Slots that are already due still get their decision. They are skipped only if a
-        one-shot is put off, or if the job is now to run on no schedule.
+        Slots that are already due stay pending. They are skipped only if a one-shot is
+        given another time, or if the job will run on no schedule.
         """
         transaction, now = self.transaction, self.transaction.now
         job = slots.set_aside(transaction, job, now)
-        is_put_off = job.is_one_shot and new.schedule.only_slot is not None
-        if job.state.pending_slots and (is_put_off or new.schedule == Never()):
+        is_moved_one_shot = job.is_one_shot and new.schedule.only_slot is not None
+        if job.state.pending_slots and (is_moved_one_shot or new.schedule == Never()):
             job, _ = outcomes.skip(transaction, job, Cause.RESCHEDULED)
         since, zone = slots.decided_until(job, now), job.state.zone
-        # The new slots have not been passed in any other zone.
+        # Drop the zone's repeats_until. It keeps the old slots from running twice after
+        # a move west, and none of the new slots has run.
         job = job.with_state(zone=zone and LocalZone(zone.name))
-        return self._armed(Job(new, job.state), since)
+        return self._set_first_slot(Job(new, job.state), since)
 
-    def _armed(self, job: Job, since: Instant) -> Job:
-        """Point a job at the first slot of a new schedule, with no catch-up."""
+    def _set_first_slot(self, job: Job, since: Instant) -> Job:
+        """Set ``next_run_at`` to the first slot of a new schedule after *since*.
+
+        Earlier slots are not caught up on. A one-shot counts from now instead of
+        *since*, and gets a warning if its time has passed.
+        """
         state, now = job.state, self.transaction.now
         if job.is_one_shot:
-            since = now  # The user has named this very time.
+            # The user named this time, so it runs even if the job has passed it before.
+            since = now
             if not (state.running or state.pending_slots):
-                # A time that passed while the request travelled is still on time.
+                # A time that passed while the request was on its way is still on time,
+                # unless a run has finished since then.
                 on_time = now - slots.ON_TIME_SECONDS * SECOND
                 since = min(now, max(on_time, state.last_finished_at or on_time))
         job = slots.point_after(slots.in_zone(job, self.transaction.zone), since)
         if job.is_one_shot and job.state.next_run_at is None:
-            self._warn(job.id, _NOT_ARMED)
+            self._warn(job.id, _TIME_PASSED_WARNING)
         return job
 
-    def _switch_off(self, job_id: str) -> Job:
+    def _disable_without_warning(self, job_id: str) -> Job:
+        """Disable a job and clear its trouble, with no warning about its followers.
+
+        An auto-disabled job becomes one that its user has disabled.
+        """
         job = self.transaction.snapshot.job(job_id)
         if job.spec.enabled or job.is_auto_disabled:
             job = outcomes.disable(self.transaction, job, None)
         return self.transaction.put(trouble.clear_trouble(job, self.transaction.now))
 
-    def _without_trouble(self, job: Job) -> Job:
-        """Give *job* a fresh start, if it was in trouble before this change."""
+    def _clear_existing_trouble(self, job: Job) -> Job:
+        """Return *job* with its trouble cleared, if the stored job is in trouble."""
         snapshot, now = self.transaction.snapshot, self.transaction.now
         stored = snapshot.job(job.id)
         if trouble.find_trouble(stored, snapshot.pause_of(stored), now):
             return trouble.clear_trouble(job, now)
         return job
 
-    def _note(self, job: Job, verb: str) -> Job:
+    def _store_and_announce(self, job: Job, verb: str) -> Job:
+        """Store a job, collect its spec's warnings, and queue an event.
+
+        *verb* is "added" or "updated".
+        """
         self.changed.append(job.spec)
-        self.warnings += ((job.id, each) for each in warnings_about(job.spec))
+        self.warnings += ((job.id, text) for text in warnings_about(job.spec))
         self.transaction.announce(f"job_{verb}", job.id, verb)
         return self.transaction.put(job)
 
@@ -295,16 +361,20 @@ class Editor:
         self.warnings.append((job_id, text))
 
 
-def _are_for_other_times(one: JobSpec, other: JobSpec) -> bool:
-    """Whether both are one-shots, at different times. Those often share a name."""
+def _are_one_shots_at_different_times(one: JobSpec, other: JobSpec) -> bool:
+    """Return whether both are one-shots, at different times.
+
+    Such jobs often share a name on purpose, so they need no warning.
+    """
     times = {one.schedule.only_slot, other.schedule.only_slot}
     return len(times - {None}) == 2
 
 
-def _fate_of_late(transaction: Transaction, job: Job, slot: Instant) -> str:
+def _describe_late_one_shot(transaction: Transaction, job: Job, slot: Instant) -> str:
+    """Return a warning of what happens to a new one-shot whose *slot* has passed."""
     now = transaction.now
     if not job.spec.enabled:
-        return _NOT_ARMED
+        return _TIME_PASSED_WARNING
     if not slots.may_run(job, Due(slot, 1), now):
         limit = exact_span(job.spec.max_lateness_seconds)
         return f"its time passed over {limit} ago, so it is skipped"
@@ -313,37 +383,57 @@ def _fate_of_late(transaction: Transaction, job: Job, slot: Instant) -> str:
     return "its time has passed, so it runs at once"
 
 
-def _laid_over(old: Schedule, new: dict[str, Any], default_tz: str | None) -> object:
-    """A changed schedule keeps the parts that it leaves out, and above all its zone."""
+def _merge_schedule(
+    old: Schedule, new: dict[str, Any], default_tz: str | None
+) -> object:
+    """Return the JSON of the schedule that results from an update's JSON, *new*.
+
+    If the kind stays the same, or only ``tz`` is given, the fields that *new* leaves
+    out keep their values from *old*. A schedule of another kind keeps only the zone.
+    """
     parts = {name: value for name, value in new.items() if name != "kind"}
-    if new.get("kind", old.kind) == old.kind or (parts.keys() == {"tz"} and old.zone):
+    is_same_kind = new.get("kind", old.kind) == old.kind
+    if is_same_kind or (parts.keys() == {"tz"} and old.zone):
         new = encode(old) | old.changes_for(parts)
-    members = new.get("of")
+    members = new.get("of")  # The parts of a schedule that combines several.
     if isinstance(members, list):
-        return new | {"of": [_with_zone(m, old, default_tz) for m in members]}
-    return _with_zone(new, old, default_tz)
+        return new | {
+            "of": [_add_default_zone(member, old, default_tz) for member in members]
+        }
+    return _add_default_zone(new, old, default_tz)
 
 
-def _with_zone(data: Any, old: Schedule, default_tz: str | None) -> object:
-    """Give the job's zone to a schedule of any kind that has one and names none."""
+def _add_default_zone(data: Any, old: Schedule, default_tz: str | None) -> object:
+    """Return a schedule's JSON with ``tz`` filled in, if its kind takes a zone.
+
+    The default is the zone of *old*, or else *default_tz*. Raise BadJob if such a
+    schedule still lacks a required field. Other JSON is returned unchanged, for the
+    parser to judge.
+    """
     name = data.get("kind") if isinstance(data, dict) else None
     kind: Any = KINDS.get(name) if isinstance(name, str) else None
     if kind is None or "tz" not in fields_dict(kind):
         return data
     data = {"tz": old.zone or default_tz} | data
-    needed = [each.name for each in fields(kind) if each.default is NOTHING]
-    if any(data.get(each) is None for each in needed):
+    needed = [
+        attribute.name for attribute in fields(kind) if attribute.default is NOTHING
+    ]
+    if any(data.get(key) is None for key in needed):
         needs = " and ".join(needed)
         raise BadJob(f"schedule: this job needs {needs} to become a {name} job")
     return data
 
 
-def _without(env: dict[str, object], names: tuple[str, ...]) -> dict[str, object]:
+def _remove_variables(
+    env: dict[str, object], names: tuple[str, ...]
+) -> dict[str, object]:
+    """Return *env* without *names*, or raise BadJob if it lacks one of them."""
     for name in names:
         if name not in env:
             raise BadJob(f"env does not set {quoted(name)}{did_you_mean(name, env)}")
     return {name: value for name, value in env.items() if name not in names}
 
 
-def _lateness_rules(spec: JobSpec) -> object:
+def _get_lateness_settings(spec: JobSpec) -> object:
+    """Return the settings that decide whether a slot is too late, for comparing."""
     return spec.schedule, spec.max_lateness_seconds
