@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from pathlib import Path
-from unittest import defaultTestLoader
 
 CHECKOUT = Path(__file__).parents[2]
 MODULES = [
@@ -13,10 +12,14 @@ MODULES = [
 ]
 
 
+def count_tests(module):
+    """Count the tests in a module's source, so that one that trial misses shows."""
+    source = (CHECKOUT / f"{module.replace('.', '/')}.py").read_text()
+    return source.count("def test_")
+
+
 def test_trial_runs_and_passes_every_case(tmp_path):
-    counts = [
-        defaultTestLoader.loadTestsFromName(name).countTestCases() for name in MODULES
-    ]
+    counts = [count_tests(module) for module in MODULES]
     assert min(counts) > 0
     temp_option = f"--temp-directory={tmp_path / 'trial'}"
     trial = subprocess.run(
