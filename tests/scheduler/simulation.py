@@ -1,6 +1,9 @@
-"""A seeded random walk through all that can happen, checked after every step.
+"""Random testing of the scheduler: a seeded series of events, with invariants.
 
-python -m tests.scheduler.simulation FIRST_SEED COUNT
+A walk makes random moves (requests, crashes, clock changes, disk faults and more) and
+checks the invariants after each move. To run COUNT walks::
+
+    python -m tests.scheduler.simulation FIRST_SEED COUNT
 """
 
 import random
@@ -17,7 +20,7 @@ from bosssched.model.instant import DAY, SECOND, format_instant, parse_instant
 from bosssched.model.record import KEPT_RECORDS
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.interfaces import Role
-from tests.scheduler.fakes import Life
+from tests.scheduler.fakes import Lifetime
 from tests.scheduler.world import World, job_data
 
 # Slots are multiples of these periods, so that the checks need no cron engine.
@@ -27,14 +30,15 @@ IDS = "abc"
 HOUR = 3600
 
 
-def slots_between(spec, zone, first, last):
+def list_slots_between(spec, zone, first, last):
+    """Return the slots from *first* to *last* inclusive, without the real cron code."""
     schedule = spec.schedule
     match schedule.kind:
         case "at":
             return [schedule.at] if first <= schedule.at <= last else []
         case "never" | "after":
             return []
-        case "days" if schedule.tz == "local":  # It has every hour of every day.
+        case "days" if schedule.tz == "local":  # This one has a slot every hour.
             start, period = 0, HOUR * SECOND
             first = max(first, (zone.repeats_until or 0) + 1)  # After a move west.
         case "days":
@@ -43,61 +47,71 @@ def slots_between(spec, zone, first, last):
         case "every":
             start, period = schedule.anchor, schedule.seconds * SECOND
             first = max(first, start + 1)
-        case _:  # Of several, the first has the slots of all.
+        case _:  # In an "any" schedule, the first member has all of the slots.
             cron = schedule.of[0] if schedule.kind == "any" else schedule
             start, period = 0, PERIODS[cron.expr] * SECOND
     return range(start - (start - first) // period * period, last + 1, period)
 
 
-def birth_of(job):
-    """Tells a job from an earlier one with the same id."""
+def get_job_token(job):
+    """Return the number that distinguishes a job from earlier ones with its id."""
     return job.spec.command[1]
 
 
-def unrecorded_slots(job):
-    running, owed = job.state.running, job.state.pending_slots
+def count_unrecorded_slots(job):
+    """Count the slots that are pending or belong to the live run, so have no record."""
+    running, pending = job.state.running, job.state.pending_slots
     live = running.missed_slots + running.dropped_slots if running else 0
-    return live + (owed.count if owed else 0)
+    return live + (pending.count if pending else 0)
 
 
-def tells_of_switch(call, job_id):
+def reports_auto_disable(call, job_id):
+    """Return whether the notifier's message says that the job was auto-disabled."""
     return f"{job_id}: auto-disabled" in call.launch.env["BOSS_SCHED_MESSAGE"]
 
 
 def expect_refusal(failure):
+    """Ignore a SchedulerError, since a random request may well be invalid."""
     failure.trap(SchedulerError)
 
 
 class Simulation(World):
+    """A ``World`` that makes random moves, and tracks what the results should be."""
+
     def __init__(self, seed):
-        self.faults = []  # Logged, or found where raising would only be logged.
+        self.faults = []  # Tracebacks of logged failures, including our own asserts.
         self.random = random.Random(seed)
         self.tokens = map(str, count())
-        # For each job's version and enabled flag: the values that answers allow.
+        # By (job id, field): the values on disk that would agree with the replies.
         self.allowed = defaultdict(lambda: {None})
-        self.unanswered = []
+        self.unanswered = []  # The values asked for by requests with no reply yet.
         self.taken = defaultdict(set)  # Slots given to a run, by job id.
-        self.owed_hooks, self.grouped = set(), set()
-        self.checked_runs, self.spawned = 0, {}
+        self.queued_hooks = set()  # The ids of the runs whose hooks were ever queued.
+        self.grouped = set()  # The tokens of the jobs that are in the group.
+        self.checked_runs = 0
+        self.spawned = {}  # The environment of each run, by (job token, slot).
         self.successes = defaultdict(set)  # Run ids, by the instant of their end.
         self.latest_wall = 0
         self.troubles = Counter()  # How often each job has got into trouble.
-        self.began = {}  # When each job's trouble began, as of the last look.
-        self.calls = {}  # For each call of the notifier, the life and that count,
-        self.steps = 0  # and how often the clock had stepped, and the jobs.
-        self.troubles_told = {}
-        self.news_checked, self.told = 0, {}  # The last news of each job, and its call.
+        self.began = {}  # Each job's ``identify_trouble``, as of the last count.
+        self.clock_steps = 0  # How often the wall clock has been stepped.
+        # By notifier process: (lifetime, troubles, clock_steps, jobs) at its start.
+        self.calls = {}
+        self.trouble_notified_at = {}  # By (job token, lifetime's id, clock_steps).
+        self.checked_notifications = 0
+        self.last_notified = {}  # By job id: the last event and its notifier process.
         self.engine = None
         super().__init__()
         self.machine.on_spawn = self.on_spawn
-        self.machine.most_processes = self.random.choice([2, 100, 100])
+        self.machine.max_processes = self.random.choice([2, 100, 100])
 
     def walk(self, steps):
+        """Make *steps* weighted random moves, and check the invariants after each."""
         moves = {
             self.request_add: 4,
             self.request_update: 2,
             self.request_remove: 1,
-            self.request_switch: 3,
+            self.request_enable_or_disable: 3,
             self.request_run: 2,
             self.request_pause: 2,
             self.plug_or_unplug: 2,
@@ -116,14 +130,14 @@ class Simulation(World):
         for move in self.random.choices(list(moves), list(moves.values()), k=steps):
             move()
             self.check()
-            while self.life.is_over:
+            while self.lifetime.is_over:
                 self.restart()
         self.settle()
 
     # Moves.
 
     def request_add(self):
-        job_id, token, pick = self.some_id(), next(self.tokens), self.random.choice
+        job_id, token, pick = self.pick_id(), next(self.tokens), self.random.choice
         data = job_data(
             id=job_id,
             command=pick(["true", "false", "sleep", "stubborn", "missing"])
@@ -139,34 +153,34 @@ class Simulation(World):
             group=pick([None, "g", "g"]),
             at_boot=pick([False, False, True]),
             overdue_after_seconds=pick([300, 86400]),
-        ) | {"schedule": self.some_schedule()}
+        ) | {"schedule": self.pick_schedule()}
         if data["group"]:
             self.grouped.add(token)
         self.request("add", {"job": data}, job_id, name=token, enabled=True)
 
     def request_update(self):
-        job_id, token = self.some_id(), next(self.tokens)
+        job_id, token = self.pick_id(), next(self.tokens)
         changes = {"name": token}
         if self.random.random() < 0.6:
-            changes["schedule"] = self.some_schedule()
+            changes["schedule"] = self.pick_schedule()
         self.request("update", {"changes": changes}, job_id, name=token)
 
     def request_remove(self):
-        job_id = self.some_id()
+        job_id = self.pick_id()
         self.request("remove", {}, job_id, name=None, enabled=None)
 
-    def request_switch(self):
-        job_id, on = self.some_id(), self.random.random() < 0.7
+    def request_enable_or_disable(self):
+        job_id, on = self.pick_id(), self.random.random() < 0.7
         self.request("enable" if on else "disable", {}, job_id, enabled=on)
 
     def request_run(self):
         wait, force = (self.random.random() < 0.3 for _ in range(2))
-        answer = self.send("run_now", id=self.some_id(), wait=wait, force=force)
+        answer = self.send("run_now", id=self.pick_id(), wait=wait, force=force)
         answer.addErrback(expect_refusal)
 
     def request_pause(self):
         pick, now = self.random.choice, self.clock.wall()
-        fields = {"ids": pick([[], [self.some_id()]])}
+        fields = {"ids": pick([[], [self.pick_id()]])}
         cmd = pick(["pause", "resume", "resume"])
         if cmd == "pause":
             fields["until"] = pick([None, format_instant(now + 100 * SECOND)])
@@ -183,10 +197,10 @@ class Simulation(World):
         for process in self.machine.alive:
             process.alive = False
         self.clock.boot += "+"
-        self.advance(0.007)  # Or it may fall in the very microsecond of another slot.
+        self.advance(0.007)  # Keeps the boot's slot apart from any other slot.
 
     def stop_a_run(self):
-        self.send("stop", id=self.some_id()).addErrback(expect_refusal)
+        self.send("stop", id=self.pick_id()).addErrback(expect_refusal)
 
     def end_a_process(self):
         if self.machine.alive:
@@ -212,32 +226,34 @@ class Simulation(World):
         self.store.finish_commit()
 
     def kill_soon(self):
-        self.life.steps_left = self.random.randrange(8)
+        """Have the daemon killed within its next few writes, spawns or signals."""
+        self.lifetime.steps_left = self.random.randrange(8)
 
     def restart_cleanly(self):
         stopped = Deferred.fromCoroutine(self.engine.stop())
         self.disk.slow = False
         self.store.finish_commit()
         self.advance(11)
-        if not self.life.is_over:
+        if not self.lifetime.is_over:
             assert stopped.called, "a stop takes at most ten seconds"
             assert not self.machine.alive, "a process outlived a stop"
-            self.life.steps_left = 0
+            self.lifetime.steps_left = 0
 
     def restart(self):
+        """Start a new daemon. Unanswered requests may or may not be saved."""
         self.crash()
-        for promise in self.unanswered:
-            for key, value in promise.items():
+        for requested in self.unanswered:
+            for key, value in requested.items():
                 self.allowed[key].add(value)
         self.unanswered = []
         self.advance(self.random.choice([0, 3, 100, 5000]))
-        self.boot(Life(self.random.choice([None, None, None, 1, 2, 3, 5])))
+        self.boot(Lifetime(self.random.choice([None, None, None, 1, 2, 3, 5])))
 
     def settle(self):
-        """Mend everything, and see that nothing is left undone."""
+        """End the walk: remove every fault, and check that nothing is left undone."""
         self.disk.fault, self.disk.slow = None, False
-        self.machine.most_processes = 100
-        self.life.steps_left = None
+        self.machine.max_processes = 100
+        self.lifetime.steps_left = None
         self.store.finish_commit()
         self.machine.things = {"disk", "desktop"}
         self.advance(4)
@@ -250,23 +266,23 @@ class Simulation(World):
             self.advance(0)
         self.check()
         self.check_that_no_job_is_stuck()
-        self.check_that_all_trouble_is_told()
+        self.check_that_all_trouble_is_notified()
         self.restart_cleanly()
         self.check()
         started = {hook["BOSS_SCHED_RUN_ID"] for hook in self.hooks}
-        assert self.owed_hooks <= started | self.disk.snapshot.hooks.keys(), (
+        assert self.queued_hooks <= started | self.disk.snapshot.hooks.keys(), (
             "lost a hook"
         )
 
     def step(self, seconds):
         self.latest_wall = max(self.latest_wall, self.clock.wall())
-        self.steps += 1
+        self.clock_steps += 1
         super().step(seconds)
 
-    def some_id(self):
+    def pick_id(self):
         return self.random.choice(IDS)
 
-    def some_schedule(self):
+    def pick_schedule(self):
         if self.jobs and self.random.random() < 0.25:
             return {"kind": "after", "job": self.random.choice(list(self.jobs))}
         if self.random.random() < 0.3:
@@ -296,22 +312,23 @@ class Simulation(World):
         )
 
     def request(self, cmd, fields, job_id, **values):
-        promise = {(job_id, field): value for field, value in values.items()}
-        life = self.life
+        """Send a request, and track which *values* its reply allows on the disk."""
+        requested = {(job_id, field): value for field, value in values.items()}
+        lifetime = self.lifetime
 
         def answered(result, ok):
-            if life.is_over:
+            if lifetime.is_over:
                 return
-            self.unanswered.remove(promise)
+            self.unanswered.remove(requested)
             if not ok:
                 result.trap(SchedulerError)
-            for key, value in promise.items():
+            for key, value in requested.items():
                 if ok:
                     self.allowed[key] = {value}
                 elif "outcome is unknown" in str(result.value):
                     self.allowed[key].add(value)
 
-        self.unanswered.append(promise)
+        self.unanswered.append(requested)
         named = {} if cmd == "add" else {"id": job_id}
         self.send(cmd, **named, **fields).addCallbacks(
             answered, answered, callbackArgs=[True], errbackArgs=[False]
@@ -325,16 +342,17 @@ class Simulation(World):
         self.check_that_answers_are_true()
         self.check_that_nothing_runs_twice()
         self.check_that_every_process_has_a_record()
-        self.check_that_no_news_is_told_twice()
+        self.check_that_no_notification_repeats()
 
     def check_that_answers_are_true(self):
+        """Check that each job's stored name and enabled flag match the replies."""
         for job_id in IDS:
             job = self.disk.snapshot.jobs.get(job_id)
             if job is None and self.may_have_deleted_itself(job_id):
                 continue
             for field in ("name", "enabled"):
                 key = job_id, field
-                pending = {each[key] for each in self.unanswered if key in each}
+                pending = {values[key] for values in self.unanswered if key in values}
                 value = job and getattr(job.spec, field)
                 excused = field == "enabled" and job and job.is_auto_disabled
                 assert excused or value in self.allowed[key] | pending, (
@@ -343,7 +361,7 @@ class Simulation(World):
 
     def may_have_deleted_itself(self, job_id):
         last = self.records(job_id)[-1:]
-        return any(each.slot and each.status == "success" for each in last)
+        return any(record.slot and record.status == "success" for record in last)
 
     def check_that_nothing_runs_twice(self):
         runs = self.runs
@@ -365,28 +383,31 @@ class Simulation(World):
         assert len(hooks) == len(set(hooks)), "a hook ran twice"
 
     def has_left_history(self, env):
-        kept = [each.run_id for each in self.records(env["BOSS_SCHED_JOB_ID"])]
+        """Return whether a run's record may have been pushed out of a full history."""
+        kept = [record.run_id for record in self.records(env["BOSS_SCHED_JOB_ID"])]
         return len(kept) == KEPT_RECORDS and env["BOSS_SCHED_RUN_ID"] not in kept
 
     def check_that_every_process_has_a_record(self):
         snapshot = self.disk.snapshot
-        stored = {each.run_id for kept in self.disk.history.values() for each in kept}
+        stored = {
+            record.run_id for kept in self.disk.history.values() for record in kept
+        }
         live = {
             j.state.running.run_id for j in snapshot.jobs.values() if j.state.running
         }
         assert not stored & live, "a run is both live and recorded"
-        self.owed_hooks |= self.engine.snapshot.hooks.keys()
-        births = {birth_of(job) for job in snapshot.jobs.values()}
+        self.queued_hooks |= self.engine.snapshot.hooks.keys()
+        job_tokens = {get_job_token(job) for job in snapshot.jobs.values()}
         for run in self.runs:
             run_id = run.launch.key
             if run.alive:
                 assert run_id in live | snapshot.removed_runs.keys(), "an orphan"
-            elif run.launch.command[1] in births:
+            elif run.launch.command[1] in job_tokens:
                 known = run_id in stored | live or self.has_left_history(run.launch.env)
                 assert known, "a process has no record"
 
     def on_commit(self, snapshot, records, forgotten):
-        """Each slot that a job moves past must be counted, and counted once."""
+        """Check that each slot that a job moves past is counted exactly once."""
         before = self.engine.snapshot.jobs
         self.count_troubles(snapshot)
         for record in records:
@@ -399,27 +420,31 @@ class Simulation(World):
                 self.taken[job_id].add(new.state.running.slot)
             if new.state.pending_slots:
                 self.taken[job_id].add(new.state.pending_slots.slot)
-            leader = new.spec.schedule.follows
-            assert leader is None or leader in snapshot.jobs, "a leader is gone"
+            upstream_id = new.spec.schedule.follows
+            assert upstream_id is None or upstream_id in snapshot.jobs, (
+                "an upstream job is gone"
+            )
             old = before.get(job_id)
             self.troubles[job_id] += new.is_auto_disabled and not (
                 old and old.is_auto_disabled
             )
-            if old is None or birth_of(old) != birth_of(new):
+            if old is None or get_job_token(old) != get_job_token(new):
                 continue
-            counted = unrecorded_slots(new) - unrecorded_slots(old)
-            mine = (each for each in records if each.job_id == job_id)
-            counted += sum(each.missed_slots + each.dropped_slots for each in mine)
+            counted = count_unrecorded_slots(new) - count_unrecorded_slots(old)
+            own_records = (record for record in records if record.job_id == job_id)
+            counted += sum(
+                record.missed_slots + record.dropped_slots for record in own_records
+            )
             # A boot is a slot, and so is the moment of a move east.
             boot = snapshot.home.boot != self.engine.snapshot.home.boot
             boot = boot and old.spec.at_boot and old.spec.enabled
             moved = self.clock.zone_name != self.engine.zone
             self.check_the_count(old, new, counted - boot, leeway=moved)
-            if leader and old.spec.name == new.spec.name:
+            if upstream_id and old.spec.name == new.spec.name:
                 self.check_the_follower(old, new, counted, records)
 
     def count_troubles(self, snapshot):
-        """Count each trouble that has begun. Time alone can begin one."""
+        """Count each trouble that has begun, even by the mere passing of time."""
         began = {
             key: self.identify_trouble(snapshot, job)
             for key, job in snapshot.jobs.items()
@@ -429,18 +454,28 @@ class Simulation(World):
         self.began = began
 
     def identify_trouble(self, snapshot, job):
-        trouble = self.trouble_in(snapshot, job)
-        return trouble and (birth_of(job), trouble.since)
+        """Return a value that changes when a new trouble begins, or None for none."""
+        trouble = self.find_trouble_in(snapshot, job)
+        return trouble and (get_job_token(job), trouble.since)
 
     def check_the_follower(self, old, new, counted, records):
-        leader = new.spec.schedule.follows
-        came = sum(r.job_id == leader and r.status == "success" for r in records)
-        assert counted <= came, "a success was followed twice"
-        is_switched = any((old.id, "enabled") in each for each in self.unanswered)
-        if old.spec.enabled and new.spec.enabled and not is_switched:
-            assert counted == came, "a success was not followed"
+        """Check that a follower gets one slot for each success of its upstream job."""
+        upstream_id = new.spec.schedule.follows
+        successes = sum(
+            r.job_id == upstream_id and r.status == "success" for r in records
+        )
+        assert counted <= successes, "a success was followed twice"
+        is_being_enabled_or_disabled = any(
+            (old.id, "enabled") in values for values in self.unanswered
+        )
+        if old.spec.enabled and new.spec.enabled and not is_being_enabled_or_disabled:
+            assert counted == successes, "a success was not followed"
 
     def check_the_count(self, old, new, counted, leeway):
+        """Check *counted* against the slots that passed between *old* and *new*.
+
+        *leeway* allows one more slot, for a change of the machine's zone.
+        """
         first, last = old.state.next_run_at, self.clock.wall()
         if first is None or not old.spec.enabled:
             return
@@ -451,100 +486,126 @@ class Simulation(World):
         if zone and leeway and not same:  # An update hides how far west it has moved.
             until = max(first, zone.repeats_until or 0) + 14 * HOUR * SECOND
             zone = LocalZone(zone.name, repeats_until=until)
-        passed = slots_between(old.spec, zone, first, last)
-        spent = {*old.state.slots_already_run, *new.state.slots_already_run}
-        assert spent <= self.taken[old.id], "a slot counts as run, and never ran"
+        passed = list_slots_between(old.spec, zone, first, last)
+        already_run = {*old.state.slots_already_run, *new.state.slots_already_run}
+        assert already_run <= self.taken[old.id], "a slot counts as run, and never ran"
         # A job inherits the history of a one-shot that had its id.
-        spent |= {each.slot for each in self.records(old.id) if each.slot and each.ran}
-        inherited = self.last_inherited_slot(old)
-        if counted < 0 and (owed := old.state.pending_slots):
-            counted += owed.count * (owed.slot <= inherited)
+        already_run |= {
+            record.slot for record in self.records(old.id) if record.slot and record.ran
+        }
+        inherited = self.find_last_inherited_slot(old)
+        if counted < 0 and (pending := old.state.pending_slots):
+            counted += pending.count * (pending.slot <= inherited)
         due = passed[bisect_right(passed, inherited) :]
-        assert counted >= len(due) - sum(s in due for s in spent), "a slot was lost"
+        assert counted >= len(due) - sum(s in due for s in already_run), (
+            "a slot was lost"
+        )
         if new.spec.name == old.spec.name:  # No update has brought slots of its own.
             # A boot passes slots in the old zone, before a move is noticed.
-            unmoved = slots_between(old.spec, old.state.zone, first, last)
+            unmoved = list_slots_between(old.spec, old.state.zone, first, last)
             most = max(len(passed), len(unmoved)) + leeway
             assert counted <= most, "a slot was counted twice"
 
-    def last_inherited_slot(self, job):
-        """Until a job has run, such a slot looks as if an older state.json is back."""
+    def find_last_inherited_slot(self, job):
+        """Return the latest past slot run by an earlier job with this id, or 0.
+
+        Until the job itself has run, the scheduler takes such a record to mean that an
+        older state.json was restored, and does not run those slots again.
+        """
         if job.state.last_finished_at:
             return 0
-        ran = {each.slot for each in self.records(job.id) if each.slot and each.ran}
+        ran = {
+            record.slot for record in self.records(job.id) if record.slot and record.ran
+        }
         now = self.clock.wall()
-        return max((each for each in ran - self.ran_as(job) if each <= now), default=0)
+        return max(
+            (slot for slot in ran - self.find_own_slots_run(job) if slot <= now),
+            default=0,
+        )
 
-    def ran_as(self, job):
-        """The slots of this very job, and not of an earlier one with its id."""
-        return {slot for birth, slot in self.spawned if birth == birth_of(job)}
+    def find_own_slots_run(self, job):
+        """Return the slots that this job ran, and not an earlier job with its id."""
+        return {slot for token, slot in self.spawned if token == get_job_token(job)}
 
-    def check_that_no_news_is_told_twice(self):
-        """Unless the daemon ended before it could save that the notifier had run."""
-        calls = [each for each in self.started(Role.NOTIFIER) if each.exit_code == 0]
-        for call in calls[self.news_checked :]:
-            news = call.launch.env["BOSS_SCHED_EVENT"]
+    def check_that_no_notification_repeats(self):
+        """Check that an event is notified again only for a new trouble.
+
+        A new daemon may repeat one, as the last may have died before saving the call.
+        """
+        calls = [call for call in self.started(Role.NOTIFIER) if call.exit_code == 0]
+        for call in calls[self.checked_notifications :]:
+            event = call.launch.env["BOSS_SCHED_EVENT"]
             for job_id in call.launch.env["BOSS_SCHED_JOB_IDS"].split():
-                last_news, last = self.told.get(job_id, (None, None))
-                self.told[job_id] = news, call
-                is_again = news == last_news and news != "reminder"
-                if is_again and tells_of_switch(call, job_id):
-                    is_again = tells_of_switch(last, job_id)
+                last_event, last = self.last_notified.get(job_id, (None, None))
+                self.last_notified[job_id] = event, call
+                is_again = event == last_event and event != "reminder"
+                if is_again and reports_auto_disable(call, job_id):
+                    is_again = reports_auto_disable(last, job_id)
                 if is_again and self.calls[last][0] is self.calls[call][0]:
-                    troubles = (self.calls[each][1][job_id] for each in (last, call))
-                    assert next(troubles) < next(troubles), "news was told twice"
-                if news == "trouble":
-                    self.check_that_trouble_is_news_once_a_day(job_id, call)
-        self.news_checked = len(calls)
+                    troubles_then = self.calls[last][1][job_id]
+                    troubles_now = self.calls[call][1][job_id]
+                    assert troubles_then < troubles_now, "a notification was sent twice"
+                if event == "trouble":
+                    self.check_that_trouble_is_notified_once_a_day(job_id, call)
+        self.checked_notifications = len(calls)
 
-    def check_that_trouble_is_news_once_a_day(self, job_id, call):
-        life, _, steps, jobs = self.calls[call]
-        if job_id not in jobs or tells_of_switch(call, job_id):
+    def check_that_trouble_is_notified_once_a_day(self, job_id, call):
+        lifetime, _, steps, jobs = self.calls[call]
+        if job_id not in jobs or reports_auto_disable(call, job_id):
             return
-        key = birth_of(jobs[job_id]), id(life), steps
-        last, self.troubles_told[key] = self.troubles_told.get(key), call.started_at
-        assert not last or call.started_at - last >= DAY, "two notices in a day"
+        key = get_job_token(jobs[job_id]), id(lifetime), steps
+        last, self.trouble_notified_at[key] = (
+            self.trouble_notified_at.get(key),
+            call.started_at,
+        )
+        assert not last or call.started_at - last >= DAY, "two notifications in a day"
 
     def on_spawn(self, process):
         if process.launch.role is Role.NOTIFIER:
             self.count_troubles(self.engine.snapshot)
-            self.calls[process] = self.life, self.troubles.copy(), self.steps, self.jobs
+            self.calls[process] = (
+                self.lifetime,
+                self.troubles.copy(),
+                self.clock_steps,
+                self.jobs,
+            )
 
-    def check_that_all_trouble_is_told(self):
-        """An hour for the notifier to be tried again, or for a job to mend itself."""
-        untold = {
+    def check_that_all_trouble_is_notified(self):
+        """Check that any trouble is notified, or ends, in a little over an hour."""
+        unnotified = {
             job.id: self.identify_trouble(self.engine.snapshot, job)
             for job in self.jobs.values()
             if self.trouble(job.id)
-            and not (job.state.last_notification or self.may_go_untold(job))
+            and not (job.state.last_notification or self.may_go_unnotified(job))
         }
-        if untold and self.random.random() < 0.1:  # An hour is slow to live through.
+        if unnotified and self.random.random() < 0.1:  # Simulating an hour is slow.
             self.advance(HOUR + 1400)
-            for job_id, trouble in untold.items():
+            for job_id, trouble in unnotified.items():
                 job = self.jobs.get(job_id)
                 if job and self.identify_trouble(self.engine.snapshot, job) == trouble:
-                    assert job.state.last_notification, "trouble went untold"
+                    assert job.state.last_notification, "trouble was never notified"
             self.check()
         for job in self.jobs.values():
-            assert job.id in self.told or not job.state.last_notification, (
-                "nobody was told"
+            assert job.id in self.last_notified or not job.state.last_notification, (
+                "no notification was sent"
             )
 
-    def may_go_untold(self, job):
-        """Its owner was told of it today, or saw it fail."""
+    def may_go_unnotified(self, job):
+        """Return whether the user was notified in the last day, or saw the job fail."""
         last = job.state.trouble_notified_at
-        was_told_today = last is not None and self.clock.wall() < last + DAY
+        was_notified_today = last is not None and self.clock.wall() < last + DAY
         return not job.is_auto_disabled and (
-            was_told_today or self.trouble(job.id).was_seen
+            was_notified_today or self.trouble(job.id).was_seen
         )
 
     def is_queued(self, job):
-        """Behind a check that hangs, or a group that has a process to show for it."""
+        """Return whether the job waits for a hanging check, or for a busy group."""
         ids = {p.launch.env.get("BOSS_SCHED_JOB_ID") for p in self.machine.alive}
-        group = {each.id for each in self.jobs.values() if each.spec.group}
+        group = {other.id for other in self.jobs.values() if other.spec.group}
         return job.spec.wait_for == ("sleep",) or bool(job.spec.group and ids & group)
 
     def check_that_no_job_is_stuck(self):
+        """Check that no job is still paused, left due, or scheduled too far ahead."""
         now = self.clock.wall()
         for job in self.jobs.values():
             at = job.state.next_run_at
@@ -554,7 +615,7 @@ class Simulation(World):
                 assert job.state.pending_slots is None, "a slot is never decided"
                 assert at is None or at > now, "a slot is never decided"
                 skipped = set(
-                    slots_between(
+                    list_slots_between(
                         job.spec,
                         job.state.zone,
                         now + 3 * HOUR * SECOND + 1,
@@ -565,6 +626,7 @@ class Simulation(World):
 
 
 def simulate(seed, steps=200):
+    """Run one walk, and raise AssertionError if it breaks an invariant."""
     simulation = Simulation(seed)
 
     def observer(event):

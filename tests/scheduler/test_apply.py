@@ -100,7 +100,7 @@ def test_a_derived_id_never_takes_one_that_the_file_gives_later(world):
 
 @pytest.mark.parametrize("delete", [False, True])
 @pytest.mark.parametrize("make", [job_data, lambda *a, **k: unnamed("job", *a, **k)])
-def test_a_spent_one_shot_is_never_armed_again(world, delete, make):
+def test_a_finished_one_shot_is_never_armed_again(world, delete, make):
     one_shot = make("2027-01-04T00:01:00Z", delete_after_success=delete)
     world.apply(one_shot)
     world.advance(31)

@@ -1,4 +1,4 @@
-"""A record's fields say why it is what it is, and people's words come from them."""
+"""A record's fields give its cause, and the text for users is built from them."""
 
 import pytest
 
@@ -45,7 +45,7 @@ def test_a_timeout_keeps_the_limit_that_its_run_began_with(world):
     assert last_slot(world).endswith("01:00 ran on time, without success.")
 
 
-def test_only_our_own_numbers_are_put_in_peoples_units(world):
+def test_only_our_own_numbers_are_put_in_readable_units(world):
     world.add(NIGHTLY, wait_for=["sleep"], max_lateness_seconds=90)
     world.advance_to("2027-01-04T01:00:01Z")
     while not world.records():

@@ -23,7 +23,7 @@ def test_a_week_asleep_is_one_catch_up(world):
 def test_ten_years_of_missed_minutes_are_counted_exactly(world):
     world.add("* * * * *")
     world.step(days=3650)
-    world.notice()
+    world.run_round()
     world.advance(30)
     assert world.outcomes() == [("catch_up", "success", 3650 * 1440 + 1)]
 
@@ -38,7 +38,7 @@ def test_sleep_before_a_slot_does_not_delay_it(world):
 def test_an_overdue_job_waits_for_30_seconds_of_wake(world):
     world.add("0 1 * * *")
     world.step(hours=1)
-    world.notice()
+    world.run_round()
     world.advance(29.9)
     assert world.runs == []
     world.advance(0.1)
@@ -48,7 +48,7 @@ def test_an_overdue_job_waits_for_30_seconds_of_wake(world):
 def test_the_wait_after_a_wake_is_not_lateness(world):
     world.add("0 1 * * *", max_lateness_seconds=30)
     world.step(hours=1)
-    world.notice()
+    world.run_round()
     world.advance(30)
     assert world.outcomes() == [("catch_up", "success", 1)]
 
@@ -56,10 +56,10 @@ def test_the_wait_after_a_wake_is_not_lateness(world):
 def test_another_sleep_starts_the_wait_and_the_judgement_anew(world):
     world.add("0 1 * * *")
     world.step(hours=1)
-    world.notice()
+    world.run_round()
     world.advance(20)
     world.step(hours=1)
-    world.notice()
+    world.run_round()
     world.advance(29)
     assert world.records() == []
     world.advance(1)
@@ -69,7 +69,7 @@ def test_another_sleep_starts_the_wait_and_the_judgement_anew(world):
 def test_a_job_that_comes_due_after_the_wake_does_not_wait(world):
     world.add("1 1 * * *")
     world.step(3610)
-    world.notice()
+    world.run_round()
     world.advance(20)
     assert world.outcomes() == [("schedule", "success", 1)]
 
@@ -77,7 +77,7 @@ def test_a_job_that_comes_due_after_the_wake_does_not_wait(world):
 def test_a_step_of_under_a_minute_is_no_sleep(world):
     world.add("* * * * *")
     world.step(59)
-    world.notice()
+    world.run_round()
     assert world.outcomes() == [("catch_up", "success", 1)]
 
 
@@ -130,7 +130,7 @@ def test_a_slot_that_ran_under_a_wrong_clock_is_not_run_again(world):
     assert [int(slot[11:13]) for slot in world.slots_run] == [6, 1, 2, 3, 4, 5, 7]
 
 
-def test_a_restart_past_a_spent_slot_does_not_forget_it(world):
+def test_a_restart_past_a_slot_that_ran_does_not_forget_it(world):
     world.add("0 0 * * *", max_lateness_seconds=86400)
     world.sleep(days=3)
     world.step(days=-3)
@@ -143,7 +143,7 @@ def test_a_restart_past_a_spent_slot_does_not_forget_it(world):
     assert world.slots_run.count("2027-01-07T00:00:00") == 1
 
 
-def test_waking_at_a_spent_slot_runs_nothing_and_counts_the_others(world):
+def test_waking_at_a_slot_that_ran_runs_nothing_and_counts_the_others(world):
     world.add("0 * * * *", max_lateness_seconds=86400)
     world.sleep(hours=6)
     world.step(hours=-6)
@@ -228,7 +228,7 @@ def test_slots_missed_since_such_a_time_are_still_due(world):
     assert world.outcomes() == [("catch_up", "success", 3)]
 
 
-def test_a_job_whose_zone_is_gone_is_kept_and_holds_up_no_other(faults):
+def test_a_job_whose_zone_is_gone_is_kept_and_delays_no_other(faults):
     world = World()
     world.add("* * * * *", id="other")
     job = world.add("* * * * *")
@@ -312,7 +312,7 @@ def start_briefly_behind(world, hours_off=0, seconds=2, is_a_boot=True):
     world.reboot() if is_a_boot else world.boot()
     world.advance(seconds)
     world.step(days=30)
-    world.notice()
+    world.run_round()
 
 
 @pytest.mark.parametrize("is_a_boot", [False, True])
@@ -337,7 +337,9 @@ def test_a_start_with_the_clock_behind_makes_no_job_overdue(
     assert (tally.result()["slots"], tally.result()["success"]) == (runs, runs)
     assert "ran" in world.ask("show", id="job")["last_slot"]
     assert (world.state().last_status, world.messages) == ("success", [])
-    assert [each.status for each in world.records("boot")] == ["success"] * is_a_boot
+    assert [record.status for record in world.records("boot")] == [
+        "success"
+    ] * is_a_boot
 
 
 @pytest.mark.parametrize("when", ["0 12 * * *", "2027-01-04T12:00:00Z"])
@@ -369,7 +371,7 @@ def test_a_clock_that_was_ahead_puts_off_no_alarm_for_long(world):
     world.advance(hours=2)
     world.sleep(days=8)
     world.advance(minutes=1)
-    assert sorted(world.news) == [
+    assert sorted(world.notifications) == [
         ("reminder", "job"),
         ("reminder", "paused"),
         ("trouble", "job"),

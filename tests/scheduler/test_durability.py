@@ -1,4 +1,4 @@
-"""A store that is slow or fails, a daemon that stops or dies, and faults of ours."""
+"""A store that is slow or fails, a daemon that stops or dies, and internal bugs."""
 
 import pytest
 from twisted.internet.defer import Deferred
@@ -7,8 +7,8 @@ from bosssched.errors import SchedulerError, WriteError
 from bosssched.model.job import Job
 from bosssched.model.validation import read_spec
 from bosssched.scheduler.runs import outcomes, starts
-from tests.scheduler.fakes import FakeRunner, Life
-from tests.scheduler.world import job_data, result_of
+from tests.scheduler.fakes import FakeRunner, Lifetime
+from tests.scheduler.world import get_result, job_data
 
 HOOK = {"on_failure": ["sleep"], "on_failure_after": 1}
 
@@ -37,7 +37,7 @@ def test_changes_that_arrive_during_a_commit_share_the_next(world):
     world.store.finish_commit()
     assert (list(world.jobs), world.disk.commits) == (["a", "b", "c"], 2)
     with pytest.raises(SchedulerError, match="already exists"):
-        result_of(answers[-1])
+        get_result(answers[-1])
 
 
 @pytest.mark.parametrize(
@@ -74,14 +74,14 @@ def test_a_finished_run_is_saved_once_it_can_be_and_only_then_its_hook_starts(wo
     assert (recorded.called, world.hooks) == (False, [])
     world.disk.fault = None
     world.advance(3)
-    assert (result_of(recorded).dropped_slots, len(world.hooks)) == (0, 1)
+    assert (get_result(recorded).dropped_slots, len(world.hooks)) == (0, 1)
     assert world.slots_run == ["", "2027-01-04T00:01:00"]
 
 
 def test_a_live_runs_pid_shows_at_once_and_is_saved_soon(world):
     world.add(command="sleep")
     world.run_now()
-    pid = world.runs[0].leader.pid
+    pid = world.runs[0].session_leader.pid
     assert world.state().running.pid == pid
     world.advance(1)
     assert world.disk.snapshot.jobs["job"].state.running.pid == pid
@@ -94,7 +94,7 @@ def test_a_stop_interrupts_runs_and_hooks_within_ten_seconds(world):
     world.run_now("failing")
     world.shut_down()
     assert world.machine.alive == []
-    assert result_of(recorded).status == "interrupted"
+    assert get_result(recorded).status == "interrupted"
     with pytest.raises(SchedulerError, match=r"^scheduler is shutting down"):
         world.run_now()
 
@@ -114,7 +114,7 @@ def test_a_run_whose_commit_a_stop_overtakes_is_recorded_and_never_started(world
     stopped = Deferred.fromCoroutine(world.engine.stop())
     world.disk.slow = False
     world.store.finish_commit()
-    result_of(stopped)
+    get_result(stopped)
     assert (world.runs, world.outcomes()) == ([], [("manual", "interrupted", 0)])
 
 
@@ -137,7 +137,7 @@ def test_nobody_waits_in_silence_for_a_record_that_cannot_be_saved(world, cmd):
     if cmd == "run_now":
         world.exit()
     with pytest.raises(SchedulerError, match=r"^the disk is full; run .* has ended"):
-        result_of(answer)
+        get_result(answer)
 
 
 def test_a_stop_with_a_failing_store_still_ends_answers_and_logs(world, faults):
@@ -146,7 +146,7 @@ def test_a_stop_with_a_failing_store_still_ends_answers_and_logs(world, faults):
     world.disk.fault = "refuse"
     world.shut_down()
     with pytest.raises(SchedulerError, match="not saved"):
-        result_of(recorded)
+        get_result(recorded)
     assert "could not be saved" in faults[-1]["log_format"]
 
 
@@ -177,7 +177,7 @@ def test_after_a_crash_removed_jobs_and_hooks_are_ended_too(world):
 def test_a_crash_at_any_step_runs_a_slot_and_its_hook_at_most_once(world, steps):
     world.add("2027-01-04T00:01:00Z", "false", **HOOK)
     world.crash()
-    world.boot(Life(steps))
+    world.boot(Lifetime(steps))
     world.advance(31)
     world.down_for(0)
     world.advance(100)
@@ -193,12 +193,12 @@ def test_a_fault_in_one_request_leaves_no_half_of_it(world):
         raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
-        result_of(world.engine.change(faulty))
+        get_result(world.engine.change(faulty))
     world.add()
     assert list(world.jobs) == ["job"]
 
 
-def test_a_fault_in_deciding_one_job_holds_up_no_other(world, faults, monkeypatch):
+def test_a_fault_in_deciding_one_job_delays_no_other(world, faults, monkeypatch):
     real = starts.run_due
     monkeypatch.setattr(
         starts,

@@ -5,7 +5,7 @@ import pytest
 from bosssched.errors import SchedulerError
 from bosssched.model.spec import JobSpec
 from bosssched.scheduler.edits import editor
-from tests.scheduler.world import job_data, result_of
+from tests.scheduler.world import get_result, job_data
 
 
 def add_named(world, name, when="0 * * * *", **fields):
@@ -119,7 +119,7 @@ def test_remove_stops_the_run_and_its_record_never_lands_on_a_new_job(world):
     world.advance(6)
     assert len(world.machine.alive) == 1
     world.advance(1)
-    assert result_of(recorded).status == "interrupted"
+    assert get_result(recorded).status == "interrupted"
     assert (world.records(), world.state().last_status) == ([], None)
     assert world.disk.snapshot.removed_runs == {}
 
@@ -154,7 +154,7 @@ def test_a_new_schedule_does_not_lose_a_slot_that_was_due(world):
     assert world.next_run() == "2027-01-04T09:00:00Z"
 
 
-def test_a_spent_one_shot_is_armed_by_a_new_time_ahead_and_by_nothing_else(world):
+def test_a_finished_one_shot_is_armed_by_a_new_time_ahead_and_by_nothing_else(world):
     world.add("2027-01-04T00:00:30Z")
     world.update(name="renamed")
     world.update(schedule={"at": "2027-01-04T00:00:00Z"})

@@ -60,7 +60,7 @@ def test_its_slots_are_a_daily_jobs_on_every_nth_date(zone):
         (days(first_day="2027-06-01"), "2027-06-01", "2027-06-01T17:00:00Z"),
     ],
 )
-def test_it_begins_when_its_time_is_still_to_come_unless_told(
+def test_it_begins_when_its_time_is_still_to_come_unless_given_a_first_day(
     world, schedule, day, slot
 ):
     world.add(schedule)

@@ -1,4 +1,4 @@
-"""Each kind of trouble has a fix that mends it, or else shows its cause."""
+"""Each kind of trouble has a fix that repairs it, or else shows its cause."""
 
 import shlex
 
@@ -14,7 +14,7 @@ NIGHTLY = "0 1 * * *"
 
 
 def follow_fix(world, **blanks):
-    """Do what the command in the job's health does, and give what it would show."""
+    """Do what the command in the job's health does, and return what it would show."""
     words = [blanks.get(word, word) for word in shlex.split(world.health().fix)]
     if tuple(words) == world.jobs["job"].spec.wait_for:
         return world.ask("check", id="job")["detail"]
@@ -82,7 +82,7 @@ def nightly(world, command="true", **fields):
     sleep_through_nights(world, 4)
 
 
-MENDED = [
+FIXED = [
     ("skipped", lambda world: skipped(world, NIGHTLY)),
     ("skipped", lambda world: skipped(world, "0 1 * * mon")),
     ("skipped", lambda world: skipped(world, "0 1 4 * *")),
@@ -106,10 +106,10 @@ SHOWN = [
 
 
 def test_every_kind_is_tried():
-    assert {case[0] for case in MENDED + SHOWN} == set(TroubleKind)
+    assert {case[0] for case in FIXED + SHOWN} == set(TroubleKind)
 
 
-@pytest.mark.parametrize(("kind", "cause"), MENDED)
+@pytest.mark.parametrize(("kind", "cause"), FIXED)
 def test_after_its_fix_the_same_thing_does_not_happen_again(world, kind, cause):
     cause(world)
     assert world.health().kind == kind
@@ -124,7 +124,7 @@ def test_after_its_fix_the_same_thing_does_not_happen_again(world, kind, cause):
 
 
 @pytest.mark.parametrize(("kind", "cause", "words"), SHOWN)
-def test_where_no_command_mends_it_the_fix_shows_the_cause(world, kind, cause, words):
+def test_where_no_command_repairs_it_the_fix_shows_the_cause(world, kind, cause, words):
     cause(world)
     assert world.health().kind == kind
     spec, runs = world.jobs["job"].spec, len(world.runs)
@@ -161,7 +161,7 @@ def overdue_behind(world, check, **fields):
         (["has", "disk"], "~/my dir", "cd ~/'my dir' && has disk"),
     ],
 )
-def test_the_fix_behind_a_check_is_its_command_which_no_notification_holds(
+def test_the_fix_behind_a_check_is_its_command_which_no_notification_contains(
     world, check, cwd, fix
 ):
     overdue_behind(world, check, cwd=cwd, env={"TOKEN": "secret"})

@@ -4,36 +4,36 @@ import pytest
 
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import encode
-from tests.scheduler.fakes import Life
+from tests.scheduler.fakes import Lifetime
 from tests.scheduler.world import START, World, job_data
 
 NEVER = {"kind": "never"}
 
 
-def after(job_id="leader"):
+def after(job_id="upstream"):
     return {"kind": "after", "job": job_id}
 
 
 def pair(world, **fields):
-    world.add(NEVER, id="leader")
+    world.add(NEVER, id="upstream")
     world.add(after(), **fields)
 
 
 def succeed(world, times=1):
     for _ in range(times):
-        world.run_now("leader")
+        world.run_now("upstream")
         world.advance(1)
 
 
 def test_a_success_is_a_slot_of_each_follower_and_of_theirs(world):
-    world.add(id="leader")
+    world.add(id="upstream")
     world.add(after())
     world.add(after(), id="beside")
     world.add(after("job"), id="last")
     world.advance(hours=2)
     for job_id in ("job", "beside", "last"):
         assert world.outcomes(job_id) == [("schedule", "success", 1)] * 2
-    ends = [record.finished_at for record in world.records("leader")]
+    ends = [record.finished_at for record in world.records("upstream")]
     assert [record.slot for record in world.records()] == ends
 
 
@@ -47,20 +47,20 @@ def test_a_success_is_a_slot_of_each_follower_and_of_theirs(world):
     ],
 )
 def test_no_other_ending_is_one(world, fields):
-    world.add(id="leader", **fields)
+    world.add(id="upstream", **fields)
     world.add(after())
     world.advance(hours=1, minutes=5)
-    assert (len(world.records("leader")), world.records()) == (1, [])
+    assert (len(world.records("upstream")), world.records()) == (1, [])
 
 
 def test_a_test_run_is_none_unless_it_took_a_real_slot(world):
     pair(world)
-    world.ask("update", id="leader", test_run=True)
-    world.ask("run_now", id="leader", test_run=True)
-    assert (len(world.records("leader")), world.records()) == (2, [])
+    world.ask("update", id="upstream", test_run=True)
+    world.ask("run_now", id="upstream", test_run=True)
+    assert (len(world.records("upstream")), world.records()) == (2, [])
     world.advance(10)
     now = {"kind": "at", "at": "2027-01-04T00:00:39Z"}
-    world.ask("update", id="leader", changes={"schedule": now}, test_run=True)
+    world.ask("update", id="upstream", changes={"schedule": now}, test_run=True)
     assert len(world.records()) == 1
 
 
@@ -72,7 +72,7 @@ def test_successes_wait_out_a_live_run_and_join(world):
     assert world.outcomes() == [("schedule", "success", 1), ("catch_up", "success", 3)]
     last = world.records()[-1]
     assert (last.slot, last.waited_for) == (
-        world.records("leader")[-1].finished_at,
+        world.records("upstream")[-1].finished_at,
         "run",
     )
 
@@ -80,15 +80,15 @@ def test_successes_wait_out_a_live_run_and_join(world):
 @pytest.mark.parametrize("steps", range(12))
 def test_a_crash_at_any_step_neither_loses_nor_doubles_the_slot(steps):
     world = World()
-    world.add(id="leader")
+    world.add(id="upstream")
     world.add(after())
     world.crash()
     world.advance(3500)
-    world.boot(Life(steps))
+    world.boot(Lifetime(steps))
     world.advance(100)
     world.down_for(1)
     world.advance(100)
-    successes = [r for r in world.records("leader") if r.status == "success"]
+    successes = [r for r in world.records("upstream") if r.status == "success"]
     assert [r.slot for r in world.records()] == [r.finished_at for r in successes]
 
 
@@ -103,14 +103,14 @@ def test_it_waits_for_its_check_across_a_reboot(world):
     assert world.outcomes() == [("catch_up", "success", 2)]
 
 
-def test_it_may_share_its_leaders_group(world):
-    world.add(NEVER, id="leader", group="g")
+def test_it_may_share_a_group_with_its_upstream_job(world):
+    world.add(NEVER, id="upstream", group="g")
     world.add(after(), group="g")
     succeed(world)
     assert world.outcomes() == [("schedule", "success", 1)]
 
 
-def test_a_pause_holds_it_and_lateness_counts_from_the_success(world):
+def test_a_pause_makes_it_wait_and_lateness_counts_from_the_success(world):
     pair(world)
     world.ask("pause", ids=["job"])
     succeed(world)
@@ -137,35 +137,38 @@ def test_a_slot_that_came_during_a_success_can_still_be_overdue(world):
     assert world.health().kind == "overdue"
 
 
-def test_it_is_never_overdue_while_its_leader_does_not_succeed(world):
+def test_it_is_never_overdue_while_its_upstream_job_does_not_succeed(world):
     pair(world, overdue_after_seconds=60)
     world.sleep(days=9)
     assert world.health().state == "ok"
 
 
 def test_a_one_shot_that_is_followed_does_not_remove_itself(world):
-    world.add("2027-01-04T00:01:00Z", id="leader", delete_after_success=True)
+    world.add("2027-01-04T00:01:00Z", id="upstream", delete_after_success=True)
     world.add(after())
     world.advance(60)
-    assert ([*world.jobs], len(world.records())) == (["leader", "job"], 1)
+    assert ([*world.jobs], len(world.records())) == (["upstream", "job"], 1)
 
 
 @pytest.mark.parametrize(
     "change, cause",
     [
         (
-            lambda w: w.add(after("leadr"), id="new"),
-            "no such job 'leadr'; did you mean",
+            lambda w: w.add(after("upstrem"), id="new"),
+            "no such job 'upstrem'; did you mean",
         ),
         (lambda w: w.add(after("new"), id="new"), "circle.*'new after new'"),
         (lambda w: w.add(after(), id="new", at_boot=True), "at_boot can't be set"),
         (lambda w: w.update(schedule=after("gone")), "no such job 'gone'"),
         (
-            lambda w: w.update("leader", schedule=after("job")),
-            "circle.*'leader after job after leader'",
+            lambda w: w.update("upstream", schedule=after("job")),
+            "circle.*'upstream after job after upstream'",
         ),
-        (lambda w: w.remove("leader"), "'leader' can't be removed, as 'job' follows"),
-        (lambda w: w.apply(remove=["leader"]), "can't be removed"),
+        (
+            lambda w: w.remove("upstream"),
+            "'upstream' can't be removed, as 'job' follows",
+        ),
+        (lambda w: w.apply(remove=["upstream"]), "can't be removed"),
         (lambda w: w.apply(job_data(after()), prune=True), "can't be removed"),
         (lambda w: w.apply(job_data(after("x"), id="y")), r"'y' \(number 1\).*no such"),
         (
@@ -185,23 +188,23 @@ def test_no_change_leaves_a_follower_that_can_never_start(world, change, cause):
 
 
 def test_one_apply_may_add_swap_or_remove_both(world):
-    assert world.apply(job_data(after()), job_data(id="leader")).added == [
+    assert world.apply(job_data(after()), job_data(id="upstream")).added == [
         "job",
-        "leader",
+        "upstream",
     ]
-    swapped = world.apply(job_data(after("job"), id="leader"), job_data())
-    assert swapped.updated == ["leader", "job"]
-    assert world.apply(job_data(id="other"), prune=True).removed == ["job", "leader"]
+    swapped = world.apply(job_data(after("job"), id="upstream"), job_data())
+    assert swapped.updated == ["upstream", "job"]
+    assert world.apply(job_data(id="other"), prune=True).removed == ["job", "upstream"]
 
 
-def test_a_leader_that_was_edited_out_of_the_state_is_trouble(world):
+def test_an_upstream_job_that_was_edited_out_of_the_state_is_trouble(world):
     pair(world)
-    del world.disk.snapshot.jobs["leader"]
+    del world.disk.snapshot.jobs["upstream"]
     world.down_for(1)
     world.disable()
     world.enable()
-    assert "it follows 'leader', which is gone" in world.health().reason
-    world.add(NEVER, id="leader")
+    assert "it follows 'upstream', which is gone" in world.health().reason
+    world.add(NEVER, id="upstream")
     assert world.health().state == "ok"
 
 
@@ -215,20 +218,20 @@ def test_a_slot_from_a_clock_that_was_ahead_can_still_be_too_late(world):
 
 
 @pytest.mark.parametrize(
-    "leader, why",
+    "upstream, why",
     [({"enabled": False}, "is disabled"), ({"when": START}, "has no slot left")],
 )
-def test_a_leader_that_will_not_run_is_pointed_out(world, leader, why):
-    world.add(id="leader", **leader)
+def test_an_upstream_job_that_will_not_run_is_pointed_out(world, upstream, why):
+    world.add(id="upstream", **upstream)
     world.add(after())
-    assert world.warnings == [f"job 'leader', which it follows, {why}"]
+    assert world.warnings == [f"job 'upstream', which it follows, {why}"]
 
 
 @pytest.mark.parametrize(
     ("cmd", "fields", "state", "undo"),
     [
-        ("disable", {"id": "leader"}, "disabled", "enable"),
-        ("pause", {"ids": ["leader"]}, "paused", "resume"),
+        ("disable", {"id": "upstream"}, "disabled", "enable"),
+        ("pause", {"ids": ["upstream"]}, "paused", "resume"),
     ],
 )
 def test_followers_name_the_job_that_keeps_them_from_running(
@@ -242,18 +245,18 @@ def test_followers_name_the_job_that_keeps_them_from_running(
         health = world.health(job_id)
         assert (health.state, health.reason, health.fix) == (
             "waiting",
-            f"waiting for job 'leader', which is {state}",
-            f"boss-sched {undo} leader",
+            f"waiting for job 'upstream', which is {state}",
+            f"boss-sched {undo} upstream",
         )
     world.ask(undo, **fields)
     assert world.health().state == "ok"
-    assert all(job_ids == "leader" for _, job_ids in world.news)
+    assert all(job_ids == "upstream" for _, job_ids in world.notifications)
 
 
 def test_disable_mentions_the_followers_that_are_enabled(world):
     pair(world)
     world.add(after(), id="off", enabled=False)
-    world.disable("leader")
+    world.disable("upstream")
     assert world.warnings == [
-        "job 'job' follows 'leader', and gets no runs from it until it is enabled"
+        "job 'job' follows 'upstream', and gets no runs from it until it is enabled"
     ]

@@ -124,7 +124,7 @@ def test_time_disabled_does_not_count_either(world):
 
 
 @pytest.mark.parametrize(
-    ("mend", "state"),
+    ("change", "state"),
     [
         (lambda world: world.enable(), "ok"),
         (lambda world: world.disable(), "disabled"),
@@ -135,9 +135,9 @@ def test_time_disabled_does_not_count_either(world):
         (lambda world: world.down_for(1), "trouble"),
     ],
 )
-def test_only_what_could_mend_it_ends_trouble(world, mend, state):
+def test_only_what_could_fix_it_ends_trouble(world, change, state):
     failing(world)
-    mend(world)
+    change(world)
     assert world.health().state == state
 
 
@@ -149,7 +149,7 @@ def test_a_success_by_hand_ends_trouble(world):
     assert world.health().state == "ok"
 
 
-def test_an_auto_disabled_job_stays_in_trouble_until_it_is_switched(world):
+def test_an_auto_disabled_job_stays_in_trouble_until_it_is_enabled_or_disabled(world):
     failing(world, max_consecutive_failures=1)
     world.update(command=["true"])
     world.run_now()
@@ -174,7 +174,7 @@ def as_before_the_upgrade(world):
         snapshot.jobs[key] = apply_history(old, world.records(key), world.clock.wall())
 
 
-def test_trouble_from_before_the_upgrade_shows_and_is_told_once(world):
+def test_trouble_from_before_the_upgrade_shows_and_is_notified_once(world):
     world.machine.absent.add("notify-send")
     world.add(NIGHTLY, id="fine")
     world.add(NIGHTLY, "false", id="off", max_consecutive_failures=1)
@@ -190,7 +190,7 @@ def test_trouble_from_before_the_upgrade_shows_and_is_told_once(world):
         "trouble",
     ]
     assert world.state("fine").last_success_at == world.records("fine")[0].finished_at
-    assert world.news == [("trouble", "off job")]
+    assert world.notifications == [("trouble", "off job")]
 
 
 def test_trouble_that_was_ended_is_not_found_in_history_again(world):
@@ -214,7 +214,7 @@ def test_the_marks_of_version_0_3_are_read_and_keep_nothing_quiet(world):
     world.machine.absent.remove("notify-send")
     world.boot()
     world.advance(5)
-    assert world.news == [("trouble", "job")]
+    assert world.notifications == [("trouble", "job")]
 
 
 def test_overdue_counts_from_the_upgrade(world):

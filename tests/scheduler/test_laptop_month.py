@@ -99,7 +99,7 @@ class Laptop(World):
     cli = "boss-sched"  # With request, this makes it the commands' client.
 
     def __init__(self):
-        self.all_records, self.notices = [], []
+        self.all_records, self.notifier_calls = [], []
         super().__init__("2027-02-28T20:00:00Z")
         self.clock.zone_name = BERLIN.key
         self.machine.on_spawn = self.on_spawn
@@ -127,9 +127,9 @@ class Laptop(World):
         if launch.role is Role.NOTIFIER:
             for job_id in launch.env["BOSS_SCHED_JOB_IDS"].split():
                 event, now = launch.env["BOSS_SCHED_EVENT"], self.clock.wall()
-                self.notices.append((job_id, event, now, self.history(job_id)))
+                self.notifier_calls.append((job_id, event, now, self.history(job_id)))
         elif launch.role is Role.RUN and "serve" not in str(launch.command):
-            process.later(900, process.exit, 0)
+            process.call_later(900, process.exit, 0)
 
     def history(self, job_id):
         return [record for record in self.all_records if record.job_id == job_id]
@@ -195,7 +195,9 @@ def days_run(laptop, name):
     [job_id] = (
         [name] if name in laptop.jobs else [k for k in laptop.jobs if name in k[:7]]
     )
-    return [day_of(each.started_at) for each in laptop.history(job_id) if each.ran]
+    return [
+        day_of(record.started_at) for record in laptop.history(job_id) if record.ran
+    ]
 
 
 @pytest.mark.parametrize("name", COULD_RUN)
@@ -216,8 +218,8 @@ def test_so_did_those_with_an_interval_or_a_check(healthy, troubled):
 def test_a_healthy_home_sends_nothing(healthy):
     assert healthy.messages == []
     # A shutdown cuts these two short, and their next runs make up for it.
-    unwell = {r.job_id[:5] for r in healthy.all_records if r.status != "success"}
-    assert unwell == {"serve", "fetch"}
+    unsuccessful = {r.job_id[:5] for r in healthy.all_records if r.status != "success"}
+    assert unsuccessful == {"serve", "fetch"}
 
 
 def test_the_report_came_at_ten_wherever_the_laptop_was(healthy):
@@ -238,19 +240,21 @@ def test_every_other_slot_is_counted_in_a_record_that_says_why(healthy, troubled
 
 def test_the_group_never_ran_together(troubled):
     records = troubled.history("backup") + troubled.history("verify")
-    runs = sorted((each.started_at, each.finished_at) for each in records)
+    runs = sorted((record.started_at, record.finished_at) for record in records)
     assert all(a[1] <= b[0] for a, b in itertools.pairwise(runs))
 
 
-def test_the_contracts_forms_were_skipped_and_their_owner_was_told(troubled):
+def test_the_contracts_forms_were_skipped_and_the_user_was_notified(troubled):
     for job_id in ("zone", "offset", "json"):
         assert {record.status for record in troubled.history(job_id)} == {"skipped"}
-    told = {job_id for job_id, event, *_ in troubled.notices if event == "trouble"}
-    assert told == {"zone", "offset", "json", "backup"}
+    notified = {
+        job_id for job_id, event, *_ in troubled.notifier_calls if event == "trouble"
+    }
+    assert notified == {"zone", "offset", "json", "backup"}
 
 
-def test_every_notice_was_true(troubled):
-    for job_id, event, at, history in troubled.notices:
+def test_every_notification_was_true(troubled):
+    for job_id, event, at, history in troubled.notifier_calls:
         last = history[-1]
         if event == "recovered":
             assert last.status == "success"

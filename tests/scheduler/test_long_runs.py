@@ -1,4 +1,4 @@
-"""A run that hangs is told of, and a server that stays up is not."""
+"""A run that hangs causes a notification, and a server that stays up does not."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from bosssched.text import UNLIMITED
 
 NIGHTLY = "0 1 * * *"
 OFTEN = {"kind": "every", "seconds": 900}
-TOLD = [("trouble", "job")]
+TROUBLE_NOTIFICATION = [("trouble", "job")]
 
 
 def hang_after_a_success(world, seconds, when=NIGHTLY):
@@ -38,7 +38,7 @@ def test_a_run_is_stuck_after_an_hour_and_ten_times_the_longest_success(
 ):
     hang_after_a_success(world, took)
     world.advance(minutes=minutes - 1)
-    assert (world.health().state, world.news) == ("ok", [])
+    assert (world.health().state, world.notifications) == ("ok", [])
     world.advance(minutes=2)
     assert world.messages == [
         f"job: its run may be stuck: {words}. To see why: boss-sched logs job -f"
@@ -52,7 +52,7 @@ def test_with_no_success_it_must_also_have_cost_a_slot(world, when, minutes):
     world.advance(minutes=minutes - 2)
     assert world.health().state == "ok"
     world.advance(minutes=3)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
     assert "no recent success" in world.messages[0]
 
 
@@ -67,7 +67,7 @@ def test_time_asleep_does_not_make_a_run_stuck_or_its_job_overdue(world):
 
 
 @pytest.mark.parametrize(
-    ("end", "state", "news"),
+    ("end", "state", "notifications"),
     [
         (lambda world: world.exit(0), "ok", [("recovered", "job")]),
         (lambda world: world.exit(1), "trouble", []),
@@ -76,12 +76,15 @@ def test_time_asleep_does_not_make_a_run_stuck_or_its_job_overdue(world):
         (lambda world: world.update(env={"A": "b"}), "trouble", []),
     ],
 )
-def test_what_follows_a_stuck_run(world, end, state, news):
+def test_what_follows_a_stuck_run(world, end, state, notifications):
     hang_after_a_success(world, 1)
     world.advance(hours=2)
     end(world)
     world.advance(hours=2)
-    assert (world.health().state, world.news) == (state, TOLD + news)
+    assert (world.health().state, world.notifications) == (
+        state,
+        TROUBLE_NOTIFICATION + notifications,
+    )
 
 
 def test_a_run_by_hand_can_be_stuck_too(world):
@@ -90,7 +93,7 @@ def test_a_run_by_hand_can_be_stuck_too(world):
     world.exit(0)
     world.run_now()
     world.advance(minutes=61)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
 
 
 @pytest.mark.parametrize("timeout", [600, 3000, 86400])
@@ -99,9 +102,9 @@ def test_no_run_keeps_earlier_trouble_quiet_beyond_an_hour(world, timeout):
     world.advance(2)
     world.exit(1)
     world.advance(minutes=59)
-    assert world.news == []
+    assert world.notifications == []
     world.advance(minutes=2)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
 
 
 @pytest.mark.parametrize("how", ["shutdown", "power cut"])
@@ -124,7 +127,7 @@ def test_a_server_that_a_restart_of_the_daemon_ended_is_in_trouble(world):
     world.shut_down()
     world.boot()
     world.advance(5)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
     assert world.health().fix == "boss-sched run-now job"
     world.run_now()
     assert world.health().state == "ok"
@@ -136,10 +139,10 @@ def test_a_server_that_once_failed_is_well_when_it_has_stayed_up(world):
     world.advance(5)
     world.reboot(days=2)
     world.advance(hours=2)
-    assert (world.health().state, world.news) == ("ok", TOLD)
+    assert (world.health().state, world.notifications) == ("ok", TROUBLE_NOTIFICATION)
 
 
-def test_a_server_that_failed_at_a_shutdown_is_no_news_once_it_runs_again(world):
+def test_a_server_that_failed_at_a_shutdown_is_not_notified_once_it_runs_again(world):
     world.machine.things.add("disk")
     add_server(world, wait_for=["has", "disk"])
     world.exit(143)
@@ -172,7 +175,7 @@ def test_stopping_a_stuck_run_does_not_hide_the_failure_before_it(world):
     world.advance(minutes=15)
     world.exit(0)
     world.advance(5)
-    assert world.news == [*TOLD, ("recovered", "job")]
+    assert world.notifications == [*TROUBLE_NOTIFICATION, ("recovered", "job")]
 
 
 def test_a_stuck_run_costs_no_commits(world):
@@ -192,4 +195,4 @@ def test_an_auto_disabled_server_that_is_run_by_hand_costs_no_commits(world):
     commits = world.disk.commits
     world.advance(hours=3)
     assert (world.health().kind, world.disk.commits) == ("auto_disabled", commits)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION

@@ -14,7 +14,7 @@ from tests.scheduler.world import World
 
 NEVER = {"kind": "never"}
 BERLIN, NEW_YORK = "Europe/Berlin", "America/New_York"
-PATIENT = {"max_lateness_seconds": 10 * 86400}
+LONG_LATENESS = {"max_lateness_seconds": 10 * 86400}
 
 
 def test_at_boot_runs_once_after_each_boot_and_at_no_other_time(world):
@@ -67,11 +67,11 @@ def test_a_boot_waits_for_the_record_of_the_run_that_the_power_cut(world):
 @pytest.mark.parametrize("between_wakes", [7, 59, 3600])
 def test_a_mac_starts_nothing_in_a_maintenance_wake(world, between_wakes):
     world.clock.settle_seconds = 75
-    world.add("30 2 * * *", **PATIENT)
+    world.add("30 2 * * *", **LONG_LATENESS)
     world.step(hours=3)
     for _ in range(8):
         world.step(between_wakes)
-        world.notice()
+        world.run_round()
         world.advance(45)
     assert world.runs == []
     world.advance(30)
@@ -150,7 +150,7 @@ def test_if_the_zone_cannot_be_read_the_last_one_stays(faults):
 def test_however_it_travels_a_daily_job_is_decided_once_for_each_date(faults, seed):
     rng = random.Random(seed)
     zones = [BERLIN, NEW_YORK, "Asia/Kolkata", "America/Los_Angeles", "Asia/Tokyo"]
-    world = local_job(BERLIN, **PATIENT)
+    world = local_job(BERLIN, **LONG_LATENESS)
     latest = datetime.min
 
     def on_the_wall():
@@ -165,7 +165,7 @@ def test_however_it_travels_a_daily_job_is_decided_once_for_each_date(faults, se
         world.advance(60)
         latest = max(latest, on_the_wall().replace(tzinfo=None))
         mornings = (latest - datetime(2027, 1, 3, 8)).days
-        assert sum(each.missed_slots for each in world.records()) == mornings
+        assert sum(record.missed_slots for record in world.records()) == mornings
     assert max(Counter(world.slots_run).values()) == 1
 
 

@@ -5,7 +5,7 @@ from twisted.internet.defer import CancelledError
 
 from bosssched.errors import SchedulerError, ShuttingDown
 from bosssched.scheduler.interfaces import Role
-from tests.scheduler.world import job_data, result_of
+from tests.scheduler.world import get_result, job_data
 
 BY_HAND = {"kind": "never"}
 DISK = ["has", "disk"]
@@ -13,7 +13,7 @@ DISK = ["has", "disk"]
 
 def refusal_of(answer):
     with pytest.raises(SchedulerError) as caught:
-        result_of(answer)
+        get_result(answer)
     return caught.value
 
 
@@ -109,7 +109,7 @@ def test_a_waiting_client_that_leaves_during_the_check_calls_it_off(world, cmd, 
     answer = world.send(cmd, DepartedCaller(), id="job", **fields)
     world.advance(10)
     with pytest.raises(CancelledError):
-        result_of(answer)
+        get_result(answer)
     assert (world.runs, world.jobs["job"]) == ([], job)
 
 

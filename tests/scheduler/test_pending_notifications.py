@@ -1,4 +1,4 @@
-"""Which trouble is news, when, and how hard the notice tries to be seen."""
+"""Which trouble is notified, when, and how prominently on the desktop."""
 
 import pytest
 from twisted.internet.defer import CancelledError
@@ -11,7 +11,7 @@ from tests.scheduler.world import job_data
 
 NIGHTLY = "0 1 * * *"
 BY_HAND = {"kind": "never"}
-TOLD = [("trouble", "job")]
+TROUBLE_NOTIFICATION = [("trouble", "job")]
 
 
 def calls(world):
@@ -28,11 +28,14 @@ def days_pass(world, count):
 
 @pytest.mark.parametrize("enabled", [True, False])
 @pytest.mark.parametrize("command", ["false", "missing", "sleep"])
-def test_a_failure_that_nobody_waited_for_is_told(world, command, enabled):
+def test_a_failure_that_nobody_waited_for_is_notified(world, command, enabled):
     world.add(BY_HAND, command, enabled=enabled)
     world.ask("run_now", id="job")
     world.advance(minutes=11)
-    assert (world.health().state, world.news) == ("trouble", TOLD)
+    assert (world.health().state, world.notifications) == (
+        "trouble",
+        TROUBLE_NOTIFICATION,
+    )
     world.disable()
     assert world.health().state == "disabled"
 
@@ -54,7 +57,7 @@ def test_a_client_that_leaves_has_not_seen_the_failure(world):
     waiting.addErrback(lambda failure: failure.trap(CancelledError)).cancel()
     world.exit(1)
     world.advance(5)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
 
 
 @pytest.mark.parametrize(("check", "days"), [(None, 1), (["has", "disk"], 4)])
@@ -66,7 +69,7 @@ def test_a_failure_that_was_seen_hides_no_later_trouble(world, check, days):
     assert world.outcomes() == [("manual", "failed", 0)]
     days_pass(world, days)
     world.advance(minutes=62)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
 
 
 def test_a_run_that_fails_after_its_job_was_disabled_is_no_trouble(world):
@@ -80,26 +83,26 @@ def test_a_run_that_fails_after_its_job_was_disabled_is_no_trouble(world):
 # Once a day.
 
 
-def test_being_switched_off_is_told_at_once_whatever_came_before(world):
+def test_being_auto_disabled_is_notified_at_once_whatever_came_before(world):
     world.add("0 */2 * * *", "false")
     world.advance(hours=9)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
     world.advance(hours=1)
-    assert world.news == TOLD * 2
+    assert world.notifications == TROUBLE_NOTIFICATION * 2
     assert "auto-disabled" in world.messages[-1]
     world.ask("run_now", id="job")
     world.down_for(5)
     world.advance(hours=2)
-    assert world.news == TOLD * 2
+    assert world.notifications == TROUBLE_NOTIFICATION * 2
 
 
-def test_being_switched_off_while_the_notifier_runs_is_told_next(world):
+def test_being_auto_disabled_while_the_notifier_runs_is_notified_next(world):
     world.ask("notify", notify=["take", "30"])
     world.add(NIGHTLY, "false", max_consecutive_failures=2)
     world.advance_to("2027-01-04T01:00:10Z")
     world.run_now()
     world.advance(70)
-    assert world.news == TOLD * 2
+    assert world.notifications == TROUBLE_NOTIFICATION * 2
 
 
 def test_a_job_that_fails_every_other_run_is_trouble_once_a_day(world):
@@ -110,19 +113,19 @@ def test_a_job_that_fails_every_other_run_is_trouble_once_a_day(world):
         world.down_for(0)
     times = [c.started_at for c in calls(world) if "failed" in c.launch.command[-1]]
     assert [(at - times[0]) // DAY for at in times] == [0, 1, 2]
-    assert len(world.news) == 6
+    assert len(world.notifications) == 6
 
 
-def test_what_still_holds_after_the_day_is_told_then(world):
+def test_trouble_that_remains_after_the_day_is_notified_then(world):
     world.add("0 */2 * * *", "has luck", **PERSISTENT)
     world.advance(hours=3)
     world.machine.things.add("luck")
     world.advance(hours=2)
     world.machine.things.remove("luck")
     world.advance_to("2027-01-05T01:59:00Z")
-    assert world.news == [*TOLD, ("recovered", "job")]
+    assert world.notifications == [*TROUBLE_NOTIFICATION, ("recovered", "job")]
     world.advance(minutes=2)
-    assert world.news[2:] == TOLD
+    assert world.notifications[2:] == TROUBLE_NOTIFICATION
 
 
 # Overdue.
@@ -144,7 +147,7 @@ def test_an_overdue_job_first_gets_its_hour_awake(world, away, seconds):
 
 
 @pytest.mark.parametrize(("limit", "minutes"), [(3 * 86400, 60), (600, 10)])
-def test_then_it_is_told_with_what_it_waits_for(world, limit, minutes):
+def test_then_it_is_notified_with_what_it_waits_for(world, limit, minutes):
     waits_for_a_disk(world, overdue_after_seconds=limit)
     world.step(days=4, hours=9)
     world.advance(minutes=minutes)
@@ -162,7 +165,7 @@ def test_short_times_awake_add_up_to_the_hour(world):
         world.sleep(days=4)
         assert world.messages == []
         world.advance(minutes=16)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
 
 
 def test_maintenance_wakes_use_none_of_the_hour(world):
@@ -170,7 +173,7 @@ def test_maintenance_wakes_use_none_of_the_hour(world):
     waits_for_a_disk(world)
     for _ in range(14 * 24):
         world.step(hours=1)
-        world.notice()
+        world.run_round()
         world.advance(45)
     world.advance(minutes=5)
     world.machine.things.add("disk")
@@ -202,7 +205,7 @@ def test_no_reminder_comes_just_before_the_success(world, why):
         world.sleep(days=2)
         world.machine.things.add("disk")
     world.advance(minutes=5)
-    assert world.news == [*TOLD, ("recovered", "job")]
+    assert world.notifications == [*TROUBLE_NOTIFICATION, ("recovered", "job")]
 
 
 # Pauses.
@@ -221,7 +224,7 @@ def test_a_pause_with_no_end_gets_an_ordinary_reminder_each_week(world, ids, tex
     for _ in range(58):
         world.sleep(days=1)
         world.down_for(0)
-    assert world.news == [("reminder", " ".join(ids))] * 8
+    assert world.notifications == [("reminder", " ".join(ids))] * 8
     assert calls(world)[0].launch.command == ("notify-send", "--", "boss-sched", text)
 
 
@@ -261,13 +264,13 @@ def on_a_mac(world):
     world.add(NIGHTLY, "has luck", **PERSISTENT)
 
 
-def test_on_a_mac_each_reminder_is_one_dialog_that_holds_up_no_news(world):
+def test_on_a_mac_each_reminder_is_one_dialog_that_delays_no_notification(world):
     on_a_mac(world)
     world.add("0 2 5 * *", "false", id="other")
     world.advance(hours=47)
     assert [call.is_dialog for call in calls(world)] == [False, True, False]
     assert calls(world)[1].alive
-    assert world.news[-1] == ("trouble", "other")
+    assert world.notifications[-1] == ("trouble", "other")
     world.shut_down()
     assert not world.machine.alive
 
@@ -283,7 +286,7 @@ def test_a_dialog_that_cannot_be_shown_is_tried_again(world):
     assert world.state().last_notification.reminders == 1
 
 
-def test_later_news_of_its_jobs_closes_a_dialog(world):
+def test_a_later_notification_about_its_jobs_closes_a_dialog(world):
     on_a_mac(world)
     world.advance(hours=50)
     assert [call.alive for call in calls(world)] == [False, False, True]
@@ -304,7 +307,7 @@ def test_unanswered_dialogs_do_not_pile_up_without_end(world):
 def test_a_job_that_catches_up_after_a_long_sleep_shows_no_trouble(world):
     world.add(NIGHTLY, "take 60", wait_for=["take", "5"], **PERSISTENT)
     world.step(days=5, hours=9)
-    world.notice()
+    world.run_round()
     seen = []
     for _ in range(100):
         seen.append(world.health().state)
@@ -329,7 +332,7 @@ def test_the_hour_adds_up_on_a_machine_that_is_never_up_for_one(
         world.advance(minutes=40)
         world.shut_down()
         world.reboot(minutes=1400)
-    assert world.news[:2] == [*TOLD, ("reminder", "job")]
+    assert world.notifications[:2] == [*TROUBLE_NOTIFICATION, ("reminder", "job")]
     assert (calls(world)[0].started_at - start) // DAY == day
 
 
@@ -339,7 +342,7 @@ def test_a_disabled_job_that_goes_on_failing_goes_on_being_reminded_of(world):
         world.run_now()
         world.advance(5)
         world.sleep(days=1)
-    assert world.news == TOLD + [("reminder", "job")] * 3
+    assert world.notifications == TROUBLE_NOTIFICATION + [("reminder", "job")] * 3
 
 
 # Jobs that are never overdue, such as a shutdown.
@@ -351,13 +354,13 @@ def test_a_job_that_is_never_overdue_is_not_in_trouble_for_skips(world, when):
     world.sleep(hours=9)
     days_pass(world, 9)
     assert {record.status for record in world.records()} == {"skipped"}
-    assert (world.health().state != "trouble", world.news) == (True, [])
+    assert (world.health().state != "trouble", world.notifications) == (True, [])
 
 
 def test_its_failure_is_notified_and_outlasts_later_skips(world):
     world.add(NIGHTLY, "false", overdue_after_seconds=UNLIMITED)
     world.advance(hours=2)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
     world.sleep(hours=7)
     days_pass(world, 3)
     assert "a run failed with exit 1" in world.health().reason
@@ -392,7 +395,7 @@ def overdue_one_shot(world, **fields):
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_a_one_shot_that_removes_itself_reports_its_recovery(world, is_interrupted):
     overdue_one_shot(world)
-    assert world.news == TOLD
+    assert world.notifications == TROUBLE_NOTIFICATION
     world.machine.things.add("disk")
     if is_interrupted:
         world.machine.things.remove("desktop")
@@ -400,7 +403,10 @@ def test_a_one_shot_that_removes_itself_reports_its_recovery(world, is_interrupt
         world.machine.things.add("desktop")
         world.down_for(5)
     world.advance(hours=2)
-    assert (world.jobs, world.news) == ({}, [*TOLD, ("recovered", "job")])
+    assert (world.jobs, world.notifications) == (
+        {},
+        [*TROUBLE_NOTIFICATION, ("recovered", "job")],
+    )
     assert world.messages[-1] == "job works again."
 
 
@@ -417,4 +423,4 @@ def test_its_recovery_is_not_kept_for_later_if_nobody_can_hear_of_it(
     world.advance(minutes=2)
     world.ask("notify", notify="desktop")
     world.advance(minutes=2)
-    assert (world.jobs, world.news) == ({}, TOLD)
+    assert (world.jobs, world.notifications) == ({}, TROUBLE_NOTIFICATION)

@@ -1,4 +1,4 @@
-"""The promises hold on random walks, and the walks notice when a rule is broken."""
+"""The invariants hold on random walks, and a walk fails when a rule is broken."""
 
 from itertools import cycle
 
@@ -16,35 +16,35 @@ from tests.scheduler.simulation import simulate
 
 
 @pytest.mark.parametrize("first_seed", range(0, 200, 50))
-def test_every_promise_holds(first_seed):
+def test_every_invariant_holds(first_seed):
     for seed in range(first_seed, first_seed + 50):
         simulate(seed)
 
 
 def answer_before_the_write(commit):
-    def hasty(self, *changes):
+    def commit_without_waiting(self, *changes):
         self._unfinished = None
         commit(self, *changes).addErrback(lambda _: None)
         return succeed(None)
 
-    return hasty
+    return commit_without_waiting
 
 
 def count_only_one(pass_slots):
-    def forgetful(job, now):
+    def pass_one_slot(job, now):
         job, due = pass_slots(job, now)
         return job, due and Due(due.slot, 1)
 
-    return forgetful
+    return pass_one_slot
 
 
 def drop_the_record(finish):
-    def careless(transaction, record, **how):
+    def finish_without_record(transaction, record, **how):
         finished = finish(transaction, record, **how)
         transaction.records.clear()
         return finished
 
-    return careless
+    return finish_without_record
 
 
 def forget_what_has_run(rewind):
@@ -56,22 +56,22 @@ def forget_every_other(mark_delivered):
     return lambda *args, **kwargs: next(turns) and mark_delivered(*args, **kwargs)
 
 
-def twice(real):
+def call_twice(real):
     return lambda *args: [real(*args), real(*args)]
 
 
-def nothing(real):
+def do_nothing(real):
     return lambda *args: None
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "breakage", "complaint", "likely_seed"),
+    ("owner", "name", "breakage", "message", "likely_seed"),
     [
         (FakeStore, "commit", answer_before_the_write, "no answer allows|no record", 0),
         (slots, "pass_slots", count_only_one, "a slot was lost", 0),
         (clock_changes, "_rewound", forget_what_has_run, "a slot ran twice", 12),
         (outcomes, "finish", drop_the_record, "a slot was lost|no record", 0),
-        (FakeRunner, "_recover", nothing, "an orphan|twice|two live runs", 2),
+        (FakeRunner, "_recover", do_nothing, "an orphan|twice|two live runs", 2),
         (
             Processes,
             "stop_all",
@@ -79,7 +79,7 @@ def nothing(real):
             "a stop takes|outlived a stop",
             21,
         ),
-        (clock_changes, "realign", nothing, "silenced", 1),
+        (clock_changes, "realign", do_nothing, "silenced", 1),
         (
             start_rules,
             "_find_busy_groups",
@@ -87,15 +87,21 @@ def nothing(real):
             "a group has two",
             42,
         ),
-        (followers, "owe_slots", nothing, "was not followed", 59),
-        (followers, "owe_slots", twice, "followed twice", 59),
-        (followers, "refuse_if_followed", nothing, "a leader is gone", 16),
-        (pending, "_mark_delivered", forget_every_other, "told twice", 0),
-        (pending.PendingNotifications, "_find_pending", nothing, "went untold", 9),
+        (followers, "owe_slots", do_nothing, "was not followed", 59),
+        (followers, "owe_slots", call_twice, "followed twice", 59),
+        (followers, "refuse_if_followed", do_nothing, "an upstream job is gone", 16),
+        (pending, "_mark_delivered", forget_every_other, "sent twice", 0),
+        (
+            pending.PendingNotifications,
+            "_find_pending",
+            do_nothing,
+            "was never notified",
+            9,
+        ),
     ],
 )
 def test_a_broken_rule_is_caught(
-    monkeypatch, owner, name, breakage, complaint, likely_seed
+    monkeypatch, owner, name, breakage, message, likely_seed
 ):
     """One of the 200 walks must fail when a rule is broken.
 
@@ -103,6 +109,6 @@ def test_a_broken_rule_is_caught(
     time. If the walks change, the search goes on through all the others.
     """
     monkeypatch.setattr(owner, name, breakage(getattr(owner, name)))
-    with pytest.raises(AssertionError, match=complaint):
+    with pytest.raises(AssertionError, match=message):
         for seed in [*range(likely_seed, 200), *range(likely_seed)]:
             simulate(seed)

@@ -63,7 +63,7 @@ class CalendarTests(SchedulerTestCase):
     def test_nightly_job_for_a_year(self):
         """A nightly job runs 365 times in a year, and its last 50 records are kept."""
         self.world.add("30 2 * * *", tz="America/Los_Angeles")
-        self.world.live_until("2028-01-04T00:00:00Z")
+        self.world.fast_forward_to("2028-01-04T00:00:00Z")
         self.assertEqual(len(set(self.world.slots_run)), 365)
         self.assertEqual(len(self.world.slots_run), 365)
         # 03:00, since 02:30 never came.
@@ -279,7 +279,7 @@ class ConcurrencyTests(SchedulerTestCase):
 
     def test_jobs_over_the_process_limit_wait(self):
         """At the process limit, a slot waits and a manual run is refused."""
-        self.world.machine.most_processes = 2
+        self.world.machine.max_processes = 2
         for name in "abc":
             self.world.add("0 * * * *", "sleep", id=name)
         self.world.advance(hours=1)

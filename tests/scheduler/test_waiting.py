@@ -53,7 +53,7 @@ class CheckTests(SchedulerTestCase):
         self.world.add("0 1 * * *", wait_for=check)
         commits = self.world.disk.commits
         self.world.advance(minutes=80)
-        times = [each.started_at / SECOND for each in list_checks(self.world)]
+        times = [tried.started_at / SECOND for tried in list_checks(self.world)]
         gaps = [round(b - a) for a, b in itertools.pairwise(times)]
         self.assertLessEqual(gaps[0], 10 + 30 * (check == ["sleep"]))
         self.assertEqual(max(gaps), gaps[-1])
@@ -117,7 +117,7 @@ class CheckTests(SchedulerTestCase):
 
     def test_checks_at_the_process_limit(self):
         """Checks that use every process allowed are left to finish, once each."""
-        self.world.machine.most_processes = 3
+        self.world.machine.max_processes = 3
         for number in range(8):
             self.world.add("0 1 * * *", id=f"job{number}", wait_for=["take", "2"])
         self.world.advance(hours=1)
@@ -314,7 +314,7 @@ class CheckInGroupTests(SchedulerTestCase):
             [(r.cause, r.waited_for) for r in self.world.records()],
             [("too_late", "group")],
         )
-        self.assertEqual(self.world.news, [("trouble", "job")])
+        self.assertEqual(self.world.notifications, [("trouble", "job")])
 
     def test_hanging_check_does_not_keep_reserving_the_group(self):
         """Retries of a hanging check do not make the group's other slots too late."""
