@@ -1,4 +1,4 @@
-"""Jobs and records as they might stand at noon in Berlin on 1 March 2027."""
+"""Sample jobs, records and runs, as of noon in Berlin on 1 March 2027."""
 
 from bosssched.model.instant import SECOND, parse_instant
 from bosssched.model.job import Job, JobSpec, Running
@@ -14,7 +14,7 @@ def cron(expr):
 
 
 def job(**spec):
-    """Hourly, unless *spec* says otherwise."""
+    """Build a job that runs hourly, unless *spec* says otherwise."""
     usual = {"id": "j", "name": "j", "schedule": cron("@hourly"), "command": ("sh",)}
     return Job(JobSpec(**usual | spec)).with_state(next_run_at=NOW + HOUR)
 

@@ -1,6 +1,6 @@
 """Finds what is wrong with one job, for ``doctor``.
 
-Each finding comes with a command that mends it. None shows a value of ``env``, because
+Each finding comes with a command that fixes it. None shows a value of ``env``, because
 people paste these findings into bug reports.
 """
 
@@ -24,122 +24,150 @@ from bosssched.scheduler.alerts.health import Health, State
 from bosssched.scheduler.slots import point_after
 from bosssched.text import counted, quoted
 
+# How many runs in a row must exit with skip_exit_code before that is reported.
 _NOT_NOW_STREAK = 5
-_FROM_FAILURES = (TroubleKind.FAILING, TroubleKind.TIMED_OUT, TroubleKind.AUTO_DISABLED)
+_KINDS_CAUSED_BY_FAILURES = (
+    TroubleKind.FAILING,
+    TroubleKind.TIMED_OUT,
+    TroubleKind.AUTO_DISABLED,
+)
 
 
 @frozen
 class JobCheck:
-    """Adds likely causes to what a job's health says of it."""
+    """Examines one job for trouble, and for likely causes such as a missing program."""
 
     job: Job
     health: Health
-    history: Sequence[Record]
-    daemon_path: str
+    history: Sequence[Record]  # The job's recent records, oldest first.
+    daemon_path: str  # The PATH that the daemon gives to jobs.
     cli: str  # How to call boss-sched on this home.
 
     def findings(self) -> Iterator[Finding]:
+        """Yield every problem that is found with the job."""
         if self.health.state is State.DISABLED:
             return  # A job that its user switched off is not expected to work.
         if self.health.kind:
-            yield self._trouble(self.health.kind)
+            yield self._describe_trouble(self.health.kind)
         if not self.job.is_done:
-            yield from self._surroundings()
-        yield from self._hook()
-        yield from self._habits()
+            yield from self._check_directory_and_programs()
+        yield from self._check_last_hook()
+        yield from self._check_recent_runs()
 
     @property
     def failure(self) -> Record | None:
-        """The run that its trouble comes from, if that is a failure."""
-        if self.health.kind not in _FROM_FAILURES:
+        """The job's latest failed run, if its trouble was caused by a failure."""
+        if self.health.kind not in _KINDS_CAUSED_BY_FAILURES:
             return None
         return next((r for r in reversed(self.history) if r.status.is_failure), None)
 
-    def _trouble(self, kind: TroubleKind) -> Finding:
+    def _describe_trouble(self, kind: TroubleKind) -> Finding:
+        """Turn the trouble in the job's health into a finding."""
         if kind is TroubleKind.TIMED_OUT:
             kind = TroubleKind.FAILING
-        problem = f"{self.health.reason}{_last_words(self.failure)}"
+        problem = f"{self.health.reason}{_quote_last_stderr_line(self.failure)}"
         return Finding(kind.value, self.job.id, problem, f"{self.health.fix}")
 
-    def _surroundings(self) -> Iterator[Finding]:
+    def _check_directory_and_programs(self) -> Iterator[Finding]:
+        """Report a missing working directory, or else each missing program."""
         spec = self.job.spec
         cwd = working_directory(spec.cwd)
         if not os.path.isdir(cwd):
-            if not spec.wait_for:  # With a check, its slots only wait for it.
+            if not spec.wait_for:  # With a check, its slots wait instead of failing.
                 problem = f"its directory {quoted(cwd)} is gone"
-                yield self._finding("cwd_missing", problem, "update", "--cwd DIR")
+                yield self._build_finding("cwd_missing", problem, "update", "--cwd DIR")
             return
         for name in ARGV_FIELDS:
             if argv := getattr(spec, name):
-                yield from self._program(name, argv[0])
+                yield from self._check_program(name, argv[0])
 
-    def _program(self, name: str, program: str) -> Iterator[Finding]:
+    def _check_program(self, field_name: str, program: str) -> Iterator[Finding]:
+        """Report *program*, from the spec's *field_name*, if a run would not find it.
+
+        If the PATH of this process has the program, the fix uses that location.
+        """
         spec = self.job.spec
         path = spec.env.get("PATH", self.daemon_path)
         if find_program(program, spec.cwd, path):
             return
         if "/" in program:
-            cause, ours = "missing or not executable", None
+            cause, on_our_path = "missing or not executable", None
         else:
             cause = f"not on the daemon's PATH ({path})"
-            ours = find_program(program, None, os.environ.get("PATH", ""))
-        words = f"{shlex.quote(ours or '/path/to/program')} ARG..."
-        option = SETTINGS[name].option
-        change = f"--{option} {shlex.quote(words)}" if option else f"-- {words}"
+            on_our_path = find_program(program, None, os.environ.get("PATH", ""))
+        example_command = f"{shlex.quote(on_our_path or '/path/to/program')} ARG..."
+        option = SETTINGS[field_name].option
+        change = (
+            f"--{option} {shlex.quote(example_command)}"
+            if option
+            else f"-- {example_command}"
+        )
         if "PATH" in spec.env and "/" not in program:
             # No value of env may be shown, in the cause or in the fix.
             cause = "not on its own PATH"
-        elif ours:
-            longer = os.pathsep.join([os.path.dirname(ours), *filter(None, [path])])
-            change = "--env " + shlex.quote(f"PATH={longer}")
-        problem = f"the program {quoted(program)} of its {name} is {cause}"
-        yield self._finding("program_missing", problem, "update", change)
+        elif on_our_path:
+            extended_path = os.pathsep.join(
+                [os.path.dirname(on_our_path), *filter(None, [path])]
+            )
+            change = "--env " + shlex.quote(f"PATH={extended_path}")
+        problem = f"the program {quoted(program)} of its {field_name} is {cause}"
+        yield self._build_finding("program_missing", problem, "update", change)
 
-    def _hook(self) -> Iterator[Finding]:
+    def _check_last_hook(self) -> Iterator[Finding]:
+        """Report the job's last hook if it did not succeed."""
         hook = self.job.state.last_hook
         if hook and hook.outcome and hook.outcome.status is not Status.SUCCESS:
             problem = (
                 f"its {hook.name} hook did not succeed ({summarize(hook.outcome)})"
             )
             change = f"--{SETTINGS[hook.name].option} COMMAND"
-            yield self._finding("hook_failed", problem, "update", change)
+            yield self._build_finding("hook_failed", problem, "update", change)
 
-    def _habits(self) -> Iterator[Finding]:
+    def _check_recent_runs(self) -> Iterator[Finding]:
+        """Report runs that keep saying "not now", or that outlast the interval."""
         latest = self.history[-_NOT_NOW_STREAK:]
-        declined = [r for r in latest if r.ran and r.status is Status.SKIPPED]
-        if len(declined) == _NOT_NOW_STREAK:
+        not_now_runs = [r for r in latest if r.ran and r.status is Status.SKIPPED]
+        if len(not_now_runs) == _NOT_NOW_STREAK:
             problem = (
                 f"its last {_NOT_NOW_STREAK} runs were skipped: each said "
                 f'"not now" (exit {latest[-1].exit_code})'
             )
-            yield self._finding("not_now", problem, "run-now", "--wait")
+            yield self._build_finding("not_now", problem, "run-now", "--wait")
         hangs = self.health.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
-        if not hangs and (dropped := self._dropped_by_slowness()):
+        if not hangs and (dropped := self._count_slots_dropped_by_slow_run()):
             slots = counted(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
-            # The last spelling is the one that can say the most.
-            *_, (row, _) = spellings(encode(self.job.spec.schedule))
-            option = f"{as_option(row.leader.key)} {row.less_often}"
-            yield self._finding("outlasting", problem, "update", option)
+            # Of the options that give this schedule, the last is the most flexible.
+            *_, (syntax, _) = spellings(encode(self.job.spec.schedule))
+            option = f"{as_option(syntax.leader.key)} {syntax.less_often}"
+            yield self._build_finding("outlasting", problem, "update", option)
 
-    def _dropped_by_slowness(self) -> int:
+    def _count_slots_dropped_by_slow_run(self) -> int:
+        """Count the slots that the live or last scheduled run dropped by being slow."""
         live = self.job.state.running
         if live and live.slot and live.dropped_slots:
             return live.dropped_slots
         last = next((r for r in reversed(self.history) if r.slot and r.ran), None)
         if last is None or not last.dropped_slots:
             return 0
-        # A sleep drops slots too, and the schedule may have been mended since.
-        following = point_after(self.job, last.started_at).state.next_run_at
+        # A sleep drops slots too, and the schedule may have been fixed since. So check
+        # that the time awake alone would reach the next slot of the current schedule.
+        next_slot = point_after(self.job, last.started_at).state.next_run_at
         awake_until = last.started_at + (last.duration_seconds or 0) * SECOND
-        return last.dropped_slots if following and following <= awake_until else 0
+        return last.dropped_slots if next_slot and next_slot <= awake_until else 0
 
-    def _finding(self, kind: str, problem: str, command: str, options: str) -> Finding:
+    def _build_finding(
+        self, kind: str, problem: str, command: str, options: str
+    ) -> Finding:
+        """Build a finding whose fix is ``boss-sched COMMAND JOB OPTIONS``."""
         fix = format_job_command(self.cli, command, self.job.id, options)
         return Finding(kind, self.job.id, problem, fix)
 
 
-def _last_words(failure: Record | None) -> str:
-    """The last line of stderr, where a shell says that it can't find a program."""
+def _quote_last_stderr_line(failure: Record | None) -> str:
+    """Return a clause that quotes the last line of stderr, or "" if there is none.
+
+    That line is where a shell says that it can't find a program.
+    """
     stderr = failure.stderr.strip() if failure else ""
     return f"; its stderr ends: {quoted(stderr.splitlines()[-1])}" if stderr else ""

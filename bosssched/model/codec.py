@@ -1,7 +1,8 @@
-"""Values to and from JSON data, with no coercion and errors that name the field.
+"""Converts model objects to and from JSON data, guided by their type annotations.
 
-cattrs could do this too, but would add a tenth to the daemon's start and 2 MiB to
-its memory.
+Decoding never coerces a value to another type, and its errors name the field. cattrs
+could do this too, but would add a tenth to the daemon's start-up time and 2 MiB to its
+memory.
 """
 
 import json
@@ -23,11 +24,13 @@ from bosssched.model.spec import Argv, JobSpec
 from bosssched.text import did_you_mean, quoted
 
 T = TypeVar("T")
-_Convert = Callable[[Any], Any]
-_Maker = Callable[[Any], _Convert]
-_once_for_each_type: Callable[[_Maker], _Maker] = cache
+_Converter = Callable[[Any], Any]  # Converts one value to or from JSON data.
+_ConverterFactory = Callable[[Any], _Converter]  # Builds the converter for a type.
+# functools.cache, with a type that lets mypy accept any annotation as the argument.
+_cache_by_type: Callable[[_ConverterFactory], _ConverterFactory] = cache
 
-_JSON_TYPES: dict[type, str] = {
+# What error messages call each type.
+_JSON_TYPE_NAMES: dict[type, str] = {
     str: "a string",
     int: "a whole number",
     float: "a decimal number",
@@ -39,12 +42,14 @@ _JSON_TYPES: dict[type, str] = {
 
 
 def parse_json(data: bytes | str, **options: Any) -> Any:
-    """Like json.loads, but every failure is a ValueError that a user can read."""
+    """Parse like ``json.loads``, but raise only ValueErrors that a user can read."""
     try:
         return json.loads(data, **options)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise ValueError(f"invalid JSON at {place}: {_slip(error)}") from None
+        raise ValueError(
+            f"invalid JSON at {place}: {_explain_syntax_error(error)}"
+        ) from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not valid UTF-8") from None
@@ -52,143 +57,161 @@ def parse_json(data: bytes | str, **options: Any) -> Any:
         raise ValueError("the JSON is nested too deeply") from None
 
 
-def _slip(error: json.JSONDecodeError) -> str:
-    """What people write that looks like JSON and is not."""
-    before, here = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if here.startswith(("//", "/*", "#")):
+def _explain_syntax_error(error: json.JSONDecodeError) -> str:
+    """Name the mistake if it is a common one, or else return the parser's message."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments"
-    if re.match(r".?,\s*[]}]", before[-1:] + here):  # Pythons point at either.
+    # Some versions of Python point at the comma, and others at the bracket after it.
+    if re.match(r".?,\s*[]}]", before[-1:] + rest):
         return "JSON has no comma after the last item"
-    if here.startswith(("'", "\u201c", "\u201d")):
+    if rest.startswith(("'", "\u201c", "\u201d")):
         return 'JSON has only straight double quotes (")'
-    if here.startswith(("True", "False", "None")):
+    if rest.startswith(("True", "False", "None")):
         return "JSON spells these true, false and null"
     return error.msg
 
 
 def expect(value: object, kind: type[T]) -> T:
-    """Return *value* if it has exactly this JSON type."""
+    """Return *value* if it has exactly the JSON type *kind*, or raise ValueError."""
     if type(value) is not kind:
-        found = json.dumps(value) if type(value) is bool else _JSON_TYPES[type(value)]
-        raise ValueError(f"must be {_JSON_TYPES[kind]}, not {found}")
+        found = (
+            json.dumps(value) if type(value) is bool else _JSON_TYPE_NAMES[type(value)]
+        )
+        raise ValueError(f"must be {_JSON_TYPE_NAMES[kind]}, not {found}")
     return value
 
 
-class _Fault(ValueError):
-    """Its *place* grows on the way out, to one such as ``.command[1]``."""
+class _DecodeError(ValueError):
+    """An invalid value, with the *path* to it, such as ``.command[1]``.
 
-    def __init__(self, cause: object, place: str = "") -> None:
+    Each enclosing array or object prepends its own step as the error propagates.
+    """
+
+    def __init__(self, cause: object, path: str = "") -> None:
         super().__init__(cause)
-        self.place = place
+        self.path = path
 
 
 def decode(data: object, kind: type[T]) -> T:
-    """Build a *kind* from JSON data, or raise ValueError with the first fault."""
+    """Build a *kind* from JSON data, or raise ValueError for the first bad value."""
     try:
-        value: T = _reader(kind)(data)
-    except _Fault as fault:
-        raise BadField(fault.place.lstrip(".")[:200], fault, ": ") from None
+        value: T = _build_reader(kind)(data)
+    except _DecodeError as error:
+        raise BadField(error.path.lstrip(".")[:200], error, ": ") from None
     return value
 
 
 def encode(value: object) -> Any:
-    return _writer(type(value))(value)
+    """Convert a model object, or a collection of them, to JSON data."""
+    return _build_writer(type(value))(value)
 
 
-def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+def reject_unknown_fields(names: Iterable[str], known: Collection[str]) -> None:
+    """Raise ValueError if any of *names* is not in *known*."""
     for name in names:
         if name not in known:
             raise ValueError(
-                f"unknown field {quoted(name)}{_nearest(name[:80], *known)}"
+                f"unknown field {quoted(name)}{_suggest_field(name[:80], *known)}"
             )
 
 
-@lru_cache(maxsize=64)  # A file of many jobs makes the same slip in each.
-def _nearest(name: str, *known: str) -> str:
+@lru_cache(maxsize=64)  # A file often repeats one misspelling in many jobs.
+def _suggest_field(name: str, *known: str) -> str:
+    """Return a "did you mean" hint for a misspelt field, or an empty string."""
     return did_you_mean(name, known)
 
 
-def _at(place: str, read: _Convert, data: object) -> Any:
+def _read_at(path_step: str, read: _Converter, data: object) -> Any:
+    """Return ``read(data)``. If that fails, prepend *path_step* to the error's path."""
     try:
         return read(data)
     except ValueError as error:
-        fault = error if isinstance(error, _Fault) else _Fault(error)
-        fault.place = place + fault.place
-        raise fault from None
+        located = error if isinstance(error, _DecodeError) else _DecodeError(error)
+        located.path = path_step + located.path
+        raise located from None
 
 
-@_once_for_each_type
-def _reader(kind: Any) -> _Convert:
+@_cache_by_type
+def _build_reader(kind: Any) -> _Converter:
+    """Return a function that decodes JSON data as the annotation *kind*."""
     origin, arguments = get_origin(kind), get_args(kind)
-    if kind in _READERS:
-        return _READERS[kind]
-    if NoneType in arguments:
-        read = _reader(arguments[0])
+    if kind in _SPECIAL_READERS:
+        return _SPECIAL_READERS[kind]
+    if NoneType in arguments:  # X | None
+        read = _build_reader(arguments[0])
         return lambda data: None if data is None else read(data)
     if origin is tuple:
-        read = _reader(arguments[0])
+        read = _build_reader(arguments[0])
         return lambda data: tuple(
-            _at(f"[{n}]", read, item) for n, item in enumerate(expect(data, list))
+            _read_at(f"[{index}]", read, item)
+            for index, item in enumerate(expect(data, list))
         )
     if origin is dict:
-        read = _reader(arguments[1])
+        read = _build_reader(arguments[1])
         return lambda data: {
-            key: _at(f"[{key!r}]", read, item)
+            key: _read_at(f"[{key!r}]", read, item)
             for key, item in expect(data, dict).items()
         }
     if attrs.has(kind):
-        return _object_reader(kind)
+        return _build_object_reader(kind)
     if issubclass(kind, StrEnum):
-        return partial(_read_choice, kind)
+        return partial(_read_enum, kind)
     return lambda data: expect(data, kind)
 
 
-def _object_reader(kind: type) -> _Convert:
+def _build_object_reader(kind: type) -> _Converter:
+    """Return a function that decodes a JSON object as the attrs class *kind*."""
     fields = {json_key(field): field for field in attrs.fields(kind)}
-    readers = {key: (field.name, _reader(field.type)) for key, field in fields.items()}
+    readers = {
+        key: (field.name, _build_reader(field.type)) for key, field in fields.items()
+    }
     required = [key for key, field in fields.items() if field.default is attrs.NOTHING]
-    # People write these, so a field that we don't know is a mistake.
-    is_closed = issubclass(kind, JobSpec | Schedule)
+    # People write specs and schedules, so an unknown field in one is a mistake.
+    rejects_unknown_keys = issubclass(kind, JobSpec | Schedule)
 
     def read(data: Any) -> object:
         if not expect(data, dict).keys() <= fields.keys():
-            if is_closed:
-                refuse_unknown(data, fields)
+            if rejects_unknown_keys:
+                reject_unknown_fields(data, fields)
             data = {key: data[key] for key in fields if key in data}
         for key in required:
             if key not in data:
-                raise _Fault("is required", f".{key}")
+                raise _DecodeError("is required", f".{key}")
         arguments = {}
         for key, value in data.items():
             name, read_value = readers[key]
-            arguments[name] = _at(f".{key}", read_value, value)
+            arguments[name] = _read_at(f".{key}", read_value, value)
         return kind(**arguments)
 
     return read
 
 
-def _read_choice(kind: type[StrEnum], data: object) -> StrEnum:
+def _read_enum(kind: type[StrEnum], data: object) -> StrEnum:
     if expect(data, str) not in list(kind):
         raise ValueError(f"must be one of {', '.join(kind)}, not {quoted(str(data))}")
     return kind(str(data))
 
 
 def _read_schedule(data: object) -> object:
+    """Decode a schedule as the class that its ``kind`` key names."""
     kind = expect(data, dict).get("kind")
     if not isinstance(kind, str) or kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(json.dumps, KINDS))}")
-    return _reader(KINDS[kind])(data)
+    return _build_reader(KINDS[kind])(data)
 
 
 def _read_notifier(data: object) -> object:
+    """Decode a notifier setting, which is "desktop", "off" or a command."""
     if isinstance(data, list) and data:
-        return _reader(Argv)(data)
+        return _build_reader(Argv)(data)
     if data not in (DESKTOP, OFF):
         raise ValueError(f'must be "{DESKTOP}", "{OFF}" or a command as an array')
     return data
 
 
-_READERS: dict[object, _Convert] = {
+# The types that the general rules in _build_reader don't fit.
+_SPECIAL_READERS: dict[object, _Converter] = {
     Any: lambda data: data,
     float: lambda data: data if type(data) is int else expect(data, float),
     Instant: lambda data: parse_instant(expect(data, str)),
@@ -197,40 +220,47 @@ _READERS: dict[object, _Convert] = {
 }
 
 
-@_once_for_each_type
-def _writer(kind: Any) -> _Convert:
-    """By the declared type, since an Instant is an int like any other."""
+@_cache_by_type
+def _build_writer(kind: Any) -> _Converter:
+    """Return a function that encodes a value whose annotation is *kind*.
+
+    The annotation decides, because at run time an Instant is a plain int.
+    """
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if kind == Instant:
         return format_instant
     if kind in (Schedule, NotifierSetting, Any):
         return encode
-    if NoneType in arguments:
-        write = _writer(arguments[0])
+    if NoneType in arguments:  # X | None
+        write = _build_writer(arguments[0])
         return lambda value: None if value is None else write(value)
     if origin in (tuple, list):
-        write = _writer(arguments[0] if arguments else Any)
+        write = _build_writer(arguments[0] if arguments else Any)
         return lambda items: [*map(write, items)]
     if origin is dict:
-        write = _writer(arguments[1] if arguments else Any)
+        write = _build_writer(arguments[1] if arguments else Any)
         return lambda items: {key: write(item) for key, item in items.items()}
     if attrs.has(kind):
-        return _object_writer(kind)
+        return _build_object_writer(kind)
     return str if issubclass(kind, StrEnum) else lambda value: value
 
 
-def _object_writer(kind: type) -> _Convert:
+def _build_object_writer(kind: type) -> _Converter:
+    """Return a function that encodes an instance of the attrs class *kind*.
+
+    A ``when_set`` field is left out while it has its default.
+    """
     fields = [
         (
-            f.name,
-            json_key(f),
-            _writer(f.type),
-            f.default if f.metadata.get("when_set") else attrs.NOTHING,
+            attribute.name,
+            json_key(attribute),
+            _build_writer(attribute.type),
+            attribute.default if attribute.metadata.get("when_set") else attrs.NOTHING,
         )
-        for f in attrs.fields(kind)
+        for attribute in attrs.fields(kind)
     ]
     return lambda value: {
-        key: write(item)
-        for name, key, write, unset in fields
-        if (item := getattr(value, name)) != unset
+        key: write(field_value)
+        for name, key, write, omitted_value in fields
+        if (field_value := getattr(value, name)) != omitted_value
     }

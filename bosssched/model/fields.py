@@ -1,7 +1,9 @@
-"""A field of a job is declared once, with all that there is to know of it.
+"""Helpers that declare the fields of model classes.
 
-The codec, the CLI's options and the check of the manual all read that declaration,
-so they can't drift apart.
+``setting`` declares one of a job's settings, with its limits, option and help text. The
+codec, the CLI's options and the test of the manual all read that declaration, so they
+can't drift apart. ``when_set`` and ``always_written`` only control how a field appears
+in JSON.
 """
 
 from enum import Enum, auto
@@ -14,30 +16,33 @@ from bosssched.text import UNLIMITED
 
 
 class Form(Enum):
-    """How people write a setting's value."""
+    """The kind of value that a setting takes, which decides how it is parsed."""
 
     TEXT = auto()
     DIRECTORY = auto()
-    DURATION = auto()
+    DURATION = auto()  # Stored as whole seconds.
     NUMBER = auto()
-    NUMBERS = auto()
-    ARGV = auto()
-    VARIABLES = auto()
-    FLAG = auto()
+    NUMBERS = auto()  # A list of whole numbers.
+    ARGV = auto()  # A program and its arguments.
+    VARIABLES = auto()  # Environment variables, by name.
+    FLAG = auto()  # True or false.
 
 
 @frozen
 class Setting:
-    """What there is to know of a job's field, beside its type and default."""
+    """The description of one JobSpec field, apart from its type and default."""
 
     form: Form
-    help: str
-    option: str | None  # Its name as an option, and as a key in TOML.
-    least: int
-    most: int
-    may_mend: bool  # Whether changing it could end the job's trouble.
+    help: str  # The help text of its option.
+    option: str | None  # Its name as an option and as a TOML key, if it has one.
+    least: int  # The smallest number allowed.
+    most: int  # The largest number allowed.
+    may_mend: bool  # Whether changing the setting could fix the job's trouble.
 
-    def check(self, _: object, attribute: "Attribute[Any]", value: Any) -> None:
+    def validate(
+        self, instance: object, attribute: "Attribute[Any]", value: Any
+    ) -> None:
+        """Raise BadField if *value* is empty or out of range. attrs calls this."""
         if value is None:
             return
         if self.form is Form.ARGV and not value:
@@ -45,17 +50,19 @@ class Setting:
         if self.form is Form.TEXT and not value.strip():
             raise BadField(attribute.name, "must not be blank")
         for number in self.numbers_in(value):
-            # A stored number may be over UNLIMITED; the store lowers it.
+            # A stored number may be over UNLIMITED. It is capped after decoding.
             if not self.least <= min(number, UNLIMITED) <= self.most:
-                raise BadField(attribute.name, f"must {self._range}")
+                raise BadField(attribute.name, f"must {self._range_phrase}")
 
     def numbers_in(self, value: Any) -> tuple[int, ...]:
+        """Return the numbers in *value*, or nothing if it is not numeric."""
         if self.form is Form.NUMBERS:
             return tuple(value)
         return (value,) if type(value) is int else ()
 
     @property
-    def _range(self) -> str:
+    def _range_phrase(self) -> str:
+        """The allowed range, in words that follow "must"."""
         if self.most < UNLIMITED:
             return f"be from {self.least} to {self.most}"
         return f"be above {self.least - 1}" if self.least else "not be negative"
@@ -67,15 +74,20 @@ def setting(
     *,
     option: str | None,
     default: Any = NOTHING,
-    least: int = 0,
-    most: int = UNLIMITED,
-    may_mend: bool = True,
+    minimum: int = 0,
+    maximum: int = UNLIMITED,
+    can_fix_trouble: bool = True,
     always_written: bool = False,
 ) -> Any:
-    """A field of a job. Only those that version 0.1 knows may be *always_written*."""
-    declared = Setting(form, help, option, least, most, may_mend)
+    """Declare a field of JobSpec. The attributes of Setting explain the arguments.
+
+    The field is left out of JSON while it has its default, unless it is
+    *always_written*. Set that only for fields that version 0.1 knows, because 0.1
+    refuses to load a spec with any other field.
+    """
+    declared = Setting(form, help, option, minimum, maximum, can_fix_trouble)
     metadata = {"setting": declared, "when_set": not always_written}
-    return field(default=default, validator=declared.check, metadata=metadata)
+    return field(default=default, validator=declared.validate, metadata=metadata)
 
 
 def when_set(default: Any, *, key: str | None = None) -> Any:

@@ -1,7 +1,11 @@
-"""A job is what its user asked for, the spec, and where it stands, the state.
+"""The Job class, and the parts of a job's state.
 
-Both are frozen. A change makes a new job, so a transaction that is not committed
-leaves nothing behind.
+A job is a spec, which its user writes, and a state, which the scheduler maintains. Both
+are frozen. A change makes a new job, so a transaction that is not committed has no
+effect.
+
+A *slot* is a time at which a job's schedule says that it should run. A *one-shot* is a
+job whose schedule has only one slot.
 """
 
 from enum import StrEnum
@@ -18,47 +22,51 @@ from bosssched.model.spec import JobSpec
 
 @frozen
 class Leader:
-    """The first process of a session, told apart from later owners of its pid."""
+    """Identifies a session leader: the first process of a run or other command.
+
+    The start time and boot id distinguish it from a later process with the same pid.
+    """
 
     pid: int
-    pid_start: int | None = None
-    boot: str | None = None
+    pid_start: int | None = None  # When the process started, in the kernel's own unit.
+    boot: str | None = None  # The kernel's id of the boot in which it started.
 
 
 @frozen(kw_only=True)
 class Running:
-    """What is stored of a run until it has its record."""
+    """The stored details of a run that has started and has no record yet."""
 
     run_id: str
-    pid: int | None = None
-    pid_start: int | None = None
+    pid: int | None = None  # The session leader's pid, once it is known.
+    pid_start: int | None = None  # When that process started, in the kernel's own unit.
     started_at: Instant
     trigger: Trigger
-    slot: Instant | None = None
-    missed_slots: int = 0
-    first_slot: Instant | None = when_set(None)  # The oldest of several slots.
-    # A one-shot's slot that is spent only if this run, which is a test, succeeds.
+    slot: Instant | None = None  # The slot that it runs for. A manual run has none.
+    missed_slots: int = 0  # How many due slots it covers, including *slot*.
+    first_slot: Instant | None = when_set(None)  # The oldest, if it covers several.
+    # For a test run of a one-shot: the waiting slot that it uses up if it succeeds.
     stands_in_for: Instant | None = when_set(None)
+    # How many slots have come due during this run, and so will get no run.
     dropped_slots: int = when_set(0)
-    boot: str | None = when_set(None)
+    boot: str | None = when_set(None)  # The id of the boot in which it started.
     group: str | None = when_set(None)  # The job's group when the run began.
-    waited_for: WaitReason | None = when_set(None)
+    waited_for: WaitReason | None = when_set(None)  # What last delayed its start.
 
     @property
-    def leader(self) -> Leader | None:
+    def session_leader(self) -> Leader | None:
         return None if self.pid is None else Leader(self.pid, self.pid_start, self.boot)
 
 
 @frozen
 class Due:
-    """Slots that have passed: the latest of them, and how many they are."""
+    """A job's slots that have come due. Together they get one run or one skip."""
 
-    slot: Instant
-    count: int
-    # The clock has been here before, and the latest slot was dealt with then.
-    revisited: bool = when_set(False)
-    first: Instant | None = when_set(None)  # The oldest of several slots.
-    at_boot: bool = when_set(False)  # One of the slots is the start after a boot.
+    slot: Instant  # The latest of the slots.
+    count: int  # How many slots there are.
+    # Whether the latest slot was already run or skipped, before the clock went back.
+    revisited: bool = when_set(False, key="revisited")
+    first: Instant | None = when_set(None)  # The oldest, if there are several.
+    at_boot: bool = when_set(False)  # Whether one of them is the start after a boot.
 
     @property
     def oldest(self) -> Instant:
@@ -67,31 +75,34 @@ class Due:
 
 @frozen
 class HookResult:
-    """How ``on_failure`` or ``on_success`` went. A live one has no outcome yet."""
+    """The result of a job's ``on_failure`` or ``on_success`` command."""
 
-    run_id: str
-    outcome: Outcome | None = None
-    name: str = when_set("on_failure")
+    run_id: str  # The id of the record that triggered the hook.
+    outcome: Outcome | None = None  # None until the hook has ended.
+    name: str = when_set("on_failure")  # Or "on_success".
 
 
 @frozen
 class Pause:
+    """A period in which one job, or the whole home, starts no scheduled runs."""
+
     since: Instant
-    until: Instant | None = None
+    until: Instant | None = None  # None if it lasts until the user resumes.
+    # When the user was last reminded of the pause, or renewed it.
     reminded_at: Instant | None = when_set(None)
 
 
 class TroubleKind(StrEnum):
     """The ways in which a job can need its user's attention."""
 
-    AUTO_DISABLED = "auto_disabled"
-    UNSCHEDULABLE = "unschedulable"
+    AUTO_DISABLED = "auto_disabled"  # Disabled after too many failures in a row.
+    UNSCHEDULABLE = "unschedulable"  # Its next slot can't be computed.
     FAILING = "failing"
     TIMED_OUT = "timed_out"
     INTERRUPTED = "interrupted"
     SKIPPED = "skipped"
-    OVERDUE = "overdue"
-    STUCK = "stuck"
+    OVERDUE = "overdue"  # A slot has gone too long without a success.
+    STUCK = "stuck"  # Its live run has lasted far longer than usual.
 
 
 @frozen(kw_only=True)
@@ -100,9 +111,10 @@ class BadRecord:
 
     kind: TroubleKind  # FAILING, TIMED_OUT, INTERRUPTED or SKIPPED.
     since: Instant  # When the first bad record in a row was made.
-    # Such as "failed with exit 3". It goes into notifications, so it holds no output.
+    # Such as "failed with exit 3". It goes into notifications, so it has no output.
     summary: str = always_written(key="cause")
-    detail: str | None = when_set(None)  # May hold output, so it stays on the machine.
+    # May quote the job's output, so it must not leave the machine.
+    detail: str | None = when_set(None)
     was_seen: bool = when_set(False)  # Whether a client waited for the run's end.
     run_id: str | None = when_set(None)
 
@@ -120,26 +132,32 @@ class LastNotification:
 
 @frozen(kw_only=True)
 class JobState:
-    # The oldest slot that is neither decided nor in *pending_slots*.
+    """What the scheduler keeps track of for one job."""
+
+    # The oldest slot that has not been run, skipped or moved into *pending_slots*.
     next_run_at: Instant | None = None
     consecutive_failures: int = 0
+    # Set only if the job was disabled automatically.
     disabled_reason: str | None = None
-    running: Running | None = None
-    last_status: Status | None = None
-    last_finished_at: Instant | None = None
+    running: Running | None = None  # The live run, if there is one.
+    last_status: Status | None = None  # The status of the latest run or skip.
+    last_finished_at: Instant | None = None  # When the latest run ended.
     last_success_at: Instant | None = when_set(None)
+    # How many times in a row due slots were skipped for being too late.
     consecutive_skips: int = when_set(0)
     last_hook: HookResult | None = when_set(None)
+    # Why the job can't be scheduled, such as an unknown zone or a missing upstream job.
     schedule_error: str | None = when_set(None)
-    # Slots that next_run_at had to move past before they could be decided.
+    # Due slots that next_run_at does not cover, and that still need a run or a skip.
     pending_slots: Due | None = when_set(None, key="owed")
     # Slots that have been run, and that the clock has since stepped back over.
     slots_already_run: tuple[Instant, ...] = when_set((), key="spent_slots")
-    # What next_run_at was before a step back moved it, in case that step was wrong.
+    # The value of next_run_at before the clock stepped back, kept in case the step
+    # turns out to be wrong.
     rewound_from: Instant | None = when_set(None)
     zone: LocalZone | None = when_set(None)  # The zone that "local" last stood for.
-    paused: Pause | None = when_set(None)
-    # The oldest slot that no success has followed, moved on by any time paused.
+    paused: Pause | None = when_set(None)  # The job's own pause, not the home's.
+    # The oldest slot that no success has followed, plus any time spent paused.
     awaiting_success_since: Instant | None = when_set(None, key="unmet_since")
     last_bad_record: BadRecord | None = when_set(None, key="trouble")
     # Kept until the trouble has ended, and the user has heard of any recovery.
@@ -152,6 +170,8 @@ class JobState:
 
 @frozen
 class Job:
+    """A job's settings together with its current state."""
+
     spec: JobSpec
     state: JobState = field(factory=JobState)
 
@@ -165,14 +185,14 @@ class Job:
 
     @property
     def is_spent(self) -> bool:
-        """Whether this is a one-shot that has nothing left to run."""
+        """Whether this is a one-shot whose slot has already been used."""
         return self.is_one_shot and not (
             self.state.next_run_at or self.state.pending_slots
         )
 
     @property
     def is_done(self) -> bool:
-        """Whether it will run again only by hand."""
+        """Whether the job will never run again, except by hand."""
         return self.is_spent and not self.spec.at_boot
 
     @property
@@ -180,20 +200,25 @@ class Job:
         return not self.spec.enabled and self.state.disabled_reason is not None
 
     def has_only(self, record: Record) -> bool:
-        """Whether this is a one-shot, and *record* is all that it will get."""
+        """Return whether *record* is for the only slot of a one-shot that is done."""
         return self.is_done and record.slot is not None
 
     def slot_after(self, instant: Instant) -> Instant | None:
+        """Return the job's first slot after *instant*, if there is one."""
         return self.spec.schedule.after(instant, self.state.zone)
 
     def latest_slot(self, instant: Instant) -> Instant | None:
+        """Return the job's last slot at or before *instant*, if there is one."""
         return self.spec.schedule.latest(instant, self.state.zone)
 
     def count_slots(self, first: Instant, last: Instant) -> int:
+        """Count the job's slots from *first* to *last*, inclusive."""
         return self.spec.schedule.count(first, last, self.state.zone)
 
     def with_state(self, **changes: Any) -> "Job":
+        """Return a copy of the job with these fields of its state changed."""
         return Job(self.spec, evolve(self.state, **changes))
 
     def with_spec(self, **changes: Any) -> "Job":
+        """Return a copy of the job with these fields of its spec changed."""
         return Job(evolve(self.spec, **changes), self.state)

@@ -1,6 +1,6 @@
-"""A snapshot is everything, apart from history, that must outlive the daemon.
+"""The Snapshot class, which is all the stored state except history, and its parts.
 
-It is committed whole, so its parts always agree with each other after a crash.
+A snapshot is committed whole, so its parts always agree with each other after a crash.
 """
 
 from typing import Annotated
@@ -15,44 +15,50 @@ from bosssched.model.spec import Argv
 from bosssched.text import did_you_mean, quoted
 
 DESKTOP, OFF = "desktop", "off"
+# How the user is notified of trouble: on the desktop, not at all, or by a command.
 NotifierSetting = Annotated[str | Argv, "DESKTOP, OFF or a command"]
 
 
 @frozen
 class RemovedRun:
-    """A removed job's run, which may still have processes."""
+    """A run whose job was removed. It is tracked until its processes have ended."""
 
     job_id: str
     running: Running
-    kill_grace_seconds: int
+    kill_grace_seconds: int  # The time from SIGTERM to SIGKILL, from the job's spec.
 
 
 @frozen(kw_only=True)
 class Hook:
-    """An ``on_failure`` or ``on_success`` command that is owed or live."""
+    """An ``on_failure`` or ``on_success`` command that is queued or running.
+
+    It has its own copy of the job's settings, because the job may be changed or removed
+    before the hook starts.
+    """
 
     job_id: str
-    run_id: str
+    run_id: str  # The id of the record that triggered the hook.
     queued_at: Instant = always_written(key="owed_at")
     command: Argv
     cwd: str | None = None
-    env: dict[str, str]
-    variables: dict[str, str]
-    leader: Leader | None = None
-    name: str = when_set("on_failure")
+    env: dict[str, str]  # The job's own environment variables.
+    variables: dict[str, str]  # The BOSS_SCHED_* variables, which override *env*.
+    # Its process, once that has started.
+    session_leader: Leader | None = always_written(None, key="leader")
+    name: str = when_set("on_failure")  # Or "on_success".
 
     @property
     def key(self) -> str:
-        """The hook's name to the runner, to which the run id alone names the run."""
+        """The runner's name for the hook's process. The bare run id names the run's."""
         return f"{self.run_id}.{self.name}"
 
 
 @frozen(kw_only=True)
 class HomeState:
-    """What holds for the whole home. Each field is a key of state.json."""
+    """The state that belongs to no single job. Each field is a key of state.json."""
 
     notify: NotifierSetting = when_set(DESKTOP)
-    paused: Pause | None = when_set(None)
+    paused: Pause | None = when_set(None)  # A pause of all jobs.
     boot: str | None = when_set(None)  # The id of the last boot that was seen.
     # The ids of one-shots that were reported in trouble, then succeeded and removed
     # themselves. Each stays here until the user has been notified of its recovery.
@@ -61,14 +67,15 @@ class HomeState:
 
 @define
 class Snapshot:
-    """Jobs by id, in the order added; removed runs and hooks by run id."""
+    """The scheduler's state, apart from history, as of one commit."""
 
-    jobs: dict[str, Job] = field(factory=dict)
-    removed_runs: dict[str, RemovedRun] = field(factory=dict)
-    hooks: dict[str, Hook] = field(factory=dict)
+    jobs: dict[str, Job] = field(factory=dict)  # By job id, in the order added.
+    removed_runs: dict[str, RemovedRun] = field(factory=dict)  # By run id.
+    hooks: dict[str, Hook] = field(factory=dict)  # By run id.
     home: HomeState = field(factory=HomeState)
 
     def copy(self) -> "Snapshot":
+        """Return a copy with its own dicts. Their values are frozen, and so shared."""
         return evolve(
             self,
             jobs=self.jobs.copy(),
@@ -77,22 +84,24 @@ class Snapshot:
         )
 
     def job(self, job_id: str) -> Job:
+        """Return the job with this id, or raise SchedulerError."""
         if job_id not in self.jobs:
             message = f"no such job {quoted(job_id)}{did_you_mean(job_id, self.jobs)}"
             raise SchedulerError(message, "no_such_job")
         return self.jobs[job_id]
 
     def live_runs(self) -> dict[str, str]:
-        """The job of each run that is live, or whose hook is, by the run's id."""
+        """Map run id to job id, for each run that is live or has an unfinished hook."""
         jobs = self.jobs.values()
         runs = {job.state.running.run_id: job.id for job in jobs if job.state.running}
-        runs |= {key: each.job_id for key, each in self.removed_runs.items()}
-        return runs | {key: hook.job_id for key, hook in self.hooks.items()}
+        runs |= {run_id: run.job_id for run_id, run in self.removed_runs.items()}
+        return runs | {run_id: hook.job_id for run_id, hook in self.hooks.items()}
 
     def pause_of(self, job: Job) -> Pause | None:
-        """The job's pause and the home's, as one."""
+        """Return the pause that covers *job*: its own, the home's, or both merged."""
         own, home = job.state.paused, self.home.paused
         if own and home:
+            # The later end, or None if either pause has no end.
             until = own.until and home.until and max(own.until, home.until)
             return Pause(min(own.since, home.since), until)
         return own or home

@@ -1,6 +1,6 @@
-"""A spec is what a user asks of a job.
+"""The JobSpec class, which holds the settings that a user gives a job.
 
-A new field is declared here and only here, since its JSON, its limits and its option
+A new setting is declared here and only here, since its JSON, its limits and its option
 all follow from the declaration.
 """
 
@@ -10,14 +10,23 @@ from bosssched.model.fields import Form, Setting, setting
 from bosssched.model.schedule import Never, Schedule
 from bosssched.text import UNLIMITED
 
-Argv = tuple[str, ...]
+Argv = tuple[str, ...]  # A program and its arguments, which are run with no shell.
 
 
 @frozen(kw_only=True)
 class JobSpec:
-    id: str = ""  # It is empty until one is derived from the name.
+    """A job's settings: what to run, when, and within which limits.
+
+    The second argument of each ``setting`` is its help text, which says what it means.
+    """
+
+    id: str = ""  # Empty until an id is derived from the name.
     name: str = setting(
-        Form.TEXT, "what to call it", option="name", may_mend=False, always_written=True
+        Form.TEXT,
+        "what to call it",
+        option="name",
+        can_fix_trouble=False,
+        always_written=True,
     )
     schedule: Schedule
     command: Argv = setting(
@@ -42,7 +51,7 @@ class JobSpec:
         "stop a run after this long",
         option="timeout",
         default=600,
-        least=1,
+        minimum=1,
         always_written=True,
     )
     max_lateness_seconds: int = setting(
@@ -57,7 +66,7 @@ class JobSpec:
         "from SIGTERM to SIGKILL",
         option="kill-grace",
         default=10,
-        may_mend=False,
+        can_fix_trouble=False,
         always_written=True,
     )
     delete_after_success: bool = setting(
@@ -65,16 +74,16 @@ class JobSpec:
         "remove a one-shot once it has succeeded",
         option="delete-after-success",
         default=False,
-        may_mend=False,
+        can_fix_trouble=False,
         always_written=True,
     )
-    enabled: bool = True
+    enabled: bool = True  # A disabled job runs only by hand.
     on_failure: Argv | None = setting(
         Form.ARGV,
         "a command to run when it keeps failing or being skipped",
         option="on-failure",
         default=None,
-        may_mend=False,
+        can_fix_trouble=False,
         always_written=True,
     )
     max_consecutive_failures: int = setting(
@@ -82,7 +91,7 @@ class JobSpec:
         "disable it after N failures in a row; 0 for never",
         option="max-failures",
         default=5,
-        may_mend=False,
+        can_fix_trouble=False,
         always_written=True,
     )
     on_failure_after: int = setting(
@@ -90,23 +99,23 @@ class JobSpec:
         "run --on-failure at the Nth failure or skip in a row",
         option="on-failure-after",
         default=2,
-        least=1,
-        may_mend=False,
+        minimum=1,
+        can_fix_trouble=False,
     )
     skip_exit_code: int | None = setting(
         Form.NUMBER,
         'the exit code that means "not now"',
         option="skip-exit-code",
         default=None,
-        least=1,
-        most=255,
+        minimum=1,
+        maximum=255,
     )
     success_exit_codes: tuple[int, ...] = setting(
         Form.NUMBERS,
         "another exit code that means success",
         option="success-exit-code",
         default=(),
-        most=255,
+        maximum=255,
     )
     at_boot: bool = setting(
         Form.FLAG, "run once after each boot too", option="at-boot", default=False
@@ -128,7 +137,7 @@ class JobSpec:
         "a command to run after each success",
         option="on-success",
         default=None,
-        may_mend=False,
+        can_fix_trouble=False,
     )
     overdue_after_seconds: int = setting(
         Form.DURATION,
@@ -136,41 +145,47 @@ class JobSpec:
         "unlimited, skipped runs are no trouble either",
         option="overdue-after",
         default=3 * 86_400,
-        least=1,
-        may_mend=False,
+        minimum=1,
+        can_fix_trouble=False,
     )
     notify: bool = setting(
         Form.FLAG,
         "tell the notifier of its trouble",
         option="notify",
         default=True,
-        may_mend=False,
+        can_fix_trouble=False,
     )
 
     @property
     def is_boot_only(self) -> bool:
+        """Whether the job runs after each boot, and has no other schedule."""
         return self.at_boot and isinstance(self.schedule, Never)
 
     @property
     def is_never_overdue(self) -> bool:
-        """Whether the job may go without a success for any time, and so be skipped."""
+        """Whether the job may go without a success forever, so skips are no trouble."""
         return self.overdue_after_seconds >= UNLIMITED
 
     def has_same_check(self, other: "JobSpec") -> bool:
-        """Whether both have the same ``wait_for``, directory and variables."""
+        """Return whether both specs have the same ``wait_for``, ``cwd`` and ``env``."""
         ours = self.wait_for, self.cwd, self.env
         return ours == (other.wait_for, other.cwd, other.env)
 
 
+# The declaration of each JobSpec field that was made by setting(), by field name.
 SETTINGS: dict[str, Setting] = {
-    each.name: each.metadata["setting"]
-    for each in fields(JobSpec)
-    if "setting" in each.metadata
+    field.name: field.metadata["setting"]
+    for field in fields(JobSpec)
+    if "setting" in field.metadata
 }
-ARGV_FIELDS = [name for name, each in SETTINGS.items() if each.form is Form.ARGV]
+# The names of the fields that hold a command.
+ARGV_FIELDS = [
+    name for name, declared in SETTINGS.items() if declared.form is Form.ARGV
+]
 
-# The limits of a job that must get done, which the CLI gives by default. The fields'
-# own defaults are stricter, since the clients of version 0.1 rely on them.
+# The limits that the CLI gives a job by default: it runs however late it is, may take a
+# day, and is never auto-disabled. The fields' own defaults are stricter, since the
+# clients of version 0.1 rely on them.
 PERSISTENT = {
     "max_lateness_seconds": UNLIMITED,
     "timeout_seconds": 86_400,

@@ -1,9 +1,9 @@
-"""Brings a job's history from versions 0.1 to 0.3 into today's files.
+"""Converts the history of versions 0.1 to 0.3 to the current files.
 
-Those versions kept a record's tails in the record: in state.json, and from 0.2 in a
-file such as ``history/JOB/0000000007-RUN.json``. Only 0.3 had lines and streams too.
-Each step here can be done twice, and the record files go last, so the daemon may be
-killed at any point.
+Those versions kept the tails of a run's output inside its record: in state.json, and
+from 0.2 in a record file such as ``history/JOB/0000000007-RUN.json``. Only 0.3 also had
+the line files and stream files that are used today. Every step here is safe to repeat,
+and the record files are deleted last, so the daemon may be killed at any point.
 """
 
 import os
@@ -22,8 +22,8 @@ from bosssched.store.history import History, JobHistory
 from bosssched.store.lines import Line
 from bosssched.store.statefile import Contents
 
-_RECORD_FILE = re.compile(r"\d{10}-.*\.json")
-_CAUSES = {
+_RECORD_FILE_NAME = re.compile(r"\d{10}-.*\.json")
+_CAUSE_BY_DETAIL_PREFIX = {
     "skipped: too late": Cause.TOO_LATE,
     "skipped: the job said not now": Cause.NOT_NOW,
     "skipped: the job was disabled": Cause.DISABLED,
@@ -31,36 +31,47 @@ _CAUSES = {
     "skipped: the clock went back": Cause.CLOCK_WENT_BACK,
     "stopped on request": Cause.STOPPED,
 }
-_TOO_LATE = re.compile(
+_TOO_LATE_DETAIL = re.compile(
     r"skipped: too late \((\d{1,18})s past slot, max_lateness (\d{1,18})s\)(?:; (.*))?",
     re.S,
 )
-_TIMED_OUT = re.compile(r"timed out after (\d{1,18})s(?:; (.*))?", re.S)
+_TIMED_OUT_DETAIL = re.compile(r"timed out after (\d{1,18})s(?:; (.*))?", re.S)
 
 
-def migrate(job: JobHistory, complain: Callable[[str], None]) -> None:
-    if not job.has_files:
-        raise OSError(f"{job.directory} is still that of a removed job")
-    in_files = dict(_record_files(job, complain))
-    records = {each.run_id: each for each in (*in_files.values(), *job.held)}
-    tails = {run_id: job.store_tails(each) for run_id, each in records.items()}
-    job.sync([], tails)
+def migrate(history: JobHistory, warn: Callable[[str], None]) -> None:
+    """Move one job's old records into line files and stream files, or raise OSError.
 
-    paths = lines.line_files(job.directory, job.damage)
-    old = {number: lines.read_rows(path, job.damage) for number, path in paths.items()}
+    *warn* is called with a message for each damaged record file, which is left alone.
+    """
+    if not history.has_files:
+        raise OSError(f"{history.directory} is still that of a removed job")
+    records_by_path = dict(_read_record_files(history, warn))
+    records = {
+        record.run_id: record for record in (*records_by_path.values(), *history.held)
+    }
+    tails = {run_id: history.store_tails(record) for run_id, record in records.items()}
+    history.sync([], tails)
+
+    paths = lines.line_files(history.directory, history.damage)
+    old_rows = {
+        number: lines.read_rows(path, history.damage) for number, path in paths.items()
+    }
     for number, path in paths.items():
-        if path in job.damage.causes and not old[number]:
-            raise OSError(f"cannot read {path}")  # It must not be written over.
-    new = _with_tails(old, {k: Line(each, tails[k]) for k, each in records.items()})
-    for number, rows in new.items():
-        if rows != old.get(number):
-            path = lines.file_path(job.directory, number)
+        if path in history.damage.causes and not old_rows[number]:
+            raise OSError(f"cannot read {path}")  # Replacing it would lose its lines.
+    full_lines = {
+        run_id: Line(record, tails[run_id]) for run_id, record in records.items()
+    }
+    new_rows = _merge_into_line_files(old_rows, full_lines)
+    for number, rows in new_rows.items():
+        if rows != old_rows.get(number):
+            path = lines.file_path(history.directory, number)
             durable.make_directories_for(path)
             durable.replace(path, b"".join(row + b"\n" for row in rows))
-    durable.sync(os.path.dirname(job.directory), fully=False)
-    durable.sync(job.directory, fully=bool(in_files))
+    durable.sync(os.path.dirname(history.directory), fully=False)
+    durable.sync(history.directory, fully=bool(records_by_path))
 
-    for path in in_files:
+    for path in records_by_path:
         os.unlink(path)
 
 
@@ -78,69 +89,81 @@ def add_missing_health(contents: Contents, history: History, now: Instant) -> Co
     return evolve(contents, jobs=jobs)
 
 
-def _read_recent_records(job: JobHistory) -> list[Record]:
+def _read_recent_records(history: JobHistory) -> list[Record]:
     """Return the job's last records from files of any format, oldest first."""
     records: list[Record] = []
     with suppress(OSError):  # The migration reports what it can't read.
-        records += (record for _, record in _record_files(job, lambda _: None))
-    records += (line.record for line in reversed(job.recent()))
+        records += (record for _, record in _read_record_files(history, lambda _: None))
+    records += (line.record for line in reversed(history.recent()))
     return list({record.run_id: record for record in records}.values())
 
 
-def _record_files(
-    job: JobHistory, complain: Callable[[str], None]
+def _read_record_files(
+    history: JobHistory, warn: Callable[[str], None]
 ) -> Iterator[tuple[str, Record]]:
-    """Each path with its record, oldest first."""
+    """Yield the path and record of each readable record file, oldest first."""
     names = []
     with suppress(FileNotFoundError, NotADirectoryError):
-        names = sorted(filter(_RECORD_FILE.fullmatch, os.listdir(job.directory)))
-    for path in (os.path.join(job.directory, name) for name in names):
+        names = sorted(
+            filter(_RECORD_FILE_NAME.fullmatch, os.listdir(history.directory))
+        )
+    for path in (os.path.join(history.directory, name) for name in names):
         try:
             with open(path, "rb") as file:
                 yield path, decode(parse_json(file.read()), Record)
         except (ValueError, PermissionError, IsADirectoryError) as error:
-            complain(f"damaged history, left as it is: {path}: {error}")
+            warn(f"damaged history, left as it is: {path}: {error}")
 
 
-def _with_tails(
-    files: dict[int, list[bytes]], full: dict[str, Line]
+def _merge_into_line_files(
+    files: dict[int, list[bytes]], full_lines: dict[str, Line]
 ) -> dict[int, list[bytes]]:
-    """The rows of each line file, with every *full* line in its place among them."""
-    unlisted, first_at = dict(full), None
+    """Return the new rows of each line file, by the file's number.
 
-    def renewed(row: bytes) -> bytes:
-        nonlocal first_at
+    *files* has the present rows. *full_lines* has, by run id, the lines that say where
+    a run's output is stored. Each replaces the row of its run, or is added if there is
+    none. Damaged rows are kept as they are.
+    """
+    unlisted, first_line_at = dict(full_lines), None
+
+    def upgrade_row(row: bytes) -> bytes:
+        nonlocal first_line_at
         try:
             line = Line.parse(row)
         except ValueError:
             return row
-        first_at = first_at or line.record.finished_at
+        first_line_at = first_line_at or line.record.finished_at
         unlisted.pop(line.record.run_id, None)
-        return _row(full.get(line.record.run_id, line))
+        return _serialize_upgraded(full_lines.get(line.record.run_id, line))
 
-    new = {number: [*map(renewed, rows)] for number, rows in files.items()}
-    # A version that has left 50 records may have dropped others, which a gap shows.
-    last = max(new, default=2 if len(unlisted) >= KEPT_RECORDS else 1)
+    new_rows = {number: [*map(upgrade_row, rows)] for number, rows in files.items()}
+    # With 50 records, the old version may have deleted earlier ones. Starting at file 2
+    # leaves a gap in the numbers, which marks the history as incomplete.
+    last_number = max(new_rows, default=2 if len(unlisted) >= KEPT_RECORDS else 1)
     for line in unlisted.values():
-        # A last success or failure could outlive its line, and goes before them all.
-        is_early = first_at is not None and line.record.finished_at < first_at
-        new.setdefault(0 if is_early else last, []).append(_row(line))
-    return new
+        # The record file of a last success or failure could be kept after its line was
+        # deleted. Such a record goes into file 0, before all the other lines.
+        is_early = first_line_at is not None and line.record.finished_at < first_line_at
+        number = 0 if is_early else last_number
+        new_rows.setdefault(number, []).append(_serialize_upgraded(line))
+    return new_rows
 
 
-def _row(line: Line) -> bytes:
-    return evolve(line, record=_with_cause(line.record)).row()
+def _serialize_upgraded(line: Line) -> bytes:
+    return evolve(line, record=_add_fields_from_detail(line.record)).row()
 
 
-def _with_cause(record: Record) -> Record:
-    """With the fields for what those versions said only in its ``detail``."""
+def _add_fields_from_detail(record: Record) -> Record:
+    """Return *record* with the fields that old versions gave only in ``detail``."""
     detail = record.detail or ""
-    for words, cause in _CAUSES.items():
-        if detail.startswith(words):
+    for prefix, cause in _CAUSE_BY_DETAIL_PREFIX.items():
+        if detail.startswith(prefix):
             record = evolve(record, cause=cause)
-    if found := _TOO_LATE.fullmatch(detail):
+    if found := _TOO_LATE_DETAIL.fullmatch(detail):
         late, limit = int(found[1]), int(found[2])
         return evolve(record, late_seconds=late, limit_seconds=limit, note=found[3])
-    if record.status is Status.TIMEOUT and (found := _TIMED_OUT.fullmatch(detail)):
+    if record.status is Status.TIMEOUT and (
+        found := _TIMED_OUT_DETAIL.fullmatch(detail)
+    ):
         return evolve(record, limit_seconds=int(found[1]), note=found[2])
     return record

@@ -25,7 +25,7 @@ def upgrade_job(job: Job, data: dict[str, Any]) -> Job:
 
 
 def _upgrade_spec(job: Job) -> Job:
-    """Cap the huge numbers, and anchor the relative ``cwd``, that 0.1 allowed."""
+    """Cap huge numbers, and prefix a relative ``cwd`` with ``~/``. 0.1 allowed both."""
     for name in SETTINGS:
         if type(value := getattr(job.spec, name)) is int and value > UNLIMITED:
             job = job.with_spec(**{name: UNLIMITED})
@@ -35,20 +35,24 @@ def _upgrade_spec(job: Job) -> Job:
 
 
 def _upgrade_notification(job: Job) -> Job:
-    """Add to a notification of 0.3 or 0.4 what the stored trouble said about it."""
+    """Fill in the kind and last success, which notifications of 0.3 and 0.4 lack."""
     last, trouble = job.state.last_notification, job.state.last_bad_record
     if last is None or last.kind is not None:
         return job
     if trouble is None:
-        # This meant that a recovery was pending. It still does, since the notification
-        # knows of no success, and the job has had one.
+        # A notification without trouble meant that a recovery was still to be sent.
+        # Left as it is, it still means that, because its last_success_at (None) differs
+        # from the job's.
         return job
     last = evolve(last, kind=trouble.kind, last_success_at=job.state.last_success_at)
     return job.with_state(last_notification=last)
 
 
 def _upgrade_bad_record(job: Job) -> Job:
-    """Keep only the facts in the ``trouble`` that 0.3 and 0.4 stored."""
+    """Convert the ``trouble`` of 0.3 and 0.4 to a bad record.
+
+    Trouble that did not come from a record is dropped, since health computes it.
+    """
     trouble = job.state.last_bad_record
     if trouble is None:
         return job

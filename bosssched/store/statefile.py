@@ -1,7 +1,7 @@
-"""The format of state.json, and of the backup that can stand in for it.
+"""Reads and formats state.json, and jobs.backup.json, which has the same format.
 
-People may edit the file, so each field of a spec has a line of its own. A job's state
-and a record take one line each, because every run writes the whole file twice.
+People may edit state.json, so each field of a spec has its own line. A job's state and
+a record take one line each, to keep the file small: every run writes it twice.
 """
 
 import json
@@ -16,6 +16,7 @@ from attrs import evolve, field, frozen
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
 from bosssched.model.codec import decode, encode, expect, parse_json
+from bosssched.model.fields import always_written
 from bosssched.model.instant import format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import Record
@@ -30,24 +31,26 @@ from bosssched.model.snapshot import (
 from bosssched.store.old_state import upgrade_job
 from bosssched.text import quoted
 
-VERSION = 1  # Of state.json, as version 0.1 knows it.
-FORMAT = 3  # Of the whole home.
-_ONE_LINE = json.JSONEncoder(ensure_ascii=False)
+VERSION = 1  # The "version" key, which must stay as version 0.1 expects it.
+FORMAT = 3  # The "format" key, which numbers the layout of the whole home.
+_ONE_LINE_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 @frozen
 class Contents:
-    """What state.json holds."""
+    """The parsed contents of state.json."""
 
     jobs: tuple[Job, ...]
+    # By job id: the records that have not been archived in history/ yet.
     history: dict[str, tuple[Record, ...]] = field(factory=dict)
     removed_runs: tuple[RemovedRun, ...] = ()
     hooks: tuple[Hook, ...] = ()
-    # Removed jobs whose files may still lie in history/ and output/.
-    forgotten: tuple[str, ...] = ()
+    # The ids of removed jobs whose files may still be in history/ and output/.
+    forgotten: tuple[str, ...] = always_written((), key="forgotten")
     home: HomeState = field(factory=HomeState)
     format: int | None = None  # None until the home has been migrated.
-    checksum: int | None = field(default=None, eq=False)  # Of the file, if it exists.
+    # The CRC-32 of the file, or None if there is no file.
+    checksum: int | None = field(default=None, eq=False)
 
     @property
     def lacks_health(self) -> bool:
@@ -59,48 +62,61 @@ class Contents:
         return bool(self.jobs) and self.format is None and self.home.boot is None
 
     def records(self) -> Iterator[Record]:
-        """Each belongs to the job that it stands under, which may have been renamed."""
+        """Yield all the records, each with the job id that it is listed under.
+
+        That id differs from the record's own if someone has renamed the job by hand.
+        """
         for job_id, records in self.history.items():
             yield from (evolve(record, job_id=job_id) for record in records)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
             {job.id: job for job in self.jobs},
-            {each.running.run_id: each for each in self.removed_runs},
+            {removed.running.run_id: removed for removed in self.removed_runs},
             {hook.run_id: hook for hook in self.hooks},
             self.home,
         )
 
 
-class _TooNew(ValueError):
-    pass
+class _NewerFormatError(ValueError):
+    """The file was written by a newer version. It is not damaged."""
 
 
 def read_state(home: Home) -> Contents:
+    """Read the home's state.json, or raise UnreadableState. No file means no jobs."""
     try:
         with open(home.state, "rb") as file:
-            return _parse(file.read())
+            return _parse_state(file.read())
     except FileNotFoundError:
         return Contents(())
     except OSError as error:
         raise UnreadableState(f"cannot read {home.state}: {error.strerror}") from None
     except ValueError as error:
-        way_back = None if isinstance(error, _TooNew) else _way_back(home)
-        raise UnreadableState(f"cannot read {home.state}: {error}", way_back) from None
+        command = (
+            None
+            if isinstance(error, _NewerFormatError)
+            else _build_restore_command(home)
+        )
+        raise UnreadableState(f"cannot read {home.state}: {error}", command) from None
 
 
 def backed_up_notifier(home: Home) -> NotifierSetting:
-    """Only that key is read, since the rest may be too new for us as well."""
+    """Return the notifier setting in the backup, or the default if it can't be read.
+
+    This is for when state.json is unreadable. Only that one key is decoded, since the
+    rest of the backup may be too new for this version as well.
+    """
     with suppress(OSError, ValueError, KeyError), open(home.backup, "rb") as file:
         setting = expect(parse_json(file.read()), dict)["notify"]
         return decode({"notify": setting}, HomeState).notify
     return DESKTOP
 
 
-def _way_back(home: Home) -> str | None:
+def _build_restore_command(home: Home) -> str | None:
+    """Return a shell command that restores the backup, or None if that is unusable."""
     try:
         with open(home.backup, "rb") as file:
-            _parse(file.read())
+            _parse_state(file.read())
     except (OSError, ValueError):
         return None
     return (
@@ -109,7 +125,8 @@ def _way_back(home: Home) -> str | None:
     )
 
 
-def _parse(text: bytes) -> Contents:
+def _parse_state(text: bytes) -> Contents:
+    """Parse a state file and upgrade its jobs, or raise ValueError."""
     if not text.strip():
         raise ValueError("the file is empty")
     data = expect(parse_json(text), dict)
@@ -117,46 +134,58 @@ def _parse(text: bytes) -> Contents:
     if type(version) is not int or version < 1:
         raise ValueError(f"version must be {VERSION}")
     if version > VERSION:
-        raise _TooNew(f"version {version} is newer than this boss-sched can read")
+        raise _NewerFormatError(
+            f"version {version} is newer than this boss-sched can read"
+        )
     if type(format := data.get("format")) is int and format > FORMAT:
-        raise _TooNew(f"format {format} is newer than this boss-sched can read")
+        raise _NewerFormatError(
+            f"format {format} is newer than this boss-sched can read"
+        )
     contents = decode(data, Contents)
     jobs = tuple(
-        _arm_if_stateless(
+        _schedule_one_shot_if_stateless(
             upgrade_job(job, entry), "state" in entry, contents.history.get(job.id, ())
         )
         for job, entry in zip(contents.jobs, data["jobs"], strict=True)
     )
-    _check_distinct("job id", (job.id for job in jobs))
-    _check_distinct("run_id", (j.state.running.run_id for j in jobs if j.state.running))
+    _require_unique("job id", (job.id for job in jobs))
+    run_ids = (job.state.running.run_id for job in jobs if job.state.running)
+    _require_unique("run_id", run_ids)
     return evolve(
         contents, jobs=jobs, home=decode(data, HomeState), checksum=crc32(text)
     )
 
 
-def _arm_if_stateless(job: Job, has_state: bool, history: Iterable[Record]) -> Job:
-    """Give a one-shot that was stored with no state its slot, unless that has run."""
+def _schedule_one_shot_if_stateless(
+    job: Job, has_state: bool, history: Iterable[Record]
+) -> Job:
+    """Set ``next_run_at`` for a one-shot that was stored with no state.
+
+    The job is left alone if *history* already has a record for its slot.
+    """
     slot = job.spec.schedule.only_slot
     if has_state or slot is None or any(record.slot == slot for record in history):
         return job
     return job.with_state(next_run_at=slot)
 
 
-def _check_distinct(what: str, values: Iterable[str]) -> None:
+def _require_unique(label: str, values: Iterable[str]) -> None:
+    """Raise ValueError if any of *values* is empty or repeated."""
     seen = set()
     for value in values:
         if not value or value in seen:
-            raise ValueError(f"{what} {quoted(value)} is empty or stands twice")
+            raise ValueError(f"{label} {quoted(value)} is empty or stands twice")
         seen.add(value)
 
 
-def _line(value: object) -> bytes:
+def _format_one_line(value: object) -> bytes:
+    """Return *value* as one line of JSON, in UTF-8."""
     # A lone surrogate becomes the JSON escape that it was read from.
-    return _ONE_LINE.encode(encode(value)).encode(errors="backslashreplace")
+    return _ONE_LINE_ENCODER.encode(encode(value)).encode(errors="backslashreplace")
 
 
-def _block(brackets: bytes, items: Iterable[bytes], depth: int) -> bytes:
-    """An array or an object, with an item on each line, *depth* levels in."""
+def _format_block(brackets: bytes, items: Iterable[bytes], depth: int) -> bytes:
+    """Join *items* inside two *brackets*, one a line, indented by *depth* levels."""
     margin = b"\n" + b"  " * depth
     inside = (b"," + margin).join(items)
     return (
@@ -166,50 +195,67 @@ def _block(brackets: bytes, items: Iterable[bytes], depth: int) -> bytes:
     )
 
 
-def _object(members: Iterable[tuple[str, bytes]], depth: int) -> bytes:
-    return _block(b"{}", (_line(name) + b": " + text for name, text in members), depth)
+def _format_object(members: Iterable[tuple[str, bytes]], depth: int) -> bytes:
+    """Format a JSON object from its keys and their already formatted values."""
+    return _format_block(
+        b"{}", (_format_one_line(name) + b": " + text for name, text in members), depth
+    )
 
 
 @frozen
 class EncodedJob:
-    """A job beside its text, so that a commit encodes only the jobs that changed."""
+    """A job with its cached JSON, so that a commit encodes only the changed jobs."""
 
     job: Job
-    text: bytes
-    backup_text: bytes
+    text: bytes  # Its entry in state.json.
+    backup_text: bytes  # Its entry in the backup, which leaves out most of its state.
 
     @classmethod
     def of(cls, job: Job) -> "EncodedJob":
-        spec = _object(((k, _line(each)) for k, each in encode(job.spec).items()), 3)
+        spec = _format_object(
+            ((key, _format_one_line(value)) for key, value in encode(job.spec).items()),
+            3,
+        )
 
-        def text(state: object) -> bytes:
-            member = b"" if state is None else b', "state": ' + _line(state)
+        def format_entry(state: object) -> bytes:
+            member = b"" if state is None else b', "state": ' + _format_one_line(state)
             return b'{"spec": ' + spec + member + b"}"
 
-        return cls(job, text(job.state), text(_lasting(job)))
+        return cls(job, format_entry(job.state), format_entry(_build_backup_state(job)))
 
 
-def _lasting(job: Job) -> dict[str, Any] | None:
-    """What keeps a job from running must outlive a return to the backup."""
+def _build_backup_state(job: Job) -> dict[str, Any] | None:
+    """Return the part of a job's state that the backup keeps, or None for no state.
+
+    That is whatever keeps the job from running, so that restoring the backup does not
+    start a job that is paused, auto-disabled or finished.
+    """
     state = job.state
-    held = {"paused": state.paused, "disabled_reason": state.disabled_reason}
-    lasting = {name: encode(value) for name, value in held.items() if value}
+    blockers = {"paused": state.paused, "disabled_reason": state.disabled_reason}
+    kept = {name: encode(value) for name, value in blockers.items() if value}
     slot = job.spec.schedule.only_slot
-    if lasting and slot is not None and not job.is_spent:
-        lasting["next_run_at"] = format_instant(slot)
-    # With no state at all, a spent one-shot would be armed again.
-    return lasting if lasting or job.is_spent else None
+    if kept and slot is not None and not job.is_spent:
+        kept["next_run_at"] = format_instant(slot)
+    # A used one-shot keeps an empty state. With none, it would be scheduled again.
+    return kept if kept or job.is_spent else None
 
 
 def document(
     jobs: Iterable[bytes], history: Iterable[Sequence[Record]], **extras: Any
 ) -> bytes:
-    """A state file, with each job's records. An extra that is empty is left out."""
-    records = ((each[0].job_id, _block(b"[]", map(_line, each), 3)) for each in history)
+    """Return the text of a state file.
+
+    *jobs* are already formatted, and *history* has one non-empty sequence of records
+    for each job that has any. *extras* become further keys, unless they are empty.
+    """
+    history_members = (
+        (records[0].job_id, _format_block(b"[]", map(_format_one_line, records), 3))
+        for records in history
+    )
     members = [
-        ("version", _line(VERSION)),
-        ("jobs", _block(b"[]", jobs, 2)),
-        ("history", _object(records, 2)),
-        *((name, _line(value)) for name, value in extras.items() if value),
+        ("version", _format_one_line(VERSION)),
+        ("jobs", _format_block(b"[]", jobs, 2)),
+        ("history", _format_object(history_members, 2)),
+        *((name, _format_one_line(value)) for name, value in extras.items() if value),
     ]
-    return _object(members, 1) + b"\n"
+    return _format_object(members, 1) + b"\n"

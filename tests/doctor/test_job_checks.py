@@ -1,3 +1,5 @@
+"""What ``doctor`` finds wrong with a job, and the fixes that it suggests."""
+
 import json
 import shlex
 from pathlib import Path
@@ -18,21 +20,21 @@ from bosssched.scheduler.alerts.bad_records import apply_record
 from bosssched.scheduler.alerts.health import compute_health
 from tests.samples import HOUR, NOW, cron, job, record, running
 
-SPENT = job(schedule=OneShot(at=NOW), cwd="/gone").with_state(next_run_at=None)
+USED_ONE_SHOT = job(schedule=OneShot(at=NOW), cwd="/gone").with_state(next_run_at=None)
 FAILING = job().with_state(consecutive_failures=1)
 NOT_NOW = record("skipped", exit_code=75)
 SLOW = record(dropped_slots=2, duration_seconds=9000.0)
 
 
-def findings(subject, history=(), path="/usr/bin:/bin"):
-    """As a daemon would have it, had it seen these records."""
-    for each in history:
-        subject = apply_record(subject, each)
+def find_problems(subject, history=(), path="/usr/bin:/bin"):
+    """Return the findings for the job *subject*, after it has had these records."""
+    for past_record in history:
+        subject = apply_record(subject, past_record)
     health = compute_health(Snapshot(), subject, NOW, "boss-sched")
     return list(JobCheck(subject, health, history, path, "boss-sched").findings())
 
 
-def hooked(status):
+def job_with_hook_result(status):
     return job().with_state(last_hook=HookResult("r1", Outcome(status)))
 
 
@@ -62,7 +64,7 @@ def hooked(status):
             "auto_disabled",
             "enable j",
         ),
-        (hooked(Status.TIMEOUT), [], "hook_failed", "--on-failure"),
+        (job_with_hook_result(Status.TIMEOUT), [], "hook_failed", "--on-failure"),
         (
             job().with_state(consecutive_skips=2),
             [record("skipped")],
@@ -70,7 +72,7 @@ def hooked(status):
             "--max-lateness unlimited",
         ),
         (
-            SPENT.with_state(consecutive_skips=1, last_status=Status.SKIPPED),
+            USED_ONE_SHOT.with_state(consecutive_skips=1, last_status=Status.SKIPPED),
             [record("skipped")],
             "skipped",
             "run-now j",
@@ -87,7 +89,7 @@ def hooked(status):
     ],
 )
 def test_each_trouble_is_found_and_has_a_fix(subject, history, kind, fix):
-    [finding] = findings(subject, history)
+    [finding] = find_problems(subject, history)
     assert (finding.kind, finding.job_id) == (kind, "j")
     assert fix in finding.fix
     parse(shlex.split(finding.fix)[1:])
@@ -99,24 +101,24 @@ def test_each_trouble_is_found_and_has_a_fix(subject, history, kind, fix):
         pytest.param(job(), [record("failed"), record()], id="recovered"),
         pytest.param(job(enabled=False, cwd="/gone"), [], id="disabled by its user"),
         pytest.param(job(cwd="/gone", wait_for=("sh",)), [], id="waits for its cwd"),
-        pytest.param(SPENT, [record()], id="spent"),
-        pytest.param(hooked(Status.SUCCESS), [], id="good hook"),
+        pytest.param(USED_ONE_SHOT, [record()], id="finished"),
+        pytest.param(job_with_hook_result(Status.SUCCESS), [], id="good hook"),
         pytest.param(job().with_state(consecutive_skips=1), [], id="one skip"),
         pytest.param(job(), [record(), *[NOT_NOW] * 4], id="not now, for a while"),
         pytest.param(job(), [SLOW, record()], id="slow once"),
-        pytest.param(job(schedule=cron("@daily")), [SLOW], id="slow, and mended"),
+        pytest.param(job(schedule=cron("@daily")), [SLOW], id="slow, and fixed"),
         pytest.param(
             job(), [record(dropped_slots=8, duration_seconds=5.0)], id="slept in a run"
         ),
     ],
 )
 def test_what_is_no_trouble(subject, history):
-    assert findings(subject, history) == []
+    assert find_problems(subject, history) == []
 
 
 def test_a_program_is_looked_up_on_the_daemons_path_not_ours(monkeypatch):
     monkeypatch.setenv("PATH", "/bin")
-    [finding] = findings(job(), path="/else where")
+    [finding] = find_problems(job(), path="/else where")
     assert "not on the daemon's PATH (/else where)" in finding.problem
     assert finding.fix == "boss-sched update j --env 'PATH=/bin:/else where'"
 
@@ -125,20 +127,25 @@ def test_a_program_is_looked_up_on_the_daemons_path_not_ours(monkeypatch):
 @pytest.mark.parametrize("program", ["true", "absent"])
 def test_a_jobs_own_path_is_not_shown(field, program):
     fields = {"command": ("/bin/sh",), field: (program,)}
-    [finding] = findings(job(env={"PATH": "/secret"}, **fields))
+    [finding] = find_problems(job(env={"PATH": "/secret"}, **fields))
     assert finding.problem.endswith("is not on its own PATH")
     assert "secret" not in finding.fix
     parse(shlex.split(finding.fix)[1:])
 
 
-def test_a_failing_job_is_quoted():
+def test_the_finding_for_a_failing_job_quotes_its_stderr():
     failure = record("failed", exit_code=127, stderr="a\nsh: restic: not found\n")
-    assert findings(FAILING, [failure])[0].problem.endswith("'sh: restic: not found'")
+    assert find_problems(FAILING, [failure])[0].problem.endswith(
+        "'sh: restic: not found'"
+    )
 
 
 @pytest.fixture
 def doctor(cli, monkeypatch, tmp_path):
-    """Gives the findings by kind. Only *tmp_path* is on the PATH."""
+    """Return a function that runs ``doctor`` and returns its findings by kind.
+
+    Only *tmp_path* is on the PATH.
+    """
     monkeypatch.setenv("PATH", str(tmp_path))
 
     def run(*words):

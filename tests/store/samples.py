@@ -1,3 +1,5 @@
+"""Sample records, and helpers that write to and read from a real store."""
+
 import json
 import os
 from itertools import count
@@ -18,11 +20,14 @@ from tests.scheduler.world import job_data
 
 
 def snapshot_of(*job_ids):
-    return Snapshot({each: Job(read_spec(job_data(id=each))) for each in job_ids})
+    return Snapshot({job_id: Job(read_spec(job_data(id=job_id))) for job_id in job_ids})
 
 
 def record(number, job_id="job", size=0, status=Status.SUCCESS, **fields):
-    """It starts and ends *number* seconds after the epoch, unless told otherwise."""
+    """Build a record that starts and ends *number* seconds after the epoch.
+
+    Its stdout has *size* bytes. *fields* override any of this.
+    """
     defaults = {
         "run_id": f"r{number}",
         "trigger": Trigger.MANUAL,
@@ -34,30 +39,35 @@ def record(number, job_id="job", size=0, status=Status.SUCCESS, **fields):
 
 
 def numbers(records):
-    return [int(each.run_id[1:]) for each in records]
+    """Return the number that each sample record was built with."""
+    return [int(item.run_id[1:]) for item in records]
 
 
 def commit(store, *records, jobs=("job",), forgotten=()):
     store.commit(snapshot_of(*jobs), records, forgotten)
 
 
-def open_store(home, complaints=None):
-    complain = ([] if complaints is None else complaints).append
-    store = FileStore(home, read_state(home), complain)
+def open_store(home, warnings=None):
+    """Open the home's store, which appends its warnings to the list *warnings*."""
+    warn = ([] if warnings is None else warnings).append
+    store = FileStore(home, read_state(home), warn)
     store.open()
     return store
 
 
 def save(store, *records, jobs=("job",), forgotten=()):
+    """Commit *records*, and archive them in history/."""
     commit(store, *records, jobs=jobs, forgotten=forgotten)
     store.file_records()
 
 
 def history(store, job_id="job", failed=False, since=None):
-    """Oldest first. A record whose output has gone has None for it."""
+    """Return a job's records, oldest first. *stdout* is None if the output is gone."""
     job = store.history.of(job_id)
     lines = job.lines(since and since * SECOND, FAILURES if failed else ())
-    return [job.with_tails(x) or evolve(x.record, stdout=None) for x in lines][::-1]
+    return [job.with_tails(line) or evolve(line.record, stdout=None) for line in lines][
+        ::-1
+    ]
 
 
 def line_files(home, job_id="job"):
@@ -65,36 +75,37 @@ def line_files(home, job_id="job"):
 
 
 def on_disk(home, job_id="job"):
-    """What jq would find."""
+    """Return the numbers of the records in the line files, read without the store."""
     rows = (row for file in line_files(home, job_id) for row in file.open())
     return [int(json.loads(row)["run_id"][1:]) for row in rows]
 
 
 def stream_file(store, number, stream="stdout", job_id="job"):
+    """Return the path of a sample run's stream file, after making its directory."""
     path = Path(f"{store.history.of(job_id).stem(f'r{number}')}.{stream}")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 
 
 def tail(data):
-    """As a live run's record has it."""
+    """Return the text that a record keeps of the output *data*."""
     kept = Tail()
     kept.write(data)
     return kept.text()
 
 
 class Crash(BaseException):
-    pass
+    """Simulates the death of the process, so ``except Exception`` must not catch it."""
 
 
 def break_call(monkeypatch, number, error):
     """Make the *number*th change to the disk, and all after it, raise *error*.
 
-    The list that it returns is empty until one has.
+    Return a list that stays empty until a call has raised.
     """
     calls, broken = count(1), []
 
-    def breaking(real):
+    def make_failing(real):
         def call(*args, **kwargs):
             if next(calls) >= number:
                 broken.append(real)
@@ -104,5 +115,5 @@ def break_call(monkeypatch, number, error):
         return call
 
     for name in ("open", "fsync", "replace", "unlink", "mkdir", "rmdir"):
-        monkeypatch.setattr(os, name, breaking(getattr(os, name)))
+        monkeypatch.setattr(os, name, make_failing(getattr(os, name)))
     return broken

@@ -1,4 +1,4 @@
-"""Homes of earlier versions open whole, wherever their migration is cut off."""
+"""Homes of earlier versions lose nothing, even if their migration is interrupted."""
 
 import json
 import shutil
@@ -28,18 +28,18 @@ TEXTS = ["", "plain\n", tail(b"0123456789" * 5000), tail(b"\xff\x00" * 9000)]
 
 
 def write_home(home, inline=(), in_files=(), lines=()):
-    """As 0.1 left it, or with files as 0.2 did, or with lines too as 0.3 did."""
+    """Write a home as 0.1 did, or with record files (0.2), or with lines too (0.3)."""
     state = {"version": 1, "jobs": [], "history": {"job": encode(list(inline))}}
     Path(home.state).write_text(json.dumps(state))
     directory = Path(home.history, directory_name("job"))
     if in_files or lines:
         directory.mkdir(parents=True)
-    for number, each in enumerate(in_files):
-        file = directory / f"{number:010}-{directory_name(each.run_id)}.json"
-        file.write_text(json.dumps(encode(each)))
+    for number, item in enumerate(in_files):
+        file = directory / f"{number:010}-{directory_name(item.run_id)}.json"
+        file.write_text(json.dumps(encode(item)))
     if lines:
         data = ({k: v for k, v in encode(x).items() if k[:3] != "std"} for x in lines)
-        text = "".join(json.dumps(each) + "\n" for each in data)
+        text = "".join(json.dumps(item) + "\n" for item in data)
         (directory / "runs-00000003.jsonl").write_text(text)
     return directory
 
@@ -49,11 +49,13 @@ def files_in(home):
     return {path: path.read_bytes() for path in found}
 
 
-@pytest.mark.parametrize(("filed", "listed"), [(0, 0), (5, 0), (5, 7), (5, 8)])
-def test_every_record_keeps_its_place_and_its_tails(home, filed, listed):
+@pytest.mark.parametrize(("in_files", "in_lines"), [(0, 0), (5, 0), (5, 7), (5, 8)])
+def test_every_record_keeps_its_place_and_its_tails(home, in_files, in_lines):
     records = [record(n, stdout=TEXTS[n % 4], stderr=TEXTS[n % 3]) for n in range(8)]
     # A crash could leave a record both in its file and in state.json.
-    write_home(home, records[max(0, filed - 1) :], records[:filed], records[:listed])
+    write_home(
+        home, records[max(0, in_files - 1) :], records[:in_files], records[:in_lines]
+    )
     for _ in range(2):
         assert history(open_store(home)) == records
     assert on_disk(home) == list(range(8))
@@ -66,7 +68,7 @@ def test_a_record_that_outlived_its_line_comes_first_and_a_bare_line_says_so(hom
     write_home(home, in_files=[failure, last], lines=[record(8), last])
     store = open_store(home)
     assert numbers(history(store)) == on_disk(home) == [1, 8, 9]
-    assert [each.stdout for each in history(store)] == ["xxxxx", None, ""]
+    assert [item.stdout for item in history(store)] == ["xxxxx", None, ""]
     assert store.history.of("job").complete_from() == record(8).finished_at
 
 
@@ -117,11 +119,11 @@ def test_damage_is_left_in_place_and_costs_nothing_else(home, damage):
     file.unlink()
     damage(file)
     lines.write_text("rubbish\n" + lines.read_text())
-    complaints = []
-    stdouts = [each.stdout for each in history(open_store(home, complaints))]
+    warnings = []
+    stdouts = [item.stdout for item in history(open_store(home, warnings))]
     assert stdouts == [None, "xxxxx", "xxxxx"]
     assert (file.exists(), lines.read_text()[:8]) == (True, "rubbish\n")
-    assert str(file) in complaints[0]
+    assert str(file) in warnings[0]
 
 
 @pytest.mark.parametrize("restarts", [False, True])
@@ -168,21 +170,21 @@ def test_the_time_of_a_migration_that_version_0_4_stored_is_ignored(home):
 def test_a_fault_at_any_call_leaves_a_home_that_migrates_to_the_same(
     home, monkeypatch, version, error
 ):
-    def lay_out():
+    def reset_home():
         shutil.rmtree(home.path)
         shutil.copytree(HOMES / version, home.path)
 
     monkeypatch.setattr("os.fsync", lambda descriptor: None)  # It is only slow here.
-    lay_out()
+    reset_home()
     in_files = (json.loads(f.read_text()) for f in Path(home.history).glob("*/*.json"))
-    stored = [*read_state(home).records(), *(decode(each, Record) for each in in_files)]
+    stored = [*read_state(home).records(), *(decode(item, Record) for item in in_files)]
     store = open_store(home)
-    for each in stored:
-        [found] = [r for r in history(store, each.job_id) if r.run_id == each.run_id]
-        assert encode(each).items() <= encode(found).items()
+    for item in stored:
+        [found] = [r for r in history(store, item.job_id) if r.run_id == item.run_id]
+        assert encode(item).items() <= encode(found).items()
     migrated = files_in(home)
     for number in count(1):
-        lay_out()
+        reset_home()
         with monkeypatch.context() as patch:
             broken = break_call(patch, number, error)
             try:

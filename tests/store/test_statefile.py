@@ -1,4 +1,4 @@
-"""Reading state.json, whoever wrote it."""
+"""Reading and writing state.json, including old, edited and damaged files."""
 
 import json
 from pathlib import Path
@@ -91,7 +91,9 @@ def test_a_file_of_version_0_1_is_written_back_the_same_and_in_order(home):
 
 def test_a_spec_is_laid_out_for_people_to_edit(home):
     save_again(home, load(home, VERSION_0_1))
-    lines = {x.strip(" ,") for x in Path(home.state).read_text("utf-8").splitlines()}
+    lines = {
+        line.strip(" ,") for line in Path(home.state).read_text("utf-8").splitlines()
+    }
     for name, value in VERSION_0_1["jobs"][0]["spec"].items():
         assert f'"{name}": {json.dumps(value, ensure_ascii=False)}' in lines
 
@@ -107,16 +109,16 @@ def test_all_that_has_a_default_may_be_absent(home):
 
 
 @pytest.mark.parametrize(
-    ("entry", "history", "armed"),
+    ("entry", "history", "is_scheduled"),
     [({}, [], True), ({"state": {}}, [], False), ({}, [RECORD], False)],
 )
-def test_a_one_shot_is_armed_unless_something_shows_it_decided(
-    home, entry, history, armed
+def test_a_one_shot_is_scheduled_unless_it_has_a_state_or_a_record(
+    home, entry, history, is_scheduled
 ):
     jobs = [{"spec": ONE_SHOT, **entry}]
     [job] = load(home, {"version": 1, "jobs": jobs, "history": {"mail": history}}).jobs
     at = parse_instant(ONE_SHOT["schedule"]["at"])
-    assert job.state.next_run_at == (at if armed else None)
+    assert job.state.next_run_at == (at if is_scheduled else None)
 
 
 def test_a_huge_number_counts_as_the_largest(home):

@@ -1,1 +1,1 @@
-"""A run, from the commit that starts it to its record and its hook."""
+"""Starts runs and hooks, tracks them while they are live, and records how they end."""

@@ -1,8 +1,9 @@
-"""A job that follows another gets a slot from each success of that job, its leader.
+"""Handles followers: jobs that run after each success of an upstream job (``--after``).
 
-The slot is owed in the commit that stores the leader's record, so a crash can neither
-lose nor double it. From then on it is a slot like any other. No change may leave a
-follower without its leader, since it would then never run, and nothing would say so.
+A follower's slot is queued in the commit that stores the upstream job's record, so a
+crash can neither lose nor duplicate the slot. From then on it is like any other slot.
+No change may leave a follower without its upstream job, because the follower would then
+silently never run.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,70 +15,80 @@ from bosssched.scheduler.slots import owe
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import did_you_mean, quoted
 
-Jobs = Mapping[str, Job]
+Jobs = Mapping[str, Job]  # By job id.
 
 
 def followers_of(jobs: Jobs, job_id: str) -> list[Job]:
+    """Return the jobs that run after each success of the job *job_id*."""
     return [job for job in jobs.values() if job.spec.schedule.follows == job_id]
 
 
 def owe_slots(transaction: Transaction, success: Record) -> None:
+    """Queue one slot for each enabled follower of the job that has just succeeded."""
     for job in followers_of(transaction.jobs, success.job_id):
         if job.spec.enabled:
             transaction.put(owe(transaction, job, Due(success.finished_at, 1)))
 
 
 def check_leaders(transaction: Transaction) -> None:
-    """A state.json that was edited by hand may have lost a job's leader."""
+    """Set or clear each follower's ``schedule_error``, by whether its upstream exists.
+
+    Requests can't remove an upstream job, but editing state.json by hand can.
+    """
     jobs = transaction.jobs
     for job in [job for job in jobs.values() if job.spec.schedule.follows]:
-        leader = str(job.spec.schedule.follows)
-        error = (
-            None if leader in jobs else f"it follows {quoted(leader)}, which is gone"
-        )
+        upstream_id = str(job.spec.schedule.follows)
+        error = None
+        if upstream_id not in jobs:
+            error = f"it follows {quoted(upstream_id)}, which is gone"
         if error != job.state.schedule_error:
             transaction.put(job.with_state(schedule_error=error))
 
 
 def faults_in(jobs: Jobs, ids: Iterable[str]) -> Iterator[tuple[str, BadField]]:
-    """Find which of these jobs follow an unknown job, or close a circle."""
-    walked: set[str] = set()  # Each job is walked once, however long a chain is.
+    """Yield (id, error) for the *ids* that follow an unknown job or reach a cycle."""
+    visited: set[str] = set()  # Shared, so that a long chain is visited only once.
     hints: dict[str, str] = {}
     for job_id in ids:
-        leader = jobs[job_id].spec.schedule.follows
-        if leader and leader not in jobs:
-            # A hint is a search of all ids, so only the first unknown job gets one.
+        upstream_id = jobs[job_id].spec.schedule.follows
+        if upstream_id and upstream_id not in jobs:
+            # A hint searches all ids, so only the first unknown id gets one.
             if not hints:
-                hints[leader] = did_you_mean(leader, jobs.keys() - {job_id})
-            yield job_id, _fault(f"no such job {quoted(leader)}{hints.get(leader, '')}")
-        elif leader and (circle := _circle_from(jobs, job_id, walked)):
-            chain = quoted(" after ".join([*circle, circle[0]]))
-            yield (
-                job_id,
-                _fault(f"that makes a circle, which would never start: {chain}"),
-            )
+                hints[upstream_id] = did_you_mean(upstream_id, jobs.keys() - {job_id})
+            cause = f"no such job {quoted(upstream_id)}{hints.get(upstream_id, '')}"
+            yield job_id, _build_schedule_error(cause)
+        elif upstream_id and (cycle := _find_cycle(jobs, job_id, visited)):
+            chain = quoted(" after ".join([*cycle, cycle[0]]))
+            cause = f"that makes a circle, which would never start: {chain}"
+            yield job_id, _build_schedule_error(cause)
 
 
 def refuse_if_followed(jobs: Jobs, removed: Iterable[str]) -> None:
-    gone = set(removed)
+    """Raise SchedulerError if any of *jobs* follows one of the *removed* ids."""
+    removed_ids = set(removed)
     for job in jobs.values():
-        if (leader := job.spec.schedule.follows) and leader in gone:
+        if (upstream_id := job.spec.schedule.follows) and upstream_id in removed_ids:
             message = (
-                f"job {quoted(leader)} can't be removed, as {quoted(job.id)} follows "
-                "it; first remove that job, or change what it follows"
+                f"job {quoted(upstream_id)} can't be removed, as {quoted(job.id)} "
+                "follows it; first remove that job, or change what it follows"
             )
             raise SchedulerError(message, "followed")
 
 
-def _circle_from(jobs: Jobs, first: str, walked: set[str]) -> list[str]:
+def _find_cycle(jobs: Jobs, first: str, visited: set[str]) -> list[str]:
+    """Walk upstream from the job *first*, and return the ids of any cycle it reaches.
+
+    The walk adds to *visited*, and stops at a job that is already in it, so each cycle
+    is reported only once.
+    """
     chain: list[str] = []
     job_id: str | None = first
-    while job_id and job_id in jobs and job_id not in walked:
-        walked.add(job_id)
+    while job_id and job_id in jobs and job_id not in visited:
+        visited.add(job_id)
         chain.append(job_id)
         job_id = jobs[job_id].spec.schedule.follows
     return chain[chain.index(job_id) :] if job_id and job_id in chain else []
 
 
-def _fault(cause: str) -> BadField:
+def _build_schedule_error(cause: str) -> BadField:
     return BadField("schedule", cause, ": ")

@@ -1,7 +1,7 @@
-"""Which hook a record sets off, and what is stored of it until it has ended.
+"""Decides which hook a record triggers, and keeps the hook's stored state up to date.
 
-A hook is committed together with its record, so a crash can't come between the two
-and lose it.
+A hook is a job's ``on_failure`` or ``on_success`` command. It is committed together
+with its record, so a crash can't come between the two and lose the hook.
 """
 
 from attrs import evolve
@@ -12,14 +12,21 @@ from bosssched.model.snapshot import Hook
 from bosssched.scheduler.transaction import Transaction
 
 
-def hook_for(job: Job, record: Record, disabling: str | None = None) -> Hook | None:
-    """Give the hook that a record sets off. *job* has counted the record already."""
+def build_hook(
+    job: Job, record: Record, disable_reason: str | None = None
+) -> Hook | None:
+    """Return the hook that *record* triggers, if any.
+
+    The counts of failures and skips in *job* must already include *record*.
+    *disable_reason* is given if the record auto-disables the job, which always triggers
+    ``on_failure``.
+    """
     spec = job.spec
     if record.status is Status.SUCCESS:
         name, command, reason = "on_success", spec.on_success, ""
     else:
         name, command = "on_failure", spec.on_failure
-        reason = disabling or _reason_to_alarm(job, record)
+        reason = disable_reason or _find_on_failure_reason(job, record)
         if not reason:
             return None
     if command is None:
@@ -44,19 +51,25 @@ def hook_for(job: Job, record: Record, disabling: str | None = None) -> Hook | N
     )
 
 
-def owe(transaction: Transaction, job: Job, hook: Hook | None) -> Job:
+def queue_hook(transaction: Transaction, job: Job, hook: Hook | None) -> Job:
+    """Queue *hook*, if any, to start after the commit. Return the updated job."""
     if hook is None:
         return job
     transaction.put_hook(hook)
     return job.with_state(last_hook=HookResult(hook.run_id, None, hook.name))
 
 
-def note_leader(transaction: Transaction, hook: Hook, leader: Leader) -> None:
+def save_session_leader(transaction: Transaction, hook: Hook, leader: Leader) -> None:
+    """Store the pid of a hook that has started, without forcing a commit."""
     with transaction.unhurried():
-        transaction.put_hook(evolve(hook, leader=leader))
+        transaction.put_hook(evolve(hook, session_leader=leader))
 
 
-def finish(transaction: Transaction, run_id: str, outcome: Outcome) -> None:
+def finish_hook(transaction: Transaction, run_id: str, outcome: Outcome) -> None:
+    """Remove a hook that has ended from the snapshot, and send its event.
+
+    The job keeps the outcome, unless a later hook has been queued in the meantime.
+    """
     hook = transaction.drop_hook(run_id)
     job = transaction.jobs.get(hook.job_id)
     if job and job.state.last_hook == HookResult(run_id, None, hook.name):
@@ -72,13 +85,16 @@ def finish(transaction: Transaction, run_id: str, outcome: Outcome) -> None:
     )
 
 
-def _reason_to_alarm(job: Job, record: Record) -> str:
-    state, nth = job.state, job.spec.on_failure_after
-    if record.status.is_failure and state.consecutive_failures == nth:
-        return f"{nth} consecutive failures"
+def _find_on_failure_reason(job: Job, record: Record) -> str:
+    """Return why *record* triggers ``on_failure``, or "" if it does not."""
+    state, threshold = job.state, job.spec.on_failure_after
+    if record.status.is_failure and state.consecutive_failures == threshold:
+        return f"{threshold} consecutive failures"
     if job.has_only(record) and record.cause is not Cause.STOPPED:
         return f"its only slot did not succeed ({summarize(record)})"
-    if not record.ran and state.consecutive_skips == nth:
+    if not record.ran and state.consecutive_skips == threshold:
         limit = job.spec.max_lateness_seconds
-        return f"{nth} consecutive skips: later than max_lateness_seconds ({limit})"
+        return (
+            f"{threshold} consecutive skips: later than max_lateness_seconds ({limit})"
+        )
     return ""

@@ -1,6 +1,6 @@
-"""What is known of a live run but never stored: its process, output and waiters.
+"""The LiveRun class: a run's in-memory state, such as its process, output and waiters.
 
-Those who wait for a run are answered only once its record is committed, so that a
+Clients that wait for a run are answered only once its record is committed, so that a
 client never has a record that history may lack.
 """
 
@@ -22,27 +22,36 @@ from bosssched.scheduler.waiters import Waiters
 
 @define(eq=False)
 class LiveRun:
-    """A run, from the commit that starts it to the commit of its record."""
+    """A run, from the commit that starts it to the commit of its record.
+
+    A *stale* run is one that an earlier daemon left behind. It is only ended and
+    recorded.
+    """
 
     job_id: str
-    running: Running
-    grace_seconds: int
-    spec: JobSpec | None = None  # The job as the run began. A stale run has none.
+    running: Running  # The run's stored details, as of when this object was made.
+    grace_seconds: int  # The time from SIGTERM to SIGKILL.
+    spec: JobSpec | None = None  # The settings when the run began. None if stale.
     process: IProcess | None = None
-    unsaved: Record | None = None  # The record, as soon as the run has ended.
+    finished_record: Record | None = None  # Set when the run ends, before the commit.
+    # The last 16 KiB of each stream, for the record.
     tails: dict[str, Tail] = field(factory=lambda: {name: Tail() for name in STREAMS})
-    output: IOutput | None = None
-    began_awake: float | None = None  # The time awake at which it was started.
-    is_awaited: bool = False  # Whether the client that started it means to wait.
-    is_test: bool = False
-    _has_starter_left: Callable[[], bool] | None = field(init=False, default=None)
+    output: IOutput | None = None  # Stores the whole output.
+    # When the run started, by the clock that counts only time awake.
+    started_awake_seconds: float | None = None
+    is_awaited: bool = False  # Whether the client that started it asked to wait.
+    is_test: bool = False  # Whether it was started as a test run.
+    _has_starter_disconnected: Callable[[], bool] | None = field(
+        init=False, default=None
+    )
     _is_stopped_by_user: bool = field(init=False, default=False)
-    _saved: Record | None = field(init=False, default=None)
+    # The record, once it is committed.
+    _saved_record: Record | None = field(init=False, default=None)
     _waiters: Waiters[Record] = field(init=False, factory=Waiters)
 
     @classmethod
-    def of(cls, job: Job) -> "LiveRun":
-        """Make one for the run that *job* has just been given."""
+    def from_job(cls, job: Job) -> "LiveRun":
+        """Create the LiveRun for the run in ``job.state.running``."""
         assert job.state.running
         return cls(job.id, job.state.running, job.spec.kill_grace_seconds, job.spec)
 
@@ -50,7 +59,8 @@ class LiveRun:
     def id(self) -> str:
         return self.running.run_id
 
-    def launch(self) -> Launch:
+    def build_launch(self) -> Launch:
+        """Describe the process that the runner must start for this run."""
         spec, slot = self.spec, self.running.slot
         assert spec, "a stale run is never started"
         variables = {
@@ -68,32 +78,35 @@ class LiveRun:
             grace_seconds=self.grace_seconds,
         )
 
-    def trace(self) -> Trace:
+    def build_trace(self) -> Trace:
+        """Describe how the runner can find the processes of this stale run."""
         return Trace(
             key=self.id,
-            leader=self.running.leader,
+            leader=self.running.session_leader,
             since=self.running.started_at,
             variables={"BOSS_SCHED_RUN_ID": self.id},
             grace_seconds=self.grace_seconds,
         )
 
     def when_recorded(self) -> Deferred[Record]:
-        """Fire with the record, or fail if that can't be saved.
+        """Return a Deferred that fires with the record once that is committed.
 
-        Cancelling the Deferred leaves the run alone.
+        It fails if the record can't be saved. Cancelling it does not stop the run.
         """
-        return succeed(self._saved) if self._saved else self._waiters.wait()
+        return (
+            succeed(self._saved_record) if self._saved_record else self._waiters.wait()
+        )
 
     @contextmanager
-    def attended_by(self, has_left: Callable[[], bool]) -> Iterator[None]:
-        """Mark the time for which a client waits for the end of the run.
+    def attended_by(self, has_disconnected: Callable[[], bool]) -> Iterator[None]:
+        """Register a client as waiting for the run's end, during a ``with`` block.
 
-        Only the first such client matters to ``is_seen``, since that is the one which
-        started the run. Others may come and go.
+        Only the first client is tracked, since that is the one that started the run. If
+        its wait ends in an error, ``is_starter_waiting`` becomes false.
         """
-        is_first = self._has_starter_left is None
+        is_first = self._has_starter_disconnected is None
         if is_first:
-            self._has_starter_left = has_left
+            self._has_starter_disconnected = has_disconnected
         try:
             yield
         except Exception:
@@ -101,26 +114,35 @@ class LiveRun:
                 self.is_awaited = False
             raise
 
-    def is_seen(self) -> bool:
-        """Whether the client that started the run is still there to see its end."""
-        has_left = self._has_starter_left
-        return self.is_awaited and not (has_left and has_left())
+    def is_starter_waiting(self) -> bool:
+        """Return whether the client that started the run is still waiting for it.
+
+        Such a user sees a failure directly, and needs no notification.
+        """
+        has_disconnected = self._has_starter_disconnected
+        return self.is_awaited and not (has_disconnected and has_disconnected())
 
     def stop(self, reason: str) -> None:
         if self.process:
             self.process.stop(reason, self.grace_seconds)
 
     def stop_for_user(self) -> None:
-        """The record will say that its user asked, so that no trouble follows."""
-        # A stale run was cut short before anybody asked.
+        """Stop the run at its user's request, so that it does not count as trouble."""
+        # A stale run, which has no spec, was interrupted before the user asked.
         self._is_stopped_by_user = self.spec is not None
         self.stop("stopped on request")
 
     def write(self, chunk: Chunk) -> Deferred[None] | None:
+        """Keep a chunk of output. A returned Deferred fires when more may be sent."""
         self.tails[chunk.stream].write(chunk.data)
         return self.output.write(chunk) if self.output else None
 
-    def make_record(self, outcome: Outcome, now: Instant) -> Record:
+    def build_record(self, outcome: Outcome, now: Instant) -> Record:
+        """Build the run's record from the *outcome* of its process.
+
+        The job's ``success_exit_codes`` or ``skip_exit_code`` may turn a failure into a
+        success or a skip.
+        """
         code, cause = outcome.exit_code, None
         if outcome.status is Status.INTERRUPTED and self._is_stopped_by_user:
             cause = Cause.STOPPED
@@ -147,8 +169,9 @@ class LiveRun:
             **asdict(outcome),
         )
 
-    def note_saved(self, record: Record) -> None:
-        self._saved = record
+    def mark_saved(self, record: Record) -> None:
+        """Give the committed *record* to all current and future waiters."""
+        self._saved_record = record
         self._waiters.fire(record)
 
     def fail_waiters(self, error: SchedulerError) -> None:

@@ -40,11 +40,11 @@ class LongRuns:
             is_long = self._measure_age(run.id) >= _LONG_SECONDS
             if is_long and run.id not in self._longest_success:
                 history = (await self._store.recent([run.job_id]))[run.job_id]
-                took = (r.seconds for r in history if r.status is Status.SUCCESS)
-                self._longest_success[run.id] = max(took, default=None)
+                durations = (r.seconds for r in history if r.status is Status.SUCCESS)
+                self._longest_success[run.id] = max(durations, default=None)
 
     def is_usual_length(self, run_id: str) -> bool:
-        """Whether the run is still short, or not much longer than earlier successes."""
+        """Return whether the run is short, or not much longer than recent successes."""
         if run_id not in self._longest_success:
             return True
         usual = _TIMES_USUAL * (self._longest_success[run_id] or 0)
@@ -63,16 +63,18 @@ class LongRuns:
         longest = self._longest_success[running.run_id]
         cause = f"its run may be stuck: it has lasted {span(age - age % 60)}"
         if longest is None:
-            has_cost_a_slot = running.dropped_slots > 0
-            return f"{cause}, and it has no recent success" if has_cost_a_slot else None
+            has_dropped_slots = running.dropped_slots > 0
+            return (
+                f"{cause}, and it has no recent success" if has_dropped_slots else None
+            )
         if age < _TIMES_STUCK * longest:
             return None
         return f"{cause}, and its longest recent success took {span(longest)}"
 
     def clear_trouble_of_servers(self, transaction: Transaction) -> None:
-        """End the trouble of each boot-only job whose run has become long.
+        """End the trouble of each boot-only job whose run has lasted over an hour.
 
-        Such a job may be a server, for which staying up is the only success there is.
+        Such a job may be a server, which never exits, so staying up counts as success.
         """
         for run_id in self._longest_success:
             run = self._live_runs.get(run_id)
@@ -84,5 +86,7 @@ class LongRuns:
 
     def _measure_age(self, run_id: str) -> float:
         """Return the seconds awake since the run began, or 0 if that is unknown."""
-        began = run.began_awake if (run := self._live_runs.get(run_id)) else None
+        began = (
+            run.started_awake_seconds if (run := self._live_runs.get(run_id)) else None
+        )
         return 0 if began is None else self._clock.seconds() - began

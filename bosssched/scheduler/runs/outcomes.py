@@ -1,7 +1,7 @@
-"""A record goes into a transaction together with all that follows from it.
+"""Records finished runs and skipped slots, and applies their consequences to the job.
 
 The count of failures, trouble, auto-disabling, the hook and the slots of followers are
-committed with the record, so no crash can leave one of them without the others.
+all committed with the record, so a crash can't leave one of them without the others.
 """
 
 from typing import Any
@@ -23,7 +23,7 @@ from bosssched.scheduler.runs import followers, hooks
 from bosssched.scheduler.slots import drops_slots, set_aside, take_due
 from bosssched.scheduler.transaction import Transaction
 
-_WHY_SKIPPED = {
+_SKIP_EXPLANATIONS = {
     Cause.DISABLED: "the job was disabled before its run started",
     Cause.RESCHEDULED: "the job got a new schedule before its run started",
     Cause.CLOCK_WENT_BACK: (
@@ -38,7 +38,11 @@ def finish(
     was_seen: bool = False,
     is_test: bool = False,
 ) -> Record:
-    """Store a run's record, with its dropped slots and all that follows from it."""
+    """Store a finished run's record, and apply all its consequences.
+
+    Return the record as stored, with its dropped slots. *was_seen* says that the client
+    which started the run waited for its end, and *is_test* that it was a test run.
+    """
     if record.run_id in transaction.snapshot.removed_runs:
         return store_record(transaction, record)
     job = transaction.jobs[record.job_id]
@@ -46,22 +50,26 @@ def finish(
         ended = min(record.finished_at, transaction.now)
         transaction.put(set_aside(transaction, job, ended))
     elif record.status is Status.SUCCESS:
-        record = _with_slot_stood_in_for(transaction, job, record)
+        record = _assign_slot_to_test_run(transaction, job, record)
     record = store_record(transaction, record)
     job = count_failures(transaction.jobs[job.id], record)
-    job = _follow_up(transaction, job, record, was_seen)
+    job = _apply_consequences(transaction, job, record, was_seen)
     if record.status is not Status.SUCCESS:
         return record
-    if record.slot is not None or not is_test:  # A test may have taken a real slot.
+    # A test run triggers followers only if it used up one of the job's real slots.
+    if record.slot is not None or not is_test:
         followers.owe_slots(transaction, record)
-    is_over = job.spec.delete_after_success and job.has_only(record)
-    if is_over and not followers.followers_of(transaction.jobs, job.id):
+    should_remove = job.spec.delete_after_success and job.has_only(record)
+    if should_remove and not followers.followers_of(transaction.jobs, job.id):
         _remove_after_success(transaction, job)
     return record
 
 
 def store_record(transaction: Transaction, record: Record) -> Record:
-    """Put a run's record in the place of its ``running``, and do no more."""
+    """Store a run's record and clear its ``running``, with no other consequences.
+
+    The record of a removed job's run is announced, but not added to history.
+    """
     if record.run_id in transaction.snapshot.removed_runs:
         transaction.drop_removed_run(record.run_id)
     else:
@@ -79,11 +87,12 @@ def store_record(transaction: Transaction, record: Record) -> Record:
                 last_finished_at=record.finished_at,
             )
         )
-    _announce(transaction, "run_finished", record)
+    _announce_record(transaction, "run_finished", record)
     return record
 
 
 def count_failures(job: Job, record: Record) -> Job:
+    """Return *job* with its count of consecutive failures updated for *record*."""
     if record.status is Status.SUCCESS:
         return job.with_state(consecutive_failures=0)
     if record.status.is_failure:
@@ -92,11 +101,18 @@ def count_failures(job: Job, record: Record) -> Job:
 
 
 def skip(
-    transaction: Transaction, job: Job, cause: Cause, why: str = "", **fields: Any
+    transaction: Transaction,
+    job: Job,
+    cause: Cause,
+    explanation: str = "",
+    **fields: Any,
 ) -> tuple[Job, Record]:
-    """Give the job's due slots one record, with these *fields* too, and no run."""
+    """Skip all the job's due slots. Return the updated job and the ``skipped`` record.
+
+    The caller must put the job into the transaction. *fields* are added to the record.
+    """
     job, due = take_due(transaction, job)
-    record = record_unrun(transaction, job, due, cause, why, **fields)
+    record = record_unrun(transaction, job, due, cause, explanation, **fields)
     return job.with_state(last_status=Status.SKIPPED), record
 
 
@@ -105,9 +121,14 @@ def record_unrun(
     job: Job,
     due: Due,
     cause: Cause,
-    why: str = "",
+    explanation: str = "",
     **fields: Any,
 ) -> Record:
+    """Add and return a ``skipped`` record for the slots *due*. The job is unchanged.
+
+    *explanation* replaces the usual text for *cause*, and *fields* are added to the
+    record.
+    """
     record = Record(
         run_id=transaction.new_run_id(transaction.now),
         job_id=job.id,
@@ -118,12 +139,12 @@ def record_unrun(
         started_at=transaction.now,
         finished_at=transaction.now,
         status=Status.SKIPPED,
-        detail=f"skipped: {why or _WHY_SKIPPED[cause]}",
+        detail=f"skipped: {explanation or _SKIP_EXPLANATIONS[cause]}",
         cause=cause,
         **fields,
     )
     transaction.records.append(record)
-    _announce(transaction, "run_skipped", record)
+    _announce_record(transaction, "run_skipped", record)
     return record
 
 
@@ -134,33 +155,42 @@ def skip_too_late(
     waited_for: WaitReason | None,
     note: str | None,
 ) -> None:
+    """Skip due slots that are later than the job's ``max_lateness_seconds`` allows.
+
+    This counts as a consecutive skip, so it may cause trouble or trigger a hook.
+    """
     limit = job.spec.max_lateness_seconds
-    why = f"too late ({late_seconds}s past slot, max_lateness {limit}s)"
+    explanation = f"too late ({late_seconds}s past slot, max_lateness {limit}s)"
     job, record = skip(
         transaction,
         job,
         Cause.TOO_LATE,
-        f"{why}; {note}" if note else why,
+        f"{explanation}; {note}" if note else explanation,
         waited_for=waited_for,
         limit_seconds=limit,
         late_seconds=late_seconds,
         note=note,
     )
     job = job.with_state(consecutive_skips=job.state.consecutive_skips + 1)
-    _follow_up(transaction, job, record)
+    _apply_consequences(transaction, job, record)
 
 
 def skip_revisited(transaction: Transaction, job: Job) -> None:
+    """Skip due slots that were already handled before the clock went back."""
     transaction.put(skip(transaction, job, Cause.CLOCK_WENT_BACK)[0])
 
 
 def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
-    """Disable a job. Slots that were waiting for a decision get a record."""
+    """Return *job* disabled, after recording any of its due slots as skipped.
+
+    *reason* is None if the user asked. The caller must put the job into the
+    transaction.
+    """
     job = set_aside(transaction, job, transaction.now)
     if job.state.pending_slots:
         job, record = skip(transaction, job, Cause.DISABLED)
         if job.has_only(record):
-            job = hooks.owe(transaction, job, hooks.hook_for(job, record))
+            job = hooks.queue_hook(transaction, job, hooks.build_hook(job, record))
     transaction.announce("job_disabled", job.id, reason or "disabled")
     return job.with_spec(enabled=False).with_state(disabled_reason=reason)
 
@@ -173,10 +203,13 @@ def _remove_after_success(transaction: Transaction, job: Job) -> None:
         transaction.put_home(recovered_one_shots=(*recovered, job.id))
 
 
-def _with_slot_stood_in_for(
+def _assign_slot_to_test_run(
     transaction: Transaction, job: Job, record: Record
 ) -> Record:
-    """A test run that succeeds takes the slot of the one-shot that it stood in for."""
+    """Let a successful test run use up the one-shot's slot in ``stands_in_for``.
+
+    Return *record* as that slot's record, or unchanged if no such slot is still due.
+    """
     due, running = slots.due(job, transaction.now), job.state.running
     if not (due and running and due.slot == running.stands_in_for):
         return record
@@ -185,19 +218,20 @@ def _with_slot_stood_in_for(
     return evolve(record, trigger=trigger, slot=due.slot, missed_slots=due.count)
 
 
-def _follow_up(
+def _apply_consequences(
     transaction: Transaction, job: Job, record: Record, was_seen: bool = False
 ) -> Job:
-    """Do what a record sets off: trouble or its end, auto-disabling, and a hook."""
+    """Update the job's trouble for *record*, and auto-disable it or queue a hook."""
     job = bad_records.apply_record(job, record, was_seen)
-    disabling = _reason_to_disable(job, record)
-    hook = hooks.hook_for(job, record, disabling)
-    if disabling:
-        job = disable(transaction, job, disabling)
-    return transaction.put(hooks.owe(transaction, job, hook))
+    disable_reason = _find_disable_reason(job, record)
+    hook = hooks.build_hook(job, record, disable_reason)
+    if disable_reason:
+        job = disable(transaction, job, disable_reason)
+    return transaction.put(hooks.queue_hook(transaction, job, hook))
 
 
-def _reason_to_disable(job: Job, record: Record) -> str | None:
+def _find_disable_reason(job: Job, record: Record) -> str | None:
+    """Return why *record* auto-disables the job, or None if it does not."""
     failures, limit = job.state.consecutive_failures, job.spec.max_consecutive_failures
     if record.status.is_failure and job.spec.enabled and 0 < limit <= failures:
         last = summarize(record)
@@ -205,7 +239,8 @@ def _reason_to_disable(job: Job, record: Record) -> str | None:
     return None
 
 
-def _announce(transaction: Transaction, kind: str, record: Record) -> None:
+def _announce_record(transaction: Transaction, kind: str, record: Record) -> None:
+    """Add an event of this *kind* about *record*, for the log and for ``watch``."""
     transaction.announce(
         kind,
         record.job_id,

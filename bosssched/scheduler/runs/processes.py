@@ -1,7 +1,8 @@
-"""Every process is started here, after the commit that calls for it.
+"""Starts and tracks every child process: runs, hooks, checks and the notifier.
 
-Its end goes back to the engine as a change. The runner is told to forget a run or a
-hook only once that end is committed, so that a later daemon can always find it.
+A run or a hook starts only after the commit that calls for it, and its end goes back to
+the engine as a change to commit. The runner is asked to forget the process only after
+that second commit, so that a later daemon can always find it.
 """
 
 from collections.abc import Callable, Container
@@ -34,277 +35,331 @@ from bosssched.scheduler.runs import hooks, outcomes, starts
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Event, Transaction
 
-SHUTDOWN_GRACE_SECONDS = 10
+SHUTDOWN_GRACE_SECONDS = 10  # The time from SIGTERM to SIGKILL at a shutdown.
 SHUT_DOWN = "scheduler shut down during the run"
-_NO_SIGN = "scheduler restarted as the run was starting; no process was found"
-_HOOK_SECONDS, _CHECK_SECONDS = 60, 30
+_NO_PROCESS_DETAIL = "scheduler restarted as the run was starting; no process was found"
+_HOOK_TIMEOUT_SECONDS = 60
+_CHECK_TIMEOUT_SECONDS = 30
 _SHORT_GRACE_SECONDS = 5  # Hooks, checks and notifiers have little to clean up.
-_LAST_WORDS_BYTES = 300
+_KEPT_OUTPUT_BYTES = 300  # Of each stream of a hook, a check or the notifier.
 _log = Logger()
 
 
 @define(eq=False)
 class Processes:
+    """Starts child processes through the runner, and commits how they end."""
+
     _runner: IRunner
     _store: IStore
     _clock: IClock
     _events: Broadcast[Event]
-    _home: str
-    _note: Callable[[Callable[[Transaction], Any]], Deferred[Any]]  # Engine.note
+    _home: str  # The path of the home, which children get as BOSS_SCHED_HOME.
+    # Has the engine commit a change, and retry until the store accepts it.
+    _commit_until_saved: Callable[[Callable[[Transaction], Any]], Deferred[Any]]
 
     runs: dict[str, LiveRun] = field(init=False, factory=dict)  # By run id.
+    # The ids of the runs in *runs* that an earlier daemon left behind.
     stale_runs: set[str] = field(init=False, factory=set)
-    _hooks: set[str] = field(init=False, factory=set)  # Started hooks, by run id.
-    _live: set[IProcess] = field(init=False, factory=set)
-    _numbers: "count[int]" = field(init=False, factory=count)
+    _started_hooks: set[str] = field(init=False, factory=set)  # Their run ids.
+    _live_processes: set[IProcess] = field(init=False, factory=set)
+    # Makes the runner's key for each check and notifier unique.
+    _key_numbers: "count[int]" = field(init=False, factory=count)
 
     def room(self, snapshot: Snapshot) -> int:
-        """How many runs may start, once the hooks that wait have had their places."""
-        return self._runner.room() - len(snapshot.hooks.keys() - self._hooks)
+        """Return how many more runs may start, after leaving room for queued hooks."""
+        return self._runner.room() - len(snapshot.hooks.keys() - self._started_hooks)
 
-    def recover(self, snapshot: Snapshot, recorded: Container[str]) -> None:
-        """End and record what an earlier daemon left, but not runs with a record."""
+    def recover(self, snapshot: Snapshot, recorded_run_ids: Container[str]) -> None:
+        """End and record the runs and hooks that an earlier daemon left behind.
+
+        Runs in *recorded_run_ids* already have a record, and are left out. A hook that
+        never started stays queued.
+        """
         runs = [
             LiveRun(job.id, job.state.running, job.spec.kill_grace_seconds)
             for job in snapshot.jobs.values()
-            if job.state.running and job.state.running.run_id not in recorded
+            if job.state.running and job.state.running.run_id not in recorded_run_ids
         ] + [
-            LiveRun(each.job_id, each.running, each.kill_grace_seconds)
-            for each in snapshot.removed_runs.values()
+            LiveRun(removed.job_id, removed.running, removed.kill_grace_seconds)
+            for removed in snapshot.removed_runs.values()
         ]
-        owed = list(snapshot.hooks.values())
-        traces = [*(run.trace() for run in runs), *map(_trace_of, owed)]
+        stored_hooks = list(snapshot.hooks.values())
+        traces = [
+            *(run.build_trace() for run in runs),
+            *map(_build_hook_trace, stored_hooks),
+        ]
         found = self._runner.recover(traces)
         for run, process in zip(runs, found, strict=False):
             self.runs[run.id], run.process = run, process
             self.stale_runs.add(run.id)
             if process:
-                self._watch(process).addCallback(self._end_run, run)
+                self._track_until_ended(process).addCallback(self._on_run_ended, run)
             else:
-                self._end_run(Outcome(Status.INTERRUPTED, _NO_SIGN), run)
-        for hook, process in zip(owed, found[len(runs) :], strict=True):
+                self._on_run_ended(Outcome(Status.INTERRUPTED, _NO_PROCESS_DETAIL), run)
+        for hook, process in zip(stored_hooks, found[len(runs) :], strict=True):
             if process:
-                self._hooks.add(hook.run_id)
-                self._watch(process).addCallback(self._end_hook, hook)
+                self._started_hooks.add(hook.run_id)
+                self._track_until_ended(process).addCallback(self._on_hook_ended, hook)
 
     def act_on(self, transaction: Transaction, is_stopping: bool) -> None:
-        """Start the runs and hooks of a commit, and stop the runs that it removed."""
+        """Start a committed transaction's runs and hooks, and stop its removed runs."""
         snapshot = transaction.snapshot
-        for run in map(LiveRun.of, transaction.starts):
+        for run in map(LiveRun.from_job, transaction.starts):
             self.runs[run.id] = run
-            run.began_awake = self._clock.seconds()
+            run.started_awake_seconds = self._clock.seconds()
             run.is_awaited = run.id in transaction.awaited
             run.is_test = run.id in transaction.tests
             if is_stopping or run.id in snapshot.removed_runs:
                 why = SHUT_DOWN if is_stopping else "the job was removed"
                 outcome = Outcome(Status.INTERRUPTED, f"{why}; it never started")
-                self._end_run(outcome, run)
+                self._on_run_ended(outcome, run)
             else:
                 self._start_run(run)
+        # Only a commit that deletes a history can have removed a running job.
         for run_id in snapshot.removed_runs if transaction.forgotten else ():
             self.runs[run_id].stop("the job was removed during the run")
-        # At a stop, hooks that are only owed wait for the next daemon.
+        # During a shutdown, hooks that have not started are left for the next daemon.
         for hook in () if is_stopping else snapshot.hooks.values():
-            if hook.run_id not in self._hooks and self._runner.room() > 0:
+            if hook.run_id not in self._started_hooks and self._runner.room() > 0:
                 self._start_hook(hook)
 
     def start_check(self, spec: JobSpec, on_output: OnOutput | None = None) -> IProcess:
+        """Start the job's ``wait_for`` command."""
         assert spec.wait_for
         env = {**spec.env, "BOSS_SCHED_JOB_ID": spec.id}
-        return self._start_unstored(
-            Role.CHECK, spec.wait_for, spec.cwd, env, _CHECK_SECONDS, on_output
+        return self._start_unstored_command(
+            Role.CHECK, spec.wait_for, spec.cwd, env, _CHECK_TIMEOUT_SECONDS, on_output
         )
 
     def start_notifier(
-        self, command: Argv, env: dict[str, str], seconds: int
+        self, command: Argv, env: dict[str, str], timeout_seconds: int
     ) -> IProcess:
-        return self._start_unstored(Role.NOTIFIER, command, None, env, seconds)
+        return self._start_unstored_command(
+            Role.NOTIFIER, command, None, env, timeout_seconds
+        )
 
     def start_trial(self, command: Argv) -> IProcess:
-        """Start a check that belongs to no job."""
-        return self._start_unstored(Role.CHECK, command, None, {}, _CHECK_SECONDS)
+        """Start a command that belongs to no job, with the timeout of a check."""
+        return self._start_unstored_command(
+            Role.CHECK, command, None, {}, _CHECK_TIMEOUT_SECONDS
+        )
 
     def stop_all(self) -> Deferred[Any]:
-        """Fire when the end of every process has been handed to the engine."""
-        live = list(self._live)
+        """Stop every process for a shutdown.
+
+        The Deferred fires when the end of each has been handed to the engine.
+        """
+        live = list(self._live_processes)
         for process in live:
             process.stop(SHUT_DOWN, SHUTDOWN_GRACE_SECONDS)
         return DeferredList([process.ended for process in live])
 
     def report_unsaved(self, cause: str) -> None:
-        """Nobody is left waiting for a record that the store can't take."""
+        """Send an error to the clients that wait for a record which can't be saved."""
         for run in list(self.runs.values()):
-            if run.unsaved:
-                ending = f"run {run.id} has ended ({summarize(run.unsaved)})"
+            if run.finished_record:
+                ending = f"run {run.id} has ended ({summarize(run.finished_record)})"
                 message = f"{cause}; {ending}, but its record is not saved yet"
                 run.fail_waiters(SchedulerError(message, "not_recorded"))
 
     def log_unsaved(self) -> None:
+        """Log each run that has ended but whose record was never saved."""
         for run in self.runs.values():
-            if run.unsaved:
+            if run.finished_record:
                 _log.error(
                     "job '{id}': run {run} {ending}, which could not be saved",
                     id=run.job_id,
                     run=run.id,
-                    ending=summarize(run.unsaved),
+                    ending=summarize(run.finished_record),
                 )
 
     def _start_run(self, run: LiveRun) -> None:
+        """Spawn a run's process, and arrange for its end to be recorded."""
         output = run.output = self._store.open_output(run.job_id, run.id)
 
-        def ended(outcome: Outcome) -> None:
+        def on_ended(outcome: Outcome) -> None:
             output.close()
-            self._end_run(outcome, run)
+            self._on_run_ended(outcome, run)
 
         try:
-            run.process = self._start(run.launch(), run.write)
+            run.process = self._start_process(run.build_launch(), run.write)
         except Exception as error:
             _log.failure("could not start run {id}", id=run.id)
-            ended(Outcome(Status.FAILED, f"internal error: {error!r}"))
+            on_ended(Outcome(Status.FAILED, f"internal error: {error!r}"))
         else:
-            run.process.started.addCallback(self._announce, run)
-            self._watch(run.process).addCallback(ended)
+            run.process.started.addCallback(self._on_run_started, run)
+            self._track_until_ended(run.process).addCallback(on_ended)
 
-    def _announce(self, leader: Leader | None, run: LiveRun) -> None:
+    def _on_run_started(self, leader: Leader | None, run: LiveRun) -> None:
+        """Send the ``run_started`` event, and store the pid if there is one."""
         running, pid = run.running, leader.pid if leader else None
         how = f"{running.trigger}, pid {pid}" if pid else running.trigger
-        words = f"run {run.id} started ({how})"
+        message = f"run {run.id} started ({how})"
         details = {"run_id": run.id, "trigger": running.trigger, "pid": pid}
         self._events.send(
-            Event("run_started", running.started_at, run.job_id, words, details)
+            Event("run_started", running.started_at, run.job_id, message, details)
         )
         if leader:
-            self._note(partial(starts.note_leader, run=run, leader=leader))
+            self._commit_until_saved(
+                partial(starts.save_session_leader, run=run, leader=leader)
+            )
 
-    def _end_run(self, outcome: Outcome, run: LiveRun) -> None:
-        run.unsaved = run.make_record(outcome, self._clock.wall())
-        Deferred.fromCoroutine(self._save(run, run.unsaved))
+    def _on_run_ended(self, outcome: Outcome, run: LiveRun) -> None:
+        """Build the run's record, and begin to commit it."""
+        run.finished_record = run.build_record(outcome, self._clock.wall())
+        Deferred.fromCoroutine(self._commit_record(run, run.finished_record))
 
-    async def _save(self, run: LiveRun, record: Record) -> None:
+    async def _commit_record(self, run: LiveRun, record: Record) -> None:
+        """Commit a run's record, stop tracking the run, and answer its waiters.
+
+        If applying the record's consequences raises an error, the record is stored
+        without them, so that the job does not stay running forever.
+        """
         finish = partial(
-            outcomes.finish, record=record, was_seen=run.is_seen(), is_test=run.is_test
+            outcomes.finish,
+            record=record,
+            was_seen=run.is_starter_waiting(),
+            is_test=run.is_test,
         )
         try:
-            record = await self._note(finish)
+            record = await self._commit_until_saved(finish)
         except Exception:
             _log.failure("could not act on the end of run {id}", id=run.id)
-            record = await self._note(partial(outcomes.store_record, record=record))
+            record = await self._commit_until_saved(
+                partial(outcomes.store_record, record=record)
+            )
         del self.runs[run.id]
         self.stale_runs.discard(run.id)
         self._runner.forget(run.id)
-        run.note_saved(record)
+        run.mark_saved(record)
 
     def _start_hook(self, hook: Hook) -> None:
-        async def attend(process: IProcess) -> None:
-            if leader := await process.started:
-                note = partial(hooks.note_leader, hook=hook, leader=leader)
-                self._note(note)
-            process.ended.addCallback(ended, leader)
+        """Spawn a queued hook, and arrange for its pid and its end to be stored."""
 
-        def ended(outcome: Outcome, leader: Leader | None) -> None:
+        async def watch_hook(process: IProcess) -> None:
+            if leader := await process.started:
+                self._commit_until_saved(
+                    partial(hooks.save_session_leader, hook=hook, leader=leader)
+                )
+            process.ended.addCallback(on_ended, leader)
+
+        def on_ended(outcome: Outcome, leader: Leader | None) -> None:
             if leader or outcome.status is not Status.INTERRUPTED:
-                self._end_hook(outcome, hook)
-            else:  # Our stop came before the spawn, so the hook is still owed.
+                self._on_hook_ended(outcome, hook)
+            else:  # A shutdown came before the spawn, so the hook stays queued.
                 self._runner.forget(hook.key)
 
         env = {**hook.env, **hook.variables}
-        self._hooks.add(hook.run_id)
-        launch = _short(hook.key, Role.HOOK, hook.command, hook.cwd, env, _HOOK_SECONDS)
-        Deferred.fromCoroutine(attend(self._start_short(launch)))
+        self._started_hooks.add(hook.run_id)
+        launch = _build_short_launch(
+            hook.key, Role.HOOK, hook.command, hook.cwd, env, _HOOK_TIMEOUT_SECONDS
+        )
+        Deferred.fromCoroutine(watch_hook(self._start_short_command(launch)))
 
-    def _end_hook(self, outcome: Outcome, hook: Hook) -> None:
-        def saved(_: object) -> None:
-            self._hooks.remove(hook.run_id)
+    def _on_hook_ended(self, outcome: Outcome, hook: Hook) -> None:
+        """Commit a hook's outcome, and then stop tracking the hook."""
+
+        def on_saved(_: object) -> None:
+            self._started_hooks.remove(hook.run_id)
             self._runner.forget(hook.key)
 
-        finish = partial(hooks.finish, run_id=hook.run_id, outcome=outcome)
-        self._note(finish).addCallback(saved)
+        finish = partial(hooks.finish_hook, run_id=hook.run_id, outcome=outcome)
+        self._commit_until_saved(finish).addCallback(on_saved)
 
-    def _start_unstored(
+    def _start_unstored_command(
         self,
         role: Role,
         command: Argv,
         cwd: str | None,
         env: dict[str, str],
-        seconds: int,
+        timeout_seconds: int,
         on_output: OnOutput | None = None,
     ) -> IProcess:
-        key = f"{role.name.lower()}-{self._clock.wall()}-{next(self._numbers)}"
+        """Start a check or the notifier.
+
+        Their ends are not committed, so the runner forgets them as soon as they end.
+        """
+        key = f"{role.name.lower()}-{self._clock.wall()}-{next(self._key_numbers)}"
 
         def forget(outcome: Outcome) -> Outcome:
             self._runner.forget(key)
             return outcome
 
-        launch = _short(key, role, command, cwd, env, seconds)
-        process = self._start_short(launch, on_output)
+        launch = _build_short_launch(key, role, command, cwd, env, timeout_seconds)
+        process = self._start_short_command(launch, on_output)
         process.ended.addCallback(forget)
         return process
 
-    def _start_short(
+    def _start_short_command(
         self, launch: Launch, on_output: OnOutput | None = None
     ) -> IProcess:
         """Start a hook, a check or the notifier.
 
-        These have no record, so the last line that a failing one prints is kept as
-        the detail of its outcome.
+        These have no record, so if one fails, the last line that it printed becomes the
+        detail of its outcome.
         """
-        said = {stream: bytearray() for stream in STREAMS}
+        tails = {stream: bytearray() for stream in STREAMS}
 
-        def hear(chunk: Chunk) -> None:
-            said[chunk.stream] = (said[chunk.stream] + chunk.data)[-_LAST_WORDS_BYTES:]
+        def collect_output(chunk: Chunk) -> None:
+            data = tails[chunk.stream] + chunk.data
+            tails[chunk.stream] = data[-_KEPT_OUTPUT_BYTES:]
             if on_output:
                 on_output(chunk)
 
-        def with_last_words(outcome: Outcome) -> Outcome:
-            words = said["stderr"].strip() or said["stdout"].strip()
-            if outcome.status is not Status.FAILED or not words:
+        def add_last_line(outcome: Outcome) -> Outcome:
+            output = tails["stderr"].strip() or tails["stdout"].strip()
+            if outcome.status is not Status.FAILED or not output:
                 return outcome
-            last_line = words.splitlines()[-1].decode(errors="replace")
+            last_line = output.splitlines()[-1].decode(errors="replace")
             return evolve(outcome, detail=last_line.strip())
 
-        process = self._start(launch, hear)
-        self._watch(process).addCallback(with_last_words)
+        process = self._start_process(launch, collect_output)
+        self._track_until_ended(process).addCallback(add_last_line)
         return process
 
-    def _start(self, launch: Launch, on_output: OnOutput) -> IProcess:
+    def _start_process(self, launch: Launch, on_output: OnOutput) -> IProcess:
         env = {"BOSS_SCHED_HOME": self._home, **launch.env}
         return self._runner.start(evolve(launch, env=env), on_output)
 
-    def _watch(self, process: IProcess) -> Deferred[Outcome]:
+    def _track_until_ended(self, process: IProcess) -> Deferred[Outcome]:
+        """Keep *process* where ``stop_all`` finds it, and return its ``ended``."""
+
         def ended(outcome: Outcome) -> Outcome:
-            self._live.remove(process)
+            self._live_processes.remove(process)
             return outcome
 
-        self._live.add(process)
+        self._live_processes.add(process)
         return process.ended.addCallback(ended)
 
 
-def _short(
+def _build_short_launch(
     key: str,
     role: Role,
     command: Argv,
     cwd: str | None,
     env: dict[str, str],
-    seconds: int,
+    timeout_seconds: int,
 ) -> Launch:
+    """Describe the process to start for a hook, a check or the notifier."""
     return Launch(
         key=key,
         role=role,
         command=command,
         cwd=cwd,
         env=env,
-        timeout_seconds=seconds,
+        timeout_seconds=timeout_seconds,
         grace_seconds=_SHORT_GRACE_SECONDS,
     )
 
 
-def _trace_of(hook: Hook) -> Trace:
-    # What the run itself left behind has the same run id, but no status.
-    marks = ("BOSS_SCHED_RUN_ID", "BOSS_SCHED_STATUS")
+def _build_hook_trace(hook: Hook) -> Trace:
+    """Describe how the runner can find a hook that an earlier daemon started."""
+    # Processes left by the run itself have the same run id, but no status variable.
+    identifying_names = ("BOSS_SCHED_RUN_ID", "BOSS_SCHED_STATUS")
     return Trace(
         key=hook.key,
-        leader=hook.leader,
+        leader=hook.session_leader,
         since=hook.queued_at,
-        variables={name: hook.variables.get(name, "") for name in marks},
+        variables={name: hook.variables.get(name, "") for name in identifying_names},
         grace_seconds=_SHORT_GRACE_SECONDS,
     )

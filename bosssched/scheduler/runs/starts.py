@@ -1,6 +1,6 @@
-"""A run is put into a transaction first, and spawned only once that is committed.
+"""Adds new runs to a transaction. Their processes are spawned only after the commit.
 
-Its slots are spent in the same commit, so no crash can make them run twice.
+A run's slots are used up in the same commit, so no crash can make them run twice.
 """
 
 from attrs import asdict, evolve
@@ -18,27 +18,33 @@ from bosssched.scheduler.transaction import Transaction
 def run_due(
     transaction: Transaction, job: Job, waited_for: WaitReason | None
 ) -> Running:
-    """Start one run for all the job's slots that have come."""
+    """Start one run that covers all the job's due slots."""
     job, due = take_due(transaction, job)
-    return _start(transaction, job, due, waited_for)
+    return _add_run(transaction, job, due, waited_for)
 
 
 def run_without_slot(
     transaction: Transaction, job: Job, stands_in_for: Instant | None = None
 ) -> Running:
-    """Start a manual run. If it succeeds, it takes the slot that it *stands_in_for*."""
-    return _start(transaction, job, None, None, stands_in_for)
+    """Start a manual run. If it succeeds, it uses up any slot in *stands_in_for*."""
+    return _add_run(transaction, job, None, None, stands_in_for)
 
 
 def fail_to_start(transaction: Transaction, job: Job, outcome: Outcome) -> None:
-    """Spend the job's due slots on a run that is known not to start."""
+    """Use up the job's due slots on a failed run, without spawning a process.
+
+    This is for a job whose check could not be started, as *outcome* describes.
+    """
     run_due(transaction, job, None)
-    run = LiveRun.of(transaction.starts.pop())
-    finish(transaction, run.make_record(outcome, transaction.now))
+    run = LiveRun.from_job(transaction.starts.pop())
+    finish(transaction, run.build_record(outcome, transaction.now))
 
 
-def note_leader(transaction: Transaction, run: LiveRun, leader: Leader) -> None:
-    """A pid alone is not worth a commit, since the runner has noted it for a crash."""
+def save_session_leader(transaction: Transaction, run: LiveRun, leader: Leader) -> None:
+    """Store the pid of a run that has started, without forcing a commit.
+
+    The write can wait, because the runner keeps its own note of the pid for a crash.
+    """
     job = transaction.jobs.get(run.job_id)
     running = job.state.running if job else None
     if job and running and running.run_id == run.id:
@@ -46,13 +52,14 @@ def note_leader(transaction: Transaction, run: LiveRun, leader: Leader) -> None:
             transaction.put(job.with_state(running=evolve(running, **asdict(leader))))
 
 
-def _start(
+def _add_run(
     transaction: Transaction,
     job: Job,
     due: Due | None,
     waited_for: WaitReason | None,
     stands_in_for: Instant | None = None,
 ) -> Running:
+    """Mark the job as running, and list it for spawning after the commit."""
     now = transaction.now
     trigger = slots.trigger_for(due, now) if due else Trigger.MANUAL
     running = Running(
