@@ -86,7 +86,7 @@ def measure_with_history(effort):
 
 def _write_history_lines(daemon, days):
     """Write *days* of half-hourly runs, a few of them failed, for each of 20 jobs."""
-    from bosssched.store.history import directory_name
+    from bosssched.store.history import make_directory_name
 
     now = datetime.now(UTC).replace(microsecond=0)
 
@@ -105,7 +105,7 @@ def _write_history_lines(daemon, days):
                 "status": "success" if ago % 97 else "failed",
             }
             lines.append(json.dumps(record) + "\n")
-        directory = daemon.home / "history" / directory_name(job_id)
+        directory = daemon.home / "history" / make_directory_name(job_id)
         directory.mkdir(0o700, parents=True)
         for number, first in enumerate(range(0, len(lines), 120), 1):
             file = directory / f"runs-{number:08}.jsonl"

@@ -119,7 +119,7 @@ class Client:
                 if isinstance(error, PermissionError):
                     message = f"cannot reach {self.home.socket}: {error.strerror}"
                     raise SchedulerError(message, "unreachable") from None
-                pid, has_listened = daemon_of(self.home)
+                pid, has_listened = find_daemon(self.home)
                 # Linux says that a backlog is full. macOS refuses, as with no daemon.
                 is_backlog_full = isinstance(error, BlockingIOError) or (
                     pid is not None and isinstance(error, ConnectionRefusedError)
@@ -155,7 +155,7 @@ class Client:
         return f"the daemon did not answer in {self.timeout:g} s"
 
 
-def daemon_of(home: Home) -> tuple[int | None, bool]:
+def find_daemon(home: Home) -> tuple[int | None, bool]:
     """Return the pid of the home's daemon or None, and whether it has begun to listen.
 
     The daemon writes its pid to the lock file, and adds a newline once it is listening.

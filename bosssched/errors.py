@@ -80,7 +80,7 @@ class UnreadableState(SchedulerError):
     def __init__(self, cause: str, way_back: str | None = None) -> None:
         advice = f"; to go back to the jobs as of their last change: {way_back}"
         super().__init__(cause + advice if way_back else cause)
-        self.cause, self.way_back = cause, way_back
+        self.cause, self.restore_command = cause, way_back
 
 
 class StateReplaced(SchedulerError):

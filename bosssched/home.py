@@ -10,7 +10,7 @@ import sys
 
 from bosssched.errors import SchedulerError
 
-DEFAULT = "~/.boss/scheduler"
+DEFAULT_HOME = "~/.boss/scheduler"
 LOCK_NAME = "scheduler.lock"
 _MAX_SOCKET_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 
@@ -21,7 +21,7 @@ class Home:
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         if directory == "":
             raise SchedulerError("the home is empty; give a directory")
-        chosen = directory or os.environ.get("BOSS_SCHED_HOME") or DEFAULT
+        chosen = directory or os.environ.get("BOSS_SCHED_HOME") or DEFAULT_HOME
         self.path = os.path.abspath(os.path.expanduser(chosen))
         self.state = os.path.join(self.path, "state.json")
         self.backup = os.path.join(self.path, "jobs.backup.json")
@@ -30,7 +30,7 @@ class Home:
         self.lock = os.path.join(self.path, LOCK_NAME)
         self.socket = os.path.join(self.path, "scheduler.sock")
         self.log = os.path.join(self.path, "daemon.log")
-        self.pids = os.path.join(self.path, "live", "pids")
+        self.pid_file = os.path.join(self.path, "live", "pids")
         length = len(os.fsencode(self.socket))
         if length > _MAX_SOCKET_PATH_BYTES:
             raise SchedulerError(
@@ -70,4 +70,4 @@ class Home:
 
     @property
     def is_default(self) -> bool:
-        return self.path == os.path.abspath(os.path.expanduser(DEFAULT))
+        return self.path == os.path.abspath(os.path.expanduser(DEFAULT_HOME))

@@ -7,7 +7,7 @@ import os
 import sys
 
 
-def working_directory(cwd: str | None) -> str:
+def resolve_working_directory(cwd: str | None) -> str:
     """Return the absolute path of a job's *cwd*.
 
     None means the user's home directory, and a relative path starts there.
@@ -25,14 +25,14 @@ def find_program(program: str, cwd: str | None, path: str) -> str | None:
     """Return the executable that a job with this *cwd* and PATH would run, or None."""
     if "\0" in f"{program}{cwd}{path}":
         return None
-    start, program = working_directory(cwd), expand_program(program)
+    start, program = resolve_working_directory(cwd), expand_program(program)
     directories = [""] if "/" in program else path.split(os.pathsep)
     candidates = (os.path.join(start, directory, program) for directory in directories)
     runnable = (file for file in candidates if os.access(file, os.X_OK))
     return next(filter(os.path.isfile, runnable), None)
 
 
-def own_executable() -> str | None:
+def find_own_executable() -> str | None:
     """Return the absolute path of the running ``boss-sched``, or None if not found.
 
     If it was started through a symbolic link, this is the path of the link.

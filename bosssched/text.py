@@ -38,7 +38,9 @@ _SYNONYMS = {
 }
 
 
-def printable(text: str, keep: str = "", quote: Callable[[str], str] = ascii) -> str:
+def escape_controls(
+    text: str, keep: str = "", quote: Callable[[str], str] = ascii
+) -> str:
     """Escape the control characters in *text*, except those in *keep*.
 
     *quote* gives the style of the escapes. It must return its argument in quotes, as
@@ -51,10 +53,10 @@ def printable(text: str, keep: str = "", quote: Callable[[str], str] = ascii) ->
     )
 
 
-def quoted(text: str) -> str:
+def quote_text(text: str) -> str:
     """Return *text* in single quotes, escaped and cut to fit in a one-line message."""
     ellipsis = "..." if len(text) > _MAX_QUOTED_LENGTH else ""
-    return f"'{printable(text[:_MAX_QUOTED_LENGTH])}{ellipsis}'"
+    return f"'{escape_controls(text[:_MAX_QUOTED_LENGTH])}{ellipsis}'"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -77,7 +79,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
         if matches := [
             choice for choice, candidate in normalized.items() if is_match(candidate)
         ]:
-            return f"; did you mean {quoted(matches[0])}?" if len(matches) == 1 else ""
+            return (
+                f"; did you mean {quote_text(matches[0])}?" if len(matches) == 1 else ""
+            )
     return ""
 
 
@@ -121,12 +125,12 @@ def _is_typo(typed: str, word: str) -> bool:
     return len(typed) >= 5 and is_added_or_wrong
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     """Format a number with its noun, as in ``1 job`` or ``1,000 jobs``."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def span(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a duration roughly, in its two largest units, as in ``3h 20m``.
 
     A duration under ten seconds is formatted as in ``2.5s`` or ``40ms``.
@@ -138,14 +142,14 @@ def span(seconds: float) -> str:
     return " ".join(filter(None, _split_into_units(round(seconds), _UNITS)[:2]))
 
 
-def exact_span(seconds: int) -> str:
+def format_exact_duration(seconds: int) -> str:
     """Format a duration exactly, as an option would accept it, as in ``1h30m``."""
     if seconds >= UNLIMITED:
         return "unlimited"
     return "".join(_split_into_units(seconds, _UNITS[1:])) or "0s"
 
 
-def summary(outcome: Mapping[str, Any]) -> str:
+def format_outcome(outcome: Mapping[str, Any]) -> str:
     """Describe a record or an outcome in one phrase, such as ``failed, exit 3``.
 
     The numbers come from its fields, and are never parsed from its ``detail``, which
@@ -171,11 +175,11 @@ def _format_detail(outcome: Mapping[str, Any]) -> str | None:
     if outcome.get("limit_seconds") is None:
         detail: str | None = outcome["detail"]
         return detail
-    limit = exact_span(outcome["limit_seconds"])
+    limit = format_exact_duration(outcome["limit_seconds"])
     if outcome["status"] == "timeout":
         text = f"timed out after {limit}"
     else:
-        late = span(outcome.get("late_seconds") or 0)
+        late = format_duration(outcome.get("late_seconds") or 0)
         text = f"skipped: too late ({late} past its slot, and the limit is {limit})"
     return f"{text}; {outcome['note']}" if outcome.get("note") else text
 

@@ -2,23 +2,23 @@ import json
 
 import pytest
 
-from bosssched.text import counted, did_you_mean, printable, quoted
+from bosssched.text import did_you_mean, escape_controls, format_count, quote_text
 
 
 @pytest.mark.parametrize("character", "\0\n\x1b\x7f\x9b\u2028\u202e\u2066\udce9")
 def test_control_characters_are_escaped(character):
-    assert printable(character).startswith("\\")
-    assert json.loads(f'"{printable(character, quote=json.dumps)}"') == character
+    assert escape_controls(character).startswith("\\")
+    assert json.loads(f'"{escape_controls(character, quote=json.dumps)}"') == character
 
 
 def test_other_text_is_left_alone():
     text = "café 点検 👩‍🔧 \\ '\n"
-    assert printable(text, keep="\n") == text
+    assert escape_controls(text, keep="\n") == text
 
 
 def test_a_quote_is_one_short_line():
-    assert quoted("a\nb") == r"'a\nb'"
-    assert quoted("x" * 10_000) == f"'{'x' * 80}...'"
+    assert quote_text("a\nb") == r"'a\nb'"
+    assert quote_text("x" * 10_000) == f"'{'x' * 80}...'"
 
 
 KEYS = "command cwd env tz at every timeout wait_for max_lateness max_failures disabled"
@@ -70,7 +70,7 @@ def test_another_word_or_a_tie_gets_none(choices, words):
 
 
 def test_counting():
-    assert [counted(n, "job") for n in (0, 1, 1000)] == [
+    assert [format_count(n, "job") for n in (0, 1, 1000)] == [
         "0 jobs",
         "1 job",
         "1,000 jobs",

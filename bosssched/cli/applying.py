@@ -8,7 +8,7 @@ from bosssched.errors import SchedulerError
 from bosssched.jobfile import JobFile
 from bosssched.jobfile.changes import describe_changes
 from bosssched.jobfile.job_set import JobSet
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 from bosssched.reply_types import ApplyReply
 
 
@@ -16,15 +16,17 @@ class ApplyingCommand(Command):
     """A command that sends an ``apply`` request, and prints what it changed."""
 
     def send(
-        self, jobs: list[Data], file: JobFile | JobSet, **fields: object
+        self, jobs: list[JsonObject], file: JobFile | JobSet, **fields: object
     ) -> ApplyReply:
         """Send an ``apply`` request, and reword any error in the terms of *file*."""
         try:
             return self.client.request("apply", jobs=jobs, **fields)
         except SchedulerError as error:
-            raise file.reworded(error, jobs) from None
+            raise file.reword_error(error, jobs) from None
 
-    def apply(self, jobs: list[Data], file: JobFile | JobSet, **fields: Any) -> None:
+    def apply(
+        self, jobs: list[JsonObject], file: JobFile | JobSet, **fields: Any
+    ) -> None:
         """Apply *jobs* and print the changes. *fields* go into the request too."""
         client, notify = self.client, fields.get("notify")
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]

@@ -23,16 +23,16 @@ def parse_since(text: str) -> str:
     """Parse ``--since``, a duration before now or a past time, into RFC 3339."""
     from bosssched.model.instant import SECOND, format_instant
     from bosssched.options import words
-    from bosssched.text import quoted
+    from bosssched.text import quote_text
 
     now = time.time_ns()
     try:
-        since = now - words.duration(text) * SECOND
+        since = now - words.parse_duration(text) * SECOND
     except ArgumentTypeError:
         try:
-            since = words.moment(text, None, looks_back=True)
+            since = words.parse_time(text, None, prefer_past=True)
         except ArgumentTypeError:
-            raise ArgumentTypeError(f"{quoted(text)} is not {SINCE_HELP}") from None
+            raise ArgumentTypeError(f"{quote_text(text)} is not {SINCE_HELP}") from None
     if since > now:
-        raise ArgumentTypeError(f"{quoted(text)} is in the future")
+        raise ArgumentTypeError(f"{quote_text(text)} is in the future")
     return format_instant(max(0, since))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bosssched.cli.printing import print_json, say
+from bosssched.cli.printing import print_json, print_line
 from bosssched.client import Client
 
 TYPE_CHECKING = False
@@ -20,7 +20,7 @@ class Command:
     takes_argv = False
     # Whether, on a terminal, it ends with a notice if jobs are in trouble or the
     # daemon's version differs from this executable's.
-    reminds_of_trouble = True
+    ends_with_notice = True
 
     def __init__(self, args: Namespace) -> None:
         self.args = args
@@ -47,6 +47,6 @@ class Command:
         if self.args.json:
             print_json(result)
         else:
-            from bosssched.text import printable
+            from bosssched.text import escape_controls
 
-            say(printable(for_people, keep="\n\t"))
+            print_line(escape_controls(for_people, keep="\n\t"))

@@ -15,12 +15,12 @@ from bosssched.cli.runs import make_start_client, report_run_result, wait_for_te
 from bosssched.errors import BadJob, SchedulerError, UsageError
 from bosssched.jobfile import inputs
 from bosssched.options.job_options import (
-    SHUTS_DOWN,
+    SHUTDOWN_REASON,
     find_shutdown_limits,
 )
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 from bosssched.reply_types import EditedJobReply, JobReply, SpecReply
-from bosssched.text import UNLIMITED, exact_span
+from bosssched.text import UNLIMITED, format_exact_duration
 
 
 class DefiningCommand(Command):
@@ -28,14 +28,14 @@ class DefiningCommand(Command):
 
     takes_argv = True
 
-    def read_job_file(self, options: Data) -> Data:
+    def read_job_file(self, options: JsonObject) -> JsonObject:
         """Read the JSON object in ``--file``, which can't go with any *options*."""
         path = self.args.file
         if options:
             raise UsageError("--file can't be combined with other options for the job")
-        text, name = inputs.read_text(path), inputs.name_of(path)
+        text, name = inputs.read_text(path), inputs.format_file_name(path)
         is_toml = "[jobs." in text and not inputs.is_json(text)
-        data = None if is_toml else inputs.json_in(text, path)
+        data = None if is_toml else inputs.parse_json_file(text, path)
         if not isinstance(data, dict):
             raise SchedulerError(
                 f"{name} must hold one JSON object; 'apply' takes a list of jobs, "
@@ -88,8 +88,8 @@ def _summarize_job(job: JobReply, is_new: bool) -> Iterator[str]:
     max_lateness = spec["max_lateness_seconds"]
     max_failures = spec["max_consecutive_failures"]
     limits = (
-        f"timeout {exact_span(spec['timeout_seconds'])}",
-        f"skipped if more than {exact_span(max_lateness)} late"
+        f"timeout {format_exact_duration(spec['timeout_seconds'])}",
+        f"skipped if more than {format_exact_duration(max_lateness)} late"
         if max_lateness < UNLIMITED
         else "never too late",
         f"disabled at failure {max_failures} in a row"
@@ -99,7 +99,7 @@ def _summarize_job(job: JobReply, is_new: bool) -> Iterator[str]:
     yield "; ".join(limits)
 
 
-def explain_shutdown_limit(spec: SpecReply, options: Data) -> Iterator[str]:
+def explain_shutdown_limit(spec: SpecReply, options: JsonObject) -> Iterator[str]:
     """Yield a note on what happens if a job that shuts the machine down is late.
 
     Yield nothing for any other job, or if *options* set the max lateness.
@@ -108,14 +108,14 @@ def explain_shutdown_limit(spec: SpecReply, options: Data) -> Iterator[str]:
         return
     if upstream := spec["schedule"].get("job"):
         yield (
-            f"{SHUTS_DOWN} whenever {upstream} succeeds, even if that is a late run; "
-            f"to prevent that, give {upstream} a --max-lateness"
+            f"{SHUTDOWN_REASON} whenever {upstream} succeeds, even if that is a late "
+            f"run; to prevent that, give {upstream} a --max-lateness"
         )
     elif (max_lateness := spec["max_lateness_seconds"]) < UNLIMITED:
         is_quiet = spec.get("overdue_after_seconds") == UNLIMITED
         yield (
-            f"{SHUTS_DOWN}, so a run that would start over "
-            f"{exact_span(max_lateness)} late is "
+            f"{SHUTDOWN_REASON}, so a run that would start over "
+            f"{format_exact_duration(max_lateness)} late is "
             f"skipped{', with no notification' if is_quiet else ''}; "
             "--max-lateness sets another limit"
         )

@@ -131,18 +131,18 @@ class _Parser(argparse.ArgumentParser):
 
     def _explain_unknown_words(self, unknown: list[str]) -> str:
         """Return the error message for words that the parser did not recognise."""
-        from bosssched.text import did_you_mean, quoted
+        from bosssched.text import did_you_mean, quote_text
 
         options = self._option_string_actions  # argparse has no public list of these.
         # What follows an equals sign may be a secret, so it is never quoted.
         word, equals, _ = unknown[0].partition("=")
         if word in ("--enable", "--enabled") and "--disabled" in options:
-            return f"unknown option {quoted(word)}; use the command 'enable'"
+            return f"unknown option {quote_text(word)}; use the command 'enable'"
         if word.startswith("--"):
-            return f"unknown option {quoted(word)}{did_you_mean(word, options)}"
-        problem = "unexpected argument " + quoted(word + "=..." if equals else word)
+            return f"unknown option {quote_text(word)}{did_you_mean(word, options)}"
+        problem = "unexpected argument " + quote_text(word + "=..." if equals else word)
         if len(unknown) == 1 and (option := "--" + word.lstrip("-")) in options:
-            return f"{problem}; did you mean {quoted(option)}?"
+            return f"{problem}; did you mean {quote_text(option)}?"
         advice = "quote a value that has spaces"
         if self.get_default("argv") is not None:
             advice += ", and put '--' before the command"
@@ -157,10 +157,10 @@ def _may_be_env_value(word: str, words: list[str]) -> bool:
 
 def _raise_usage_error(prog: str, message: str) -> NoReturn:
     """Raise *message* as an error that points to ``--help``, unless it has a guess."""
-    from bosssched.text import printable
+    from bosssched.text import escape_controls
 
     advice = "" if message.endswith("?") else f" (see '{prog} --help')"
-    raise _CommandLineError(printable(message) + advice)
+    raise _CommandLineError(escape_controls(message) + advice)
 
 
 def _load_command(name: str) -> type[Command]:
@@ -229,7 +229,7 @@ def _split_off_command(words: list[str]) -> tuple[str, list[str]]:
 
 def _show_help_or_fail(name: str, words: list[str]) -> NoReturn:
     """Print the help, or raise an error, for a line that names no known command."""
-    from bosssched.text import did_you_mean, quoted
+    from bosssched.text import did_you_mean, quote_text
 
     parser: _Parser = _build_top_parser()
     if name == "help":
@@ -237,10 +237,10 @@ def _show_help_or_fail(name: str, words: list[str]) -> NoReturn:
     if name.startswith("-") or not name:
         parser.parse_strictly(words)
         parser.error("give a command")
-    parser.error(f"unknown command {quoted(name)}{did_you_mean(name, COMMANDS)}")
+    parser.error(f"unknown command {quote_text(name)}{did_you_mean(name, COMMANDS)}")
 
 
-def parse(words: list[str]) -> Command:
+def parse_command_line(words: list[str]) -> Command:
     """Return the command that *words* ask for. Raise an error if they are wrong."""
     name, words = _split_off_command(words)
     command_class = _load_command(name)
@@ -255,7 +255,7 @@ def parse(words: list[str]) -> Command:
 
 def _run_command(words: list[str]) -> int:
     """Run the command that *words* ask for, and return its exit code."""
-    command = parse(words)
+    command = parse_command_line(words)
     try:
         code = command.run() or 0
     except UsageError as error:
@@ -264,7 +264,7 @@ def _run_command(words: list[str]) -> int:
     except Exception:
         _print_notice(command, mention_trouble=False)
         raise
-    if command.reminds_of_trouble:
+    if command.ends_with_notice:
         _print_notice(command, mention_trouble=True)
     return code
 

@@ -37,7 +37,7 @@ def redirect_to_devnull(file: TextIO) -> None:
         os.dup2(devnull.fileno(), file.fileno())
 
 
-def say(line: str) -> bool:
+def print_line(line: str) -> bool:
     """Print a line on stdout. Return False if the pipe's reader has gone."""
     return write(sys.stdout, line + "\n")
 
@@ -56,16 +56,16 @@ def print_json(document: object) -> None:
             ["this file has the values of variables, and can't be made private"]
         )
     # Only a person needs indentation, and it makes encoding many times slower.
-    say(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
+    print_line(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
 
 def format_json_file(document: object) -> str:
     """Format *document* as JSON for a file that people keep and read."""
-    from bosssched.text import printable
+    from bosssched.text import escape_controls
 
     text = json.dumps(document, indent=2, ensure_ascii=False)
     # json.dumps does not escape every character that a terminal treats as a control.
-    return printable(text, keep="\n", quote=json.dumps) + "\n"
+    return escape_controls(text, keep="\n", quote=json.dumps) + "\n"
 
 
 def print_utf8(text: str) -> None:
@@ -76,7 +76,7 @@ def print_utf8(text: str) -> None:
 
 def stream_line(line: str) -> None:
     """Print a line of a stream. Raise BrokenPipeError if the pipe's reader has gone."""
-    if not say(line):
+    if not print_line(line):
         raise BrokenPipeError
 
 
@@ -87,9 +87,9 @@ def stream_json(document: object) -> None:
 
 def print_stderr(message: str) -> None:
     """Print one line on stderr, after the program's name, with controls escaped."""
-    from bosssched.text import printable
+    from bosssched.text import escape_controls
 
-    write(sys.stderr, f"boss-sched: {printable(message)}\n")
+    write(sys.stderr, f"boss-sched: {escape_controls(message)}\n")
 
 
 def print_error(error: SchedulerError, with_code: bool) -> None:

@@ -6,7 +6,7 @@ from typing import TextIO
 
 from bosssched.cli.printing import write
 from bosssched.errors import SchedulerError
-from bosssched.text import printable, quoted
+from bosssched.text import escape_controls, quote_text
 
 
 def ask_yes_or_no(question: str, default: bool, keyboard: TextIO | None = None) -> bool:
@@ -16,7 +16,7 @@ def ask_yes_or_no(question: str, default: bool, keyboard: TextIO | None = None) 
     *default*, and the end of the input means no.
     """
     keyboard = keyboard or sys.stdin
-    write(sys.stderr, printable(question) + " ")
+    write(sys.stderr, escape_controls(question) + " ")
     answer = keyboard.readline() if keyboard else ""
     if not (answer and keyboard.isatty()):
         write(sys.stderr, "\n")  # No terminal has echoed the end of the line.
@@ -25,6 +25,6 @@ def ask_yes_or_no(question: str, default: bool, keyboard: TextIO | None = None) 
 
 def confirm_removal(ids: Iterable[str], keyboard: TextIO | None = None) -> None:
     """Ask whether to remove these jobs, and raise SchedulerError unless it is a yes."""
-    names = ", ".join(map(quoted, ids))
+    names = ", ".join(map(quote_text, ids))
     if not ask_yes_or_no(f"Remove {names}, history included? [y/N]", False, keyboard):
         raise SchedulerError("removing a job needs a yes; nothing was changed")

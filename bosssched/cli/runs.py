@@ -8,8 +8,8 @@ from __future__ import annotations
 from bosssched.cli.command import Command
 from bosssched.cli.printing import (
     print_error,
+    print_line,
     print_stderr,
-    say,
 )
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
@@ -40,7 +40,7 @@ def wait_for_test_run(command: Command, job: EditedJobReply) -> RecordReply | No
     try:
         if run_id := job.get("test_run_id"):
             if "test_check" in job and not command.args.json:
-                say("its check passed")
+                print_line("its check passed")
             return _follow_run(command, "logs", job_id, run_id=run_id)
         if test_error and test_error["code"] == "check_failed":
             raise SchedulerError(test_error["error"], test_error["code"])
@@ -110,8 +110,8 @@ def report_run_result(command: Command, record: RecordReply) -> int:
     """Return the exit code for a run, after printing any hints at why it failed."""
     if record["status"] == "success":
         return 0
-    from bosssched.doctor.shell_hint import shell_hint
+    from bosssched.doctor.shell_hint import build_shell_hint
 
-    for line in shell_hint(command.client, record):
+    for line in build_shell_hint(command.client, record):
         print_stderr(line)
     return 1

@@ -14,10 +14,10 @@ from bosssched.cli.printing import print_utf8, write
 from bosssched.errors import SchedulerError
 from bosssched.home import Home
 from bosssched.service import (
-    installed,
+    read_installed_service,
     script,
 )
-from bosssched.text import printable
+from bosssched.text import escape_controls
 
 
 class ServiceCommand(Command):
@@ -39,13 +39,13 @@ class ServiceCommand(Command):
 
     def print_script(self, commands: Iterable[str], *remarks: str) -> None:
         """Print *commands* as a shell script on stdout, and *remarks* on stderr."""
-        write(sys.stderr, printable(join_lines(*remarks), keep="\n") + "\n")
-        print_utf8(script.as_script(commands))
+        write(sys.stderr, escape_controls(join_lines(*remarks), keep="\n") + "\n")
+        print_utf8(script.format_script(commands))
 
     def find_served_home(self) -> Home:
         """Return the home that the installed service runs, or else this command's."""
         with suppress(SchedulerError):
-            if service := installed():
+            if service := read_installed_service():
                 return Home(service.home)
         return self.home
 

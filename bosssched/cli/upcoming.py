@@ -6,7 +6,7 @@ from bosssched.model.instant import (
 )
 from bosssched.model.job import Job
 from bosssched.reply_types import JobReply
-from bosssched.scheduler.slots import point_after
+from bosssched.scheduler.slots import set_next_slot_after
 
 
 def decode_job_as_of(reply: JobReply, start: Instant) -> Job:
@@ -17,7 +17,7 @@ def decode_job_as_of(reply: JobReply, start: Instant) -> Job:
     job = decode(reply, Job)
     next_run = job.state.next_run_at
     return (
-        point_after(job, start - 1)
+        set_next_slot_after(job, start - 1)
         if next_run is not None and next_run < start
         else job
     )

@@ -44,7 +44,8 @@ def describe(expression: Expression) -> str:
         return _describe_field_by_field(seconds, minutes, hours) + days
     times = (h * 3600 + m * 60 + s for h, m, s in product(hours, minutes, seconds))
     daily = "" if days.startswith((" on", ",")) else " every day"
-    return f"at {join(_format_time(time, seconds) for time in times)}{daily}{days}"
+    listed = join_with_and(_format_time(time, seconds) for time in times)
+    return f"at {listed}{daily}{days}"
 
 
 def _describe_even_interval(seconds: bytes, minutes: bytes, hours: bytes) -> str | None:
@@ -70,7 +71,7 @@ def _describe_even_interval(seconds: bytes, minutes: bytes, hours: bytes) -> str
         return interval
     if len(hours) == 24:
         return None  # Every hour is alike, so field by field is shorter.
-    return f"{interval} " + join(
+    return f"{interval} " + join_with_and(
         f"from {_format_time(first, seconds)} to {_format_time(last, seconds)}"
         for first, last in ranges
     )
@@ -145,14 +146,15 @@ def _describe_hours(values: bytes) -> str:
     if len(ranges) <= _MAX_RANGES_LISTED and all(
         first < last for first, last in ranges
     ):
-        return f"every hour {join(format_range(*hours) for hours in ranges)}"
-    starts = join(_format_ranges(values, "{:02}:00".format))
+        return f"every hour {join_with_and(format_range(*hours) for hours in ranges)}"
+    starts = join_with_and(_format_ranges(values, "{:02}:00".format))
     return f"the hour{'s' if values[1:] else ''} starting at {starts}"
 
 
 def _describe_values(unit: str, values: bytes) -> str:
     """Return a phrase such as "minute 5" or "minutes 1 to 9 and 20"."""
-    return f"{unit}{'s' if values[1:] else ''} {join(_format_ranges(values, str))}"
+    ranges = join_with_and(_format_ranges(values, str))
+    return f"{unit}{'s' if values[1:] else ''} {ranges}"
 
 
 def _describe_step(step: int, unit: str) -> str:
@@ -172,7 +174,7 @@ def _describe_days(expression: Expression) -> str:
     elif span := _describe_cyclic_range([n - 1 for n in month.values], MONTH_NAMES):
         in_months, of_months = f" from {span}", f"every month from {span}"
     else:
-        of_months = join(MONTH_NAMES[n - 1] for n in month.values)
+        of_months = join_with_and(MONTH_NAMES[n - 1] for n in month.values)
         in_months = f" in {of_months}"
     any_date, any_weekday = len(day.values) == 31, len(weekday.values) == 7
     if (any if expression.matches_either_day else all)((any_date, any_weekday)):
@@ -201,17 +203,17 @@ def _describe_days_of_month(field: Field) -> str:
         first, last = format_ordinal(days[0]), format_ordinal(days[-1])
         parts.append(f"every {format_ordinal(step)} day from the {first} to the {last}")
     elif days:
-        parts.append(f"the {join(_format_ranges(days, format_ordinal))}")
+        parts.append(f"the {join_with_and(_format_ranges(days, format_ordinal))}")
     if nearest := [
         format_ordinal(day) for day in field.nearest_weekdays if day != LAST
     ]:
         plural = "s" if nearest[1:] else ""
-        parts.append(f"the weekday{plural} nearest the {join(nearest)}")
+        parts.append(f"the weekday{plural} nearest the {join_with_and(nearest)}")
     if LAST in field.nearest_weekdays:
         parts.append("the last weekday")
     if field.last_day:
         parts.append("the last day")
-    return join(parts)
+    return join_with_and(parts)
 
 
 def _describe_weekdays(field: Field, in_months: str, of_months: str) -> str:
@@ -223,7 +225,7 @@ def _describe_weekdays(field: Field, in_months: str, of_months: str) -> str:
     parts = []
     if days := field.values:
         from_monday = sorted(days, key=lambda day: day or 7)
-        listed = join(f"{WEEKDAY_NAMES[day]}s" for day in from_monday)
+        listed = join_with_and(f"{WEEKDAY_NAMES[day]}s" for day in from_monday)
         as_group = _WEEKDAY_SET_NAMES.get(tuple(days)) or _describe_cyclic_range(
             days, WEEKDAY_NAMES
         )
@@ -232,7 +234,9 @@ def _describe_weekdays(field: Field, in_months: str, of_months: str) -> str:
         nths = (
             f"the {_NTH_WORDS[n]} {WEEKDAY_NAMES[day]}" for day, n in field.nth_weekdays
         )
-        parts.append(f"{join(nths)} of {of_months if in_months else 'the month'}")
+        parts.append(
+            f"{join_with_and(nths)} of {of_months if in_months else 'the month'}"
+        )
     return " and on ".join(parts)
 
 
@@ -285,7 +289,7 @@ def _format_time(time: int, seconds: bytes) -> str:
     return clock if seconds == b"\0" else f"{clock}:{time % 60:02}"
 
 
-def join(parts: Iterable[str]) -> str:
+def join_with_and(parts: Iterable[str]) -> str:
     """Join one or more phrases as in "a, b and c"."""
     *others, last = parts
     return f"{', '.join(others)} and {last}" if others else last

@@ -21,11 +21,11 @@ from .timeline import (
     MIN_INSTANT,
     MIN_SAFE_INSTANT,
     Timeline,
-    shared_zone,
+    get_shared_zone,
 )
 from .waiting import open_wait_cursor
 from .warnings import find_warnings
-from .zones import load_zone, local_zone_name
+from .zones import find_local_zone_name, load_zone
 
 Moment = datetime | float
 
@@ -46,7 +46,7 @@ class Schedule:
         if not isinstance(text, str):
             raise TypeError(f"a cron expression is a str, not {type(text).__name__}")
         if tz is None or isinstance(tz, str):
-            tz = load_zone(local_zone_name() if tz is None else tz)
+            tz = load_zone(find_local_zone_name() if tz is None else tz)
         elif not isinstance(tz, tzinfo):
             raise TypeError(f"tz is an IANA name or a tzinfo, not {type(tz).__name__}")
         self._expression = expression = parse_expression(text)
@@ -59,7 +59,7 @@ class Schedule:
                 DAY.name,
             )
         self._timeline = Timeline(
-            times, shared_zone(tz), expression.hour.starts_with_star
+            times, get_shared_zone(tz), expression.hour.starts_with_star
         )
 
     @property

@@ -266,7 +266,7 @@ class Zone:
 _zones_by_id: dict[int, Zone] = {}
 
 
-def shared_zone(tz: tzinfo) -> Zone:
+def get_shared_zone(tz: tzinfo) -> Zone:
     """Return the cached `Zone` for `tz`, so that its changes are found only once."""
     if len(_zones_by_id) > _MAX_SHARED_ZONES:
         _zones_by_id.clear()

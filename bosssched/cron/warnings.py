@@ -6,7 +6,7 @@ Such an expression still runs as written, as it would under any other cron.
 import re
 from collections.abc import Iterator
 
-from .description import format_ordinal, join
+from .description import format_ordinal, join_with_and
 from .errors import quote
 from .local_times import MONTH_LENGTHS
 from .syntax import (
@@ -115,7 +115,8 @@ def _warn_of_unintended_star(
     star_names = [field_type.name for field_type in FIELD_TYPES[start:end]]
     run_count = _SECONDS_PER_MATCH[restricted] // interval_seconds
     yield (
-        f"the {join(star_names)} {'fields are' if star_names[1:] else 'field is'} *, "
+        f"the {join_with_and(star_names)} "
+        f"{'fields are' if star_names[1:] else 'field is'} *, "
         f"so it runs {run_count:,} times in each matching {period}; "
         f"write 0{' in each' if star_names[1:] else ''} to run once, "
         f"or 0-59 if every {star.name} is meant"
@@ -144,7 +145,7 @@ def _warn_of_missing_days(text: str, expression: Expression) -> Iterator[str]:
         if short_months:
             yield (
                 f"there is no {format_ordinal(min(late_days))} in "
-                f"{join(short_months)}{unless}, so that run is skipped; "
+                f"{join_with_and(short_months)}{unless}, so that run is skipped; "
                 "write L for the last day of the month"
             )
     for weekday, nth in expression.weekday.nth_weekdays:

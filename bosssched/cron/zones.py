@@ -49,7 +49,7 @@ def load_zone(name: str) -> ZoneInfo:
         raise CronError(f"can't load time zone {name!r}: {error}", "tz") from error
 
 
-def zone_warning(name: str) -> str | None:
+def find_zone_warning(name: str) -> str | None:
     """Return a warning if the zone's name is misleading, as EST and Etc/GMT+2 are."""
     if fixed := _FIXED_ZONES.get(name.removeprefix("Etc/")):
         offset, place = fixed
@@ -67,7 +67,7 @@ def zone_warning(name: str) -> str | None:
     return None
 
 
-def local_zone_name() -> str:
+def find_local_zone_name() -> str:
     """Return the IANA name of the machine's zone, as it is set at this moment.
 
     The setting is TZ, or else /etc/localtime. Raise `CronError` if no zone fits it.
@@ -160,7 +160,7 @@ def _advise_on_unknown_zone(typed: str) -> str:
         "(/usr/share/zoneinfo lists them)"
     )
     with suppress(CronError):
-        advice += f"; this machine's is {local_zone_name()!r}"
+        advice += f"; this machine's is {find_local_zone_name()!r}"
     return advice
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from zope.interface import implementer
 
 from bosssched.cron import CronError
-from bosssched.cron.zones import local_zone_name
+from bosssched.cron.zones import find_local_zone_name
 from bosssched.daemon.process.identity import read_boot_id
 from bosssched.model.instant import Instant
 from bosssched.scheduler.interfaces import IClock
@@ -71,7 +71,7 @@ class SystemClock:
 
     def zone(self) -> str | None:
         with suppress(CronError):
-            return local_zone_name()
+            return find_local_zone_name()
         return None
 
     def wall(self) -> Instant:

@@ -18,18 +18,18 @@ from zlib import crc32
 from bosssched.daemon.signals import install_signal_handlers, received_stop_signals
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
-from bosssched.lookup import expand_program, find_program, working_directory
-from bosssched.scheduler.alerts.message import Message, News
+from bosssched.lookup import expand_program, find_program, resolve_working_directory
+from bosssched.scheduler.alerts.message import Message, MessageKind
 from bosssched.scheduler.alerts.notifier_call import NotifierCall, plan_notifier_call
 from bosssched.store.durable import open_private
-from bosssched.store.statefile import backed_up_notifier
+from bosssched.store.statefile import read_notifier_from_backup
 
 
 def notify_of_damage(home: Home, error: UnreadableState) -> None:
     """Run the notifier, unless it has already reported the same cause."""
     # The cause may quote the file's contents, so only doctor shows it.
     text = f"No job can run: state.json can't be read. To see why: {home.cli} doctor"
-    message = Message(News.TROUBLE, text, is_urgent=True)
+    message = Message(MessageKind.TROUBLE, text, is_urgent=True)
     cause = error.cause.replace(home.state, "").encode(errors="replace")
     sending = _marker_path(home, "telling")
     sent = _marker_path(home, f"told-{crc32(cause):08x}")
@@ -51,14 +51,16 @@ def remove_damage_markers(home: Home) -> None:
 
 
 def _marker_path(home: Home, name: str) -> str:
-    return os.path.join(os.path.dirname(home.pids), f"damage-{name}")
+    return os.path.join(os.path.dirname(home.pid_file), f"damage-{name}")
 
 
 def _plan_call(home: Home, message: Message) -> NotifierCall | None:
     """Return the call that sends *message*, going by the backup of state.json."""
     path = os.environ.get("PATH", os.defpath)
     return plan_notifier_call(
-        backed_up_notifier(home), message, lambda name: find_program(name, None, path)
+        read_notifier_from_backup(home),
+        message,
+        lambda name: find_program(name, None, path),
     )
 
 
@@ -77,7 +79,7 @@ def _run_notifier(call: NotifierCall, home: Home) -> bool:
         stdin=DEVNULL,
         stdout=DEVNULL,
         stderr=DEVNULL,
-        cwd=working_directory(None),
+        cwd=resolve_working_directory(None),
         env=os.environ | call.variables | {"BOSS_SCHED_HOME": home.path},
         start_new_session=True,  # launchd kills the daemon's group when it exits.
     )

@@ -15,10 +15,10 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.model.streams import STREAMS, Chunk, cut_notice
+from bosssched.model.streams import STREAMS, Chunk, format_truncation_notice
 from bosssched.scheduler.interfaces import IOutput
 from bosssched.scheduler.waiters import Waiters
-from bosssched.store.output import Position, is_before, read
+from bosssched.store.output import Position, has_output_between, read_chunks
 
 HEAD_BYTES = 15 << 20
 END_BYTES = 1 << 20
@@ -80,7 +80,7 @@ class _OutputBuffer:
             start = self._first_offset(stream)
             if until > max(at[stream], start):
                 cut = start - at[stream]
-                notice = b"\n" + cut_notice(cut) if cut > 0 else b""
+                notice = b"\n" + format_truncation_notice(cut) if cut > 0 else b""
                 at[stream] = until
                 yield Chunk(
                     stream, notice + self._buffers[stream][max(0, -cut) : until - start]
@@ -148,10 +148,12 @@ class LiveOutput:
 
         If there is none yet, wait until the run prints more or ends.
         """
-        while not (self._is_closed or is_before(at, self._buffer.printed)):
+        while not (self._is_closed or has_output_between(at, self._buffer.printed)):
             await self._changes.wait()
-        while is_before(at, end := self._on_disk):
-            chunks: list[Chunk] = await self._run_in_reader(read, self._stem, at, end)
+        while has_output_between(at, end := self._on_disk):
+            chunks: list[Chunk] = await self._run_in_reader(
+                read_chunks, self._stem, at, end
+            )
             if chunks:
                 return chunks
             if end is self._on_disk:

@@ -14,7 +14,7 @@ from zope.interface import implementer
 
 from bosssched.daemon.threads import Thread
 from bosssched.scheduler.transaction import Event
-from bosssched.text import printable
+from bosssched.text import escape_controls
 
 _MAX_QUEUED_LINES = 25_000
 _MAX_MESSAGE_LENGTH = 4000
@@ -24,7 +24,7 @@ _log = Logger()
 def format_line(message: str) -> str:
     """Return *message* as one printable line of the log, with the time in UTC."""
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    return f"{now} boss-sched: {printable(message[:_MAX_MESSAGE_LENGTH])}\n"
+    return f"{now} boss-sched: {escape_controls(message[:_MAX_MESSAGE_LENGTH])}\n"
 
 
 def log_event(event: Event) -> None:

@@ -23,7 +23,7 @@ from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.handlers import Handlers
 from bosssched.daemon.control.history_handlers import HistoryHandlers
 from bosssched.daemon.control.listener import Listener
-from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.control.protocol import ControlFactory
 from bosssched.daemon.control.restart import RestartHandler
 from bosssched.daemon.damage import notify_of_damage, remove_damage_markers
 from bosssched.daemon.descriptors import Descriptors
@@ -40,13 +40,13 @@ from bosssched.daemon.successor import exec_successor
 from bosssched.daemon.threads import CannotStartThread
 from bosssched.errors import SchedulerError, UnreadableState
 from bosssched.home import Home
-from bosssched.lookup import own_executable
+from bosssched.lookup import find_own_executable
 from bosssched.model.requests import Request, Watch
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.waiters import Waiters
 from bosssched.store.files import FileStore
-from bosssched.store.statefile import Contents, read_state
-from bosssched.text import counted
+from bosssched.store.statefile import StateContents, read_state
+from bosssched.text import format_count
 
 # How long requests wait at a start for the runs of an earlier daemon to be recorded.
 # Most are recorded by then, and no client has timed out yet.
@@ -118,13 +118,13 @@ class Daemon(Service):
         self._parts: list[Service] = []  # They stop in the reverse of this order.
         self._early_lock = lock
         # The contents of state.json, kept from claim_home until startService.
-        self._contents: Contents | None = None
+        self._contents: StateContents | None = None
         self._exit_code = 0
-        self._executable = own_executable()  # Before twistd changes the directory.
+        self._executable = find_own_executable()  # Before twistd changes the directory.
         self._successor: str | None = None  # The executable to restart as, if any.
         self._last_repair_error: str | None = None  # So as to log it only once.
 
-    def claim_home(self) -> Contents:
+    def claim_home(self) -> StateContents:
         """Take the lock and read state.json, unless that has been done already."""
         with self._exit_on_start_failure():
             if self._contents is None:
@@ -155,13 +155,13 @@ class Daemon(Service):
     def stopService(self) -> Deferred[None]:
         return Deferred.fromCoroutine(self._stop())
 
-    def _build_parts(self, contents: Contents) -> None:
+    def _build_parts(self, contents: StateContents) -> None:
         """Make the store, the engine and the listener, and connect them together."""
         reactor, home = self.reactor, self.home
         clock, descriptors = SystemClock(reactor), Descriptors()
         files = FileStore(home, contents, _warn, self._lock.has_home)
         store = ThreadedStore(reactor, files)
-        runner = Runner(reactor, home.pids, descriptors, self._jobs_umask)
+        runner = Runner(reactor, home.pid_file, descriptors, self._jobs_umask)
         self._runner = runner
         self._engine = engine = Engine(
             files.snapshot,
@@ -185,7 +185,7 @@ class Daemon(Service):
                 await engine_service.when_recovered()
             return await handlers.answer(request, caller)
 
-        clients = Clients(answer, descriptors, clock)
+        clients = ControlFactory(answer, descriptors, clock)
         self._listener = Listener(reactor, home.socket, clients)
         self._parts = [store, self._listener, engine_service]
 
@@ -202,7 +202,7 @@ class Daemon(Service):
                 "version {version} started in {home} with {jobs}, pid {pid}",
                 version=__version__,
                 home=self.home.path,
-                jobs=counted(len(self._engine.snapshot.jobs), "job"),
+                jobs=format_count(len(self._engine.snapshot.jobs), "job"),
                 pid=os.getpid(),
             )
             for part in self._parts:
@@ -258,11 +258,11 @@ class Daemon(Service):
     def _restore_deleted_state(self) -> None:
         """Write state.json again if it has been deleted."""
         if self._engine.snapshot.jobs and not os.path.lexists(self.home.state):
-            self._engine.save()
+            self._engine.force_commit()
 
     def _make_live_directory(self) -> None:
         with suppress(OSError):  # It exists already, or recovery must do without.
-            os.mkdir(os.path.dirname(self.home.pids), 0o700)
+            os.mkdir(os.path.dirname(self.home.pid_file), 0o700)
 
     def _check_and_repair_home(self) -> None:
         """Put back what was deleted from the home, or stop if the home isn't ours.

@@ -27,7 +27,7 @@ from bosssched.scheduler.interfaces import IStore
 from bosssched.store.files import FileStore
 from bosssched.store.history import History
 from bosssched.store.output import OutputWriter, Position
-from bosssched.store.tidying import BLOCK_BYTES, excess_of, find_surplus_one_shots
+from bosssched.store.tidying import BLOCK_BYTES, find_excess, find_surplus_one_shots
 
 T = TypeVar("T")
 # To tidy a job is to delete the history and output that are over its limits. That is
@@ -76,7 +76,7 @@ class ThreadedStore(Service):
                     output.stop_writing()
                     del self.outputs[run_id]
             if records or forgotten:
-                self._run_housekeeping(self._files.file_records)
+                self._run_housekeeping(self._files.archive_records)
             # A record without a job may be from a one-shot that has removed itself.
             if any(record.job_id not in snapshot.jobs for record in records):
                 self._queue_tidying(self._tidy_one_shots)
@@ -92,9 +92,14 @@ class ThreadedStore(Service):
     def is_replaced(self) -> bool:
         return self._files.state_writer.is_replaced()
 
-    def recent(self, job_ids: Collection[str]) -> Deferred[dict[str, list[Record]]]:
+    def read_recent_records(
+        self, job_ids: Collection[str]
+    ) -> Deferred[dict[str, list[Record]]]:
         def read(history: History) -> dict[str, list[Record]]:
-            found = {job_id: history.of(job_id).recent() for job_id in job_ids}
+            found = {
+                job_id: history.for_job(job_id).read_recent_lines()
+                for job_id in job_ids
+            }
             return {
                 job_id: [line.record for line in found[job_id][::-1]]
                 for job_id in found
@@ -102,25 +107,25 @@ class ThreadedStore(Service):
 
         if not any(map(self.has_history, job_ids)):
             return succeed({job_id: [] for job_id in job_ids})
-        return Deferred.fromCoroutine(self.ask(read))
+        return Deferred.fromCoroutine(self.query_history(read))
 
     def open_output(self, job_id: str, run_id: str) -> LiveOutput:
-        stem = self.history.of(job_id).stem(run_id)
+        stem = self.history.for_job(job_id).get_output_stem(run_id)
         writer = OutputWriter(stem, self._files.check_home)
 
         def append(chunks: list[Chunk]) -> Deferred[Position]:
             return self._write(writer.append, chunks)
 
-        self.outputs[run_id] = LiveOutput(job_id, stem, append, self.read)
+        self.outputs[run_id] = LiveOutput(job_id, stem, append, self.run_in_reader)
         return self.outputs[run_id]
 
-    async def ask(self, query: Callable[..., T], *args: Any) -> T:
+    async def query_history(self, query: Callable[..., T], *args: Any) -> T:
         """Return ``query(history, *args)``, called in a reader thread."""
         if not self._is_open:
             await self.when_written()
-        return await self.read(query, self.history, *args)
+        return await self.run_in_reader(query, self.history, *args)
 
-    def read(self, call: Callable[..., T], *args: Any) -> Deferred[T]:
+    def run_in_reader(self, call: Callable[..., T], *args: Any) -> Deferred[T]:
         """Call ``call(*args)`` in a reader thread, unless it is cancelled first.
 
         An OSError becomes a SchedulerError that can be sent to a client.
@@ -150,7 +155,7 @@ class ThreadedStore(Service):
 
     async def _stop(self) -> None:
         await self.when_tidy()
-        await self._run_housekeeping(self._files.shed_filed_records)
+        await self._run_housekeeping(self._files.drop_archived_records)
         self._readers.stop()
         self._writer.stop()
 
@@ -163,7 +168,7 @@ class ThreadedStore(Service):
         printed = output.printed.total() if output else 0
         blocks, job_id = 4 if printed else 1, record.job_id
         self._bytes_until_tidy[job_id] -= printed + blocks * BLOCK_BYTES
-        if self._bytes_until_tidy[job_id] < 0 and self._files.may_tidy_after(record):
+        if self._bytes_until_tidy[job_id] < 0 and self._files.can_tidy_after(record):
             self._bytes_until_tidy[job_id] = TIDY_BYTES
             self._queue_tidying(self._tidy_job, job_id)
 
@@ -185,11 +190,13 @@ class ThreadedStore(Service):
             if not self.running:
                 return
             removal_count = self._removal_count
-            excess = await self.read(excess_of, self.history.of(job_id))
+            excess = await self.run_in_reader(find_excess, self.history.for_job(job_id))
             # If a job was removed meanwhile, the paths may belong to a new job with
             # the same id, so look again.
             if removal_count == self._removal_count:
-                await self._run_housekeeping(self._files.attempt, excess.remove)
+                await self._run_housekeeping(
+                    self._files.try_housekeeping, excess.remove
+                )
                 return
 
     async def _tidy_one_shots(self) -> None:
@@ -197,12 +204,14 @@ class ThreadedStore(Service):
 
         They are deleted one at a time, so that commits can come in between.
         """
-        names = await self._write(self._files.without_job)
+        names = await self._write(self._files.list_histories_without_job)
         if not self.running:
             return
-        for name in await self.read(find_surplus_one_shots, self.history, names):
+        for name in await self.run_in_reader(
+            find_surplus_one_shots, self.history, names
+        ):
             if self.running:
-                await self._run_housekeeping(self._files.delete_one_shot, name)
+                await self._run_housekeeping(self._files.delete_one_shot_history, name)
 
     def _run_housekeeping(
         self, call: Callable[..., object], *args: Any

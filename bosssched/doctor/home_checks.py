@@ -12,7 +12,7 @@ from bosssched import __version__
 from bosssched.client import Client
 from bosssched.doctor.finding import Finding
 from bosssched.doctor.job_checks import JobCheck
-from bosssched.doctor.privacy import privacy_finding
+from bosssched.doctor.privacy import diagnose_privacy_failure
 from bosssched.doctor.service_checks import ServiceCheck
 from bosssched.errors import SchedulerError, StateReplaced, UnreadableState
 from bosssched.lookup import find_program
@@ -22,7 +22,7 @@ from bosssched.model.record import Record
 from bosssched.model.snapshot import OFF, NotifierSetting, Snapshot
 from bosssched.reply_types import StatusReply
 from bosssched.scheduler.alerts.fixes import format_job_command
-from bosssched.scheduler.alerts.health import Health, State, compute_health
+from bosssched.scheduler.alerts.health import Health, HealthState, compute_health
 from bosssched.scheduler.alerts.notifier_call import list_notifier_programs
 from bosssched.store.inspection import inspect_home
 
@@ -48,7 +48,7 @@ class HomeCheck:
 
     def find_problems(self) -> Iterator[Finding]:
         """Yield every problem, starting with those that affect all jobs."""
-        yield from self._service.findings()
+        yield from self._service.find_problems()
         damaged = {}  # For each damaged history file, the cause if that is known.
         if self._status:
             yield from self._check_store(self._status)
@@ -56,10 +56,10 @@ class HomeCheck:
         try:
             stored = inspect_home(self._home)
         except UnreadableState as error:
-            fix = error.way_back or f"$EDITOR {shlex.quote(self._home.state)}"
+            fix = error.restore_command or f"$EDITOR {shlex.quote(self._home.state)}"
             yield Finding("state_unreadable", None, error.cause, fix)
         else:
-            snapshot = stored.contents.snapshot()
+            snapshot = stored.contents.build_snapshot()
             damaged.update(stored.damaged)
             if pause := snapshot.home.paused:
                 self.notes.append(f"the whole home is {self._describe_pause(pause)}")
@@ -93,18 +93,18 @@ class HomeCheck:
         self, job: Job, health: Health, history: list[Record]
     ) -> Iterator[Finding]:
         """Yield the job's problems, and note what else keeps it from running."""
-        check = JobCheck(job, health, history, self._service.path, self._cli)
-        yield from check.findings()
-        if finding := privacy_finding(job.id, check.failure, self._cli):
+        check = JobCheck(job, health, history, self._service.search_path, self._cli)
+        yield from check.find_problems()
+        if finding := diagnose_privacy_failure(job.id, check.failure, self._cli):
             yield finding
         if job.state.paused:
             self.notes.append(f"{job.id} is {self._describe_pause(job.state.paused)}")
-        elif health.state is State.WAITING:
+        elif health.state is HealthState.WAITING:
             self.notes.append(f"{job.id} is {health.reason}")
         schedule = job.spec.schedule
-        if schedule.begins_after(time.time_ns()):
+        if schedule.is_anchored_after(time.time_ns()):
             fix = format_job_command(
-                self._cli, "update", job.id, f"--{schedule.brief()}"
+                self._cli, "update", job.id, f"--{schedule.describe_briefly()}"
             )
             self.notes.append(
                 f"{job.id} counts from a time that is still to come; if a wrong clock "
@@ -118,7 +118,9 @@ class HomeCheck:
             self.notes.append("the notifier is off, so nobody is told of trouble")
             return
         programs = list_notifier_programs(setting)
-        if not any(find_program(name, None, self._service.path) for name in programs):
+        if not any(
+            find_program(name, None, self._service.search_path) for name in programs
+        ):
             problem = (
                 "nobody would be told of trouble: the daemon finds no "
                 f"{' or '.join(programs)}; set a notifier, or choose --off"

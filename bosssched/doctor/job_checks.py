@@ -11,18 +11,18 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from bosssched.doctor.finding import Finding
-from bosssched.lookup import find_program, working_directory
+from bosssched.lookup import find_program, resolve_working_directory
 from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND
 from bosssched.model.job import Job, TroubleKind
-from bosssched.model.record import Record, Status, summarize
+from bosssched.model.record import Record, Status, summarize_ending
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
-from bosssched.options.job_options import as_option
-from bosssched.options.schedule_options import spellings
+from bosssched.options.job_options import format_option
+from bosssched.options.schedule_options import find_equivalent_options
 from bosssched.scheduler.alerts.fixes import format_job_command
-from bosssched.scheduler.alerts.health import Health, State
-from bosssched.scheduler.slots import point_after
-from bosssched.text import counted, quoted
+from bosssched.scheduler.alerts.health import Health, HealthState
+from bosssched.scheduler.slots import set_next_slot_after
+from bosssched.text import format_count, quote_text
 
 # How many runs in a row must exit with skip_exit_code before that is reported.
 _NOT_NOW_STREAK = 5
@@ -43,9 +43,9 @@ class JobCheck:
     daemon_path: str  # The PATH that the daemon gives to jobs.
     cli: str  # How to call boss-sched on this home.
 
-    def findings(self) -> Iterator[Finding]:
+    def find_problems(self) -> Iterator[Finding]:
         """Yield every problem that is found with the job."""
-        if self.health.state is State.DISABLED:
+        if self.health.state is HealthState.DISABLED:
             return  # A job that its user switched off is not expected to work.
         if self.health.kind:
             yield self._describe_trouble(self.health.kind)
@@ -71,10 +71,10 @@ class JobCheck:
     def _check_directory_and_programs(self) -> Iterator[Finding]:
         """Report a missing working directory, or else each missing program."""
         spec = self.job.spec
-        cwd = working_directory(spec.cwd)
+        cwd = resolve_working_directory(spec.cwd)
         if not os.path.isdir(cwd):
             if not spec.wait_for:  # With a check, its slots wait instead of failing.
-                problem = f"its directory {quoted(cwd)} is gone"
+                problem = f"its directory {quote_text(cwd)} is gone"
                 yield self._build_finding("cwd_missing", problem, "update", "--cwd DIR")
             return
         for name in ARGV_FIELDS:
@@ -110,16 +110,15 @@ class JobCheck:
                 [os.path.dirname(on_our_path), *filter(None, [path])]
             )
             change = "--env " + shlex.quote(f"PATH={extended_path}")
-        problem = f"the program {quoted(program)} of its {field_name} is {cause}"
+        problem = f"the program {quote_text(program)} of its {field_name} is {cause}"
         yield self._build_finding("program_missing", problem, "update", change)
 
     def _check_last_hook(self) -> Iterator[Finding]:
         """Report the job's last hook if it did not succeed."""
         hook = self.job.state.last_hook
         if hook and hook.outcome and hook.outcome.status is not Status.SUCCESS:
-            problem = (
-                f"its {hook.name} hook did not succeed ({summarize(hook.outcome)})"
-            )
+            ending = summarize_ending(hook.outcome)
+            problem = f"its {hook.name} hook did not succeed ({ending})"
             change = f"--{SETTINGS[hook.name].option} COMMAND"
             yield self._build_finding("hook_failed", problem, "update", change)
 
@@ -135,11 +134,12 @@ class JobCheck:
             yield self._build_finding("not_now", problem, "run-now", "--wait")
         hangs = self.health.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
         if not hangs and (dropped := self._count_slots_dropped_by_slow_run()):
-            slots = counted(dropped, "slot")
+            slots = format_count(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
             # Of the options that give this schedule, the last is the most flexible.
-            *_, (syntax, _) = spellings(encode(self.job.spec.schedule))
-            option = f"{as_option(syntax.leader.key)} {syntax.less_often}"
+            *_, (syntax, _) = find_equivalent_options(encode(self.job.spec.schedule))
+            name = format_option(syntax.main_option.key)
+            option = f"{name} {syntax.less_often_placeholder}"
             yield self._build_finding("outlasting", problem, "update", option)
 
     def _count_slots_dropped_by_slow_run(self) -> int:
@@ -152,7 +152,7 @@ class JobCheck:
             return 0
         # A sleep drops slots too, and the schedule may have been fixed since. So check
         # that the time awake alone would reach the next slot of the current schedule.
-        next_slot = point_after(self.job, last.started_at).state.next_run_at
+        next_slot = set_next_slot_after(self.job, last.started_at).state.next_run_at
         awake_until = last.started_at + (last.duration_seconds or 0) * SECOND
         return last.dropped_slots if next_slot and next_slot <= awake_until else 0
 
@@ -170,4 +170,4 @@ def _quote_last_stderr_line(failure: Record | None) -> str:
     That line is where a shell says that it can't find a program.
     """
     stderr = failure.stderr.strip() if failure else ""
-    return f"; its stderr ends: {quoted(stderr.splitlines()[-1])}" if stderr else ""
+    return f"; its stderr ends: {quote_text(stderr.splitlines()[-1])}" if stderr else ""

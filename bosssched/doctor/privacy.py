@@ -11,7 +11,7 @@ import sys
 
 from bosssched.doctor.finding import Finding
 from bosssched.model.record import Record, Status
-from bosssched.service import current_executable
+from bosssched.service import find_current_executable
 
 _FULL_DISK_ACCESS_URL = (
     "x-apple.systempreferences:com.apple.preference.security?Privacy_AllFiles"
@@ -19,7 +19,9 @@ _FULL_DISK_ACCESS_URL = (
 _IDLE_CPU_SECONDS = 1  # A run that used less CPU time than this counts as idle.
 
 
-def privacy_finding(job_id: str, failure: Record | None, cli: str) -> Finding | None:
+def diagnose_privacy_failure(
+    job_id: str, failure: Record | None, cli: str
+) -> Finding | None:
     """Return a finding if a job's last *failure* suggests a missing permission.
 
     *cli* is the command line that calls boss-sched on this home.
@@ -69,4 +71,8 @@ def _find_responsible_program() -> str:
     """
     is_single_file = getattr(sys, "frozen", False)
     # A framework build of Python execs Python.app, but the first program counts.
-    return current_executable() if is_single_file else os.path.realpath(sys.executable)
+    return (
+        find_current_executable()
+        if is_single_file
+        else os.path.realpath(sys.executable)
+    )

@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bosssched import __version__
-from bosssched.client import Client, daemon_of
+from bosssched.client import Client, find_daemon
 from bosssched.doctor.finding import Finding
 from bosssched.errors import NotRunning, SchedulerError
 from bosssched.reply_types import StatusReply
 from bosssched.service import (
     InstalledService,
-    current_executable,
-    installed,
-    native_manager,
+    find_current_executable,
+    get_native_manager,
+    read_installed_service,
 )
-from bosssched.service.live_runs import live_runs
+from bosssched.service.live_runs import describe_live_runs
 from bosssched.service.manager import ServiceConfig
 
 
@@ -40,13 +40,13 @@ class ServiceCheck:
     def __init__(self, client: Client, answer: StatusReply | SchedulerError) -> None:
         self._cli, self._home, self._answer = client.cli, client.home, answer
         self._install_command = f"{self._cli} install-agent | sh"
-        self._manager = native_manager()
+        self._manager = get_native_manager()
         self._service = None  # The installed service, if it is for this home.
         self._why_no_service = (
             "no service file is installed, so nothing starts the daemon at login"
         )
         try:
-            service = installed()
+            service = read_installed_service()
         except SchedulerError as error:
             self._why_no_service = str(error)
         else:
@@ -63,7 +63,7 @@ class ServiceCheck:
         )
 
     @property
-    def path(self) -> str:
+    def search_path(self) -> str:
         """The PATH that the daemon has, or would have once started."""
         # The status of another version, which doctor must report, may have no path.
         if isinstance(self._answer, dict) and "path" in self._answer:
@@ -72,7 +72,7 @@ class ServiceCheck:
             return self._service.path
         return os.environ.get("PATH", os.defpath)
 
-    def findings(self) -> Iterator[Finding]:
+    def find_problems(self) -> Iterator[Finding]:
         """Yield at most one finding each for the daemon, the file and linger."""
         if problem := self._find_daemon_problem():
             yield self._build_finding(problem)
@@ -115,7 +115,7 @@ class ServiceCheck:
     def _find_file_problem(self) -> _Problem | None:
         """Return how the service's files differ from those that we would write."""
         service = self._service
-        if service and service.executable != current_executable():
+        if service and service.executable != find_current_executable():
             return _Problem(
                 "service_file",
                 f"the service file points to another executable, {service.executable}",
@@ -150,7 +150,7 @@ class ServiceCheck:
             return Finding(kind, None, text, f"{self._cli} restart")
         # The install script can't stop a daemon that was started by hand and hangs.
         use_install_script = kind != "no_answer" and self._needs_installing(kind)
-        if runs := live_runs(self._home):
+        if runs := describe_live_runs(self._home):
             waits = use_install_script and isinstance(self._answer, dict)
             effect = "waits for" if waits else "would interrupt"
             text += f"; this fix {effect} {runs}"
@@ -172,7 +172,7 @@ class ServiceCheck:
     def _is_started_from_our_executable(self) -> bool:
         """Return whether ``restart`` would turn the daemon into this executable."""
         path = isinstance(self._answer, dict) and self._answer.get("executable")
-        return bool(path and os.path.realpath(path) == current_executable())
+        return bool(path and os.path.realpath(path) == find_current_executable())
 
     def _build_restart_command(self) -> str:
         """Return one shell line that starts a new daemon, under the service if any."""
@@ -188,4 +188,4 @@ class ServiceCheck:
     def _find_daemon_pid(self) -> int | None:
         if isinstance(self._answer, dict):
             return int(self._answer["pid"])
-        return daemon_of(self._home)[0]
+        return find_daemon(self._home)[0]

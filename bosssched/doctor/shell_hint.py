@@ -33,7 +33,7 @@ _IGNORED_VARIABLE = re.compile(r"PATH|(OLD)?PWD|SHLVL|BOSS_SCHED_\w+")
 _MAX_ENTRIES_SHOWN = 3
 
 
-def shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
+def build_shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
     """Yield the hint's lines, if *record* is a failure and the job lacks anything."""
     if record["status"] not in ("failed", "timeout", "spawn_error"):
         return

@@ -12,14 +12,14 @@ from bosssched.errors import SchedulerError
 from bosssched.importers.crontab.lines import CrontabImporter
 from bosssched.importers.launchd.agent import import_agent
 from bosssched.importers.shared.draft import SkippedSource
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.importers.systemd.timer import (
     import_timer,
     list_enabled_timers,
     list_instances,
 )
 from bosssched.importers.systemd.unit import list_user_directories
-from bosssched.jobfile.inputs import name_of, read_bytes
+from bosssched.jobfile.inputs import format_file_name, read_bytes
 from bosssched.service import MANAGERS
 from bosssched.service.queries import run_query
 
@@ -28,7 +28,7 @@ _UNIT_SECTION = re.compile(rb"^\[(Timer|Service)\]", re.MULTILINE)
 _OUR_SERVICE_REMARK = "passed over: it is boss-sched's own service"
 
 
-def import_files(batch: Batch, names: list[str], has_user_column: bool) -> None:
+def import_files(batch: ImportResults, names: list[str], has_user_column: bool) -> None:
     """Import each of the named files once, where ``-`` is stdin.
 
     *has_user_column* says that crontabs have a user column, as /etc/crontab does.
@@ -37,11 +37,11 @@ def import_files(batch: Batch, names: list[str], has_user_column: bool) -> None:
     for name in _resolve_timer_names(names):
         if os.path.abspath(name) not in seen:
             seen.add(os.path.abspath(name))
-            with batch.catch_errors(name_of(name)):
+            with batch.catch_errors(format_file_name(name)):
                 _import_file(batch, name, has_user_column)
 
 
-def import_own(batch: Batch) -> None:
+def find_and_import_all(batch: ImportResults) -> None:
     """Import the user's installed crontab, launchd agents and systemd timers."""
     with batch.catch_errors("your crontab"):
         CrontabImporter(batch, "your crontab").import_lines(
@@ -62,7 +62,7 @@ def _resolve_timer_names(names: list[str]) -> list[str]:
     return files
 
 
-def _import_file(batch: Batch, name: str, has_user_column: bool) -> None:
+def _import_file(batch: ImportResults, name: str, has_user_column: bool) -> None:
     """Detect the kind of a file from its name and content, and import it."""
     if name.endswith(".timer"):
         import_timer(batch, Path(name))
@@ -73,13 +73,15 @@ def _import_file(batch: Batch, name: str, has_user_column: bool) -> None:
     if b"\0" in data and not data.startswith(b"bplist"):
         raise ValueError("it is not UTF-8 text; is it UTF-16?")
     if name.endswith(".plist") or _PLIST_START.match(data):
-        import_agent(batch, name_of(name), data)
+        import_agent(batch, format_file_name(name), data)
     elif _UNIT_SECTION.search(data):
         raise ValueError(
             "a timer must be a file NAME.timer, with its service beside it"
         )
     else:
-        CrontabImporter(batch, name_of(name), has_user_column).import_lines(data)
+        CrontabImporter(batch, format_file_name(name), has_user_column).import_lines(
+            data
+        )
 
 
 def _read_user_crontab() -> bytes:
@@ -91,7 +93,7 @@ def _read_user_crontab() -> bytes:
     return result.stdout
 
 
-def _import_user_agents(batch: Batch) -> None:
+def _import_user_agents(batch: ImportResults) -> None:
     """Import the agents in ~/Library/LaunchAgents, except boss-sched's own."""
     our_service_file = MANAGERS["launchd"].file
     files = sorted(our_service_file.parent.glob("*.plist"))
@@ -107,7 +109,7 @@ def _import_user_agents(batch: Batch) -> None:
                 import_agent(batch, str(file), read_bytes(str(file)), disabled)
 
 
-def _import_user_timers(batch: Batch) -> None:
+def _import_user_timers(batch: ImportResults) -> None:
     """Import the enabled timers whose files are in ~/.config/systemd/user."""
     if (our_service_file := MANAGERS["systemd"].file).exists():
         batch.leave_out(str(our_service_file), _OUR_SERVICE_REMARK)

@@ -4,6 +4,6 @@ In TOML, a job's keys are the options of ``add``, so users learn only one set of
 """
 
 from bosssched.jobfile.reading import JobFile
-from bosssched.jobfile.writing import render
+from bosssched.jobfile.writing import format_job_file
 
-__all__ = ["JobFile", "render"]
+__all__ = ["JobFile", "format_job_file"]

@@ -7,9 +7,9 @@ could use up the memory. This scan rejects such a file before it is parsed.
 import re
 from collections.abc import Iterator
 
-from bosssched.model.validation import LARGEST_JOB, MOST_JOBS
+from bosssched.model.validation import MAX_JOB_BYTES, MAX_JOBS
 
-_MAX_TABLES = 40 * MOST_JOBS
+_MAX_TABLES = 40 * MAX_JOBS
 
 # The patterns are possessive and accept an unclosed string, so they never backtrack.
 SHORT_STRING = r""""(?:[^"\\\n]++|\\.)*+"?+|'[^'\n]*+'?+"""
@@ -18,7 +18,7 @@ _LONG_STRING = (
     r"|'''(?:[^']++|'(?!''))*+'{0,5}+"
 )
 # Spaces, separators, or a bare key or number that is no longer than a job may be.
-_OTHER_TEXT = rf"""[^][{{}}."'#\w]++|\w{{1,{LARGEST_JOB}}}+(?!\w)"""
+_OTHER_TEXT = rf"""[^][{{}}."'#\w]++|\w{{1,{MAX_JOB_BYTES}}}+(?!\w)"""
 # Group 1 is the next bracket, brace or dot, or the start of a word that is too long.
 _UP_TO_PUNCTUATION = re.compile(
     rf"(?:{_OTHER_TEXT}|{_LONG_STRING}|{SHORT_STRING}|#.*+)*+(.?)"

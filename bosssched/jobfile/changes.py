@@ -7,16 +7,16 @@ command, either of which may contain a password or a secret URL.
 from collections.abc import Iterator
 from typing import Any
 
-from bosssched.model.fields import Form
+from bosssched.model.fields import ValueKind
 from bosssched.model.spec import SETTINGS
-from bosssched.options.job_options import KEY_OF, as_typed
-from bosssched.options.schedule_options import spellings
-from bosssched.options.values import Data
-from bosssched.text import printable
+from bosssched.options.job_options import KEY_BY_FIELD, format_setting_value
+from bosssched.options.schedule_options import find_equivalent_options
+from bosssched.options.values import JsonObject
+from bosssched.text import escape_controls
 
 
 def describe_changes(
-    result: Data, is_notifier_changed: bool, dry_run: bool
+    result: JsonObject, is_notifier_changed: bool, dry_run: bool
 ) -> Iterator[str]:
     """Yield a line for each changed job and field in *result*, and then a summary.
 
@@ -48,15 +48,16 @@ def _describe_difference(field: str, old: Any, new: Any) -> Iterator[str]:
     elif field == "enabled":
         states = {True: "enabled", False: "disabled"}
         yield f"{states.get(old, old)} -> {states[new]}"
-    elif SETTINGS[field].form is Form.VARIABLES:
+    elif SETTINGS[field].form is ValueKind.VARIABLES:
         for name in {**old, **new}:
             if old.get(name) != new.get(name):
                 change = _describe_without_values(old.get(name), new.get(name))
-                yield f"env.{printable(name)}: {change}"
-    elif SETTINGS[field].form is Form.ARGV:
-        yield f"{KEY_OF[field]}: {_describe_without_values(old, new)}"
+                yield f"env.{escape_controls(name)}: {change}"
+    elif SETTINGS[field].form is ValueKind.ARGV:
+        yield f"{KEY_BY_FIELD[field]}: {_describe_without_values(old, new)}"
     else:
-        yield f"{KEY_OF[field]}: {as_typed(field, old)} -> {as_typed(field, new)}"
+        before, after = (format_setting_value(field, value) for value in (old, new))
+        yield f"{KEY_BY_FIELD[field]}: {before} -> {after}"
 
 
 def _describe_without_values(old: object, new: object) -> str:
@@ -64,7 +65,7 @@ def _describe_without_values(old: object, new: object) -> str:
     return "set" if old is None else "removed" if new is None else "changed"
 
 
-def _format_schedule(schedule: Data) -> str:
+def _format_schedule(schedule: JsonObject) -> str:
     """Format *schedule* as the keys of a job file, such as ``every day, at 02:30``."""
 
     def format_value(value: Any) -> str:
@@ -72,7 +73,7 @@ def _format_schedule(schedule: Data) -> str:
             return " | ".join(map(format_value, value))
         return " ".join(value.values()) if isinstance(value, dict) else str(value)
 
-    _, keys = next(spellings(schedule))
+    _, keys = next(find_equivalent_options(schedule))
     return ", ".join(
         key if value is True else f"{key} {format_value(value)}"
         for key, value in keys.items()

@@ -11,29 +11,29 @@ from pathlib import Path
 from attrs import asdict, define
 
 from bosssched.home import Home
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 from bosssched.store import durable
 
 
 @define
-class Origin:
+class DraftOrigin:
     """The state when an edit began, to find the user's changes and any conflicts."""
 
     text: str  # The TOML that the editor opened.
-    specs: dict[str, Data]  # Every job by its id, even those that were not shown.
+    specs: dict[str, JsonObject]  # Every job by its id, even those that were not shown.
     notify: object  # The notifier setting.
     job_id: str | None  # The job given to "edit ID", or None if all were shown.
 
 
 @define
 class Draft:
-    """The TOML file that the user edits, with its ``Origin`` in a JSON file beside it.
+    """The TOML file that the user edits, with its origin in a JSON file beside it.
 
     Both files are kept until the draft is applied or is found to be unchanged.
     """
 
     path: Path
-    origin: Origin
+    origin: DraftOrigin
 
     def is_changed(self) -> bool:
         """Return whether the file exists and differs from what the editor opened."""
@@ -47,14 +47,14 @@ class Draft:
         self.path.with_suffix(".json").unlink(missing_ok=True)
 
 
-class Drafts:
+class DraftDirectory:
     """The ``edit/`` directory, with the drafts and the text that was last applied."""
 
     def __init__(self, home: Home) -> None:
         self._directory = Path(home.path, "edit")
         self._last_applied_path = self._directory / "last.toml"
 
-    def last_applied(self) -> str:
+    def read_last_applied(self) -> str:
         """Return the text of the last applied edit, or else an empty string.
 
         The text is kept for its comments and layout. Its jobs may be out of date.
@@ -65,11 +65,11 @@ class Drafts:
             else ""
         )
 
-    def keep_as_applied(self, text: str) -> None:
+    def save_last_applied(self, text: str) -> None:
         """Save *text*, so that the next edit starts with its comments and layout."""
         _write_atomically(self._last_applied_path, text)
 
-    def begin(self, origin: Origin) -> Draft:
+    def create_draft(self, origin: DraftOrigin) -> Draft:
         """Create a new draft that contains ``origin.text``."""
         self._directory.mkdir(0o700, exist_ok=True)
         descriptor, path = tempfile.mkstemp(".toml", "draft-", self._directory)
@@ -78,14 +78,14 @@ class Drafts:
         _write_atomically(Path(path).with_suffix(".json"), json.dumps(asdict(origin)))
         return Draft(Path(path), origin)
 
-    def latest_unapplied(self) -> Draft | None:
+    def find_latest_unapplied(self) -> Draft | None:
         """Return the newest draft that has changes, or None.
 
         On the way, this deletes the JSON file of any draft whose TOML file is gone.
         """
         origin_paths = self._directory.glob("draft-*.json")
         for path in sorted(origin_paths, key=os.path.getmtime, reverse=True):
-            origin = Origin(**json.loads(path.read_bytes()))
+            origin = DraftOrigin(**json.loads(path.read_bytes()))
             draft = Draft(path.with_suffix(".toml"), origin)
             if draft.is_changed():
                 return draft

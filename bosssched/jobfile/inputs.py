@@ -12,13 +12,13 @@ from typing import Any
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.jobfile import bracket_scanner
 from bosssched.model.codec import parse_json
-from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
-from bosssched.text import printable, quoted
+from bosssched.model.validation import MAX_REQUEST_BYTES, OVER_REQUEST_LIMIT_PHRASE
+from bosssched.text import escape_controls, quote_text
 
 
-def name_of(path: str) -> str:
+def format_file_name(path: str) -> str:
     """Return the name by which messages refer to the file at *path*."""
-    return "stdin" if path == "-" else printable(path)
+    return "stdin" if path == "-" else escape_controls(path)
 
 
 def is_stdin(path: str) -> bool:
@@ -29,12 +29,14 @@ def read_bytes(path: str) -> bytes:
     """Read a whole file, or raise SchedulerError if it is unreadable or too large."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(LARGEST_REQUEST + 1)
+            data = file.read(MAX_REQUEST_BYTES + 1)
     except OSError as error:
-        message = f"cannot read {name_of(path)}: {error.strerror}"
+        message = f"cannot read {format_file_name(path)}: {error.strerror}"
         raise SchedulerError(message, "cannot_read") from None
-    if len(data) > LARGEST_REQUEST:
-        raise SchedulerError(f"{name_of(path)} is {OVER_THE_LIMIT}", "too_large")
+    if len(data) > MAX_REQUEST_BYTES:
+        raise SchedulerError(
+            f"{format_file_name(path)} is {OVER_REQUEST_LIMIT_PHRASE}", "too_large"
+        )
     return data
 
 
@@ -46,7 +48,9 @@ def read_text(path: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"line {line} is not valid {error.encoding.upper()}"
-        raise SchedulerError(f"{name_of(path)}: {cause}", "cannot_read") from None
+        raise SchedulerError(
+            f"{format_file_name(path)}: {cause}", "cannot_read"
+        ) from None
 
 
 def is_json(text: str) -> bool:
@@ -57,15 +61,17 @@ def is_json(text: str) -> bool:
     return bool(re.match(r"(?:\s++|#.*+)*+(?:[{/]|\[\s*(?:[{\]/#]|$))", text))
 
 
-def json_in(text: str, path: str) -> Any:
+def parse_json_file(text: str, path: str) -> Any:
     """Parse *text* as JSON, or raise a SchedulerError that names the file *path*."""
     if not text.strip():
-        raise SchedulerError(f"{name_of(path)} is empty", BadJob.code)
+        raise SchedulerError(f"{format_file_name(path)} is empty", BadJob.code)
     try:
         bracket_scanner.check_limits(text)
         return parse_json(text, object_pairs_hook=_build_object)
     except ValueError as error:
-        raise SchedulerError(f"{name_of(path)}: {error}", BadJob.code) from None
+        raise SchedulerError(
+            f"{format_file_name(path)}: {error}", BadJob.code
+        ) from None
 
 
 def find_base_directory(path: str) -> str:
@@ -85,7 +91,7 @@ def _build_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     for name, value in pairs:
         if name in fields and fields[name] != value:
             raise ValueError(
-                f"the field {quoted(name)} is given twice, and differently"
+                f"the field {quote_text(name)} is given twice, and differently"
             )
         fields[name] = value
     return fields

@@ -12,9 +12,13 @@ from attrs import define, field
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.jobfile import inputs
 from bosssched.jobfile.reading import JobFile, StoredSpecLookup
-from bosssched.model.validation import LARGEST_REQUEST, MOST_JOBS, OVER_THE_LIMIT
-from bosssched.options.values import Data
-from bosssched.text import quoted
+from bosssched.model.validation import (
+    MAX_JOBS,
+    MAX_REQUEST_BYTES,
+    OVER_REQUEST_LIMIT_PHRASE,
+)
+from bosssched.options.values import JsonObject
+from bosssched.text import quote_text
 
 
 @define
@@ -25,10 +29,14 @@ class JobSet:
     _get_stored_spec: StoredSpecLookup
     jobs: list[Any] = field(factory=list)  # The JSON to send for each job.
     notify: str | list[str] | None = None  # The notifier, if any file sets one.
-    faults: list[str] = field(factory=list)  # A message for each error in the files.
-    code: str = BadJob.code  # The one error code with which all faults are reported.
+    error_messages: list[str] = field(
+        factory=list
+    )  # A message for each error in the files.
+    error_code: str = (
+        BadJob.code
+    )  # The one error code with which all faults are reported.
     # The names of the files that have no jobs, and no empty [jobs] or [] to say so.
-    blank: list[str] = field(factory=list)
+    blank_file_names: list[str] = field(factory=list)
     # For each item of jobs, its TOML file, or for JSON the start of a message about it.
     _sources: list[JobFile | str] = field(factory=list)
     _path_by_id: dict[str, str] = field(factory=dict)  # The first file with each id.
@@ -40,7 +48,7 @@ class JobSet:
     def read(
         cls, paths: list[str], get_stored_spec: StoredSpecLookup = lambda _: None
     ) -> "JobSet":
-        """Read the files at *paths*, and collect their errors in ``faults``.
+        """Read the files at *paths*, and collect their errors in ``error_messages``.
 
         Raises SchedulerError only if together they have too many bytes or jobs.
         """
@@ -52,11 +60,13 @@ class JobSet:
                 if error.code == "over_limit":
                     raise
                 if error.code in ("cannot_read", "too_large"):
-                    files.code = error.code
-                files.faults.append(str(error))
+                    files.error_code = error.code
+                files.error_messages.append(str(error))
         return files
 
-    def reworded(self, error: SchedulerError, specs: list[Data]) -> SchedulerError:
+    def reword_error(
+        self, error: SchedulerError, specs: list[JsonObject]
+    ) -> SchedulerError:
         """Return the daemon's *error* about *specs*, with the file of each bad job."""
         faults: Any = error.details.get("faults", ())
         lines = []
@@ -71,7 +81,7 @@ class JobSet:
 
     def _read_file(self, path: str) -> None:
         """Add the jobs of one file. Its suffix, or else its text, shows the format."""
-        name, suffix = inputs.name_of(path), os.path.splitext(path)[1]
+        name, suffix = inputs.format_file_name(path), os.path.splitext(path)[1]
         if suffix in (".plist", ".timer") or os.path.basename(path) == "crontab":
             raise SchedulerError(f"{name} is no job file; 'import' makes one from it")
         text = inputs.read_text(path)
@@ -79,9 +89,9 @@ class JobSet:
         if not text.strip():
             if len(self.paths) == 1:
                 raise SchedulerError(f"{name} is empty")
-            self.blank.append(name)
+            self.blank_file_names.append(name)
         elif suffix == ".json" or (suffix != ".toml" and inputs.is_json(text)):
-            data = inputs.json_in(text, path)
+            data = inputs.parse_json_file(text, path)
             self._add_json(path, data if isinstance(data, list) else [data])
         else:
             base_directory = inputs.find_base_directory(path)
@@ -89,12 +99,14 @@ class JobSet:
 
     def _add_json(self, path: str, jobs: list[Any]) -> None:
         """Add the *jobs* of a JSON file as they are, for the daemon to validate."""
-        self._count_toward_limits(name := inputs.name_of(path), count=len(jobs))
+        self._count_toward_limits(
+            name := inputs.format_file_name(path), count=len(jobs)
+        )
         for number, job in enumerate(jobs, 1):
             fields = job if isinstance(job, dict) else {}
             job_id, description = fields.get("id"), f"number {number}"
             if isinstance(label := job_id or fields.get("name"), str):
-                description = f"{quoted(label)} ({description})"
+                description = f"{quote_text(label)} ({description})"
             if not (job_id and isinstance(job_id, str)) or self._claim_id(job_id, path):
                 self.jobs.append(job)
                 self._sources.append(f"{name}: job {description}")
@@ -106,19 +118,19 @@ class JobSet:
         size_of_copies = len(str(file.defaults)) * max(count - 1, 0)
         self._count_toward_limits(file.name, size_of_copies, count)
         if not file.has_jobs_table:
-            self.blank.append(file.name)
+            self.blank_file_names.append(file.name)
         if file.notify and not self.notify:
             self.notify, self._notify_source = file.notify, file.name
         elif file.notify and file.notify != self.notify:
-            self.faults.append(
+            self.error_messages.append(
                 f"notify differs in {self._notify_source} and {file.name}"
             )
         for job_id in file.tables:
             is_first = self._claim_id(job_id, path)
             try:
-                specs = file.specs([job_id], self._get_stored_spec)
+                specs = file.build_specs([job_id], self._get_stored_spec)
             except SchedulerError as error:
-                self.faults.append(str(error))
+                self.error_messages.append(str(error))
                 continue
             if is_first:
                 self.jobs += specs
@@ -130,18 +142,21 @@ class JobSet:
         If another file has defined that id already, add a fault and return False.
         """
         if (first_path := self._path_by_id.setdefault(job_id, path)) != path:
-            names = " and ".join(map(inputs.name_of, (first_path, path)))
-            self.faults.append(f"job {quoted(job_id)} is in both {names}")
+            names = " and ".join(map(inputs.format_file_name, (first_path, path)))
+            self.error_messages.append(f"job {quote_text(job_id)} is in both {names}")
         return first_path == path
 
     def _count_toward_limits(self, name: str, size: int = 0, count: int = 0) -> None:
         """Add *size* bytes and *count* jobs to the totals, or raise if over a limit."""
         self._total_size += size
         self._job_count += count
-        if self._total_size > LARGEST_REQUEST:
-            cause = f"{OVER_THE_LIMIT}, counting all files, and [defaults] for each job"
-        elif self._job_count > MOST_JOBS:
-            cause = f"over the limit of {MOST_JOBS:,} jobs"
+        if self._total_size > MAX_REQUEST_BYTES:
+            cause = (
+                f"{OVER_REQUEST_LIMIT_PHRASE}, counting all files, "
+                "and [defaults] for each job"
+            )
+        elif self._job_count > MAX_JOBS:
+            cause = f"over the limit of {MAX_JOBS:,} jobs"
         else:
             return
         raise SchedulerError(f"{name}: the jobs are {cause}", "over_limit")

@@ -14,22 +14,22 @@ from attrs import evolve
 from bosssched.errors import SchedulerError
 from bosssched.jobfile import bracket_scanner, toml_parsing
 from bosssched.jobfile.reading import JobFile
-from bosssched.jobfile.writing import format_table, keys_for, render
+from bosssched.jobfile.writing import build_toml_keys, format_job_file, format_table
 from bosssched.model.snapshot import DESKTOP
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 
 # The text of each job's table by its id, with the comments above it.
 Blocks = dict[str, str]
 # The keys of the two blocks that belong to no job: the text above the first table, and
 # the tables that are not a job's. Neither key can be a job's id.
-SHARED = _HEAD, _DEFAULTS = "", "[defaults]"
+SHARED_BLOCK_KEYS = _HEAD, _DEFAULTS = "", "[defaults]"
 
 _HEADER = re.compile(r"[ \t]*\[.*")
 
 
-def split(text: str) -> Blocks:
+def split_blocks(text: str) -> Blocks:
     """Split TOML *text* into the two shared blocks and a block for each job."""
-    blocks, current_key, start = dict.fromkeys(SHARED, ""), _HEAD, 0
+    blocks, current_key, start = dict.fromkeys(SHARED_BLOCK_KEYS, ""), _HEAD, 0
     for offset, key in _find_headers(text):
         lines = text[start:offset].splitlines(keepends=True)
         # The comments directly above a header belong to the table below them.
@@ -55,24 +55,26 @@ def _find_headers(text: str) -> Iterator[tuple[int, str]]:
             depth += (character == "[") - (character == "]")
 
 
-def join(blocks: Blocks) -> str:
+def join_blocks(blocks: Blocks) -> str:
     """Join *blocks* into one text, with a blank line between them."""
     return "\n".join(
         block.strip("\n") + "\n" for block in blocks.values() if block.strip()
     )
 
 
-def brought_up_to_date(
-    text: str, specs: list[Data], notify: str | list[str], base_directory: str
+def update_blocks(
+    text: str, specs: list[JsonObject], notify: str | list[str], base_directory: str
 ) -> Blocks:
     """Return the blocks of *text*, updated to define exactly *specs* and *notify*."""
-    blocks = _drop_removed_jobs(split(text), {spec["id"] for spec in specs})
+    blocks = _drop_removed_jobs(split_blocks(text), {spec["id"] for spec in specs})
     file = _parse_shared_blocks(blocks, specs, base_directory)
     if file is None:
-        blocks |= {key: _extract_comments(blocks[key]) for key in SHARED}
+        blocks |= {key: _extract_comments(blocks[key]) for key in SHARED_BLOCK_KEYS}
     notify_in_text = (file and file.notify) or DESKTOP
     if notify_in_text != notify:
-        blocks[_HEAD] = _extract_comments(blocks[_HEAD]) + render([], notify=notify)
+        blocks[_HEAD] = _extract_comments(blocks[_HEAD]) + format_job_file(
+            [], notify=notify
+        )
     defaults = JobFile.parse(_join_shared_blocks(blocks), "", base_directory).defaults
     for spec in specs:
         block = blocks.get(spec["id"], "")
@@ -83,7 +85,7 @@ def brought_up_to_date(
 
 
 def _parse_shared_blocks(
-    blocks: Blocks, specs: list[Data], base_directory: str
+    blocks: Blocks, specs: list[JsonObject], base_directory: str
 ) -> JobFile | None:
     """Parse the shared blocks, or return None if they can't be kept as they are.
 
@@ -105,7 +107,7 @@ def _parse_shared_blocks(
 
 
 def _join_shared_blocks(blocks: Blocks) -> str:
-    return join({key: blocks[key] for key in SHARED})
+    return join_blocks({key: blocks[key] for key in SHARED_BLOCK_KEYS})
 
 
 def _drop_removed_jobs(blocks: Blocks, ids: Container[str]) -> Blocks:
@@ -116,7 +118,7 @@ def _drop_removed_jobs(blocks: Blocks, ids: Container[str]) -> Blocks:
     """
     kept, previous_key = {}, _HEAD
     for key, block in blocks.items():
-        if key in SHARED or key in ids:
+        if key in SHARED_BLOCK_KEYS or key in ids:
             kept[key], previous_key = block, key
             continue
         below = _get_surrounding_comments(block)[1].rstrip()
@@ -140,12 +142,12 @@ def _get_surrounding_comments(block: str) -> tuple[str, str]:
 
 
 def _table_matches_spec(
-    table: str, defaults: Data, spec: Data, base_directory: str
+    table: str, defaults: JsonObject, spec: JsonObject, base_directory: str
 ) -> bool:
     """Return whether the TOML *table*, with *defaults*, defines the job *spec*."""
     try:
         file = evolve(JobFile.parse(table, "", base_directory), defaults=defaults)
-        [parsed] = file.specs([spec["id"]], lambda _: spec)
+        [parsed] = file.build_specs([spec["id"]], lambda _: spec)
     except SchedulerError:
         return False
     # The daemon fills in parts that a table leaves out, such as a first day, so compare
@@ -154,7 +156,7 @@ def _table_matches_spec(
     given = {name: stored.get(name) for name in parsed["schedule"]}
     if given == parsed["schedule"]:
         spec = spec | {"schedule": given}
-    return keys_for(parsed) == keys_for(spec)
+    return build_toml_keys(parsed) == build_toml_keys(spec)
 
 
 def _extract_comments(block: str) -> str:

@@ -14,27 +14,27 @@ from attrs import frozen
 
 from bosssched.errors import BadJob, SchedulerError, UsageError
 from bosssched.jobfile import toml_parsing
-from bosssched.model.fields import Form
+from bosssched.model.fields import ValueKind
 from bosssched.model.snapshot import DESKTOP, OFF
 from bosssched.model.spec import SETTINGS
-from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
+from bosssched.model.validation import JOB_TOO_LARGE_MESSAGE, MAX_JOB_BYTES
 from bosssched.options import values
-from bosssched.options.job_options import FIELD_OF, KEY_OF, new_job
-from bosssched.options.numbers import whole_number
+from bosssched.options.job_options import FIELD_BY_KEY, KEY_BY_FIELD, build_new_job
+from bosssched.options.numbers import parse_whole_number
 from bosssched.options.schedule_kinds import DEPENDS_ON_APPLY_TIME, Option
 from bosssched.options.schedule_options import (
     OPTIONS,
     build_schedule,
-    row_for,
+    find_equivalent_options,
+    find_syntax,
     select_applicable_defaults,
-    spellings,
 )
-from bosssched.options.values import Data
-from bosssched.options.words import duration
-from bosssched.text import did_you_mean, quoted
+from bosssched.options.values import JsonObject
+from bosssched.options.words import parse_duration
+from bosssched.text import did_you_mean, quote_text
 
 # A function that returns the daemon's spec for a job id, or None if it has none.
-StoredSpecLookup = Callable[[str], Data | None]
+StoredSpecLookup = Callable[[str], JsonObject | None]
 
 _INPUT_ERRORS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
 # The keys that a user might try in a job's table, each with the reason to reject it.
@@ -58,7 +58,7 @@ class JobFile:
     name: str  # The file's name in messages.
     base_directory: str  # The directory from which its relative paths start.
     notify: str | list[str] | None  # The notifier, or None if the file sets none.
-    defaults: Data  # The parsed options in [defaults].
+    defaults: JsonObject  # The parsed options in [defaults].
     tables: dict[str, Any]  # Each job's table by its id, not yet checked.
     has_jobs_table: bool  # True even for an empty [jobs].
 
@@ -77,9 +77,9 @@ class JobFile:
         tables, has_jobs_table = document.get("jobs", {}), "jobs" in document
         return cls(name, base_directory, notify, defaults, tables, has_jobs_table)
 
-    def specs(
+    def build_specs(
         self, ids: Iterable[str], get_stored_spec: StoredSpecLookup = lambda _: None
-    ) -> list[Data]:
+    ) -> list[JsonObject]:
         """Return the specs of these jobs, or raise one error naming every bad job."""
         specs, messages = [], []
         for job_id in ids:
@@ -91,7 +91,9 @@ class JobFile:
             raise SchedulerError("\n".join(messages), BadJob.code)
         return specs
 
-    def reworded(self, error: SchedulerError, specs: list[Data]) -> SchedulerError:
+    def reword_error(
+        self, error: SchedulerError, specs: list[JsonObject]
+    ) -> SchedulerError:
         """Return the daemon's *error* about *specs*, with this file's name and keys.
 
         An error that lists no faults in particular jobs is returned unchanged.
@@ -103,7 +105,7 @@ class JobFile:
         ]
         return SchedulerError("\n".join(lines), error.code) if lines else error
 
-    def format_fault(self, job_id: str, fault: Data) -> str:
+    def format_fault(self, job_id: str, fault: JsonObject) -> str:
         """Format one of the ``faults`` in the daemon's error, with its file and key."""
         if not fault["field"]:
             return self._format_error(job_id, fault["cause"])
@@ -113,21 +115,21 @@ class JobFile:
     def _find_key_for_field(self, job_id: str, field: str) -> str:
         """Return the key in the job's table that sets the JSON *field*."""
         is_schedule = field == "schedule"
-        if is_schedule and (syntax := row_for(self._merge_with_defaults(job_id))):
-            return syntax.leader.key
-        return KEY_OF.get(field, field)
+        if is_schedule and (syntax := find_syntax(self._merge_with_defaults(job_id))):
+            return syntax.main_option.key
+        return KEY_BY_FIELD.get(field, field)
 
     def _format_error(self, job_id: str, cause: str) -> str:
-        return f"{self.name}: job {quoted(job_id)}: {cause}"
+        return f"{self.name}: job {quote_text(job_id)}: {cause}"
 
-    def _build_spec(self, job_id: str, get_stored_spec: StoredSpecLookup) -> Data:
+    def _build_spec(self, job_id: str, get_stored_spec: StoredSpecLookup) -> JsonObject:
         """Return the JSON of one job, or raise one of ``_INPUT_ERRORS``."""
         if not job_id:
             raise ValueError("the table's name, which is the id, is empty")
         options = self._merge_with_defaults(job_id)
         if "command" not in options:
             raise ValueError("command: it is required")
-        if (syntax := row_for(options)) and (error := syntax.find_job_file_error()):
+        if (syntax := find_syntax(options)) and (error := syntax.find_job_file_error()):
             raise ValueError(error)
         try:
             schedule = build_schedule(options, str)
@@ -137,9 +139,11 @@ class JobFile:
             if not (stored and _is_same_schedule(options, stored["schedule"])):
                 raise
             schedule = stored["schedule"]
-        return {"name": job_id} | new_job(options, self.base_directory, str, schedule)
+        return {"name": job_id} | build_new_job(
+            options, self.base_directory, str, schedule
+        )
 
-    def _merge_with_defaults(self, job_id: str) -> Data:
+    def _merge_with_defaults(self, job_id: str) -> JsonObject:
         """Return a job's options: its own, and the defaults it does not override."""
         own = _parse_table(self.tables[job_id])
         unset = {key: None for key in own if own[key] is None}
@@ -158,10 +162,12 @@ class JobFile:
         }
 
 
-def _is_same_schedule(options: Data, schedule: Data) -> bool:
+def _is_same_schedule(options: JsonObject, schedule: JsonObject) -> bool:
     """Return whether *options* are what ``export`` could write for *schedule*."""
     schedule_options = {key: options[key] for key in options.keys() & OPTIONS}
-    return any(schedule_options == keys for _, keys in spellings(schedule))
+    return any(
+        schedule_options == keys for _, keys in find_equivalent_options(schedule)
+    )
 
 
 def _check_top_level_key(key: str, value: object) -> None:
@@ -172,10 +178,10 @@ def _check_top_level_key(key: str, value: object) -> None:
         hint = did_you_mean(key, ("jobs", "defaults", "notify"))
         if key in _PARSER_BY_KEY or not hint:
             hint = "; a job's keys go under [jobs.ID], or under [defaults]"
-        raise ValueError(f"unknown key {quoted(key)}{hint}")
+        raise ValueError(f"unknown key {quote_text(key)}{hint}")
 
 
-def _parse_table(table: object) -> Data:
+def _parse_table(table: object) -> JsonObject:
     """Parse a job's table or ``[defaults]`` into options, or raise ValueError.
 
     A key that opts out of a default with ``false`` gets None. A key such as
@@ -192,7 +198,7 @@ def _parse_table(table: object) -> Data:
             # [jobs.db.dump] makes a table "dump" inside the job "db".
             if isinstance(value, dict) and ("command" in value or "'env'" not in hint):
                 hint = '; an id with a dot needs quotes, as in [jobs."db.dump"]'
-            raise ValueError(f"unknown key {quoted(key)}{hint}")
+            raise ValueError(f"unknown key {quote_text(key)}{hint}")
         if key == "notify" and not isinstance(value, bool):
             raise ValueError(
                 "notify: must be true or false here; the notifier is set above the "
@@ -210,7 +216,7 @@ def _parse_table(table: object) -> Data:
     return options
 
 
-def _omit_unset(options: Data) -> Data:
+def _omit_unset(options: JsonObject) -> JsonObject:
     return {key: value for key, value in options.items() if value is not None}
 
 
@@ -249,8 +255,8 @@ def _parse_flag(value: object) -> bool:
 def _parse_command(value: object) -> list[str]:
     """Parse a command that is written as one string, or as an array of words."""
     if isinstance(value, str):
-        if len(value) > LARGEST_JOB:  # Splitting takes much time and memory.
-            raise ValueError(OVER_A_JOB)
+        if len(value) > MAX_JOB_BYTES:  # Splitting takes much time and memory.
+            raise ValueError(JOB_TOO_LARGE_MESSAGE)
         return values.parse_command(value)
     if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
         raise ValueError("must be words in quotes, or an array with each in quotes")
@@ -266,7 +272,7 @@ def _parse_variables(value: object) -> dict[str, str]:
     # A decimal or a date needs quotes, since parsing it would lose its spelling.
     return {
         name: _parse_named(
-            quoted(name),
+            quote_text(name),
             _to_option_text if isinstance(item, int) else _parse_text,
             item,
         )
@@ -304,7 +310,7 @@ def _parse_notifier(value: object) -> str | list[str] | None:
 
 
 def _parse_number(value: object) -> int:
-    return whole_number(_to_option_text(value))
+    return parse_whole_number(_to_option_text(value))
 
 
 def _make_list_parser(parse: Callable[[object], object]) -> Callable[[object], object]:
@@ -312,19 +318,19 @@ def _make_list_parser(parse: Callable[[object], object]) -> Callable[[object], o
     return lambda value: [*map(parse, value if isinstance(value, list) else [value])]
 
 
-_PARSER_BY_FORM: dict[Form, Callable[[object], object]] = {
-    Form.TEXT: _parse_text,
-    Form.DIRECTORY: _parse_text,
-    Form.DURATION: lambda value: duration(_to_option_text(value)),
-    Form.NUMBER: _parse_number,
-    Form.NUMBERS: _make_list_parser(_parse_number),
-    Form.ARGV: _parse_command,
-    Form.VARIABLES: _parse_variables,
-    Form.FLAG: _parse_flag,
+_PARSER_BY_FORM: dict[ValueKind, Callable[[object], object]] = {
+    ValueKind.TEXT: _parse_text,
+    ValueKind.DIRECTORY: _parse_text,
+    ValueKind.DURATION: lambda value: parse_duration(_to_option_text(value)),
+    ValueKind.NUMBER: _parse_number,
+    ValueKind.NUMBERS: _make_list_parser(_parse_number),
+    ValueKind.ARGV: _parse_command,
+    ValueKind.VARIABLES: _parse_variables,
+    ValueKind.FLAG: _parse_flag,
 }
 # The function that parses the value of each key that a job's table may have.
 _PARSER_BY_KEY = {
-    key: _PARSER_BY_FORM[SETTINGS[field].form] for key, field in FIELD_OF.items()
+    key: _PARSER_BY_FORM[SETTINGS[field].form] for key, field in FIELD_BY_KEY.items()
 }
 _PARSER_BY_KEY |= {
     f"no_{key}": _parse_flag

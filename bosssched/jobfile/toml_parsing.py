@@ -4,8 +4,8 @@ import re
 import tomllib
 
 from bosssched.jobfile import bracket_scanner
-from bosssched.options.values import Data
-from bosssched.text import quoted
+from bosssched.options.values import JsonObject
+from bosssched.text import quote_text
 
 # tomllib's time and memory grow with the square of a key's parts. We use four at most.
 _MAX_KEY_PARTS = 16
@@ -13,7 +13,7 @@ _KEY_PART = rf"[ \t]*+(?:[\w-]++|{bracket_scanner.SHORT_STRING})[ \t]*+"
 _TOO_MANY_PARTS = re.compile(rf"(?:\.{_KEY_PART}){{{_MAX_KEY_PARTS}}}")
 
 
-def parse_toml(text: str) -> Data:
+def parse_toml(text: str) -> JsonObject:
     """Parse *text* as TOML, or raise ValueError with a message for the user."""
     for character, offset in bracket_scanner.scan_punctuation(text):
         if character == "." and _TOO_MANY_PARTS.match(text, offset):
@@ -39,7 +39,7 @@ def _explain_error(message: str, text: str) -> str:
         r'(?m)^[ \t]*\[(?:jobs\.("[^"\n]*"|[\w-]+))?', "\n".join(lines)
     )
     job_id = headers[-1].strip('"') if headers else ""
-    prefix = f"job {quoted(job_id)}: " if job_id else ""
+    prefix = f"job {quote_text(job_id)}: " if job_id else ""
     hint = ""
     if pair := re.match(r"\s*([\w.-]{1,80})\s*=\s*(.*)", lines[-1]):
         key, value = pair.groups()

@@ -10,27 +10,27 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from bosssched.model.fields import Form
+from bosssched.model.fields import ValueKind
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
-from bosssched.model.validation import LARGEST_JOB
+from bosssched.model.validation import MAX_JOB_BYTES
 from bosssched.options.job_options import (
     DEFAULTS,
-    KEY_OF,
-    default_limits,
+    KEY_BY_FIELD,
+    build_default_limits,
     has_relative_program,
     is_boot_only,
 )
-from bosssched.options.schedule_options import spellings
-from bosssched.options.values import Data
-from bosssched.text import exact_span, printable
+from bosssched.options.schedule_options import find_equivalent_options
+from bosssched.options.values import JsonObject
+from bosssched.text import escape_controls, format_exact_duration
 
 _LINE_WIDTH = 88
 # A word that needs no quotes in a command that is written as one string.
 _PLAIN_WORD = re.compile(r"[\w@%+:,./-][\w@%+:,./=-]*")
 
 
-def render(
-    specs: Sequence[Data],
+def format_job_file(
+    specs: Sequence[JsonObject],
     comments: Mapping[str, Sequence[str]] = {},
     notify: str | Sequence[str] | None = None,
 ) -> str:
@@ -41,34 +41,34 @@ def render(
     """
     parts = [] if notify is None else [f"notify = {_format_value(notify)}\n"]
     for spec in specs:
-        lines = (f"# {printable(line)}" for line in comments.get(spec["id"], ()))
+        lines = (f"# {escape_controls(line)}" for line in comments.get(spec["id"], ()))
         parts.append(
             "".join(f"{line.rstrip()}\n" for line in lines) + format_table(spec)
         )
     return "\n".join(parts)
 
 
-def format_table(spec: Data, default_keys: Iterable[str] = ()) -> str:
+def format_table(spec: JsonObject, default_keys: Iterable[str] = ()) -> str:
     """Return a job's TOML table, for a file whose ``[defaults]`` has *default_keys*."""
-    keys = keys_for(spec)
+    keys = build_toml_keys(spec)
     # Cancel each default that the job has no key for. That takes false, except for a
     # flag whose built-in default is true.
-    implied = {KEY_OF[field]: value for field, value in DEFAULTS.items()}
+    implied = {KEY_BY_FIELD[field]: value for field, value in DEFAULTS.items()}
     implied["persistent"] = True
     keys |= {key: implied.get(key) is True for key in default_keys if key not in keys}
     return "".join(f"{line}\n" for line in _format_table_lines(spec["id"], keys))
 
 
-def keys_for(spec: Data) -> Data:
+def build_toml_keys(spec: JsonObject) -> JsonObject:
     """Return the fewest TOML keys, with their values, that define the job *spec*."""
     spec = DEFAULTS | {"name": spec["id"]} | spec
-    _, options = next(spellings(spec["schedule"]))
+    _, options = next(find_equivalent_options(spec["schedule"]))
     schedule = {key: _unwrap_single_item(value) for key, value in options.items()}
     if is_boot_only(spec):
         schedule = {}  # at_boot alone says that there is no other schedule.
     # Start from the usual limits or the strict ones, whichever needs fewer keys.
-    usual = _select_settings(spec, default_limits(spec))
-    strict = _select_settings(spec, default_limits(spec, is_strict=True))
+    usual = _select_settings(spec, build_default_limits(spec))
+    strict = _select_settings(spec, build_default_limits(spec, is_strict=True))
     settings = min(usual, {"persistent": False} | strict, key=len)
     name = {} if spec["name"] == spec["id"] else {"name": spec["name"]}
     boot = {"at_boot": True} if spec["at_boot"] else {}
@@ -94,12 +94,12 @@ def _format_value(value: Any) -> str:
     return json.dumps(value)
 
 
-def _select_settings(spec: Data, limits: Data) -> Data:
+def _select_settings(spec: JsonObject, limits: JsonObject) -> JsonObject:
     """Return the keys and values of the settings that differ from their defaults.
 
     *limits* replace the built-in defaults of their fields.
     """
-    keys: Data = {}
+    keys: JsonObject = {}
     if spec["cwd"] is None and any(
         has_relative_program(spec[name]) for name in ARGV_FIELDS
     ):
@@ -109,13 +109,13 @@ def _select_settings(spec: Data, limits: Data) -> Data:
         value, form = spec[field], SETTINGS[field].form
         if value == default or field == "at_boot":
             continue
-        if form is Form.DURATION:
-            value = exact_span(value)
-        elif form is Form.ARGV:
+        if form is ValueKind.DURATION:
+            value = format_exact_duration(value)
+        elif form is ValueKind.ARGV:
             value = _try_join_words(value) or value
-        elif form is Form.NUMBERS:
+        elif form is ValueKind.NUMBERS:
             value = _unwrap_single_item(value)
-        keys[KEY_OF[field]] = value
+        keys[KEY_BY_FIELD[field]] = value
     return keys
 
 
@@ -133,7 +133,7 @@ def _try_join_words(argv: list[str]) -> str | None:
     """
     if "=" in argv[0] or not all(map(_PLAIN_WORD.fullmatch, argv)):
         return None
-    if len(" ".join(argv)) > LARGEST_JOB:  # The reader rejects a string this long.
+    if len(" ".join(argv)) > MAX_JOB_BYTES:  # The reader rejects a string this long.
         return None
     home = os.path.expanduser("~/")
     return " ".join(
@@ -142,7 +142,7 @@ def _try_join_words(argv: list[str]) -> str | None:
     )
 
 
-def _format_table_lines(job_id: str, keys: Data) -> Iterator[str]:
+def _format_table_lines(job_id: str, keys: JsonObject) -> Iterator[str]:
     """Yield the lines of a job's table. A long ``env`` becomes a table of its own."""
     header, env = f"jobs.{_format_key(job_id)}", keys.get("env") or {}
     is_env_long = len(_format_pair("env", env)) > _LINE_WIDTH or "\n" in "".join(
@@ -167,7 +167,7 @@ def _format_key(key: str) -> str:
 
 def _format_string(text: str) -> str:
     """Format *text* as a TOML string, with as few backslashes as possible."""
-    if printable(text, keep="\n") == text and re.search(r'["\\\n]', text):
+    if escape_controls(text, keep="\n") == text and re.search(r'["\\\n]', text):
         if not re.search(r"['\n]", text):
             return f"'{text}'"
         if "'''" not in text and not text.endswith("'"):
@@ -177,4 +177,4 @@ def _format_string(text: str) -> str:
 
 def _format_escaped_string(text: str) -> str:
     """Format *text* as a TOML string in double quotes, escaping control characters."""
-    return printable(json.dumps(text, ensure_ascii=False), quote=json.dumps)
+    return escape_controls(json.dumps(text, ensure_ascii=False), quote=json.dumps)

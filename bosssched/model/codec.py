@@ -21,7 +21,7 @@ from bosssched.model.instant import Instant, format_instant, parse_instant
 from bosssched.model.schedule import KINDS, Schedule
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting
 from bosssched.model.spec import Argv, JobSpec
-from bosssched.text import did_you_mean, quoted
+from bosssched.text import did_you_mean, quote_text
 
 T = TypeVar("T")
 _Converter = Callable[[Any], Any]  # Converts one value to or from JSON data.
@@ -72,7 +72,7 @@ def _explain_syntax_error(error: json.JSONDecodeError) -> str:
     return error.msg
 
 
-def expect(value: object, kind: type[T]) -> T:
+def require_json_type(value: object, kind: type[T]) -> T:
     """Return *value* if it has exactly the JSON type *kind*, or raise ValueError."""
     if type(value) is not kind:
         found = (
@@ -112,7 +112,7 @@ def reject_unknown_fields(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise ValueError(
-                f"unknown field {quoted(name)}{_suggest_field(name[:80], *known)}"
+                f"unknown field {quote_text(name)}{_suggest_field(name[:80], *known)}"
             )
 
 
@@ -145,19 +145,19 @@ def _build_reader(kind: Any) -> _Converter:
         read = _build_reader(arguments[0])
         return lambda data: tuple(
             _read_at(f"[{index}]", read, item)
-            for index, item in enumerate(expect(data, list))
+            for index, item in enumerate(require_json_type(data, list))
         )
     if origin is dict:
         read = _build_reader(arguments[1])
         return lambda data: {
             key: _read_at(f"[{key!r}]", read, item)
-            for key, item in expect(data, dict).items()
+            for key, item in require_json_type(data, dict).items()
         }
     if attrs.has(kind):
         return _build_object_reader(kind)
     if issubclass(kind, StrEnum):
         return partial(_read_enum, kind)
-    return lambda data: expect(data, kind)
+    return lambda data: require_json_type(data, kind)
 
 
 def _build_object_reader(kind: type) -> _Converter:
@@ -171,7 +171,7 @@ def _build_object_reader(kind: type) -> _Converter:
     rejects_unknown_keys = issubclass(kind, JobSpec | Schedule)
 
     def read(data: Any) -> object:
-        if not expect(data, dict).keys() <= fields.keys():
+        if not require_json_type(data, dict).keys() <= fields.keys():
             if rejects_unknown_keys:
                 reject_unknown_fields(data, fields)
             data = {key: data[key] for key in fields if key in data}
@@ -188,14 +188,16 @@ def _build_object_reader(kind: type) -> _Converter:
 
 
 def _read_enum(kind: type[StrEnum], data: object) -> StrEnum:
-    if expect(data, str) not in list(kind):
-        raise ValueError(f"must be one of {', '.join(kind)}, not {quoted(str(data))}")
+    if require_json_type(data, str) not in list(kind):
+        raise ValueError(
+            f"must be one of {', '.join(kind)}, not {quote_text(str(data))}"
+        )
     return kind(str(data))
 
 
 def _read_schedule(data: object) -> object:
     """Decode a schedule as the class that its ``kind`` key names."""
-    kind = expect(data, dict).get("kind")
+    kind = require_json_type(data, dict).get("kind")
     if not isinstance(kind, str) or kind not in KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(json.dumps, KINDS))}")
     return _build_reader(KINDS[kind])(data)
@@ -213,8 +215,8 @@ def _read_notifier(data: object) -> object:
 # The types that the general rules in _build_reader don't fit.
 _SPECIAL_READERS: dict[object, _Converter] = {
     Any: lambda data: data,
-    float: lambda data: data if type(data) is int else expect(data, float),
-    Instant: lambda data: parse_instant(expect(data, str)),
+    float: lambda data: data if type(data) is int else require_json_type(data, float),
+    Instant: lambda data: parse_instant(require_json_type(data, str)),
     Schedule: _read_schedule,
     NotifierSetting: _read_notifier,
 }

@@ -15,7 +15,7 @@ from bosssched.errors import BadField
 from bosssched.text import UNLIMITED
 
 
-class Form(Enum):
+class ValueKind(Enum):
     """The kind of value that a setting takes, which decides how it is parsed."""
 
     TEXT = auto()
@@ -32,12 +32,12 @@ class Form(Enum):
 class Setting:
     """The description of one JobSpec field, apart from its type and default."""
 
-    form: Form
+    form: ValueKind
     help: str  # The help text of its option.
     option: str | None  # Its name as an option and as a TOML key, if it has one.
-    least: int  # The smallest number allowed.
-    most: int  # The largest number allowed.
-    may_mend: bool  # Whether changing the setting could fix the job's trouble.
+    minimum: int  # The smallest number allowed.
+    maximum: int  # The largest number allowed.
+    can_fix_trouble: bool  # Whether changing the setting could fix the job's trouble.
 
     def validate(
         self, instance: object, attribute: "Attribute[Any]", value: Any
@@ -45,31 +45,31 @@ class Setting:
         """Raise BadField if *value* is empty or out of range. attrs calls this."""
         if value is None:
             return
-        if self.form is Form.ARGV and not value:
+        if self.form is ValueKind.ARGV and not value:
             raise BadField(attribute.name, "must not be empty")
-        if self.form is Form.TEXT and not value.strip():
+        if self.form is ValueKind.TEXT and not value.strip():
             raise BadField(attribute.name, "must not be blank")
-        for number in self.numbers_in(value):
+        for number in self.extract_numbers(value):
             # A stored number may be over UNLIMITED. It is capped after decoding.
-            if not self.least <= min(number, UNLIMITED) <= self.most:
+            if not self.minimum <= min(number, UNLIMITED) <= self.maximum:
                 raise BadField(attribute.name, f"must {self._range_phrase}")
 
-    def numbers_in(self, value: Any) -> tuple[int, ...]:
+    def extract_numbers(self, value: Any) -> tuple[int, ...]:
         """Return the numbers in *value*, or nothing if it is not numeric."""
-        if self.form is Form.NUMBERS:
+        if self.form is ValueKind.NUMBERS:
             return tuple(value)
         return (value,) if type(value) is int else ()
 
     @property
     def _range_phrase(self) -> str:
         """The allowed range, in words that follow "must"."""
-        if self.most < UNLIMITED:
-            return f"be from {self.least} to {self.most}"
-        return f"be above {self.least - 1}" if self.least else "not be negative"
+        if self.maximum < UNLIMITED:
+            return f"be from {self.minimum} to {self.maximum}"
+        return f"be above {self.minimum - 1}" if self.minimum else "not be negative"
 
 
 def setting(
-    form: Form,
+    form: ValueKind,
     help: str,
     *,
     option: str | None,

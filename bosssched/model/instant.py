@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from bosssched.cron.zones import load_zone
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 Instant = Annotated[int, "nanoseconds since the epoch"]
 # Durations, in nanoseconds.
@@ -48,14 +48,14 @@ def parse_instant(text: str) -> Instant:
     parts = _RFC_3339.fullmatch(text.upper())
     if parts is None:
         raise ValueError(
-            f"{quoted(text)} is not an RFC 3339 time with an offset, "
+            f"{quote_text(text)} is not an RFC 3339 time with an offset, "
             "such as 2027-03-01T09:00:00+01:00"
         )
     seconds, decimals, offset = parts.groups("")
     try:
         moment = datetime.fromisoformat(seconds + offset).astimezone(UTC)
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"{quoted(text)} is not a valid time: {error}") from None
+        raise ValueError(f"{quote_text(text)} is not a valid time: {error}") from None
     return from_datetime(moment) + int(decimals[:9].ljust(9, "0"))
 
 
@@ -68,7 +68,7 @@ def format_instant(instant: Instant, utc_suffix: str = "Z") -> str:
     return f"{seconds}.{decimals}{utc_suffix}" if decimals else seconds + utc_suffix
 
 
-def on_the_clocks(instant: Instant, zone: str | None) -> str:
+def format_local_time(instant: Instant, zone: str | None) -> str:
     """Format *instant* as a local time in *zone*, such as ``2027-03-01 09:00``.
 
     With no zone, or for a time out of range, fall back to RFC 3339 in UTC.

@@ -21,7 +21,7 @@ from bosssched.model.spec import JobSpec
 
 
 @frozen
-class Leader:
+class SessionLeader:
     """Identifies a session leader: the first process of a run or other command.
 
     The start time and boot id distinguish it from a later process with the same pid.
@@ -53,18 +53,22 @@ class Running:
     waited_for: WaitReason | None = when_set(None)  # What last delayed its start.
 
     @property
-    def session_leader(self) -> Leader | None:
-        return None if self.pid is None else Leader(self.pid, self.pid_start, self.boot)
+    def session_leader(self) -> SessionLeader | None:
+        return (
+            None
+            if self.pid is None
+            else SessionLeader(self.pid, self.pid_start, self.boot)
+        )
 
 
 @frozen
-class Due:
+class DueSlots:
     """A job's slots that have come due. Together they get one run or one skip."""
 
     slot: Instant  # The latest of the slots.
     count: int  # How many slots there are.
     # Whether the latest slot was already run or skipped, before the clock went back.
-    revisited: bool = when_set(False, key="revisited")
+    was_already_handled: bool = when_set(False, key="revisited")
     first: Instant | None = when_set(None)  # The oldest, if there are several.
     at_boot: bool = when_set(False)  # Whether one of them is the start after a boot.
 
@@ -149,7 +153,7 @@ class JobState:
     # Why the job can't be scheduled, such as an unknown zone or a missing upstream job.
     schedule_error: str | None = when_set(None)
     # Due slots that next_run_at does not cover, and that still need a run or a skip.
-    pending_slots: Due | None = when_set(None, key="owed")
+    pending_slots: DueSlots | None = when_set(None, key="owed")
     # Slots that have been run, and that the clock has since stepped back over.
     slots_already_run: tuple[Instant, ...] = when_set((), key="spent_slots")
     # The value of next_run_at before the clock stepped back, kept in case the step
@@ -184,7 +188,7 @@ class Job:
         return self.spec.schedule.only_slot is not None
 
     @property
-    def is_spent(self) -> bool:
+    def has_used_only_slot(self) -> bool:
         """Whether this is a one-shot whose slot has already been used."""
         return self.is_one_shot and not (
             self.state.next_run_at or self.state.pending_slots
@@ -193,23 +197,23 @@ class Job:
     @property
     def is_done(self) -> bool:
         """Whether the job will never run again, except by hand."""
-        return self.is_spent and not self.spec.at_boot
+        return self.has_used_only_slot and not self.spec.at_boot
 
     @property
     def is_auto_disabled(self) -> bool:
         return not self.spec.enabled and self.state.disabled_reason is not None
 
-    def has_only(self, record: Record) -> bool:
+    def is_final_record(self, record: Record) -> bool:
         """Return whether *record* is for the only slot of a one-shot that is done."""
         return self.is_done and record.slot is not None
 
-    def slot_after(self, instant: Instant) -> Instant | None:
+    def find_slot_after(self, instant: Instant) -> Instant | None:
         """Return the job's first slot after *instant*, if there is one."""
-        return self.spec.schedule.after(instant, self.state.zone)
+        return self.spec.schedule.find_slot_after(instant, self.state.zone)
 
-    def latest_slot(self, instant: Instant) -> Instant | None:
+    def find_latest_slot(self, instant: Instant) -> Instant | None:
         """Return the job's last slot at or before *instant*, if there is one."""
-        return self.spec.schedule.latest(instant, self.state.zone)
+        return self.spec.schedule.find_latest_slot(instant, self.state.zone)
 
     def count_slots(self, first: Instant, last: Instant) -> int:
         """Count the job's slots from *first* to *last*, inclusive."""

@@ -10,7 +10,7 @@ from attrs import asdict, frozen
 
 from bosssched.model.fields import when_set
 from bosssched.model.instant import SECOND, Instant
-from bosssched.text import summary
+from bosssched.text import format_outcome
 
 KEPT_RECORDS = 50  # How many of a job's latest records are always kept.
 
@@ -127,13 +127,13 @@ class Record:
         return self.duration_seconds or wall_seconds
 
 
-def how_it_exited(ending: Outcome | Record) -> str:
+def format_exit(ending: Outcome | Record) -> str:
     """Return text such as ``exit 3`` or ``signal 9``, or "" if there was no process."""
     if ending.exit_code is not None:
         return f"exit {ending.exit_code}"
     return "" if ending.signal is None else f"signal {ending.signal}"
 
 
-def summarize(ending: Outcome | Record) -> str:
+def summarize_ending(ending: Outcome | Record) -> str:
     """Describe how a process ended in one phrase, such as ``failed, exit 3``."""
-    return summary(asdict(ending))
+    return format_outcome(asdict(ending))

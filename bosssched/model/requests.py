@@ -10,11 +10,16 @@ from typing import Any, ClassVar, dataclass_transform
 from attrs import NOTHING, field, fields, fields_dict, frozen
 
 from bosssched.errors import BadJob, BadRequest, SchedulerError
-from bosssched.model.codec import decode, expect, parse_json, reject_unknown_fields
+from bosssched.model.codec import (
+    decode,
+    parse_json,
+    reject_unknown_fields,
+    require_json_type,
+)
 from bosssched.model.instant import Instant
 from bosssched.model.snapshot import NotifierSetting
 from bosssched.model.validation import check_notifier
-from bosssched.text import did_you_mean, quoted
+from bosssched.text import did_you_mean, quote_text
 
 REQUESTS: dict[str, type["Request"]] = {}  # Every request class, by its cmd.
 
@@ -36,13 +41,13 @@ class Request:
         """Raise an error for values that have the right type but make no sense."""
 
 
-def read_request(line: bytes) -> Request:
+def parse_request(line: bytes) -> Request:
     """Parse one line from a client, or raise SchedulerError.
 
     A field that is null counts as left out.
     """
     try:
-        data = expect(parse_json(line), dict)
+        data = require_json_type(parse_json(line), dict)
         request_class = _find_request_class(data.pop("cmd", None))
         reject_unknown_fields(data, fields_dict(request_class))  # type: ignore[arg-type]
         given = {name: value for name, value in data.items() if value is not None}
@@ -63,7 +68,7 @@ def _find_request_class(cmd: object) -> type[Request]:
     if not isinstance(cmd, str):
         raise ValueError("cmd: must be a string")
     if cmd not in REQUESTS:
-        message = f"unknown cmd {quoted(cmd)}{did_you_mean(cmd, REQUESTS)}"
+        message = f"unknown cmd {quote_text(cmd)}{did_you_mean(cmd, REQUESTS)}"
         raise SchedulerError(message, "unknown_cmd")
     return REQUESTS[cmd]
 

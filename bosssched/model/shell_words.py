@@ -9,9 +9,18 @@ import re
 from collections.abc import Sequence
 
 # The warning for has_shell_words. It quotes no argument, since any may be a secret.
-NO_SHELL = "no shell reads the arguments, so '>', '|', '*' and '~' are plain text"
+NO_SHELL_WARNING = (
+    "no shell reads the arguments, so '>', '|', '*' and '~' are plain text"
+)
 
-BOURNE = ("sh", "ash", "dash", "ksh", "bash", "zsh")  # The shells with sh's syntax.
+BOURNE_SHELLS = (
+    "sh",
+    "ash",
+    "dash",
+    "ksh",
+    "bash",
+    "zsh",
+)  # The shells with sh's syntax.
 C_SHELLS = ("csh", "tcsh")
 ASSIGNMENT = re.compile(r"\w+=")  # The start of a word such as LANG=C.
 # The option that gives a shell its script, as in "sh -c" and "bash -lc".
@@ -22,7 +31,16 @@ _HOME_PATH = re.compile(r"~/.*|\$HOME\b\S*")
 _WILDCARD = re.compile(r"/[\w./-]*+(?<!\.)\*[\w./*-]*")  # With ".*" it is a regex.
 
 # Shells, and programs that pass the value of their -c option to a shell.
-_SHELLS = (*BOURNE, *C_SHELLS, "mksh", "fish", "su", "runuser", "flock", "script")
+_SHELLS = (
+    *BOURNE_SHELLS,
+    *C_SHELLS,
+    "mksh",
+    "fish",
+    "su",
+    "runuser",
+    "flock",
+    "script",
+)
 # These hand their arguments to a shell, or have such operators of their own.
 _PROGRAMS_WITH_SHELL_SYNTAX = ("ssh", "tmux", "watch", "parallel", "expr", "tr")
 _SEARCH_TOOLS = ("grep", "egrep", "fgrep", "rg")
@@ -30,7 +48,7 @@ _SEPARATOR_OPTION = re.compile(r"-[dFst]|--[a-z-]*(?:delimiter|separator)")
 _PATTERN_OPTION = re.compile(r"-[a-z-]*(?:path|name|clude|glob|filter|ignore)|-[ex]")
 
 
-def has_shell_words(argv: Sequence[str]) -> bool:
+def has_shell_syntax(argv: Sequence[str]) -> bool:
     """Return whether an argument, such as ``>`` or ``~/x``, seems meant for a shell.
 
     A job runs without a shell, so such an argument is probably a mistake. But many

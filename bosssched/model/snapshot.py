@@ -10,9 +10,9 @@ from attrs import define, evolve, field, frozen
 from bosssched.errors import SchedulerError
 from bosssched.model.fields import always_written, when_set
 from bosssched.model.instant import Instant
-from bosssched.model.job import Job, Leader, Pause, Running
+from bosssched.model.job import Job, Pause, Running, SessionLeader
 from bosssched.model.spec import Argv
-from bosssched.text import did_you_mean, quoted
+from bosssched.text import did_you_mean, quote_text
 
 DESKTOP, OFF = "desktop", "off"
 # How the user is notified of trouble: on the desktop, not at all, or by a command.
@@ -44,7 +44,7 @@ class Hook:
     env: dict[str, str]  # The job's own environment variables.
     variables: dict[str, str]  # The BOSS_SCHED_* variables, which override *env*.
     # Its process, once that has started.
-    session_leader: Leader | None = always_written(None, key="leader")
+    session_leader: SessionLeader | None = always_written(None, key="leader")
     name: str = when_set("on_failure")  # Or "on_success".
 
     @property
@@ -83,21 +83,23 @@ class Snapshot:
             hooks=self.hooks.copy(),
         )
 
-    def job(self, job_id: str) -> Job:
+    def get_job(self, job_id: str) -> Job:
         """Return the job with this id, or raise SchedulerError."""
         if job_id not in self.jobs:
-            message = f"no such job {quoted(job_id)}{did_you_mean(job_id, self.jobs)}"
+            message = (
+                f"no such job {quote_text(job_id)}{did_you_mean(job_id, self.jobs)}"
+            )
             raise SchedulerError(message, "no_such_job")
         return self.jobs[job_id]
 
-    def live_runs(self) -> dict[str, str]:
+    def find_live_runs(self) -> dict[str, str]:
         """Map run id to job id, for each run that is live or has an unfinished hook."""
         jobs = self.jobs.values()
         runs = {job.state.running.run_id: job.id for job in jobs if job.state.running}
         runs |= {run_id: run.job_id for run_id, run in self.removed_runs.items()}
         return runs | {run_id: hook.job_id for run_id, hook in self.hooks.items()}
 
-    def pause_of(self, job: Job) -> Pause | None:
+    def find_pause(self, job: Job) -> Pause | None:
         """Return the pause that covers *job*: its own, the home's, or both merged."""
         own, home = job.state.paused, self.home.paused
         if own and home:

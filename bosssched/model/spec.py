@@ -6,7 +6,7 @@ all follow from the declaration.
 
 from attrs import Factory, fields, frozen
 
-from bosssched.model.fields import Form, Setting, setting
+from bosssched.model.fields import Setting, ValueKind, setting
 from bosssched.model.schedule import Never, Schedule
 from bosssched.text import UNLIMITED
 
@@ -22,7 +22,7 @@ class JobSpec:
 
     id: str = ""  # Empty until an id is derived from the name.
     name: str = setting(
-        Form.TEXT,
+        ValueKind.TEXT,
         "what to call it",
         option="name",
         can_fix_trouble=False,
@@ -30,24 +30,27 @@ class JobSpec:
     )
     schedule: Schedule
     command: Argv = setting(
-        Form.ARGV, "the program and its arguments", option=None, always_written=True
+        ValueKind.ARGV,
+        "the program and its arguments",
+        option=None,
+        always_written=True,
     )
     cwd: str | None = setting(
-        Form.DIRECTORY,
+        ValueKind.DIRECTORY,
         "where it runs; your home directory if not given",
         option="cwd",
         default=None,
         always_written=True,
     )
     env: dict[str, str] = setting(
-        Form.VARIABLES,
+        ValueKind.VARIABLES,
         "set a variable; NAME alone copies this shell's value",
         option="env",
         default=Factory(dict),
         always_written=True,
     )
     timeout_seconds: int = setting(
-        Form.DURATION,
+        ValueKind.DURATION,
         "stop a run after this long",
         option="timeout",
         default=600,
@@ -55,14 +58,14 @@ class JobSpec:
         always_written=True,
     )
     max_lateness_seconds: int = setting(
-        Form.DURATION,
+        ValueKind.DURATION,
         "skip a slot that is later than this",
         option="max-lateness",
         default=3600,
         always_written=True,
     )
     kill_grace_seconds: int = setting(
-        Form.DURATION,
+        ValueKind.DURATION,
         "from SIGTERM to SIGKILL",
         option="kill-grace",
         default=10,
@@ -70,7 +73,7 @@ class JobSpec:
         always_written=True,
     )
     delete_after_success: bool = setting(
-        Form.FLAG,
+        ValueKind.FLAG,
         "remove a one-shot once it has succeeded",
         option="delete-after-success",
         default=False,
@@ -79,7 +82,7 @@ class JobSpec:
     )
     enabled: bool = True  # A disabled job runs only by hand.
     on_failure: Argv | None = setting(
-        Form.ARGV,
+        ValueKind.ARGV,
         "a command to run when it keeps failing or being skipped",
         option="on-failure",
         default=None,
@@ -87,7 +90,7 @@ class JobSpec:
         always_written=True,
     )
     max_consecutive_failures: int = setting(
-        Form.NUMBER,
+        ValueKind.NUMBER,
         "disable it after N failures in a row; 0 for never",
         option="max-failures",
         default=5,
@@ -95,7 +98,7 @@ class JobSpec:
         always_written=True,
     )
     on_failure_after: int = setting(
-        Form.NUMBER,
+        ValueKind.NUMBER,
         "run --on-failure at the Nth failure or skip in a row",
         option="on-failure-after",
         default=2,
@@ -103,7 +106,7 @@ class JobSpec:
         can_fix_trouble=False,
     )
     skip_exit_code: int | None = setting(
-        Form.NUMBER,
+        ValueKind.NUMBER,
         'the exit code that means "not now"',
         option="skip-exit-code",
         default=None,
@@ -111,36 +114,36 @@ class JobSpec:
         maximum=255,
     )
     success_exit_codes: tuple[int, ...] = setting(
-        Form.NUMBERS,
+        ValueKind.NUMBERS,
         "another exit code that means success",
         option="success-exit-code",
         default=(),
         maximum=255,
     )
     at_boot: bool = setting(
-        Form.FLAG, "run once after each boot too", option="at-boot", default=False
+        ValueKind.FLAG, "run once after each boot too", option="at-boot", default=False
     )
     wait_for: Argv | None = setting(
-        Form.ARGV,
+        ValueKind.ARGV,
         "hold a due slot until this command exits 0",
         option="wait-for",
         default=None,
     )
     group: str | None = setting(
-        Form.TEXT,
+        ValueKind.TEXT,
         "never run together with another job of this group",
         option="group",
         default=None,
     )
     on_success: Argv | None = setting(
-        Form.ARGV,
+        ValueKind.ARGV,
         "a command to run after each success",
         option="on-success",
         default=None,
         can_fix_trouble=False,
     )
     overdue_after_seconds: int = setting(
-        Form.DURATION,
+        ValueKind.DURATION,
         "call it trouble when a slot has had no success for this long; with "
         "unlimited, skipped runs are no trouble either",
         option="overdue-after",
@@ -149,7 +152,7 @@ class JobSpec:
         can_fix_trouble=False,
     )
     notify: bool = setting(
-        Form.FLAG,
+        ValueKind.FLAG,
         "tell the notifier of its trouble",
         option="notify",
         default=True,
@@ -180,13 +183,13 @@ SETTINGS: dict[str, Setting] = {
 }
 # The names of the fields that hold a command.
 ARGV_FIELDS = [
-    name for name, declared in SETTINGS.items() if declared.form is Form.ARGV
+    name for name, declared in SETTINGS.items() if declared.form is ValueKind.ARGV
 ]
 
 # The limits that the CLI gives a job by default: it runs however late it is, may take a
 # day, and is never auto-disabled. The fields' own defaults are stricter, since the
 # clients of version 0.1 rely on them.
-PERSISTENT = {
+PERSISTENT_LIMITS = {
     "max_lateness_seconds": UNLIMITED,
     "timeout_seconds": 86_400,
     "max_consecutive_failures": 0,

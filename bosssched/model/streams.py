@@ -10,7 +10,7 @@ KEPT_BYTES = 16_384  # How much of the end of each stream a record keeps.
 STREAMS = ("stdout", "stderr")
 
 
-def cut_notice(dropped_bytes: int) -> bytes:
+def format_truncation_notice(dropped_bytes: int) -> bytes:
     """Return the line that replaces truncated output, or b"" if nothing was dropped."""
     return b"[... %d bytes truncated ...]\n" % dropped_bytes if dropped_bytes else b""
 
@@ -38,4 +38,6 @@ class Tail:
 
     def text(self) -> str:
         """Return the kept bytes as text, after a notice if any were dropped."""
-        return (cut_notice(self._dropped_bytes) + self._kept).decode(errors="replace")
+        return (format_truncation_notice(self._dropped_bytes) + self._kept).decode(
+            errors="replace"
+        )

@@ -13,18 +13,18 @@ from contextlib import suppress
 from attrs import fields_dict
 
 from bosssched.errors import BadField, BadJob
-from bosssched.model.codec import decode, encode, expect
-from bosssched.model.fields import Form
-from bosssched.model.shell_words import ASSIGNMENT, NO_SHELL, has_shell_words
+from bosssched.model.codec import decode, encode, require_json_type
+from bosssched.model.fields import ValueKind
+from bosssched.model.shell_words import ASSIGNMENT, NO_SHELL_WARNING, has_shell_syntax
 from bosssched.model.snapshot import NotifierSetting
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS, Argv, JobSpec
-from bosssched.text import UNLIMITED, quoted
+from bosssched.text import UNLIMITED, quote_text
 
-MOST_JOBS = 10_000
-LARGEST_JOB = 256 * 1024  # In bytes of compact JSON.
-OVER_A_JOB = f"it is over the limit of {LARGEST_JOB >> 10} KiB per job"
-LARGEST_REQUEST = 32 << 20  # In bytes. It limits files too, which become requests.
-OVER_THE_LIMIT = f"over the limit of {LARGEST_REQUEST >> 20} MiB"
+MAX_JOBS = 10_000
+MAX_JOB_BYTES = 256 * 1024  # In bytes of compact JSON.
+JOB_TOO_LARGE_MESSAGE = f"it is over the limit of {MAX_JOB_BYTES >> 10} KiB per job"
+MAX_REQUEST_BYTES = 32 << 20  # In bytes. It limits files too, which become requests.
+OVER_REQUEST_LIMIT_PHRASE = f"over the limit of {MAX_REQUEST_BYTES >> 20} MiB"
 
 _INVALID_ID_CHARACTER = re.compile(r"[^A-Za-z0-9._-]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -32,13 +32,13 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _UNEXPANDED_SHELL_SYNTAX = re.compile(r"(?:^|[:=/ ])\$\{?[A-Z][A-Z_]+\b|(?:^|:)~/")
 
 
-def read_spec(data: object, stored: JobSpec | None = None) -> JobSpec:
+def parse_spec(data: object, stored: JobSpec | None = None) -> JobSpec:
     """Decode and validate a job's JSON from a client, or raise BadJob.
 
     Values that are the same as in the *stored* job are not validated again.
     """
     try:
-        fields = expect(data, dict)
+        fields = require_json_type(data, dict)
         _check_size(fields, stored)
         if fields.get("id") is None:
             fields = {**fields, "id": ""}
@@ -49,7 +49,7 @@ def read_spec(data: object, stored: JobSpec | None = None) -> JobSpec:
     return spec
 
 
-def changed_fields(spec: JobSpec, stored: JobSpec | None) -> set[str]:
+def find_changed_fields(spec: JobSpec, stored: JobSpec | None) -> set[str]:
     """Return the names of the fields that differ from *stored*, or all for None."""
     return {
         name
@@ -58,7 +58,7 @@ def changed_fields(spec: JobSpec, stored: JobSpec | None) -> set[str]:
     }
 
 
-def doubtful_programs(spec: JobSpec) -> dict[str, str]:
+def find_ambiguous_programs(spec: JobSpec) -> dict[str, str]:
     """Find the commands whose first word could be either a path or ``NAME=VALUE``.
 
     Returns, by field name, the directory that must exist if the word is a path. Only
@@ -72,21 +72,24 @@ def doubtful_programs(spec: JobSpec) -> dict[str, str]:
     }
 
 
-def warnings_about(spec: JobSpec) -> Iterator[str]:
+def find_spec_warnings(spec: JobSpec) -> Iterator[str]:
     """Yield a warning for each setting that is valid but is probably a mistake."""
     with suppress(ValueError):  # A stored schedule need not be valid.
-        yield from spec.schedule.warnings()
+        yield from spec.schedule.find_warnings()
     if spec.delete_after_success and spec.schedule.only_slot is None:
         yield "delete_after_success removes only one-shots; this job will stay"
     for name, value in spec.env.items():
         if _UNEXPANDED_SHELL_SYNTAX.search(value):
-            yield f"env {quoted(name)} is set as written: $NAME and ~ are not expanded"
+            yield (
+                f"env {quote_text(name)} is set as written: "
+                "$NAME and ~ are not expanded"
+            )
     for name in ARGV_FIELDS:
-        if has_shell_words(getattr(spec, name) or ()):
-            yield f"{name}: {NO_SHELL}"
+        if has_shell_syntax(getattr(spec, name) or ()):
+            yield f"{name}: {NO_SHELL_WARNING}"
 
 
-def id_from(name: str) -> str:
+def derive_job_id(name: str) -> str:
     """Derive a job's id from its *name*. The caller must check that the id is free."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "job"
 
@@ -96,10 +99,10 @@ def check_notifier(setting: NotifierSetting | None) -> None:
     if isinstance(setting, tuple):
         _check_argv("notify", setting)
         if ASSIGNMENT.match(setting[0]):
-            raise misplaced_variable("notify", setting)
+            raise build_assignment_error("notify", setting)
 
 
-def misplaced_variable(name: str, argv: Argv) -> BadField:
+def build_assignment_error(name: str, argv: Argv) -> BadField:
     """Return the error for the command field *name*, which starts with ``NAME=VALUE``.
 
     If that word were accepted as the program, every message about the program would
@@ -122,7 +125,7 @@ def _check_argv(name: str, argv: Argv) -> None:
     if not argv[0]:
         raise BadField(name, "must start with a program, not an empty string")
     if ASSIGNMENT.match(argv[0]) and "/" not in argv[0]:
-        raise misplaced_variable(name, argv)
+        raise build_assignment_error(name, argv)
 
 
 def _check_size(fields: dict[str, object], stored: JobSpec | None) -> None:
@@ -137,37 +140,38 @@ def _check_size(fields: dict[str, object], stored: JobSpec | None) -> None:
             name: value for name, value in fields.items() if value != old.get(name)
         }
     if _is_too_large(fields):
-        raise ValueError(OVER_A_JOB)
+        raise ValueError(JOB_TOO_LARGE_MESSAGE)
 
 
 def _is_too_large(fields: object) -> bool:
     compact = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-    return len(compact.encode(errors="replace")) > LARGEST_JOB
+    return len(compact.encode(errors="replace")) > MAX_JOB_BYTES
 
 
 def _check_id(job_id: str) -> None:
     if _INVALID_ID_CHARACTER.search(job_id):
         raise BadField(
-            "id", f"{quoted(job_id)} may hold only letters, digits, '-', '_' and '.'"
+            "id",
+            f"{quote_text(job_id)} may hold only letters, digits, '-', '_' and '.'",
         )
     if job_id.startswith("-") or set(job_id) == {"."}:
         raise BadField(
-            "id", f"{quoted(job_id)} must not start with '-' or be only dots"
+            "id", f"{quote_text(job_id)} must not start with '-' or be only dots"
         )
 
 
 def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
     """Raise ValueError if a field that differs from *stored* has an invalid value."""
-    changed = changed_fields(spec, stored)
+    changed = find_changed_fields(spec, stored)
     if "id" in changed:
         _check_id(spec.id)
     for name, setting in SETTINGS.items():
         value = getattr(spec, name)
         if not value or name not in changed:
             continue
-        if setting.form is Form.ARGV:
+        if setting.form is ValueKind.ARGV:
             _check_argv(name, value)
-        elif setting.form is Form.VARIABLES:
+        elif setting.form is ValueKind.VARIABLES:
             stored_variables = getattr(stored, name, {})
             changed_variables = {
                 key: text
@@ -177,18 +181,24 @@ def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
             _check_variables(name, changed_variables)
         elif isinstance(value, str):
             _check_text(name, [value])
-        elif max(setting.numbers_in(value), default=0) > UNLIMITED:
+        elif max(setting.extract_numbers(value), default=0) > UNLIMITED:
             raise BadField(name, f"must be at most {UNLIMITED}")
     has_new_exit_codes = changed & {"skip_exit_code", "success_exit_codes"}
     if has_new_exit_codes and spec.skip_exit_code in spec.success_exit_codes:
         raise ValueError(
             f'exit code {spec.skip_exit_code} can\'t mean both success and "not now"'
         )
-    if changed & {"at_boot", "schedule"} and spec.at_boot and spec.schedule.follows:
+    if (
+        changed & {"at_boot", "schedule"}
+        and spec.at_boot
+        and spec.schedule.upstream_job_id
+    ):
         raise BadField("at_boot", "can't be set for a job that follows another")
     if "schedule" in changed:
         try:
-            list(spec.schedule.warnings())  # This raises if the schedule is invalid.
+            list(
+                spec.schedule.find_warnings()
+            )  # This raises if the schedule is invalid.
         except ValueError as error:
             raise BadField("schedule", error, ": ") from None
 
@@ -198,7 +208,9 @@ def _check_variables(name: str, variables: dict[str, str]) -> None:
     _check_text(name, [*variables, *variables.values()])
     for key in variables:
         if not key or "=" in key:
-            raise BadField(name, f"name {quoted(key)} must not be empty or hold '='")
+            raise BadField(
+                name, f"name {quote_text(key)} must not be empty or hold '='"
+            )
 
 
 def _check_text(name: str, texts: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
-from bosssched.model.shell_words import ASSIGNMENT, BOURNE, C_SHELLS
+from bosssched.model.shell_words import ASSIGNMENT, BOURNE_SHELLS, C_SHELLS
 
 
 class _Wrapper(NamedTuple):
@@ -50,7 +50,7 @@ _MAX_WRAPPERS = 8
 # A pattern for the names of interpreters, and one for the flags that may come before
 # their script. A flag that takes a value, or that runs code as -c does, is not listed.
 _INTERPRETER_FLAGS = {
-    "|".join(BOURNE + C_SHELLS): "-[eflvux]+|--login|--noprofile|--norc",
+    "|".join(BOURNE_SHELLS + C_SHELLS): "-[eflvux]+|--login|--noprofile|--norc",
     "fish": "-l|--login",
     "python|pypy": "-[BEIOsu]+",
     "perl|ruby": "-w",
@@ -64,7 +64,7 @@ _SCRIPT_EXTENSION = re.compile(
 )
 
 
-def name_for(argv: Sequence[str]) -> str:
+def derive_job_name(argv: Sequence[str]) -> str:
     """Return the name of the script or program that *argv* runs, or else ``job``."""
     return _SCRIPT_EXTENSION.sub("", find_executed_file(argv)).strip(". ") or "job"
 

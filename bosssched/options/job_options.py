@@ -20,16 +20,16 @@ from typing import Any
 from attrs import NOTHING, fields_dict
 
 from bosssched.errors import UsageError
-from bosssched.model.fields import Form
+from bosssched.model.fields import ValueKind
 from bosssched.model.shell_words import ASSIGNMENT
-from bosssched.model.spec import ARGV_FIELDS, PERSISTENT, SETTINGS, JobSpec
+from bosssched.model.spec import ARGV_FIELDS, PERSISTENT_LIMITS, SETTINGS, JobSpec
 from bosssched.options import schedule_options, values
-from bosssched.options.numbers import whole_number
+from bosssched.options.numbers import parse_whole_number
 from bosssched.options.schedule_kinds import NEVER, Option
 from bosssched.options.shutdowns import is_shutdown
-from bosssched.options.values import Data, Options
-from bosssched.options.words import duration
-from bosssched.text import UNLIMITED, exact_span, quoted
+from bosssched.options.values import JsonObject, Options
+from bosssched.options.words import parse_duration
+from bosssched.text import UNLIMITED, format_exact_duration, quote_text
 
 
 class _SingleUseFlag(BooleanOptionalAction):
@@ -43,50 +43,50 @@ class _SingleUseFlag(BooleanOptionalAction):
 
 # Each setting's option key by its field in JSON, and the reverse. For example, the
 # field timeout_seconds has the key timeout.
-KEY_OF = {
+KEY_BY_FIELD = {
     field: (setting.option or field).replace("-", "_")
     for field, setting in SETTINGS.items()
 }
-FIELD_OF = {key: field for field, key in KEY_OF.items()}
+FIELD_BY_KEY = {key: field for field, key in KEY_BY_FIELD.items()}
 # Each field's default, as a JSON value. A field that is not here is required.
-DEFAULTS: Data = {
-    field: {Form.VARIABLES: {}, Form.NUMBERS: []}.get(setting.form, default)
+DEFAULTS: JsonObject = {
+    field: {ValueKind.VARIABLES: {}, ValueKind.NUMBERS: []}.get(setting.form, default)
     for field, setting in SETTINGS.items()
     if (default := fields_dict(JobSpec)[field].default) is not NOTHING
 }
 # The default limits of a job that shuts down the machine. A shutdown that was missed at
 # night must not run in the morning. Skipping it is not trouble either, and a job that
 # is never overdue does not get into trouble for its skips.
-SHUTDOWN_LIMITS: Data = {
+SHUTDOWN_LIMITS: JsonObject = {
     "max_lateness_seconds": 3600,
     "overdue_after_seconds": UNLIMITED,
 }
-SHUTS_DOWN = "it shuts down, suspends, reboots or locks the machine"
+SHUTDOWN_REASON = "it shuts down, suspends, reboots or locks the machine"
 # The keys of the options that are not settings.
 _OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
 # What add_argument is given for each form of setting.
-_ARGPARSE_KEYWORDS: dict[Form, Data] = {
-    Form.TEXT: {"metavar": "NAME"},
-    Form.DIRECTORY: {"metavar": "DIR"},
-    Form.DURATION: {"metavar": "TIME", "type": duration},
-    Form.NUMBER: {"metavar": "N", "type": whole_number},
-    Form.NUMBERS: {"metavar": "N", "type": whole_number, "action": "append"},
-    Form.ARGV: {"metavar": "COMMAND", "type": values.parse_command},
-    Form.VARIABLES: {
+_ARGPARSE_KEYWORDS: dict[ValueKind, JsonObject] = {
+    ValueKind.TEXT: {"metavar": "NAME"},
+    ValueKind.DIRECTORY: {"metavar": "DIR"},
+    ValueKind.DURATION: {"metavar": "TIME", "type": parse_duration},
+    ValueKind.NUMBER: {"metavar": "N", "type": parse_whole_number},
+    ValueKind.NUMBERS: {"metavar": "N", "type": parse_whole_number, "action": "append"},
+    ValueKind.ARGV: {"metavar": "COMMAND", "type": values.parse_command},
+    ValueKind.VARIABLES: {
         "metavar": "NAME[=VALUE]",
         "type": values.parse_variable,
         "action": "append",
     },
-    Form.FLAG: {"action": _SingleUseFlag},
+    ValueKind.FLAG: {"action": _SingleUseFlag},
 }
 
 
-def is_boot_only(job: Data) -> bool:
+def is_boot_only(job: JsonObject) -> bool:
     """Return whether *job* runs at boot and has no other schedule."""
     return job["schedule"] == NEVER and bool(job.get("at_boot"))
 
 
-def find_shutdown_limits(job: Data) -> Data:
+def find_shutdown_limits(job: JsonObject) -> JsonObject:
     """Return the default limits that a job gets for being a shutdown, if it is one."""
     if is_shutdown(job.get("command") or ()):
         return SHUTDOWN_LIMITS
@@ -96,24 +96,26 @@ def find_shutdown_limits(job: Data) -> Data:
     return {}
 
 
-def default_limits(job: Data, is_strict: bool = False) -> Data:
+def build_default_limits(job: JsonObject, is_strict: bool = False) -> JsonObject:
     """Return the limits that a job gets from options and TOML, unless it sets its own.
 
     A strict job keeps the defaults of JSON, which the daemon fills in.
     """
-    limits: Data = {} if is_strict else dict(PERSISTENT)
+    limits: JsonObject = {} if is_strict else dict(PERSISTENT_LIMITS)
     if is_boot_only(job) and not is_strict:  # It may be a server that never ends.
         limits["timeout_seconds"] = UNLIMITED
     return limits | find_shutdown_limits(job)
 
 
-def adjust_limits_for_new_command(stored: Data, changes: Data) -> Data:
+def adjust_limits_for_new_command(
+    stored: JsonObject, changes: JsonObject
+) -> JsonObject:
     """Return the limits that change because a job becomes, or stops being, a shutdown.
 
     Only limits that are at their defaults change. The limit on lateness is never
     lifted, since the new command may be a script that still shuts down.
     """
-    job, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT
+    job, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT_LIMITS
     old_limits = find_shutdown_limits(job)
     new_limits = find_shutdown_limits(job | changes)
     adjusted = {
@@ -128,23 +130,23 @@ def adjust_limits_for_new_command(stored: Data, changes: Data) -> Data:
     return adjusted
 
 
-def as_option(key: str) -> str:
+def format_option(key: str) -> str:
     """Format a key as a command-line option: ``by_hand`` as ``--by-hand``."""
     return "--" + key.replace("_", "-")
 
 
-def as_typed(field: str, value: Any) -> str:
+def format_setting_value(field: str, value: Any) -> str:
     """Format the *value* of the setting *field* for a message.
 
     Don't use this for commands or ``env``, which may contain secrets.
     """
     if value in (None, [], {}):
         return "none"
-    if SETTINGS[field].form is Form.DURATION:
-        return exact_span(value)
+    if SETTINGS[field].form is ValueKind.DURATION:
+        return format_exact_duration(value)
     if isinstance(value, list):
         return ", ".join(map(str, value))
-    return quoted(value) if isinstance(value, str) else str(value).lower()
+    return quote_text(value) if isinstance(value, str) else str(value).lower()
 
 
 def add_job_options(parser: ArgumentParser) -> None:
@@ -160,7 +162,7 @@ def add_job_options(parser: ArgumentParser) -> None:
         parser.add_argument_group("when it runs").add_argument, default=SUPPRESS
     )
     for key, option in schedule_options.OPTIONS.items():
-        add(as_option(key), help=option.help, **_build_argparse_keywords(option))
+        add(format_option(key), help=option.help, **_build_argparse_keywords(option))
     add("--disabled", action="store_true", help="don't schedule it yet")
     group = parser.add_argument_group(
         "how it runs",
@@ -184,12 +186,12 @@ def add_job_options(parser: ArgumentParser) -> None:
         keywords, description = _ARGPARSE_KEYWORDS[setting.form], setting.help
         if keywords.get("action") == "append":
             description += "; may be repeated"
-        elif type(default := (DEFAULTS | PERSISTENT).get(field)) is int:
-            description += f" (default: {as_typed(field, default)})"
+        elif type(default := (DEFAULTS | PERSISTENT_LIMITS).get(field)) is int:
+            description += f" (default: {format_setting_value(field, default)})"
         add(f"--{setting.option}", help=description, **keywords)
 
 
-def _build_argparse_keywords(option: Option) -> Data:
+def _build_argparse_keywords(option: Option) -> JsonObject:
     """Return what ``add_argument`` needs for a schedule option, except its help."""
     if option.metavar is None:
         return {"action": "store_true"}
@@ -197,14 +199,14 @@ def _build_argparse_keywords(option: Option) -> Data:
     return {"action": action, "metavar": option.metavar, "type": option.convert}
 
 
-def options_in(args: Namespace) -> Data:
+def collect_job_options(args: Namespace) -> JsonObject:
     """Return the job options that the command line gave, by their keys in a job file.
 
     Raises UsageError if the command starts with ``NAME=VALUE``, or if ``--env`` gives
     one variable two values.
     """
     options = {
-        key: getattr(args, key) for key in (*FIELD_OF, *_OTHER_KEYS) if key in args
+        key: getattr(args, key) for key in (*FIELD_BY_KEY, *_OTHER_KEYS) if key in args
     }
     if args.argv:
         if _is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
@@ -218,16 +220,18 @@ def options_in(args: Namespace) -> Data:
         options["env"] = dict(args.env)
         for name, value in args.env:
             if options["env"][name] != value:
-                raise UsageError(f"--env sets {quoted(name)} twice, and differently")
+                raise UsageError(
+                    f"--env sets {quote_text(name)} twice, and differently"
+                )
     return options
 
 
-def new_job(
+def build_new_job(
     options: Options,
     base_directory: str,
     format_key: Callable[[str], str],
-    schedule: Data | None = None,
-) -> Data:
+    schedule: JsonObject | None = None,
+) -> JsonObject:
     """Return the JSON of the new job that *options* describe, with its default limits.
 
     Relative paths are resolved from *base_directory*. *format_key* formats an option's
@@ -239,13 +243,15 @@ def new_job(
     if "cwd" not in fields and has_relative_program(fields.get("command")):
         fields["cwd"] = "."
     job = _make_paths_absolute(fields, base_directory) | {"schedule": schedule}
-    return default_limits(job, is_strict=not options.get("persistent", True)) | job
+    return (
+        build_default_limits(job, is_strict=not options.get("persistent", True)) | job
+    )
 
 
-def changes_to_job(options: Options) -> Data:
+def build_job_changes(options: Options) -> JsonObject:
     """Return the fields that an ``update`` with these *options* sets."""
-    changes = _make_paths_absolute(_options_to_fields(options, as_option), "")
-    if schedule := schedule_options.build_schedule_change(options, as_option):
+    changes = _make_paths_absolute(_options_to_fields(options, format_option), "")
+    if schedule := schedule_options.build_schedule_change(options, format_option):
         changes["schedule"] = schedule
     if schedule and schedule.get("kind") in ("never", "after"):
         # A job that is to run only by hand, or after another, must not run at boot.
@@ -259,7 +265,7 @@ def has_relative_program(argv: list[str] | None) -> bool:
     return "/" in program and not program.startswith(("/", "~"))
 
 
-def needs_anchoring(argv: list[str], base_directory: str) -> bool:
+def needs_absolute_program(argv: list[str], base_directory: str) -> bool:
     """Return whether the program is a relative path that must be made absolute.
 
     A word such as ``PATH=/x/bin`` is left as it is, so that the daemon recognises it as
@@ -279,11 +285,13 @@ def _is_assignment(word: str, base_directory: str) -> bool:
     return not (directory and os.path.isdir(os.path.join(base_directory, directory)))
 
 
-def _options_to_fields(options: Options, format_key: Callable[[str], str]) -> Data:
+def _options_to_fields(
+    options: Options, format_key: Callable[[str], str]
+) -> JsonObject:
     """Return the job's fields that *options* set, except its schedule."""
     if options.get("cwd") == "":
         raise UsageError(f"{format_key('cwd')} is empty; give a directory")
-    fields = {FIELD_OF[key]: options[key] for key in options if key in FIELD_OF}
+    fields = {FIELD_BY_KEY[key]: options[key] for key in options if key in FIELD_BY_KEY}
     if "id" in options:
         fields["id"] = options["id"]
     if "disabled" in options:
@@ -291,7 +299,7 @@ def _options_to_fields(options: Options, format_key: Callable[[str], str]) -> Da
     return fields
 
 
-def _make_paths_absolute(fields: Data, base_directory: str) -> Data:
+def _make_paths_absolute(fields: JsonObject, base_directory: str) -> JsonObject:
     """Return *fields* with a relative ``cwd`` or relative programs made absolute.
 
     The daemon can't do this, since it does not know where the paths were typed.
@@ -307,5 +315,5 @@ def _make_paths_absolute(fields: Data, base_directory: str) -> Data:
     return fields | {
         name: [absolute(fields[name][0]), *fields[name][1:]]
         for name in ARGV_FIELDS
-        if needs_anchoring(fields.get(name) or [], base_directory)
+        if needs_absolute_program(fields.get(name) or [], base_directory)
     }

@@ -10,7 +10,7 @@ from enum import IntEnum
 from itertools import dropwhile
 from typing import NamedTuple
 
-from bosssched.model.shell_words import ASSIGNMENT, BOURNE, SCRIPT_OPTION
+from bosssched.model.shell_words import ASSIGNMENT, BOURNE_SHELLS, SCRIPT_OPTION
 from bosssched.options.job_names import find_executed_file, strip_wrappers
 from bosssched.options.shell_syntax import split_simple_commands
 
@@ -54,7 +54,7 @@ class SimpleCommand(NamedTuple):
     is_condition: bool = False  # Whether it is the condition of an if or a loop.
 
 
-def program_of(line: str) -> str:
+def find_main_program(line: str) -> str:
     """Return the file name of the program that does the main work of a shell *line*.
 
     For ``cd /data && restic backup | logger`` that is ``restic``. If no program is
@@ -106,7 +106,7 @@ def find_commands(argv: Sequence[str]) -> Iterator[SimpleCommand]:
     program = os.path.basename(first) if " " not in first or first[0] in "/~" else ""
     from_option = dropwhile(lambda word: not SCRIPT_OPTION.fullmatch(word), rest)
     after_option = list(from_option)[1:]
-    if after_option and program in (*BOURNE, "flock"):
+    if after_option and program in (*BOURNE_SHELLS, "flock"):
         yield from _find_commands_in_script(after_option[0])
     else:
         yield SimpleCommand([program, *rest])

@@ -17,16 +17,16 @@ from bosssched.options.schedule_kinds import (
     get_members,
 )
 from bosssched.options.stored_times import find_times_of_day
-from bosssched.options.values import Data, Options
+from bosssched.options.values import JsonObject, Options
 
-_MAIN_OPTIONS = {syntax.leader.key: syntax.leader for syntax in SYNTAXES}
+_MAIN_OPTIONS = {syntax.main_option.key: syntax.main_option for syntax in SYNTAXES}
 _EXTRA_OPTIONS = {
     option.key: option for syntax in SYNTAXES for option in syntax.extra_options
 }
 OPTIONS = _MAIN_OPTIONS | _EXTRA_OPTIONS  # Every option about the schedule, by key.
 
 
-def row_for(
+def find_syntax(
     options: Options, format_key: Callable[[str], str] = str
 ) -> ScheduleSyntax | None:
     """Return the syntax that *options* use, or None if they give no schedule."""
@@ -34,10 +34,10 @@ def row_for(
     return next((syntax for syntax in syntaxes if syntax.matches()), None)
 
 
-def build_schedule(options: Options, format_key: Callable[[str], str]) -> Data:
+def build_schedule(options: Options, format_key: Callable[[str], str]) -> JsonObject:
     """Return the schedule of a new job, or raise UsageError if *options* give none."""
     _check_needed_options(options, format_key)
-    syntax = row_for(options, format_key)
+    syntax = find_syntax(options, format_key)
     zone = _get_valid_zone(options, format_key)
     if syntax is None:
         if options.get("at_boot"):
@@ -53,23 +53,25 @@ def build_schedule(options: Options, format_key: Callable[[str], str]) -> Data:
 
 def build_schedule_change(
     options: Options, format_key: Callable[[str], str]
-) -> Data | None:
+) -> JsonObject | None:
     """Return the ``schedule`` to send in an update, or None if it does not change.
 
     The result has no zone unless *options* give one, so that the job keeps its own.
     """
     _check_needed_options(options, format_key)
     zone = _get_valid_zone(options, format_key)
-    if syntax := row_for(options, format_key):
+    if syntax := find_syntax(options, format_key):
         return _check_and_build(syntax, zone)
     return {"tz": zone} if zone else None
 
 
-def with_stored_times(
-    options: Data, fetch_schedule: Callable[[], Data], format_key: Callable[[str], str]
-) -> Data:
+def add_stored_times(
+    options: JsonObject,
+    fetch_schedule: Callable[[], JsonObject],
+    format_key: Callable[[str], str],
+) -> JsonObject:
     """Add the job's times of day to an update that gives new days and no time."""
-    if "at" in options or not ((syntax := row_for(options)) and syntax.sets_days()):
+    if "at" in options or not ((syntax := find_syntax(options)) and syntax.sets_days()):
         return options
     # Reject mistyped options first, since that needs no daemon.
     complete_options = _omit_keys(options, _find_keys_with_unmet_needs(options))
@@ -78,20 +80,26 @@ def with_stored_times(
     return options | {"at": [time.isoformat() for time in times]} if times else options
 
 
-def with_stored_zone(options: Data, fetch_schedule: Callable[[], Data]) -> Data:
+def add_stored_zone(
+    options: JsonObject, fetch_schedule: Callable[[], JsonObject]
+) -> JsonObject:
     """Add the job's zone to an update that has a day such as ``today`` and no zone.
 
     The job keeps its zone, so ``today`` must mean the date in that zone.
     """
-    if "tz" in options or not ((syntax := row_for(options)) and syntax.needs_zone()):
+    if "tz" in options or not (
+        (syntax := find_syntax(options)) and syntax.needs_zone()
+    ):
         return options
     zones = {member.get("tz") for member in get_members(fetch_schedule())} - {None}
     return options | {"tz": zones.pop()} if len(zones) == 1 else options
 
 
-def check_change(options: Options, fetch_schedule: Callable[[], Data]) -> None:
+def check_schedule_update(
+    options: Options, fetch_schedule: Callable[[], JsonObject]
+) -> None:
     """Raise UsageError if an update's *options* don't suit the job's schedule."""
-    if syntax := row_for(options):
+    if syntax := find_syntax(options):
         syntax.check_update(fetch_schedule)
     elif "tz" in options:
         members = get_members(fetch_schedule())
@@ -99,7 +107,7 @@ def check_change(options: Options, fetch_schedule: Callable[[], Data]) -> None:
             raise UsageError("--tz: this job's schedule has no zone to change")
 
 
-def select_applicable_defaults(defaults: Options, own: Options) -> Data:
+def select_applicable_defaults(defaults: Options, own: Options) -> JsonObject:
     """Return a file's *defaults*, without those that don't suit a job's *own* options.
 
     For example, a job with ``every = "45m"`` gets no default ``cron``, ``at`` or
@@ -108,14 +116,16 @@ def select_applicable_defaults(defaults: Options, own: Options) -> Data:
     kept = dict(defaults)
     # A job's own schedule replaces the default one. But keys that a file can't have
     # alone, such as at = "9am", are completed by a default such as every = "day".
-    if (syntax := row_for(own)) and not syntax.find_job_file_error():
+    if (syntax := find_syntax(own)) and not syntax.find_job_file_error():
         kept = _omit_keys(kept, _MAIN_OPTIONS.keys() - _EXTRA_OPTIONS.keys())
-    if syntax := row_for({**kept, **own}):
+    if syntax := find_syntax({**kept, **own}):
         kept = _omit_keys(kept, _EXTRA_OPTIONS.keys() - _get_allowed_keys(syntax))
     return _omit_keys(kept, _find_keys_with_unmet_needs({**kept, **own}))
 
 
-def spellings(schedule: Data) -> Iterator[tuple[type[ScheduleSyntax], Data]]:
+def find_equivalent_options(
+    schedule: JsonObject,
+) -> Iterator[tuple[type[ScheduleSyntax], JsonObject]]:
     """Yield each syntax that can express *schedule*, with options, simplest first."""
     for syntax in SYNTAXES:
         if schedule["kind"] in syntax.kinds and (
@@ -124,14 +134,14 @@ def spellings(schedule: Data) -> Iterator[tuple[type[ScheduleSyntax], Data]]:
             yield syntax, options
 
 
-def _check_and_build(syntax: ScheduleSyntax, zone: str | None) -> Data:
+def _check_and_build(syntax: ScheduleSyntax, zone: str | None) -> JsonObject:
     """Return the schedule, or raise UsageError for an option of another syntax."""
     for key in OPTIONS:
         if key in syntax.options and key not in _get_allowed_keys(syntax):
             if key in _EXTRA_OPTIONS:
                 other = syntax.describe_for_conflict()
             else:
-                other = syntax.format_key(syntax.leader.key)
+                other = syntax.format_key(syntax.main_option.key)
             raise UsageError(f"{syntax.format_key(key)} can't go with {other}")
     return syntax.to_schedule(zone)
 
@@ -156,13 +166,13 @@ def _get_valid_zone(options: Options, format_key: Callable[[str], str]) -> str |
     """Return the ``tz`` option or None. An unknown zone is an error even if unused."""
     zone: str | None = options.get("tz")
     if zone is not None and zone != LOCAL:
-        values.zone_name(zone, format_key("tz"))
+        values.parse_zone_name(zone, format_key("tz"))
     return zone
 
 
 def _get_allowed_keys(syntax: ScheduleSyntax) -> set[str]:
-    return {option.key for option in (syntax.leader, *syntax.extra_options)}
+    return {option.key for option in (syntax.main_option, *syntax.extra_options)}
 
 
-def _omit_keys(options: Data, keys: set[str]) -> Data:
+def _omit_keys(options: JsonObject, keys: set[str]) -> JsonObject:
     return {key: value for key, value in options.items() if key not in keys}

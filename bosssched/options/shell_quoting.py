@@ -10,7 +10,7 @@ import re
 from argparse import ArgumentTypeError
 
 from bosssched.model.shell_words import ASSIGNMENT
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 # What a shell never expands: a character after a backslash, or text in single quotes.
 LITERAL_TEXT = r"\\.|'[^']*'"
@@ -42,7 +42,7 @@ def split_words(text: str) -> list[str]:
         )
     if syntax := re.search(_SHELL_SYNTAX, masked):
         raise ArgumentTypeError(
-            f"{quoted(syntax[0])} is shell syntax, and there is no shell; use "
+            f"{quote_text(syntax[0])} is shell syntax, and there is no shell; use "
             "sh -c '...', or an array to pass it on as it is"
         )
     for raw_word in re.findall(word_pattern, text, re.A):

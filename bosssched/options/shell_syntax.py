@@ -14,10 +14,16 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-from bosssched.model.shell_words import BOURNE
+from bosssched.model.shell_words import BOURNE_SHELLS
 from bosssched.options.shell_quoting import LITERAL_TEXT
 
-__all__ = ["BOURNE", "bare", "flat", "split_simple_commands", "steps"]
+__all__ = [
+    "BOURNE_SHELLS",
+    "mask_nested_commands",
+    "mask_quotes_and_comments",
+    "split_at_operators",
+    "split_simple_commands",
+]
 
 # Quoted or escaped text, `...`, ${...}, or a comment.
 _QUOTED_OR_COMMENT = re.compile(
@@ -40,17 +46,17 @@ _CASE_PATTERN = re.compile(r"[^)]*\)(?=\s*+[^0-9&<>)])")  # As in "start) comman
 _WORD = re.compile(r"([0-9&]?[<>]+[&|]?\s*)?[^\s()<>&]+")
 
 
-def bare(line: str) -> str:
+def mask_quotes_and_comments(line: str) -> str:
     """Return *line* with underscores over quoted text, and spaces over comments."""
     return _QUOTED_OR_COMMENT.sub(
         lambda found: (" " if found[0][0] == "#" else "_") * len(found[0]), line
     )
 
 
-def flat(line: str, but_groups: bool = False) -> str:
+def mask_nested_commands(line: str, keep_groups: bool = False) -> str:
     """Mask the substitutions, parentheses, braces, ifs and loops in *line*.
 
-    The quoted text in *line* must be masked already. With *but_groups*, only
+    The quoted text in *line* must be masked already. With *keep_groups*, only
     substitutions such as ``$(...)`` are masked.
     """
     characters, previous = list(line), ";"
@@ -60,7 +66,7 @@ def flat(line: str, but_groups: bool = False) -> str:
         if word == "(" or (starts_command and word in _BLOCK_OPENERS):
             is_substitution = line.endswith(("$(", "<(", ">(", "=("), 0, token.end())
             start = start if depth else token.start()
-            if depth or is_substitution or not but_groups:
+            if depth or is_substitution or not keep_groups:
                 depth += 1
         elif depth and (word == ")" or (starts_command and word in _BLOCK_CLOSERS)):
             depth -= 1
@@ -70,7 +76,7 @@ def flat(line: str, but_groups: bool = False) -> str:
     return "".join(characters)
 
 
-def steps(line: str) -> Iterator[tuple[str, str, int]]:
+def split_at_operators(line: str) -> Iterator[tuple[str, str, int]]:
     """Split a masked *line* at operators such as ``&&``, ``|`` and ``;``.
 
     Yields each command's text, the operator after it, and its offset in *line*.
@@ -90,8 +96,12 @@ def split_simple_commands(line: str) -> Iterator[tuple[str, list[str]]]:
     Quotes and redirections are removed from the words.
     """
     operator_before = ""
-    masked = _URL_OR_STRAY_AMPERSAND.sub(lambda found: "_" * len(found[0]), bare(line))
-    for command, operator_after, start in steps(flat(masked, but_groups=True)):
+    masked = _URL_OR_STRAY_AMPERSAND.sub(
+        lambda found: "_" * len(found[0]), mask_quotes_and_comments(line)
+    )
+    for command, operator_after, start in split_at_operators(
+        mask_nested_commands(masked, keep_groups=True)
+    ):
         case_pattern = _CASE_PATTERN.match(command)
         matches = _WORD.finditer(command, case_pattern.end() if case_pattern else 0)
         words = [

@@ -6,15 +6,15 @@ from itertools import islice
 from bosssched.cron import CronError, parse_schedule
 from bosssched.cron.syntax import MACROS
 from bosssched.errors import UsageError
-from bosssched.model.schedule import MOST_IN_ANY
+from bosssched.model.schedule import MAX_SCHEDULE_PARTS
 from bosssched.options import values
 from bosssched.options.schedule_kinds import get_members
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 
 _ARBITRARY_DAY = datetime(2001, 1, 1, tzinfo=UTC)
 
 
-def find_times_of_day(schedule: Data, zone: str) -> list[time]:
+def find_times_of_day(schedule: JsonObject, zone: str) -> list[time]:
     """Return the times of day at which *schedule* runs. A one-shot's is read in *zone*.
 
     An interval has none, and neither has a job that runs in every hour. Raises
@@ -25,14 +25,14 @@ def find_times_of_day(schedule: Data, zone: str) -> list[time]:
             return [time.fromisoformat(text) for text in schedule["times"]]
         case "at":
             moment = datetime.fromisoformat(schedule["at"])
-            local = moment.astimezone(values.zone(zone, "--tz"))
+            local = moment.astimezone(values.parse_zone(zone, "--tz"))
             return [local.time().replace(microsecond=0)]
         case "cron" | "any":
             return _find_cron_times(get_members(schedule))
     return []
 
 
-def _find_cron_times(members: list[Data]) -> list[time]:
+def _find_cron_times(members: list[JsonObject]) -> list[time]:
     """Return the times of day that the cron schedules in *members* have, in order.
 
     Raises UsageError unless one list of times, in one zone, describes all their days.
@@ -50,8 +50,8 @@ def _find_cron_times(members: list[Data]) -> list[time]:
         raise _build_error("has different times on different days")
     if len({member["tz"] for member in members}) > 1:
         raise _build_error("has times in several zones")
-    if len(first) > MOST_IN_ANY:
-        raise _build_error(f"runs over {MOST_IN_ANY} times a day")
+    if len(first) > MAX_SCHEDULE_PARTS:
+        raise _build_error(f"runs over {MAX_SCHEDULE_PARTS} times a day")
     return sorted(first)
 
 
@@ -66,7 +66,7 @@ def _list_times(time_fields: list[str]) -> list[time]:
     except CronError:
         raise _build_error("has no valid time of day") from None
     slots = daily.slots(_ARBITRARY_DAY, _ARBITRARY_DAY + timedelta(days=1))
-    return [slot.time() for slot in islice(slots, MOST_IN_ANY + 1)]
+    return [slot.time() for slot in islice(slots, MAX_SCHEDULE_PARTS + 1)]
 
 
 def _build_error(reason: str) -> UsageError:

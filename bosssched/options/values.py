@@ -13,12 +13,12 @@ from datetime import tzinfo
 from typing import Any
 
 from bosssched.cron import CronError
-from bosssched.cron.zones import load_zone, local_zone_name
+from bosssched.cron.zones import find_local_zone_name, load_zone
 from bosssched.errors import BadRequest, SchedulerError
 from bosssched.model.codec import parse_json
 from bosssched.text import did_you_mean
 
-Data = dict[str, Any]  # A JSON object, or a TOML table.
+JsonObject = dict[str, Any]  # A JSON object, or a TOML table.
 Options = Mapping[str, Any]  # The values of the given options, by their TOML keys.
 
 # This must not match "[ -d x ]", which runs the test program and is not an array.
@@ -73,24 +73,26 @@ def _parse_json_array(text: str) -> list[str]:
     return words
 
 
-def zone_name(text: str, option: str = "--tz") -> str:
+def parse_zone_name(text: str, option: str = "--tz") -> str:
     """Return the IANA name of the zone *text*, where ``local`` is the machine's zone.
 
     Raises BadValue, with *option* in its message, if there is no such zone.
     """
     try:
-        return local_zone_name() if text == "local" else load_zone(text).key
+        return find_local_zone_name() if text == "local" else load_zone(text).key
     except CronError as error:
         raise BadValue(f"{option}: {error}") from None
 
 
-def zone(text: str, option: str) -> tzinfo:
+def parse_zone(text: str, option: str) -> tzinfo:
     """Load the zone *text*, which is an IANA name or ``local``, given for *option*."""
-    return load_zone(zone_name(text, option))
+    return load_zone(parse_zone_name(text, option))
 
 
 @contextmanager
-def of_option(option: str, error_class: type[Exception] = BadValue) -> Iterator[None]:
+def name_option_in_errors(
+    option: str, error_class: type[Exception] = BadValue
+) -> Iterator[None]:
     """Turn an ArgumentTypeError in the block into an error that names *option*."""
     try:
         yield

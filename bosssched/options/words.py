@@ -24,9 +24,9 @@ from bosssched.model.instant import (
     parse_instant,
     to_datetime,
 )
-from bosssched.text import UNLIMITED, quoted
+from bosssched.text import UNLIMITED, quote_text
 
-DAYS = tuple(name.lower() for name in WEEKDAY_NAMES)  # Sunday is 0, as in cron.
+DAY_NAMES = tuple(name.lower() for name in WEEKDAY_NAMES)  # Sunday is 0, as in cron.
 PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 PARTS_OF_A_WEEK = {"weekdays": "mon-fri", "weekends": "sat-sun"}
 MONTHS_OR_MINUTES_HINT = "M may mean months, so for minutes write min"
@@ -56,14 +56,14 @@ _DAY_EXAMPLES = "2027-03-01, or on the command line today, tomorrow or fri"
 _TIME_EXAMPLES = "17:00, 'tomorrow 9am', 'fri noon', '2027-03-01 09:00' or RFC 3339"
 
 
-def duration(text: str) -> int:
+def parse_duration(text: str) -> int:
     """Parse ``90``, ``20m``, ``1h30m``, ``2 weeks`` or ``unlimited`` into seconds."""
     normalized = _normalize(text)
     if normalized == "unlimited":
         return UNLIMITED
     if may_be_months(text):
         raise ArgumentTypeError(
-            f"{quoted(text)} is not a duration: {MONTHS_OR_MINUTES_HINT}"
+            f"{quote_text(text)} is not a duration: {MONTHS_OR_MINUTES_HINT}"
         )
     with_unit = normalized + "s" if normalized.isdigit() else normalized
     if re.fullmatch(f"(?:{_AMOUNT})+", with_unit):
@@ -73,7 +73,8 @@ def duration(text: str) -> int:
                 int(number) * _SECONDS_PER_UNIT[unit] for number, unit in amounts
             )
     raise ArgumentTypeError(
-        f"{quoted(text)} is not a duration such as 90, 1h30m, '2 weeks' or unlimited"
+        f"{quote_text(text)} is not a duration "
+        "such as 90, 1h30m, '2 weeks' or unlimited"
     )
 
 
@@ -118,7 +119,7 @@ def parse_time_of_day(text: str) -> TimeOfDay:
         if _split_day_and_time(text)[0]:
             examples = "the time alone, and give the day with from or every"
         raise ArgumentTypeError(
-            f"{quoted(text)} is not a time of day; write {examples}"
+            f"{quote_text(text)} is not a time of day; write {examples}"
         )
     return clock_time
 
@@ -129,11 +130,11 @@ def format_cron_time(clock_time: TimeOfDay) -> str:
     return f"{second}{clock_time.minute} {clock_time.hour}"
 
 
-def moment(text: str, zone: tzinfo | None, looks_back: bool = False) -> Instant:
+def parse_time(text: str, zone: tzinfo | None, prefer_past: bool = False) -> Instant:
     """Parse a day, a time of day, or both into an instant.
 
     A day alone means the start of that day. A recurring time such as ``17:00`` or
-    ``fri`` means its next occurrence, or with *looks_back* its latest one.
+    ``fri`` means its next occurrence, or with *prefer_past* its latest one.
     """
     now = time.time_ns()
     day, clock_time = _split_day_and_time(text)
@@ -145,34 +146,38 @@ def moment(text: str, zone: tzinfo | None, looks_back: bool = False) -> Instant:
             # Ask cron, so that a clock change has the same effect as on a cron job.
             expr = f"{format_cron_time(clock_time or TimeOfDay())} * * {day[:3] or '*'}"
             schedule, start = parse_schedule(expr, zone), ceil_seconds(now)
-            slot = schedule.before(start) if looks_back else schedule.next(start)
+            slot = schedule.before(start) if prefer_past else schedule.next(start)
             return slot * SECOND
         if not day:
             examples = _suggest_am_or_pm(text) or _TIME_EXAMPLES
-            raise ValueError(f"{quoted(text)} is not a clear time; write {examples}")
+            raise ValueError(
+                f"{quote_text(text)} is not a clear time; write {examples}"
+            )
         found = datetime.combine(
             _resolve_date(day, zone, now), clock_time or TimeOfDay(), zone
         )
-        if clock_time and not looks_back:
+        if clock_time and not prefer_past:
             _check_occurs_once(found)
         return from_datetime(found.astimezone(UTC))
     except (ValueError, OverflowError) as error:
         raise ArgumentTypeError(str(error)) from None
 
 
-def coming(text: str, zone: tzinfo, needs_time: bool = False) -> Instant:
+def parse_future_time(text: str, zone: tzinfo, needs_time: bool = False) -> Instant:
     """Parse the time of something that is to happen, such as a one-shot's run.
 
     A time given with ``today`` or ``yesterday`` is an error if it has passed, but a
     full date may be in the past. With *needs_time*, a day alone is an error too.
     """
-    instant, (day, clock_time) = moment(text, zone), _split_day_and_time(text)
+    instant, (day, clock_time) = parse_time(text, zone), _split_day_and_time(text)
     if day and clock_time is None and needs_time:
-        raise ArgumentTypeError(f"{quoted(text)} needs a time too, as in '{day} 9am'")
+        raise ArgumentTypeError(
+            f"{quote_text(text)} needs a time too, as in '{day} 9am'"
+        )
     if day in _RELATIVE_DAYS and instant <= time.time_ns():
         at = f" {clock_time:%H:%M}" if clock_time else ""
         raise ArgumentTypeError(
-            f"{quoted(text)} has passed; write a later time, or 'tomorrow{at}'"
+            f"{quote_text(text)} has passed; write a later time, or 'tomorrow{at}'"
         )
     return instant
 
@@ -185,7 +190,9 @@ def parse_first_day(text: str, times: Iterable[TimeOfDay], zone: tzinfo) -> date
     """
     day, clock_time = _split_day_and_time(text)
     if not day or clock_time is not None:
-        raise ArgumentTypeError(f"{quoted(text)} is not a day; write {_DAY_EXAMPLES}")
+        raise ArgumentTypeError(
+            f"{quote_text(text)} is not a day; write {_DAY_EXAMPLES}"
+        )
     now, last = time.time_ns(), max(times)
     today = _resolve_date("today", zone, now)
     daily = parse_schedule(f"{format_cron_time(last)} * * *", zone)
@@ -226,7 +233,7 @@ def _normalize(text: str) -> str:
 
 def _parse_weekday(word: str) -> int | None:
     """Return cron's number for a day's name or its first 3 or more letters, or None."""
-    found = (number for number, day in enumerate(DAYS) if day.startswith(word))
+    found = (number for number, day in enumerate(DAY_NAMES) if day.startswith(word))
     return next(found, None) if len(word) >= 3 else None
 
 
@@ -274,7 +281,7 @@ def _resolve_date(day: str, zone: tzinfo | None, now: Instant) -> date:
     try:
         return date.fromisoformat(day)
     except ValueError as error:
-        raise ArgumentTypeError(f"{quoted(day)} is not a date: {error}") from None
+        raise ArgumentTypeError(f"{quote_text(day)} is not a date: {error}") from None
 
 
 def _check_occurs_once(first: datetime) -> None:
@@ -298,4 +305,4 @@ def _suggest_am_or_pm(text: str) -> str | None:
     normalized = _normalize(text)
     if not (normalized[-1:].isdigit() and _split_day_and_time(normalized + "am")[1]):
         return None
-    return f"{quoted(normalized + 'am')} or {quoted(normalized + 'pm')}"
+    return f"{quote_text(normalized + 'am')} or {quote_text(normalized + 'pm')}"

@@ -121,13 +121,15 @@ class Engine:
         # Sent whenever the timer fires, so that other periodic work needs no timer.
         self.ticks: Broadcast[None] = Broadcast()
         # Sent whenever a round ends and no further round has been requested.
-        self.lulls: Broadcast[None] = Broadcast()
+        self.became_idle: Broadcast[None] = Broadcast()
         self.clock, self.store, self.runner, self.cli = clock, store, runner, cli
         self.zone: str | None = None  # The machine's zone, as last committed.
         self.started_at = clock.wall()
 
         self._time = time = Timekeeper(clock)
-        self.processes = Processes(runner, store, clock, self.events, home, self.note)
+        self.processes = Processes(
+            runner, store, clock, self.events, home, self.commit_until_saved
+        )
         self._long_runs = LongRuns(self.processes.runs, store, clock)
         self._pending_notifications = PendingNotifications(
             time, cli, self._long_runs.explain_stuck, self._long_runs.is_usual_length
@@ -138,7 +140,7 @@ class Engine:
             runner,
             clock,
             time,
-            self.note,
+            self.commit_until_saved,
             self._request_round,
         )
         self._checks = Checks(self.processes, time, self._request_round)
@@ -162,22 +164,22 @@ class Engine:
 
     def start(self) -> None:
         """Begin the first round. After a reboot, due jobs wait as after a wake."""
-        self.started_at = self._time.read()
+        self.started_at = self._time.read_clocks()
         has_rebooted = self.snapshot.home.boot not in (None, self.clock.boot)
         if has_rebooted:
             self._time.begin_settling()
         self._request_round()
 
     @property
-    def is_at_rest(self) -> bool:
+    def is_safe_to_stop(self) -> bool:
         """Whether stopping now would interrupt no round, run, hook or notifier.
 
         A live check does not count, because the next daemon simply runs it again.
         """
-        is_busy = self.snapshot.live_runs() or self.notifier.is_calling
+        is_busy = self.snapshot.find_live_runs() or self.notifier.is_calling
         return not (self._is_in_round or is_busy)
 
-    def start_no_more(self) -> None:
+    def stop_scheduling(self) -> None:
         """Stop starting jobs and accepting requests, but let live processes go on.
 
         Slots that come due from now on are left for the next daemon.
@@ -188,16 +190,16 @@ class Engine:
 
     async def stop(self) -> None:
         """Terminate every process and commit the records, or log any that can't be."""
-        self.start_no_more()
+        self.stop_scheduling()
         self.processes.stop_all()
         await self._when_idle()
         # If the first round was still under way, it may have found stale processes.
         await self.processes.stop_all()
         self._request_round()
         await self._when_idle()
-        self.processes.log_unsaved()
+        self.processes.log_unsaved_runs()
 
-    def change(self, make: Callable[[Transaction], T]) -> Deferred[T]:
+    def commit_change(self, make: Callable[[Transaction], T]) -> Deferred[T]:
         """Queue a requested change, which *make* makes in the next transaction.
 
         The Deferred fires with the result of *make* once the change is on disk. It
@@ -211,7 +213,7 @@ class Engine:
             raise SchedulerError("too many changes wait for the disk", "over_limit")
         return self._enqueue(_QueuedChange(make, Deferred(), retry_until_saved=False))
 
-    def note(self, make: Callable[[Transaction], T]) -> Deferred[T]:
+    def commit_until_saved(self, make: Callable[[Transaction], T]) -> Deferred[T]:
         """Queue a change that stores a fact, such as the end of a run.
 
         Unlike a request, it is never refused. If the commit fails, *make* is called
@@ -219,12 +221,12 @@ class Engine:
         """
         return self._enqueue(_QueuedChange(make, Deferred(), retry_until_saved=True))
 
-    def rehearse(self, make: Callable[[Transaction], T]) -> T:
+    def preview_change(self, make: Callable[[Transaction], T]) -> T:
         """Call *make* on a transaction that is discarded, and return its result."""
-        self._time.read()
+        self._time.read_clocks()
         return make(self._begin_transaction())
 
-    def save(self) -> None:
+    def force_commit(self) -> None:
         """Have the next round commit the snapshot, even if nothing has changed."""
         self._save_at = 0
         self._request_round()
@@ -233,7 +235,7 @@ class Engine:
         if self._is_stopping:
             raise ShuttingDown
 
-    async def live_run(self, run_id: str) -> LiveRun:
+    async def find_live_run(self, run_id: str) -> LiveRun:
         """Return the live run with this id, or raise SchedulerError if it is over."""
         if run_id not in self.processes.runs:
             # It may be a stale run, which the first round has yet to find.
@@ -252,13 +254,13 @@ class Engine:
         for run in runs:
             await run.when_recorded()
 
-    def wait_of(self, job: Job) -> Wait | None:
+    def get_wait(self, job: Job) -> Wait | None:
         """Return what the job's due slots wait for, or None if none is waiting."""
         return self._waiting.waits.get(job.id)
 
-    def health_of(self, job: Job) -> health.Health:
+    def compute_health(self, job: Job) -> health.Health:
         """Compute the job's health, allowing for its wait and for a stuck run."""
-        wait, stuck_cause = self.wait_of(job), self._long_runs.explain_stuck(job)
+        wait, stuck_cause = self.get_wait(job), self._long_runs.explain_stuck(job)
         now = self.clock.wall()
         return health.compute_health(
             self.snapshot, job, now, self.cli, wait, stuck_cause
@@ -293,7 +295,7 @@ class Engine:
             if not self._is_stopping:
                 self._waiting.decide_due_jobs(transaction, self._is_store_replaced)
             self._long_runs.clear_trouble_of_servers(transaction)
-            followers.check_leaders(transaction)
+            followers.flag_missing_upstream_jobs(transaction)
             trouble.forget_ended_trouble(transaction, self._long_runs.explain_stuck)
             self._pending_notifications.save_delays(transaction)
 
@@ -309,7 +311,7 @@ class Engine:
             with _log.failuresHandled("could not act on a commit"):
                 for event in transaction.events:
                     self.events.send(event)
-                self.processes.act_on(transaction, self._is_stopping)
+                self.processes.act_on_commit(transaction, self._is_stopping)
                 if not self._is_stopping:
                     self._checks.start_new_attempts()
             for change in changes:
@@ -317,7 +319,7 @@ class Engine:
 
         # Send pending notifications, and set the timer for the next round.
         if not self._is_stopping:
-            self._time.read()
+            self._time.read_clocks()
             waits = self._waiting.waits
             problem = (
                 StateReplaced.cause if self._is_store_replaced else self.store_error
@@ -333,10 +335,10 @@ class Engine:
         daemon terminated, since only history shows which of its runs already have a
         record.
         """
-        now = self._time.read()
+        now = self._time.read_clocks()
         while (steps := self._time.step_back_count) != self._steps_at_realign:
             jobs = self.snapshot.jobs.values()
-            histories = await self.store.recent(
+            histories = await self.store.read_recent_records(
                 [job.id for job in jobs if clock_changes.needs_history(job, now)]
             )
             if not self._has_recovered:
@@ -347,7 +349,7 @@ class Engine:
                     for record in history
                 }
                 self.processes.recover(self.snapshot, recorded)
-            now = self._time.read()
+            now = self._time.read_clocks()
             if (
                 steps == self._time.step_back_count
             ):  # No further step came during the read.
@@ -372,7 +374,7 @@ class Engine:
             now=self._time.wall,
             zone=self.clock.zone() or self.zone,
             snapshot=self.snapshot.copy(),
-            room=self.processes.room(self.snapshot),
+            free_capacity=self.processes.count_startable_runs(self.snapshot),
             new_run_id=self._new_run_id,
             stale_runs=self.processes.stale_runs,
         )
@@ -387,7 +389,9 @@ class Engine:
         if transaction.needs_commit or self.store_error or is_save_due:
             self._save_at = None
             await self.store.commit(
-                transaction.snapshot, transaction.records, transaction.forgotten
+                transaction.snapshot,
+                transaction.records,
+                transaction.dropped_history_ids,
             )
         elif transaction.needs_lazy_commit and self._save_at is None:
             self._save_at = self._time.awake + _LAZY_COMMIT_SECONDS
@@ -418,7 +422,7 @@ class Engine:
         for change in unanswered:
             if not change.retry_until_saved:
                 change.answer.errback(error)
-        self.processes.report_unsaved(error.cause)
+        self.processes.fail_waiters_of_unsaved_runs(error.cause)
 
     def _enqueue(self, change: _QueuedChange) -> Deferred[Any]:
         self._queue.append(change)
@@ -443,7 +447,7 @@ class Engine:
                 self._set_timer(_RETRY_SECONDS)
         self._is_in_round = False
         self._idle_waiters.fire(None)
-        self.lulls.send(None)
+        self.became_idle.send(None)
 
     def _when_idle(self) -> Deferred[None]:
         """Return a Deferred that fires once no round is under way or requested."""
@@ -466,7 +470,7 @@ class Engine:
         yield math.inf if self._save_at is None else self._save_at
         instants = [pause.until] if (pause := snapshot.home.paused) else []
         for job in snapshot.jobs.values():
-            pause = snapshot.pause_of(job)
+            pause = snapshot.find_pause(job)
             instants.append(trouble.compute_overdue_time(job, pause))
             if job.spec.enabled:
                 instants += [job.state.next_run_at, pause.until if pause else None]

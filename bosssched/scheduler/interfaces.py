@@ -13,7 +13,7 @@ from twisted.internet.interfaces import IReactorTime
 from zope.interface import Attribute, Interface
 
 from bosssched.model.instant import Instant
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 from bosssched.model.record import Outcome, Record
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import Argv
@@ -67,7 +67,9 @@ class IStore(Interface):
         for one commit to finish before it starts the next.
         """
 
-    def recent(job_ids: Collection[str]) -> Deferred[dict[str, list[Record]]]:
+    def read_recent_records(
+        job_ids: Collection[str],
+    ) -> Deferred[dict[str, list[Record]]]:
         """Return the last 50 records of each job, oldest first.
 
         The records may lack their output.
@@ -112,11 +114,11 @@ class Launch:
 
 
 @frozen(kw_only=True)
-class Trace:
+class ProcessTrace:
     """The facts by which to find a process that an earlier daemon may have started."""
 
     key: str  # The key of its Launch.
-    leader: Leader | None  # Its session leader, if the pid was saved.
+    session_leader: SessionLeader | None  # Its session leader, if the pid was saved.
     since: Instant  # The earliest time at which it can have started.
     variables: dict[str, str]  # No other process has these in its environment.
     grace_seconds: int  # The time between SIGTERM and SIGKILL.
@@ -137,7 +139,7 @@ class IProcess(Interface):
     Its Deferreds never fail. An error is reported in the outcome instead.
     """
 
-    started: Deferred[Leader | None] = Attribute(
+    started: Deferred[SessionLeader | None] = Attribute(
         "Fires soon, and before *ended*, with the session leader. The result is None "
         "if the spawn failed or is stuck."
     )
@@ -157,16 +159,16 @@ class IProcess(Interface):
 class IRunner(Interface):
     """Starts and watches processes, and inspects the paths that jobs will use."""
 
-    def room() -> int:
+    def count_free_capacity() -> int:
         """Return how many more processes fit under the limit on open files."""
 
-    def inherited() -> Collection[str]:
+    def list_inherited_variables() -> Collection[str]:
         """Return the names of the environment variables that processes inherit."""
 
     def start(launch: Launch, on_output: OnOutput) -> IProcess:
         """Start a process, and return without waiting for it to be spawned."""
 
-    def recover(traces: Sequence[Trace]) -> list[IProcess | None]:
+    def recover(traces: Sequence[ProcessTrace]) -> list[IProcess | None]:
         """Find and terminate the processes that an earlier daemon left running.
 
         Return one item for each trace, which is None if there is no sign that its
@@ -176,8 +178,10 @@ class IRunner(Interface):
     def forget(key: str) -> None:
         """Delete what was saved for finding the process *key* after a crash."""
 
-    def unusable(directories: Collection[str]) -> Deferred[dict[str, str]]:
+    def find_unusable_directories(
+        directories: Collection[str],
+    ) -> Deferred[dict[str, str]]:
         """Return those of *directories* that no job could run in, with the reasons."""
 
-    def missing(programs: Collection[Program]) -> Deferred[set[Program]]:
+    def find_missing_programs(programs: Collection[Program]) -> Deferred[set[Program]]:
         """Return those of *programs* that are known not to exist."""

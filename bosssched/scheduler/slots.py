@@ -18,7 +18,7 @@ from attrs import evolve, frozen
 
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import HOUR, SECOND, Instant
-from bosssched.model.job import Due, Job
+from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import Trigger, WaitReason
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.transaction import Transaction
@@ -27,7 +27,7 @@ from bosssched.scheduler.transaction import Transaction
 ON_TIME_SECONDS = 5
 # If the clock steps back by up to this much, jobs wait for it to catch up. After a
 # longer step, the earlier time is taken to have been wrong. See due/clock_changes.py.
-WRONG_CLOCK = 3 * HOUR
+WRONG_CLOCK_THRESHOLD = 3 * HOUR
 
 
 @frozen
@@ -36,12 +36,14 @@ class Wait:
 
     reason: WaitReason
     # The words to show after "waiting for". They may include a check's output.
-    what: str
+    description: str
     until: Instant | None = None  # When it ends by itself, if that is known.
     # Whether slots that become too late are skipped during the wait, or only after it.
     can_end_in_skip: bool = False
-    behind_run: str | None = None  # The id of the run that must end first.
-    behind_job: str | None = None  # The id of that run's job, if it is another job.
+    blocking_run_id: str | None = None  # The id of the run that must end first.
+    blocking_job_id: str | None = (
+        None  # The id of that run's job, if it is another job.
+    )
     has_failed_check: bool = False  # Whether the job's check was tried and failed.
     # The error for a run by hand, if this wait prevents those too.
     refusal: SchedulerError | None = None
@@ -50,29 +52,29 @@ class Wait:
 # Finding a job's next slot.
 
 
-def point_after(job: Job, since: Instant) -> Job:
+def set_next_slot_after(job: Job, since: Instant) -> Job:
     """Return the job with ``next_run_at`` set to its first slot after *since*.
 
     Slots that it has already run are passed over. If the schedule can't be evaluated,
     for example because its zone is unknown, ``schedule_error`` is set instead.
     """
     try:
-        slot = job.slot_after(since)
+        slot = job.find_slot_after(since)
         while slot is not None and slot in job.state.slots_already_run:
-            slot = job.slot_after(slot)
+            slot = job.find_slot_after(slot)
     except ValueError as error:
         return job.with_state(next_run_at=None, schedule_error=str(error))
     return job.with_state(next_run_at=slot, schedule_error=None)
 
 
-def upcoming(job: Job) -> Iterator[Instant]:
+def iter_upcoming_slots(job: Job) -> Iterator[Instant]:
     """Yield the job's slots from ``next_run_at`` on, or none if it is disabled."""
     while job.spec.enabled and (slot := job.state.next_run_at) is not None:
         yield slot
-        job = point_after(job, slot)
+        job = set_next_slot_after(job, slot)
 
 
-def decided_until(job: Job, now: Instant) -> Instant:
+def find_resume_time(job: Job, now: Instant) -> Instant:
     """Return the time after which to look for a job's next slot when it changes.
 
     That is normally *now*. After a short step back of the clock, the job may have moved
@@ -82,11 +84,11 @@ def decided_until(job: Job, now: Instant) -> Instant:
     next_slot = job.state.next_run_at
     if next_slot is None or next_slot <= now:
         return now
-    last_passed = job.latest_slot(next_slot - 1) or now
-    return last_passed if now < last_passed <= now + WRONG_CLOCK else now
+    last_passed = job.find_latest_slot(next_slot - 1) or now
+    return last_passed if now < last_passed <= now + WRONG_CLOCK_THRESHOLD else now
 
 
-def in_zone(job: Job, zone: str | None) -> Job:
+def sync_local_zone(job: Job, zone: str | None) -> Job:
     """Return the job with ``state.zone`` set only if its schedule needs it.
 
     A schedule that follows the machine's zone keeps its stored zone, or gets *zone* if
@@ -101,7 +103,7 @@ def in_zone(job: Job, zone: str | None) -> Job:
 # Finding the slots that are due.
 
 
-def oldest_due(job: Job, now: Instant) -> Instant | None:
+def find_oldest_due_slot(job: Job, now: Instant) -> Instant | None:
     """Return the job's oldest slot that awaits a decision, or None if none does."""
     state = job.state
     if not job.spec.enabled:
@@ -112,23 +114,24 @@ def oldest_due(job: Job, now: Instant) -> Instant | None:
     return state.next_run_at if is_due else None
 
 
-def due(job: Job, now: Instant) -> Due | None:
+def find_due_slots(job: Job, now: Instant) -> DueSlots | None:
     """Return all of the job's slots that await a decision, or None if none does."""
     return _merge_slots(job.state.pending_slots, _find_passed_slots(job, now))
 
 
-def _find_passed_slots(job: Job, now: Instant) -> Due | None:
+def _find_passed_slots(job: Job, now: Instant) -> DueSlots | None:
     """Return the slots from ``next_run_at`` up to *now*, or None if there are none.
 
     Slots that were run before the clock stepped back are not counted again. The result
-    is marked ``revisited`` if its latest slot was dealt with before that step.
+    is marked ``was_already_handled`` if its latest slot was dealt with before that
+    step.
     """
     first, already_run = job.state.next_run_at, job.state.slots_already_run
     if not job.spec.enabled or first is None or first > now:
         return None
-    latest = job.latest_slot(now)
+    latest = job.find_latest_slot(now)
     if latest is None or latest <= first:
-        return Due(first, 1)
+        return DueSlots(first, 1)
     # An entry counts only if it is a slot of the job's current schedule.
     already_run_count = sum(
         job.count_slots(slot, slot) for slot in already_run if first <= slot <= latest
@@ -136,29 +139,31 @@ def _find_passed_slots(job: Job, now: Instant) -> Due | None:
     count = job.count_slots(first, latest) - already_run_count
     rewound_from = job.state.rewound_from
     # The clock may be back where it was before a step back moved next_run_at.
-    has_returned = rewound_from is not None and job.slot_after(now) == rewound_from
+    has_returned = rewound_from is not None and job.find_slot_after(now) == rewound_from
     revisited = latest in already_run or has_returned
-    return Due(latest, count, revisited=revisited, first=first)
+    return DueSlots(latest, count, was_already_handled=revisited, first=first)
 
 
-def _merge_slots(earlier: Due | None, later: Due | None) -> Due | None:
+def _merge_slots(earlier: DueSlots | None, later: DueSlots | None) -> DueSlots | None:
     """Combine two groups of due slots into one. Either may be None."""
     if not (earlier and later):
         return earlier or later
     at_boot = earlier.at_boot or later.at_boot
     count = earlier.count + later.count
-    return Due(later.slot, count, later.revisited, earlier.oldest, at_boot)
+    return DueSlots(
+        later.slot, count, later.was_already_handled, earlier.oldest, at_boot
+    )
 
 
 # Measuring how late they are.
 
 
-def lateness(slot: Instant, now: Instant) -> int:
+def compute_lateness(slot: Instant, now: Instant) -> int:
     """Return the whole seconds from *slot* to *now*, or 0 if *slot* is still ahead."""
     return max(0, (now - slot) // SECOND)
 
 
-def lateness_limit(job: Job, due: Due) -> int:
+def compute_lateness_limit(job: Job, due: DueSlots) -> int:
     """Return how many seconds late the latest of the *due* slots may start.
 
     A single slot that is on time always runs, even if the job's own limit is 0.
@@ -167,42 +172,44 @@ def lateness_limit(job: Job, due: Due) -> int:
     return max(lowest_limit, job.spec.max_lateness_seconds)
 
 
-def may_run(job: Job, due: Due, now: Instant) -> bool:
+def can_run(job: Job, due: DueSlots, now: Instant) -> bool:
     """Return whether the *due* slots are neither too late nor already dealt with."""
-    return not due.revisited and lateness(due.slot, now) <= lateness_limit(job, due)
+    return not due.was_already_handled and compute_lateness(
+        due.slot, now
+    ) <= compute_lateness_limit(job, due)
 
 
-def trigger_for(due: Due, now: Instant) -> Trigger:
+def choose_trigger(due: DueSlots, now: Instant) -> Trigger:
     """Return the trigger to record for a run of the *due* slots that starts *now*."""
     if due.at_boot:
         return Trigger.BOOT
-    on_time = due.count == 1 and lateness(due.slot, now) <= ON_TIME_SECONDS
+    on_time = due.count == 1 and compute_lateness(due.slot, now) <= ON_TIME_SECONDS
     return Trigger.SCHEDULE if on_time else Trigger.CATCH_UP
 
 
 # Moving a job past its due slots.
 
 
-def take_due(transaction: Transaction, job: Job) -> tuple[Job, Due]:
+def take_due_slots(transaction: Transaction, job: Job) -> tuple[Job, DueSlots]:
     """Remove all due slots from the job, and return the job and those slots.
 
     The job must have a due slot. The caller must then run or skip the slots.
     """
-    job = set_aside(transaction, job, transaction.now)
+    job = queue_passed_slots(transaction, job, transaction.now)
     assert job.state.pending_slots, "only a job with due slots is decided"
     return job.with_state(pending_slots=None), job.state.pending_slots
 
 
-def set_aside(transaction: Transaction, job: Job, until: Instant) -> Job:
+def queue_passed_slots(transaction: Transaction, job: Job, until: Instant) -> Job:
     """Move the job past its slots up to *until*, and add them to ``pending_slots``.
 
     If a live run drops them, they are counted in its ``dropped_slots`` instead.
     """
     job, due = pass_slots(job, until)
-    return owe(transaction, job, due) if due else job
+    return queue_slots(transaction, job, due) if due else job
 
 
-def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
+def pass_slots(job: Job, now: Instant) -> tuple[Job, DueSlots | None]:
     """Move ``next_run_at`` past *now*, and return the job and the slots it passed.
 
     The slots are not stored in the job, so the caller must account for them. What the
@@ -217,18 +224,20 @@ def pass_slots(job: Job, now: Instant) -> tuple[Job, Due | None]:
             slots_already_run=tuple(slot for slot in already_run if slot > now),
             rewound_from=rewound_from if (rewound_from or 0) > now else None,
         )
-    return point_after(job, now), slots
+    return set_next_slot_after(job, now), slots
 
 
-def owe(transaction: Transaction, job: Job, due: Due) -> Job:
+def queue_slots(transaction: Transaction, job: Job, due: DueSlots) -> Job:
     """Return the job with *due* added to its ``pending_slots``.
 
     If a live run drops the slots, they are counted in its ``dropped_slots`` instead.
     """
     state = job.state
     # The job becomes overdue a while after this time, unless a run succeeds.
-    since = state.awaiting_success_since or (None if due.revisited else due.oldest)
-    if state.running and drops_slots(transaction, job):
+    since = state.awaiting_success_since or (
+        None if due.was_already_handled else due.oldest
+    )
+    if state.running and is_dropping_slots(transaction, job):
         dropped = state.running.dropped_slots + due.count
         running = evolve(state.running, dropped_slots=dropped)
         return job.with_state(running=running, awaiting_success_since=since)
@@ -238,7 +247,7 @@ def owe(transaction: Transaction, job: Job, due: Due) -> Job:
     )
 
 
-def drops_slots(transaction: Transaction, job: Job) -> bool:
+def is_dropping_slots(transaction: Transaction, job: Job) -> bool:
     """Return whether the job has a live run that drops the slots that pass now.
 
     Dropped slots are counted, but never run. A one-shot, or a job that follows another,
@@ -246,6 +255,6 @@ def drops_slots(transaction: Transaction, job: Job) -> bool:
     daemon, because that run does not count as live while no daemon was watching it.
     """
     running = job.state.running
-    if running is None or job.is_one_shot or job.spec.schedule.follows:
+    if running is None or job.is_one_shot or job.spec.schedule.upstream_job_id:
         return False
     return running.run_id not in transaction.stale_runs

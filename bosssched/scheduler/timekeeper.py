@@ -30,7 +30,7 @@ class Timekeeper:
         self.awake = clock.seconds()  # The time awake at the last reading, in seconds.
         self.step_back_count = 0  # How often the wall clock has gone backwards.
         self.jump_count = 0  # How often it has jumped either way, sleeps included.
-        self.wakes = 0  # How many wakes and boots have been seen.
+        self.wake_count = 0  # How many wakes and boots have been seen.
         # The seconds spent awake and not settling. A Mac's brief maintenance wakes end
         # while it is still settling, so they add nothing.
         self.settled = 0.0
@@ -40,7 +40,7 @@ class Timekeeper:
         # The time awake of the last step back, or else of the daemon's start.
         self._unsteady_since = self.awake
 
-    def read(self) -> Instant:
+    def read_clocks(self) -> Instant:
         """Read both clocks, count any sleep or jump, and return the wall time."""
         wall, awake = self._clock.wall(), self._clock.seconds()
         # How much further the wall clock has moved than the time awake has.
@@ -62,7 +62,7 @@ class Timekeeper:
 
     def begin_settling(self) -> None:
         """Begin the settling period, because the machine has just woken or booted."""
-        self.wakes += 1
+        self.wake_count += 1
         self._woke_at, self.settled_at_wake = self.wall, self.settled
         self._settles_at = self.awake + self._clock.settle_seconds
 

@@ -38,17 +38,23 @@ class Transaction:
     now: Instant  # The one time that all rules use for this transaction.
     zone: str | None  # The name of the machine's zone, if it is known.
     snapshot: Snapshot  # A copy of the committed snapshot, with the changes so far.
-    room: int  # How many more processes may be started.
+    free_capacity: int  # How many more processes may be started.
     new_run_id: Callable[[Instant], str]  # Makes a unique id from a run's start time.
     stale_runs: Container[str]  # The ids of runs that an earlier daemon left running.
 
     needs_commit: bool = False  # Whether any change must be written in this round.
     needs_lazy_commit: bool = False  # Whether any change can be written a little later.
     records: list[Record] = field(factory=list)  # The records to add to history.
-    forgotten: list[str] = field(factory=list)  # Ids of jobs whose history is deleted.
-    starts: list[Job] = field(factory=list)  # The jobs to spawn after the commit.
-    awaited: frozenset[str] = frozenset()  # The ids of runs that a client waits for.
-    tests: frozenset[str] = frozenset()  # The ids of test runs.
+    dropped_history_ids: list[str] = field(
+        factory=list
+    )  # Ids of jobs whose history is deleted.
+    jobs_to_start: list[Job] = field(
+        factory=list
+    )  # The jobs to spawn after the commit.
+    awaited_run_ids: frozenset[str] = (
+        frozenset()
+    )  # The ids of runs that a client waits for.
+    test_run_ids: frozenset[str] = frozenset()  # The ids of test runs.
     events: list[Event] = field(factory=list)  # The events to send after the commit.
 
     @property
@@ -59,8 +65,11 @@ class Transaction:
         """Return a copy, which can be discarded if a change fails half way."""
         fork = copy(self)
         fork.snapshot = self.snapshot.copy()
-        fork.records, fork.forgotten = self.records.copy(), self.forgotten.copy()
-        fork.starts, fork.events = self.starts.copy(), self.events.copy()
+        fork.records, fork.dropped_history_ids = (
+            self.records.copy(),
+            self.dropped_history_ids.copy(),
+        )
+        fork.jobs_to_start, fork.events = self.jobs_to_start.copy(), self.events.copy()
         return fork
 
     def put(self, job: Job) -> Job:
@@ -94,7 +103,7 @@ class Transaction:
             removed = RemovedRun(job.id, running, job.spec.kill_grace_seconds)
             self.snapshot.removed_runs[running.run_id] = removed
         self.needs_commit = True
-        self.announce("job_removed", job.id, reason)
+        self.queue_event("job_removed", job.id, reason)
 
     def drop_removed_run(self, run_id: str) -> None:
         """Stop tracking a removed job's run, because the run has ended."""
@@ -104,11 +113,11 @@ class Transaction:
     def drop_history(self, job_id: str) -> None:
         """Delete a job's history, including its records in this transaction."""
         self.records = [record for record in self.records if record.job_id != job_id]
-        self.forgotten.append(job_id)
+        self.dropped_history_ids.append(job_id)
         self.needs_commit = True
 
     @contextmanager
-    def unhurried(self) -> Iterator[None]:
+    def write_lazily(self) -> Iterator[None]:
         """Mark the changes in a ``with`` block as needing no immediate commit.
 
         They are written with the next commit, or after a short delay if none comes.
@@ -123,7 +132,7 @@ class Transaction:
         self.needs_commit |= home != self.snapshot.home
         self.snapshot.home = home
 
-    def announce(
+    def queue_event(
         self, kind: str, job_id: str | None, message: str, **details: object
     ) -> None:
         """Queue an event, to be sent once the transaction has been committed."""

@@ -12,8 +12,8 @@ from pathlib import Path
 from attrs import frozen
 
 from bosssched.errors import SchedulerError
-from bosssched.home import DEFAULT, Home
-from bosssched.lookup import own_executable
+from bosssched.home import DEFAULT_HOME, Home
+from bosssched.lookup import find_own_executable
 from bosssched.service.launchd import Launchd
 from bosssched.service.manager import ServiceConfig, ServiceManager
 from bosssched.service.systemd import Systemd
@@ -32,14 +32,14 @@ class InstalledService:
     path: str  # The value of PATH.
 
 
-def native_manager() -> ServiceManager:
+def get_native_manager() -> ServiceManager:
     """Return this platform's service manager."""
     return MANAGERS["launchd" if sys.platform == "darwin" else "systemd"]
 
 
-def current_executable() -> str:
+def find_current_executable() -> str:
     """Return the absolute, resolved path of the ``boss-sched`` that is running."""
-    if executable := own_executable():
+    if executable := find_own_executable():
         return os.path.realpath(executable)
     raise SchedulerError(
         "this copy has no boss-sched executable for a service to start; "
@@ -47,22 +47,22 @@ def current_executable() -> str:
     )
 
 
-def service_for(home: Home) -> ServiceConfig:
+def build_service_config(home: Home) -> ServiceConfig:
     """Return the settings that run this executable in *home*, with our ``PATH``."""
     directories = (os.environ.get("PATH") or os.defpath).split(os.pathsep)
     return ServiceConfig(
-        executable=current_executable(),
+        executable=find_current_executable(),
         home=None if home.is_default else home.path,
         path=os.pathsep.join(map(os.path.expanduser, directories)),
         log=home.log,
     )
 
 
-def install(manager: ServiceManager, home: Home) -> None:
+def install_service(manager: ServiceManager, home: Home) -> None:
     """Create the home and its log, and write the service's files. Start nothing."""
     if "SUDO_UID" in os.environ and Path.home().stat().st_uid != os.geteuid():
         raise SchedulerError("the service is each user's own; run this without sudo")
-    files = manager.render_files(service_for(home))
+    files = manager.render_files(build_service_config(home))
     _create_private_log(home)
     for file, text in files.items():
         _write_file(file, text)
@@ -87,12 +87,12 @@ def _create_private_log(home: Home) -> None:
         log.chmod(0o600)
 
 
-def installed() -> InstalledService | None:
+def read_installed_service() -> InstalledService | None:
     """Read this platform's service file, or return None if there is none.
 
     Raise SchedulerError if the file can't be read or parsed.
     """
-    manager = native_manager()
+    manager = get_native_manager()
     try:
         content = manager.file.read_bytes()
         command, path = manager.parse(content)
@@ -110,7 +110,7 @@ def installed() -> InstalledService | None:
 
 def _find_home(command: list[str]) -> str:
     """Return the absolute path that ``--home`` gives in *command*, or the default."""
-    home = DEFAULT
+    home = DEFAULT_HOME
     for previous, word in pairwise(command):
         if previous == "--home":
             home = word

@@ -13,7 +13,7 @@ from typing import Any
 from attrs import frozen
 
 from bosssched.errors import SchedulerError
-from bosssched.text import printable, quoted
+from bosssched.text import escape_controls, quote_text
 
 # A service file can't contain control characters, non-UTF-8 bytes or noncharacters.
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
@@ -35,7 +35,7 @@ class ServiceConfig:
             ("PATH", self.path),
         ]:
             if match := _UNWRITABLE.search(text):
-                character = quoted(ascii(match[0])[1:-1])
+                character = quote_text(ascii(match[0])[1:-1])
                 raise SchedulerError(
                     f"{what} contains {character}, which a service file can't hold"
                 )
@@ -108,7 +108,7 @@ class ServiceManager(ABC):
                 differences.append(f"{file.name} can't be read")
             else:
                 if names := [
-                    printable(name)
+                    escape_controls(name)
                     for name in expected | actual
                     if expected.get(name) != actual.get(name)
                 ]:

@@ -9,7 +9,7 @@ file, which every version has.
 import shlex
 from collections.abc import Iterable
 
-from bosssched.client import daemon_of
+from bosssched.client import find_daemon
 from bosssched.home import Home
 from bosssched.service.manager import ServiceManager
 
@@ -18,7 +18,7 @@ from bosssched.service.manager import ServiceManager
 _MAX_STATUS_TRIES = 30
 
 
-def as_script(commands: Iterable[str]) -> str:
+def format_script(commands: Iterable[str]) -> str:
     """Join *commands* into a script that is safe to pipe, and stops at a failure.
 
     The braces make the shell read the whole script before it runs any of it. With
@@ -27,7 +27,7 @@ def as_script(commands: Iterable[str]) -> str:
     return "\n".join(["{", "set -e", *commands, "} </dev/null", ""])
 
 
-def loading(
+def build_install_lines(
     manager: ServiceManager, executable: str, home: Home, previous_home: Home | None
 ) -> list[str]:
     """Return the lines of a script that (re)starts the service for *home*.
@@ -38,9 +38,9 @@ def loading(
     status = f'{shlex.quote(executable)} --home "$1" --json status 2>/dev/null'
     daemon_answers = f"ask {shlex.quote(home.path)} >/dev/null"
     lines = [f"ask() {{ {status}; }}", *manager.enable_commands]
-    if previous_home and daemon_of(previous_home)[0]:
+    if previous_home and find_daemon(previous_home)[0]:
         lines.append(_build_wait_loop(previous_home))
-    if daemon_of(home)[0]:
+    if find_daemon(home)[0]:
         # The service's daemon would exit on finding one that was started by hand.
         lines += [
             f"if {daemon_answers}; then",

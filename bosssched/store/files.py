@@ -21,11 +21,16 @@ from bosssched.model.record import Record, Status
 from bosssched.model.snapshot import HomeState, Snapshot
 from bosssched.store import durable
 from bosssched.store.history import History
-from bosssched.store.migration import add_missing_health, migrate
+from bosssched.store.migration import add_missing_health, migrate_job_history
 from bosssched.store.state_writer import StateWriter
-from bosssched.store.statefile import FORMAT, Contents, EncodedJob, document
+from bosssched.store.statefile import (
+    FORMAT,
+    EncodedJob,
+    StateContents,
+    format_state_file,
+)
 from bosssched.store.tidying import find_protected_run_ids
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 # The most that one job's unarchived records may take. They stay in state.json while
 # archiving fails, and every commit rewrites them all.
@@ -46,19 +51,21 @@ class FileStore:
     def __init__(
         self,
         home: Home,
-        contents: Contents,
+        contents: StateContents,
         warn: Callable[[str], None] = lambda message: None,
         has_home: Callable[[], bool] = lambda: True,
     ) -> None:
         self._home, self._warn, self._has_home = home, warn, has_home
         self.state_writer = StateWriter(home.state, contents.checksum)
-        self.history = History.open(home, contents.records(), contents.forgotten, warn)
+        self.history = History.open(
+            home, contents.iter_records(), contents.removed_job_ids, warn
+        )
         # The directory names of the histories that are in an earlier version's format.
         self._unmigrated_names = set() if contents.format else set(self.history.names)
         self._opened_old_format = bool(self._unmigrated_names)
         contents = add_missing_health(contents, self.history, time.time_ns())
-        self._snapshot = contents.snapshot()
-        self._encoded_jobs = {job.id: EncodedJob.of(job) for job in contents.jobs}
+        self._snapshot = contents.build_snapshot()
+        self._encoded_jobs = {job.id: EncodedJob.from_job(job) for job in contents.jobs}
         # The job texts and home state in the backup. It starts as that of an empty
         # home, which needs no backup.
         self._last_backup: object = [], HomeState()
@@ -74,8 +81,8 @@ class FileStore:
         """Finish the housekeeping that an earlier daemon or version left undone."""
         self._preserve_orphaned_backup()
         self._back_up()
-        self.file_records()
-        self.shed_filed_records()
+        self.archive_records()
+        self.drop_archived_records()
 
     def commit(
         self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
@@ -83,12 +90,12 @@ class FileStore:
         """Write *snapshot* and the new *records* to state.json, or raise WriteError.
 
         *forgotten* has the ids of removed jobs whose history is to be deleted. The
-        deleting, and the archiving of the records, are left to ``file_records``.
+        deleting, and the archiving of the records, are left to ``archive_records``.
         """
         self._save(snapshot, self.history.with_changes(records, forgotten))
         self._back_up()
 
-    def file_records(self) -> None:
+    def archive_records(self) -> None:
         """Bring history/ and output/ up to date with the last commit.
 
         This deletes the histories of removed jobs, migrates old histories, and archives
@@ -98,22 +105,22 @@ class FileStore:
         self._migrate()
         unarchived = {}
         for name, records in self.history.unarchived.items():
-            job = self.history.named(name)
-            if job.has_files and self.attempt(job.archive):
+            job = self.history.for_directory(name)
+            if job.owns_directories and self.try_housekeeping(job.archive):
                 self._state_has_archived_records = True
             else:
                 unarchived[name] = self._trim_unarchived(records)
         self.history = evolve(self.history, unarchived=unarchived)
 
-    def shed_filed_records(self) -> None:
+    def drop_archived_records(self) -> None:
         """Rewrite state.json without the records that have been archived.
 
         Only a start and a stop need this, because any commit does the same.
         """
         if self._state_has_archived_records:
-            self.attempt(self._save, self._snapshot, self.history)
+            self.try_housekeeping(self._save, self._snapshot, self.history)
 
-    def may_tidy_after(self, record: Record) -> bool:
+    def can_tidy_after(self, record: Record) -> bool:
         """Return whether *record* may trigger the tidying of its job's history.
 
         In a home that this daemon migrated, only a new run may, so that an upgrade
@@ -123,27 +130,27 @@ class FileStore:
         has_run = record.ran and record.status is not Status.INTERRUPTED
         return has_run or not self._opened_old_format
 
-    def without_job(self) -> list[str]:
+    def list_histories_without_job(self) -> list[str]:
         """Return the directory names of the histories whose job no longer exists.
 
         They are left by one-shots that deleted themselves.
         """
-        return self.history.without(self._encoded_jobs)
+        return self.history.list_names_except(self._encoded_jobs)
 
-    def delete_one_shot(self, name: str) -> None:
+    def delete_one_shot_history(self, name: str) -> None:
         """Delete the history that a one-shot left, unless a new job has its id."""
-        job = self.history.named(name)
-        last_line = job.last()
+        job = self.history.for_directory(name)
+        last_line = job.find_last_line()
         if (
             last_line is None
-            or job.held
+            or job.unarchived
             or last_line.record.job_id in self._encoded_jobs
         ):
             return
-        if self.attempt(job.delete):
+        if self.try_housekeeping(job.delete):
             self.history = evolve(self.history, names=self.history.names - {name})
 
-    def attempt(self, task: Callable[..., object], *args: object) -> bool:
+    def try_housekeeping(self, task: Callable[..., object], *args: object) -> bool:
         """Call *task*, which no commit depends on, and return whether it worked.
 
         A failure is logged, unless it has the same cause as the last one.
@@ -185,7 +192,7 @@ class FileStore:
                 kept.append(record)
             else:
                 self._warn(
-                    f"job {quoted(record.job_id)}: run {record.run_id} "
+                    f"job {quote_text(record.job_id)}: run {record.run_id} "
                     f"({record.status}) could not be filed, and is no longer held"
                 )
         return tuple(reversed(kept))
@@ -196,9 +203,11 @@ class FileStore:
         One that fails, as on a full disk, is tried again whenever records are archived.
         """
         for name in sorted(self._unmigrated_names):
-            job = self.history.named(name)
+            job = self.history.for_directory(name)
             is_removed = name not in self.history.names
-            if is_removed or self.attempt(migrate, job, self._warn):
+            if is_removed or self.try_housekeeping(
+                migrate_job_history, job, self._warn
+            ):
                 self._unmigrated_names.remove(name)
                 self._state_has_archived_records = True
 
@@ -208,12 +217,12 @@ class FileStore:
         undeleted = {
             name: job_id
             for name, job_id in history.forgotten.items()
-            if not self.attempt(history.named(name).delete)
+            if not self.try_housekeeping(history.for_directory(name).delete)
         }
         if undeleted != history.forgotten:
             # Save at once. Otherwise a restart would delete the directory again, along
             # with the records that a new job with the same id has archived there.
-            self.attempt(
+            self.try_housekeeping(
                 self._save, self._snapshot, evolve(history, forgotten=undeleted)
             )
 
@@ -223,7 +232,7 @@ class FileStore:
         *snapshot* and *history* become the current ones only if the write succeeds.
         """
         jobs = {key: self._encode_job(job) for key, job in snapshot.jobs.items()}
-        text = document(
+        text = format_state_file(
             (encoded.text for encoded in jobs.values()),
             history.unarchived.values(),
             removed_runs=list(snapshot.removed_runs.values()),
@@ -242,7 +251,7 @@ class FileStore:
     def _encode_job(self, job: Job) -> EncodedJob:
         """Return the job's JSON text, reused from the last save if it is unchanged."""
         cached = self._encoded_jobs.get(job.id)
-        return cached if cached and cached.job is job else EncodedJob.of(job)
+        return cached if cached and cached.job is job else EncodedJob.from_job(job)
 
     def _back_up(self) -> None:
         """Rewrite jobs.backup.json if the jobs or the home's settings have changed.
@@ -258,9 +267,11 @@ class FileStore:
         home_settings = HomeState(notify=home.notify, paused=home.paused)
         texts = [encoded.backup_text for encoded in self._encoded_jobs.values()]
         if (texts, home_settings) != self._last_backup:
-            text = document(texts, (), **encode(home_settings))
+            text = format_state_file(texts, (), **encode(home_settings))
             path = self._home.backup
-            if self.attempt(self._write, path, partial(durable.replace, path, text)):
+            if self.try_housekeeping(
+                self._write, path, partial(durable.replace, path, text)
+            ):
                 self._last_backup = texts, home_settings
 
     def _preserve_orphaned_backup(self) -> None:
@@ -271,7 +282,7 @@ class FileStore:
         home = self._home
         if os.path.exists(home.backup) and not os.path.lexists(home.state):
             new_path = f"{home.backup}.{time.strftime('%Y%m%dT%H%M%S')}"
-            is_renamed = self.attempt(os.rename, home.backup, new_path)
+            is_renamed = self.try_housekeeping(os.rename, home.backup, new_path)
             self._warn(
                 f"{home.state} is missing; to get its jobs back, stop the daemon "
                 f"and copy {new_path if is_renamed else home.backup} to it"

@@ -29,7 +29,7 @@ FAILURES = tuple(status for status in Status if status.is_failure)
 SUCCESSES = (Status.SUCCESS,)
 
 
-def directory_name(job_id: str) -> str:
+def make_directory_name(job_id: str) -> str:
     """Return the name of a job's directory in history/ and in output/.
 
     A short, readable form of the id is followed by a hash, which keeps ids distinct
@@ -45,17 +45,17 @@ class JobHistory:
 
     directory: str  # The job's directory in history/.
     output_directory: str  # The job's directory in output/.
-    held: tuple[Record, ...]  # Its unarchived records, oldest first.
+    unarchived: tuple[Record, ...]  # Its unarchived records, oldest first.
     damage: DamageLog
     # False while the directories still belong to a removed job that had the same id.
-    has_files: bool
+    owns_directories: bool
 
-    def stem(self, run_id: str) -> str:
+    def get_output_stem(self, run_id: str) -> str:
         """Return the path of a run's output files, without their extension."""
         name = re.sub(r"[^\w-]", "_", run_id, flags=re.ASCII)
         return os.path.join(self.output_directory, name)
 
-    def lines(
+    def iter_lines(
         self, since: Instant | None = None, statuses: Collection[Status] = ()
     ) -> Iterator[Line]:
         """Yield the job's records as lines, newest first.
@@ -89,19 +89,19 @@ class JobHistory:
             if line.record.run_id not in without_line:
                 yield line
 
-    def recent(self) -> list[Line]:
+    def read_recent_lines(self) -> list[Line]:
         """Return the last 50 lines, newest first."""
-        return list(islice(self.lines(), KEPT_RECORDS))
+        return list(islice(self.iter_lines(), KEPT_RECORDS))
 
-    def last(self, statuses: Collection[Status] = ()) -> Line | None:
+    def find_last_line(self, statuses: Collection[Status] = ()) -> Line | None:
         """Return the newest line, or the newest with one of *statuses*, if any."""
-        return next(self.lines(statuses=statuses), None)
+        return next(self.iter_lines(statuses=statuses), None)
 
-    def with_tails(self, line: Line) -> Record | None:
+    def load_full_record(self, line: Line) -> Record | None:
         """Return the line's record with its tails, or None if its output is gone."""
         run_id = line.record.run_id
         in_state = next(
-            (record for record in self.held if record.run_id == run_id), None
+            (record for record in self.unarchived if record.run_id == run_id), None
         )
         if in_state and (in_state.stdout or in_state.stderr):
             return in_state
@@ -118,7 +118,7 @@ class JobHistory:
             return None
         texts = {}
         for stream, tail in tails.items():
-            if (data := tail.read(f"{self.stem(run_id)}.{stream}")) is None:
+            if (data := tail.read(f"{self.get_output_stem(run_id)}.{stream}")) is None:
                 return None
             texts[stream] = data.decode(errors="replace")
         return evolve(line.record, **texts)  # type: ignore[arg-type]
@@ -130,16 +130,20 @@ class JobHistory:
         """
         if line.tails is not None:
             return {name: line.tails[name] for name in STREAMS if name in line.tails}
-        stem = self.stem(line.record.run_id)
+        stem = self.get_output_stem(line.record.run_id)
         found = {name: StoredTail.from_file(f"{stem}.{name}") for name in STREAMS}
         return {name: tail for name, tail in found.items() if tail.size}
 
-    def complete_from(self) -> Instant | None:
+    def find_complete_since(self) -> Instant | None:
         """Return the time from which no line is missing, or None if none is missing.
 
         A gap in the numbers of the line files shows that older lines were deleted.
         """
-        files = lines.line_files(self.directory, self.damage) if self.has_files else {}
+        files = (
+            lines.list_line_files(self.directory, self.damage)
+            if self.owns_directories
+            else {}
+        )
         for number, path in reversed(files.items()):
             if number > 1 and number - 1 not in files:
                 found = lines.read_lines(path, self.damage)
@@ -153,10 +157,10 @@ class JobHistory:
             record.run_id: _map_tails(
                 record, lambda _, text: StoredTail.from_text(text)
             )
-            for record in self.held
+            for record in self.unarchived
         }
         try:
-            for record in self.held:
+            for record in self.unarchived:
                 tails[record.run_id] = self.store_tails(record)
         finally:
             # Append the lines even if output/ can't be written, so no record is lost.
@@ -169,7 +173,7 @@ class JobHistory:
 
     def store_tails(self, record: Record) -> dict[str, StoredTail]:
         """Make the run's stream files end with the record's tails, and locate them."""
-        stem = self.stem(record.run_id)
+        stem = self.get_output_stem(record.run_id)
         return _map_tails(
             record, lambda stream, text: store_tail(f"{stem}.{stream}", text)
         )
@@ -181,7 +185,11 @@ class JobHistory:
 
         *tails* is keyed by run id, and then by stream.
         """
-        streams = [f"{self.stem(run)}.{name}" for run in tails for name in tails[run]]
+        streams = [
+            f"{self.get_output_stem(run)}.{name}"
+            for run in tails
+            for name in tails[run]
+        ]
         for path in set().union(*map(durable.list_with_parents, [*paths, *streams])):
             with suppress(FileNotFoundError):
                 durable.sync(path, fully=False)
@@ -200,7 +208,7 @@ class JobHistory:
     def _iter_archived_lines(
         self, since: Instant | None, row_filter: RowFilter | None
     ) -> Iterator[Line]:
-        if self.has_files:
+        if self.owns_directories:
             yield from lines.iter_lines_newest_first(
                 self.directory, self.damage, since, row_filter
             )
@@ -210,13 +218,15 @@ class JobHistory:
 
         A record may have one already, if an earlier archiving failed or was cut off.
         """
-        if not self.held:
+        if not self.unarchived:
             return []
-        since = min(record.finished_at for record in self.held)
+        since = min(record.finished_at for record in self.unarchived)
         ids_on_disk = {
             line.record.run_id for line in self._iter_archived_lines(since, None)
         }
-        return [record for record in self.held if record.run_id not in ids_on_disk]
+        return [
+            record for record in self.unarchived if record.run_id not in ids_on_disk
+        ]
 
 
 @frozen
@@ -225,7 +235,7 @@ class History:
 
     _home: Home
     damage: DamageLog
-    # The directory names (see ``directory_name``) of the jobs that have any record.
+    # The directory names (see ``make_directory_name``) of the jobs with any record.
     names: frozenset[str]
     # The records that are still in state.json, oldest first, by directory name.
     unarchived: dict[str, tuple[Record, ...]]
@@ -248,49 +258,49 @@ class History:
         return on_disk.with_changes(records, forgotten)
 
     def __contains__(self, job_id: str) -> bool:
-        return directory_name(job_id) in self.names
+        return make_directory_name(job_id) in self.names
 
-    def of(self, job_id: str) -> JobHistory:
+    def for_job(self, job_id: str) -> JobHistory:
         """Return the history of the job with this id, which may be empty."""
-        return self.named(directory_name(job_id))
+        return self.for_directory(make_directory_name(job_id))
 
-    def named(self, name: str) -> JobHistory:
+    def for_directory(self, name: str) -> JobHistory:
         """Return the history that has this directory name."""
         return JobHistory(
             os.path.join(self._home.history, name),
             os.path.join(self._home.output, name),
             self.unarchived.get(name, ()),
             self.damage,
-            has_files=name not in self.forgotten,
+            owns_directories=name not in self.forgotten,
         )
 
-    def without(self, job_ids: Iterable[str]) -> list[str]:
+    def list_names_except(self, job_ids: Iterable[str]) -> list[str]:
         """Return the directory names of the histories of jobs other than *job_ids*."""
-        return sorted(self.names - set(map(directory_name, job_ids)))
+        return sorted(self.names - set(map(make_directory_name, job_ids)))
 
     def with_changes(
         self, records: Iterable[Record], forgotten: Collection[str]
     ) -> "History":
         """Return a copy with the *forgotten* jobs removed, and then *records* added."""
-        removed = {directory_name(job_id): job_id for job_id in forgotten}
+        removed = {make_directory_name(job_id): job_id for job_id in forgotten}
         unarchived = {
             name: kept for name, kept in self.unarchived.items() if name not in removed
         }
         for record in records:
-            name = directory_name(record.job_id)
+            name = make_directory_name(record.job_id)
             unarchived[name] = (*unarchived.get(name, ()), record)
         names = self.names.difference(removed).union(unarchived)
         return evolve(
             self, unarchived=unarchived, names=names, forgotten=self.forgotten | removed
         )
 
-    def newest(
+    def find_newest_lines(
         self, limit: int, since: Instant | None, statuses: Collection[Status]
     ) -> list[Line]:
         """Return the last *limit* lines of all jobs together, newest first."""
         found: list[Line] = []
         for name in sorted(self.names):
-            found += islice(self.named(name).lines(since, statuses), limit)
+            found += islice(self.for_directory(name).iter_lines(since, statuses), limit)
             if limit and len(found) >= 2 * limit:
                 found = heapq.nlargest(limit, found, _get_finished_at)
                 # With *limit* lines found, no older line can be in the result.

@@ -48,7 +48,7 @@ class Line:
             return cls(record)
         return cls(record, decode(tails, dict[str, StoredTail]))
 
-    def row(self) -> bytes:
+    def serialize(self) -> bytes:
         """Return the line as JSON, without a newline or the text of its tails."""
         data = encode(self.record)
         del data["stdout"], data["stderr"]
@@ -86,23 +86,23 @@ class DamageLog:
                 raise  # These say nothing about the file.
             self.report(path, str(error.strerror))
 
-    def forget_mended(self) -> None:
+    def forget_repaired(self) -> None:
         """Read each damaged path again, and forget those that are repaired or gone."""
         for path in list(self.causes):
             recheck = DamageLog()
             if path.endswith(".jsonl"):
                 list(read_lines(path, recheck))
             else:
-                line_files(path, recheck)
+                list_line_files(path, recheck)
             if not recheck.causes:
                 self.causes.pop(path, None)
 
 
-def file_path(directory: str, number: int) -> str:
+def make_line_file_path(directory: str, number: int) -> str:
     return os.path.join(directory, f"runs-{number:08}.jsonl")
 
 
-def line_files(directory: str, damage: DamageLog) -> dict[int, str]:
+def list_line_files(directory: str, damage: DamageLog) -> dict[int, str]:
     """Return the paths of a job's line files by number, oldest first.
 
     Numbers start at 1, except that a migration may create a file 0.
@@ -151,7 +151,9 @@ def iter_lines_newest_first(
         # Times in UTC sort as text.
         return not (found := _FINISHED_AT.search(row)) or found[1] >= since_text
 
-    for files_back, path in enumerate(reversed(line_files(directory, damage).values())):
+    for files_back, path in enumerate(
+        reversed(list_line_files(directory, damage).values())
+    ):
         rows = read_rows(path, damage)
         if since_text:
             # Blank the old rows instead of removing them, to keep the line numbers.
@@ -168,14 +170,14 @@ def append_lines(directory: str, lines: Iterable[Line], damage: DamageLog) -> li
 
     Return the paths of that file and of any new ones, for the caller to sync.
     """
-    number = max(line_files(directory, damage), default=1)
-    paths = [file_path(directory, number)]
+    number = max(list_line_files(directory, damage), default=1)
+    paths = [make_line_file_path(directory, number)]
     size = _repair_last_line(paths[0])
     for line in lines:
         if size >= ROLLOVER_BYTES:
             number, size = number + 1, 0
-            paths.append(file_path(directory, number))
-        row = line.row() + b"\n"
+            paths.append(make_line_file_path(directory, number))
+        row = line.serialize() + b"\n"
         durable.append(paths[-1], [row])
         size += len(row)
     return paths

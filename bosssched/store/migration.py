@@ -20,7 +20,7 @@ from bosssched.scheduler.alerts.bad_records import apply_history
 from bosssched.store import durable, lines
 from bosssched.store.history import History, JobHistory
 from bosssched.store.lines import Line
-from bosssched.store.statefile import Contents
+from bosssched.store.statefile import StateContents
 
 _RECORD_FILE_NAME = re.compile(r"\d{10}-.*\.json")
 _CAUSE_BY_DETAIL_PREFIX = {
@@ -38,21 +38,22 @@ _TOO_LATE_DETAIL = re.compile(
 _TIMED_OUT_DETAIL = re.compile(r"timed out after (\d{1,18})s(?:; (.*))?", re.S)
 
 
-def migrate(history: JobHistory, warn: Callable[[str], None]) -> None:
+def migrate_job_history(history: JobHistory, warn: Callable[[str], None]) -> None:
     """Move one job's old records into line files and stream files, or raise OSError.
 
     *warn* is called with a message for each damaged record file, which is left alone.
     """
-    if not history.has_files:
+    if not history.owns_directories:
         raise OSError(f"{history.directory} is still that of a removed job")
     records_by_path = dict(_read_record_files(history, warn))
     records = {
-        record.run_id: record for record in (*records_by_path.values(), *history.held)
+        record.run_id: record
+        for record in (*records_by_path.values(), *history.unarchived)
     }
     tails = {run_id: history.store_tails(record) for run_id, record in records.items()}
     history.sync([], tails)
 
-    paths = lines.line_files(history.directory, history.damage)
+    paths = lines.list_line_files(history.directory, history.damage)
     old_rows = {
         number: lines.read_rows(path, history.damage) for number, path in paths.items()
     }
@@ -65,7 +66,7 @@ def migrate(history: JobHistory, warn: Callable[[str], None]) -> None:
     new_rows = _merge_into_line_files(old_rows, full_lines)
     for number, rows in new_rows.items():
         if rows != old_rows.get(number):
-            path = lines.file_path(history.directory, number)
+            path = lines.make_line_file_path(history.directory, number)
             durable.make_directories_for(path)
             durable.replace(path, b"".join(row + b"\n" for row in rows))
     durable.sync(os.path.dirname(history.directory), fully=False)
@@ -75,7 +76,9 @@ def migrate(history: JobHistory, warn: Callable[[str], None]) -> None:
         os.unlink(path)
 
 
-def add_missing_health(contents: Contents, history: History, now: Instant) -> Contents:
+def add_missing_health(
+    contents: StateContents, history: History, now: Instant
+) -> StateContents:
     """Derive each job's health from its history, if state.json has none.
 
     This only reads, and it works before the history has been migrated.
@@ -83,7 +86,7 @@ def add_missing_health(contents: Contents, history: History, now: Instant) -> Co
     if not contents.lacks_health:
         return contents
     jobs = tuple(
-        apply_history(job, _read_recent_records(history.of(job.id)), now)
+        apply_history(job, _read_recent_records(history.for_job(job.id)), now)
         for job in contents.jobs
     )
     return evolve(contents, jobs=jobs)
@@ -94,7 +97,7 @@ def _read_recent_records(history: JobHistory) -> list[Record]:
     records: list[Record] = []
     with suppress(OSError):  # The migration reports what it can't read.
         records += (record for _, record in _read_record_files(history, lambda _: None))
-    records += (line.record for line in reversed(history.recent()))
+    records += (line.record for line in reversed(history.read_recent_lines()))
     return list({record.run_id: record for record in records}.values())
 
 
@@ -150,7 +153,7 @@ def _merge_into_line_files(
 
 
 def _serialize_upgraded(line: Line) -> bytes:
-    return evolve(line, record=_add_fields_from_detail(line.record)).row()
+    return evolve(line, record=_add_fields_from_detail(line.record)).serialize()
 
 
 def _add_fields_from_detail(record: Record) -> Record:

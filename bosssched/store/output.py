@@ -21,11 +21,11 @@ from io import BytesIO
 from attrs import Factory, define, frozen
 
 from bosssched.model.fields import when_set
-from bosssched.model.streams import KEPT_BYTES, STREAMS, Chunk, cut_notice
+from bosssched.model.streams import KEPT_BYTES, STREAMS, Chunk, format_truncation_notice
 from bosssched.store import durable
 
 # Live output stops being stored when a disk has only this much free. Tails still are.
-FREE_BYTES = 256 << 20
+RESERVED_DISK_BYTES = 256 << 20
 READ_BYTES = 128 << 10  # The most output that one read returns.
 ORDER = "order"  # The extension of the order file.
 _SWITCH = re.compile(rb"(stdout|stderr) (\d+)\n")
@@ -80,23 +80,23 @@ class OutputWriter:
 def _check_free_space(stem: str, size: int) -> None:
     """Raise OSError if writing *size* bytes would leave too little of the disk free."""
     home = os.path.dirname(durable.list_with_parents(stem)[0])
-    if shutil.disk_usage(home).free - size < FREE_BYTES:
+    if shutil.disk_usage(home).free - size < RESERVED_DISK_BYTES:
         raise OSError(errno.ENOSPC, "the disk is nearly full")
 
 
-def is_before(at: Position, end: Position) -> bool:
+def has_output_between(at: Position, end: Position) -> bool:
     """Return whether either stream has output between *at* and *end*."""
     return any(at[stream] < end[stream] for stream in STREAMS)
 
 
-def end_of(stem: str) -> Position:
+def find_end_position(stem: str) -> Position:
     """Return the position at which a run's files end."""
     return Position(
         {name: _get_file_size(f"{stem}.{name}") for name in (*STREAMS, ORDER)}
     )
 
 
-def read(stem: str, at: Position, end: Position) -> list[Chunk]:
+def read_chunks(stem: str, at: Position, end: Position) -> list[Chunk]:
     """Return the next output between *at* and *end*, in the order it was printed.
 
     This reads at most READ_BYTES, and advances *at* in place. It returns nothing if the
@@ -170,7 +170,11 @@ class StoredTail:
         Return None if the file is gone or too short.
         """
         data = _read_last_bytes(path, self.size)
-        return cut_notice(self.cut) + data if len(data) == self.size else None
+        return (
+            format_truncation_notice(self.cut) + data
+            if len(data) == self.size
+            else None
+        )
 
 
 def store_tail(path: str, text: str) -> StoredTail:
@@ -205,7 +209,11 @@ def _build_missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:
         return [tail[size - cut :]]
     if re.search(_CUT_NOTICE.pattern + rb"\Z", _read_last_bytes(path, 100)):
         return [tail]  # The gap has its notice already.
-    return [b"\n" if size else b"", cut_notice(cut - size if size < cut else cut), tail]
+    return [
+        b"\n" if size else b"",
+        format_truncation_notice(cut - size if size < cut else cut),
+        tail,
+    ]
 
 
 def cut_to_tails(stem: str, tails: dict[str, StoredTail]) -> None:

@@ -15,7 +15,7 @@ from attrs import evolve, field, frozen
 
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
-from bosssched.model.codec import decode, encode, expect, parse_json
+from bosssched.model.codec import decode, encode, parse_json, require_json_type
 from bosssched.model.fields import always_written
 from bosssched.model.instant import format_instant
 from bosssched.model.job import Job
@@ -29,7 +29,7 @@ from bosssched.model.snapshot import (
     Snapshot,
 )
 from bosssched.store.old_state import upgrade_job
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 VERSION = 1  # The "version" key, which must stay as version 0.1 expects it.
 FORMAT = 3  # The "format" key, which numbers the layout of the whole home.
@@ -37,7 +37,7 @@ _ONE_LINE_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 @frozen
-class Contents:
+class StateContents:
     """The parsed contents of state.json."""
 
     jobs: tuple[Job, ...]
@@ -46,7 +46,7 @@ class Contents:
     removed_runs: tuple[RemovedRun, ...] = ()
     hooks: tuple[Hook, ...] = ()
     # The ids of removed jobs whose files may still be in history/ and output/.
-    forgotten: tuple[str, ...] = always_written((), key="forgotten")
+    removed_job_ids: tuple[str, ...] = always_written((), key="forgotten")
     home: HomeState = field(factory=HomeState)
     format: int | None = None  # None until the home has been migrated.
     # The CRC-32 of the file, or None if there is no file.
@@ -61,7 +61,7 @@ class Contents:
         """
         return bool(self.jobs) and self.format is None and self.home.boot is None
 
-    def records(self) -> Iterator[Record]:
+    def iter_records(self) -> Iterator[Record]:
         """Yield all the records, each with the job id that it is listed under.
 
         That id differs from the record's own if someone has renamed the job by hand.
@@ -69,7 +69,7 @@ class Contents:
         for job_id, records in self.history.items():
             yield from (evolve(record, job_id=job_id) for record in records)
 
-    def snapshot(self) -> Snapshot:
+    def build_snapshot(self) -> Snapshot:
         return Snapshot(
             {job.id: job for job in self.jobs},
             {removed.running.run_id: removed for removed in self.removed_runs},
@@ -82,13 +82,13 @@ class _NewerFormatError(ValueError):
     """The file was written by a newer version. It is not damaged."""
 
 
-def read_state(home: Home) -> Contents:
+def read_state(home: Home) -> StateContents:
     """Read the home's state.json, or raise UnreadableState. No file means no jobs."""
     try:
         with open(home.state, "rb") as file:
             return _parse_state(file.read())
     except FileNotFoundError:
-        return Contents(())
+        return StateContents(())
     except OSError as error:
         raise UnreadableState(f"cannot read {home.state}: {error.strerror}") from None
     except ValueError as error:
@@ -100,14 +100,14 @@ def read_state(home: Home) -> Contents:
         raise UnreadableState(f"cannot read {home.state}: {error}", command) from None
 
 
-def backed_up_notifier(home: Home) -> NotifierSetting:
+def read_notifier_from_backup(home: Home) -> NotifierSetting:
     """Return the notifier setting in the backup, or the default if it can't be read.
 
     This is for when state.json is unreadable. Only that one key is decoded, since the
     rest of the backup may be too new for this version as well.
     """
     with suppress(OSError, ValueError, KeyError), open(home.backup, "rb") as file:
-        setting = expect(parse_json(file.read()), dict)["notify"]
+        setting = require_json_type(parse_json(file.read()), dict)["notify"]
         return decode({"notify": setting}, HomeState).notify
     return DESKTOP
 
@@ -125,11 +125,11 @@ def _build_restore_command(home: Home) -> str | None:
     )
 
 
-def _parse_state(text: bytes) -> Contents:
+def _parse_state(text: bytes) -> StateContents:
     """Parse a state file and upgrade its jobs, or raise ValueError."""
     if not text.strip():
         raise ValueError("the file is empty")
-    data = expect(parse_json(text), dict)
+    data = require_json_type(parse_json(text), dict)
     version = data.get("version")
     if type(version) is not int or version < 1:
         raise ValueError(f"version must be {VERSION}")
@@ -141,7 +141,7 @@ def _parse_state(text: bytes) -> Contents:
         raise _NewerFormatError(
             f"format {format} is newer than this boss-sched can read"
         )
-    contents = decode(data, Contents)
+    contents = decode(data, StateContents)
     jobs = tuple(
         _schedule_one_shot_if_stateless(
             upgrade_job(job, entry), "state" in entry, contents.history.get(job.id, ())
@@ -174,7 +174,7 @@ def _require_unique(label: str, values: Iterable[str]) -> None:
     seen = set()
     for value in values:
         if not value or value in seen:
-            raise ValueError(f"{label} {quoted(value)} is empty or stands twice")
+            raise ValueError(f"{label} {quote_text(value)} is empty or stands twice")
         seen.add(value)
 
 
@@ -211,7 +211,7 @@ class EncodedJob:
     backup_text: bytes  # Its entry in the backup, which leaves out most of its state.
 
     @classmethod
-    def of(cls, job: Job) -> "EncodedJob":
+    def from_job(cls, job: Job) -> "EncodedJob":
         spec = _format_object(
             ((key, _format_one_line(value)) for key, value in encode(job.spec).items()),
             3,
@@ -234,13 +234,13 @@ def _build_backup_state(job: Job) -> dict[str, Any] | None:
     blockers = {"paused": state.paused, "disabled_reason": state.disabled_reason}
     kept = {name: encode(value) for name, value in blockers.items() if value}
     slot = job.spec.schedule.only_slot
-    if kept and slot is not None and not job.is_spent:
+    if kept and slot is not None and not job.has_used_only_slot:
         kept["next_run_at"] = format_instant(slot)
     # A used one-shot keeps an empty state. With none, it would be scheduled again.
-    return kept if kept or job.is_spent else None
+    return kept if kept or job.has_used_only_slot else None
 
 
-def document(
+def format_state_file(
     jobs: Iterable[bytes], history: Iterable[Sequence[Record]], **extras: Any
 ) -> bytes:
     """Return the text of a state file.

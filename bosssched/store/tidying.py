@@ -67,26 +67,26 @@ def find_surplus_one_shots(history: History, names: Sequence[str]) -> list[str]:
     """
     if len(names) <= KEPT_ONE_SHOTS:
         return []
-    last_lines = {name: history.named(name).last() for name in names}
+    last_lines = {name: history.for_directory(name).find_last_line() for name in names}
     ends = [
         (line.record.finished_at, name) for name, line in last_lines.items() if line
     ]
     return [name for _, name in sorted(ends, reverse=True)[KEPT_ONE_SHOTS:]]
 
 
-def excess_of(job: JobHistory) -> Excess:
+def find_excess(job: JobHistory) -> Excess:
     """Find what to delete or shrink in a job's history, without changing anything."""
-    if not job.has_files:
+    if not job.owns_directories:
         return Excess()
-    line_files = list(lines.line_files(job.directory, job.damage).values())
+    line_files = list(lines.list_line_files(job.directory, job.damage).values())
     output = _list_files_by_stem(job.output_directory)
     line_bytes = sum(map(_estimate_disk_usage, line_files))
     output_bytes = sum(sum(files.values()) for files in output.values())
     if line_bytes + output_bytes <= JOB_BYTES:
         return Excess()
-    recent = [line.record for line in job.recent()]
+    recent = [line.record for line in job.read_recent_lines()]
     last_outcomes = [
-        line.record for line in map(job.last, (SUCCESSES, FAILURES)) if line
+        line.record for line in map(job.find_last_line, (SUCCESSES, FAILURES)) if line
     ]
     picker = _ExcessPicker(
         job,
@@ -151,7 +151,7 @@ class _ExcessPicker:
         tails = self._job.locate_tails(line)
         size_after_cut = sum(tail.size + BLOCK_BYTES for tail in tails.values())
         if size_after_cut < size and any(tail.cut for tail in tails.values()):
-            self.excess.to_cut[self._job.stem(line.record.run_id)] = tails
+            self.excess.to_cut[self._job.get_output_stem(line.record.run_id)] = tails
             self.bytes_to_free -= size - size_after_cut
 
     def _list_runs_with_output(
@@ -167,11 +167,15 @@ class _ExcessPicker:
         def has_output(row: bytes) -> bool:
             found = _RUN_ID.search(row)
             return bool(
-                found and job.stem(found[1].decode(errors="replace")) in by_stem
+                found
+                and job.get_output_stem(found[1].decode(errors="replace")) in by_stem
             )
 
         found = job.search(has_output) if by_stem else ()
-        runs = [(line, by_stem.pop(job.stem(line.record.run_id), {})) for line in found]
+        runs = [
+            (line, by_stem.pop(job.get_output_stem(line.record.run_id), {}))
+            for line in found
+        ]
         return [(line, files) for line, files in reversed(runs) if files]
 
 

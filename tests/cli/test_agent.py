@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from bosssched.cli.commands import install_agent, uninstall_agent
-from bosssched.cli.main import parse
-from bosssched.service import MANAGERS, installed, native_manager
+from bosssched.cli.main import parse_command_line
+from bosssched.service import MANAGERS, get_native_manager, read_installed_service
 
 SCRIPT = Path(sysconfig.get_path("scripts"), "boss-sched").resolve()
 
@@ -46,7 +46,7 @@ def mode(path):
 
 def test_install_writes_what_print_shows_and_tells_how_to_load_it():
     output = run("install-agent")
-    manager = native_manager()
+    manager = get_native_manager()
     assert manager.file.read_text() == run("print-agent")
     assert mode(manager.file) == 0o644
     assert not list(manager.file.parent.glob("*.tmp"))
@@ -56,16 +56,18 @@ def test_install_writes_what_print_shows_and_tells_how_to_load_it():
 def on_a_terminal(monkeypatch, capsys, command):
     monkeypatch.setattr(sys, "argv", [str(SCRIPT)])
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    parse([command]).run()
+    parse_command_line([command]).run()
     return capsys.readouterr().out
 
 
 def test_a_person_gets_commands_to_paste_and_the_runs_that_they_would_cut(
     monkeypatch, capsys
 ):
-    manager = native_manager()
+    manager = get_native_manager()
     for module in (install_agent, uninstall_agent):
-        monkeypatch.setattr(module, "live_runs", lambda home: "run r1 of 'backup'")
+        monkeypatch.setattr(
+            module, "describe_live_runs", lambda home: "run r1 of 'backup'"
+        )
     for command, advice in [
         ("install-agent", manager.load_commands),
         ("uninstall-agent", manager.unload_commands),
@@ -117,25 +119,25 @@ def test_the_home_is_named_only_when_it_is_not_the_default(user):
     assert "--home" not in run("print-agent")
     assert "--home" not in run("print-agent", "--home", "~/.boss/scheduler/")
     run("install-agent", "--home", "by option")
-    assert installed().home == f"{user}/by option"
+    assert read_installed_service().home == f"{user}/by option"
     run("install-agent", BOSS_SCHED_HOME="~/by variable")
-    assert installed().home == f"{user}/by variable"
+    assert read_installed_service().home == f"{user}/by variable"
 
 
 def test_the_callers_path_is_kept_with_tildes_expanded(user):
     run("install-agent", PATH="~/bin:/a~b/é $x%:/bin")
-    assert installed().path == f"{user}/bin:/a~b/é $x%:/bin"
+    assert read_installed_service().path == f"{user}/bin:/a~b/é $x%:/bin"
 
 
 def test_a_link_to_the_executable_is_resolved(user):
     (user / "bs").symlink_to(SCRIPT)
     run("install-agent", start=["./bs"])
-    assert installed().executable == str(SCRIPT)
+    assert read_installed_service().executable == str(SCRIPT)
 
 
 def test_under_python_m_the_service_runs_the_installed_script():
     run("install-agent", start=[sys.executable, "-m", "bosssched"])
-    assert installed().executable == str(SCRIPT)
+    assert read_installed_service().executable == str(SCRIPT)
 
 
 @pytest.mark.parametrize("platform", MANAGERS)
@@ -155,7 +157,7 @@ def test_a_refused_install_changes_nothing(user):
 
 
 def test_a_file_that_cannot_be_written_is_named_and_leaves_no_draft():
-    file = native_manager().file
+    file = get_native_manager().file
     file.mkdir(parents=True)
     assert f"{file}: Is a directory" in run("install-agent", code=1)
     assert not list(file.parent.glob("*.tmp"))
@@ -164,7 +166,7 @@ def test_a_file_that_cannot_be_written_is_named_and_leaves_no_draft():
 def test_uninstall_keeps_the_home_and_can_be_repeated(user, monkeypatch, capsys):
     run("install-agent")
     assert json.loads(run("--json", "uninstall-agent"))["removed"] is True
-    assert os.listdir(native_manager().file.parent) == []
+    assert os.listdir(get_native_manager().file.parent) == []
     assert (user / ".boss/scheduler/daemon.log").exists()
     said = on_a_terminal(monkeypatch, capsys, "uninstall-agent")
     assert said.startswith("Nothing to remove") and said.count("\n") == 1
@@ -173,7 +175,7 @@ def test_uninstall_keeps_the_home_and_can_be_repeated(user, monkeypatch, capsys)
 @pytest.mark.skipif(sys.platform == "darwin", reason="only systemd makes links")
 def test_uninstall_leaves_no_dangling_link_from_enabling():
     run("install-agent")
-    unit = native_manager().file
+    unit = get_native_manager().file
     wanted = unit.with_name("default.target.wants")
     wanted.mkdir()
     (wanted / unit.name).symlink_to(unit)
@@ -184,6 +186,6 @@ def test_uninstall_leaves_no_dangling_link_from_enabling():
 @pytest.mark.parametrize("name", list(MANAGERS))
 def test_install_says_how_to_allow_notices_only_on_a_mac(monkeypatch, capsys, name):
     for module in (install_agent, uninstall_agent):
-        monkeypatch.setattr(module, "native_manager", lambda: MANAGERS[name])
+        monkeypatch.setattr(module, "get_native_manager", lambda: MANAGERS[name])
     said = on_a_terminal(monkeypatch, capsys, "install-agent")
     assert ("Script Editor" in said) == (name == "launchd")

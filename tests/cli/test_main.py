@@ -8,7 +8,7 @@ import pytest
 
 from bosssched import __version__
 from bosssched.cli.commands.completions import find_home_option
-from bosssched.cli.main import COMMANDS, parse
+from bosssched.cli.main import COMMANDS, parse_command_line
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import encode
@@ -33,7 +33,7 @@ def test_every_command_has_help_with_an_example_that_parses(cli, name):
     examples = command_lines(shown.stdout.partition("\nexample:\n")[2])
     assert any(name in words for words in examples)
     for words in examples:
-        parse(words)
+        parse_command_line(words)
 
 
 def test_the_manual_names_every_command_and_option_and_its_examples_parse(cli):
@@ -47,7 +47,7 @@ def test_the_manual_names_every_command_and_option_and_its_examples_parse(cli):
     examples = command_lines(manual)
     assert len(examples) > 5
     for words in examples:
-        parse(words)
+        parse_command_line(words)
 
 
 def test_help_is_a_command_too(cli):
@@ -57,13 +57,13 @@ def test_help_is_a_command_too(cli):
 def test_the_top_help_leads_with_an_example_and_lists_each_command_by_task(cli):
     shown = cli("help").stdout
     assert max(map(len, shown.splitlines())) < 80
-    assert parse(command_lines(shown)[0]).args.every == "day"
+    assert parse_command_line(command_lines(shown)[0]).args.every == "day"
     assert all(f"\n  {name} " in shown for name in COMMANDS)
     assert shown.index("define jobs:") < shown.index("  add ") < shown.index("set up:")
 
 
 def test_an_option_that_is_meant_to_be_repeated_may_be():
-    args = parse(["add", "--cron", "@daily", "--cron", "@hourly"]).args
+    args = parse_command_line(["add", "--cron", "@daily", "--cron", "@hourly"]).args
     assert args.cron == ["@daily", "@hourly"]
 
 
@@ -83,13 +83,13 @@ def test_version(cli, word):
     ],
 )
 def test_the_global_options_may_stand_anywhere(line):
-    args = parse(line.split()).args
+    args = parse_command_line(line.split()).args
     assert (args.home, args.json, args.job_id) == ("list", True, "j")
 
 
 def test_all_after_the_dashes_is_the_jobs():
     argv = ["prog", "--json", "--", "--home", "x", "--help"]
-    args = parse(["add", "--", *argv]).args
+    args = parse_command_line(["add", "--", *argv]).args
     assert (args.argv, args.json, args.home) == (argv, False, None)
 
 
@@ -292,4 +292,4 @@ def test_programs_can_still_poll_a_daemon_from_before_an_update(cli, old_daemon)
 
 
 def test_a_flag_may_be_given_again():
-    assert parse(["--json", "list", "--json"]).args.json
+    assert parse_command_line(["--json", "list", "--json"]).args.json

@@ -1,8 +1,8 @@
 import pytest
 
 from bosssched.cli.output import phrases
-from bosssched.options.words import duration
-from bosssched.text import exact_span, span, summary
+from bosssched.options.words import parse_duration
+from bosssched.text import format_duration, format_exact_duration, format_outcome
 
 pytestmark = pytest.mark.usefixtures("noon_in_berlin")
 
@@ -22,12 +22,12 @@ pytestmark = pytest.mark.usefixtures("noon_in_berlin")
     ],
 )
 def test_a_span_has_its_two_largest_units(seconds, words):
-    assert span(seconds) == words
+    assert format_duration(seconds) == words
 
 
 @pytest.mark.parametrize("typed", ["0s", "10m", "1d1s", "400d", "unlimited"])
 def test_a_setting_is_shown_as_it_is_typed(typed):
-    assert exact_span(duration(typed)) == typed
+    assert format_exact_duration(parse_duration(typed)) == typed
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ LATE = "skipped: too late (24320s past slot, max_lateness 3600s)"
 )
 def test_an_ending_is_in_peoples_units(status, fields, words):
     ending = {"status": status, "detail": None, "exit_code": 3, "signal": None}
-    assert summary(ending | fields) == words
+    assert format_outcome(ending | fields) == words
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_an_ending_is_in_peoples_units(status, fields, words):
 )
 def test_a_detail_with_no_numbers_beside_it_is_shown_as_it_is(status, detail, words):
     ending = {"status": status, "detail": detail, "exit_code": None, "signal": None}
-    assert summary(ending) == words
+    assert format_outcome(ending) == words
 
 
 def test_a_checks_last_words_are_left_alone():

@@ -7,9 +7,9 @@ from bosssched.cli.output.screen import (
     apply_style,
     join_styled,
     measure_width,
+    prevent_wrapping,
     print_fields,
     print_table,
-    unbroken,
 )
 
 HOSTILE = "[red]a\x1b[2J\u202e"
@@ -58,7 +58,7 @@ def test_a_table_keeps_its_columns_at_80_and_cuts_nothing(screen):
 
 def test_a_command_is_not_wrapped_so_that_it_can_be_pasted(screen):
     words = "word " * 30 + "end"
-    print_fields([("a", words), ("fix", unbroken(words))])
+    print_fields([("a", words), ("fix", prevent_wrapping(words))])
     *wrapped, whole = screen()
     assert (len(wrapped), whole) == (3, f"fix  {words}")
 

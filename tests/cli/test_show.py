@@ -5,24 +5,24 @@ import re
 import pytest
 
 from bosssched.client import Client
-from bosssched.model.fields import Form
+from bosssched.model.fields import ValueKind
 from bosssched.model.spec import SETTINGS
-from tests.scheduler.world import World, job_data
+from tests.scheduler.world import World, build_job_data
 
 VALUES = {
-    Form.TEXT: "other",
-    Form.DIRECTORY: "/other",
-    Form.DURATION: 77,
-    Form.NUMBER: 77,
-    Form.NUMBERS: [77],
-    Form.ARGV: ["other"],
-    Form.VARIABLES: {"OTHER": "hunter2"},
+    ValueKind.TEXT: "other",
+    ValueKind.DIRECTORY: "/other",
+    ValueKind.DURATION: 77,
+    ValueKind.NUMBER: 77,
+    ValueKind.NUMBERS: [77],
+    ValueKind.ARGV: ["other"],
+    ValueKind.VARIABLES: {"OTHER": "hunter2"},
 }
 
 
 def reply_for(**fields):
     world = World()
-    world.ask("add", job=job_data() | fields)
+    world.ask("add", job=build_job_data() | fields)
     return world.ask("show", id="job")
 
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 import pytest
 
 from bosssched.cron import CronError, parse_schedule
-from bosssched.cron.zones import load_zone, local_zone_name, zone_warning
+from bosssched.cron.zones import find_local_zone_name, find_zone_warning, load_zone
 
 
 @pytest.mark.parametrize(
@@ -57,12 +57,12 @@ def test_another_place_is_never_suggested(monkeypatch, name):
     ],
 )
 def test_a_misleading_name_is_explained(name, truth):
-    assert truth in zone_warning(name)
+    assert truth in find_zone_warning(name)
 
 
 @pytest.mark.parametrize("name", ["UTC", "Etc/UTC", "Asia/Tokyo", "EST5EDT", "CET"])
 def test_a_name_that_is_not_misleading_gets_no_warning(name):
-    assert zone_warning(name) is None
+    assert find_zone_warning(name) is None
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_damaged_zone_file_is_named(zone_directory):
 def test_the_default_zone_is_the_machines_as_set_now(monkeypatch):
     for name in ("America/Chicago", "Asia/Tokyo"):
         monkeypatch.setenv("TZ", name)
-        assert local_zone_name() == name
+        assert find_local_zone_name() == name
         assert parse_schedule("@daily") == parse_schedule("@daily", name)
 
 
@@ -123,7 +123,7 @@ def zone_file(name):
 
 
 def test_a_machine_with_no_setting_is_in_utc(localtime):
-    assert local_zone_name() == "UTC"
+    assert find_local_zone_name() == "UTC"
 
 
 def test_the_link_is_followed_each_time_that_it_changes(localtime):
@@ -135,29 +135,29 @@ def test_the_link_is_followed_each_time_that_it_changes(localtime):
     ]:
         localtime.unlink(missing_ok=True)
         localtime.symlink_to(f"{directory}/{name}")
-        assert local_zone_name() == name
+        assert find_local_zone_name() == name
 
 
 def test_tz_may_be_a_chain_of_links(monkeypatch, tmp_path):
     (tmp_path / "one").symlink_to("two")
     (tmp_path / "two").symlink_to("/usr/share/zoneinfo/Asia/Dubai")
     monkeypatch.setenv("TZ", f":{tmp_path}/one")
-    assert local_zone_name() == "Asia/Dubai"
+    assert find_local_zone_name() == "Asia/Dubai"
 
 
 def test_a_copied_zone_is_identified_by_its_content(localtime):
     for name in ("America/Chicago", "Europe/Oslo", "UTC"):
         localtime.write_bytes(zone_file(name))
-        assert zone_file(local_zone_name()) == zone_file(name)
+        assert zone_file(find_local_zone_name()) == zone_file(name)
     localtime.write_bytes(b"TZif of another year\nCET-1CEST,M3.5.0,M10.5.0/3\n")
-    assert local_zone_name() == "Europe/Oslo"
+    assert find_local_zone_name() == "Europe/Oslo"
 
 
 @pytest.mark.parametrize("content", [b"", b"\n", b"not a zone"])
 def test_a_damaged_setting_is_an_error(localtime, content):
     localtime.write_bytes(content)
     with pytest.raises(CronError, match="this machine's time zone"):
-        local_zone_name()
+        find_local_zone_name()
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_a_damaged_setting_is_an_error(localtime, content):
 )
 def test_other_forms_of_tz(monkeypatch, setting, name):
     monkeypatch.setenv("TZ", setting)
-    assert local_zone_name() == name
+    assert find_local_zone_name() == name
 
 
 @pytest.mark.parametrize("setting", ["Nowhere/Land", "../x", "Europe"])

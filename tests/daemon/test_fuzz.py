@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from twisted.logger import capturedLogs
 
-from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.control.protocol import ControlFactory
 from bosssched.errors import UnreadableState
 from bosssched.model import requests
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import read_state
-from tests.daemon.wire import Peer, Room
-from tests.scheduler.world import World, job_data
+from tests.daemon.wire import FakeDescriptors, Peer
+from tests.scheduler.world import World, build_job_data
 from tests.store.test_statefile import VERSION_0_1
 
 ODDITIES = [
@@ -36,12 +36,12 @@ ODDITIES = [
     *("* * * * * *", "0 0 30 2 *", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"),
     *([], [[]], [None], [""], {}, {"": ""}, {"kind": []}, {"kind": "at"}),
 ]
-JOB = job_data(
+JOB = build_job_data(
     cwd="/", env={"A": "1"}, on_failure=["true"], timeout_seconds=5, skip_exit_code=1
 )
 REQUESTS = [
     {"cmd": "add", "job": JOB},
-    {"cmd": "add", "job": job_data("2027-01-04T00:01:00Z", id="once")},
+    {"cmd": "add", "job": build_job_data("2027-01-04T00:01:00Z", id="once")},
     {"cmd": "update", "id": "job", "changes": JOB},
     {
         "cmd": "apply",
@@ -90,7 +90,7 @@ def garble(document, rng):
 
 def fuzz_the_protocol(seed):
     rng, world = random.Random(seed), World()
-    peer = Peer(Clients(world._handlers.answer, Room(), world.clock))
+    peer = Peer(ControlFactory(world._handlers.answer, FakeDescriptors(), world.clock))
     with capturedLogs() as events:
         for _ in range(1500):
             line = garble(rng.choice(REQUESTS), rng) + b"\n"
@@ -102,7 +102,7 @@ def fuzz_the_protocol(seed):
             peer.clear()
             assert reply["ok"] or reply["code"] not in ("internal_error", "error"), line
     assert not [event for event in events if "log_failure" in event]
-    world.down_for(1)  # Nothing that was let in stops the next start.
+    world.crash_and_restart(1)  # Nothing that was let in stops the next start.
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -111,7 +111,7 @@ def test_the_protocol_and_the_job_reader(seed):
 
 
 def test_the_fuzzer_catches_a_reader_that_trusts_its_input(monkeypatch):
-    monkeypatch.setattr(requests, "expect", lambda value, kind: value)
+    monkeypatch.setattr(requests, "require_json_type", lambda value, kind: value)
     with pytest.raises(AssertionError):
         fuzz_the_protocol(0)
 
@@ -127,8 +127,8 @@ def test_a_state_file_is_refused_by_name_or_else_runs_and_saves(home):
                 continue
             world = World()
             world.crash()
-            world.disk.snapshot = contents.snapshot()
+            world.disk.snapshot = contents.build_snapshot()
             world.boot()
             FileStore(home, contents).commit(world.engine.snapshot, [], [])
-            assert read_state(home).snapshot() == world.engine.snapshot
+            assert read_state(home).build_snapshot() == world.engine.snapshot
     assert not [event for event in events if "log_failure" in event]

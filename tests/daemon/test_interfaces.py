@@ -17,7 +17,7 @@ from bosssched.scheduler.interfaces import (
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import read_state
 from tests.scheduler.fakes import Disk, FakeClock, FakeStore
-from tests.store.samples import numbers, record, snapshot_of
+from tests.store.samples import build_snapshot, numbers, record
 
 
 @pytest.mark.parametrize("clock", [FakeClock(time.time_ns()), SystemClock(reactor)])
@@ -47,17 +47,20 @@ async def test_a_store_keeps_the_last_fifty_records_oldest_first(store, size):
     verifyObject(IStore, store)
     for first in range(0, 60, 20):
         records = [record(number, size=size) for number in range(first, first + 20)]
-        await store.commit(snapshot_of("job"), records, [])
-    recent = await store.recent(["job", "other"])
+        await store.commit(build_snapshot("job"), records, [])
+    recent = await store.read_recent_records(["job", "other"])
     assert (numbers(recent["job"]), recent["other"]) == (list(range(10, 60)), [])
 
 
 @ensureDeferred
 async def test_a_store_forgets_before_it_adds(store, size):
     old = [record(n, job_id, size) for n, job_id in enumerate("aaabbb")]
-    await store.commit(snapshot_of(), old, [])
-    await store.commit(snapshot_of(), [record(9, "a")], ["a", "b"])
-    assert await store.recent(["a", "b"]) == {"a": [record(9, "a")], "b": []}
+    await store.commit(build_snapshot(), old, [])
+    await store.commit(build_snapshot(), [record(9, "a")], ["a", "b"])
+    assert await store.read_recent_records(["a", "b"]) == {
+        "a": [record(9, "a")],
+        "b": [],
+    }
     assert (store.has_history("a"), store.has_history("b")) == (True, False)
 
 

@@ -8,7 +8,7 @@ from twisted.internet.testing import MemoryReactorClock
 from twisted.trial.unittest import SynchronousTestCase
 
 from bosssched.daemon.control.listener import Listener
-from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.control.protocol import ControlFactory
 from bosssched.daemon.descriptors import Descriptors
 from tests.daemon.wire import temporary_home
 
@@ -18,7 +18,7 @@ class ListenerTests(SynchronousTestCase):
         home, self.reactor = temporary_home(self), MemoryReactorClock()
         home.make_private()
         self.path = Path(home.socket)
-        clients = Clients(None, Descriptors(), self.reactor)
+        clients = ControlFactory(None, Descriptors(), self.reactor)
         self.listener = Listener(self.reactor, home.socket, clients)
         self.addCleanup(lambda: self.listener.running and self.stop())
 

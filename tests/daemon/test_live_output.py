@@ -18,7 +18,7 @@ from bosssched.daemon.live_output import LiveOutput
 from bosssched.daemon.process.runner import Runner
 from bosssched.model.streams import STREAMS, Chunk
 from bosssched.store import output as files
-from bosssched.store.output import OutputWriter, Position, is_before
+from bosssched.store.output import OutputWriter, Position, has_output_between
 from tests.daemon.process.test_runner import launch
 
 HEAD, TAIL = 1500, 100
@@ -56,14 +56,14 @@ class Bench:
 
     def followed(self, at=None):
         at, chunks = Position() if at is None else at, []
-        while is_before(at, self.output.printed):
+        while has_output_between(at, self.output.printed):
             chunks += result_of(self.output.read(at))
         return chunks
 
     def stored(self):
-        at, end, chunks = Position(), files.end_of(self.stem), []
-        while is_before(at, end):
-            chunks += files.read(self.stem, at, end)
+        at, end, chunks = Position(), files.find_end_position(self.stem), []
+        while has_output_between(at, end):
+            chunks += files.read_chunks(self.stem, at, end)
         return chunks
 
     def file(self, stream="stdout"):
@@ -79,7 +79,7 @@ def bench(home, monkeypatch):
 
 
 def leave_free(monkeypatch, size):
-    usage = shutil.disk_usage("/")._replace(free=files.FREE_BYTES + size)
+    usage = shutil.disk_usage("/")._replace(free=files.RESERVED_DISK_BYTES + size)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
 
 
@@ -171,7 +171,7 @@ def test_a_disk_that_fills_leaves_no_hole_and_a_follower_still_gets_output(
 
 @ensureDeferred
 async def test_a_pipe_is_not_read_during_a_pause_and_nothing_is_lost(home):
-    os.mkdir(os.path.dirname(home.pids))
+    os.mkdir(os.path.dirname(home.pid_file))
     received, pauses = [], []
 
     def receive(chunk):
@@ -179,7 +179,7 @@ async def test_a_pipe_is_not_read_during_a_pause_and_nothing_is_lost(home):
         pauses.append(deferLater(reactor, 0.01))
         return pauses[-1]
 
-    runner = Runner(reactor, home.pids, Descriptors(), 0o022)
+    runner = Runner(reactor, home.pid_file, Descriptors(), 0o022)
     await runner.start(launch("head", "-c", "4000000", "/dev/zero"), receive).ended
     await pauses[-1]
     assert sum(size for size, _ in received) == 4_000_000

@@ -65,6 +65,6 @@ def test_the_table_of_errors_has_every_code():
 
 
 def test_every_event_is_named():
-    kinds = re.findall(r'(?:announce|Event)\(\s*(?:transaction, )?"(\w+)"', SOURCE)
+    kinds = re.findall(r'(?:queue_event|Event)\(\s*(?:transaction, )?"(\w+)"', SOURCE)
     assert len(kinds) > 10
     assert not set(kinds) - names(section("Events"))

@@ -4,12 +4,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bosssched.daemon.control.report import Tally
+from bosssched.daemon.control.report import SlotCounter
 from bosssched.model.instant import SECOND
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Status, Trigger, WaitReason
-from bosssched.model.validation import read_spec
-from tests.scheduler.world import job_data
+from bosssched.model.validation import parse_spec
+from tests.scheduler.world import build_job_data
 from tests.store.samples import record
 
 HOUR, DAY = 3600, 86_400
@@ -21,10 +21,10 @@ def slot(at, status=Status.SUCCESS, count=1, **fields):
 
 
 def report(records, zone="UTC", days=7):
-    tally = Tally(0, (days * DAY - 1) * SECOND, ZoneInfo(zone))
+    tally = SlotCounter(0, (days * DAY - 1) * SECOND, ZoneInfo(zone))
     for added in records:
         tally.add(added)
-    return tally.result()
+    return tally.summarize()
 
 
 def test_every_slot_is_counted_once_with_the_reason_that_it_had_no_run():
@@ -106,11 +106,11 @@ def test_a_skip_that_was_not_for_lateness_has_its_own_reason():
 def test_slots_from_before_the_span_are_left_out(
     when, first_day, count, fields, merged, skipped
 ):
-    job = Job(read_spec(job_data({"kind": "cron", "expr": when, "tz": "UTC"})))
-    tally = Tally(28 * DAY * SECOND, 32 * DAY * SECOND, ZoneInfo("UTC"), job)
+    job = Job(parse_spec(build_job_data({"kind": "cron", "expr": when, "tz": "UTC"})))
+    tally = SlotCounter(28 * DAY * SECOND, 32 * DAY * SECOND, ZoneInfo("UTC"), job)
     first = first_day * DAY * SECOND
     tally.add(slot(30 * DAY, count=count, first_slot=first, **fields))
-    result = tally.result()
+    result = tally.summarize()
     assert (result["merged"], result["skipped"]) == (merged, skipped)
     assert result["slots"] == (skipped or merged + 1)
 

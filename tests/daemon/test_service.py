@@ -152,7 +152,7 @@ class RunningTests(DaemonTestCase):
         self.assertFalse(self.daemon.running)
 
     def test_a_tick_puts_back_the_socket_the_lock_and_the_live_directory(self):
-        paths = [self.home.socket, self.home.lock, os.path.dirname(self.home.pids)]
+        paths = [self.home.socket, self.home.lock, os.path.dirname(self.home.pid_file)]
         os.unlink(self.home.socket)
         os.unlink(self.home.lock)
         os.rmdir(paths[-1])
@@ -194,7 +194,7 @@ class EngineServiceTests(SynchronousTestCase):
         world.crash()
         with patch.object(Engine, "start"):
             world.boot()
-        self.patch(world.store, "recent", lambda job_ids: Deferred())
+        self.patch(world.store, "read_recent_records", lambda job_ids: Deferred())
         engine = EngineService(world.engine)
         engine.startService()
         return Deferred.fromCoroutine(engine.when_recovered())

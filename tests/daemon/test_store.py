@@ -14,7 +14,7 @@ from bosssched.model.streams import Chunk
 from bosssched.store import tidying
 from bosssched.store.files import FileStore
 from bosssched.store.statefile import read_state
-from tests.store.samples import on_disk, record, snapshot_of
+from tests.store.samples import build_snapshot, read_numbers_on_disk, record
 
 
 @async_yield_fixture()
@@ -40,24 +40,27 @@ async def test_a_record_is_not_shown_before_its_commit_has_returned(store):
         release.wait()
 
     store.files.commit = slow_to_return
-    done = store.commit(snapshot_of("job"), [record(1)], [])
+    done = store.commit(build_snapshot("job"), [record(1)], [])
     await deferToThread(written.wait)
-    before = await store.recent(["job"])
+    before = await store.read_recent_records(["job"])
     release.set()
     await done
-    assert (before, await store.recent(["job"])) == ({"job": []}, {"job": [record(1)]})
+    assert (before, await store.read_recent_records(["job"])) == (
+        {"job": []},
+        {"job": [record(1)]},
+    )
 
 
 @ensureDeferred
 async def test_a_stop_leaves_no_archived_record_in_the_state_file(store, home):
-    await store.commit(snapshot_of("job"), [record(1)], [])
+    await store.commit(build_snapshot("job"), [record(1)], [])
     await store.stopService()
-    assert (read_state(home).history, on_disk(home)) == ({}, [1])
+    assert (read_state(home).history, read_numbers_on_disk(home)) == ({}, [1])
 
 
 @ensureDeferred
 async def test_a_stop_gets_past_hundreds_of_jobs_that_wait_to_be_tidied(store, home):
-    await store.commit(snapshot_of(), [record(n, f"job{n}") for n in range(400)], [])
+    await store.commit(build_snapshot(), [record(n, f"job{n}") for n in range(400)], [])
     await store.stopService()
     assert len(os.listdir(home.history)) == 400
 
@@ -68,21 +71,21 @@ async def test_a_removed_job_loses_its_output_and_its_live_run_writes_no_more(
 ):
     output = store.open_output("job", "r1")
     output.write(Chunk("stdout", b"before"))
-    await store.commit(snapshot_of(), [], ["job"])
+    await store.commit(build_snapshot(), [], ["job"])
     output.write(Chunk("stdout", b"after"))
     output.close()
     await store.when_written()
-    assert (os.listdir(home.output), read_state(home).forgotten) == ([], ())
+    assert (os.listdir(home.output), read_state(home).removed_job_ids) == ([], ())
 
 
 @ensureDeferred
 async def test_the_latest_one_shots_keep_their_history_however_old(store, monkeypatch):
     monkeypatch.setattr(tidying, "KEPT_ONE_SHOTS", 3)
-    await store.commit(snapshot_of("dormant"), [record(0, "dormant")], [])
+    await store.commit(build_snapshot("dormant"), [record(0, "dormant")], [])
     ids = ["e", "a", "d", "b", "c"]
     for years, job_id in enumerate(ids, 1):
         last = record(years * 365 * 86_400, job_id)
-        await store.commit(snapshot_of("dormant"), [last], [])
+        await store.commit(build_snapshot("dormant"), [last], [])
         await store.when_tidy()
     assert [*filter(store.has_history, ["dormant", *ids])] == ["dormant", "d", "b", "c"]
 
@@ -94,29 +97,29 @@ async def test_tidying_delays_no_commit_and_spares_a_new_job_with_the_id(
     found, release = Event(), Event()
 
     def slowly(job):
-        excess = tidying.excess_of(job)
+        excess = tidying.find_excess(job)
         found.set()
         release.wait()
         return excess
 
     monkeypatch.setattr(tidying, "JOB_BYTES", 0)
-    monkeypatch.setattr(module, "excess_of", slowly)
-    await store.commit(snapshot_of("job"), [*map(record, range(400))], [])
+    monkeypatch.setattr(module, "find_excess", slowly)
+    await store.commit(build_snapshot("job"), [*map(record, range(400))], [])
     await deferToThread(found.wait)
-    await store.commit(snapshot_of("job"), [record(900)], ["job"])
+    await store.commit(build_snapshot("job"), [record(900)], ["job"])
     await store.when_written()
     release.set()
     await store.when_tidy()
-    assert on_disk(home) == [900]
+    assert read_numbers_on_disk(home) == [900]
 
 
 @ensureDeferred
 async def test_slow_reads_delay_no_commit_and_cancelled_ones_are_not_made(store, home):
     release, asked = Event(), []
-    slow = [store.read(release.wait) for _ in range(20)]
-    unwanted = store.read(asked.append, 1)
+    slow = [store.run_in_reader(release.wait) for _ in range(20)]
+    unwanted = store.run_in_reader(asked.append, 1)
     unwanted.addErrback(lambda failure: failure.trap(CancelledError)).cancel()
-    await store.commit(snapshot_of("job"), [record(1)], [])
+    await store.commit(build_snapshot("job"), [record(1)], [])
     assert not any(read.called for read in slow)
     release.set()
     await store.stopService()

@@ -8,7 +8,7 @@ from twisted.internet.task import Clock
 from twisted.internet.testing import StringTransport
 from twisted.trial.unittest import SynchronousTestCase
 
-from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.control.protocol import ControlFactory
 from bosssched.home import Home
 
 
@@ -71,7 +71,7 @@ class _Handle:
         """There is no buffer to enlarge."""
 
 
-class Room:
+class FakeDescriptors:
     """Stands in for Descriptors."""
 
     max_clients = 100
@@ -94,9 +94,9 @@ class WireTestCase(SynchronousTestCase):
     """``get`` is answered with its id, or with what is in *self.script* for that."""
 
     def setUp(self):
-        self.clock, self.room = TurnClock(), Room()
+        self.clock, self.room = TurnClock(), FakeDescriptors()
         self.script, self.asked = {}, []
-        self.clients = Clients(self.handle, self.room, self.clock)
+        self.clients = ControlFactory(self.handle, self.room, self.clock)
 
     async def handle(self, request, caller):
         self.asked.append(request.id)
@@ -104,7 +104,7 @@ class WireTestCase(SynchronousTestCase):
         if isinstance(answer, Exception):
             raise answer
         if isinstance(answer, Deferred):
-            return await caller.may_leave(answer)
+            return await caller.cancel_on_disconnect(answer)
         return answer
 
     def connect(self, data=b""):

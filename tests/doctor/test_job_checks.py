@@ -8,7 +8,7 @@ import pytest
 from attrs import evolve
 
 from bosssched import __version__
-from bosssched.cli.main import parse
+from bosssched.cli.main import parse_command_line
 from bosssched.client import Client
 from bosssched.doctor.job_checks import JobCheck
 from bosssched.model.codec import encode
@@ -31,7 +31,7 @@ def find_problems(subject, history=(), path="/usr/bin:/bin"):
     for past_record in history:
         subject = apply_record(subject, past_record)
     health = compute_health(Snapshot(), subject, NOW, "boss-sched")
-    return list(JobCheck(subject, health, history, path, "boss-sched").findings())
+    return list(JobCheck(subject, health, history, path, "boss-sched").find_problems())
 
 
 def job_with_hook_result(status):
@@ -92,7 +92,7 @@ def test_each_trouble_is_found_and_has_a_fix(subject, history, kind, fix):
     [finding] = find_problems(subject, history)
     assert (finding.kind, finding.job_id) == (kind, "j")
     assert fix in finding.fix
-    parse(shlex.split(finding.fix)[1:])
+    parse_command_line(shlex.split(finding.fix)[1:])
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_a_jobs_own_path_is_not_shown(field, program):
     [finding] = find_problems(job(env={"PATH": "/secret"}, **fields))
     assert finding.problem.endswith("is not on its own PATH")
     assert "secret" not in finding.fix
-    parse(shlex.split(finding.fix)[1:])
+    parse_command_line(shlex.split(finding.fix)[1:])
 
 
 def test_the_finding_for_a_failing_job_quotes_its_stderr():

@@ -15,9 +15,9 @@ import pytest
 from bosssched import __version__, service
 from bosssched.client import Client
 from bosssched.doctor import service_checks
-from bosssched.doctor.privacy import privacy_finding
+from bosssched.doctor.privacy import diagnose_privacy_failure
 from bosssched.errors import NotRunning, SchedulerError
-from bosssched.service import MANAGERS, install
+from bosssched.service import MANAGERS, install_service
 from tests.samples import record
 
 STATUS = {"pid": 4242, "version": __version__}
@@ -35,8 +35,8 @@ def manager(request, home, monkeypatch):
     for name in ["XDG_CONFIG_HOME", "BOSS_SCHED_HOME"]:
         monkeypatch.delenv(name, raising=False)
     for module in [service, service_checks]:
-        monkeypatch.setattr(module, "native_manager", lambda: manager)
-    install(manager, Client().home)
+        monkeypatch.setattr(module, "get_native_manager", lambda: manager)
+    install_service(manager, Client().home)
     link = manager.file.parent / "default.target.wants" / manager.file.name
     link.parent.mkdir()
     link.symlink_to(manager.file)
@@ -59,7 +59,7 @@ def stop_service():
 
 
 def fixes(answer, home=None):
-    findings = service_checks.ServiceCheck(Client(home), answer).findings()
+    findings = service_checks.ServiceCheck(Client(home), answer).find_problems()
     return {finding.kind: finding.fix.split(" && ") for finding in findings}
 
 
@@ -118,7 +118,7 @@ def test_an_unrelated_process_with_the_pid_in_an_old_lock_file_is_never_killed(m
 @pytest.mark.parametrize("version", ["0.1.0", "0.10.0"])
 def test_a_daemon_of_another_version_is_replaced(manager, version):
     status = STATUS | {"version": version}
-    [finding] = service_checks.ServiceCheck(Client(), status).findings()
+    [finding] = service_checks.ServiceCheck(Client(), status).find_problems()
     assert (finding.kind, finding.fix) == ("old_daemon", REINSTALL)
     assert f"{version}, differs from this executable's, {__version__}" in (
         finding.problem
@@ -128,7 +128,7 @@ def test_a_daemon_of_another_version_is_replaced(manager, version):
 def test_an_older_daemon_that_would_become_this_executable_is_asked_to(manager):
     older = STATUS | {
         "version": "0.0.1",
-        "executable": service_checks.current_executable(),
+        "executable": service_checks.find_current_executable(),
     }
     assert fixes(older) == {"old_daemon": ["boss-sched restart"]}
     assert fixes(older | {"executable": "/x"}) == {"old_daemon": [REINSTALL]}
@@ -144,8 +144,8 @@ def test_an_older_daemon_that_would_become_this_executable_is_asked_to(manager):
 )
 def test_a_fix_says_what_it_does_to_a_live_run(manager, monkeypatch, answer, effect):
     stop_service()
-    monkeypatch.setattr(service_checks, "live_runs", lambda home: "run r1")
-    [finding] = service_checks.ServiceCheck(Client(), answer).findings()
+    monkeypatch.setattr(service_checks, "describe_live_runs", lambda home: "run r1")
+    [finding] = service_checks.ServiceCheck(Client(), answer).find_problems()
     assert finding.problem.endswith(f"; this fix {effect} run r1")
     assert (finding.fix == REINSTALL) == (effect == "waits for")
 
@@ -157,7 +157,7 @@ def test_a_file_of_an_older_version_is_written_again_and_loaded(manager):
 
 
 def only_problem():
-    [finding] = service_checks.ServiceCheck(Client(), STATUS).findings()
+    [finding] = service_checks.ServiceCheck(Client(), STATUS).find_problems()
     assert (finding.kind, finding.fix) == ("old_service_file", REINSTALL)
     return finding.problem
 
@@ -178,7 +178,7 @@ def test_a_shell_with_another_path_finds_no_difference(manager, monkeypatch):
 
 
 def test_a_service_for_a_chosen_home_has_no_difference(manager, home):
-    install(manager, home)
+    install_service(manager, home)
     assert fixes(STATUS, home.path) == {}
 
 
@@ -225,7 +225,7 @@ def test_a_file_for_another_executable(manager):
 
 
 def test_moving_the_service_from_another_home_comes_with_a_warning(manager, home):
-    [finding] = service_checks.ServiceCheck(Client(home.path), STATUS).findings()
+    [finding] = service_checks.ServiceCheck(Client(home.path), STATUS).find_problems()
     assert f"{Client().home.path}, which would have no daemon" in finding.problem
 
 
@@ -257,10 +257,10 @@ def test_linger(manager):
 )
 def test_the_symptoms_of_privacy_controls(monkeypatch, failure, grant):
     monkeypatch.setattr(sys, "platform", "darwin")
-    finding = privacy_finding("j", failure, "boss-sched")
+    finding = diagnose_privacy_failure("j", failure, "boss-sched")
     assert grant in finding.problem if grant else finding is None
     monkeypatch.setattr(sys, "platform", "linux")
-    assert privacy_finding("j", failure, "boss-sched") is None
+    assert diagnose_privacy_failure("j", failure, "boss-sched") is None
 
 
 def test_the_grant_goes_to_the_python_that_is_launched(monkeypatch, tmp_path):
@@ -268,13 +268,13 @@ def test_the_grant_goes_to_the_python_that_is_launched(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
     monkeypatch.setattr(sys, "platform", "darwin")
     failure = record("failed", stderr="Operation not permitted")
-    finding = privacy_finding("j", failure, "boss-sched")
+    finding = diagnose_privacy_failure("j", failure, "boss-sched")
     assert f"to {tmp_path}/python3.14," in finding.problem
 
 
 def test_a_grant_comes_with_its_price_and_is_not_promised_to_last(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
-    problem = privacy_finding("j", record("timeout"), "boss-sched").problem
+    problem = diagnose_privacy_failure("j", record("timeout"), "boss-sched").problem
     assert "all that it runs, and an update may undo it" in problem
     assert "again after each update" in INSTALL_PAGE.read_text()
 
@@ -282,7 +282,7 @@ def test_a_grant_comes_with_its_price_and_is_not_promised_to_last(monkeypatch):
 def test_nobody_is_sent_to_add_a_program_to_the_local_network_pane(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     failure = record("failed", stderr="No route to host")
-    finding = privacy_finding("j", failure, "boss-sched --home /h")
+    finding = diagnose_privacy_failure("j", failure, "boss-sched --home /h")
     assert finding.fix == "boss-sched --home /h run-now j --wait"
     section = re.search(r'see "(.+)" in the manual', finding.problem)[1]
     assert f"\n{section}\n---" in INSTALL_PAGE.read_text()

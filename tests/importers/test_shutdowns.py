@@ -2,9 +2,9 @@ import plistlib
 
 import pytest
 
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.importers.sources import import_files
-from bosssched.model.validation import read_spec
+from bosssched.model.validation import parse_spec
 from bosssched.options.shutdowns import is_shutdown
 from bosssched.text import UNLIMITED
 
@@ -44,7 +44,9 @@ def test_a_mention_or_a_remote_shutdown_is_not_a_shutdown(line):
 def imported(home, files):
     for name, text in files.items():
         (home / name).write_text(text)
-    import_files(batch := Batch("UTC"), [str(home / name) for name in files], False)
+    import_files(
+        batch := ImportResults("UTC"), [str(home / name) for name in files], False
+    )
     return batch
 
 
@@ -68,7 +70,7 @@ AGENT = {"Label": "a", "StartInterval": 9, "ProgramArguments": ["pmset", "sleepn
 )
 def test_a_missed_shutdown_is_skipped_and_its_failures_are_notified(home, files):
     [job] = imported(home, files).jobs.values()
-    spec = read_spec(job.spec)
+    spec = parse_spec(job.spec)
     assert (spec.max_lateness_seconds, spec.overdue_after_seconds) == (3600, UNLIMITED)
     assert spec.notify
     assert "skipped when over an hour late" in job.remarks[0]
@@ -76,7 +78,7 @@ def test_a_missed_shutdown_is_skipped_and_its_failures_are_notified(home, files)
 
 def test_a_shutdown_some_hours_after_boot_does_not_come_at_boot(home):
     batch = imported(home, timer("OnBootSec=8h"))
-    assert (batch.jobs, [*batch.timers.commands()]) == ({}, [])
+    assert (batch.jobs, [*batch.timer_retirement.build_commands()]) == ({}, [])
     assert "not imported: a job has no delay after boot" in batch.remarks[0]
 
 

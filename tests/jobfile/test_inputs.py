@@ -45,7 +45,9 @@ def test_a_bad_file_is_named_with_the_cause(cli, tmp_path, content, cause):
 
 
 def test_nan_is_left_for_the_daemon_to_name():
-    assert list(inputs.json_in('{"timeout_seconds": NaN}', "-")) == ["timeout_seconds"]
+    assert list(inputs.parse_json_file('{"timeout_seconds": NaN}', "-")) == [
+        "timeout_seconds"
+    ]
 
 
 def test_an_endless_file_is_refused():

@@ -5,8 +5,8 @@ from textwrap import dedent
 import pytest
 
 from bosssched.errors import SchedulerError
-from bosssched.jobfile import JobFile, layout, render
-from bosssched.model.spec import PERSISTENT
+from bosssched.jobfile import JobFile, format_job_file, layout
+from bosssched.model.spec import PERSISTENT_LIMITS
 
 MANUAL = Path(__file__).parents[2] / "docs" / "job-files.rst"
 DAILY = {"kind": "cron", "expr": "30 2 * * *", "tz": "local"}
@@ -14,7 +14,7 @@ DAILY = {"kind": "cron", "expr": "30 2 * * *", "tz": "local"}
 
 def specs(text):
     file = JobFile.parse(text, "jobs.toml", "/dotfiles")
-    return file.specs(file.tables)
+    return file.build_specs(file.tables)
 
 
 def job(keys, defaults=""):
@@ -24,7 +24,7 @@ def job(keys, defaults=""):
 
 def test_the_manuals_file():
     text = dedent(re.search(r"::\n\n((?:    .*\n|\n)+)", MANUAL.read_text())[1])
-    assert specs(text)[0] == PERSISTENT | {
+    assert specs(text)[0] == PERSISTENT_LIMITS | {
         "id": "photos",
         "name": "photos",
         "schedule": DAILY | {"expr": "0 21 * * *"},
@@ -160,26 +160,32 @@ def test_every_bad_job_is_named():
 @pytest.mark.parametrize(
     "spec, keys",
     [
-        ({"schedule": DAILY} | PERSISTENT, 'every = "day"\nat = "02:30"'),
+        ({"schedule": DAILY} | PERSISTENT_LIMITS, 'every = "day"\nat = "02:30"'),
         ({"schedule": DAILY}, 'every = "day"\nat = "02:30"\npersistent = false'),
-        ({"schedule": DAILY | {"expr": "@daily"}} | PERSISTENT, 'cron = "@daily"'),
         (
-            {"schedule": {"kind": "never"}} | PERSISTENT | {"timeout_seconds": 600},
+            {"schedule": DAILY | {"expr": "@daily"}} | PERSISTENT_LIMITS,
+            'cron = "@daily"',
+        ),
+        (
+            {"schedule": {"kind": "never"}}
+            | PERSISTENT_LIMITS
+            | {"timeout_seconds": 600},
             'by_hand = true\ntimeout = "10m"',
         ),
         (
-            {"schedule": {"kind": "every", "seconds": 90, "anchor": "x"}} | PERSISTENT,
+            {"schedule": {"kind": "every", "seconds": 90, "anchor": "x"}}
+            | PERSISTENT_LIMITS,
             'every = "1m30s"',
         ),
         (
             {"schedule": {"kind": "never"}, "at_boot": True, "wait_for": ["a", "-b"]}
-            | (PERSISTENT | {"timeout_seconds": 2**31 - 1}),
+            | (PERSISTENT_LIMITS | {"timeout_seconds": 2**31 - 1}),
             'at_boot = true\nwait_for = "a -b"',
         ),
     ],
 )
 def test_a_job_is_written_with_the_fewest_keys(spec, keys):
-    text = render([{"id": "a", "command": ["x"]} | spec], {"a": ["Why."]})
+    text = format_job_file([{"id": "a", "command": ["x"]} | spec], {"a": ["Why."]})
     assert text == f'# Why.\n[jobs.a]\n{keys}\ncommand = ["x"]\n'
 
 
@@ -209,8 +215,8 @@ A = "1"  # One.
 
 
 def brought_up_to_date(jobs, notify="desktop", text=TYPED):
-    text = layout.join(layout.brought_up_to_date(text, jobs, notify, "/"))
-    assert render(specs(text)) == render(jobs)
+    text = layout.join_blocks(layout.update_blocks(text, jobs, notify, "/"))
+    assert format_job_file(specs(text)) == format_job_file(jobs)
     return text
 
 
@@ -271,16 +277,16 @@ def test_a_change_by_another_client_touches_only_that_jobs_table(change):
     ],
 )
 def test_the_defaults_stay_and_do_not_change_a_job_that_another_client_added(default):
-    daily = {"schedule": DAILY | {"expr": "0 0 * * *"}} | PERSISTENT
+    daily = {"schedule": DAILY | {"expr": "0 0 * * *"}} | PERSISTENT_LIMITS
     at_boot = {"schedule": {"kind": "never"}, "at_boot": True}
     jobs = [
         {"id": f"j{number}", "command": ["x"]} | fields
         for number, fields in enumerate([daily, {"schedule": DAILY}, at_boot])
     ]
     typed = f"[defaults]\n{default}\n"
-    text = layout.join(layout.brought_up_to_date(typed, jobs, "desktop", "/"))
+    text = layout.join_blocks(layout.update_blocks(typed, jobs, "desktop", "/"))
     assert text.startswith(typed)
-    assert render(specs(text)) == render(jobs)
+    assert format_job_file(specs(text)) == format_job_file(jobs)
 
 
 @pytest.mark.parametrize("kept", [[], [0], [1]])

@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from bosssched.jobfile import JobFile, render
+from bosssched.jobfile import JobFile, format_job_file
 from bosssched.model.codec import encode
-from bosssched.model.fields import Form
-from bosssched.model.spec import PERSISTENT, SETTINGS
-from bosssched.model.validation import read_spec
-from bosssched.text import UNLIMITED, printable
+from bosssched.model.fields import ValueKind
+from bosssched.model.spec import PERSISTENT_LIMITS, SETTINGS
+from bosssched.model.validation import parse_spec
+from bosssched.text import UNLIMITED, escape_controls
 
 PIECES = [
     *("~/", "./", "false", "off", "$X", "/home/u/", "[jobs.x]", "'" * 3),
@@ -47,26 +47,26 @@ def schedule(rng):
 
 def value(rng, setting):
     def number():
-        return rng.choice([setting.least, 5, 75, setting.most])
+        return rng.choice([setting.minimum, 5, 75, setting.maximum])
 
     return {
-        Form.TEXT: lambda: text(rng),
-        Form.DIRECTORY: lambda: rng.choice("/~") + text(rng),
-        Form.DURATION: number,
-        Form.NUMBER: number,
-        Form.NUMBERS: lambda: rng.choices([0, 2, 24], k=rng.randint(0, 3)),
-        Form.ARGV: lambda: [text(rng) for _ in range(rng.randint(1, 3))],
-        Form.VARIABLES: lambda: {
+        ValueKind.TEXT: lambda: text(rng),
+        ValueKind.DIRECTORY: lambda: rng.choice("/~") + text(rng),
+        ValueKind.DURATION: number,
+        ValueKind.NUMBER: number,
+        ValueKind.NUMBERS: lambda: rng.choices([0, 2, 24], k=rng.randint(0, 3)),
+        ValueKind.ARGV: lambda: [text(rng) for _ in range(rng.randint(1, 3))],
+        ValueKind.VARIABLES: lambda: {
             text(rng).replace("=", ""): text(rng) for _ in range(rng.randint(0, 3))
         },
-        Form.FLAG: lambda: rng.random() < 0.5,
+        ValueKind.FLAG: lambda: rng.random() < 0.5,
     }[setting.form]()
 
 
 def any_job(rng, number):
     job_id = rng.choice(["j", "a.b", "1", ".x", "env_"]) + str(number)
     job = {"id": job_id, "name": job_id, "schedule": schedule(rng)}
-    job |= rng.choice([{}, PERSISTENT]) | rng.choice([{}, {"enabled": False}])
+    job |= rng.choice([{}, PERSISTENT_LIMITS]) | rng.choice([{}, {"enabled": False}])
     for field, setting in SETTINGS.items():
         if field == "command" or rng.random() < 0.25:
             job[field] = value(rng, setting)
@@ -80,10 +80,10 @@ def test_any_job_comes_back_the_same(monkeypatch, seed):
     jobs = [any_job(rng, number) for number in range(200)]
     comments = {job["id"]: [text(rng)] for job in jobs}
     notify = [text(rng)]
-    toml = render(jobs, comments, notify)
+    toml = format_job_file(jobs, comments, notify)
     file = JobFile.parse(toml, "jobs.toml", "/elsewhere")
-    wanted = [read_spec(job) for job in jobs]
-    assert [read_spec(job) for job in file.specs(file.tables)] == wanted
+    wanted = [parse_spec(job) for job in jobs]
+    assert [parse_spec(job) for job in file.build_specs(file.tables)] == wanted
     assert file.notify == notify
-    assert printable(toml, keep="\n") == toml
-    assert render([encode(spec) for spec in wanted], comments, notify) == toml
+    assert escape_controls(toml, keep="\n") == toml
+    assert format_job_file([encode(spec) for spec in wanted], comments, notify) == toml

@@ -7,9 +7,9 @@ import pytest
 from bosssched.model.codec import decode, encode
 from bosssched.model.instant import DAY, HOUR, SECOND, parse_instant
 from bosssched.model.schedule import KINDS, LocalZone, Schedule
-from tests.scheduler.world import START, World
+from tests.scheduler.world import START_TIME, World
 
-NOW = parse_instant(START)
+NOW = parse_instant(START_TIME)
 
 
 def cron(expr, tz="UTC"):
@@ -43,10 +43,10 @@ every_kind = pytest.mark.parametrize("data", SAMPLES, ids=lambda data: data["kin
 
 
 def list_slots(schedule, first, last, local=ZONES[0]):
-    found, slot = [], schedule.after(first - 1, local)
+    found, slot = [], schedule.find_slot_after(first - 1, local)
     while slot is not None and slot <= last:
         found.append(slot)
-        slot = schedule.after(slot, local)
+        slot = schedule.find_slot_after(slot, local)
     return found
 
 
@@ -83,15 +83,15 @@ def test_after_latest_and_count_agree(data, local):
         within = [slot for slot in slots if first <= slot <= last]
         assert schedule.count(first, last, local) == len(within)
         if within:
-            assert schedule.latest(last, local) == within[-1]
+            assert schedule.find_latest_slot(last, local) == within[-1]
         else:
-            assert (schedule.latest(last, local) or 0) < first
+            assert (schedule.find_latest_slot(last, local) or 0) < first
 
 
 def test_each_sample_has_a_distinct_description():
     schedules = [decode(data, Schedule) for data in SAMPLES]
     assert len({schedule.describe(ZONES[0]) for schedule in schedules}) == len(SAMPLES)
-    assert len({schedule.brief() for schedule in schedules}) == len(SAMPLES)
+    assert len({schedule.describe_briefly() for schedule in schedules}) == len(SAMPLES)
 
 
 @every_kind
@@ -110,7 +110,7 @@ def test_a_job_catches_up_once_after_a_sleep_and_a_restart(data):
     world = make_world_with_upstream_job()
     world.add(data, max_lateness_seconds=9 * 86400)
     world.sleep(days=2, minutes=5)
-    world.down_for(0)
+    world.crash_and_restart(0)
     slots = list_slots(decode(data, Schedule), NOW + 1, world.clock.wall())
     assert [(r.slot, r.trigger, r.missed_slots) for r in world.records()] == [
         (slot, "catch_up", len(slots)) for slot in slots[-1:]
@@ -135,10 +135,10 @@ def test_an_interval_keeps_its_grid_until_its_length_changes():
     job = {"id": "job", "name": "job", "schedule": every, "command": ["true"]}
     world.apply(job)
     exported = world.ask("export")
-    assert exported[0]["schedule"]["anchor"] == START
+    assert exported[0]["schedule"]["anchor"] == START_TIME
     world.advance(1000)
     world.run_now()
-    world.down_for(100)
+    world.crash_and_restart(100)
     world.update(schedule=every)
     assert world.apply(job).unchanged == ["job"]
     assert (world.ask("export"), world.state().next_run_at) == (

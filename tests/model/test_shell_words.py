@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from bosssched.model.shell_words import has_shell_words
+from bosssched.model.shell_words import has_shell_syntax
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from bosssched.model.shell_words import has_shell_words
     ],
 )
 def test_what_only_a_shell_would_read_is_spotted(line):
-    assert has_shell_words(shlex.split(line))
+    assert has_shell_syntax(shlex.split(line))
 
 
 @pytest.mark.parametrize(
@@ -29,9 +29,9 @@ def test_what_only_a_shell_would_read_is_spotted(line):
     ],
 )
 def test_shell_characters_that_are_used_on_purpose_are_not_spotted(line):
-    assert not has_shell_words(shlex.split(line))
+    assert not has_shell_syntax(shlex.split(line))
 
 
 def test_a_long_word_is_read_once():
     for word in ("/" + "*" * 10**6 + " ", "-" + "c" * 10**6 + " "):
-        assert not has_shell_words(["sh", word, "/*/ "])
+        assert not has_shell_syntax(["sh", word, "/*/ "])

@@ -4,12 +4,12 @@ import pytest
 
 from bosssched.errors import BadJob
 from bosssched.model.codec import encode
-from bosssched.model.validation import id_from, read_spec
-from tests.scheduler.world import job_data
+from bosssched.model.validation import derive_job_id, parse_spec
+from tests.scheduler.world import build_job_data
 
 
 def test_defaults_are_filled_in_and_later_fields_are_written_only_when_set():
-    assert encode(read_spec(job_data())) == job_data() | {
+    assert encode(parse_spec(build_job_data())) == build_job_data() | {
         "cwd": None,
         "env": {},
         "timeout_seconds": 600,
@@ -20,7 +20,9 @@ def test_defaults_are_filled_in_and_later_fields_are_written_only_when_set():
         "on_failure": None,
         "max_consecutive_failures": 5,
     }
-    assert encode(read_spec(job_data(on_failure_after=1)))["on_failure_after"] == 1
+    assert (
+        encode(parse_spec(build_job_data(on_failure_after=1)))["on_failure_after"] == 1
+    )
 
 
 def cron(**fields):
@@ -82,16 +84,16 @@ def cron(**fields):
         (cron(tz="../../etc/passwd"), "unknown time zone"),
         (cron(expr="0 0 31 4 *"), "never"),
         (
-            job_data("2027-01-01T00:00:00"),
+            build_job_data("2027-01-01T00:00:00"),
             "schedule.at: '2027-01-01T00:00:00' is not an RFC",
         ),
-        (job_data("2027-02-30T00:00:00Z"), "not a valid time"),
-        (job_data("9999-12-31T23:59:59-01:00"), "not a valid time"),
+        (build_job_data("2027-02-30T00:00:00Z"), "not a valid time"),
+        (build_job_data("9999-12-31T23:59:59-01:00"), "not a valid time"),
     ],
 )
 def test_a_bad_job_gets_one_line_that_names_the_field(fields, cause):
     with pytest.raises(BadJob) as refusal:
-        read_spec(job_data() | fields)
+        parse_spec(build_job_data() | fields)
     assert str(refusal.value).startswith("bad job: ")
     assert cause in str(refusal.value)
     assert "\n" not in str(refusal.value)
@@ -111,4 +113,4 @@ def test_a_bad_job_gets_one_line_that_names_the_field(fields, cause):
     ],
 )
 def test_an_id_is_derived_from_the_name(name, job_id):
-    assert id_from(name) == job_id
+    assert derive_job_id(name) == job_id

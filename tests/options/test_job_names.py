@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from bosssched.options.job_names import name_for
+from bosssched.options.job_names import derive_job_name
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ from bosssched.options.job_names import name_for
     ],
 )
 def test_a_job_is_named_after_its_script_or_program(line, name):
-    assert name_for(shlex.split(line)) == name
+    assert derive_job_name(shlex.split(line)) == name
 
 
 @pytest.mark.parametrize(
@@ -70,11 +70,15 @@ def test_a_job_is_named_after_its_script_or_program(line, name):
 )
 def test_no_other_argument_becomes_the_name(line):
     argv = shlex.split(line)
-    assert name_for(argv) == argv[0]
+    assert derive_job_name(argv) == argv[0]
 
 
 def test_a_word_with_spaces_counts_if_it_is_a_file(tmp_path):
     script = tmp_path / "tidy up.sh"
-    assert name_for(["sh", str(script)]) == "sh"
+    assert derive_job_name(["sh", str(script)]) == "sh"
     script.touch()
-    assert name_for(["sh", str(script)]) == name_for([str(script)]) == "tidy up"
+    assert (
+        derive_job_name(["sh", str(script)])
+        == derive_job_name([str(script)])
+        == "tidy up"
+    )

@@ -4,20 +4,27 @@ from pathlib import Path
 
 import pytest
 
-from bosssched.cli.main import parse
+from bosssched.cli.main import parse_command_line
 from bosssched.errors import SchedulerError
-from bosssched.model.spec import PERSISTENT, SETTINGS
+from bosssched.model.spec import PERSISTENT_LIMITS, SETTINGS
 from bosssched.options import job_options
-from bosssched.options.job_options import DEFAULTS, KEY_OF, as_option, as_typed
+from bosssched.options.job_options import (
+    DEFAULTS,
+    KEY_BY_FIELD,
+    format_option,
+    format_setting_value,
+)
 
 MANUAL = Path(__file__).parents[2] / "docs" / "jobs.rst"
 
 
 def fields(line):
-    options = job_options.options_in(parse(shlex.split(line)).args)
+    options = job_options.collect_job_options(
+        parse_command_line(shlex.split(line)).args
+    )
     if line.startswith("add"):
-        return job_options.new_job(options, "", as_option)
-    return job_options.changes_to_job(options)
+        return job_options.build_new_job(options, "", format_option)
+    return job_options.build_job_changes(options)
 
 
 def cron(expr, tz="local"):
@@ -70,10 +77,14 @@ def test_each_option_sets_its_field():
 
 @pytest.mark.parametrize("field", SETTINGS)
 def test_the_manual_has_each_settings_option_field_and_default(field):
-    defaults = DEFAULTS | PERSISTENT
-    default = as_typed(field, defaults[field]) if field in defaults else "required"
+    defaults = DEFAULTS | PERSISTENT_LIMITS
+    default = (
+        format_setting_value(field, defaults[field])
+        if field in defaults
+        else "required"
+    )
     default = "the id, else the program" if field == "name" else default
-    option = as_option(KEY_OF[field]) if SETTINGS[field].option else field
+    option = format_option(KEY_BY_FIELD[field]) if SETTINGS[field].option else field
     row = f"* - ``{option}``\n- ``{field}``\n- {default}\n"
     assert row in re.sub(r"(?m)^ +", "", MANUAL.read_text())
 

@@ -2,16 +2,16 @@
 
 import pytest
 
-from bosssched.cli.main import parse
+from bosssched.cli.main import parse_command_line
 from bosssched.client import Client
-from bosssched.jobfile import JobFile, layout, render
+from bosssched.jobfile import JobFile, format_job_file, layout
 from bosssched.jobfile.changes import describe_changes
 from bosssched.model.codec import decode, encode
 from bosssched.model.schedule import KINDS, Schedule
 from bosssched.options import job_options
-from bosssched.options.job_options import as_option
+from bosssched.options.job_options import format_option
 from bosssched.options.schedule_kinds import SYNTAXES
-from bosssched.options.schedule_options import row_for, spellings
+from bosssched.options.schedule_options import find_equivalent_options, find_syntax
 from tests.model.test_schedule import NOW, SAMPLES, cron
 from tests.scheduler.world import World
 
@@ -25,7 +25,9 @@ every_kind = pytest.mark.parametrize(
 def as_stored(schedule, stored):
     """Return *schedule* as the daemon would store it, with omitted parts filled in."""
     return encode(
-        decode(schedule, Schedule).completed(NOW, "UTC", decode(stored, Schedule))
+        decode(schedule, Schedule).fill_omitted_fields(
+            NOW, "UTC", decode(stored, Schedule)
+        )
     )
 
 
@@ -36,13 +38,17 @@ def parse_as_command_line(command, options):
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict):
                 return None
-            words += [as_option(key)] if item is True else [as_option(key), item]
-    return job_options.options_in(parse([*command, *words, "--", "true"]).args)
+            words += (
+                [format_option(key)] if item is True else [format_option(key), item]
+            )
+    return job_options.collect_job_options(
+        parse_command_line([*command, *words, "--", "true"]).args
+    )
 
 
 def round_trip_through_toml(job):
-    file = JobFile.parse(render([job | {"id": "j"}]), "jobs.toml", "/")
-    return file.specs(["j"])[0]["schedule"]
+    file = JobFile.parse(format_job_file([job | {"id": "j"}]), "jobs.toml", "/")
+    return file.build_specs(["j"])[0]["schedule"]
 
 
 def test_every_kind_of_the_model_has_a_syntax():
@@ -50,7 +56,11 @@ def test_every_kind_of_the_model_has_a_syntax():
 
 
 def test_every_syntax_that_exports_has_a_sample():
-    used = {syntax for data in SAMPLES + IN_WORDS for syntax, _ in spellings(data)}
+    used = {
+        syntax
+        for data in SAMPLES + IN_WORDS
+        for syntax, _ in find_equivalent_options(data)
+    }
     assert used == {syntax for syntax in SYNTAXES if syntax.kinds}
 
 
@@ -64,10 +74,10 @@ def test_it_comes_back_from_a_file(data):
 
 @every_kind
 def test_each_spelling_goes_from_options_to_a_schedule_to_a_file_and_back(data):
-    for syntax, options in spellings(data):
-        assert type(row_for(options)) is syntax
+    for syntax, options in find_equivalent_options(data):
+        assert type(find_syntax(options)) is syntax
         if given := parse_as_command_line(["add"], options):
-            job = job_options.new_job(given, "", as_option)
+            job = job_options.build_new_job(given, "", format_option)
             assert as_stored(job["schedule"], data) == data
             assert round_trip_through_toml(job) == job["schedule"]
 
@@ -75,15 +85,17 @@ def test_each_spelling_goes_from_options_to_a_schedule_to_a_file_and_back(data):
 @every_kind
 @pytest.mark.parametrize("old", [cron("@daily", "local"), {"kind": "never"}])
 def test_an_update_gives_a_job_what_add_would_have(data, old):
-    for _, options in spellings(data):
+    for _, options in find_equivalent_options(data):
         if given := parse_as_command_line(["update", "job"], options):
             world = World()
             world.add(old)
             world.add({"kind": "never"}, id="upstream")
-            changes = job_options.changes_to_job(given)
+            changes = job_options.build_job_changes(given)
             world.ask("update", id="job", changes=changes, default_tz="local")
             [spec] = world.ask("export", ids=["job"])
-            assert next(spellings(spec["schedule"])) == next(spellings(data))
+            assert next(find_equivalent_options(spec["schedule"])) == next(
+                find_equivalent_options(data)
+            )
 
 
 @every_kind
@@ -112,7 +124,7 @@ def test_apply_says_how_it_changed(data):
 def test_a_job_takes_the_defaults_that_it_has_a_use_for(noon_in_berlin, own, schedule):
     defaults = 'every = "2 weeks"\nat = "3am"\nfrom = 2027-01-08\ncommand = "x"'
     file = JobFile.parse(f"[defaults]\n{defaults}\n[jobs.j]\n{own}", "jobs.toml", "/")
-    assert file.specs(["j"])[0]["schedule"].items() >= schedule.items()
+    assert file.build_specs(["j"])[0]["schedule"].items() >= schedule.items()
 
 
 def test_an_update_reads_a_day_in_the_zone_that_the_job_keeps(cli, monkeypatch):
@@ -128,10 +140,10 @@ def test_an_update_reads_a_day_in_the_zone_that_the_job_keeps(cli, monkeypatch):
 def test_an_edit_keeps_a_table_that_leaves_its_first_day_to_the_daemon():
     text = '[jobs.j]\nevery = "2 weeks"  # Mine.\nat = "5pm"\ncommand = "true"\n'
     world = World()
-    world.apply(*JobFile.parse(text, "", "/").specs(["j"]))
+    world.apply(*JobFile.parse(text, "", "/").build_specs(["j"]))
 
     def table():
-        return layout.brought_up_to_date(text, world.ask("export"), "desktop", "/")["j"]
+        return layout.update_blocks(text, world.ask("export"), "desktop", "/")["j"]
 
     assert table() == text
     world.update("j", schedule={"days": 21})

@@ -9,7 +9,10 @@ from bosssched.options import numbers, values
 @pytest.mark.parametrize(
     "read, text",
     [
-        *((numbers.whole_number, t) for t in ["", "-1", "1.0", "1_0", "9" * 5000]),
+        *(
+            (numbers.parse_whole_number, t)
+            for t in ["", "-1", "1.0", "1_0", "9" * 5000]
+        ),
         (values.parse_variable, "NO_SUCH_NAME"),
     ],
 )
@@ -80,4 +83,4 @@ def test_a_command_that_would_not_do_what_it_seems_to_is_refused(text, cause):
 
 
 def test_local_is_the_name_of_the_machines_zone(noon_in_berlin):
-    assert values.zone_name("local") == "Europe/Berlin"
+    assert values.parse_zone_name("local") == "Europe/Berlin"

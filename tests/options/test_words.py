@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bosssched.model.instant import format_instant, on_the_clocks
+from bosssched.model.instant import format_instant, format_local_time
 from bosssched.options import words
 
 pytestmark = pytest.mark.usefixtures("noon_in_berlin")
@@ -35,7 +35,7 @@ def typing_variants(text):
     ],
 )
 def test_durations(text, seconds):
-    assert words.duration(text) == seconds
+    assert words.parse_duration(text) == seconds
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,9 @@ def test_durations(text, seconds):
     [("15 min", 900), ("1 hour", 3600), ("2weeks", 1_209_600), ("1 day 2 hrs", 93_600)],
 )
 def test_durations_in_words(text, seconds):
-    assert {words.duration(variant) for variant in typing_variants(text)} == {seconds}
+    assert {words.parse_duration(variant) for variant in typing_variants(text)} == {
+        seconds
+    }
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,7 @@ def test_durations_in_words(text, seconds):
 )
 def test_what_is_no_clear_duration_is_refused(text):
     with pytest.raises(ArgumentTypeError, match="is not a duration"):
-        words.duration(text)
+        words.parse_duration(text)
 
 
 @pytest.mark.parametrize(
@@ -128,18 +130,21 @@ def test_days_of_the_week(text, numbers):
 @pytest.mark.parametrize("zone", [BERLIN, None])
 def test_a_day_and_a_time_ahead_and_back(text, upcoming, latest, zone):
     for variant in typing_variants(text):
-        found = (words.moment(variant, zone, back) for back in (False, True))
-        assert [on_the_clocks(at, BERLIN.key)[5:] for at in found] == [upcoming, latest]
+        found = (words.parse_time(variant, zone, back) for back in (False, True))
+        assert [format_local_time(at, BERLIN.key)[5:] for at in found] == [
+            upcoming,
+            latest,
+        ]
 
 
 def test_today_is_that_of_the_zone():
-    at = words.coming("today 9am", ZoneInfo("Pacific/Kiritimati"))
+    at = words.parse_future_time("today 9am", ZoneInfo("Pacific/Kiritimati"))
     assert format_instant(at) == "2027-03-01T19:00:00Z"
 
 
 def test_a_day_whose_midnight_is_skipped_still_begins():
-    at = words.moment("2027-09-05", ZoneInfo("America/Santiago"))
-    assert on_the_clocks(at, "America/Santiago") == "2027-09-05 01:00"
+    at = words.parse_time("2027-09-05", ZoneInfo("America/Santiago"))
+    assert format_local_time(at, "America/Santiago") == "2027-09-05 01:00"
 
 
 @pytest.mark.parametrize(
@@ -157,7 +162,7 @@ def test_a_day_whose_midnight_is_skipped_still_begins():
     ],
 )
 def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
-    assert format_instant(words.coming(text, BERLIN, needs_time=True)) == utc
+    assert format_instant(words.parse_future_time(text, BERLIN, needs_time=True)) == utc
 
 
 @pytest.mark.parametrize(
@@ -189,7 +194,7 @@ def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
 )
 def test_a_time_that_is_not_one_future_instant_is_refused(text, cause):
     with pytest.raises(ArgumentTypeError, match=cause):
-        words.coming(text, BERLIN, needs_time=True)
+        words.parse_future_time(text, BERLIN, needs_time=True)
 
 
 @pytest.mark.parametrize(

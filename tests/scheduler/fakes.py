@@ -13,7 +13,7 @@ from zope.interface import implementer
 
 from bosssched.errors import WriteError
 from bosssched.model.instant import SECOND
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 from bosssched.model.record import KEPT_RECORDS, Outcome, Status
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.streams import Chunk
@@ -156,7 +156,7 @@ class FakeStore:
     def is_replaced(self):
         return self._disk.is_replaced
 
-    def recent(self, job_ids):
+    def read_recent_records(self, job_ids):
         return succeed({key: list(self._history.get(key, [])) for key in job_ids})
 
     def open_output(self, job_id, run_id):
@@ -235,7 +235,7 @@ class FakeProcess:
             status = Status.FAILED if launch.role is Role.CHECK else Status.SPAWN_ERROR
             self._never_start(status, f"cannot enter directory '{launch.cwd}'")
             return
-        self.alive, self.session_leader = True, Leader(next(Machine.pids), 1)
+        self.alive, self.session_leader = True, SessionLeader(next(Machine.pids), 1)
         self.started_at, self._began = self._clock.wall(), self._clock.seconds()
         machine.processes.append(self)
         machine.on_spawn(self)
@@ -344,13 +344,13 @@ class FakeRunner:
         )
         self._starting = []
 
-    def room(self):
+    def count_free_capacity(self):
         self._starting = [
             process for process in self._starting if not process.started.called
         ]
         return self._machine.max_processes - len(self._machine.alive + self._starting)
 
-    def inherited(self):
+    def list_inherited_variables(self):
         return ["PATH"]
 
     def start(self, launch, on_output):
@@ -373,7 +373,7 @@ class FakeRunner:
                 process.adopt(self._clock, self._lifetime)
                 process.stop(reason, trace.grace_seconds)
                 return process
-        if trace.leader or trace.key in self._machine.noted_keys:
+        if trace.session_leader or trace.key in self._machine.noted_keys:
             return _NoProcess(succeed(Outcome(Status.INTERRUPTED, reason)))
         return None
 
@@ -381,9 +381,9 @@ class FakeRunner:
         if self._lifetime.take_step():
             self._machine.noted_keys.discard(key)
 
-    def unusable(self, directories):
+    def find_unusable_directories(self, directories):
         gone = (path for path in directories if not self._machine.has_directory(path))
         return succeed(dict.fromkeys(gone, "is not a directory"))
 
-    def missing(self, programs):
+    def find_missing_programs(self, programs):
         return succeed({p for p in programs if not self._machine.finds(p.name)})

@@ -21,7 +21,7 @@ from bosssched.model.record import KEPT_RECORDS
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.interfaces import Role
 from tests.scheduler.fakes import Lifetime
-from tests.scheduler.world import World, job_data
+from tests.scheduler.world import World, build_job_data
 
 # Slots are multiples of these periods, so that the checks need no cron engine.
 PERIODS = {"* * * * *": 60, "*/10 * * * *": 600, "0 * * * *": 3600, "0 0 * * *": 86400}
@@ -138,7 +138,7 @@ class Simulation(World):
 
     def request_add(self):
         job_id, token, pick = self.pick_id(), next(self.tokens), self.random.choice
-        data = job_data(
+        data = build_job_data(
             id=job_id,
             command=pick(["true", "false", "sleep", "stubborn", "missing"])
             + f" {token}",
@@ -420,7 +420,7 @@ class Simulation(World):
                 self.taken[job_id].add(new.state.running.slot)
             if new.state.pending_slots:
                 self.taken[job_id].add(new.state.pending_slots.slot)
-            upstream_id = new.spec.schedule.follows
+            upstream_id = new.spec.schedule.upstream_job_id
             assert upstream_id is None or upstream_id in snapshot.jobs, (
                 "an upstream job is gone"
             )
@@ -460,7 +460,7 @@ class Simulation(World):
 
     def check_the_follower(self, old, new, counted, records):
         """Check that a follower gets one slot for each success of its upstream job."""
-        upstream_id = new.spec.schedule.follows
+        upstream_id = new.spec.schedule.upstream_job_id
         successes = sum(
             r.job_id == upstream_id and r.status == "success" for r in records
         )
@@ -609,7 +609,7 @@ class Simulation(World):
         now = self.clock.wall()
         for job in self.jobs.values():
             at = job.state.next_run_at
-            if job.spec.enabled and self.engine.health_of(job).state == "paused":
+            if job.spec.enabled and self.engine.compute_health(job).state == "paused":
                 raise AssertionError("a pause outlived its resume")
             if job.spec.enabled and not job.state.running and not self.is_queued(job):
                 assert job.state.pending_slots is None, "a slot is never decided"

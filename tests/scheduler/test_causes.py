@@ -2,7 +2,7 @@
 
 import pytest
 
-from bosssched.model.record import summarize
+from bosssched.model.record import summarize_ending
 from bosssched.scheduler.interfaces import Role
 
 NIGHTLY = "0 1 * * *"
@@ -54,7 +54,7 @@ def test_only_our_own_numbers_are_put_in_readable_units(world):
             check.exit(255)
         world.advance(1)
     note = "it was waiting for its check (ssh timed out after 90s)"
-    assert summarize(world.records()[0]) == (
+    assert summarize_ending(world.records()[0]) == (
         f"skipped: too late (1m 31s past its slot, and the limit is 1m30s); {note}"
     )
     assert last_slot(world).endswith(f"was skipped, 1m 31s late; {note}.")

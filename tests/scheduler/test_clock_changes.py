@@ -4,14 +4,14 @@ from datetime import UTC
 
 import pytest
 
-from bosssched.daemon.control.report import Tally
+from bosssched.daemon.control.report import SlotCounter
 from bosssched.model.codec import decode
 from bosssched.model.instant import DAY, SECOND, parse_instant
 from bosssched.model.schedule import Schedule
 from bosssched.model.schedule.zoned import Cron
 from bosssched.model.snapshot import HomeState
-from bosssched.model.spec import PERSISTENT
-from tests.scheduler.world import START, World
+from bosssched.model.spec import PERSISTENT_LIMITS
+from tests.scheduler.world import START_TIME, World
 
 
 def test_a_week_asleep_is_one_catch_up(world):
@@ -117,7 +117,7 @@ def test_a_clock_that_was_far_ahead_does_not_silence_a_job(world, restart):
     world.add("0 * * * *")
     world.sleep(days=26_000)
     world.step(days=-26_000)
-    world.down_for(0) if restart else world.advance(30)
+    world.crash_and_restart(0) if restart else world.advance(30)
     assert world.next_run() == "2027-01-04T01:00:00Z"
     assert "the clock has been ahead" in world.events[-1].message
 
@@ -148,7 +148,7 @@ def test_waking_at_a_slot_that_ran_runs_nothing_and_counts_the_others(world):
     world.sleep(hours=6)
     world.step(hours=-6)
     world.advance(30)
-    world.down_for(hours=6)
+    world.crash_and_restart(hours=6)
     assert world.outcomes()[1:] == [("schedule", "skipped", 5)]
 
 
@@ -194,7 +194,7 @@ def test_a_one_shot_is_armed_again_only_if_the_wrong_clock_skipped_it(
 
 def test_a_one_shot_skipped_by_a_right_clock_stays_skipped(world):
     world.add("2020-01-01T00:00:00Z")
-    world.down_for(60)
+    world.crash_and_restart(60)
     assert len(world.records()) == 1
 
 
@@ -321,7 +321,7 @@ def start_briefly_behind(world, hours_off=0, seconds=2, is_a_boot=True):
 def test_a_start_with_the_clock_behind_makes_no_job_overdue(
     world, when, hours_off, is_a_boot
 ):
-    world.add(when, **PERSISTENT)
+    world.add(when, **PERSISTENT_LIMITS)
     world.add({"kind": "never"}, id="boot", at_boot=True)
     world.add(id="clock")
     world.advance(days=3, hours=6)
@@ -330,11 +330,11 @@ def test_a_start_with_the_clock_behind_makes_no_job_overdue(
         assert not any(map(world.trouble, world.jobs))
         world.advance(20)
     now = world.clock.wall()
-    tally = Tally(now - 7 * DAY, now, UTC, world.jobs["job"])
+    tally = SlotCounter(now - 7 * DAY, now, UTC, world.jobs["job"])
     for record in world.records():
         tally.add(record)
     runs = 4 if hours_off and isinstance(when, str) else 3
-    assert (tally.result()["slots"], tally.result()["success"]) == (runs, runs)
+    assert (tally.summarize()["slots"], tally.summarize()["success"]) == (runs, runs)
     assert "ran" in world.ask("show", id="job")["last_slot"]
     assert (world.state().last_status, world.messages) == ("success", [])
     assert [record.status for record in world.records("boot")] == [
@@ -344,7 +344,7 @@ def test_a_start_with_the_clock_behind_makes_no_job_overdue(
 
 @pytest.mark.parametrize("when", ["0 12 * * *", "2027-01-04T12:00:00Z"])
 def test_it_neither_hastens_nor_puts_off_a_true_alarm(world, when):
-    world.add(when, wait_for=["has", "disk"], **PERSISTENT)
+    world.add(when, wait_for=["has", "disk"], **PERSISTENT_LIMITS)
     world.reboot(days=2)
     start_briefly_behind(world)
     world.sleep(days=1)
@@ -354,7 +354,7 @@ def test_it_neither_hastens_nor_puts_off_a_true_alarm(world, when):
 
 
 def test_nor_does_a_clock_that_was_behind_for_hours_make_a_job_overdue(world):
-    world.add("0 * * * *", "exit 75", skip_exit_code=75, **PERSISTENT)
+    world.add("0 * * * *", "exit 75", skip_exit_code=75, **PERSISTENT_LIMITS)
     world.advance(hours=2)
     start_briefly_behind(world, seconds=7200)
     world.advance(hours=2)
@@ -363,7 +363,7 @@ def test_nor_does_a_clock_that_was_behind_for_hours_make_a_job_overdue(world):
 
 def test_a_clock_that_was_ahead_puts_off_no_alarm_for_long(world):
     world.step(days=300)
-    world.add("0 12 * * *", "false", **PERSISTENT)
+    world.add("0 12 * * *", "false", **PERSISTENT_LIMITS)
     world.add("0 12 * * *", id="paused")
     world.ask("pause", ids=["paused"])
     world.advance(hours=13)
@@ -402,7 +402,7 @@ def test_a_boot_with_the_clock_ahead_leaves_no_trouble(world, when, seconds):
 
 
 def test_two_steps_back_in_a_row_are_undone_together(world):
-    world.add("30 2 * * *", **PERSISTENT)
+    world.add("30 2 * * *", **PERSISTENT_LIMITS)
     world.advance(days=2)
     for days in (-30, -2):
         world.reboot(days=days)
@@ -426,4 +426,4 @@ def test_a_clock_that_was_behind_makes_no_pause_longer(world):
     start_briefly_behind(world, seconds=7200)
     world.advance(60)
     assert "for 30d" not in str(world.messages)
-    assert world.health().since // SECOND == parse_instant(START) // SECOND
+    assert world.health().since // SECOND == parse_instant(START_TIME) // SECOND

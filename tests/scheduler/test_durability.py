@@ -5,16 +5,16 @@ from twisted.internet.defer import Deferred
 
 from bosssched.errors import SchedulerError, WriteError
 from bosssched.model.job import Job
-from bosssched.model.validation import read_spec
+from bosssched.model.validation import parse_spec
 from bosssched.scheduler.runs import outcomes, starts
 from tests.scheduler.fakes import FakeRunner, Lifetime
-from tests.scheduler.world import get_result, job_data
+from tests.scheduler.world import build_job_data, get_result
 
 HOOK = {"on_failure": ["sleep"], "on_failure_after": 1}
 
 
 def request_add(world, job_id):
-    return world.send("add", job=job_data(id=job_id))
+    return world.send("add", job=build_job_data(id=job_id))
 
 
 def test_nothing_is_answered_shown_or_started_before_its_commit(world):
@@ -153,7 +153,7 @@ def test_a_stop_with_a_failing_store_still_ends_answers_and_logs(world, faults):
 def test_after_a_crash_the_old_run_is_ended_before_a_new_one_starts(world):
     world.add("* * * * *", "stubborn")
     world.advance(100)
-    world.down_for(60)
+    world.crash_and_restart(60)
     world.advance(9)
     assert len(world.runs) == 1
     world.advance(1)
@@ -168,7 +168,7 @@ def test_after_a_crash_removed_jobs_and_hooks_are_ended_too(world):
     world.run_now()
     world.run_now("failing")
     world.remove()
-    world.down_for(0)
+    world.crash_and_restart(0)
     world.advance(10)
     assert (world.machine.alive, len(world.hooks)) == ([], 1)
 
@@ -179,7 +179,7 @@ def test_a_crash_at_any_step_runs_a_slot_and_its_hook_at_most_once(world, steps)
     world.crash()
     world.boot(Lifetime(steps))
     world.advance(31)
-    world.down_for(0)
+    world.crash_and_restart(0)
     world.advance(100)
     [record] = world.records()
     assert len(world.runs) <= 1
@@ -189,20 +189,20 @@ def test_a_crash_at_any_step_runs_a_slot_and_its_hook_at_most_once(world, steps)
 
 def test_a_fault_in_one_request_leaves_no_half_of_it(world):
     def faulty(transaction):
-        transaction.put(Job(read_spec(job_data(id="half"))))
+        transaction.put(Job(parse_spec(build_job_data(id="half"))))
         raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
-        get_result(world.engine.change(faulty))
+        get_result(world.engine.commit_change(faulty))
     world.add()
     assert list(world.jobs) == ["job"]
 
 
 def test_a_fault_in_deciding_one_job_delays_no_other(world, faults, monkeypatch):
-    real = starts.run_due
+    real = starts.start_due_run
     monkeypatch.setattr(
         starts,
-        "run_due",
+        "start_due_run",
         lambda d, job, at: real(d, job, at) if job.id == "job" else 1 / 0,
     )
     world.add("* * * * *", id="cursed")
@@ -215,7 +215,7 @@ def test_a_fault_in_deciding_one_job_delays_no_other(world, faults, monkeypatch)
 
 @pytest.mark.parametrize(
     ("owner", "name", "status"),
-    [(FakeRunner, "start", "failed"), (outcomes, "count_failures", "success")],
+    [(FakeRunner, "start", "failed"), (outcomes, "update_failure_count", "success")],
 )
 def test_a_fault_in_one_run_leaves_a_record_and_the_job_goes_on(
     world, faults, monkeypatch, owner, name, status

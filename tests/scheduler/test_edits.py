@@ -5,11 +5,11 @@ import pytest
 from bosssched.errors import SchedulerError
 from bosssched.model.spec import JobSpec
 from bosssched.scheduler.edits import editor
-from tests.scheduler.world import get_result, job_data
+from tests.scheduler.world import build_job_data, get_result
 
 
 def add_named(world, name, when="0 * * * *", **fields):
-    data = job_data(when, name=name, **fields)
+    data = build_job_data(when, name=name, **fields)
     del data["id"]
     return world.ask("add", job=data)["spec"]["id"]
 
@@ -36,7 +36,7 @@ def test_a_bad_cwd_is_refused(world, cwd, cause):
 
 
 def test_a_whole_command_in_one_word_gets_a_hint(world):
-    world.ask("add", job=job_data() | {"command": ["missing backup Documents"]})
+    world.ask("add", job=build_job_data() | {"command": ["missing backup Documents"]})
     assert world.warnings[0].endswith("give each word on its own, or use sh -c")
 
 
@@ -46,7 +46,7 @@ def test_a_missing_program_is_only_a_warning(world):
 
 
 def test_the_job_past_the_limit_is_refused(world, monkeypatch):
-    monkeypatch.setattr(editor, "MOST_JOBS", 1)
+    monkeypatch.setattr(editor, "MAX_JOBS", 1)
     world.add()
     with pytest.raises(SchedulerError, match="limit of 1 jobs"):
         world.add(id="second")
@@ -149,7 +149,7 @@ def test_a_new_schedule_does_not_lose_a_slot_that_was_due(world):
     world.add("0 * * * *")
     world.step(hours=1)
     world.update(schedule={"expr": "0 9 * * *"})
-    world.down_for(1)
+    world.crash_and_restart(1)
     assert world.slots_run == ["2027-01-04T01:00:00"]
     assert world.next_run() == "2027-01-04T09:00:00Z"
 
@@ -264,7 +264,7 @@ def test_every_way_in_gives_the_warnings(world, fields, warning):
     [added] = world.warnings
     world.update(name="renamed")
     assert (world.warnings, warning in added) == ([added], True)
-    world.apply(job_data(id="new", command="other", **fields))
+    world.apply(build_job_data(id="new", command="other", **fields))
     assert world.warnings == [f"new: {added}"]
 
 
@@ -282,7 +282,7 @@ def test_reminders_for_other_times_may_share_a_name(world):
 
 @pytest.mark.parametrize("fields", [{}, {"wait_for": ["true"]}, {"command": "sleep"}])
 def test_a_slot_that_is_due_takes_the_test_run_as_its_own(world, fields):
-    job = job_data("2027-01-04T00:00:00Z", **fields)
+    job = build_job_data("2027-01-04T00:00:00Z", **fields)
     reply = world.ask("add", job=job, test_run=True)
     world.advance(minutes=20)
     assert [(r.run_id, r.trigger) for r in world.records()] == [

@@ -11,7 +11,7 @@ from bosssched.model.codec import decode
 from bosssched.model.instant import DAY, parse_instant, to_datetime
 from bosssched.model.schedule import Schedule
 from tests.model.test_schedule import cron, list_slots
-from tests.scheduler.world import World, job_data
+from tests.scheduler.world import World, build_job_data
 
 
 def days(number=14, *times, **fields):
@@ -45,7 +45,7 @@ def test_its_slots_are_a_daily_jobs_on_every_nth_date(zone):
         ]
         assert list_slots(ours, start, start + 800 * DAY) == expected
         assert ours.count(start, start + 800 * DAY, None) == len(expected)
-        latest = [ours.latest(slot - 1, None) for slot in expected]
+        latest = [ours.find_latest_slot(slot - 1, None) for slot in expected]
         assert latest == [None, *expected[:-1]]
 
 
@@ -68,10 +68,10 @@ def test_it_begins_when_its_time_is_still_to_come_unless_given_a_first_day(
 
 
 def test_no_restart_apply_or_export_moves_it(world):
-    world.apply(job_data(days()))
+    world.apply(build_job_data(days()))
     world.sleep(days=3)
     world.reboot(days=1)
-    assert world.apply(job_data(days())).unchanged == ["job"]
+    assert world.apply(build_job_data(days())).unchanged == ["job"]
     elsewhere = World("2027-01-10T00:00:00Z")
     elsewhere.apply(*world.ask("export"))
     assert world.next_run() == elsewhere.next_run() == "2027-01-18T17:00:00Z"
@@ -108,7 +108,7 @@ def test_an_unknown_zone_is_refused(world):
 
 
 def test_its_words_name_the_first_day(world):
-    job = world.ask("add", job=job_data(days(first_day="2027-01-08")))
+    job = world.ask("add", job=build_job_data(days(first_day="2027-01-08")))
     assert (job["schedule_text"], job["description"]) == (
         "every 2 weeks at 17:00",
         "every 2 weeks at 17:00, from Friday 2027-01-08 (local time)",

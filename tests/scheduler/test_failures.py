@@ -184,9 +184,9 @@ class SkipCountTests(SchedulerTestCase):
     def test_run_resets_the_count(self):
         """A run between two skips keeps them from counting as consecutive."""
         self.world.add("0 * * * *", max_lateness_seconds=0, **HOOK)
-        self.world.down_for(hours=1)
+        self.world.crash_and_restart(hours=1)
         self.world.advance(hours=1)
-        self.world.down_for(hours=1)
+        self.world.crash_and_restart(hours=1)
         self.assertEqual(self.world.state().consecutive_skips, 1)
         self.assertEqual(self.world.hooks, [])
 
@@ -234,7 +234,9 @@ class OneShotHookTests(SchedulerTestCase):
     def test_daemon_crashes(self):
         """A run that a crash of the daemon interrupts runs the hook."""
         self.assert_hook_status(
-            "sleep", ending=lambda world: world.down_for(0), status="interrupted"
+            "sleep",
+            ending=lambda world: world.crash_and_restart(0),
+            status="interrupted",
         )
 
     def test_daemon_shuts_down(self):

@@ -4,11 +4,11 @@ import shlex
 
 import pytest
 
-from bosssched.cli.main import parse
+from bosssched.cli.main import parse_command_line
 from bosssched.model.job import TroubleKind
 from bosssched.model.schedule.zoned import Cron
-from bosssched.model.spec import PERSISTENT
-from bosssched.options.job_options import changes_to_job, options_in
+from bosssched.model.spec import PERSISTENT_LIMITS
+from bosssched.options.job_options import build_job_changes, collect_job_options
 
 NIGHTLY = "0 1 * * *"
 
@@ -20,7 +20,11 @@ def follow_fix(world, **blanks):
         return world.ask("check", id="job")["detail"]
     match words[1:]:
         case ["update", *_]:
-            world.update(**changes_to_job(options_in(parse(words[1:]).args)))
+            world.update(
+                **build_job_changes(
+                    collect_job_options(parse_command_line(words[1:]).args)
+                )
+            )
         case ["enable", "job"]:
             world.enable()
         case ["run-now", "job", "--wait"]:
@@ -64,7 +68,7 @@ def disabled_while_offline(world):
 
 
 def without_its_zone(world):
-    job = world.add(NIGHTLY, **PERSISTENT)
+    job = world.add(NIGHTLY, **PERSISTENT_LIMITS)
     world.crash()
     lost = Cron(expr=NIGHTLY, tz="Atlantis/Central")
     world.disk.snapshot.jobs["job"] = job.with_spec(schedule=lost)
@@ -72,13 +76,13 @@ def without_its_zone(world):
 
 
 def cut_short(world):
-    world.add("0 1 * * mon", "take 60", **PERSISTENT)
+    world.add("0 1 * * mon", "take 60", **PERSISTENT_LIMITS)
     world.advance(hours=1)
-    world.down_for(5)
+    world.crash_and_restart(5)
 
 
 def nightly(world, command="true", **fields):
-    world.add(NIGHTLY, command, **PERSISTENT, **fields)
+    world.add(NIGHTLY, command, **PERSISTENT_LIMITS, **fields)
     sleep_through_nights(world, 4)
 
 
@@ -95,7 +99,7 @@ SHOWN = [
     ("failing", lambda world: nightly(world, "has token"), "no token here"),
     ("failing", lambda world: nightly(world, "missing"), "cannot start 'missing'"),
     ("timed_out", hang, "asking for a password"),
-    ("stuck", lambda world: hang(world, **PERSISTENT), "asking for a password"),
+    ("stuck", lambda world: hang(world, **PERSISTENT_LIMITS), "asking for a password"),
     ("overdue", lambda world: nightly(world, wait_for=["has", "disk"]), "no disk here"),
     (
         "overdue",
@@ -171,7 +175,7 @@ def test_the_fix_behind_a_check_is_its_command_which_no_notification_contains(
 
 
 def test_the_fix_behind_a_group_follows_the_run_that_is_in_the_way(world):
-    world.add({"kind": "never"}, "sleep", id="other", group="disk", **PERSISTENT)
+    world.add({"kind": "never"}, "sleep", id="other", group="disk", **PERSISTENT_LIMITS)
     world.run_now("other")
     nightly(world, group="disk")
     assert world.health().fix == "boss-sched logs other -f"
@@ -198,9 +202,9 @@ def test_the_fix_behind_a_pause_ends_it(world):
 def test_an_error_of_a_check_is_quoted_only_while_the_job_has_that_check(
     world, changes, is_quoted
 ):
-    world.add({"kind": "never"}, "sleep", id="other", group="busy", **PERSISTENT)
+    world.add({"kind": "never"}, "sleep", id="other", group="busy", **PERSISTENT_LIMITS)
     world.run_now("other")
-    world.add(NIGHTLY, wait_for=["has", "disk"], **PERSISTENT)
+    world.add(NIGHTLY, wait_for=["has", "disk"], **PERSISTENT_LIMITS)
     world.advance(hours=2)
     world.update(**changes)
     assert world.health().state == "waiting"

@@ -5,7 +5,7 @@ import pytest
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import encode
 from tests.scheduler.fakes import Lifetime
-from tests.scheduler.world import START, World, job_data
+from tests.scheduler.world import START_TIME, World, build_job_data
 
 NEVER = {"kind": "never"}
 
@@ -86,7 +86,7 @@ def test_a_crash_at_any_step_neither_loses_nor_doubles_the_slot(steps):
     world.advance(3500)
     world.boot(Lifetime(steps))
     world.advance(100)
-    world.down_for(1)
+    world.crash_and_restart(1)
     world.advance(100)
     successes = [r for r in world.records("upstream") if r.status == "success"]
     assert [r.slot for r in world.records()] == [r.finished_at for r in successes]
@@ -169,11 +169,14 @@ def test_a_one_shot_that_is_followed_does_not_remove_itself(world):
             "'upstream' can't be removed, as 'job' follows",
         ),
         (lambda w: w.apply(remove=["upstream"]), "can't be removed"),
-        (lambda w: w.apply(job_data(after()), prune=True), "can't be removed"),
-        (lambda w: w.apply(job_data(after("x"), id="y")), r"'y' \(number 1\).*no such"),
+        (lambda w: w.apply(build_job_data(after()), prune=True), "can't be removed"),
+        (
+            lambda w: w.apply(build_job_data(after("x"), id="y")),
+            r"'y' \(number 1\).*no such",
+        ),
         (
             lambda w: w.apply(
-                job_data(after("x"), id="y"), job_data(after("y"), id="x")
+                build_job_data(after("x"), id="y"), build_job_data(after("y"), id="x")
             ),
             "circle",
         ),
@@ -188,19 +191,24 @@ def test_no_change_leaves_a_follower_that_can_never_start(world, change, cause):
 
 
 def test_one_apply_may_add_swap_or_remove_both(world):
-    assert world.apply(job_data(after()), job_data(id="upstream")).added == [
+    assert world.apply(
+        build_job_data(after()), build_job_data(id="upstream")
+    ).added == [
         "job",
         "upstream",
     ]
-    swapped = world.apply(job_data(after("job"), id="upstream"), job_data())
+    swapped = world.apply(build_job_data(after("job"), id="upstream"), build_job_data())
     assert swapped.updated == ["upstream", "job"]
-    assert world.apply(job_data(id="other"), prune=True).removed == ["job", "upstream"]
+    assert world.apply(build_job_data(id="other"), prune=True).removed == [
+        "job",
+        "upstream",
+    ]
 
 
 def test_an_upstream_job_that_was_edited_out_of_the_state_is_trouble(world):
     pair(world)
     del world.disk.snapshot.jobs["upstream"]
-    world.down_for(1)
+    world.crash_and_restart(1)
     world.disable()
     world.enable()
     assert "it follows 'upstream', which is gone" in world.health().reason
@@ -219,7 +227,7 @@ def test_a_slot_from_a_clock_that_was_ahead_can_still_be_too_late(world):
 
 @pytest.mark.parametrize(
     "upstream, why",
-    [({"enabled": False}, "is disabled"), ({"when": START}, "has no slot left")],
+    [({"enabled": False}, "is disabled"), ({"when": START_TIME}, "has no slot left")],
 )
 def test_an_upstream_job_that_will_not_run_is_pointed_out(world, upstream, why):
     world.add(id="upstream", **upstream)

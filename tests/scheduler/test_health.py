@@ -132,7 +132,7 @@ def test_time_disabled_does_not_count_either(world):
         (lambda world: world.update(schedule={"expr": "0 2 * * *"}), "ok"),
         (lambda world: world.update(name="renamed", notify=False), "trouble"),
         (lambda world: world.ask("pause"), "trouble"),
-        (lambda world: world.down_for(1), "trouble"),
+        (lambda world: world.crash_and_restart(1), "trouble"),
     ],
 )
 def test_only_what_could_fix_it_ends_trouble(world, change, state):

@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from bosssched.cli.command import Command
-from bosssched.cli.main import parse
+from bosssched.cli.main import parse_command_line
 from bosssched.model.instant import DAY, SECOND
 from bosssched.scheduler.interfaces import Role
 from tests.scheduler.world import World
@@ -103,7 +103,7 @@ class Laptop(World):
         super().__init__("2027-02-28T20:00:00Z")
         self.clock.zone_name = BERLIN.key
         self.machine.on_spawn = self.on_spawn
-        self.down_for(0)
+        self.crash_and_restart(0)
 
     def request(self, cmd, **fields):
         return self.ask(cmd, **fields)
@@ -115,7 +115,7 @@ class Laptop(World):
             patch.setattr(system_time, "time_ns", self.clock.wall)
             printed = io.TextIOWrapper(io.BytesIO())
             with contextlib.redirect_stdout(printed):
-                assert not parse(shlex.split(line)).run()
+                assert not parse_command_line(shlex.split(line)).run()
         printed.seek(0)
         return printed.read()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bosssched.model.spec import PERSISTENT
+from bosssched.model.spec import PERSISTENT_LIMITS
 from bosssched.text import UNLIMITED
 
 NIGHTLY = "0 1 * * *"
@@ -11,7 +11,7 @@ TROUBLE_NOTIFICATION = [("trouble", "job")]
 
 
 def hang_after_a_success(world, seconds, when=NIGHTLY):
-    world.add(when, "sleep", **PERSISTENT)
+    world.add(when, "sleep", **PERSISTENT_LIMITS)
     world.run_now()
     world.advance(seconds)
     world.exit(0)
@@ -20,7 +20,7 @@ def hang_after_a_success(world, seconds, when=NIGHTLY):
 
 
 def add_server(world, **fields):
-    limits = PERSISTENT | {"timeout_seconds": UNLIMITED}
+    limits = PERSISTENT_LIMITS | {"timeout_seconds": UNLIMITED}
     world.add({"kind": "never"}, "sleep", at_boot=True, **limits | fields)
     world.reboot()
     world.advance(60)
@@ -48,7 +48,7 @@ def test_a_run_is_stuck_after_an_hour_and_ten_times_the_longest_success(
 
 @pytest.mark.parametrize(("when", "minutes"), [(OFTEN, 75), ("0 */3 * * *", 360)])
 def test_with_no_success_it_must_also_have_cost_a_slot(world, when, minutes):
-    world.add(when, "sleep", **PERSISTENT)
+    world.add(when, "sleep", **PERSISTENT_LIMITS)
     world.advance(minutes=minutes - 2)
     assert world.health().state == "ok"
     world.advance(minutes=3)
@@ -88,7 +88,7 @@ def test_what_follows_a_stuck_run(world, end, state, notifications):
 
 
 def test_a_run_by_hand_can_be_stuck_too(world):
-    world.add({"kind": "never"}, "sleep", **PERSISTENT)
+    world.add({"kind": "never"}, "sleep", **PERSISTENT_LIMITS)
     world.run_now()
     world.exit(0)
     world.run_now()
@@ -98,7 +98,9 @@ def test_a_run_by_hand_can_be_stuck_too(world):
 
 @pytest.mark.parametrize("timeout", [600, 3000, 86400])
 def test_no_run_keeps_earlier_trouble_quiet_beyond_an_hour(world, timeout):
-    world.add("* * * * * *", "sleep", **PERSISTENT | {"timeout_seconds": timeout})
+    world.add(
+        "* * * * * *", "sleep", **PERSISTENT_LIMITS | {"timeout_seconds": timeout}
+    )
     world.advance(2)
     world.exit(1)
     world.advance(minutes=59)

@@ -19,13 +19,13 @@ LONG_LATENESS = {"max_lateness_seconds": 10 * 86400}
 
 def test_at_boot_runs_once_after_each_boot_and_at_no_other_time(world):
     world.add(NEVER, at_boot=True)
-    world.down_for(60)
+    world.crash_and_restart(60)
     world.advance(60)
     assert world.runs == []
     for _ in range(2):
         world.reboot(hours=1)
         world.advance(60)
-        world.down_for(1)
+        world.crash_and_restart(1)
     assert world.outcomes() == [("boot", "success", 1)] * 2
 
 
@@ -51,7 +51,7 @@ def test_after_a_boot_overdue_jobs_settle_and_a_catch_up_is_the_same_run(world):
 def test_the_start_after_a_boot_waits_and_is_skipped_like_any_slot(world):
     world.add(NEVER, at_boot=True, wait_for=["false"], max_lateness_seconds=100)
     world.reboot()
-    world.down_for(10)
+    world.crash_and_restart(10)
     world.advance(200)
     assert world.outcomes() == [("boot", "skipped", 1)]
 
@@ -97,7 +97,7 @@ def test_a_slot_that_ran_does_not_run_again_in_the_west(faults, how):
     world = local_job(BERLIN)
     world.advance(hours=10)
     fly(world, NEW_YORK, how)
-    world.down_for(1)
+    world.crash_and_restart(1)
     world.advance(hours=30)
     assert world.slots_run == ["2027-01-04T07:00:00", "2027-01-05T13:00:00"]
 

@@ -5,7 +5,7 @@ from twisted.internet.defer import CancelledError
 
 from bosssched.errors import SchedulerError, ShuttingDown
 from bosssched.scheduler.interfaces import Role
-from tests.scheduler.world import get_result, job_data
+from tests.scheduler.world import build_job_data, get_result
 
 BY_HAND = {"kind": "never"}
 DISK = ["has", "disk"]
@@ -84,7 +84,7 @@ def test_a_test_run_tries_the_new_check_and_the_change_is_kept(world):
 @pytest.mark.parametrize("has_disk", [True, False])
 def test_a_one_shot_that_is_due_runs_once_whatever_its_test_found(world, has_disk):
     world.machine.things |= {"disk"} if has_disk else set()
-    job = job_data("2027-01-04T00:00:00Z", wait_for=DISK)
+    job = build_job_data("2027-01-04T00:00:00Z", wait_for=DISK)
     reply = world.ask("add", job=job, test_run=True)
     assert ("test_run_id" in reply) == has_disk
     world.machine.things.add("disk")
@@ -93,7 +93,7 @@ def test_a_one_shot_that_is_due_runs_once_whatever_its_test_found(world, has_dis
 
 
 class DepartedCaller:
-    def has_left(self):
+    def has_disconnected(self):
         return True
 
 

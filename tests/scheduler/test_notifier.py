@@ -153,13 +153,13 @@ def test_a_notification_is_pending_until_the_notifier_succeeds(world):
     times = [call.started_at // SECOND for call in calls(world)]
     assert (times[1] - times[0] <= 30, times[-1] - times[-2]) == (True, 3600)
     assert "no desktop here" in world.ask("notify")["error"]
-    world.down_for(5)
+    world.crash_and_restart(5)
     world.advance(hours=3)
     world.machine.things.add("desktop")
     world.sleep(minutes=5)
     world.advance(5)
     assert world.notifications == TROUBLE_NOTIFICATION
-    world.down_for(5)
+    world.crash_and_restart(5)
     world.advance(hours=1)
     assert world.notifications == TROUBLE_NOTIFICATION
 
@@ -210,7 +210,7 @@ def test_with_no_notifier_nothing_is_tried_until_there_is_one(world, setting):
     world.advance(hours=5)
     assert calls(world) == []
     world.ask("notify", notify=["true"])
-    world.down_for(0)
+    world.crash_and_restart(0)
     world.advance(5)
     assert world.notifications == TROUBLE_NOTIFICATION
 

@@ -4,10 +4,10 @@ import pytest
 from twisted.internet.defer import CancelledError
 
 from bosssched.model.instant import DAY
-from bosssched.model.spec import PERSISTENT
+from bosssched.model.spec import PERSISTENT_LIMITS
 from bosssched.scheduler.interfaces import Role
 from bosssched.text import UNLIMITED
-from tests.scheduler.world import job_data
+from tests.scheduler.world import build_job_data
 
 NIGHTLY = "0 1 * * *"
 BY_HAND = {"kind": "never"}
@@ -42,10 +42,10 @@ def test_a_failure_that_nobody_waited_for_is_notified(world, command, enabled):
 
 @pytest.mark.parametrize("how", ["wait", "test run"])
 def test_a_failure_that_a_client_waited_for_shows_and_sends_nothing(world, how):
-    world.ask("add", job=job_data(BY_HAND, "false"), test_run=how == "test run")
+    world.ask("add", job=build_job_data(BY_HAND, "false"), test_run=how == "test run")
     if how == "wait":
         world.ask("run_now", id="job", wait=True)
-    world.down_for(5)
+    world.crash_and_restart(5)
     days_pass(world, 9)
     assert (world.health().state, world.messages) == ("trouble", [])
 
@@ -62,7 +62,7 @@ def test_a_client_that_leaves_has_not_seen_the_failure(world):
 
 @pytest.mark.parametrize(("check", "days"), [(None, 1), (["has", "disk"], 4)])
 def test_a_failure_that_was_seen_hides_no_later_trouble(world, check, days):
-    job = job_data(NIGHTLY, "false", wait_for=check, **PERSISTENT)
+    job = build_job_data(NIGHTLY, "false", wait_for=check, **PERSISTENT_LIMITS)
     world.machine.things.add("disk")
     world.ask("add", job=job, test_run=True)
     world.machine.things.remove("disk")
@@ -91,7 +91,7 @@ def test_being_auto_disabled_is_notified_at_once_whatever_came_before(world):
     assert world.notifications == TROUBLE_NOTIFICATION * 2
     assert "auto-disabled" in world.messages[-1]
     world.ask("run_now", id="job")
-    world.down_for(5)
+    world.crash_and_restart(5)
     world.advance(hours=2)
     assert world.notifications == TROUBLE_NOTIFICATION * 2
 
@@ -106,18 +106,18 @@ def test_being_auto_disabled_while_the_notifier_runs_is_notified_next(world):
 
 
 def test_a_job_that_fails_every_other_run_is_trouble_once_a_day(world):
-    world.add("0 */2 * * *", "has luck", **PERSISTENT)
+    world.add("0 */2 * * *", "has luck", **PERSISTENT_LIMITS)
     for _ in range(36):
         world.advance(hours=2)
         world.machine.things ^= {"luck"}
-        world.down_for(0)
+        world.crash_and_restart(0)
     times = [c.started_at for c in calls(world) if "failed" in c.launch.command[-1]]
     assert [(at - times[0]) // DAY for at in times] == [0, 1, 2]
     assert len(world.notifications) == 6
 
 
 def test_trouble_that_remains_after_the_day_is_notified_then(world):
-    world.add("0 */2 * * *", "has luck", **PERSISTENT)
+    world.add("0 */2 * * *", "has luck", **PERSISTENT_LIMITS)
     world.advance(hours=3)
     world.machine.things.add("luck")
     world.advance(hours=2)
@@ -132,7 +132,7 @@ def test_trouble_that_remains_after_the_day_is_notified_then(world):
 
 
 def waits_for_a_disk(world, **fields):
-    world.add(NIGHTLY, wait_for=["has", "disk"], **PERSISTENT, **fields)
+    world.add(NIGHTLY, wait_for=["has", "disk"], **PERSISTENT_LIMITS, **fields)
 
 
 @pytest.mark.parametrize("away", ["sleep", "reboot"])
@@ -182,7 +182,7 @@ def test_maintenance_wakes_use_none_of_the_hour(world):
 
 
 def test_a_catch_up_that_outlasts_the_usual_keeps_nothing_quiet(world):
-    world.add(NIGHTLY, "sleep", **PERSISTENT)
+    world.add(NIGHTLY, "sleep", **PERSISTENT_LIMITS)
     world.advance(minutes=80)
     world.exit(0)
     world.step(days=4, hours=9)
@@ -193,7 +193,7 @@ def test_a_catch_up_that_outlasts_the_usual_keeps_nothing_quiet(world):
 @pytest.mark.parametrize("why", ["run", "wake"])
 def test_no_reminder_comes_just_before_the_success(world, why):
     if why == "run":
-        world.add(NIGHTLY, "sleep", **PERSISTENT)
+        world.add(NIGHTLY, "sleep", **PERSISTENT_LIMITS)
         world.advance_to("2027-01-04T01:00:01Z")
         world.exit(1)
         world.advance_to("2027-01-05T01:10:00Z")
@@ -219,11 +219,11 @@ def test_no_reminder_comes_just_before_the_success(world, why):
     ],
 )
 def test_a_pause_with_no_end_gets_an_ordinary_reminder_each_week(world, ids, text):
-    world.add(NIGHTLY, **PERSISTENT)
+    world.add(NIGHTLY, **PERSISTENT_LIMITS)
     world.ask("pause", ids=ids)
     for _ in range(58):
         world.sleep(days=1)
-        world.down_for(0)
+        world.crash_and_restart(0)
     assert world.notifications == [("reminder", " ".join(ids))] * 8
     assert calls(world)[0].launch.command == ("notify-send", "--", "boss-sched", text)
 
@@ -247,7 +247,7 @@ def test_other_pauses_get_none(world, fields, until):
 
 
 def test_on_linux_trouble_stays_and_a_reminder_is_critical(world):
-    world.add(NIGHTLY, "has disk", **PERSISTENT)
+    world.add(NIGHTLY, "has disk", **PERSISTENT_LIMITS)
     world.advance(hours=26)
     world.machine.things.add("disk")
     world.run_now()
@@ -261,7 +261,7 @@ def test_on_linux_trouble_stays_and_a_reminder_is_critical(world):
 
 def on_a_mac(world):
     world.machine.absent = {"notify-send"}
-    world.add(NIGHTLY, "has luck", **PERSISTENT)
+    world.add(NIGHTLY, "has luck", **PERSISTENT_LIMITS)
 
 
 def test_on_a_mac_each_reminder_is_one_dialog_that_delays_no_notification(world):
@@ -305,7 +305,7 @@ def test_unanswered_dialogs_do_not_pile_up_without_end(world):
 
 
 def test_a_job_that_catches_up_after_a_long_sleep_shows_no_trouble(world):
-    world.add(NIGHTLY, "take 60", wait_for=["take", "5"], **PERSISTENT)
+    world.add(NIGHTLY, "take 60", wait_for=["take", "5"], **PERSISTENT_LIMITS)
     world.step(days=5, hours=9)
     world.run_round()
     seen = []
@@ -326,7 +326,7 @@ def test_a_job_that_catches_up_after_a_long_sleep_shows_no_trouble(world):
 def test_the_hour_adds_up_on_a_machine_that_is_never_up_for_one(
     world, when, command, fields, day
 ):
-    world.add(when, command, **PERSISTENT, **fields)
+    world.add(when, command, **PERSISTENT_LIMITS, **fields)
     start = world.clock.wall()
     for _ in range(9):
         world.advance(minutes=40)
@@ -387,7 +387,7 @@ def test_nobody_is_advised_to_run_an_interrupted_shutdown_now(world):
 
 def overdue_one_shot(world, **fields):
     check = {"wait_for": ["has", "disk"], "delete_after_success": True}
-    world.add("2027-01-04T01:00:00Z", "take 5", **check, **PERSISTENT, **fields)
+    world.add("2027-01-04T01:00:00Z", "take 5", **check, **PERSISTENT_LIMITS, **fields)
     world.sleep(days=4)
     world.advance(hours=2)
 
@@ -401,7 +401,7 @@ def test_a_one_shot_that_removes_itself_reports_its_recovery(world, is_interrupt
         world.machine.things.remove("desktop")
         world.advance(minutes=2)
         world.machine.things.add("desktop")
-        world.down_for(5)
+        world.crash_and_restart(5)
     world.advance(hours=2)
     assert (world.jobs, world.notifications) == (
         {},

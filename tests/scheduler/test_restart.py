@@ -22,13 +22,13 @@ class RestartClient:
     def send(self, event):
         self.awaited_jobs.append([run["job_id"] for run in event["runs"]])
 
-    def until_shutdown(self, waiting):
+    def cancel_on_disconnect_or_stop(self, waiting):
         self._waiting = waiting
         if self._has_left:
             waiting.cancel()
         return waiting
 
-    def has_left(self):
+    def has_disconnected(self):
         return self._has_left
 
     def leave(self):
@@ -48,7 +48,7 @@ def install(world, seconds):
             process.call_later(seconds, process.exit, 0)
 
     world.executable, world.machine.on_spawn = "slow", slow_down
-    world.down_for(0)
+    world.crash_and_restart(0)
 
 
 def test_an_idle_daemon_tries_the_executable_and_becomes_it(world):
@@ -110,7 +110,7 @@ def test_an_executable_that_does_not_work_is_refused_at_once(
     world, executable, is_busy
 ):
     world.executable = executable
-    world.down_for(0)
+    world.crash_and_restart(0)
     world.add(command="take 60")
     if is_busy:
         world.run_now()
@@ -130,7 +130,7 @@ def test_a_client_that_leaves_calls_it_off(world, after):
     world.advance(after)
     client.leave()
     world.advance(100)
-    assert (world.restarts, world.engine.lulls.listeners) == ([], [])
+    assert (world.restarts, world.engine.became_idle.listeners) == ([], [])
     with pytest.raises(CancelledError):
         get_result(client.reply)
 

@@ -5,7 +5,7 @@ from itertools import cycle
 import pytest
 from twisted.internet.defer import succeed
 
-from bosssched.model.job import Due
+from bosssched.model.job import DueSlots
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import pending
 from bosssched.scheduler.due import clock_changes, start_rules
@@ -33,7 +33,7 @@ def answer_before_the_write(commit):
 def count_only_one(pass_slots):
     def pass_one_slot(job, now):
         job, due = pass_slots(job, now)
-        return job, due and Due(due.slot, 1)
+        return job, due and DueSlots(due.slot, 1)
 
     return pass_one_slot
 
@@ -69,8 +69,14 @@ def do_nothing(real):
     [
         (FakeStore, "commit", answer_before_the_write, "no answer allows|no record", 0),
         (slots, "pass_slots", count_only_one, "a slot was lost", 0),
-        (clock_changes, "_rewound", forget_what_has_run, "a slot ran twice", 12),
-        (outcomes, "finish", drop_the_record, "a slot was lost|no record", 0),
+        (
+            clock_changes,
+            "_rewind_next_slot",
+            forget_what_has_run,
+            "a slot ran twice",
+            12,
+        ),
+        (outcomes, "finish_run", drop_the_record, "a slot was lost|no record", 0),
         (FakeRunner, "_recover", do_nothing, "an orphan|twice|two live runs", 2),
         (
             Processes,
@@ -87,9 +93,9 @@ def do_nothing(real):
             "a group has two",
             42,
         ),
-        (followers, "owe_slots", do_nothing, "was not followed", 59),
-        (followers, "owe_slots", call_twice, "followed twice", 59),
-        (followers, "refuse_if_followed", do_nothing, "an upstream job is gone", 16),
+        (followers, "queue_follower_slots", do_nothing, "was not followed", 59),
+        (followers, "queue_follower_slots", call_twice, "followed twice", 59),
+        (followers, "require_no_followers", do_nothing, "an upstream job is gone", 16),
         (pending, "_mark_delivered", forget_every_other, "sent twice", 0),
         (
             pending.PendingNotifications,

@@ -75,7 +75,7 @@ class CalendarTests(SchedulerTestCase):
         self.world = World("2027-11-07T08:00:00Z")
         self.world.add("30 1 * * *", tz="America/Los_Angeles")
         self.world.advance(minutes=70)
-        self.world.down_for(1)
+        self.world.crash_and_restart(1)
         self.world.advance(hours=2)
         self.assertEqual(self.world.slots_run, ["2027-11-07T08:30:00"])
 
@@ -100,7 +100,7 @@ class LatenessTests(SchedulerTestCase):
     def assert_outcome_when_late(self, late, max_lateness, outcome):
         """Check the outcome of an hourly job whose daemon is *late* seconds late."""
         self.world.add("0 * * * *", max_lateness_seconds=max_lateness)
-        self.world.down_for(3570 + late)
+        self.world.crash_and_restart(3570 + late)
         self.assertEqual(self.world.outcomes(), [outcome])
 
     def test_under_six_seconds_is_on_time(self):
@@ -146,7 +146,7 @@ class LatenessTests(SchedulerTestCase):
     def test_skip_says_how_late_it_was(self):
         """The record of a skip gives the slot, its lateness and the limit."""
         self.world.add("0 1 * * *", max_lateness_seconds=60)
-        self.world.down_for(3570 + 90)
+        self.world.crash_and_restart(3570 + 90)
         [record] = self.world.records()
         self.assertEqual(
             record.detail, "skipped: too late (90s past slot, max_lateness 60s)"
@@ -162,7 +162,7 @@ class OneShotTests(SchedulerTestCase):
         """A one-shot runs at its exact time, and not again after a restart."""
         self.world.add("2027-01-04T00:10:00.250Z")
         self.world.advance(hours=1)
-        self.world.down_for(1)
+        self.world.crash_and_restart(1)
         self.assertEqual(self.world.outcomes(), [ON_TIME])
         self.assertIsNone(self.world.next_run())
         self.assertEqual(

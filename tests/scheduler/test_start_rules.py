@@ -4,10 +4,10 @@ import pytest
 
 from bosssched.model.instant import DAY, HOUR, SECOND, format_instant
 from bosssched.model.record import WaitReason
-from bosssched.model.spec import PERSISTENT
+from bosssched.model.spec import PERSISTENT_LIMITS
 from bosssched.scheduler.due import manual_runs, start_rules
 from bosssched.scheduler.slots import Wait
-from tests.scheduler.world import job_data
+from tests.scheduler.world import build_job_data
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def new_rule(monkeypatch):
 
 
 def test_the_slots_wait_and_start_as_forecast(world, new_rule):
-    world.add("0 1,2,9 * * *", **PERSISTENT)
+    world.add("0 1,2,9 * * *", **PERSISTENT_LIMITS)
     forecast = ["2027-01-04T03:30:00Z", "2027-01-04T09:00:00Z", "2027-01-05T03:30:00Z"]
     shown = world.ask("show", id="job")
     assert (shown["state"]["next_run_at"], shown["next_runs"]) == (
@@ -41,7 +41,7 @@ def test_the_slots_wait_and_start_as_forecast(world, new_rule):
 
 
 def test_one_planned_wait_can_lead_into_another(world, new_rule):
-    world.add("0 1 * * *", **PERSISTENT)
+    world.add("0 1 * * *", **PERSISTENT_LIMITS)
     world.ask("pause", until="2027-01-06T00:10:00Z")
     assert world.ask("get", id="job")["state"]["next_run_at"] == "2027-01-06T03:30:00Z"
 
@@ -54,7 +54,7 @@ def test_a_slot_that_the_wait_makes_too_late_is_not_forecast(world, new_rule):
 
 
 def test_a_test_run_leaves_the_slot_waiting(world, new_rule):
-    world.add("0 1 * * *", **PERSISTENT)
+    world.add("0 1 * * *", **PERSISTENT_LIMITS)
     world.advance(hours=2)
     world.ask("update", id="job", changes={"name": "new"}, test_run=True)
     world.advance(hours=2)
@@ -63,7 +63,7 @@ def test_a_test_run_leaves_the_slot_waiting(world, new_rule):
 
 def test_a_late_one_shot_is_not_said_to_run_at_once_in_a_pause(world):
     world.ask("pause")
-    world.ask("add", job=job_data("2027-01-04T00:00:00Z"))
+    world.ask("add", job=build_job_data("2027-01-04T00:00:00Z"))
     assert world.warnings == [
         "its time has passed, and it waits for the end of a pause"
     ]

@@ -6,7 +6,7 @@ from bosssched.errors import SchedulerError
 from bosssched.model.instant import SECOND, parse_instant
 from bosssched.scheduler.interfaces import Role
 from tests.scheduler.base import SchedulerTestCase
-from tests.scheduler.world import job_data
+from tests.scheduler.world import build_job_data
 
 NEEDS_DISK = {"wait_for": ["has", "disk"]}
 LONG_LATENESS = {"max_lateness_seconds": 10 * 86400}
@@ -92,7 +92,7 @@ class CheckTests(SchedulerTestCase):
         """After a crash the old check is ended, and the slot waits for a new one."""
         self.world.add("0 1 * * *", wait_for=["sleep"])
         self.world.advance_to("2027-01-04T01:00:10Z")
-        self.world.down_for(5)
+        self.world.crash_and_restart(5)
         self.assertEqual(
             [process.alive for process in list_checks(self.world)], [False, True]
         )
@@ -126,7 +126,9 @@ class CheckTests(SchedulerTestCase):
 
     def assert_waits_for_directory(self, how):
         """Create a job by the request *how*, and check that it waits for its cwd."""
-        job = job_data(cwd="/mnt/usb", wait_for=["true"], max_lateness_seconds=86400)
+        job = build_job_data(
+            cwd="/mnt/usb", wait_for=["true"], max_lateness_seconds=86400
+        )
         if how == "add":
             self.world.ask("add", job=job)
         else:
@@ -365,7 +367,7 @@ class PauseTests(SchedulerTestCase):
         self.world.add("0 1 * * *", id="early")
         self.world.add(id="off", enabled=False)
         self.world.advance(hours=2)
-        self.world.down_for(hours=1, minutes=10)
+        self.world.crash_and_restart(hours=1, minutes=10)
         self.assertEqual(self.world.runs, [])
         self.assertEqual(self.world.health().state, "paused")
         self.assertIsNone(self.world.ask("get", id="job")["state"]["next_run_at"])
@@ -515,7 +517,7 @@ class SlotAndTestRunTests(SchedulerTestCase):
     def assert_paused_one_shot_outcomes(self, command, outcomes):
         """Add a due one-shot with a test run during a pause, and check its records."""
         self.world.ask("pause")
-        job = job_data("2027-01-04T00:00:00Z", command, delete_after_success=True)
+        job = build_job_data("2027-01-04T00:00:00Z", command, delete_after_success=True)
         self.world.ask("add", job=job, test_run=True)
         self.world.machine.things.add("disk")
         self.world.ask("resume")
@@ -537,7 +539,7 @@ class SlotAndTestRunTests(SchedulerTestCase):
         """A time that is set while the test run is live gets a run of its own."""
         self.world.ask("pause")
         self.world.ask(
-            "add", job=job_data("2027-01-04T00:00:00Z", "take 20"), test_run=True
+            "add", job=build_job_data("2027-01-04T00:00:00Z", "take 20"), test_run=True
         )
         self.world.update(schedule={"kind": "at", "at": "2027-01-04T00:00:40Z"})
         self.world.ask("resume")

@@ -16,11 +16,11 @@ from bosssched.daemon.control.restart import RestartHandler
 from bosssched.model.codec import decode, encode
 from bosssched.model.instant import SECOND, format_instant, parse_instant
 from bosssched.model.job import Job
-from bosssched.model.requests import read_request
+from bosssched.model.requests import parse_request
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler.alerts.trouble import find_trouble
 from bosssched.scheduler.due.manual_runs import run_manually
-from bosssched.scheduler.edits.apply import Applied
+from bosssched.scheduler.edits.apply import ApplyResult
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Role
 from tests.scheduler.fakes import (
@@ -32,7 +32,7 @@ from tests.scheduler.fakes import (
     Machine,
 )
 
-START = "2027-01-04T00:00:30Z"  # A Monday.
+START_TIME = "2027-01-04T00:00:30Z"  # A Monday.
 
 
 def get_result(deferred):
@@ -50,7 +50,7 @@ def to_seconds(seconds, span):
     return timedelta(seconds=seconds, **span).total_seconds()
 
 
-def job_data(when="0 * * * *", command="true", tz="UTC", id="job", **fields):
+def build_job_data(when="0 * * * *", command="true", tz="UTC", id="job", **fields):
     """Return a job's JSON, as a client would send it.
 
     *when* is a cron expression, a one-shot's time, or a whole schedule.
@@ -67,23 +67,23 @@ def job_data(when="0 * * * *", command="true", tz="UTC", id="job", **fields):
 class FakeHistoryHandlers:
     """Stands in for the handlers that read history and output."""
 
-    async def about(self, job):
+    async def read_failure_and_files(self, job):
         return None, []
 
-    async def when_deleted(self):
+    async def wait_for_deletion(self):
         pass
 
-    async def damaged_files(self):
+    async def list_damaged_files(self):
         return []
 
 
 class ConnectedCaller:
     """A client that never disconnects."""
 
-    def has_left(self):
+    def has_disconnected(self):
         return False
 
-    def may_leave(self, waiting):
+    def cancel_on_disconnect(self, waiting):
         return waiting
 
 
@@ -99,7 +99,7 @@ class World:
 
     executable = "true"
 
-    def __init__(self, now=START):
+    def __init__(self, now=START_TIME):
         self.clock = FakeClock(parse_instant(now))
         self.disk, self.machine = Disk(), Machine()
         self.events, self.warnings, self.restarts = [], [], []
@@ -158,7 +158,7 @@ class World:
         self.clock.boot += "+"
         self.boot()
 
-    def down_for(self, seconds=0, **span):
+    def crash_and_restart(self, seconds=0, **span):
         """Crash the daemon, and start a new one after this long."""
         self.crash()
         self.advance(seconds, **span)
@@ -197,7 +197,7 @@ class World:
         """Send a request, and return a Deferred of its reply."""
 
         async def answer():
-            request = read_request(json.dumps({"cmd": cmd, **fields}).encode())
+            request = parse_request(json.dumps({"cmd": cmd, **fields}).encode())
             return await self._handlers.answer(request, caller or ConnectedCaller())
 
         return Deferred.fromCoroutine(answer())
@@ -214,8 +214,8 @@ class World:
         return result
 
     def add(self, *args, **fields):
-        """Add a job, given as for ``job_data``, and return it."""
-        return decode(self.ask("add", job=job_data(*args, **fields)), Job)
+        """Add a job, given as for ``build_job_data``, and return it."""
+        return decode(self.ask("add", job=build_job_data(*args, **fields)), Job)
 
     def update(self, job_id="job", **changes):
         return decode(self.ask("update", id=job_id, changes=changes), Job)
@@ -230,11 +230,11 @@ class World:
         return self.ask("remove", id=job_id)
 
     def apply(self, *jobs, **options):
-        return Applied(**self.ask("apply", jobs=jobs, explain=True, **options))
+        return ApplyResult(**self.ask("apply", jobs=jobs, explain=True, **options))
 
     def run_now(self, job_id="job"):
         """Start a manual run with no check. Return its LiveRun, or None if it ended."""
-        started = self.engine.change(
+        started = self.engine.commit_change(
             lambda transaction: run_manually(transaction, job_id)
         )
         self.advance(0)
@@ -242,7 +242,7 @@ class World:
 
     def run_round(self):
         """Run an empty round, so that the engine reads the clock and the zone."""
-        self.engine.change(lambda transaction: None)
+        self.engine.commit_change(lambda transaction: None)
         self.advance(0)
 
     def exit(self, code=0):
@@ -306,7 +306,7 @@ class World:
         ]
 
     def health(self, job_id="job"):
-        return self.engine.health_of(self.jobs[job_id])
+        return self.engine.compute_health(self.jobs[job_id])
 
     def trouble(self, job_id="job"):
         """Return the job's trouble, even if its health hides it during a catch-up."""
@@ -315,4 +315,6 @@ class World:
     def find_trouble_in(self, snapshot, job):
         """Return the trouble that *job* has in *snapshot*, or None."""
         stuck_cause = self.engine._long_runs.explain_stuck(job)
-        return find_trouble(job, snapshot.pause_of(job), self.clock.wall(), stuck_cause)
+        return find_trouble(
+            job, snapshot.find_pause(job), self.clock.wall(), stuck_cause
+        )

@@ -12,7 +12,7 @@ import pytest
 
 from bosssched import service as service_files
 from bosssched.errors import SchedulerError
-from bosssched.service import MANAGERS, InstalledService, installed
+from bosssched.service import MANAGERS, InstalledService, read_installed_service
 from bosssched.service.manager import ServiceConfig
 
 LAUNCHD, SYSTEMD = MANAGERS["launchd"], MANAGERS["systemd"]
@@ -42,7 +42,7 @@ def private_home(tmp_path, monkeypatch):
 
 @pytest.fixture(params=MANAGERS.values(), ids=list(MANAGERS))
 def manager(request, monkeypatch):
-    monkeypatch.setattr(service_files, "native_manager", lambda: request.param)
+    monkeypatch.setattr(service_files, "get_native_manager", lambda: request.param)
     request.param.file.parent.mkdir(parents=True)
     return request.param
 
@@ -172,7 +172,7 @@ def test_only_an_absolute_xdg_config_home_counts(monkeypatch, value, config):
 )
 def test_each_platform_has_its_own_manager(monkeypatch, platform, tool):
     monkeypatch.setattr(sys, "platform", platform)
-    assert service_files.native_manager().load_commands[-1].startswith(tool)
+    assert service_files.get_native_manager().load_commands[-1].startswith(tool)
 
 
 # A job lingers for a while after bootout returns, and bootstrap then fails with
@@ -215,13 +215,13 @@ def test_launchds_commands_work_when_pasted_whole(tmp_path, monkeypatch, shell, 
 
 
 def test_no_file_is_no_service(manager):
-    assert installed() is None
+    assert read_installed_service() is None
 
 
 def test_an_installed_file_reads_back(manager):
     service = awkward_service("/opt")
     manager.file.write_text(manager.render(service), encoding="utf-8")
-    assert installed() == InstalledService(
+    assert read_installed_service() == InstalledService(
         str(manager.file), service.executable, service.home, service.path
     )
 
@@ -229,7 +229,7 @@ def test_an_installed_file_reads_back(manager):
 def test_a_file_without_a_home_means_the_default(manager, monkeypatch, tmp_path):
     monkeypatch.setenv("BOSS_SCHED_HOME", "/elsewhere")
     manager.file.write_text(manager.render(PLAIN))
-    assert installed().home == f"{tmp_path}/.boss/scheduler"
+    assert read_installed_service().home == f"{tmp_path}/.boss/scheduler"
 
 
 @only_systemd
@@ -239,7 +239,7 @@ def test_a_unit_edited_by_hand_is_read(manager, tmp_path):
         b"ExecStart = %h/boss-sched \\\r\n  --home='%h/my jobs' daemon\r\n"
         b"Environment=LANG=C PATH=/bin\r\n#Environment=PATH=/old\r\n"
     )
-    assert installed() == InstalledService(
+    assert read_installed_service() == InstalledService(
         str(manager.file), f"{tmp_path}/boss-sched", f"{tmp_path}/my jobs", "/bin"
     )
 
@@ -259,4 +259,4 @@ def test_a_unit_edited_by_hand_is_read(manager, tmp_path):
 def test_a_file_that_makes_no_sense_is_an_error_that_names_it(manager, content):
     manager.file.write_bytes(content)
     with pytest.raises(SchedulerError, match=f"cannot understand {manager.file}: "):
-        installed()
+        read_installed_service()

@@ -12,15 +12,17 @@ from bosssched.model.job import Job
 from bosssched.model.record import Record, Status, Trigger
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.streams import Tail
-from bosssched.model.validation import read_spec
+from bosssched.model.validation import parse_spec
 from bosssched.store.files import FileStore
 from bosssched.store.history import FAILURES
 from bosssched.store.statefile import read_state
-from tests.scheduler.world import job_data
+from tests.scheduler.world import build_job_data
 
 
-def snapshot_of(*job_ids):
-    return Snapshot({job_id: Job(read_spec(job_data(id=job_id))) for job_id in job_ids})
+def build_snapshot(*job_ids):
+    return Snapshot(
+        {job_id: Job(parse_spec(build_job_data(id=job_id))) for job_id in job_ids}
+    )
 
 
 def record(number, job_id="job", size=0, status=Status.SUCCESS, **fields):
@@ -44,7 +46,7 @@ def numbers(records):
 
 
 def commit(store, *records, jobs=("job",), forgotten=()):
-    store.commit(snapshot_of(*jobs), records, forgotten)
+    store.commit(build_snapshot(*jobs), records, forgotten)
 
 
 def open_store(home, warnings=None):
@@ -58,23 +60,23 @@ def open_store(home, warnings=None):
 def save(store, *records, jobs=("job",), forgotten=()):
     """Commit *records*, and archive them in history/."""
     commit(store, *records, jobs=jobs, forgotten=forgotten)
-    store.file_records()
+    store.archive_records()
 
 
 def history(store, job_id="job", failed=False, since=None):
     """Return a job's records, oldest first. *stdout* is None if the output is gone."""
-    job = store.history.of(job_id)
-    lines = job.lines(since and since * SECOND, FAILURES if failed else ())
-    return [job.with_tails(line) or evolve(line.record, stdout=None) for line in lines][
-        ::-1
-    ]
+    job = store.history.for_job(job_id)
+    lines = job.iter_lines(since and since * SECOND, FAILURES if failed else ())
+    return [
+        job.load_full_record(line) or evolve(line.record, stdout=None) for line in lines
+    ][::-1]
 
 
 def line_files(home, job_id="job"):
     return sorted(Path(home.history).glob(f"{job_id}-*/*.jsonl"))
 
 
-def on_disk(home, job_id="job"):
+def read_numbers_on_disk(home, job_id="job"):
     """Return the numbers of the records in the line files, read without the store."""
     rows = (row for file in line_files(home, job_id) for row in file.open())
     return [int(json.loads(row)["run_id"][1:]) for row in rows]
@@ -82,7 +84,9 @@ def on_disk(home, job_id="job"):
 
 def stream_file(store, number, stream="stdout", job_id="job"):
     """Return the path of a sample run's stream file, after making its directory."""
-    path = Path(f"{store.history.of(job_id).stem(f'r{number}')}.{stream}")
+    path = Path(
+        f"{store.history.for_job(job_id).get_output_stem(f'r{number}')}.{stream}"
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 
@@ -98,7 +102,7 @@ class Crash(BaseException):
     """Simulates the death of the process, so ``except Exception`` must not catch it."""
 
 
-def break_call(monkeypatch, number, error):
+def fail_disk_calls_from(monkeypatch, number, error):
     """Make the *number*th change to the disk, and all after it, raise *error*.
 
     Return a list that stays empty until a call has raised.

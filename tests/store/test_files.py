@@ -13,22 +13,22 @@ from bosssched.errors import WriteError
 from bosssched.model.job import Job, Pause
 from bosssched.model.record import Status
 from bosssched.model.snapshot import HomeState, Snapshot
-from bosssched.model.validation import read_spec
+from bosssched.model.validation import parse_spec
 from bosssched.store import files, state_writer
 from bosssched.store.durable import sync
 from bosssched.store.statefile import read_state
-from tests.scheduler.world import job_data
+from tests.scheduler.world import build_job_data
 from tests.store.samples import (
     Crash,
-    break_call,
+    build_snapshot,
     commit,
+    fail_disk_calls_from,
     history,
     numbers,
-    on_disk,
     open_store,
+    read_numbers_on_disk,
     record,
     save,
-    snapshot_of,
 )
 
 LARGE = 16_000
@@ -44,16 +44,19 @@ def test_a_record_leaves_the_state_file_at_the_commit_after_it_is_archived(home)
     save(store, record(1, size=LARGE))
     assert read_state(home).history == {"job": (record(1, size=LARGE),)}
     commit(store, record(2))
-    assert (numbers(read_state(home).records()), on_disk(home)) == ([2], [1])
+    assert (numbers(read_state(home).iter_records()), read_numbers_on_disk(home)) == (
+        [2],
+        [1],
+    )
     commit(store)
-    assert numbers(read_state(home).records()) == [2]
+    assert numbers(read_state(home).iter_records()) == [2]
 
 
 def test_archiving_syncs_the_line_and_its_tails(home, monkeypatch):
     store, synced = open_store(home), set()
     commit(store, record(1, size=5, stderr="oh"))
     monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino))
-    store.file_records()
+    store.archive_records()
     archived = [
         p for name in (home.history, home.output) for p in Path(name).glob("**/*")
     ]
@@ -71,13 +74,13 @@ def test_records_stay_in_the_state_file_while_they_cannot_be_archived(home, dire
     obstacle.write_text("in the way")
     for new_record in records:
         save(store, new_record)
-    assert list(read_state(home).records()) == history(open_store(home)) == records
+    assert list(read_state(home).iter_records()) == history(open_store(home)) == records
     assert warnings
     obstacle.unlink()
     save(store)
     save(store)
-    assert list(read_state(home).records()) == []
-    assert (history(store), on_disk(home)) == (records, [*range(60)])
+    assert list(read_state(home).iter_records()) == []
+    assert (history(store), read_numbers_on_disk(home)) == (records, [*range(60)])
 
 
 def test_records_that_cannot_be_archived_do_not_pile_up_and_the_log_names_them(
@@ -91,7 +94,7 @@ def test_records_that_cannot_be_archived_do_not_pile_up_and_the_log_names_them(
     for number in range(1, 53):
         save(store, record(number))
     save(store)
-    assert numbers(read_state(home).records()) == [0, *range(3, 53)]
+    assert numbers(read_state(home).iter_records()) == [0, *range(3, 53)]
     assert [text.split()[3] for text in warnings if "no longer" in text] == [
         "r1",
         "r2",
@@ -161,7 +164,7 @@ def test_a_fault_at_any_call_leaves_the_old_state_or_the_new(home, monkeypatch, 
         save(store, record(2, size=LARGE), jobs=old[0])
         allowed = [new]
         with monkeypatch.context() as patch:
-            broken = break_call(patch, number, error)
+            broken = fail_disk_calls_from(patch, number, error)
             try:
                 save(store, record(5, size=LARGE), forgotten=["gone"])
             except Crash:
@@ -192,7 +195,7 @@ def test_the_backup_follows_the_specs_and_not_the_runs(home):
 
 
 def test_restoring_the_backup_does_not_reschedule_a_finished_one_shot(home):
-    spec = read_spec(job_data("2027-01-01T00:00:00Z"))
+    spec = parse_spec(build_job_data("2027-01-01T00:00:00Z"))
     for next_run_at in (spec.schedule.at, None):
         open_store(home).commit(
             Snapshot({"job": Job(spec).with_state(next_run_at=next_run_at)}), [], []
@@ -226,8 +229,8 @@ def test_one_jobs_failure_to_archive_does_not_block_other_jobs(home):
 
 
 def test_going_back_to_the_backup_keeps_the_notifier_and_every_pause(home):
-    snapshot, pause = snapshot_of("paused", "free"), Pause(since=5, until=None)
-    spec = read_spec(job_data("2027-01-01T00:00:00Z", id="once"))
+    snapshot, pause = build_snapshot("paused", "free"), Pause(since=5, until=None)
+    spec = parse_spec(build_job_data("2027-01-01T00:00:00Z", id="once"))
     snapshot.jobs["once"] = Job(spec).with_state(next_run_at=spec.schedule.at)
     store = open_store(home)
     store.commit(snapshot, [], [])
@@ -236,7 +239,7 @@ def test_going_back_to_the_backup_keeps_the_notifier_and_every_pause(home):
     snapshot.home = HomeState(notify=("tell", "me"), paused=pause, boot="long ago")
     store.commit(snapshot, [], [])
     shutil.copy(home.backup, home.state)
-    restored = read_state(home).snapshot()
+    restored = read_state(home).build_snapshot()
     assert restored.jobs == snapshot.jobs
     assert restored.home == HomeState(notify=("tell", "me"), paused=pause)
 
@@ -251,7 +254,7 @@ def test_a_job_added_again_gets_none_of_a_history_that_could_not_be_deleted(
         save(store, record(2, size=LARGE), forgotten=["job"])
         assert numbers(history(store)) == read_run_numbers(home) == [2]
     assert read_run_numbers(home) == [2]
-    assert on_disk(home) == [2]
+    assert read_numbers_on_disk(home) == [2]
 
 
 @pytest.mark.parametrize("number", [errno.ENOTSUP, errno.EINVAL, errno.EIO])
@@ -278,7 +281,7 @@ def test_a_state_file_that_appears_after_the_read_is_not_overwritten(home):
     contents = read_state(home)
     Path(home.state).write_text("theirs")
     save(store := files.FileStore(home, contents), record(1))
-    assert (Path(home.state).read_text(), on_disk(home)) == ("theirs", [1])
+    assert (Path(home.state).read_text(), read_numbers_on_disk(home)) == ("theirs", [1])
     assert '"job"' in Path(store.state_writer.spare_path).read_text()
 
 

@@ -17,8 +17,8 @@ from tests.store.samples import (
     history,
     line_files,
     numbers,
-    on_disk,
     open_store,
+    read_numbers_on_disk,
     record,
     save,
     stream_file,
@@ -29,7 +29,7 @@ PRINTED = b"".join(b"%d\n" % number for number in range(9000))
 
 
 def newest(store, limit=99, since=None, statuses=()):
-    found = store.history.newest(limit, since and since * SECOND, statuses)
+    found = store.history.find_newest_lines(limit, since and since * SECOND, statuses)
     return numbers(line.record for line in found)[::-1]
 
 
@@ -45,11 +45,11 @@ def test_every_record_gets_one_line_and_keeps_its_tails(home):
     records = [record(n, size=n % 3, stderr="é" * (n % 2)) for n in range(400)]
     save(open_store(home), *records)
     store = open_store(home)
-    assert on_disk(home) == list(range(400))
+    assert read_numbers_on_disk(home) == list(range(400))
     assert b"xx" not in line_files(home)[0].read_bytes()
     assert history(store) == records
     assert numbers(history(store, since=120)) == list(range(120, 400))
-    assert store.history.of("job").complete_from() is None
+    assert store.history.for_job("job").find_complete_since() is None
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,10 @@ def test_a_query_reads_only_the_files_that_its_time_range_needs(home, reads):
     save(open_store(home), *map(record, range(2000)))
     store = open_store(home)
     assert len(line_files(home)) > 10
-    for query in (store.history.of("job").recent, lambda: newest(store, since=1950)):
+    for query in (
+        store.history.for_job("job").read_recent_lines,
+        lambda: newest(store, since=1950),
+    ):
         reads.clear()
         assert len(query()) == 50
         assert len(reads) <= 3
@@ -144,7 +147,7 @@ def test_an_older_state_file_put_back_loses_and_doubles_no_record(home, size, la
     Path(home.state).write_bytes(older)
     assert numbers(history(FileStore(home, read_state(home)))) == list(range(later))
     save(open_store(home), record(later, size=size))
-    assert on_disk(home) == list(range(later + 1))
+    assert read_numbers_on_disk(home) == list(range(later + 1))
     assert history(open_store(home)) == [record(n, size=size) for n in range(later + 1)]
 
 
@@ -160,7 +163,7 @@ def test_a_line_that_a_crash_lost_or_tore_is_written_again(home, tear):
     assert history(FileStore(home, read_state(home)))[-1] == record(2)
     warnings = []
     open_store(home, warnings)
-    assert (on_disk(home), warnings) == ([1, 2], [])
+    assert (read_numbers_on_disk(home), warnings) == ([1, 2], [])
 
 
 @pytest.mark.parametrize(
@@ -205,7 +208,7 @@ def test_a_damaged_line_affects_no_other_and_is_reported_until_repaired(home, ol
     assert list(store.history.damage.causes) == [str(file)]
     assert inspect_home(home).damaged == {str(file): "line 1 is not a record"}
     file.write_bytes(whole)
-    store.history.damage.forget_mended()
+    store.history.damage.forget_repaired()
     assert store.history.damage.causes == {}
 
 

@@ -9,15 +9,15 @@ import pytest
 
 from bosssched.model.codec import decode, encode
 from bosssched.model.record import Cause, Record, Status
-from bosssched.store.history import directory_name
+from bosssched.store.history import make_directory_name
 from bosssched.store.statefile import read_state
 from tests.store.samples import (
     Crash,
-    break_call,
+    fail_disk_calls_from,
     history,
     numbers,
-    on_disk,
     open_store,
+    read_numbers_on_disk,
     record,
     save,
     tail,
@@ -31,11 +31,11 @@ def write_home(home, inline=(), in_files=(), lines=()):
     """Write a home as 0.1 did, or with record files (0.2), or with lines too (0.3)."""
     state = {"version": 1, "jobs": [], "history": {"job": encode(list(inline))}}
     Path(home.state).write_text(json.dumps(state))
-    directory = Path(home.history, directory_name("job"))
+    directory = Path(home.history, make_directory_name("job"))
     if in_files or lines:
         directory.mkdir(parents=True)
     for number, item in enumerate(in_files):
-        file = directory / f"{number:010}-{directory_name(item.run_id)}.json"
+        file = directory / f"{number:010}-{make_directory_name(item.run_id)}.json"
         file.write_text(json.dumps(encode(item)))
     if lines:
         data = ({k: v for k, v in encode(x).items() if k[:3] != "std"} for x in lines)
@@ -58,7 +58,7 @@ def test_every_record_keeps_its_place_and_its_tails(home, in_files, in_lines):
     )
     for _ in range(2):
         assert history(open_store(home)) == records
-    assert on_disk(home) == list(range(8))
+    assert read_numbers_on_disk(home) == list(range(8))
     assert list(Path(home.history).glob("*/*.json")) == []
     assert read_state(home).history == {}
 
@@ -67,16 +67,16 @@ def test_a_record_that_outlived_its_line_comes_first_and_a_bare_line_says_so(hom
     failure, last = record(1, size=5, status=Status.FAILED), record(9)
     write_home(home, in_files=[failure, last], lines=[record(8), last])
     store = open_store(home)
-    assert numbers(history(store)) == on_disk(home) == [1, 8, 9]
+    assert numbers(history(store)) == read_numbers_on_disk(home) == [1, 8, 9]
     assert [item.stdout for item in history(store)] == ["xxxxx", None, ""]
-    assert store.history.of("job").complete_from() == record(8).finished_at
+    assert store.history.for_job("job").find_complete_since() == record(8).finished_at
 
 
 def test_the_whole_output_of_a_flood_stays_as_it_was(home):
     kept = b"head\n[... 99999 bytes truncated ...]\n" + b"0123456789" * 2000
     flood = record(1, stdout=tail(b"x" * 100_003 + b"0123456789" * 2000))
     write_home(home, in_files=[flood], lines=[flood])
-    file = Path(home.output, directory_name("job"), "r1.stdout")
+    file = Path(home.output, make_directory_name("job"), "r1.stdout")
     file.parent.mkdir(parents=True)
     file.write_bytes(kept)
     assert (history(open_store(home)), file.read_bytes()) == ([flood], kept)
@@ -107,7 +107,7 @@ def test_the_whole_output_of_a_flood_stays_as_it_was(home):
 )
 def test_what_only_a_detail_said_becomes_fields(home, status, detail, fields):
     write_home(home, lines=[record(1, status=status, detail=detail)])
-    [line] = open_store(home).history.of("job").lines()
+    [line] = open_store(home).history.for_job("job").iter_lines()
     assert line.record == record(1, status=status, detail=detail, **fields)
 
 
@@ -154,8 +154,8 @@ def test_the_start_that_migrates_tidies_no_job_until_it_has_run(home):
     store = open_store(home)
     statuses = (Status.SUCCESS, Status.INTERRUPTED, Status.SKIPPED)
     records = [record(2, status=status) for status in statuses]
-    assert [*map(store.may_tidy_after, records)] == [True, False, False]
-    assert all(map(open_store(home).may_tidy_after, records))
+    assert [*map(store.can_tidy_after, records)] == [True, False, False]
+    assert all(map(open_store(home).can_tidy_after, records))
 
 
 def test_the_time_of_a_migration_that_version_0_4_stored_is_ignored(home):
@@ -177,7 +177,10 @@ def test_a_fault_at_any_call_leaves_a_home_that_migrates_to_the_same(
     monkeypatch.setattr("os.fsync", lambda descriptor: None)  # It is only slow here.
     reset_home()
     in_files = (json.loads(f.read_text()) for f in Path(home.history).glob("*/*.json"))
-    stored = [*read_state(home).records(), *(decode(item, Record) for item in in_files)]
+    stored = [
+        *read_state(home).iter_records(),
+        *(decode(item, Record) for item in in_files),
+    ]
     store = open_store(home)
     for item in stored:
         [found] = [r for r in history(store, item.job_id) if r.run_id == item.run_id]
@@ -186,7 +189,7 @@ def test_a_fault_at_any_call_leaves_a_home_that_migrates_to_the_same(
     for number in count(1):
         reset_home()
         with monkeypatch.context() as patch:
-            broken = break_call(patch, number, error)
+            broken = fail_disk_calls_from(patch, number, error)
             try:
                 open_store(home)
             except Crash:

@@ -13,7 +13,7 @@ from bosssched.scheduler.alerts.trouble import has_recovered
 from bosssched.store.files import FileStore
 from bosssched.store.inspection import inspect_home
 from bosssched.store.statefile import read_state
-from tests.scheduler.world import job_data
+from tests.scheduler.world import build_job_data
 
 HOMES = Path(__file__).parent / "homes"
 EARLIER, NOW = "2027-01-03T00:00:00Z", "2027-01-04T00:00:00Z"
@@ -21,7 +21,7 @@ EARLIER, NOW = "2027-01-03T00:00:00Z", "2027-01-04T00:00:00Z"
 
 def load(home, state, **spec):
     """Load one job of 0.4, and check that saving and loading it changes nothing."""
-    entry, jobs = {"spec": job_data(**spec), "state": state}, []
+    entry, jobs = {"spec": build_job_data(**spec), "state": state}, []
     for _ in range(2):
         document = {"version": 1, "format": 3, "jobs": [entry]}
         Path(home.state).write_text(json.dumps(document))
@@ -50,7 +50,7 @@ def compute_reason(snapshot, job):
 )
 def test_the_trouble_of_a_record_reads_as_it_did(home, kind, cause):
     job = load(home, stored_trouble(kind, cause, held_seconds=600))
-    assert compute_reason(read_state(home).snapshot(), job) == cause
+    assert compute_reason(read_state(home).build_snapshot(), job) == cause
     assert job.state.notification_delay_seconds == 600
 
 
@@ -86,7 +86,7 @@ def test_every_earlier_home_has_its_health_once_loaded(home, version, reader):
     if reader == "daemon":
         snapshot = FileStore(home, read_state(home)).snapshot
     else:
-        snapshot = inspect_home(home).contents.snapshot()
+        snapshot = inspect_home(home).contents.build_snapshot()
     jobs = snapshot.jobs
     assert compute_reason(snapshot, jobs["broken"]).startswith("auto-disabled after 2")
     assert compute_reason(snapshot, jobs["missed"]).startswith("its only slot was skip")

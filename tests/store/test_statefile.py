@@ -80,7 +80,7 @@ def with_spec(**fields):
 
 
 def save_again(home, contents):
-    FileStore(home, contents).commit(contents.snapshot(), [], [])
+    FileStore(home, contents).commit(contents.build_snapshot(), [], [])
 
 
 def test_a_file_of_version_0_1_is_written_back_the_same_and_in_order(home):
@@ -185,4 +185,4 @@ def test_only_a_backup_that_can_be_read_is_offered(home, backup):
         Path(home.backup).write_text(backup)
     with pytest.raises(UnreadableState) as raised:
         read_state(home)
-    assert bool(raised.value.way_back) == (backup not in ("{", None))
+    assert bool(raised.value.restore_command) == (backup not in ("{", None))

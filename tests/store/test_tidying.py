@@ -13,8 +13,8 @@ from tests.store.samples import (
     history,
     line_files,
     numbers,
-    on_disk,
     open_store,
+    read_numbers_on_disk,
     record,
     save,
     stream_file,
@@ -31,7 +31,7 @@ def store(home):
 
 
 def tidy(store, job_id="job"):
-    tidying.excess_of(store.history.of(job_id)).remove()
+    tidying.find_excess(store.history.for_job(job_id)).remove()
 
 
 def save_run_with_large_output(store, number, status=Status.SUCCESS):
@@ -60,8 +60,8 @@ def test_a_record_from_a_clock_that_is_years_ahead_costs_no_history(home, store)
     times = [*(n * DAY for n in range(600)), 9000 * DAY]
     save(store, *(record(at, size=5) for at in times))
     tidy(store)
-    assert list_runs_with_output(store) == on_disk(home) == times
-    assert store.history.of("job").complete_from() is None
+    assert list_runs_with_output(store) == read_numbers_on_disk(home) == times
+    assert store.history.for_job("job").find_complete_since() is None
 
 
 def test_the_last_fifty_the_last_success_and_the_last_failure_outlive_the_limit(
@@ -72,8 +72,8 @@ def test_the_last_fifty_the_last_success_and_the_last_failure_outlive_the_limit(
     save(store, *(record(n, "job", 5, status) for n, status in enumerate(statuses)))
     tidy(store)
     assert list_runs_with_output(store) == [2, 3, *range(454, 504)]
-    assert 250 not in on_disk(home)
-    assert store.history.of("job").complete_from() > 250 * SECOND
+    assert 250 not in read_numbers_on_disk(home)
+    assert store.history.for_job("job").find_complete_since() > 250 * SECOND
 
 
 def test_over_the_limit_the_oldest_output_goes_and_recent_runs_keep_tails(
@@ -93,7 +93,7 @@ def test_over_the_limit_the_oldest_output_goes_and_recent_runs_keep_tails(
     ]
     assert len(list_runs_with_whole_output(store)) > 10
     assert stream_file(store, 20).read_text() == tail(LARGE_OUTPUT)
-    assert on_disk(home) == list(range(70))
+    assert read_numbers_on_disk(home) == list(range(70))
 
 
 def test_each_file_counts_as_a_block(home, store, monkeypatch):
@@ -114,7 +114,9 @@ def test_lines_go_only_after_output_and_never_for_the_newest_run(
     tidy(store)
     assert list_runs_with_output(store) == list_runs_with_whole_output(store) == [2000]
     assert len(line_files(home)) == 5
-    assert on_disk(home) == list(range(on_disk(home)[0], 2001))
+    assert read_numbers_on_disk(home) == list(
+        range(read_numbers_on_disk(home)[0], 2001)
+    )
     assert [stored.stdout for stored in history(store, "rare")] == ["x"] * 3
 
 
@@ -138,6 +140,6 @@ def test_output_that_has_lost_its_line_is_left_alone_however_old(store, monkeypa
 def test_a_job_that_has_a_one_shots_id_again_keeps_that_history(home, store):
     save(store, record(1, "job", size=5), record(2, "gone", size=5))
     for name in store.history.names:
-        store.delete_one_shot(name)
+        store.delete_one_shot_history(name)
     assert ("job" in store.history, "gone" in store.history) == (True, False)
     assert len(os.listdir(home.history)) == len(os.listdir(home.output)) == 1

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from bosssched.cli.defining import DefiningCommand, explain_shutdown_limit
 from bosssched.cli.printing import print_warnings
 from bosssched.errors import UsageError
-from bosssched.model.spec import PERSISTENT
-from bosssched.options.job_names import name_for
+from bosssched.model.spec import PERSISTENT_LIMITS
+from bosssched.options.job_names import derive_job_name
 from bosssched.options.job_options import (
-    KEY_OF,
+    KEY_BY_FIELD,
     add_job_options,
-    as_option,
-    as_typed,
-    new_job,
-    options_in,
+    build_new_job,
+    collect_job_options,
+    format_option,
+    format_setting_value,
 )
 from bosssched.options.schedule_options import (
-    row_for,
+    find_syntax,
 )
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 
 
 class Add(DefiningCommand):
@@ -49,17 +49,17 @@ class Add(DefiningCommand):
         add_job_options(parser)
 
     def run(self) -> int:
-        options = options_in(self.args)
+        options = collect_job_options(self.args)
         if self.args.file is not None:
             job = self.read_job_file(options)
         elif "command" not in options:
             raise UsageError("give the job's command after '--', or --file")
         else:
             given_id = options.get("id", "").strip()
-            options.setdefault("name", given_id or name_for(options["command"]))
-            if (syntax := row_for(options)) and syntax.has_strict_defaults():
+            options.setdefault("name", given_id or derive_job_name(options["command"]))
+            if (syntax := find_syntax(options)) and syntax.has_strict_defaults():
                 options.setdefault("persistent", False)
-            job = new_job(options, "", as_option)
+            job = build_new_job(options, "", format_option)
         added = self.send("add", job=job)
         notes = list(self._explain_strict_defaults(job, added["spec"]["id"]))
         if self.args.file is None:
@@ -68,16 +68,17 @@ class Add(DefiningCommand):
             print_warnings(notes)
         return self.print_saved_job(added, True, notes)
 
-    def _explain_strict_defaults(self, job: Data, job_id: str) -> Iterator[str]:
+    def _explain_strict_defaults(self, job: JsonObject, job_id: str) -> Iterator[str]:
         """Yield advice on lifting the strict default limits, if *job* got any of them.
 
         The suggested command repeats the limits that the user gave, because
         ``--persistent`` alone would replace them.
         """
-        given = [field for field in PERSISTENT if field in job]
-        if len(given) < len(PERSISTENT):
+        given = [field for field in PERSISTENT_LIMITS if field in job]
+        if len(given) < len(PERSISTENT_LIMITS):
             own_options = (
-                f" {as_option(KEY_OF[field])} {as_typed(field, job[field])}"
+                f" {format_option(KEY_BY_FIELD[field])}"
+                f" {format_setting_value(field, job[field])}"
                 for field in given
             )
             yield (

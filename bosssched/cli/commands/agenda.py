@@ -13,7 +13,7 @@ from itertools import islice, takewhile
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import Row, print_paragraph, print_table
-from bosssched.cli.printing import print_json, say
+from bosssched.cli.printing import print_json, print_line
 from bosssched.cli.upcoming import decode_job_as_of
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import (
@@ -23,8 +23,8 @@ from bosssched.model.instant import (
 )
 from bosssched.model.job import Job
 from bosssched.options import words
-from bosssched.scheduler.slots import upcoming
-from bosssched.text import UNLIMITED, counted, exact_span
+from bosssched.scheduler.slots import iter_upcoming_slots
+from bosssched.text import UNLIMITED, format_count, format_exact_duration
 
 _MAX_SLOTS = 500_000
 # In the table, a job is folded into one row if it has over 24 slots, and they are on
@@ -42,7 +42,7 @@ class Agenda(Command):
         parser.add_argument(
             "--for",
             dest="seconds",
-            type=words.duration,
+            type=words.parse_duration,
             default=86_400,
             metavar="TIME",
             help="how far to look (default: 24h)",
@@ -90,9 +90,9 @@ class Agenda(Command):
         if rows:
             print_table(["WHEN", "JOB"], rows)
         else:
-            say(f"Nothing is due in the next {exact_span(seconds)}.")
+            print_line(f"Nothing is due in the next {format_exact_duration(seconds)}.")
         if delayed := [
-            f"{counted(states.count(state), 'job')} {state}"
+            f"{format_count(states.count(state), 'job')} {state}"
             for state in ("waiting", "paused")
             if state in states
         ]:
@@ -101,7 +101,7 @@ class Agenda(Command):
 
 def _count_slots(job: Job, end: Instant) -> int:
     """Count the job's upcoming runs up to and including *end*."""
-    first = next(upcoming(job), None)
+    first = next(iter_upcoming_slots(job), None)
     if first is None or first > end:
         return 0
     return 1 + job.count_slots(first + 1, end)
@@ -109,7 +109,9 @@ def _count_slots(job: Job, end: Instant) -> int:
 
 def _iterate_slots(job: Job, end: Instant) -> Iterator[tuple[Instant, Job]]:
     """Yield each of the job's upcoming times up to *end*, paired with the job."""
-    return ((at, job) for at in takewhile(lambda at: at <= end, upcoming(job)))
+    return (
+        (at, job) for at in takewhile(lambda at: at <= end, iter_upcoming_slots(job))
+    )
 
 
 def _format_remaining_count(count: int | None) -> str:

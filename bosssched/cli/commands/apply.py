@@ -15,7 +15,7 @@ from bosssched.errors import BadJob, SchedulerError, UsageError
 from bosssched.jobfile import inputs
 from bosssched.jobfile.job_set import JobSet
 from bosssched.options.schedule_kinds import NEVER
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 
 
 class Apply(ApplyingCommand):
@@ -51,7 +51,7 @@ class Apply(ApplyingCommand):
         _reject_repeated_files(args.file)
         files = JobSet.read(args.file, lambda job_id: self._stored_specs.get(job_id))
         if errors := self._find_errors(files):
-            raise SchedulerError("\n".join(errors), files.code)
+            raise SchedulerError("\n".join(errors), files.error_code)
         removal_fields = (
             self._confirm_prune(files) if self._should_ask() else {"prune": args.prune}
         )
@@ -64,7 +64,7 @@ class Apply(ApplyingCommand):
         )
 
     @cached_property
-    def _stored_specs(self) -> dict[str, Data]:
+    def _stored_specs(self) -> dict[str, JsonObject]:
         """The daemon's specs by id, or none if it can't be asked.
 
         They are needed only for a file that has errors, and those are worth reporting
@@ -80,12 +80,12 @@ class Apply(ApplyingCommand):
 
         If the files themselves have none, the daemon is not asked yet.
         """
-        errors = list(files.faults)
+        errors = list(files.error_messages)
         if self.args.prune and files.jobs:  # The daemon refuses to prune with none.
             errors += (
                 f"refusing to prune: {name} has no jobs; if that is meant, write "
                 "[jobs] in it, or [] in JSON"
-                for name in files.blank
+                for name in files.blank_file_names
             )
         if errors and files.jobs:
             try:  # Only the daemon can tell whether the other jobs are good.
@@ -102,7 +102,7 @@ class Apply(ApplyingCommand):
             return False
         return os.isatty(2) and (os.isatty(0) or any(map(inputs.is_stdin, args.file)))
 
-    def _confirm_prune(self, files: JobSet) -> Data:
+    def _confirm_prune(self, files: JobSet) -> JsonObject:
         """Ask whether to remove the jobs that are in no file.
 
         Return the request's fields that remove exactly those jobs, and only if they
@@ -138,5 +138,5 @@ def _reject_repeated_files(paths: list[str]) -> None:
     for path in paths:
         real_path = "-" if inputs.is_stdin(path) else os.path.realpath(path)
         if real_path in seen:
-            raise UsageError(f"{inputs.name_of(path)} is given twice")
+            raise UsageError(f"{inputs.format_file_name(path)} is given twice")
         seen.add(real_path)

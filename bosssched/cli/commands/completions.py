@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from bosssched.cli.command import Command
 from bosssched.cli.main import build_all_parsers
-from bosssched.cli.printing import say
+from bosssched.cli.printing import print_line
 from bosssched.client import Client
 from bosssched.options import words
 
@@ -28,19 +28,19 @@ _ID_FUNCTIONS = {
   boss-sched completions fish --ids-for=(commandline -p) 2>/dev/null
 end""",
 }
-_FUTURE_DAYS = ["today", "tomorrow", *words.DAYS]
+_FUTURE_DAYS = ["today", "tomorrow", *words.DAY_NAMES]
 # The words that each option takes, besides numbers.
 _OPTION_WORDS = {
     "--every": [
         *words.PERIODS.values(),
         *words.PERIODS,
         *words.PARTS_OF_A_WEEK,
-        *words.DAYS,
+        *words.DAY_NAMES,
     ],
     "--at": ["noon", *_FUTURE_DAYS],
     "--from": [*_FUTURE_DAYS, "yesterday"],
-    "--until": ["noon", "tomorrow", *words.DAYS],
-    "--since": ["noon", "today", "yesterday", *words.DAYS],
+    "--until": ["noon", "tomorrow", *words.DAY_NAMES],
+    "--since": ["noon", "today", "yesterday", *words.DAY_NAMES],
 }
 _TIMEOUT_SECONDS = 2  # A person is waiting at the Tab key.
 
@@ -54,7 +54,7 @@ class Completions(Command):
         "mkdir -p ~/.config/fish/completions\n"
         "boss-sched completions fish > ~/.config/fish/completions/boss-sched.fish"
     )
-    reminds_of_trouble = False
+    ends_with_notice = False
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
@@ -109,4 +109,4 @@ def _print_ids(home: str | None) -> None:
     for job in Client(home, _TIMEOUT_SECONDS).request("list"):
         # bash would expand special characters, which an edited state.json may have.
         if re.fullmatch(r"[\w.-]+", job["spec"]["id"]):
-            say(job["spec"]["id"])
+            print_line(job["spec"]["id"])

@@ -13,7 +13,7 @@ class Daemon(Command):
     """
 
     example = "boss-sched daemon"
-    reminds_of_trouble = False
+    ends_with_notice = False
 
     def run(self) -> None:
         from bosssched.daemon.foreground import run

@@ -4,11 +4,11 @@ from attrs import asdict
 
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import print_paragraph, unbroken
-from bosssched.cli.printing import print_json, say
+from bosssched.cli.output.screen import prevent_wrapping, print_paragraph
+from bosssched.cli.printing import print_json, print_line
 from bosssched.doctor.home_checks import HomeCheck
 from bosssched.model.codec import encode
-from bosssched.text import counted
+from bosssched.text import format_count
 
 
 class Doctor(Command):
@@ -18,10 +18,12 @@ class Doctor(Command):
     """
 
     example = "boss-sched doctor"
-    reminds_of_trouble = False
+    ends_with_notice = False
 
     def run(self) -> int:
-        check = HomeCheck(self.client, lambda pause: phrases.pause(encode(pause)))
+        check = HomeCheck(
+            self.client, lambda pause: phrases.describe_pause(encode(pause))
+        )
         findings = list(check.find_problems())
         if self.args.json:
             notes = {"notes": check.notes} if check.notes else {}
@@ -30,8 +32,8 @@ class Doctor(Command):
             for finding in findings:
                 about = f"{finding.job_id}: " if finding.job_id else ""
                 print_paragraph(about + finding.problem)
-                print_paragraph(unbroken(f"    fix: {finding.fix}"))
+                print_paragraph(prevent_wrapping(f"    fix: {finding.fix}"))
             for note in check.notes:
                 print_paragraph(f"note: {note}")
-            say(f"{counted(len(findings), 'problem')} found.")
+            print_line(f"{format_count(len(findings), 'problem')} found.")
         return 1 if findings else 0

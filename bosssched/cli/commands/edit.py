@@ -16,11 +16,11 @@ from bosssched.cli.printing import print_error, print_stderr
 from bosssched.cli.questions import ask_yes_or_no, confirm_removal
 from bosssched.errors import SchedulerError, UsageError
 from bosssched.jobfile import JobFile, inputs, layout
-from bosssched.jobfile.drafts import Draft, Drafts, Origin
-from bosssched.jobfile.writing import keys_for
-from bosssched.options.values import Data
+from bosssched.jobfile.drafts import Draft, DraftDirectory, DraftOrigin
+from bosssched.jobfile.writing import build_toml_keys
+from bosssched.options.values import JsonObject
 from bosssched.reply_types import ApplyReply
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 _EXAMPLE = """\
 # A job is a table that is named by its id. Its keys are the options of
@@ -73,12 +73,12 @@ class Edit(ApplyingCommand):
             self._keep_or_discard_draft(draft)
 
     @property
-    def _drafts(self) -> Drafts:
-        return Drafts(self.home)
+    def _drafts(self) -> DraftDirectory:
+        return DraftDirectory(self.home)
 
     def _open_draft(self) -> Draft:
         """Return the draft to edit: a new one, or with ``--resume`` the kept one."""
-        job_id, unapplied = self.args.job_id, self._drafts.latest_unapplied()
+        job_id, unapplied = self.args.job_id, self._drafts.find_latest_unapplied()
         if self.args.resume:
             if job_id is not None:
                 raise UsageError("--resume takes no ID")
@@ -86,21 +86,21 @@ class Edit(ApplyingCommand):
                 raise SchedulerError("no edit was kept")
             return unapplied
         notify = self.client.request("notify")["notify"]
-        specs: list[Data] = [dict(spec) for spec in self.client.request("export")]
+        specs: list[JsonObject] = [dict(spec) for spec in self.client.request("export")]
         by_id = {spec["id"]: spec for spec in specs}
         if job_id is not None and job_id not in by_id:
             self.client.request("get", id=job_id)  # This raises the usual error.
-        last_applied = self._drafts.last_applied()
-        blocks = layout.brought_up_to_date(
+        last_applied = self._drafts.read_last_applied()
+        blocks = layout.update_blocks(
             last_applied, specs, notify, _get_base_directory()
         )
         if job_id is not None:
-            blocks = {key: blocks[key] for key in (*layout.SHARED, job_id)}
-        text = layout.join(blocks if specs else blocks | {"example": _EXAMPLE})
+            blocks = {key: blocks[key] for key in (*layout.SHARED_BLOCK_KEYS, job_id)}
+        text = layout.join_blocks(blocks if specs else blocks | {"example": _EXAMPLE})
         if unapplied:
             hint = self._format_resume_hint(unapplied)
             print_stderr(f"an earlier edit was not applied; {hint}")
-        return self._drafts.begin(Origin(text, by_id, notify, job_id))
+        return self._drafts.create_draft(DraftOrigin(text, by_id, notify, job_id))
 
     def _try_to_apply(self, draft: Draft) -> bool:
         """Apply *draft* and return True, or print the error and return False."""
@@ -115,7 +115,7 @@ class Edit(ApplyingCommand):
         self._keep_comments(text, draft.origin)
         return True
 
-    def _apply(self, text: str, name: str, origin: Origin) -> None:
+    def _apply(self, text: str, name: str, origin: DraftOrigin) -> None:
         """Apply the differences between the edited *text* and the text in *origin*."""
         before = JobFile.parse(origin.text, name, _get_base_directory())
         after = JobFile.parse(text, name, _get_base_directory())
@@ -156,20 +156,20 @@ class Edit(ApplyingCommand):
         }
         return self._try_to_apply(draft)
 
-    def _keep_comments(self, text: str, origin: Origin) -> None:
+    def _keep_comments(self, text: str, origin: DraftOrigin) -> None:
         """Save the applied *text*, so that its comments appear in the next edit.
 
         The saved tables of jobs that this edit did not show are kept too.
         """
         if text == origin.text:
             return
-        shown = layout.split(origin.text)
-        saved = layout.split(self._drafts.last_applied())
-        typed = layout.split(text.replace(_EXAMPLE, ""))
+        shown = layout.split_blocks(origin.text)
+        saved = layout.split_blocks(self._drafts.read_last_applied())
+        typed = layout.split_blocks(text.replace(_EXAMPLE, ""))
         hidden = {key: saved[key] for key in saved if key not in shown}
         order = saved if origin.job_id else typed
         blocks = dict.fromkeys(order, "") | hidden | typed
-        self._drafts.keep_as_applied(layout.join(blocks))
+        self._drafts.save_last_applied(layout.join_blocks(blocks))
 
     def _keep_or_discard_draft(self, draft: Draft) -> None:
         """Tell the user how to resume *draft* if it has changes, or else delete it."""
@@ -182,7 +182,9 @@ class Edit(ApplyingCommand):
         return f"'{self.client.cli} edit --resume' opens it: {draft.path}"
 
 
-def _find_changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[Data]:
+def _find_changed_jobs(
+    before: JobFile, after: JobFile, origin: DraftOrigin
+) -> list[JsonObject]:
     """Return the specs of the jobs that the edit added or changed.
 
     A table that the user did not touch is not parsed, since its job may be invalid.
@@ -193,15 +195,19 @@ def _find_changed_jobs(before: JobFile, after: JobFile, origin: Origin) -> list[
         if (table, after.defaults) != (before.tables.get(job_id), before.defaults)
     ]
     changed = []
-    for spec in after.specs(touched, origin.specs.get):
+    for spec in after.build_specs(touched, origin.specs.get):
         old = origin.specs.get(spec["id"])
         if old and spec["id"] not in before.tables and origin.job_id:
-            message = f"job {quoted(spec['id'])} already exists"
+            message = f"job {quote_text(spec['id'])} already exists"
             raise SchedulerError(message, "already_exists")
         if old and old.get("enabled") is False:
             # Deleting the line "disabled = true" enables the job.
             spec.setdefault("enabled", True)
-        if not old or spec.get("enabled") or keys_for(spec) != keys_for(old):
+        if (
+            not old
+            or spec.get("enabled")
+            or build_toml_keys(spec) != build_toml_keys(old)
+        ):
             changed.append(spec)
     return changed
 
@@ -225,5 +231,6 @@ def _run_editor(path: str) -> None:
         signal.signal(signal.SIGINT, handler)
     if code:
         raise SchedulerError(
-            f"the editor {quoted(editor)} ended with code {code}; nothing was changed"
+            f"the editor {quote_text(editor)} ended with code {code}; "
+            "nothing was changed"
         )

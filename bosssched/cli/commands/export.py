@@ -8,7 +8,7 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import format_json_file, print_stderr, print_utf8
 from bosssched.cli.private_stdout import protect_stdout_file
 from bosssched.errors import UsageError
-from bosssched.jobfile import render
+from bosssched.jobfile import format_job_file
 from bosssched.model.snapshot import DESKTOP
 from bosssched.reply_types import ExportedSpecReply
 
@@ -38,7 +38,7 @@ class Export(Command):
             )
             protect_stdout_file([*specs, {"notify": notify}])
             print_utf8(
-                render(
+                format_job_file(
                     [*map(dict, specs)], notify=None if notify == DESKTOP else notify
                 )
             )

@@ -9,9 +9,9 @@ from argparse import ArgumentParser
 
 from bosssched.cli.arguments import SINCE_HELP, add_job_id, parse_since
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_json, print_stderr, say
+from bosssched.cli.printing import print_json, print_line, print_stderr
 from bosssched.errors import SchedulerError
-from bosssched.options.numbers import whole_number
+from bosssched.options.numbers import parse_whole_number
 
 _MAX_RECORDS = 10_000  # The daemon's limit.
 
@@ -32,7 +32,7 @@ class History(Command):
         )
         parser.add_argument(
             "--limit",
-            type=whole_number,
+            type=parse_whole_number,
             metavar="N",
             help="default: 20, or with --since all",
         )
@@ -74,7 +74,7 @@ class History(Command):
         """Print "No runs", and a note on stderr if the id is that of no job."""
         args = self.args
         when = " in that time" if args.since else ""
-        say(f"No {'failed runs' if args.failed else 'runs'}{when}.")
+        print_line(f"No {'failed runs' if args.failed else 'runs'}{when}.")
         if args.job_id is not None:
             try:
                 self.client.request("get", id=args.job_id)

@@ -10,14 +10,14 @@ import sys
 from bosssched.cli.command import Command
 from bosssched.cli.printing import format_json_file, print_stderr, print_utf8, write
 from bosssched.cli.private_stdout import protect_stdout_file
-from bosssched.options.values import zone_name
-from bosssched.text import counted, printable
+from bosssched.options.values import parse_zone_name
+from bosssched.text import escape_controls, format_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from bosssched.importers.shared.results import Batch
+    from bosssched.importers.shared.results import ImportResults
 
 _LIMITS_REMARK = (
     "unless its table says otherwise, a job catches up on a missed slot however late, "
@@ -56,16 +56,18 @@ class Import(Command):
         )
 
     def run(self) -> int:
-        from bosssched.importers.shared.results import Batch
-        from bosssched.importers.sources import import_files, import_own
+        from bosssched.importers.shared.results import ImportResults
+        from bosssched.importers.sources import find_and_import_all, import_files
 
         args = self.args
-        batch = Batch(args.tz if args.tz == "local" else zone_name(args.tz))
+        batch = ImportResults(
+            args.tz if args.tz == "local" else parse_zone_name(args.tz)
+        )
         if args.files:
             import_files(batch, args.files, args.system)
         else:
-            import_own(batch)
-        has_failed = batch.broken and not batch.jobs
+            find_and_import_all(batch)
+        has_failed = batch.broken_file_count and not batch.jobs
         if not has_failed:
             protect_stdout_file(job.spec for job in batch.jobs.values())
             print_utf8(_format_json(batch) if args.json else _format_toml(batch))
@@ -73,45 +75,44 @@ class Import(Command):
         return 1 if has_failed else 0
 
 
-def _format_toml(batch: Batch) -> str:
+def _format_toml(batch: ImportResults) -> str:
     """Format the jobs as TOML, under a comment with the remarks about them all."""
     import textwrap
 
-    from bosssched.jobfile import render
+    from bosssched.jobfile import format_job_file
 
     comments = {name: job.comments + job.remarks for name, job in batch.jobs.items()}
-    tables = render([job.spec for job in batch.jobs.values()], comments)
+    tables = format_job_file([job.spec for job in batch.jobs.values()], comments)
     header = " ".join(
         f"{remark[0].upper()}{remark[1:]}."
         for remark in [_LIMITS_REMARK, *_list_general_remarks(batch)]
     )
-    lines = textwrap.wrap(printable(header), 86, break_on_hyphens=False)
+    lines = textwrap.wrap(escape_controls(header), 86, break_on_hyphens=False)
     return tables and "".join(f"# {line}\n" for line in lines) + "\n" + tables
 
 
-def _list_general_remarks(batch: Batch) -> list[str]:
+def _list_general_remarks(batch: ImportResults) -> list[str]:
     """Return the remarks that apply to all jobs from one scheduler, a line for each."""
-    lines = list(batch.differences)
-    if batch.minor:
+    lines = list(batch.scheduler_differences)
+    if batch.minor_settings:
         lines[-1] += (
             ". Jobs start on time, with no sandbox or limit on resources, and "
             "'boss-sched logs' has their output. Not carried over: "
-        ) + ", ".join(batch.minor)
+        ) + ", ".join(batch.minor_settings)
     return lines
 
 
-def _format_json(batch: Batch) -> str:
+def _format_json(batch: ImportResults) -> str:
     return format_json_file([job.spec for job in batch.jobs.values()])
 
 
-def _print_summary(batch: Batch) -> None:
+def _print_summary(batch: ImportResults) -> None:
     """Print on stderr the remarks, the counts, and how to stop the original jobs."""
-    summary = (
-        f"{counted(len(batch.jobs), 'job')} converted, {batch.left_out:,} left out"
-    )
-    retirement = [*batch.retirement, *batch.timers.commands()]
+    converted = format_count(len(batch.jobs), "job")
+    summary = f"{converted} converted, {batch.left_out_count:,} left out"
+    retirement = [*batch.retirement_steps, *batch.timer_retirement.build_commands()]
     for line in [*batch.remarks, *_list_general_remarks(batch)]:
         print_stderr(line)
     print_stderr(summary + _STOP_ORIGINALS if retirement else summary)
     for line in retirement:  # With no prefix, so that it can be pasted.
-        write(sys.stderr, f"    {printable(line)}\n")
+        write(sys.stderr, f"    {escape_controls(line)}\n")

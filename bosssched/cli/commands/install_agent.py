@@ -4,12 +4,12 @@ from bosssched.cli.output.phrases import HOW_TO_ALLOW_NOTICES
 from bosssched.cli.service_command import ServiceCommand, join_lines
 from bosssched.client import Client
 from bosssched.service import (
-    current_executable,
-    install,
-    native_manager,
+    find_current_executable,
+    get_native_manager,
+    install_service,
     script,
 )
-from bosssched.service.live_runs import live_runs
+from bosssched.service.live_runs import describe_live_runs
 
 
 class InstallAgent(ServiceCommand):
@@ -23,19 +23,21 @@ class InstallAgent(ServiceCommand):
     example = "boss-sched install-agent | sh"
 
     def change_files(self) -> None:
-        manager, served = native_manager(), self.find_served_home()
+        manager, served = get_native_manager(), self.find_served_home()
         old_home = None if served.path == self.home.path else served
-        install(manager, self.home)
-        message, runs = f"Wrote {manager.file}", live_runs(self.home)
+        install_service(manager, self.home)
+        message, runs = f"Wrote {manager.file}", describe_live_runs(self.home)
         if old_home:
             message += (
                 f"\nThe service leaves {old_home.path}, whose jobs then no longer run. "
                 f"'{Client(old_home.path).cli} install-agent | sh' moves it back."
             )
-            runs = ", ".join(filter(None, [runs, live_runs(old_home)]))
+            runs = ", ".join(filter(None, [runs, describe_live_runs(old_home)]))
         notices = HOW_TO_ALLOW_NOTICES if manager.name == "launchd" else ""
         if self.is_piped:
-            lines = script.loading(manager, current_executable(), self.home, old_home)
+            lines = script.build_install_lines(
+                manager, find_current_executable(), self.home, old_home
+            )
             wait_notice = runs and f"The script waits for {runs}; Ctrl-C calls it off."
             self.print_script(lines, message, notices, wait_notice)
             return

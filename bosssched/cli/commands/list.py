@@ -6,7 +6,7 @@ Programs poll it with ``--json``, so code that only people need is imported late
 from __future__ import annotations
 
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_json, say
+from bosssched.cli.printing import print_json, print_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ class List(Command):
     """List the jobs, with each one's health, next run and last result."""
 
     example = "boss-sched list"
-    reminds_of_trouble = False
+    ends_with_notice = False
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
@@ -37,5 +37,5 @@ class List(Command):
             if jobs:
                 print_jobs(jobs)
             else:
-                say("No jobs. 'boss-sched add --help' shows how to add one.")
+                print_line("No jobs. 'boss-sched add --help' shows how to add one.")
             print_home_problems(self.client.request("status"), self.client.cli)

@@ -10,7 +10,7 @@ from argparse import ArgumentParser
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
 from bosssched.cli.printing import print_json, print_stderr, stream_json
-from bosssched.options.numbers import whole_number
+from bosssched.options.numbers import parse_whole_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Logs(Command):
             help="-1 for the run before the last, or the end of an id from 'history'",
         )
         parser.add_argument(
-            "--tail", type=whole_number, metavar="N", help="only the last N lines"
+            "--tail", type=parse_whole_number, metavar="N", help="only the last N lines"
         )
         parser.add_argument(
             "-f",

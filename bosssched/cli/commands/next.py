@@ -24,9 +24,9 @@ from bosssched.model.instant import (
 )
 from bosssched.model.job import Job
 from bosssched.options import values, words
-from bosssched.options.numbers import whole_number
+from bosssched.options.numbers import parse_whole_number
 from bosssched.reply_types import JobReply
-from bosssched.scheduler.slots import upcoming
+from bosssched.scheduler.slots import iter_upcoming_slots
 
 _MAX_COUNT = 10_000
 
@@ -57,18 +57,22 @@ class Next(Command):
             "--from", dest="start", metavar="TIME", help="from then on (default: now)"
         )
         parser.add_argument(
-            "--count", type=whole_number, default=5, metavar="N", help="default: 5"
+            "--count",
+            type=parse_whole_number,
+            default=5,
+            metavar="N",
+            help="default: 5",
         )
 
     def run(self) -> None:
         args = self.args
         if args.count > _MAX_COUNT:
             raise UsageError(f"--count is over the limit of {_MAX_COUNT:,}")
-        zone = values.zone_name(args.tz)
+        zone = values.parse_zone_name(args.tz)
         start = time.time_ns()
         if args.start is not None:
-            with values.of_option("--from"):
-                start = words.moment(args.start, load_zone(zone))
+            with values.name_option_in_errors("--from"):
+                start = words.parse_time(args.start, load_zone(zone))
         if self._may_be_an_id and (job := self._fetch_job()):
             self._print_job_slots(job, start, zone)
         else:
@@ -91,7 +95,7 @@ class Next(Command):
         job = decode_job_as_of(reply, start)
         slots = [
             (at, None if _is_slot(job, at) else "to catch up as its pause ends")
-            for at in islice(upcoming(job), self.args.count)
+            for at in islice(iter_upcoming_slots(job), self.args.count)
         ]
         heading = reply["description"]
         if reply["health"]["state"] != "ok":
@@ -130,4 +134,4 @@ class Next(Command):
 
 
 def _is_slot(job: Job, at: Instant) -> bool:
-    return job.latest_slot(at) == at
+    return job.find_latest_slot(at) == at

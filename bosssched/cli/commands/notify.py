@@ -12,9 +12,9 @@ from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.client import Client
 from bosssched.errors import UsageError
-from bosssched.options.job_options import needs_anchoring
+from bosssched.options.job_options import needs_absolute_program
 from bosssched.reply_types import NotifyReply
-from bosssched.text import summary
+from bosssched.text import format_outcome
 
 _TIMEOUT_SECONDS = 90  # The notifier itself may take 60 s.
 
@@ -63,7 +63,7 @@ class Notify(Command):
         if args.desktop or args.off:
             raise UsageError("give a command, --desktop or --off, but only one")
         program, *words = args.argv
-        if needs_anchoring(args.argv, ""):
+        if needs_absolute_program(args.argv, ""):
             # The daemon will not run the notifier in this directory.
             program = os.path.abspath(program)
         return [program, *words]
@@ -84,7 +84,7 @@ def _describe_notifier(result: NotifyReply) -> Iterator[str]:
         if not program:
             yield f"nobody would be told: the daemon can't find {notifier[0]}"
     if test := result.get("test"):
-        yield f"test: {summary(test)}"
+        yield f"test: {format_outcome(test)}"
         if notifier == "desktop" and program == "osascript":
             yield phrases.HOW_TO_ALLOW_NOTICES
     elif result["error"] and program:

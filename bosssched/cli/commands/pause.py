@@ -67,9 +67,9 @@ class Pause(Command):
 
 def _parse_duration(text: str) -> int:
     """Parse ``--for`` into seconds. The parser is imported late, as it is slow."""
-    from bosssched.options.words import duration
+    from bosssched.options.words import parse_duration
 
-    return duration(text)
+    return parse_duration(text)
 
 
 def _parse_until(text: str) -> str:
@@ -78,8 +78,10 @@ def _parse_until(text: str) -> str:
     from bosssched.model.instant import format_instant
     from bosssched.options import values, words
 
-    with values.of_option("--until"):
-        at = format_instant(words.coming(text, values.zone("local", "--until")))
+    with values.name_option_in_errors("--until"):
+        at = format_instant(
+            words.parse_future_time(text, values.parse_zone("local", "--until"))
+        )
     if count_seconds_until(at) <= 0:
         raise UsageError(f"--until: {format_local_time(at)} has passed")
     return at

@@ -6,8 +6,8 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import print_json, print_utf8
 from bosssched.service import (
     MANAGERS,
-    native_manager,
-    service_for,
+    build_service_config,
+    get_native_manager,
 )
 
 
@@ -21,13 +21,13 @@ class PrintAgent(Command):
         parser.add_argument(
             "--platform",
             choices=list(MANAGERS),
-            default=native_manager().name,
+            default=get_native_manager().name,
             help="whose file to print (default: %(default)s)",
         )
 
     def run(self) -> None:
         manager = MANAGERS[self.args.platform]
-        text = manager.render(service_for(self.home))
+        text = manager.render(build_service_config(self.home))
         if self.args.json:
             print_json(
                 {"platform": manager.name, "file": str(manager.file), "content": text}

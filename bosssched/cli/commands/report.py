@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 
 from bosssched.cli.arguments import SINCE_HELP, parse_since
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_json, say
+from bosssched.cli.printing import print_json, print_line
 
 
 class Report(Command):
@@ -19,7 +19,7 @@ class Report(Command):
     """
 
     example = "boss-sched report\nboss-sched report backup --since 30d"
-    reminds_of_trouble = False
+    ends_with_notice = False
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
@@ -41,5 +41,5 @@ class Report(Command):
 
             print_report(rows)
         else:
-            say("No jobs.")
+            print_line("No jobs.")
         return 1 if any(row["health"]["state"] == "trouble" for row in rows) else 0

@@ -9,7 +9,7 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import print_stderr
 from bosssched.errors import NotRunning, SchedulerError, UnreadableState
 from bosssched.reply_types import JobAndRunId, RestartWaitingEvent, StatusReply
-from bosssched.service.live_runs import name_runs
+from bosssched.service.live_runs import format_runs
 
 # Long enough for a slow machine, and for a service manager's second attempt.
 _START_TIMEOUT_SECONDS = 30
@@ -87,4 +87,4 @@ class Restart(Command):
 
 
 def _format_runs(runs: list[JobAndRunId]) -> str:
-    return name_runs({run["run_id"]: run["job_id"] for run in runs})
+    return format_runs({run["run_id"]: run["job_id"] for run in runs})

@@ -32,7 +32,7 @@ class Resume(Command):
         if self.args.json:
             print_json(remaining)
             return
-        from bosssched.cli.output.phrases import describe_next_run, pause
+        from bosssched.cli.output.phrases import describe_next_run, describe_pause
 
         due = remaining.get("catching_up", [])
         others = (
@@ -44,9 +44,9 @@ class Resume(Command):
             for job in others
         )
         if remaining["home"]:
-            lines.append(f"the whole home is still {pause(remaining['home'])}")
+            lines.append(f"the whole home is still {describe_pause(remaining['home'])}")
         lines += (
-            f"{job_id} is still {pause(job_pause)}"
+            f"{job_id} is still {describe_pause(job_pause)}"
             for job_id, job_pause in remaining["jobs"].items()
         )
         if not ids:

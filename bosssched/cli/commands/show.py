@@ -14,12 +14,12 @@ from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import (
     apply_style,
     join_styled,
+    prevent_wrapping,
     print_fields,
     quote_output_line,
-    unbroken,
 )
 from bosssched.cli.printing import print_json
-from bosssched.text import exact_span, span, summary
+from bosssched.text import format_duration, format_exact_duration, format_outcome
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Show(Command):
                 _describe_last_failure,
             )
             print_fields(field for section in sections for field in section(job))
-            self.reminds_of_trouble = job["health"]["state"] != "trouble"
+            self.ends_with_notice = job["health"]["state"] != "trouble"
 
 
 def _describe_health(job: JobDetailsReply) -> Fields:
@@ -83,9 +83,12 @@ def _describe_health(job: JobDetailsReply) -> Fields:
     else:
         yield "health", apply_style(reason, state)
     if paused and state != "paused":
-        yield "", phrases.pause(paused)
+        yield "", phrases.describe_pause(paused)
     if health["fix"]:
-        yield "fix" if state == "trouble" else "to go on", unbroken(health["fix"])
+        yield (
+            "fix" if state == "trouble" else "to go on",
+            prevent_wrapping(health["fix"]),
+        )
 
 
 def _describe_settings(job: JobDetailsReply) -> Fields:
@@ -104,12 +107,12 @@ def _describe_settings(job: JobDetailsReply) -> Fields:
     schedule = pop_setting("schedule")
     if any("expr" in part for part in schedule.get("of", [schedule])):
         yield "", job["schedule_text"]  # An expression is also shown as it was typed.
-    yield "command", unbroken(shlex.join(pop_setting("command")))
-    yield "directory", unbroken(pop_setting("cwd") or "~")
+    yield "command", prevent_wrapping(shlex.join(pop_setting("command")))
+    yield "directory", prevent_wrapping(pop_setting("cwd") or "~")
     if env := pop_setting("env"):
         yield "sets", _format_value("env", env)
     if check := pop_setting("wait_for"):
-        yield "waits for", unbroken(shlex.join(check))
+        yield "waits for", prevent_wrapping(shlex.join(check))
     yield (
         "limits",
         _format_durations(pop_setting, "timeout", "max_lateness", "kill_grace"),
@@ -121,7 +124,7 @@ def _describe_settings(job: JobDetailsReply) -> Fields:
     for name, value in not_shown.items():
         # The spec has one of these only if it is not at its default.
         if value or name in job["spec"]:
-            yield _format_label(name), unbroken(_format_value(name, value))
+            yield _format_label(name), prevent_wrapping(_format_value(name, value))
 
 
 def _format_durations(pop_setting: PopSetting, *names: str) -> str:
@@ -158,7 +161,7 @@ def _format_value(name: str, value: Any) -> str:
         case bool():
             return "yes" if value else "no"
         case int() if name.endswith("_seconds"):
-            return exact_span(value)
+            return format_exact_duration(value)
         case None | []:
             return "none"
         case list():
@@ -192,12 +195,14 @@ def _describe_runs(job: JobDetailsReply) -> Fields:
     if state["last_success_at"]:
         yield "last success", phrases.format_time(state["last_success_at"])
     if (usual := job["usual_duration_seconds"]) is not None:
-        yield "usually takes", span(usual)
+        yield "usually takes", format_duration(usual)
     if hook := state.get("last_hook"):
-        outcome = summary(hook["outcome"]) if hook["outcome"] else "not ended yet"
+        outcome = (
+            format_outcome(hook["outcome"]) if hook["outcome"] else "not ended yet"
+        )
         name = hook.get("name", "on_failure")
         yield "last hook", f"{name} for run {hook['run_id']}: {outcome}"
-    yield from _label_first_line("output", map(unbroken, job["output_files"]))
+    yield from _label_first_line("output", map(prevent_wrapping, job["output_files"]))
 
 
 def _describe_last_failure(job: JobDetailsReply) -> Fields:
@@ -213,7 +218,7 @@ def _describe_last_failure(job: JobDetailsReply) -> Fields:
         kind in ("failing", "timed_out") and failure["slot"]
     )
     if not is_in_health:
-        yield "", apply_style(summary(failure), failure["status"])
+        yield "", apply_style(format_outcome(failure), failure["status"])
     if hint := phrases.explain_empty_output(failure):
         yield "", hint
     for line in phrases.split_lines(failure["stderr"])[-_STDERR_LINES:]:

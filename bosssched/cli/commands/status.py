@@ -6,7 +6,7 @@ Programs poll it with ``--json``, so code that only people need is imported late
 from __future__ import annotations
 
 from bosssched.cli.command import Command
-from bosssched.cli.printing import print_error, print_json, say
+from bosssched.cli.printing import print_error, print_json, print_line
 from bosssched.errors import NotRunning, SchedulerError
 
 TYPE_CHECKING = False
@@ -21,14 +21,14 @@ class Status(Command):
     """
 
     example = "boss-sched status"
-    reminds_of_trouble = False
+    ends_with_notice = False
 
     def run(self) -> int:
         try:
             status = self.client.request("status")
         except NotRunning as error:
             if not self.args.json:
-                say("not running")
+                print_line("not running")
             print_error(self._find_startup_error() or error, self.args.json)
             return 3
         if self.args.json:

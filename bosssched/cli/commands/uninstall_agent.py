@@ -2,9 +2,9 @@
 
 from bosssched.cli.service_command import ServiceCommand, join_lines
 from bosssched.service import (
-    native_manager,
+    get_native_manager,
 )
-from bosssched.service.live_runs import live_runs
+from bosssched.service.live_runs import describe_live_runs
 
 
 class UninstallAgent(ServiceCommand):
@@ -17,7 +17,10 @@ class UninstallAgent(ServiceCommand):
     example = "boss-sched uninstall-agent | sh"
 
     def change_files(self) -> None:
-        manager, runs = native_manager(), live_runs(self.find_served_home())
+        manager, runs = (
+            get_native_manager(),
+            describe_live_runs(self.find_served_home()),
+        )
         removed = manager.remove()
         commands = manager.unload_commands if removed else ()
         message = f"Nothing to remove: there is no {manager.file}"

@@ -8,26 +8,26 @@ from bosssched.cli.arguments import add_job_id
 from bosssched.cli.defining import DefiningCommand, explain_shutdown_limit
 from bosssched.errors import UsageError
 from bosssched.model.schedule import LOCAL
-from bosssched.model.spec import PERSISTENT
+from bosssched.model.spec import PERSISTENT_LIMITS
 from bosssched.options.job_options import (
     DEFAULTS,
-    FIELD_OF,
-    KEY_OF,
+    FIELD_BY_KEY,
+    KEY_BY_FIELD,
     add_job_options,
     adjust_limits_for_new_command,
-    as_option,
-    as_typed,
-    changes_to_job,
-    default_limits,
-    options_in,
+    build_default_limits,
+    build_job_changes,
+    collect_job_options,
+    format_option,
+    format_setting_value,
 )
 from bosssched.options.schedule_options import (
-    check_change,
-    with_stored_times,
-    with_stored_zone,
+    add_stored_times,
+    add_stored_zone,
+    check_schedule_update,
 )
-from bosssched.options.values import Data
-from bosssched.text import did_you_mean, quoted
+from bosssched.options.values import JsonObject
+from bosssched.text import did_you_mean, quote_text
 
 
 class Update(DefiningCommand):
@@ -68,22 +68,22 @@ class Update(DefiningCommand):
         )
 
     def run(self) -> int:
-        args, options = self.args, options_in(self.args)
-        options = with_stored_times(
-            options, lambda: self._stored_spec["schedule"], as_option
+        args, options = self.args, collect_job_options(self.args)
+        options = add_stored_times(
+            options, lambda: self._stored_spec["schedule"], format_option
         )
-        options = with_stored_zone(options, lambda: self._stored_spec["schedule"])
+        options = add_stored_zone(options, lambda: self._stored_spec["schedule"])
         variables = options.pop("env", {}) if args.file is None else {}
         changes = (
-            changes_to_job(options)
+            build_job_changes(options)
             if args.file is None
             else self.read_job_file(options)
         )
-        reset = [*args.clear, *(PERSISTENT if "persistent" in options else ())]
+        reset = [*args.clear, *(PERSISTENT_LIMITS if "persistent" in options else ())]
         if not (changes or variables or reset or args.unset_env):
             raise UsageError("give something to change")
         self._reject_conflicts(changes if args.file else options, variables)
-        check_change(options, lambda: self._stored_spec["schedule"])
+        check_schedule_update(options, lambda: self._stored_spec["schedule"])
         changes |= dict.fromkeys(args.clear)
         # Changes from --file are not validated yet, so they don't decide any defaults.
         checked_changes = changes if args.file is None else {}
@@ -94,7 +94,7 @@ class Update(DefiningCommand):
             )
         # The daemon would reset a limit to its strict default, so send the CLI's own.
         if reset:
-            limits = default_limits(self._stored_spec | checked_changes)
+            limits = build_default_limits(self._stored_spec | checked_changes)
             unset = (
                 field
                 for field in limits
@@ -116,37 +116,37 @@ class Update(DefiningCommand):
         return self.print_saved_job(job, False, notes)
 
     @cached_property
-    def _stored_spec(self) -> Data:
+    def _stored_spec(self) -> JsonObject:
         """The job's spec before this update, which is fetched only if it is needed."""
         return dict(self.client.request("get", id=self.args.job_id)["spec"])
 
-    def _reject_conflicts(self, given: Data, variables: Data) -> None:
+    def _reject_conflicts(self, given: JsonObject, variables: JsonObject) -> None:
         """Raise UsageError if a field or a variable is both set and cleared."""
         for field in self.args.clear:
-            if field in given or KEY_OF[field] in given:
-                option = as_option(KEY_OF[field])
+            if field in given or KEY_BY_FIELD[field] in given:
+                option = format_option(KEY_BY_FIELD[field])
                 raise UsageError(f"--clear {option[2:]} can't go with {option}")
         for name in self.args.unset_env:
             if name in variables:
-                raise UsageError(f"--env and --unset-env both name {quoted(name)}")
+                raise UsageError(f"--env and --unset-env both name {quote_text(name)}")
 
 
-def _describe_cleared_fields(fields: Iterable[str], spec: Data) -> Iterator[str]:
+def _describe_cleared_fields(fields: Iterable[str], spec: JsonObject) -> Iterator[str]:
     """Yield a line with the new value of each field that ``--clear`` has reset."""
     for field in fields:
-        value = as_typed(field, (DEFAULTS | spec)[field])
+        value = format_setting_value(field, (DEFAULTS | spec)[field])
         if field == "cwd":
             value = "your home directory"
         elif field == "env" and spec["env"]:
             value = "only " + ", ".join(spec["env"])
-        yield f"{as_option(KEY_OF[field])[2:]} is now {value}"
+        yield f"{format_option(KEY_BY_FIELD[field])[2:]} is now {value}"
 
 
 def _parse_field_to_clear(word: str) -> str:
     """Return the field that ``--clear`` names, by its option or its JSON key."""
     key = word.lstrip("-").replace("-", "_").removeprefix("no_")
-    if (field := FIELD_OF.get(key, key)) in DEFAULTS:
+    if (field := FIELD_BY_KEY.get(key, key)) in DEFAULTS:
         return field
-    options = [as_option(KEY_OF[field])[2:] for field in DEFAULTS]
+    options = [format_option(KEY_BY_FIELD[field])[2:] for field in DEFAULTS]
     hint = did_you_mean(word, options) or f"; choose from {', '.join(options)}"
-    raise ArgumentTypeError(f"{quoted(word)} has no default to go back to{hint}")
+    raise ArgumentTypeError(f"{quote_text(word)} has no default to go back to{hint}")

@@ -10,7 +10,7 @@ from bosssched.cli.printing import (
     stream_json,
     stream_line,
 )
-from bosssched.text import printable
+from bosssched.text import escape_controls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,4 +36,4 @@ class Watch(Command):
 
             at = phrases.format_local_time(event["at"], with_seconds=True)
             line = f"{event['event']}  {event['job_id'] or '-'}: {event['message']}"
-            stream_line(f"{at}  {printable(line)}")
+            stream_line(f"{at}  {escape_controls(line)}")

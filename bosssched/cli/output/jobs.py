@@ -6,7 +6,7 @@ A row has only what fits in 80 columns. Anything longer is a note beneath it.
 from __future__ import annotations
 
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import Row, apply_style, print_table, unbroken
+from bosssched.cli.output.screen import Row, apply_style, prevent_wrapping, print_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,6 +64,6 @@ def _list_notes(job: JobReply) -> Iterator[str]:
     if health["state"] in ("trouble", "waiting"):
         yield apply_style(phrases.describe_health(job), health["state"])
     if health["state"] == "trouble":
-        yield unbroken(f"fix: {health['fix']}")
+        yield prevent_wrapping(f"fix: {health['fix']}")
     if paused := job["state"].get("paused"):
-        yield apply_style(phrases.pause(paused), "paused")
+        yield apply_style(phrases.describe_pause(paused), "paused")

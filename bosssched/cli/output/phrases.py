@@ -10,7 +10,7 @@ import os
 import time
 from datetime import datetime
 
-from bosssched.text import span, summary
+from bosssched.text import format_duration, format_outcome
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def describe_next_run(job: JobReply) -> str:
     return "after the next boot" if spec.get("at_boot") else "none"
 
 
-def pause(paused: PauseReply) -> str:
+def describe_pause(paused: PauseReply) -> str:
     """Say since when and until when something is paused."""
     until = format_time_briefly(paused["until"]) if paused["until"] else "you resume it"
     return f"paused since {format_local_time(paused['since'])[:16]}, until {until}"
@@ -114,7 +114,7 @@ def describe_health(job: JobReply) -> str:
     """Say why a job is in trouble, waits or is paused, and since when."""
     health, paused = job["health"], job["state"].get("paused")
     if paused and health["state"] == "paused":
-        return pause(paused)
+        return describe_pause(paused)
     since = f"; since {format_time_briefly(health['since'])}" if health["since"] else ""
     return f"{health['reason']}{since}"
 
@@ -122,8 +122,8 @@ def describe_health(job: JobReply) -> str:
 def describe_outcome(record: RecordReply) -> str:
     """Say how a run ended, as in ``run r1: failed, exit 3 (after 2s)``."""
     took = record["duration_seconds"]
-    after = "" if took is None else f" (after {span(took)})"
-    return f"run {record['run_id']}: {summary(record)}{after}"
+    after = "" if took is None else f" (after {format_duration(took)})"
+    return f"run {record['run_id']}: {format_outcome(record)}{after}"
 
 
 def explain_empty_output(record: RecordReply | HistoryRecordReply) -> str | None:
@@ -147,5 +147,5 @@ def split_lines(output: str) -> list[str]:
 def _format_distance(at: str) -> str:
     """Format how far off a time is, as in ``in 3h 20m`` or ``5s ago``."""
     seconds_left = count_seconds_until(at)
-    distance = span(max(1, int(abs(seconds_left))))
+    distance = format_duration(max(1, int(abs(seconds_left))))
     return f"in {distance}" if seconds_left > 0 else f"{distance} ago"

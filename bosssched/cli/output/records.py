@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import Row, apply_style, print_table
-from bosssched.text import counted, span, summary
+from bosssched.text import format_count, format_duration, format_outcome
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,9 @@ def print_records(
                 *([record["job_id"]] if of_all_jobs else []),
                 phrases.format_local_time(record["started_at"], with_seconds=True),
                 apply_style(record["status"], record["status"]),
-                "-" if (took := record["duration_seconds"]) is None else span(took),
+                "-"
+                if (took := record["duration_seconds"]) is None
+                else format_duration(took),
                 record["trigger"],
                 record.get("short_id", record["run_id"]),
             ],
@@ -47,7 +49,7 @@ def print_records(
 def _list_notes(record: HistoryRecordReply) -> Iterator[str]:
     """Yield the lines under a record's row: its detail, slots and missing output."""
     if record["detail"] or record["status"] == "failed":
-        yield summary(record)
+        yield format_outcome(record)
     ran = record["status"] != "skipped" or record["exit_code"] is not None
     if record["slot"] and (record["trigger"] == "catch_up" or not ran):
         missed = record["missed_slots"]
@@ -55,11 +57,11 @@ def _list_notes(record: HistoryRecordReply) -> Iterator[str]:
         late = phrases.to_unix_time(record["started_at"]) - phrases.to_unix_time(
             record["slot"]
         )
-        lateness = f"{span(int(late))} late, " if ran and late >= 1 else ""
+        lateness = f"{format_duration(int(late))} late, " if ran and late >= 1 else ""
         slot = phrases.format_local_time(record["slot"])
         yield f"{lateness}for the slot of {slot}{others}"
     if dropped := record["dropped_slots"]:
-        yield f"{counted(dropped, 'slot')} dropped while it ran"
+        yield f"{format_count(dropped, 'slot')} dropped while it ran"
     if missing := record.get("output_missing"):
         yield _MISSING_OUTPUT[missing]
     if hint := phrases.explain_empty_output(record):

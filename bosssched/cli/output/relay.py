@@ -10,7 +10,7 @@ import sys
 
 from bosssched.cli.output import phrases, terminal
 from bosssched.cli.printing import print_stderr, write
-from bosssched.text import printable
+from bosssched.text import escape_controls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class OutputRelay:
         self._terminal.restore()
         start = "\n" * self._pipe_in_mid_line
         self._pipe_in_mid_line = False
-        self._write_unfiltered(_get_file(stream), start + printable(line) + "\n")
+        self._write_unfiltered(_get_file(stream), start + escape_controls(line) + "\n")
 
     def _write_unfiltered(self, file: TextIO, text: str) -> None:
         if not write(file, text) and not self._outlives_reader:
@@ -97,7 +97,7 @@ class _TerminalState:
         """Write what is buffered, reset the colour, and end an unfinished line."""
         files, self._unfinished = self._unfinished, {}
         for file, rest in files.items():
-            self._write_and_track(file, printable(rest))
+            self._write_and_track(file, escape_controls(rest))
             write(file, terminal.RESET * self._is_coloured + "\n" * self._in_mid_line)
             self._is_coloured = self._in_mid_line = False
 

@@ -7,11 +7,11 @@ from bosssched.cli.output.screen import (
     Row,
     apply_style,
     join_styled,
+    prevent_wrapping,
     print_paragraph,
     print_table,
-    unbroken,
 )
-from bosssched.text import counted, span
+from bosssched.text import format_count, format_duration
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,7 +79,8 @@ def _format_cells(job: JobReportReply) -> list[str]:
     last, usual = job["last_success_at"], job["usual_duration_seconds"]
     ago = (
         last
-        and span(max(1, int(-phrases.count_seconds_until(last)))).split()[0] + " ago"
+        and format_duration(max(1, int(-phrases.count_seconds_until(last)))).split()[0]
+        + " ago"
     )
     return [
         job["job_id"],
@@ -88,7 +89,7 @@ def _format_cells(job: JobReportReply) -> list[str]:
         apply_style(f"{job['failed']:,}", "failed" if job["failed"] else None),
         apply_style(f"{job['skipped']:,}", "skipped" if job["skipped"] else None),
         ago or "never",
-        "-" if usual is None else span(usual),
+        "-" if usual is None else format_duration(usual),
     ]
 
 
@@ -110,7 +111,7 @@ def _list_notes(job: JobReportReply) -> Iterator[str]:
     health = job["health"]
     if health["state"] == "trouble":
         yield apply_style(f"trouble: {health['reason']}", "trouble")
-        yield unbroken(f"fix: {health['fix']}")
+        yield prevent_wrapping(f"fix: {health['fix']}")
     elif health["state"] not in ("ok", "done") and health["reason"]:
         yield health["reason"]
     for reason, count in job["why_skipped"].items():
@@ -120,7 +121,7 @@ def _list_notes(job: JobReportReply) -> Iterator[str]:
     if job["interrupted"]:
         yield f"{job['interrupted']:,} interrupted"
     if job["manual"]:
-        yield f"includes {counted(job['manual'], 'run')} by hand"
+        yield f"includes {format_count(job['manual'], 'run')} by hand"
     if not job["complete"]:
         since = phrases.format_local_time(job["since"])
         yield f"incomplete: runs before {since} may no longer be kept"

@@ -1,6 +1,6 @@
 """Lays out tables and paragraphs, with colour on a terminal.
 
-Every text goes through ``printable``, because escape sequences in a job's name or
+Every text goes through ``escape_controls``, because escape sequences in a job's name or
 output could otherwise control the terminal. Text is wrapped and never cut, so that ids
 and paths can be copied.
 """
@@ -13,7 +13,7 @@ from unicodedata import category, east_asian_width
 
 from bosssched.cli.output import terminal
 from bosssched.cli.printing import write
-from bosssched.text import printable
+from bosssched.text import escape_controls
 
 # The ANSI code of each style.
 _STYLE_CODES = {
@@ -58,7 +58,7 @@ def apply_style(text: str, style: str | None) -> str:
     *style* is a record's status, a state of health, "bold" or "dim".
     """
     if style in _STYLE_CODES and sys.stdout.isatty() and terminal.is_colour_allowed():
-        return _SafeText(f"\x1b[{_STYLE_CODES[style]}m{printable(text)}\x1b[0m")
+        return _SafeText(f"\x1b[{_STYLE_CODES[style]}m{escape_controls(text)}\x1b[0m")
     return _make_safe(text)
 
 
@@ -118,16 +118,16 @@ def print_paragraph(text: str) -> None:
     _print_lines(_wrap("", _make_safe(text), _GAP, _get_terminal_width()))
 
 
-def unbroken(line: str) -> str:
+def prevent_wrapping(line: str) -> str:
     """Escape *line*, and mark it as never to be wrapped, so that it can be pasted."""
-    return _UnwrappableText(printable(line))
+    return _UnwrappableText(escape_controls(line))
 
 
 def quote_output_line(line: str) -> str:
     """Format a line of a job's output, behind a bar that marks it as a quotation."""
     if sys.stdout.isatty():
         return _UnwrappableText("| " + terminal.extract_final_text(line))
-    return _UnwrappableText("| " + printable(line, keep="\t"))
+    return _UnwrappableText("| " + escape_controls(line, keep="\t"))
 
 
 def _lay_out_row(cells: list[str], widths: list[int], columns: int) -> list[str]:
@@ -191,4 +191,4 @@ def _measure_character(character: str) -> int:
 
 
 def _make_safe(text: str) -> str:
-    return text if isinstance(text, _SafeText) else _SafeText(printable(text))
+    return text if isinstance(text, _SafeText) else _SafeText(escape_controls(text))

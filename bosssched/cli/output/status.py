@@ -9,11 +9,11 @@ from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import (
     apply_style,
     join_styled,
+    prevent_wrapping,
     print_paragraph,
-    unbroken,
 )
 from bosssched.errors import StateReplaced
-from bosssched.text import counted, span
+from bosssched.text import format_count, format_duration
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,11 +24,13 @@ _MAX_JOBS_SHOWN = 10
 
 def print_daemon_summary(status: StatusReply) -> None:
     """Print the daemon's pid, uptime, version, home and counts of jobs."""
-    uptime = span(int(max(0, -phrases.count_seconds_until(status["started_at"]))))
+    uptime = format_duration(
+        int(max(0, -phrases.count_seconds_until(status["started_at"])))
+    )
     pid, version = status["pid"], status["version"]
     print_paragraph(f"running: pid {pid}, up {uptime}, version {version}")
-    print_paragraph(unbroken(f"home: {status['home']}"))
-    counts = [counted(status["jobs"], "job"), f"{status['running']:,} running"]
+    print_paragraph(prevent_wrapping(f"home: {status['home']}"))
+    counts = [format_count(status["jobs"], "job"), f"{status['running']:,} running"]
     unusual = {
         "waiting": status["waiting"],
         "paused": status["paused_jobs"],
@@ -53,11 +55,11 @@ def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
         job_id = apply_style(job["spec"]["id"], health["state"])
         print_paragraph(join_styled(job_id, ": ", phrases.describe_health(job)))
         if health["state"] == "trouble":
-            print_paragraph(unbroken(f"  fix: {health['fix']}"))
+            print_paragraph(prevent_wrapping(f"  fix: {health['fix']}"))
     if more := len(notable[_MAX_JOBS_SHOWN:]):
         print_paragraph(f"and {more:,} more; see '{cli} list'")
     for path in status["damaged_history"]:
-        print_paragraph(unbroken(f"damaged history: {path}"))
+        print_paragraph(prevent_wrapping(f"damaged history: {path}"))
 
 
 def print_home_problems(status: StatusReply, cli: str) -> None:
@@ -67,7 +69,8 @@ def print_home_problems(status: StatusReply, cli: str) -> None:
         print_paragraph(apply_style(text, "trouble"))
     if status["state_replaced"]:
         print_paragraph(apply_style(f"{StateReplaced.problem}.", "trouble"))
-        print_paragraph(unbroken(f"To load that file instead: {cli} restart"))
+        print_paragraph(prevent_wrapping(f"To load that file instead: {cli} restart"))
     if paused := status["paused"]:
-        text = f"The whole home is {phrases.pause(paused)}; '{cli} resume' ends that."
+        pause = phrases.describe_pause(paused)
+        text = f"The whole home is {pause}; '{cli} resume' ends that."
         print_paragraph(apply_style(text, "paused"))

@@ -8,7 +8,7 @@ shown escaped.
 import os
 import re
 
-from bosssched.text import printable
+from bosssched.text import escape_controls
 
 RESET = "\x1b[0m"
 # The limit on length bounds what is buffered while a sequence is unfinished.
@@ -41,7 +41,7 @@ def sanitize_escapes(text: str) -> str:
     allowed = {"m": is_colour_allowed(), "K": not _is_dumb()}
     # Known sequences are at the odd indexes, and their last character is their kind.
     parts = re.split(_KNOWN_SEQUENCE, text)
-    parts[::2] = (printable(plain, keep="\n\t") for plain in parts[::2])
+    parts[::2] = (escape_controls(plain, keep="\n\t") for plain in parts[::2])
     parts[1::2] = (
         "\r" if code[-1] in "\rG" else code if allowed.get(code[-1]) else ""
         for code in parts[1::2]

@@ -21,7 +21,7 @@ class Caller(Protocol):
     def when_writable(self) -> Deferred[None]:
         """Fire when the client has read most of what was sent, usually at once."""
 
-    def has_left(self) -> bool:
+    def has_disconnected(self) -> bool:
         """Return whether the client has closed its connection, and can read no reply.
 
         If a client closes its sending side first, the daemon gets no event when it
@@ -29,11 +29,11 @@ class Caller(Protocol):
         there.
         """
 
-    def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
+    def cancel_on_disconnect(self, waiting: Deferred[T]) -> Deferred[T]:
         """Return *waiting*, and cancel it if the client disconnects.
 
         A shutdown cancels it too, but only after a short wait for it to finish.
         """
 
-    def until_shutdown(self, waiting: Deferred[T]) -> Deferred[T]:
-        """Like ``may_leave``, but a shutdown cancels *waiting* at once."""
+    def cancel_on_disconnect_or_stop(self, waiting: Deferred[T]) -> Deferred[T]:
+        """Like ``cancel_on_disconnect``, but a shutdown cancels *waiting* at once."""

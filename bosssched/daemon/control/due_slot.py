@@ -11,7 +11,7 @@ from bosssched.errors import SchedulerError
 from bosssched.scheduler import slots
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.transaction import Event
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 # The events that end the wait. A run that can't be started sends only run_finished,
 # and disabling a job skips its due slots.
@@ -26,7 +26,7 @@ async def wait_for_due_slot(engine: Engine, job_id: str, caller: Caller) -> str 
     job = engine.snapshot.jobs.get(job_id)
     if not job or job.state.running:
         return None
-    if slots.oldest_due(job, engine.clock.wall()) is None:
+    if slots.find_oldest_due_slot(job, engine.clock.wall()) is None:
         return None
     # The slot may be waiting for the run of a removed job that had the same id.
     earlier_runs = set(engine.snapshot.removed_runs)
@@ -40,10 +40,12 @@ async def wait_for_due_slot(engine: Engine, job_id: str, caller: Caller) -> str 
             decided.callback(event)
 
     with engine.events.listening(on_event):
-        wait = engine.wait_of(job)
-        caller.send({"event": "waiting", "for": wait.what if wait else "its start"})
-        event = await caller.until_shutdown(decided)
+        wait = engine.get_wait(job)
+        caller.send(
+            {"event": "waiting", "for": wait.description if wait else "its start"}
+        )
+        event = await caller.cancel_on_disconnect_or_stop(decided)
     if event.kind == "job_removed":
-        message = f"no such job: {quoted(job_id)} was removed while its slot waited"
+        message = f"no such job: {quote_text(job_id)} was removed while its slot waited"
         raise SchedulerError(message, "no_such_job")
     return str(event.details["run_id"])

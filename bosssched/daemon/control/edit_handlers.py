@@ -27,15 +27,15 @@ from bosssched.model.codec import encode
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
 from bosssched.model.spec import ARGV_FIELDS, JobSpec
-from bosssched.model.validation import MOST_JOBS, doubtful_programs, read_spec
+from bosssched.model.validation import MAX_JOBS, find_ambiguous_programs, parse_spec
 from bosssched.reply_types import ApplyReply, EditedJobReply, EditFields, RemoveReply
 from bosssched.scheduler.due import manual_runs, start_rules
 from bosssched.scheduler.edits import apply
-from bosssched.scheduler.edits.editor import Editor, updated
+from bosssched.scheduler.edits.editor import Editor, build_updated_spec
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.interfaces import Program
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class EditHandlers:
     _history: HistoryHandlers
 
     async def do_add(self, request: requests.Add, caller: Caller) -> EditedJobReply:
-        spec = read_spec(request.job)
+        spec = parse_spec(request.job)
         directories = _collect_directories([spec])
         return await self._edit_job(
             caller, lambda editor: editor.add(spec), directories, request.test_run
@@ -59,8 +59,10 @@ class EditHandlers:
     ) -> EditedJobReply:
         directories = [request.changes.get("cwd")]
         with suppress(SchedulerError):  # The edit below raises this error again.
-            stored = self._engine.snapshot.job(request.id).spec
-            directories += doubtful_programs(updated(stored, request)).values()
+            stored = self._engine.snapshot.get_job(request.id).spec
+            directories += find_ambiguous_programs(
+                build_updated_spec(stored, request)
+            ).values()
         return await self._edit_job(
             caller, lambda editor: editor.update(request), directories, request.test_run
         )
@@ -77,17 +79,17 @@ class EditHandlers:
 
     async def do_remove(self, request: requests.Remove, caller: Caller) -> RemoveReply:
         await self._edit(lambda editor: editor.remove(request.id))
-        await self._history.when_deleted()
+        await self._history.wait_for_deletion()
         return {"removed": request.id}
 
     async def do_apply(self, request: requests.Apply, caller: Caller) -> ApplyReply:
-        if len(request.jobs) > MOST_JOBS:
-            message = f"the list is over the limit of {MOST_JOBS:,} jobs"
+        if len(request.jobs) > MAX_JOBS:
+            message = f"the list is over the limit of {MAX_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
-        entries = list(apply.read_entries(request.jobs, self._engine.snapshot))
+        entries = list(apply.parse_entries(request.jobs, self._engine.snapshot))
         specs = [entry.spec for entry in entries if isinstance(entry.spec, JobSpec)]
         change = partial(
-            apply.apply,
+            apply.apply_jobs,
             request=request,
             entries=entries,
             ran_at=await self._find_finished_one_shots(specs),
@@ -120,15 +122,17 @@ class EditHandlers:
         """
         engine = self._engine
         paths = [path for path in directories if isinstance(path, str)]
-        unusable = await engine.runner.unusable(paths) if paths else {}
+        unusable = await engine.runner.find_unusable_directories(paths) if paths else {}
 
         def edit(transaction: Transaction) -> tuple[T, Editor]:
             editor = Editor(transaction, engine.store.has_history, unusable)
             return change(editor), editor
 
-        result, editor = engine.rehearse(edit) if dry_run else await engine.change(edit)
+        result, editor = (
+            engine.preview_change(edit) if dry_run else await engine.commit_change(edit)
+        )
         return result, editor.warnings + await self._warn_of_missing_programs(
-            editor.changed
+            editor.changed_specs
         )
 
     async def _warn_of_missing_programs(
@@ -141,7 +145,9 @@ class EditHandlers:
             for name in ARGV_FIELDS
             if (argv := getattr(spec, name))
         ]
-        missing = await self._engine.runner.missing({program for *_, program in uses})
+        missing = await self._engine.runner.find_missing_programs(
+            {program for *_, program in uses}
+        )
         return [
             (job_id, f"{name}: {_describe_missing_program(program.name)}")
             for job_id, name, program in uses
@@ -157,7 +163,7 @@ class EditHandlers:
     ) -> EditedJobReply:
         """Change one job, and with *test* start its test run in the same commit."""
         check = await self._try_check_first(change, directories) if test else None
-        if check and caller.has_left():
+        if check and caller.has_disconnected():
             raise CancelledError  # Ctrl-C during the check cancels the change.
 
         def edit(editor: Editor) -> tuple[Job, EditFields]:
@@ -200,25 +206,29 @@ class EditHandlers:
         except SchedulerError as error:
             return reply | {"test_error": {"error": str(error), "code": error.code}}
         run_id = manual_runs.run_as_test(transaction, job).run_id
-        transaction.awaited |= {run_id}
-        transaction.tests |= {run_id}
+        transaction.awaited_run_ids |= {run_id}
+        transaction.test_run_ids |= {run_id}
         return reply | {"test_run_id": run_id}
 
-    async def _find_finished_one_shots(self, specs: list[JobSpec]) -> apply.RanAt:
+    async def _find_finished_one_shots(
+        self, specs: list[JobSpec]
+    ) -> apply.OneShotIdsBySlot:
         """Find the one-shots that have run and removed themselves, or still may.
 
         Return their ids by slot, so that ``apply`` does not add one of *specs* again
         and run it twice.
         """
         jobs, store = self._engine.snapshot.jobs, self._engine.store
-        ids = apply.earlier_ids(
+        ids = apply.find_earlier_one_shot_ids(
             specs, lambda job_id: job_id in jobs or store.has_history(job_id)
         )
         ran_at: dict[Instant | None, list[str]] = defaultdict(list)
         # A job that is still here may run and remove itself while history is read.
         for job_id in ids & jobs.keys():
             ran_at[jobs[job_id].spec.schedule.only_slot].append(job_id)
-        for job_id, history in (await store.recent(sorted(ids - jobs.keys()))).items():
+        for job_id, history in (
+            await store.read_recent_records(sorted(ids - jobs.keys()))
+        ).items():
             for record in history:
                 if record.ran:
                     ran_at[record.slot].append(job_id)
@@ -231,14 +241,14 @@ def _collect_directories(specs: list[JobSpec]) -> set[str | None]:
     return {
         directory
         for spec in specs
-        for directory in (spec.cwd, *doubtful_programs(spec).values())
+        for directory in (spec.cwd, *find_ambiguous_programs(spec).values())
     }
 
 
 def _describe_missing_program(program: str) -> str:
     where = "as an executable" if "/" in program else "on the job's PATH"
     hint = "; give each word on its own, or use sh -c" if " " in program else ""
-    return f"the program {quoted(program)} can't be found {where}{hint}"
+    return f"the program {quote_text(program)} can't be found {where}{hint}"
 
 
 def _add_warnings(reply: EditedJobReply | ApplyReply, warnings: Iterable[str]) -> None:

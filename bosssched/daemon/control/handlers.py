@@ -47,14 +47,14 @@ from bosssched.reply_types import (
     RunIdReply,
     StatusReply,
 )
-from bosssched.scheduler.alerts.health import State
-from bosssched.scheduler.alerts.message import Message, News
+from bosssched.scheduler.alerts.health import HealthState
+from bosssched.scheduler.alerts.message import Message, MessageKind
 from bosssched.scheduler.due import manual_runs, pauses, start_rules
 from bosssched.scheduler.edits import apply
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 
 @frozen
@@ -79,7 +79,7 @@ class Handlers:
     async def do_status(self, request: requests.Status, caller: Caller) -> StatusReply:
         engine, snapshot = self._engine, self._engine.snapshot
         jobs = snapshot.jobs.values()
-        states = [engine.health_of(job).state for job in jobs]
+        states = [engine.compute_health(job).state for job in jobs]
         return {
             "pid": os.getpid(),
             "version": __version__,
@@ -90,13 +90,13 @@ class Handlers:
             "running": sum(1 for job in jobs if job.state.running),
             "hooks": len(snapshot.hooks),
             "auto_disabled": sum(1 for job in jobs if job.is_auto_disabled),
-            "trouble": states.count(State.TROUBLE),
-            "waiting": states.count(State.WAITING),
+            "trouble": states.count(HealthState.TROUBLE),
+            "waiting": states.count(HealthState.WAITING),
             "paused": encode(snapshot.home.paused),
             "paused_jobs": sum(1 for job in jobs if job.state.paused),
             "store_error": engine.store_error,
             "state_replaced": engine.store.is_replaced(),
-            "damaged_history": await self._history.damaged_files(),
+            "damaged_history": await self._history.list_damaged_files(),
             "path": self._path,
             "zone": engine.zone,
         }
@@ -106,12 +106,12 @@ class Handlers:
         return [build_job_reply(engine, job) for job in engine.snapshot.jobs.values()]
 
     async def do_get(self, request: requests.Get, caller: Caller) -> JobReply:
-        return build_job_reply(self._engine, self._engine.snapshot.job(request.id))
+        return build_job_reply(self._engine, self._engine.snapshot.get_job(request.id))
 
     async def do_show(self, request: requests.Show, caller: Caller) -> JobDetailsReply:
-        engine, job = self._engine, self._engine.snapshot.job(request.id)
-        history = (await engine.store.recent([job.id]))[job.id]
-        last_failure, output_files = await self._history.about(job)
+        engine, job = self._engine, self._engine.snapshot.get_job(request.id)
+        history = (await engine.store.read_recent_records([job.id]))[job.id]
+        last_failure, output_files = await self._history.read_failure_and_files(job)
         return build_job_details(engine, job, history, last_failure, output_files)
 
     async def do_export(
@@ -119,26 +119,26 @@ class Handlers:
     ) -> list[ExportedSpecReply]:
         snapshot = self._engine.snapshot
         ids = dict.fromkeys(request.ids) or snapshot.jobs
-        specs = [apply.exported(snapshot.job(job_id)) for job_id in ids]
+        specs = [apply.export_spec(snapshot.get_job(job_id)) for job_id in ids]
         return cast(list[ExportedSpecReply], specs)
 
     async def do_pause(self, request: requests.Pause, caller: Caller) -> PausesReply:
         change = partial(pauses.pause, ids=request.ids, until=request.until)
-        await self._engine.change(change)
+        await self._engine.commit_change(change)
         return self._build_pauses_reply()
 
     async def do_resume(self, request: requests.Resume, caller: Caller) -> PausesReply:
         """End pauses, and reply with those that remain and the jobs that catch up."""
         engine, before = self._engine, self._engine.snapshot
-        await engine.change(partial(pauses.resume, ids=request.ids))
+        await engine.commit_change(partial(pauses.resume, ids=request.ids))
 
         def catches_up(job: Job) -> bool:
             """Return whether the resumed job has started, or has a slot waiting."""
-            after, wait = engine.snapshot.jobs.get(job.id), engine.wait_of(job)
+            after, wait = engine.snapshot.jobs.get(job.id), engine.get_wait(job)
             has_started = after and after.state.running and not job.state.running
             return bool(has_started or (wait and wait.reason is not WaitReason.PAUSE))
 
-        paused_jobs = filter(before.pause_of, before.jobs.values())
+        paused_jobs = filter(before.find_pause, before.jobs.values())
         reply = self._build_pauses_reply()
         if due := [job.id for job in paused_jobs if catches_up(job)]:
             reply["catching_up"] = due
@@ -150,22 +150,22 @@ class Handlers:
         """Try the job's check unless forced, and then start a manual run."""
         engine = self._engine
         check = None if request.force else await self._try_check_first(request.id)
-        if check and (request.wait or request.follow) and caller.has_left():
+        if check and (request.wait or request.follow) and caller.has_disconnected():
             raise CancelledError  # Ctrl-C during the check cancels the run.
 
         def start(transaction: Transaction) -> Running:
             if not request.force:
-                job = transaction.snapshot.job(request.id)
+                job = transaction.snapshot.get_job(request.id)
                 require_passed_check(job, check, engine.cli)
             running = manual_runs.run_manually(transaction, request.id)
             if request.wait or request.follow:
-                transaction.awaited |= {running.run_id}
+                transaction.awaited_run_ids |= {running.run_id}
             if request.test_run:
-                transaction.tests |= {running.run_id}
+                transaction.test_run_ids |= {running.run_id}
             return running
 
-        running = await engine.change(start)
-        run = await engine.live_run(running.run_id)
+        running = await engine.commit_change(start)
+        run = await engine.find_live_run(running.run_id)
         if request.follow:
             return await self._history.follow(run, caller)
         return await _wait_for_run(run, caller, request.wait)
@@ -174,19 +174,19 @@ class Handlers:
         self, request: requests.Stop, caller: Caller
     ) -> RunIdReply | RecordReply:
         """Stop the job's live run, and with ``wait`` reply with its record."""
-        job = self._engine.snapshot.job(request.id)
+        job = self._engine.snapshot.get_job(request.id)
         if (running := job.state.running) is None:
-            message = f"job is not running: {quoted(job.id)} has no live run"
+            message = f"job is not running: {quote_text(job.id)} has no live run"
             raise SchedulerError(message, "not_running")
-        run = await self._engine.live_run(running.run_id)
+        run = await self._engine.find_live_run(running.run_id)
         run.stop_for_user()
         return await _wait_for_run(run, caller, request.wait)
 
     async def do_check(self, request: requests.Check, caller: Caller) -> OutcomeReply:
         """Run the job's check once, and reply with its outcome."""
-        spec = self._engine.snapshot.job(request.id).spec
+        spec = self._engine.snapshot.get_job(request.id).spec
         if spec.wait_for is None:
-            raise BadRequest(f"job {quoted(spec.id)} has no wait_for")
+            raise BadRequest(f"job {quote_text(spec.id)} has no wait_for")
         return cast(OutcomeReply, encode((await try_check(self._engine, spec)).outcome))
 
     async def do_environment(
@@ -196,20 +196,20 @@ class Handlers:
 
         No other value is sent, since it may be a secret.
         """
-        job_env = self._engine.snapshot.job(request.id).spec.env
-        names = {*self._engine.runner.inherited(), *job_env}
+        job_env = self._engine.snapshot.get_job(request.id).spec.env
+        names = {*self._engine.runner.list_inherited_variables(), *job_env}
         return {"path": job_env.get("PATH", self._path), "names": sorted(names)}
 
     async def do_notify(self, request: requests.Notify, caller: Caller) -> NotifyReply:
         """Set and test the notifier if asked to, and reply with its state."""
         engine, notifier = self._engine, self._engine.notifier
         if request.notify is not None:
-            await engine.change(
+            await engine.commit_change(
                 lambda transaction: transaction.put_home(notify=request.notify)
             )
         setting, test = engine.snapshot.home.notify, None
         if request.test:
-            message = Message(News.TEST, "This is how you will hear of trouble.")
+            message = Message(MessageKind.TEST, "This is how you will hear of trouble.")
             test = await notifier.call(setting, message)
         programs = await notifier.find_installed_programs(setting)
         reply: NotifyReply = {
@@ -231,7 +231,7 @@ class Handlers:
         job = self._engine.snapshot.jobs.get(job_id)
         if job is None or job.spec.wait_for is None:
             return None
-        self._engine.rehearse(partial(start_rules.require_free_to_start, job=job))
+        self._engine.preview_change(partial(start_rules.require_free_to_start, job=job))
         return await try_check(self._engine, job.spec)
 
     def _build_pauses_reply(self) -> PausesReply:
@@ -250,8 +250,10 @@ async def _wait_for_run(
 ) -> RunIdReply | RecordReply:
     """Return the run's id once it has started, or with *wait* its final record."""
     if wait:
-        with run.attended_by(caller.has_left):
-            return build_record_reply(await caller.may_leave(run.when_recorded()))
+        with run.track_waiting_client(caller.has_disconnected):
+            return build_record_reply(
+                await caller.cancel_on_disconnect(run.when_recorded())
+            )
     if run.process:
         started: Deferred[None] = Deferred()
         run.process.started.addCallback(lambda _: started.callback(None))

@@ -20,7 +20,7 @@ from bosssched.cron.zones import load_zone
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.control.due_slot import wait_for_due_slot
 from bosssched.daemon.control.last_lines import take_last_lines
-from bosssched.daemon.control.report import Tally
+from bosssched.daemon.control.report import SlotCounter
 from bosssched.daemon.control.run_names import find_run, shorten_run_id
 from bosssched.daemon.control.streams import send_output
 from bosssched.daemon.store import ThreadedStore
@@ -39,7 +39,7 @@ from bosssched.reply_types import (
     RecordReply,
     RunningReply,
 )
-from bosssched.scheduler.alerts.health import Health, State
+from bosssched.scheduler.alerts.health import Health, HealthState
 from bosssched.scheduler.engine import Engine
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.store import output
@@ -110,8 +110,8 @@ class HistoryHandlers:
         replies: list[JobReportReply] = []
         for row in rows:
             job = jobs.get(row["job_id"])
-            removed_health = Health(State.DONE, "it has been removed")
-            health = engine.health_of(job) if job else removed_health
+            removed_health = Health(HealthState.DONE, "it has been removed")
+            health = engine.compute_health(job) if job else removed_health
             replies.append({**row, "removed": job is None, "health": encode(health)})
         return replies
 
@@ -119,20 +119,24 @@ class HistoryHandlers:
         self, run: LiveRun, caller: Caller, tail: int | None = None
     ) -> RecordReply:
         """Send the run's output until it ends, and return its record."""
-        with run.attended_by(caller.has_left):
+        with run.track_waiting_client(caller.has_disconnected):
             try:
                 await self._send_output(run.job_id, run.id, caller, tail, follow=True)
             except CancelledError:  # A shutdown cut the output short. Send the record.
                 caller.send(
                     {"event": "output", "stream": "stderr", "text": _UNREAD_OUTPUT_NOTE}
                 )
-            return build_record_reply(await caller.may_leave(run.when_recorded()))
+            return build_record_reply(
+                await caller.cancel_on_disconnect(run.when_recorded())
+            )
 
-    async def about(self, job: Job) -> tuple[RecordReply | None, list[str]]:
+    async def read_failure_and_files(
+        self, job: Job
+    ) -> tuple[RecordReply | None, list[str]]:
         """Return the job's last failed record, and its latest run's output files."""
-        return await self._store.ask(_read_failure_and_files, job)
+        return await self._store.query_history(_read_failure_and_files, job)
 
-    async def damaged_files(self) -> list[str]:
+    async def list_damaged_files(self) -> list[str]:
         """Return the paths of the damaged history files, after checking them again.
 
         If the disk is slow, return those last known, so that ``status`` does not hang.
@@ -140,13 +144,13 @@ class HistoryHandlers:
         damage = self._store.history.damage
         if damage.causes:
             with suppress(TimeoutError):
-                checked = self._store.read(damage.forget_mended)
+                checked = self._store.run_in_reader(damage.forget_repaired)
                 await checked.addTimeout(
                     _DAMAGE_CHECK_TIMEOUT_SECONDS, self._engine.clock
                 )
         return sorted(damage.causes)
 
-    async def when_deleted(self) -> None:
+    async def wait_for_deletion(self) -> None:
         """Wait for the store's queued writes, which delete a removed job's files."""
         await self._store.when_written()
 
@@ -160,7 +164,7 @@ class HistoryHandlers:
         job_id, tail = request.id, request.tail
         job = self._engine.snapshot.jobs.get(job_id)
         running = job.state.running if job else None
-        run = await self._engine.live_run(running.run_id) if running else None
+        run = await self._engine.find_live_run(running.run_id) if running else None
         if run is None or run_name not in (None, run.id):
             live_run_id = run.id if run else None
             record = await self._query_history(
@@ -188,14 +192,14 @@ class HistoryHandlers:
     def _require_known_job(self, job_id: str) -> None:
         """Raise "no such job" unless the job exists or has left a history."""
         if not self._store.has_history(job_id):
-            self._engine.snapshot.job(job_id)
+            self._engine.snapshot.get_job(job_id)
 
     def _query_history(
         self, caller: Caller, query: Callable[..., T], *args: object
     ) -> Deferred[T]:
         """Run *query* in a reader thread, and cancel it if the client disconnects."""
-        answer = Deferred.fromCoroutine(self._store.ask(query, *args))
-        return caller.may_leave(answer)
+        answer = Deferred.fromCoroutine(self._store.query_history(query, *args))
+        return caller.cancel_on_disconnect(answer)
 
     async def _send_output(
         self,
@@ -210,12 +214,17 @@ class HistoryHandlers:
         if live := store.outputs.get(run_id):
             await send_output(live.read, live.printed, caller, tail, follow)
             return
-        job = store.history.of(job_id)
-        if job.held:
+        job = store.history.for_job(job_id)
+        if job.unarchived:
             await store.when_written()  # Archiving may still write the output files.
-        end = await store.read(output.end_of, stem := job.stem(run_id))
+        end = await store.run_in_reader(
+            output.find_end_position, stem := job.get_output_stem(run_id)
+        )
         await send_output(
-            lambda at: store.read(output.read, stem, at, end), end, caller, tail
+            lambda at: store.run_in_reader(output.read_chunks, stem, at, end),
+            end,
+            caller,
+            tail,
         )
 
 
@@ -231,7 +240,7 @@ def build_record_reply(record: Record) -> RecordReply:
 
 def _build_reply_with_output(job: JobHistory, line: Line) -> RecordReply:
     """Encode a line's record with its tails, or mark its output as gone."""
-    if record := job.with_tails(line):
+    if record := job.load_full_record(line):
         return build_record_reply(record)
     return build_record_reply(line.record) | {"output_missing": "gone"}
 
@@ -240,7 +249,7 @@ def _read_named_record(
     history: History, job_id: str, run_name: str | None, live_run_id: str | None
 ) -> RecordReply | None:
     """Return the record that *run_name* names, or None if it names the live run."""
-    job = history.of(job_id)
+    job = history.for_job(job_id)
     line = find_run(job, job_id, run_name, live_run_id)
     return _build_reply_with_output(job, line) if line else None
 
@@ -254,16 +263,18 @@ def _read_history(
     """
     statuses = FAILURES if request.failed else ()
     if request.id is None or request.all:
-        lines = history.newest(limit, request.since, statuses)
+        lines = history.find_newest_lines(limit, request.since, statuses)
     else:
         lines = list(
-            islice(history.of(request.id).lines(request.since, statuses), limit)
+            islice(
+                history.for_job(request.id).iter_lines(request.since, statuses), limit
+            )
         )
     replies: list[HistoryRecordReply] = []
     bytes_left = MAX_OUTPUT_BYTES
     for line in lines:
         if request.output and bytes_left > 0:
-            record = _build_reply_with_output(history.of(line.record.job_id), line)
+            record = _build_reply_with_output(history.for_job(line.record.job_id), line)
             bytes_left -= len(
                 json.dumps(record["stdout"]) + json.dumps(record["stderr"])
             )
@@ -293,7 +304,8 @@ def _add_short_ids(
     runs = {(reply["job_id"], reply["run_id"]) for reply in replies}
     for job_id in {reply["job_id"] for reply in replies}:
         runs.update(
-            (job_id, line.record.run_id) for line in history.of(job_id).recent()
+            (job_id, line.record.run_id)
+            for line in history.for_job(job_id).read_recent_lines()
         )
         if job_id in jobs and (running := jobs[job_id].state.running):
             runs.add((job_id, running.run_id))
@@ -308,13 +320,13 @@ def _read_failure_and_files(
     history: History, job: Job
 ) -> tuple[RecordReply | None, list[str]]:
     """Return the job's last failed record, and its latest run's output files."""
-    job_history = history.of(job.id)
-    failure = job_history.last(FAILURES)
+    job_history = history.for_job(job.id)
+    failure = job_history.find_last_line(FAILURES)
     latest = job.state.running or next(
-        (line.record for line in job_history.lines() if line.record.ran), None
+        (line.record for line in job_history.iter_lines() if line.record.ran), None
     )
     paths = (
-        [f"{job_history.stem(latest.run_id)}.{name}" for name in STREAMS]
+        [f"{job_history.get_output_stem(latest.run_id)}.{name}" for name in STREAMS]
         if latest
         else []
     )
@@ -335,22 +347,25 @@ def _read_report(
     With no *ids*, cover every job, and also the one-shots that ran in that time and
     removed themselves.
     """
-    removed_names = [] if ids else history.without(jobs)
-    latest = (next(history.named(name).lines(since), None) for name in removed_names)
+    removed_names = [] if ids else history.list_names_except(jobs)
+    latest = (
+        next(history.for_directory(name).iter_lines(since), None)
+        for name in removed_names
+    )
     rows: list[JobHistorySummary] = []
     removed_ids = [line.record.job_id for line in latest if line]
     for job_id in dict.fromkeys([*(ids or jobs), *removed_ids]):
-        job_history = history.of(job_id)
-        tally = Tally(since, now, zone, jobs.get(job_id))
-        for line in job_history.lines(since):
+        job_history = history.for_job(job_id)
+        tally = SlotCounter(since, now, zone, jobs.get(job_id))
+        for line in job_history.iter_lines(since):
             tally.add(line.record)
-        success = job_history.last(SUCCESSES)
-        known_since = max(since, job_history.complete_from() or since)
+        success = job_history.find_last_line(SUCCESSES)
+        known_since = max(since, job_history.find_complete_since() or since)
         success_at = format_instant(success.record.finished_at) if success else None
         rows.append(
             {
                 "job_id": job_id,
-                **tally.result(),
+                **tally.summarize(),
                 "last_success_at": success_at,
                 "complete": known_since == since,
                 "since": format_instant(known_since),

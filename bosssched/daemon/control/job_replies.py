@@ -11,15 +11,15 @@ from attrs import asdict
 
 from bosssched.daemon.control.report import compute_usual_duration
 from bosssched.model.codec import encode
-from bosssched.model.instant import Instant, format_instant, on_the_clocks
+from bosssched.model.instant import Instant, format_instant, format_local_time
 from bosssched.model.job import Job
-from bosssched.model.record import Cause, Record, Status, Trigger, summarize
+from bosssched.model.record import Cause, Record, Status, Trigger, summarize_ending
 from bosssched.model.schedule import LOCAL, LocalZone
 from bosssched.reply_types import JobDetailsReply, JobReply, RecordReply, StateReply
 from bosssched.scheduler import slots
 from bosssched.scheduler.due.start_rules import predict_starts
 from bosssched.scheduler.engine import Engine
-from bosssched.text import counted, span
+from bosssched.text import format_count, format_duration
 
 _NEXT_RUNS_SHOWN = 3
 
@@ -38,7 +38,7 @@ def build_job_reply(engine: Engine, job: Job) -> JobReply:
         description = schedule.describe(local or None)
     except ValueError as error:
         description = f"invalid: {error}"
-    brief = schedule.brief()
+    brief = schedule.describe_briefly()
     if job.spec.is_boot_only:
         description, brief = "at each boot", "at boot"
     elif job.spec.at_boot:
@@ -46,7 +46,7 @@ def build_job_reply(engine: Engine, job: Job) -> JobReply:
     return {
         "spec": encode(job.spec),
         "state": state,
-        "health": encode(engine.health_of(job)),
+        "health": encode(engine.compute_health(job)),
         "description": description,
         "schedule_text": brief,
         "zone": engine.zone if schedule.zone == LOCAL else schedule.zone,
@@ -89,14 +89,14 @@ def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> 
         if (record.slot or record.dropped_slots)
         and record.cause is not Cause.CLOCK_WENT_BACK
     ]
-    if due := slots.due(job, now):
-        wait = engine.wait_of(job)
-        waits = f", and waits for {wait.what}" if wait else ""
-        return f"The slot of {on_the_clocks(due.slot, zone)} is due{waits}."
+    if due := slots.find_due_slots(job, now):
+        wait = engine.get_wait(job)
+        waits = f", and waits for {wait.description}" if wait else ""
+        return f"The slot of {format_local_time(due.slot, zone)} is due{waits}."
     if live and live.dropped_slots:
         return "It was dropped, because the run before it is still live."
     if live and live.slot:
-        return f"The slot of {on_the_clocks(live.slot, zone)} is running now."
+        return f"The slot of {format_local_time(live.slot, zone)} is running now."
     if not job.spec.enabled and not (
         slot_records and _is_for_latest_slot(job, slot_records[-1], now)
     ):
@@ -104,36 +104,40 @@ def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> 
         return f"Its slots pass unrun, because it is {how}."
     if slot_records:
         return _describe_slot_record(slot_records[-1], zone)
-    if job.is_spent:
+    if job.has_used_only_slot:
         return "Its time passed while it was not armed, so it did not run."
     return "No slot has come yet, as far as its history goes."
 
 
 def _is_for_latest_slot(job: Job, record: Record, now: Instant) -> bool:
     """Return whether no slot of the job has passed since *record* finished."""
-    if job.spec.schedule.follows:
+    if job.spec.schedule.upstream_job_id:
         return False  # Its upstream job may have succeeded at any time since.
-    next_slot = slots.point_after(job, record.finished_at).state.next_run_at
+    next_slot = slots.set_next_slot_after(job, record.finished_at).state.next_run_at
     return next_slot is None or next_slot > now
 
 
 def _describe_slot_record(record: Record, zone: str | None) -> str:
     """Say in one sentence what happened to the latest slot that *record* covers."""
     if record.dropped_slots or record.slot is None:
-        dropped = counted(record.dropped_slots, "slot")
+        dropped = format_count(record.dropped_slots, "slot")
         return f"It was dropped: run {record.run_id} was live through {dropped}."
-    slot = f"The slot of {on_the_clocks(record.slot, zone)}"
-    late = span(slots.lateness(record.slot, record.started_at))
+    slot = f"The slot of {format_local_time(record.slot, zone)}"
+    late = format_duration(slots.compute_lateness(record.slot, record.started_at))
     if record.cause is Cause.TOO_LATE:
         note = f"; {record.note}" if record.note else ""
         return f"{slot} was skipped, {late} late{note}."
     if not record.ran:
-        return f"{slot} was {summarize(record)}."
+        return f"{slot} was {summarize_ending(record)}."
     # The job's health and its last failure say how a failure ended.
-    how = ", without success" if record.status.is_failure else f": {summarize(record)}"
+    how = (
+        ", without success"
+        if record.status.is_failure
+        else f": {summarize_ending(record)}"
+    )
     if record.trigger is Trigger.SCHEDULE:
         return f"{slot} ran on time{how}."
     if record.trigger is Trigger.BOOT:
         return f"{slot} ran after a boot{how}."
-    missed = counted(record.missed_slots, "slot")
+    missed = format_count(record.missed_slots, "slot")
     return f"{slot} ran {late} late, to catch up on {missed}{how}."

@@ -17,7 +17,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.daemon.control.protocol import Clients
+from bosssched.daemon.control.protocol import ControlFactory
 from bosssched.daemon.lock import is_file_at
 
 _log = Logger()
@@ -33,7 +33,7 @@ class Listener(Service):
     _socket: socket.socket
     _file: os.stat_result  # The file that we bound, to tell if it has been replaced.
 
-    def __init__(self, reactor: Any, path: str, clients: Clients) -> None:
+    def __init__(self, reactor: Any, path: str, clients: ControlFactory) -> None:
         self._reactor, self._path, self._clients = reactor, path, clients
 
     def startService(self) -> None:

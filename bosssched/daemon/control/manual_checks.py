@@ -10,12 +10,12 @@ from bosssched.daemon.control.last_lines import take_last_lines
 from bosssched.errors import SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.job import Job
-from bosssched.model.record import Outcome, Status, how_it_exited, summarize
+from bosssched.model.record import Outcome, Status, format_exit, summarize_ending
 from bosssched.model.spec import JobSpec
 from bosssched.model.streams import Tail
 from bosssched.scheduler.alerts.fixes import format_job_command
 from bosssched.scheduler.engine import Engine
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 _SHOWN_BYTES, _SHOWN_LINES = 2000, 10
 
@@ -34,9 +34,9 @@ class CheckResult:
     def describe_failure(self) -> str:
         """Say how the check ended, and then what it printed."""
         if self.output and self.outcome.status is Status.FAILED:
-            ending = f"failed, {how_it_exited(self.outcome)}"  # Its detail is output.
+            ending = f"failed, {format_exit(self.outcome)}"  # Its detail is output.
         else:
-            ending = summarize(self.outcome)
+            ending = summarize_ending(self.outcome)
         printed = (f"  {line}" for line in self.output.splitlines())
         return "\n".join([f"its check did not pass ({ending})", *printed])
 
@@ -55,7 +55,7 @@ def require_passed_check(job: Job, result: CheckResult | None, cli: str) -> None
     """Raise SchedulerError unless *job* has no check, or *result* shows it passing."""
     if job.spec.wait_for is None:
         return
-    not_run = f"job {quoted(job.id)} was not run"
+    not_run = f"job {quote_text(job.id)} was not run"
     if result is None or not result.spec.has_same_check(job.spec):
         message = f"{not_run}: it was changed while its check was tried; try again"
         raise SchedulerError(message, "conflict")

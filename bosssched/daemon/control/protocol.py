@@ -27,8 +27,8 @@ from zope.interface import implementer
 from bosssched.daemon.control.caller import Caller
 from bosssched.daemon.descriptors import Descriptors
 from bosssched.errors import SchedulerError, ShuttingDown
-from bosssched.model.requests import Request, read_request
-from bosssched.model.validation import LARGEST_REQUEST, OVER_THE_LIMIT
+from bosssched.model.requests import Request, parse_request
+from bosssched.model.validation import MAX_REQUEST_BYTES, OVER_REQUEST_LIMIT_PHRASE
 from bosssched.scheduler.waiters import Waiters
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ READ_AHEAD_BYTES = 1 << 20  # A client may send this much before it reads a repl
 _SHUTDOWN_WAIT_SECONDS = 2
 # After that, the socket is asked to hold this much for the client to read later.
 _FINAL_BUFFER_BYTES = 1 << 20
-_TOO_LARGE = f"bad request: it is {OVER_THE_LIMIT} per request"
+_TOO_LARGE = f"bad request: it is {OVER_REQUEST_LIMIT_PHRASE} per request"
 _log = Logger()
 
 
@@ -52,7 +52,7 @@ class ControlProtocol(LineReceiver):
     """
 
     delimiter = b"\n"
-    MAX_LENGTH = LARGEST_REQUEST
+    MAX_LENGTH = MAX_REQUEST_BYTES
     transport: Any
     factory: Any  # A Clients, which is defined below.
 
@@ -130,20 +130,20 @@ class ControlProtocol(LineReceiver):
     def when_writable(self) -> Deferred[None]:
         return self._backpressure.when_resumed()
 
-    def has_left(self) -> bool:
+    def has_disconnected(self) -> bool:
         return self._has_left or self._has_closed_both_ways()
 
-    def may_leave(self, waiting: Deferred[T]) -> Deferred[T]:
+    def cancel_on_disconnect(self, waiting: Deferred[T]) -> Deferred[T]:
         self._cancel_at_disconnect = waiting
         if self._has_left:
             waiting.cancel()
         return waiting
 
-    def until_shutdown(self, waiting: Deferred[T]) -> Deferred[T]:
+    def cancel_on_disconnect_or_stop(self, waiting: Deferred[T]) -> Deferred[T]:
         self._cancel_at_shutdown = waiting
         if self._is_shutting_down:
             waiting.cancel()
-        return self.may_leave(waiting)
+        return self.cancel_on_disconnect(waiting)
 
     def close_after_reply(self) -> None:
         """Close once the current request, if any, has been answered."""
@@ -216,7 +216,7 @@ class ControlProtocol(LineReceiver):
     async def _compute_reply(self, line: bytes) -> dict[str, object]:
         """Run the request in *line*, and return its result or its error as a reply."""
         try:
-            result = await self.factory.answer(read_request(line), self)
+            result = await self.factory.answer(parse_request(line), self)
             return {"ok": True, "result": result}
         except SchedulerError as error:
             return _build_error_reply(error)
@@ -261,7 +261,7 @@ class ControlProtocol(LineReceiver):
             self._cancel_at_disconnect.cancel()
 
 
-class Clients(Factory):
+class ControlFactory(Factory):
     """The factory of the control socket, which tracks and limits its connections.
 
     *answer* is called with each request and its caller, and gives the result.

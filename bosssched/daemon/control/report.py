@@ -10,7 +10,7 @@ from bosssched.model.instant import Instant, to_datetime
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
 from bosssched.reply_types import SlotCounts
-from bosssched.scheduler.slots import WRONG_CLOCK
+from bosssched.scheduler.slots import WRONG_CLOCK_THRESHOLD
 
 MAX_DAYS = 92
 # A job's work changes, so only this many successes say how long it usually takes.
@@ -18,7 +18,7 @@ _DURATIONS_USED = 10
 
 
 @define
-class Tally:
+class SlotCounter:
     """Counts the outcomes in one job's records, for the period from *since* to *now*.
 
     Each slot and each manual run has one outcome, so::
@@ -41,7 +41,7 @@ class Tally:
         """Count *record*. Records must be added newest first."""
         if record.cause is Cause.CLOCK_WENT_BACK:
             return  # Its slots were counted when the clock first passed them.
-        if record.started_at > self._now + WRONG_CLOCK:
+        if record.started_at > self._now + WRONG_CLOCK_THRESHOLD:
             return  # It was made while the clock was ahead, for slots still to come.
         outcome = "failed" if record.status.is_failure else record.status.value
         slots = (
@@ -66,7 +66,7 @@ class Tally:
         if record.status is Status.SUCCESS:
             self._durations.append(record.seconds)
 
-    def result(self) -> SlotCounts:
+    def summarize(self) -> SlotCounts:
         """Return the counts, and an outcome for each of the last days."""
         today = self._find_day(self._now)
         days = range(max(self._find_day(self._since), today + 1 - MAX_DAYS), today + 1)

@@ -13,7 +13,7 @@ from bosssched.daemon.control.caller import Caller
 from bosssched.errors import SchedulerError
 from bosssched.model import requests
 from bosssched.model.instant import format_instant
-from bosssched.model.record import Status, summarize
+from bosssched.model.record import Status, summarize_ending
 from bosssched.reply_types import JobAndRunId, RestartReply
 from bosssched.scheduler.engine import Engine
 
@@ -43,7 +43,7 @@ class RestartHandler:
         engine, clock = self._engine, self._engine.clock
         if self.executable is None:
             raise _make_refusal("this copy has no boss-sched executable")
-        if engine.snapshot.live_runs() and not request.now:
+        if engine.snapshot.find_live_runs() and not request.now:
             await self._test_executable(
                 self.executable
             )  # Nobody should wait hours for a refusal.
@@ -57,21 +57,23 @@ class RestartHandler:
 
         # No round can start a job between the end of the wait and these lines.
         engine.refuse_if_stopping()
-        engine.start_no_more()
+        engine.stop_scheduling()
         self._replace_daemon(self.executable)
         return {
             "started_at": format_instant(engine.started_at),
-            "interrupted": _list_runs(engine.snapshot.live_runs()),
+            "interrupted": _list_runs(engine.snapshot.find_live_runs()),
         }
 
     async def _test_executable(self, executable: str) -> None:
         """Run ``EXECUTABLE version``, and raise SchedulerError unless it succeeds."""
         self._engine.refuse_if_stopping()
-        trial = self._engine.processes.start_trial((executable, "version"))
+        trial = self._engine.processes.start_standalone_check((executable, "version"))
         outcome = await trial.ended
         self._engine.refuse_if_stopping()
         if outcome.status is not Status.SUCCESS:
-            raise _make_refusal(f"{executable} does not work ({summarize(outcome)})")
+            raise _make_refusal(
+                f"{executable} does not work ({summarize_ending(outcome)})"
+            )
 
     async def _wait_until_idle(self, caller: Caller, now: bool) -> None:
         """Wait until the engine is idle, or with *now* not at all.
@@ -84,18 +86,18 @@ class RestartHandler:
 
         def check_idle(_: None) -> None:
             nonlocal announced
-            live = self._engine.snapshot.live_runs()
-            if now or self._engine.is_at_rest:
+            live = self._engine.snapshot.find_live_runs()
+            if now or self._engine.is_safe_to_stop:
                 idle.callback(None)
             elif live and announced.keys().isdisjoint(live):
                 announced = live
                 caller.send({"event": "waiting", "runs": _list_runs(live)})
 
-        with self._engine.lulls.listening(check_idle):
-            if not caller.until_shutdown(idle).called:
+        with self._engine.became_idle.listening(check_idle):
+            if not caller.cancel_on_disconnect_or_stop(idle).called:
                 check_idle(None)
             await idle
-        if caller.has_left():
+        if caller.has_disconnected():
             raise CancelledError  # A client that half-closed first leaves unnoticed.
 
 

@@ -11,7 +11,7 @@ from itertools import chain
 from bosssched.errors import SchedulerError
 from bosssched.store.history import JobHistory
 from bosssched.store.lines import Line
-from bosssched.text import counted, quoted
+from bosssched.text import format_count, quote_text
 
 
 def find_run(
@@ -26,17 +26,17 @@ def find_run(
         steps_back, count = abs(int(run_name or 0)), 0
         runs = (
             line
-            for line in job.lines()
+            for line in job.iter_lines()
             if line.record.ran and line.record.run_id != live_run_id
         )
         for count, line in enumerate(chain([None] if live_run_id else [], runs), 1):
             if count > steps_back:
                 return line
-        why = f"only {counted(count, 'kept run')}" if count else "not run yet"
+        why = f"only {format_count(count, 'kept run')}" if count else "not run yet"
     elif not run_name:
         why = "no kept run ''"
     else:
-        found = _find_by_suffix(run_name, job.recent(), live_run_id)
+        found = _find_by_suffix(run_name, job.read_recent_lines(), live_run_id)
         if not found:
             # In a line of JSON, the end of an id is followed by a quote.
             needle = run_name.encode(errors="replace") + b'"'
@@ -44,12 +44,13 @@ def find_run(
             found = _find_by_suffix(run_name, candidates, None)
         if len(found) == 1:
             return found[0]
-        why = f"no kept run {quoted(run_name)}"
+        why = f"no kept run {quote_text(run_name)}"
         if found:
-            why = (
-                f"{len(found)} runs that end in {quoted(run_name)}; give more of the id"
-            )
-    raise SchedulerError(f"no such run: job {quoted(job_id)} has {why}", "no_such_run")
+            ending = quote_text(run_name)
+            why = f"{len(found)} runs that end in {ending}; give more of the id"
+    raise SchedulerError(
+        f"no such run: job {quote_text(job_id)} has {why}", "no_such_run"
+    )
 
 
 def shorten_run_id(run_id: str) -> str:

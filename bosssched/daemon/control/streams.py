@@ -25,7 +25,7 @@ from bosssched.model.streams import STREAMS, Chunk
 from bosssched.reply_types import WatchEvent, WatchEventDetails
 from bosssched.scheduler.broadcast import Broadcast
 from bosssched.scheduler.transaction import Event
-from bosssched.store.output import Position, is_before
+from bosssched.store.output import Position, has_output_between
 
 _MAX_BUFFERED_EVENTS = 20_000  # One apply can remove 10,000 jobs and add as many.
 _Chunks = Deferred[list[Chunk]] | Coroutine[Any, Any, list[Chunk]]
@@ -66,8 +66,8 @@ async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
         try:
             while True:
                 if not buffered:
-                    await caller.until_shutdown(wake_ups.get())
-                await caller.may_leave(caller.when_writable())
+                    await caller.cancel_on_disconnect_or_stop(wake_ups.get())
+                await caller.cancel_on_disconnect(caller.when_writable())
                 if lost:
                     send_loss(lost)
                     lost = 0
@@ -100,8 +100,8 @@ async def send_output(
 
     async def read_more() -> list[Chunk]:
         """Wait for the client, and return the next chunks, merged by stream."""
-        await caller.may_leave(caller.when_writable())
-        chunks = await caller.may_leave(ensureDeferred(read(position)))
+        await caller.cancel_on_disconnect(caller.when_writable())
+        chunks = await caller.cancel_on_disconnect(ensureDeferred(read(position)))
         if not (chunks or follow):
             message = "the rest of this output was tidied away while it was being read"
             raise SchedulerError(message, "cannot_read")
@@ -112,12 +112,14 @@ async def send_output(
 
     if tail is not None:
         last = LastLines(tail)
-        while is_before(position, printed) and (chunks := await read_more()):
+        while has_output_between(position, printed) and (chunks := await read_more()):
             last.add(chunks)
         for chunk in last.take():
-            await caller.may_leave(caller.when_writable())
+            await caller.cancel_on_disconnect(caller.when_writable())
             send(chunk)
-    while (follow or is_before(position, printed)) and (chunks := await read_more()):
+    while (follow or has_output_between(position, printed)) and (
+        chunks := await read_more()
+    ):
         for chunk in chunks:
             send(chunk)
     for stream in STREAMS:

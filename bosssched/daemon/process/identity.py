@@ -14,15 +14,15 @@ from contextlib import suppress
 from functools import cache
 from io import FileIO
 
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 
 if sys.platform == "darwin":
     import psutil  # On Linux, /proc does the same with less memory.
 
 
-def identify_leader(pid: int) -> Leader:
+def identify_leader(pid: int) -> SessionLeader:
     """Return what a later daemon needs to recognize the session leader *pid*."""
-    return Leader(pid, read_start_time(pid), read_boot_id())
+    return SessionLeader(pid, read_start_time(pid), read_boot_id())
 
 
 @cache

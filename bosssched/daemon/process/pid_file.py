@@ -9,7 +9,7 @@ import os
 from contextlib import suppress
 from threading import Lock
 
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 from bosssched.store.durable import open_private
 
 # The environment variable by which recovery recognizes a process that has no run id.
@@ -27,19 +27,19 @@ class PidFile:
     def __init__(self, path: str) -> None:
         self._path = path
         self._lock = Lock()
-        self._entries: dict[str, Leader | None] = {}
+        self._entries: dict[str, SessionLeader | None] = {}
         self._line_count = 0
 
-    def load(self) -> dict[str, Leader | None]:
+    def load(self) -> dict[str, SessionLeader | None]:
         """Read and return the entries that an earlier daemon added and never forgot."""
-        found: dict[str, Leader | None] = {}
+        found: dict[str, SessionLeader | None] = {}
         with self._lock, suppress(OSError), open(self._path, "rb") as file:
             for line in file:
                 self._line_count += 1
                 with suppress(ValueError):
                     match json.loads(line):
                         case [str(key), int(pid), start, boot]:
-                            found[key] = Leader(pid, start, boot)
+                            found[key] = SessionLeader(pid, start, boot)
                         case [str(key)]:
                             found[key] = None
                         case {"forget": str(key)}:
@@ -48,7 +48,7 @@ class PidFile:
             self._entries |= found
         return found
 
-    def add(self, key: str, leader: Leader | None) -> None:
+    def add(self, key: str, leader: SessionLeader | None) -> None:
         """Save a child's session leader, or None if its fork is about to begin."""
         with self._lock:
             self._entries[key] = leader
@@ -73,7 +73,7 @@ class PidFile:
                 self._line_count = len(entries)
 
 
-def _encode_entry(key: str, leader: Leader | None) -> object:
+def _encode_entry(key: str, leader: SessionLeader | None) -> object:
     return [key, leader.pid, leader.pid_start, leader.boot] if leader else [key]
 
 

@@ -31,11 +31,11 @@ from zope.interface import implementer
 
 from bosssched.daemon.process.session import KILL_WAIT_SECONDS, GracePeriod, Session
 from bosssched.daemon.signals import received_stop_signals
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 from bosssched.model.record import Outcome, Status
 from bosssched.model.streams import STREAMS, Chunk
 from bosssched.scheduler.interfaces import IProcess, Launch, OnOutput
-from bosssched.scheduler.runs.processes import SHUT_DOWN, SHUTDOWN_GRACE_SECONDS
+from bosssched.scheduler.runs.processes import SHUTDOWN_DETAIL, SHUTDOWN_GRACE_SECONDS
 from bosssched.scheduler.waiters import Waiters
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class Process(ProcessProtocol):
     def __init__(
         self, clock: IReactorTime, launch: Launch, on_output: OnOutput
     ) -> None:
-        self.started: Deferred[Leader | None] = Deferred()
+        self.started: Deferred[SessionLeader | None] = Deferred()
         self.ended: Deferred[Outcome] = Deferred()
         self._clock, self._launch, self._on_output = clock, launch, on_output
         self._spawn_claim = Lock()  # Never released: see claim_spawn.
@@ -223,7 +223,7 @@ class Process(ProcessProtocol):
         if not received_stop_signals:
             return None
         self._grace.limit_to(SHUTDOWN_GRACE_SECONDS)
-        return _interrupted(SHUT_DOWN)
+        return _interrupted(SHUTDOWN_DETAIL)
 
     def _check_for_late_shutdown(self, has_leftovers: bool) -> Deferred[Outcome | None]:
         """Check for a shutdown again in a moment, if the exit may be due to one.

@@ -29,9 +29,9 @@ from bosssched.daemon.process.session import (
     scan_processes,
 )
 from bosssched.home import LOCK_NAME
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 from bosssched.model.record import Outcome, Status
-from bosssched.scheduler.interfaces import IProcess, Trace
+from bosssched.scheduler.interfaces import IProcess, ProcessTrace
 
 _log = Logger()
 
@@ -44,10 +44,10 @@ class StaleProcess:
     """
 
     def __init__(
-        self, clock: IReactorTime, trace: Trace, session_id: int | None
+        self, clock: IReactorTime, trace: ProcessTrace, session_id: int | None
     ) -> None:
         self._clock, self._grace = clock, GracePeriod(clock)
-        self.started = succeed(trace.leader)
+        self.started = succeed(trace.session_leader)
         self.ended = Deferred.fromCoroutine(self._end_session(trace, session_id))
 
     def stop(self, reason: str, grace_seconds: int) -> None:
@@ -55,7 +55,9 @@ class StaleProcess:
         if not self.ended.called:
             self._grace.limit_to(grace_seconds)
 
-    async def _end_session(self, trace: Trace, session_id: int | None) -> Outcome:
+    async def _end_session(
+        self, trace: ProcessTrace, session_id: int | None
+    ) -> Outcome:
         """End the session unless its daemon still runs, and return the outcome."""
         if session_id and (daemon_pid := _find_live_daemon(trace.key, session_id)):
             note = f"it was left to the daemon that started it (pid {daemon_pid})"
@@ -73,7 +75,7 @@ class StaleProcess:
         return Outcome(Status.INTERRUPTED, detail)
 
 
-def find_sessions(traces: Sequence[Trace]) -> Iterator[tuple[str, int]]:
+def find_sessions(traces: Sequence[ProcessTrace]) -> Iterator[tuple[str, int]]:
     """Yield the key and session id of each trace that still has a live process."""
     read_environment = cache(identity.read_environment)
     sessions = scan_processes() if traces else ProcessTable(dict)
@@ -81,12 +83,14 @@ def find_sessions(traces: Sequence[Trace]) -> Iterator[tuple[str, int]]:
     # A job may have started this very daemon, which must not end itself.
     our_own_ids = os.getpgrp(), os.getsid(0)
 
-    def has_variables(trace: Trace, pid: int) -> bool:
+    def has_variables(trace: ProcessTrace, pid: int) -> bool:
         return trace.variables.items() <= (read_environment(pid) or {}).items()
 
     for trace in traces:
         is_marked = partial(has_variables, trace)
-        leader = trace.leader or _guess_leader({*filter(is_marked, pids)}, sessions)
+        leader = trace.session_leader or _guess_leader(
+            {*filter(is_marked, pids)}, sessions
+        )
         members = sessions.get(leader.pid, ())
         live = [pid for pid in members if not identity.has_exited(pid)]
         if not live or leader.pid <= 1 or leader.pid in our_own_ids:
@@ -112,7 +116,7 @@ def _find_live_daemon(key: str, leader_pid: int) -> int | None:
     return None
 
 
-def _guess_leader(marked: set[int], sessions: ProcessTable) -> Leader:
+def _guess_leader(marked: set[int], sessions: ProcessTable) -> SessionLeader:
     """Work out the session leader of a run whose pid was never saved.
 
     *marked* has the pids with the run's variables in their environment. The oldest is
@@ -126,11 +130,11 @@ def _guess_leader(marked: set[int], sessions: ProcessTable) -> Leader:
             # and may hold unrelated processes even after its session leader has gone.
             unmarked = sessions[session_id].keys() - marked
             is_ours = session_id in marked or all(map(identity.has_exited, unmarked))
-            return Leader(session_id if is_ours else os.getpgid(pid))
-    return Leader(0)
+            return SessionLeader(session_id if is_ours else os.getpgid(pid))
+    return SessionLeader(0)
 
 
-def _is_same_leader(leader: Leader, trace: Trace) -> bool:
+def _is_same_leader(leader: SessionLeader, trace: ProcessTrace) -> bool:
     """Return whether the process with *leader*'s pid is the one that was started."""
     start_time = identity.read_start_time(leader.pid)
     if start_time is None or start_time != leader.pid_start:

@@ -24,15 +24,15 @@ from bosssched.daemon.process.pool import STUCK_AFTER_SECONDS, BlockingCallPool
 from bosssched.daemon.process.protocol import Process
 from bosssched.daemon.process.recovery import StaleProcess, find_sessions
 from bosssched.daemon.process.spawn import Spawner
-from bosssched.lookup import find_program, working_directory
+from bosssched.lookup import find_program, resolve_working_directory
 from bosssched.model.record import Outcome
 from bosssched.scheduler.interfaces import (
     IProcess,
     IRunner,
     Launch,
     OnOutput,
+    ProcessTrace,
     Program,
-    Trace,
 )
 
 _MAX_CONCURRENT_LOOKUPS = 4
@@ -70,10 +70,10 @@ class Runner:
         self._spawn_pool.reserve_thread()
         self._lookup_pool.reserve_thread()
 
-    def room(self) -> int:
+    def count_free_capacity(self) -> int:
         return self._descriptors.max_processes - self._descriptors.processes
 
-    def inherited(self) -> Collection[str]:
+    def list_inherited_variables(self) -> Collection[str]:
         return self.environment.latest.keys()
 
     def start(self, launch: Launch, on_output: OnOutput) -> IProcess:
@@ -87,17 +87,20 @@ class Runner:
         process.ended.addCallback(release)
         return process
 
-    def recover(self, traces: Sequence[Trace]) -> list[IProcess | None]:
+    def recover(self, traces: Sequence[ProcessTrace]) -> list[IProcess | None]:
         saved_leaders = self._pids.load()
         traces = [
-            evolve(trace, leader=trace.leader or saved_leaders.get(trace.key))
+            evolve(
+                trace,
+                session_leader=trace.session_leader or saved_leaders.get(trace.key),
+            )
             for trace in traces
         ]
         # The other entries are checks and notifiers, whose results nobody wants now.
         short_commands = [
-            Trace(
+            ProcessTrace(
                 key=key,
-                leader=saved_leaders[key],
+                session_leader=saved_leaders[key],
                 since=0,
                 variables={KEY_VARIABLE: key},
                 grace_seconds=0,
@@ -110,7 +113,9 @@ class Runner:
             stale.ended.addCallback(lambda _, key: self.forget(key), trace.key)
         return [
             StaleProcess(self._reactor, trace, sessions.get(trace.key))
-            if trace.leader or trace.key in saved_leaders or trace.key in sessions
+            if trace.session_leader
+            or trace.key in saved_leaders
+            or trace.key in sessions
             else None
             for trace in traces
         ]
@@ -118,7 +123,9 @@ class Runner:
     def forget(self, key: str) -> None:
         self._spawn_pool.run(self._pids.forget, key)
 
-    def unusable(self, directories: Collection[str]) -> Deferred[dict[str, str]]:
+    def find_unusable_directories(
+        self, directories: Collection[str]
+    ) -> Deferred[dict[str, str]]:
         reasons = {False: "is not a directory", None: "does not answer; is it mounted?"}
         return self._look_up_all(_is_directory, directories).addCallback(
             lambda answers: {
@@ -128,7 +135,9 @@ class Runner:
             }
         )
 
-    def missing(self, programs: Collection[Program]) -> Deferred[set[Program]]:
+    def find_missing_programs(
+        self, programs: Collection[Program]
+    ) -> Deferred[set[Program]]:
         return self._look_up_all(self._program_exists, programs).addCallback(
             lambda answers: {
                 program for program, answer in answers.items() if answer is False
@@ -164,4 +173,4 @@ class Runner:
 
 
 def _is_directory(cwd: str) -> bool:
-    return os.path.isdir(working_directory(cwd))
+    return os.path.isdir(resolve_working_directory(cwd))

@@ -22,7 +22,7 @@ from bosssched.daemon.process.pool import BlockingCallPool
 from bosssched.daemon.process.protocol import CannotStart, CheckUnavailable, Process
 from bosssched.daemon.process.transport import ChildTransport
 from bosssched.daemon.threads import PROCESS_LIMIT_MESSAGE
-from bosssched.lookup import expand_program, find_program, working_directory
+from bosssched.lookup import expand_program, find_program, resolve_working_directory
 from bosssched.scheduler.interfaces import Launch, Role
 
 _MAX_CONCURRENT_FORKS = 3  # Each needs five more descriptors than its run keeps.
@@ -114,9 +114,9 @@ def _probe_paths(
     """
     directory, found = cwd or "", None
     with suppress(OSError, ValueError):
-        directory = working_directory(cwd)
+        directory = resolve_working_directory(cwd)
         if is_hook and not os.path.isdir(directory):
-            directory = working_directory(None)
+            directory = resolve_working_directory(None)
         os.statvfs(directory)  # Unlike stat, this is never answered from a cache.
         if found := find_program(program, directory, path):
             os.close(os.open(found, os.O_RDONLY))

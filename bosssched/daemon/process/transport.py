@@ -25,7 +25,7 @@ from twisted.internet.process import reapProcessHandlers
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 
 _DEFAULT_PIPE_BYTES, _LARGE_PIPE_BYTES = 64 << 10, 1 << 20
 # A pipe is enlarged once it has carried this much. A large pipe makes a flood of output
@@ -98,7 +98,7 @@ class ChildTransport:
     _popen: subprocess.Popen[bytes]
     # Called with each pipe that some process can still write to after the run's end.
     _hand_over_pipe: Callable[[IO[bytes]], object]
-    leader: Leader
+    leader: SessionLeader
     started_at: float  # The time of the fork, in seconds on the reactor's clock.
     cpu_seconds: float | None = field(init=False, default=None)  # Set when reaped.
     _protocol: IProcessProtocol = field(init=False)

@@ -21,12 +21,12 @@ from bosssched.importers.crontab.shell_command import (
     make_guard_skip,
 )
 from bosssched.importers.shared.draft import SKIP_EXIT_CODE, JobDraft
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.model.schedule import LOCAL
-from bosssched.model.validation import LARGEST_JOB, OVER_A_JOB
+from bosssched.model.validation import JOB_TOO_LARGE_MESSAGE, MAX_JOB_BYTES
 from bosssched.options import schedule_kinds
-from bosssched.options.programs import program_of
-from bosssched.text import quoted
+from bosssched.options.programs import find_main_program
+from bosssched.text import quote_text
 
 _SCHEDULER_DIFFERENCES = (
     "unlike under cron, a missed slot is caught up however late, a job never "
@@ -87,7 +87,7 @@ def detect_cron() -> CronVariant:
 class CrontabImporter:
     """Imports one crontab into *batch*, keeping track of the variables that it sets."""
 
-    batch: Batch
+    batch: ImportResults
     name: str  # What remarks call the crontab.
     has_user_column: bool = False
     cron: CronVariant = field(factory=detect_cron)
@@ -103,7 +103,7 @@ class CrontabImporter:
         no line is left out, the advice is then to remove that crontab.
         """
         self._env = {"SHELL": "/bin/sh", "PATH": self.cron.path}
-        left_out_before = self.batch.left_out
+        left_out_before = self.batch.left_out_count
         imported_lines: list[int] = []
         comments: list[str] = []
         for number, raw in enumerate(data.splitlines(), 1):
@@ -118,8 +118,8 @@ class CrontabImporter:
             with self.batch.catch_errors(source, is_file=False):
                 if re.search(r"[\0\udc80-\udcff]", line):
                     raise ValueError("it is not UTF-8 text")
-                if len(raw) > LARGEST_JOB:
-                    raise ValueError(OVER_A_JOB)
+                if len(raw) > MAX_JOB_BYTES:
+                    raise ValueError(JOB_TOO_LARGE_MESSAGE)
                 if setting := _VARIABLE_LINE.fullmatch(line):
                     value = _unquote(setting[2].rstrip(" \t"))
                     self._set_variable(source, _unquote(setting[1]), value)
@@ -130,8 +130,8 @@ class CrontabImporter:
                     imported_lines.append(number)
             comments = []
         if imported_lines:
-            is_all_imported = self.batch.left_out == left_out_before
-            self.batch.retirement.append(
+            is_all_imported = self.batch.left_out_count == left_out_before
+            self.batch.retirement_steps.append(
                 _BACK_UP_AND_REMOVE_CRONTAB
                 if is_installed and is_all_imported
                 else self._advise_commenting_out(imported_lines)
@@ -186,7 +186,7 @@ class CrontabImporter:
             )
         stdin_wrapper = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
         work = command.removeprefix(_NOT_ON_BATTERY)
-        program = program_of(work)
+        program = find_main_program(work)
         job.spec |= {
             "id": _build_job_id(program, f"{expr}\n{command}\n{stdin}"),
             "name": program,
@@ -198,7 +198,7 @@ class CrontabImporter:
         else:
             zone = self._env.get("CRON_TZ") or self.batch.default_zone
             tz = zone if zone == LOCAL else load_zone(zone).key
-            job.set_schedule(schedule_kinds.cron(expr, tz), at_boot=False)
+            job.set_schedule(schedule_kinds.build_cron(expr, tz), at_boot=False)
         job.limit_shutdown_lateness(["sh", "-c", work])
         if os.path.isabs(home := self._env.get("HOME", "")):
             job.set_cwd(home)
@@ -213,7 +213,7 @@ class CrontabImporter:
         if self.has_user_column and (parts := _USER_AND_REST.fullmatch(text)):
             user, text = parts.groups()
             if text and user != getpass.getuser():
-                raise ValueError(f"it belongs to the user {quoted(user)}")
+                raise ValueError(f"it belongs to the user {quote_text(user)}")
         if options := _CRON_OPTIONS.match(text):
             job.note_dropped(
                 options[0].strip(), "no mail is sent, and every run is logged"
@@ -265,12 +265,12 @@ class CrontabImporter:
             return
         if not self.has_user_column and _is_user_name(word):
             job.add_remark(
-                f"{quoted(word)} is taken as the command; "
+                f"{quote_text(word)} is taken as the command; "
                 "a file with a user column needs --system"
             )
         elif shutil.which(word) or shutil.which(word, path=CRONIE.path):
             job.add_remark(
-                f"{quoted(word)} is not on the job's PATH; "
+                f"{quote_text(word)} is not on the job's PATH; "
                 "if your cron had a longer one, set it in env"
             )
 

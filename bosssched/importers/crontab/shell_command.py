@@ -9,7 +9,12 @@ import os
 import re
 
 from bosssched.importers.shared.draft import SKIP_EXIT_CODE
-from bosssched.options.shell_syntax import BOURNE, bare, flat, steps
+from bosssched.options.shell_syntax import (
+    BOURNE_SHELLS,
+    mask_nested_commands,
+    mask_quotes_and_comments,
+    split_at_operators,
+)
 
 _GUARD = re.compile(r"\s*(! +)?((/usr)?/bin/)?(test|\[\[?|command +-v)\s")
 _LONE_AMPERSAND = re.compile(r"(?<![&<>|])&(?!&)")
@@ -40,17 +45,17 @@ def build_shell_argv(
     """
     name = os.path.basename(shell)
     supports_ampersand_redirect = name in ("bash", "zsh")
-    if name in BOURNE and not supports_ampersand_redirect:
+    if name in BOURNE_SHELLS and not supports_ampersand_redirect:
         command = _make_redirections_portable(command)
     text = (
-        bare(command).replace("&>", " >")
+        mask_quotes_and_comments(command).replace("&>", " >")
         if supports_ampersand_redirect
-        else bare(command)
+        else mask_quotes_and_comments(command)
     )
     _, *after_ampersands = _LONE_AMPERSAND.split(text)
     needs_wrapper = may_start_server or bool(_BACKGROUND_IN_QUOTES.search(command))
     match after_ampersands:
-        case [rest] if name in BOURNE and _ONLY_REDIRECTIONS.fullmatch(rest):
+        case [rest] if name in BOURNE_SHELLS and _ONLY_REDIRECTIONS.fullmatch(rest):
             # This also gives the exit code of the work.
             command += _WAIT_IF_ANY if rest.startswith(">") else "\nwait $!"
         case [*_, rest] if rest.strip() != "wait":
@@ -66,7 +71,11 @@ def can_hide_failure(shell: str, script: str) -> bool:
     the last word of the result of ``build_shell_argv``.
     """
     may_be_dash = os.path.basename(shell) in ("sh", "dash")
-    if may_be_dash and "&>" in bare(script) and not script.endswith(_WAIT_IF_ANY):
+    if (
+        may_be_dash
+        and "&>" in mask_quotes_and_comments(script)
+        and not script.endswith(_WAIT_IF_ANY)
+    ):
         return True
     return bool(re.search(r"\bsh\s+-\w*c\s.*&>", script))
 
@@ -78,7 +87,9 @@ def _make_redirections_portable(command: str) -> str:
     would move the output from where dash has always put it.
     """
     pieces, copied_to = [], 0
-    for step, _, start in steps(flat(bare(command), but_groups=True)):
+    for step, _, start in split_at_operators(
+        mask_nested_commands(mask_quotes_and_comments(command), keep_groups=True)
+    ):
         if match := _SENDS_BOTH_STREAMS.fullmatch(step):
             ampersand, end = (start + offset for offset in match.span(1))
             pieces += [command[copied_to:ampersand].rstrip(" "), " "]
@@ -93,7 +104,9 @@ def make_guard_skip(command: str) -> str:
     A guard is one or more tests, such as ``test``, ``[`` or ``command -v``. Return
     *command* unchanged if it starts with none, or if a false guard does not end it.
     """
-    parts = list(steps(flat(bare(command))))
+    parts = list(
+        split_at_operators(mask_nested_commands(mask_quotes_and_comments(command)))
+    )
     guard_count = 0
     for step, operator, _ in parts[:-1]:
         if not _GUARD.match(step) or operator not in ("&&", "||"):

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from bosssched.importers.launchd.plist import parse_plist
 from bosssched.importers.shared.commands import CommandBuilder, Step, is_log_file
 from bosssched.importers.shared.draft import JobDraft, SkippedSource
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.importers.shared.schedules import (
     ANY_TIME,
     TimePattern,
@@ -27,7 +27,7 @@ from bosssched.importers.shared.unsupported_settings import (
     is_minor_setting,
 )
 from bosssched.service.launchd import LAUNCHD_PATH
-from bosssched.text import UNLIMITED, quoted
+from bosssched.text import UNLIMITED, quote_text
 
 T = TypeVar("T")
 
@@ -50,7 +50,10 @@ _APPLICATION_PATH = re.compile(r"\.app/Contents/|/Library/Application Support/")
 
 
 def import_agent(
-    batch: Batch, path: str, data: bytes, disabled_labels: set[str] | None = None
+    batch: ImportResults,
+    path: str,
+    data: bytes,
+    disabled_labels: set[str] | None = None,
 ) -> None:
     """Add a job to *batch* for the agent whose plist is *data*.
 
@@ -94,7 +97,7 @@ def import_agent(
         job.add_remark("it was a daemon of the system; the job runs as you")
 
     batch.add_job(path, job, _SCHEDULER_DIFFERENCES)
-    batch.retirement.append(
+    batch.retirement_steps.append(
         f"take the schedule out of {path}, which has other triggers too"
         if any(map(agent.get, LAUNCHD_TRIGGERS.split()))
         else _build_unload_commands(label, is_system_daemon)
@@ -151,7 +154,7 @@ def _convert_calendar_entry(job: JobDraft, entry: object) -> list[TimePattern]:
         name = key.lower()
         if key not in ("Minute", "Hour", "Day", "Weekday", "Month"):
             job.add_remark(
-                f"launchd knows no {quoted(key)} in a calendar; it is ignored"
+                f"launchd knows no {quote_text(key)} in a calendar; it is ignored"
             )
             continue
         value = _coerce_number(job, key, value)
@@ -180,7 +183,7 @@ def _convert_environment(job: JobDraft, agent: dict[str, Any]) -> None:
             job.spec["env"][name] = value
         else:
             job.add_remark(
-                f"as under launchd, {quoted(name)} is not set: it is no <string>"
+                f"as under launchd, {quote_text(name)} is not set: it is no <string>"
             )
     job.set_cwd(_pop_key(job, agent, "WorkingDirectory", "") or "/")
 

@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from bosssched.importers.shared.draft import JobDraft
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 _TAGS = rb"dict|array|key|string|integer|real|true|false|date|data"
 _CDATA = rb"<!\[CDATA\[.*?(?:\]\]>|\Z)"
@@ -31,7 +31,7 @@ def parse_plist(data: bytes, job: JobDraft) -> dict[str, Any]:
         def __setitem__(self, key: str, value: Any) -> None:
             if self.get(key, value) != value:
                 job.add_remark(
-                    f"{quoted(key)} is given twice; only the last one counts"
+                    f"{quote_text(key)} is given twice; only the last one counts"
                 )
             super().__setitem__(key, value)
 

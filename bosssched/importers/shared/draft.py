@@ -8,12 +8,16 @@ from typing import Any
 
 from attrs import define, field
 
-from bosssched.model.shell_words import NO_SHELL, has_shell_words
-from bosssched.model.validation import id_from
-from bosssched.options.job_options import SHUTDOWN_LIMITS, SHUTS_DOWN, default_limits
+from bosssched.model.shell_words import NO_SHELL_WARNING, has_shell_syntax
+from bosssched.model.validation import derive_job_id
+from bosssched.options.job_options import (
+    SHUTDOWN_LIMITS,
+    SHUTDOWN_REASON,
+    build_default_limits,
+)
 from bosssched.options.schedule_kinds import NEVER
 from bosssched.options.shutdowns import is_shutdown
-from bosssched.text import UNLIMITED, quoted
+from bosssched.text import UNLIMITED, quote_text
 
 # An imported command exits with this code when its precondition is false, so that the
 # run counts as skipped. Neither common programs nor signals give this code.
@@ -43,7 +47,7 @@ class JobDraft:
     is_shutdown: bool = False
 
     def set_name_and_id(self, label: str) -> None:
-        job_id = id_from(label)
+        job_id = derive_job_id(label)
         if not label.isascii():  # An id keeps only ASCII, so two labels could collide.
             job_id += "-" + hashlib.sha256(os.fsencode(label)).hexdigest()[:6]
         self.spec |= {"id": job_id, "name": label}
@@ -71,7 +75,7 @@ class JobDraft:
         self.spec["schedule"] = schedule
         if at_boot:
             self.spec["at_boot"] = True
-        self.spec |= default_limits(self.spec)
+        self.spec |= build_default_limits(self.spec)
         if schedule == NEVER:  # A boot-only job may be a server that never finishes.
             self.spec["overdue_after_seconds"] = UNLIMITED
 
@@ -84,7 +88,7 @@ class JobDraft:
             self.is_shutdown = True
             self.spec |= SHUTDOWN_LIMITS
             self.add_remark(
-                f"{SHUTS_DOWN}, so it is skipped when over an hour late; you are "
+                f"{SHUTDOWN_REASON}, so it is skipped when over an hour late; you are "
                 "notified of its failures, but not of those skips"
             )
             if self.spec["schedule"] != NEVER and self.spec.pop("at_boot", False):
@@ -102,7 +106,7 @@ class JobDraft:
         path = os.path.expanduser(directory)
         if not (os.path.isabs(path) and os.path.isdir(path)):
             self.add_remark(
-                f"there is no directory {quoted(directory)}; 'apply' needs it"
+                f"there is no directory {quote_text(directory)}; 'apply' needs it"
             )
         self.spec["cwd"] = abbreviate_home(directory)
 
@@ -115,11 +119,11 @@ class JobDraft:
         program, *arguments = argv
         if "/" in program and not program.startswith(("/", "~/", "./")):
             self.add_remark(
-                f"the program {quoted(program)} is not a full path; "
+                f"the program {quote_text(program)} is not a full path; "
                 "is it a placeholder?"
             )
-        if has_shell_words(argv):
-            self.add_remark(f"as before, {NO_SHELL}")
+        if has_shell_syntax(argv):
+            self.add_remark(f"as before, {NO_SHELL_WARNING}")
         return [self._locate_program(program, search_path), *arguments]
 
     def locate_tool(self, name: str) -> str:

@@ -16,12 +16,12 @@ from attrs import define, field
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.importers.shared.draft import JobDraft, SkippedSource
 from bosssched.importers.shared.timer_retirement import TimerRetirement
-from bosssched.model.validation import MOST_JOBS, read_spec
-from bosssched.text import quoted
+from bosssched.model.validation import MAX_JOBS, parse_spec
+from bosssched.text import quote_text
 
 
 @define
-class Batch:
+class ImportResults:
     """Everything that one ``import`` command has produced so far."""
 
     # The time zone of the schedules that name none.
@@ -31,19 +31,19 @@ class Batch:
     # For the text of each remark, the sources that it is about.
     sources_by_remark: dict[str, list[str]] = field(factory=dict)
     # The dropped settings of all jobs that change little, as an ordered set.
-    minor: dict[str, None] = field(factory=dict)
+    minor_settings: dict[str, None] = field(factory=dict)
     # For each scheduler that a job came from, how boss-sched differs from it.
-    differences: list[str] = field(factory=list)
+    scheduler_differences: list[str] = field(factory=list)
     # Commands or instructions that stop the original crontab lines and agents.
-    retirement: list[str] = field(factory=list)
+    retirement_steps: list[str] = field(factory=list)
     # The same for systemd timers, whose commands are combined at the end.
-    timers: TimerRetirement = field(factory=TimerRetirement)
+    timer_retirement: TimerRetirement = field(factory=TimerRetirement)
     # For each systemd service, the job of the first timer that starts it.
     first_job_by_service: dict[str, JobDraft] = field(factory=dict)
     # The number of sources that did not become jobs.
-    left_out: int = 0
+    left_out_count: int = 0
     # How many of those are files with an error.
-    broken: int = 0
+    broken_file_count: int = 0
 
     @property
     def remarks(self) -> list[str]:
@@ -67,12 +67,12 @@ class Batch:
             self._check_size()  # If the limit was the error, raise it again.
             reason = error.cause if isinstance(error, BadJob) else error
             self.leave_out(source, f"not imported: {reason}")
-            self.broken += is_file
+            self.broken_file_count += is_file
 
     def leave_out(self, source: str, reason: str) -> None:
         """Record that *source* does not become a job."""
         self.add_remark(source, reason)
-        self.left_out += 1
+        self.left_out_count += 1
         self._check_size()
 
     def add_job(self, source: str, job: JobDraft, difference: str) -> None:
@@ -80,26 +80,26 @@ class Batch:
 
         *difference* says how boss-sched differs from the job's original scheduler.
         """
-        for warning in read_spec(job.spec).schedule.warnings():
+        for warning in parse_spec(job.spec).schedule.find_warnings():
             job.add_remark(warning)
         if _mentions_home_directory(job.spec):
             job.comments.append("it names your home directory in full")
         if (taken := job.spec["id"]) in self.jobs:
             numbered = (f"{taken}-{number}" for number in count(2))
             job.spec["id"] = next(name for name in numbered if name not in self.jobs)
-            job.add_remark(f"an earlier job has the id {quoted(taken)}")
+            job.add_remark(f"an earlier job has the id {quote_text(taken)}")
         self.jobs[job.spec["id"]] = job
         for remark in job.remarks:
             self.add_remark(source, remark)
-        self.minor |= dict.fromkeys(job.minor_settings)
-        if difference not in self.differences:
-            self.differences.append(difference)
+        self.minor_settings |= dict.fromkeys(job.minor_settings)
+        if difference not in self.scheduler_differences:
+            self.scheduler_differences.append(difference)
         self._check_size()
 
     def _check_size(self) -> None:
         """Raise, and so end the whole import, if there are too many sources."""
-        if len(self.jobs) + self.left_out > MOST_JOBS:
-            message = f"the import is over the limit of {MOST_JOBS:,} jobs"
+        if len(self.jobs) + self.left_out_count > MAX_JOBS:
+            message = f"the import is over the limit of {MAX_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
 
 

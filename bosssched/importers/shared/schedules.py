@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from bosssched.cron import CronError, parse_schedule
 from bosssched.importers.shared.draft import JobDraft, SkippedSource
-from bosssched.model.schedule import MOST_IN_ANY
+from bosssched.model.schedule import MAX_SCHEDULE_PARTS
 from bosssched.options import schedule_kinds
-from bosssched.text import exact_span
+from bosssched.text import format_exact_duration
 
 # Special values of ``TimePattern.day``: a month's last day, and its last seven days.
 LAST_DAY, LAST_WEEK = 32, 33
@@ -52,7 +52,7 @@ def build_cron_schedules(
     # Drop those that never fire. If that is all of them, keep them, so that validation
     # refuses the job and gives the reason.
     return [
-        schedule_kinds.cron(expression, zone)
+        schedule_kinds.build_cron(expression, zone)
         for expression in [*filter(_can_fire, expressions)] or expressions
     ]
 
@@ -68,18 +68,22 @@ def choose_schedule(
     if calendar and interval:
         rule = "a job has a calendar or an interval, not both"
         if _count_slots_in_four_years(calendar) >= _FOUR_YEARS_SECONDS // interval:
-            job.add_remark(f"{rule}: every {exact_span(interval)} is left out")
+            job.add_remark(
+                f"{rule}: every {format_exact_duration(interval)} is left out"
+            )
         else:
             job.add_remark(f"{rule}: the calendar is left out, as it runs less often")
             calendar = []
-    if len(calendar) > MOST_IN_ANY:
-        raise ValueError(f"its times take more than {MOST_IN_ANY} cron expressions")
+    if len(calendar) > MAX_SCHEDULE_PARTS:
+        raise ValueError(
+            f"its times take more than {MAX_SCHEDULE_PARTS} cron expressions"
+        )
     if len(calendar) > 1:
-        job.set_schedule(schedule_kinds.any_of(calendar), at_boot)
+        job.set_schedule(schedule_kinds.build_any_of(calendar), at_boot)
     elif calendar:
         job.set_schedule(calendar[0], at_boot)
     elif interval:
-        job.set_schedule(schedule_kinds.interval(interval), at_boot)
+        job.set_schedule(schedule_kinds.build_interval(interval), at_boot)
     elif at_boot:
         job.set_schedule(schedule_kinds.NEVER, at_boot)
     else:

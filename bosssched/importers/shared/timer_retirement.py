@@ -54,7 +54,7 @@ class TimerRetirement:
         folders = self._to_block.setdefault("sudo " if is_system else "", [])
         folders.append(timer.with_name(f"{timer.name}.d"))
 
-    def commands(self) -> Iterator[str]:
+    def build_commands(self) -> Iterator[str]:
         """Yield the lines for the user to paste into a shell."""
         # The drop-ins come first, since 'disable' makes systemd reload its files.
         for sudo, folders in self._to_block.items():

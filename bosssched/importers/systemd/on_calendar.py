@@ -12,7 +12,7 @@ from typing import Any
 
 from oncalendar import BaseIterator, OnCalendarError
 
-from bosssched.cron.zones import load_zone, local_zone_name
+from bosssched.cron.zones import find_local_zone_name, load_zone
 from bosssched.importers.shared.draft import JobDraft, SkippedSource
 from bosssched.importers.shared.schedules import (
     LAST_DAY,
@@ -21,8 +21,8 @@ from bosssched.importers.shared.schedules import (
     build_cron_schedules,
 )
 from bosssched.model.schedule import LOCAL
-from bosssched.options.schedule_kinds import one_shot
-from bosssched.text import quoted
+from bosssched.options.schedule_kinds import build_one_shot
+from bosssched.text import quote_text
 
 _YEARS_AHEAD = 30  # An event that has all of these years counts as having every year.
 _HALF_YEARLY = re.compile(r"^(semi-|bi-?)annually", re.IGNORECASE)
@@ -45,14 +45,14 @@ def convert_calendar(
             event = BaseIterator(_simplify(text), datetime(2000, 1, 1))
         except OnCalendarError as error:
             job.add_remark(
-                f"OnCalendar={quoted(value)} is not valid: {str(error).lower()}"
+                f"OnCalendar={quote_text(value)} is not valid: {str(error).lower()}"
             )
             continue
         if moment := _find_single_instant(event, zone):
             if moment.timestamp() > time.time():
-                one_shots.append(one_shot(moment.isoformat()))
+                one_shots.append(build_one_shot(moment.isoformat()))
             else:
-                job.add_remark(f"OnCalendar={quoted(value)} has passed")
+                job.add_remark(f"OnCalendar={quote_text(value)} has passed")
         elif _check_years(job, event, value):
             patterns_by_zone.setdefault(zone, []).extend(_convert_event(job, event))
     schedules = [
@@ -111,7 +111,7 @@ def _find_single_instant(event: BaseIterator, zone: str) -> datetime | None:
     if any(len(values) > 1 for values in fields) or min(event.days) < 1:
         return None
     year, month, day, hour, minute, second = map(min, fields)
-    tzinfo = load_zone(local_zone_name() if zone == LOCAL else zone)
+    tzinfo = load_zone(find_local_zone_name() if zone == LOCAL else zone)
     moment = datetime(year, month, day, hour, minute, second, tzinfo=tzinfo)
     if moment.weekday() not in event.weekdays:
         raise SkippedSource(f"it never fires: {moment:%F} is a {moment:%A}")
@@ -126,13 +126,15 @@ def _check_years(job: JobDraft, event: BaseIterator, value: str) -> bool:
     """
     this_year = time.localtime(time.time()).tm_year
     if max(event.years) < this_year:
-        job.add_remark(f"OnCalendar={quoted(value)} has passed")
+        job.add_remark(f"OnCalendar={quote_text(value)} has passed")
         return False
     if this_year not in event.years:
-        raise ValueError(f"a schedule has no years, as OnCalendar={quoted(value)} has")
+        raise ValueError(
+            f"a schedule has no years, as OnCalendar={quote_text(value)} has"
+        )
     if not event.years.issuperset(range(this_year, this_year + _YEARS_AHEAD)):
         job.note_dropped(
-            f"the year in OnCalendar={quoted(value)}", "the job runs every year"
+            f"the year in OnCalendar={quote_text(value)}", "the job runs every year"
         )
     return True
 

@@ -25,7 +25,7 @@ from bosssched.service.unit_syntax import (
     split_words,
     unquote,
 )
-from bosssched.text import UNLIMITED, exact_span, quoted
+from bosssched.text import UNLIMITED, format_exact_duration, quote_text
 
 # Where systemd looks for a program, whatever the unit's own PATH.
 _SYSTEMD_SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -119,7 +119,7 @@ class ServiceConverter:
         if step_count > 1 and total < UNLIMITED:
             self.unit.job.add_remark(
                 f"systemd timed its {step_count} commands apart; here they have "
-                f"{exact_span(total)} together"
+                f"{format_exact_duration(total)} together"
             )
         if graces:
             self.unit.job.spec["kill_grace_seconds"] = graces[-1] or UNLIMITED
@@ -292,7 +292,7 @@ class ServiceConverter:
         """
         if not _VARIABLE_NAME.fullmatch(name):
             self.unit.job.add_remark(
-                f"as under systemd, {quoted('$' + name)} is taken as one variable, "
+                f"as under systemd, {quote_text('$' + name)} is taken as one variable, "
                 "which is not set, so nothing is left of it; write ${NAME} in a word"
             )
             return False

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from bosssched.importers.shared.draft import JobDraft, SkippedSource
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.importers.shared.schedules import choose_schedule
 from bosssched.importers.shared.timer_retirement import STARTING_DEPENDENCIES
 from bosssched.importers.shared.unsupported_settings import (
@@ -27,7 +27,7 @@ from bosssched.importers.systemd.unit import (
     list_user_directories,
 )
 from bosssched.service.unit_syntax import Setting
-from bosssched.text import UNLIMITED, quoted
+from bosssched.text import UNLIMITED, quote_text
 
 _SCHEDULER_DIFFERENCES = (
     "unlike under systemd, a missed slot is caught up even without Persistent; a timer "
@@ -65,7 +65,7 @@ def list_instances(path: Path) -> list[Path]:
     return instances or [path]
 
 
-def import_timer(batch: Batch, path: Path) -> None:
+def import_timer(batch: ImportResults, path: Path) -> None:
     """Add a job to *batch* for the timer at *path* and the service that it starts."""
     folder = path.parent
     if folder.suffix in (".wants", ".requires"):
@@ -118,19 +118,19 @@ def import_timer(batch: Batch, path: Path) -> None:
     if first := batch.first_job_by_service.get(service_name):
         job.spec["group"] = first.spec["group"] = first.spec["id"]
         job.add_remark(
-            f"job {quoted(first.spec['id'])} runs the same service, so they share a "
-            "group; where their slots meet, it runs twice in a row"
+            f"job {quote_text(first.spec['id'])} runs the same service, so they share "
+            "a group; where their slots meet, it runs twice in a row"
         )
     batch.add_job(str(path), job, _SCHEDULER_DIFFERENCES)
     batch.first_job_by_service.setdefault(service_name, job)
-    batch.timers.disable(
+    batch.timer_retirement.disable(
         [timer.name, service_name] if at_boot else [timer.name], is_system
     )
-    if is_wanted or batch.timers.is_wanted(timer.name, directories):
+    if is_wanted or batch.timer_retirement.is_wanted(timer.name, directories):
         config_folder = (
             _SYSTEM_DIRECTORIES[0] if is_system else list_user_directories()[0]
         )
-        batch.timers.block(config_folder / timer.name, is_system)
+        batch.timer_retirement.block(config_folder / timer.name, is_system)
 
 
 def _pop_service_name(timer: Unit) -> str:

@@ -22,7 +22,7 @@ from bosssched.jobfile.inputs import read_bytes
 from bosssched.service.queries import run_query
 from bosssched.service.systemd import xdg_directory
 from bosssched.service.unit_syntax import Setting, apply_setting, parse_lines, unquote
-from bosssched.text import UNLIMITED, quoted
+from bosssched.text import UNLIMITED, quote_text
 
 _SECONDS_BY_UNIT = {
     unit: seconds
@@ -155,7 +155,8 @@ class Unit:
                 spans.append(UNLIMITED)
             elif _SPAN_PART.sub("", text) or not has_known_units:
                 self.job.add_remark(
-                    f"{key}={quoted(text)} is no time span, so systemd ignores it too"
+                    f"{key}={quote_text(text)} is no time span, "
+                    "so systemd ignores it too"
                 )
             else:
                 seconds = sum(

@@ -5,10 +5,10 @@ kind therefore needs only a class and an entry in KINDS, and no change to the sc
 """
 
 from bosssched.model.schedule.base import LOCAL, LocalZone, Schedule
-from bosssched.model.schedule.zoned import MOST_IN_ANY, AnyOf, Cron, EveryDays
+from bosssched.model.schedule.zoned import MAX_SCHEDULE_PARTS, AnyOf, Cron, EveryDays
 from bosssched.model.schedule.zoneless import After, Interval, Never, OneShot
 
-__all__ = ["KINDS", "LOCAL", "MOST_IN_ANY", "LocalZone", "Never", "Schedule"]
+__all__ = ["KINDS", "LOCAL", "MAX_SCHEDULE_PARTS", "LocalZone", "Never", "Schedule"]
 
 # Each class, by the value of "kind" in a schedule's JSON.
 KINDS: dict[str, type[Schedule]] = {

@@ -41,14 +41,18 @@ class Schedule(ABC):
     # The part of the schedule that follows the machine's zone, if any does.
     local_part: "Schedule | None" = None
     # The id of the upstream job, each of whose successes is a slot.
-    follows: str | None = None
+    upstream_job_id: str | None = None
 
     @abstractmethod
-    def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_slot_after(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         """Return the first slot after *instant*, or None if there is none."""
 
     @abstractmethod
-    def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_latest_slot(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         """Return the last slot at or before *instant*, or None if there is none."""
 
     @abstractmethod
@@ -60,14 +64,14 @@ class Schedule(ABC):
         """Describe the schedule in English."""
 
     @abstractmethod
-    def brief(self) -> str:
+    def describe_briefly(self) -> str:
         """Describe the schedule briefly enough for a column of a table."""
 
-    def warnings(self) -> Iterator[str]:
+    def find_warnings(self) -> Iterator[str]:
         """Yield a sentence for each likely mistake, or raise ValueError if invalid."""
         return iter(())
 
-    def completed(
+    def fill_omitted_fields(
         self, now: Instant, zone: str | None, stored: "Schedule | None" = None
     ) -> "Schedule":
         """Return the schedule with its omitted fields filled in, such as an anchor.
@@ -78,17 +82,17 @@ class Schedule(ABC):
         """
         return self
 
-    def begins_after(self, now: Instant) -> bool:
+    def is_anchored_after(self, now: Instant) -> bool:
         """Return whether the schedule counts from a time later than *now*.
 
         That can happen if the schedule was completed while the clock was wrong.
         """
         return False
 
-    def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
+    def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
         """Return the JSON fields to overwrite when an update asks for *changes*.
 
         A kind overrides this if one change implies another. For example, a changed
-        interval clears its anchor, for ``completed`` to fill in again.
+        interval clears its anchor, for ``fill_omitted_fields`` to fill in again.
         """
         return changes

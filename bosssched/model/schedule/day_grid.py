@@ -11,7 +11,7 @@ from functools import lru_cache
 from attrs import frozen
 
 from bosssched.cron.local_times import DAY_SECONDS
-from bosssched.cron.timeline import EPOCH, Timeline, shared_zone
+from bosssched.cron.timeline import EPOCH, Timeline, get_shared_zone
 from bosssched.cron.zones import load_zone
 
 
@@ -61,4 +61,4 @@ def build_timeline(
     times_of_day = map(time.fromisoformat, times)
     seconds = {3600 * at.hour + 60 * at.minute + at.second for at in times_of_day}
     grid = DayGrid(start, days * DAY_SECONDS, sorted(seconds))
-    return Timeline(grid, shared_zone(load_zone(zone)), repeats_in_fold=False)
+    return Timeline(grid, get_shared_zone(load_zone(zone)), repeats_in_fold=False)

@@ -10,10 +10,10 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from bosssched import cron
-from bosssched.cron.description import join
+from bosssched.cron.description import join_with_and
 from bosssched.cron.timeline import Timeline, Times
 from bosssched.cron.union import count_slots
-from bosssched.cron.zones import zone_warning
+from bosssched.cron.zones import find_zone_warning
 from bosssched.model.instant import (
     LAST_INSTANT,
     SECOND,
@@ -23,10 +23,10 @@ from bosssched.model.instant import (
 )
 from bosssched.model.schedule import day_grid
 from bosssched.model.schedule.base import LOCAL, LocalZone, Schedule
-from bosssched.text import UNLIMITED, quoted
+from bosssched.text import UNLIMITED, quote_text
 
 # The most cron schedules in an ``any`` schedule, and the most times in a ``days`` one.
-MOST_IN_ANY = 64
+MAX_SCHEDULE_PARTS = 64
 
 _MAX_DAYS = UNLIMITED // 86_400
 _TIME_OF_DAY = re.compile(r"(?:[01][0-9]|2[0-3])(?::[0-5][0-9]){1,2}")
@@ -69,12 +69,16 @@ class _SingleZoneSchedule(Schedule):
         until = local.repeats_until if local and self.tz == LOCAL else None
         return until + 1 if until else 0
 
-    def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_slot_after(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         start = max(instant + 1, self.find_lower_bound(local))
         slot = self.get_slot_source(local).next(ceil_seconds(start)) * SECOND
         return slot if slot <= LAST_INSTANT else None
 
-    def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_latest_slot(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         slot = self.get_slot_source(local).previous(instant // SECOND) * SECOND
         return slot if slot >= self.find_lower_bound(local) else None
 
@@ -85,10 +89,10 @@ class _SingleZoneSchedule(Schedule):
         )
         return self.get_slot_source(local).count(start, max(start, end))
 
-    def warnings(self) -> Iterator[str]:
+    def find_warnings(self) -> Iterator[str]:
         # Called only to raise ValueError for an unknown zone.
         self.get_slot_source(_PLACEHOLDER_ZONE)
-        if warning := zone_warning(self.tz):
+        if warning := find_zone_warning(self.tz):
             yield warning
 
     def _resolve_zone_name(self, local: LocalZone | None) -> str:
@@ -122,12 +126,12 @@ class Cron(_SingleZoneSchedule):
     def describe(self, local: LocalZone | None) -> str:
         return self._append_zone(self.get_slot_source(_PLACEHOLDER_ZONE).describe())
 
-    def brief(self) -> str:
+    def describe_briefly(self) -> str:
         return " ".join(self.expr.split())
 
-    def warnings(self) -> Iterator[str]:
+    def find_warnings(self) -> Iterator[str]:
         yield from self.get_slot_source(_PLACEHOLDER_ZONE).warnings()
-        yield from super().warnings()
+        yield from super().find_warnings()
 
 
 @frozen(kw_only=True)
@@ -137,7 +141,7 @@ class EveryDays(_SingleZoneSchedule):
     kind: str = "days"
     days: int = field()
     times: tuple[str, ...] = field()
-    # A date such as 2027-03-01. None until ``completed`` fills it in.
+    # A date such as 2027-03-01. None until ``fill_omitted_fields`` fills it in.
     first_day: str | None = field(default=None)
     tz: str
 
@@ -148,11 +152,15 @@ class EveryDays(_SingleZoneSchedule):
 
     @times.validator
     def _check_times(self, _: object, times: tuple[str, ...]) -> None:
-        if not 1 <= len(times) <= MOST_IN_ANY:
-            raise ValueError(f"times must hold from 1 to {MOST_IN_ANY} times of day")
+        if not 1 <= len(times) <= MAX_SCHEDULE_PARTS:
+            raise ValueError(
+                f"times must hold from 1 to {MAX_SCHEDULE_PARTS} times of day"
+            )
         for text in times:
             if not _TIME_OF_DAY.fullmatch(text):
-                raise ValueError(f"times: {quoted(text)} is not a time such as 09:30")
+                raise ValueError(
+                    f"times: {quote_text(text)} is not a time such as 09:30"
+                )
 
     @first_day.validator
     def _check_first_day(self, _: object, day: str | None) -> None:
@@ -172,17 +180,17 @@ class EveryDays(_SingleZoneSchedule):
         return max(super().find_lower_bound(local), first_slot)
 
     def describe(self, local: LocalZone | None) -> str:
-        description = self.brief()
+        description = self.describe_briefly()
         if self.first_day:
             description += (
                 f", from {date.fromisoformat(self.first_day):%A} {self.first_day}"
             )
         return self._append_zone(description)
 
-    def brief(self) -> str:
-        return f"every {in_days_or_weeks(self.days)} at {join(self.times)}"
+    def describe_briefly(self) -> str:
+        return f"every {format_days_or_weeks(self.days)} at {join_with_and(self.times)}"
 
-    def completed(
+    def fill_omitted_fields(
         self, now: Instant, zone: str | None, stored: Schedule | None = None
     ) -> Schedule:
         """Fill in *first_day*: today if one of the times is to come, or else tomorrow.
@@ -207,7 +215,7 @@ class EveryDays(_SingleZoneSchedule):
             return self
         return evolve(self, first_day=next_last_time.date().isoformat())
 
-    def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
+    def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
         return {"first_day": None, **changes}
 
 
@@ -220,8 +228,10 @@ class AnyOf(Schedule):
 
     @of.validator
     def _check_size(self, _: object, members: tuple[Cron, ...]) -> None:
-        if not 1 <= len(members) <= MOST_IN_ANY:
-            raise ValueError(f"of must hold from 1 to {MOST_IN_ANY} cron schedules")
+        if not 1 <= len(members) <= MAX_SCHEDULE_PARTS:
+            raise ValueError(
+                f"of must hold from 1 to {MAX_SCHEDULE_PARTS} cron schedules"
+            )
         if any(member.kind != "cron" for member in members):
             raise ValueError("of may hold only cron schedules")
 
@@ -235,12 +245,16 @@ class AnyOf(Schedule):
         members = tuple(member for member in self.of if member.tz == LOCAL)
         return AnyOf(of=members) if members else None
 
-    def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        slots = (member.after(instant, local) for member in self.of)
+    def find_slot_after(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
+        slots = (member.find_slot_after(instant, local) for member in self.of)
         return min(filter(None, slots), default=None)
 
-    def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
-        slots = (member.latest(instant, local) for member in self.of)
+    def find_latest_slot(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
+        slots = (member.find_latest_slot(instant, local) for member in self.of)
         return max(filter(None, slots), default=None)
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
@@ -274,17 +288,17 @@ class AnyOf(Schedule):
         ]
         return "; and ".join([*descriptions, last.describe(local)])
 
-    def brief(self) -> str:
+    def describe_briefly(self) -> str:
         return " | ".join(
-            member.brief() + ("" if self.zone else f" ({member.tz})")
+            member.describe_briefly() + ("" if self.zone else f" ({member.tz})")
             for member in self.of
         )
 
-    def warnings(self) -> Iterator[str]:
+    def find_warnings(self) -> Iterator[str]:
         for member in self.of:
-            yield from member.warnings()
+            yield from member.find_warnings()
 
-    def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
+    def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
         """Apply a change of ``tz`` alone to every member."""
         if changes.keys() != {"tz"}:
             return changes
@@ -295,7 +309,7 @@ class AnyOf(Schedule):
         }
 
 
-def in_days_or_weeks(days: int) -> str:
+def format_days_or_weeks(days: int) -> str:
     """Format a period as ``day``, ``3 days`` or ``2 weeks``, as --every accepts it."""
     number, unit = (days, "day") if days % 7 else (days // 7, "week")
     return unit if number == 1 else f"{number} {unit}s"

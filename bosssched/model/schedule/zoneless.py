@@ -4,9 +4,9 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from bosssched.model.instant import LAST_INSTANT, SECOND, Instant, on_the_clocks
+from bosssched.model.instant import LAST_INSTANT, SECOND, Instant, format_local_time
 from bosssched.model.schedule.base import LocalZone, Schedule
-from bosssched.text import UNLIMITED, exact_span
+from bosssched.text import UNLIMITED, format_exact_duration
 
 
 @frozen(kw_only=True)
@@ -15,18 +15,22 @@ class Interval(Schedule):
 
     kind: str = "every"
     seconds: int = field()
-    anchor: Instant | None = None  # None until ``completed`` fills it in.
+    anchor: Instant | None = None  # None until ``fill_omitted_fields`` fills it in.
 
     @seconds.validator
     def _check_seconds(self, _: object, seconds: int) -> None:
         if not 0 < seconds < UNLIMITED:
             raise ValueError(f"seconds must be above 0 and below {UNLIMITED}")
 
-    def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_slot_after(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         slot = self._get_slot_by_number(self._count_slots_until(instant) + 1)
         return slot if slot <= LAST_INSTANT else None
 
-    def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_latest_slot(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         number = self._count_slots_until(instant)
         return self._get_slot_by_number(number) if number else None
 
@@ -36,12 +40,12 @@ class Interval(Schedule):
         )
 
     def describe(self, local: LocalZone | None) -> str:
-        return self.brief()
+        return self.describe_briefly()
 
-    def brief(self) -> str:
-        return f"every {exact_span(self.seconds)}"
+    def describe_briefly(self) -> str:
+        return f"every {format_exact_duration(self.seconds)}"
 
-    def completed(
+    def fill_omitted_fields(
         self, now: Instant, zone: str | None, stored: Schedule | None = None
     ) -> Schedule:
         """Fill in the anchor: that of *stored* if its interval is equal, else now."""
@@ -51,10 +55,10 @@ class Interval(Schedule):
             return stored
         return evolve(self, anchor=now // SECOND * SECOND)
 
-    def begins_after(self, now: Instant) -> bool:
+    def is_anchored_after(self, now: Instant) -> bool:
         return (self.anchor or 0) > now
 
-    def changes_for(self, changes: dict[str, Any]) -> dict[str, Any]:
+    def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
         return {"anchor": None, **changes}
 
     def _count_slots_until(self, instant: Instant) -> int:
@@ -77,19 +81,23 @@ class OneShot(Schedule):
     def only_slot(self) -> Instant:  # type: ignore[override]
         return self.at
 
-    def after(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_slot_after(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         return self.at if self.at > instant else None
 
-    def latest(self, instant: Instant, local: LocalZone | None) -> Instant | None:
+    def find_latest_slot(
+        self, instant: Instant, local: LocalZone | None
+    ) -> Instant | None:
         return self.at if self.at <= instant else None
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
         return int(first <= self.at <= last)
 
     def describe(self, local: LocalZone | None) -> str:
-        return f"once, at {on_the_clocks(self.at, local.name if local else None)}"
+        return f"once, at {format_local_time(self.at, local.name if local else None)}"
 
-    def brief(self) -> str:
+    def describe_briefly(self) -> str:
         return "once"
 
 
@@ -98,10 +106,10 @@ class _UntimedSchedule(Schedule):
 
     __slots__ = ()
 
-    def after(self, instant: Instant, local: LocalZone | None) -> None:
+    def find_slot_after(self, instant: Instant, local: LocalZone | None) -> None:
         return None
 
-    def latest(self, instant: Instant, local: LocalZone | None) -> None:
+    def find_latest_slot(self, instant: Instant, local: LocalZone | None) -> None:
         return None
 
     def count(self, first: Instant, last: Instant, local: LocalZone | None) -> int:
@@ -124,13 +132,13 @@ class After(_UntimedSchedule):
             raise ValueError("job must be the id of the job to follow")
 
     @property
-    def follows(self) -> str:  # type: ignore[override]
+    def upstream_job_id(self) -> str:  # type: ignore[override]
         return self.job
 
     def describe(self, local: LocalZone | None) -> str:
         return f"after each success of {self.job}"
 
-    def brief(self) -> str:
+    def describe_briefly(self) -> str:
         return f"after {self.job}"
 
 
@@ -143,5 +151,5 @@ class Never(_UntimedSchedule):
     def describe(self, local: LocalZone | None) -> str:
         return "only by hand"
 
-    def brief(self) -> str:
+    def describe_briefly(self) -> str:
         return "by hand"

@@ -8,11 +8,11 @@ that list.
 
 from bosssched.options.schedule_kinds.builders import (
     NEVER,
-    any_of,
-    cron,
+    build_any_of,
+    build_cron,
+    build_interval,
+    build_one_shot,
     get_members,
-    interval,
-    one_shot,
 )
 from bosssched.options.schedule_kinds.cron_at_after import (
     AfterJob,
@@ -39,11 +39,11 @@ __all__ = [
     "SYNTAXES",
     "Option",
     "ScheduleSyntax",
-    "any_of",
-    "cron",
+    "build_any_of",
+    "build_cron",
+    "build_interval",
+    "build_one_shot",
     "get_members",
-    "interval",
-    "one_shot",
 ]
 
 # The order matters. Options are parsed by the first syntax that matches them, so a

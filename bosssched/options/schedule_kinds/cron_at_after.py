@@ -10,9 +10,9 @@ from bosssched.options import values, words
 from bosssched.options.schedule_kinds.builders import (
     NEVER,
     build_cron_schedule,
+    build_one_shot,
     build_tz_option,
     get_members,
-    one_shot,
 )
 from bosssched.options.schedule_kinds.syntax import (
     AT,
@@ -21,8 +21,8 @@ from bosssched.options.schedule_kinds.syntax import (
     Option,
     ScheduleSyntax,
 )
-from bosssched.options.values import Data
-from bosssched.text import UNLIMITED, quoted
+from bosssched.options.values import JsonObject
+from bosssched.text import UNLIMITED, quote_text
 
 CRON = Option(
     "cron",
@@ -35,7 +35,7 @@ IN = Option(
     "in",
     "once, after TIME",
     "TIME",
-    convert=words.duration,
+    convert=words.parse_duration,
     job_file_error=f"it {DEPENDS_ON_APPLY_TIME}; give 'at' a date and a time",
 )
 AFTER = Option("after", "after each success of this job", "ID")
@@ -45,17 +45,17 @@ BY_HAND = Option("by_hand", "on no schedule: only with run-now")
 class OnCron(ScheduleSyntax):
     """On one or more cron expressions: ``--cron '0 9 1,15 * *'``."""
 
-    leader = CRON
+    main_option = CRON
     extra_options = (TZ,)
     kinds = ("cron", "any")
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         if "@reboot" in self.options["cron"]:
             raise UsageError(f"in place of @reboot, use {self.format_key('at_boot')}")
         return build_cron_schedule(self.format_key("cron"), self.options["cron"], zone)
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: JsonObject) -> JsonObject:
         members = get_members(schedule)
         expressions, zone = [member["expr"] for member in members], members[0]["tz"]
         if build_cron_schedule("cron", expressions, zone) == schedule:
@@ -74,66 +74,68 @@ class OnceIn(ScheduleSyntax):
     options.
     """
 
-    leader = IN
+    main_option = IN
     extra_options = (TZ,)
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         if self.options["in"] >= UNLIMITED:
             raise UsageError(
                 f"{self.format_key('in')} is too far ahead; use {self.format_key('at')}"
             )
         at = ceil_seconds(time.time_ns()) + self.options["in"]
-        return one_shot(format_instant(at * SECOND))
+        return build_one_shot(format_instant(at * SECOND))
 
 
 class AfterJob(ScheduleSyntax):
     """After each success of another job: ``--after backup``."""
 
-    leader = AFTER
+    main_option = AFTER
     kinds = ("after",)
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         return {"kind": "after", "job": self.options["after"].strip()}
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: JsonObject) -> JsonObject:
         return {"after": schedule["job"]}
 
 
 class ByHand(ScheduleSyntax):
     """On no schedule: ``--by-hand``."""
 
-    leader = BY_HAND
+    main_option = BY_HAND
     kinds = ("never",)
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         return NEVER
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: JsonObject) -> JsonObject:
         return {"by_hand": True}
 
 
 class OnceAt(ScheduleSyntax):
     """Once, at a given time: ``--at 'tomorrow 9am'`` or ``--at 2027-03-01T09:00Z``."""
 
-    leader = AT
+    main_option = AT
     extra_options = (TZ,)
     kinds = ("at",)
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         at, every = self.format_key("at"), self.format_key("every")
         if len(self.options["at"]) != 1:
             raise UsageError(f"{at} takes several times only with {every}")
         # A time with an offset must work on a machine whose zone is unknown.
         [text] = self.options["at"]
         zone_name = "UTC" if words.has_offset(text) else zone or LOCAL
-        tz = values.zone(zone_name, self.format_key("tz"))
-        with values.of_option(at):
-            return one_shot(format_instant(words.coming(text, tz, needs_time=True)))
+        tz = values.parse_zone(zone_name, self.format_key("tz"))
+        with values.name_option_in_errors(at):
+            return build_one_shot(
+                format_instant(words.parse_future_time(text, tz, needs_time=True))
+            )
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data:
+    def to_options(cls, schedule: JsonObject) -> JsonObject:
         return {"at": [schedule["at"]]}
 
     def has_strict_defaults(self) -> bool:
@@ -142,12 +144,12 @@ class OnceAt(ScheduleSyntax):
     def find_job_file_error(self) -> str | None:
         for text in filter(words.is_relative_to_now, self.options["at"]):
             return (
-                f"at: {quoted(text)} {DEPENDS_ON_APPLY_TIME}; "
+                f"at: {quote_text(text)} {DEPENDS_ON_APPLY_TIME}; "
                 "give a date, or every and a time"
             )
         return None
 
-    def check_update(self, fetch_schedule: Callable[[], Data]) -> None:
+    def check_update(self, fetch_schedule: Callable[[], JsonObject]) -> None:
         # A user who gives a daily job a time of day probably wants to move its time.
         is_recurring = any(map(words.is_recurring, self.options["at"]))
         if is_recurring and fetch_schedule()["kind"] not in ("at", "never"):

@@ -7,15 +7,15 @@ from datetime import time
 from bosssched.cron.local_times import DAY_SECONDS
 from bosssched.errors import UsageError
 from bosssched.model.schedule import LOCAL
-from bosssched.model.schedule.zoned import in_days_or_weeks
+from bosssched.model.schedule.zoned import format_days_or_weeks
 from bosssched.options import values, words
 from bosssched.options.schedule_kinds.builders import (
+    build_cron,
     build_cron_schedule,
+    build_interval,
     build_tz_field,
     build_tz_option,
-    cron,
     get_members,
-    interval,
 )
 from bosssched.options.schedule_kinds.syntax import (
     AT,
@@ -24,8 +24,8 @@ from bosssched.options.schedule_kinds.syntax import (
     Option,
     ScheduleSyntax,
 )
-from bosssched.options.values import Data
-from bosssched.text import UNLIMITED, did_you_mean, exact_span, quoted
+from bosssched.options.values import JsonObject
+from bosssched.text import UNLIMITED, did_you_mean, format_exact_duration, quote_text
 
 EVERY = Option(
     "every", "45m, '2 weeks', hour, day, week, month, weekdays or 'mon thu'", "PERIOD"
@@ -45,7 +45,7 @@ _WEEKDAYS = "* * 1-5"
 class _EverySyntax(ScheduleSyntax):
     """The parsing of ``--every`` and ``--at`` that these syntaxes share."""
 
-    leader = EVERY
+    main_option = EVERY
 
     @property
     def period(self) -> str:
@@ -55,13 +55,13 @@ class _EverySyntax(ScheduleSyntax):
     def parse_seconds(self) -> int | None:
         """Return ``--every`` in seconds, or None if it is not a duration."""
         try:
-            return words.duration(self.options.get("every", ""))
+            return words.parse_duration(self.options.get("every", ""))
         except ArgumentTypeError:
             return None
 
     def parse_times(self) -> list[time]:
         """Return the times of day given with ``--at``, or else midnight."""
-        with values.of_option(self.format_key("at"), UsageError):
+        with values.name_option_in_errors(self.format_key("at"), UsageError):
             return [*map(words.parse_time_of_day, self.options.get("at", ["00:00"]))]
 
     def build_unknown_period_error(self) -> UsageError:
@@ -69,11 +69,11 @@ class _EverySyntax(ScheduleSyntax):
         known = [*words.PERIODS, *words.PERIODS.values(), *words.PARTS_OF_A_WEEK]
         # Suggest nothing for "2 wekes": the nearest word, "week", is another schedule.
         is_word = self.period.isalpha()
-        hint = did_you_mean(self.period, [*known, *words.DAYS]) if is_word else ""
+        hint = did_you_mean(self.period, [*known, *words.DAY_NAMES]) if is_word else ""
         if words.may_be_months(self.options["every"]):
             hint = f"; {words.MONTHS_OR_MINUTES_HINT}"
         return UsageError(
-            f"{self.format_key('every')}: {quoted(self.options['every'])} is not a "
+            f"{self.format_key('every')}: {quote_text(self.options['every'])} is not a "
             "duration such as '15 min' or '2 weeks', nor hour, day, week, month, or "
             f"days such as weekdays or 'mon thu'{hint}"
         )
@@ -84,25 +84,28 @@ class EveryNDays(_EverySyntax):
 
     extra_options = (AT, FROM, TZ)
     kinds = ("days",)
-    less_often = "LONGER"
+    less_often_placeholder = "LONGER"
 
     def matches(self) -> bool:
         return "at" in self.options and self._count_days() > 0
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         times = self.parse_times()
         time_texts = [t.isoformat("seconds" if t.second else "minutes") for t in times]
         schedule = {"kind": "days", "days": self._count_days(), "times": time_texts}
         if "from" in self.options:
-            tz = values.zone(zone or LOCAL, self.format_key("tz"))
-            with values.of_option(self.format_key("from"), UsageError):
+            tz = values.parse_zone(zone or LOCAL, self.format_key("tz"))
+            with values.name_option_in_errors(self.format_key("from"), UsageError):
                 day = words.parse_first_day(self.options["from"], times, tz)
             schedule["first_day"] = day.isoformat()
         return schedule | build_tz_field(zone)
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data:
-        options = {"every": in_days_or_weeks(schedule["days"]), "at": schedule["times"]}
+    def to_options(cls, schedule: JsonObject) -> JsonObject:
+        options = {
+            "every": format_days_or_weeks(schedule["days"]),
+            "at": schedule["times"],
+        }
         if first_day := schedule.get("first_day"):
             options["from"] = first_day
         elif options["every"].isalpha():
@@ -116,7 +119,7 @@ class EveryNDays(_EverySyntax):
     def find_job_file_error(self) -> str | None:
         if not self.needs_zone():
             return None
-        day = quoted(self.options["from"])
+        day = quote_text(self.options["from"])
         return f"from: {day} {DEPENDS_ON_APPLY_TIME}; give a date, such as 2027-03-01"
 
     def _count_days(self) -> int:
@@ -135,20 +138,20 @@ class EveryInterval(_EverySyntax):
     """At a fixed interval: ``--every 45m``."""
 
     kinds = ("every",)
-    less_often = "LONGER"
+    less_often_placeholder = "LONGER"
 
     def matches(self) -> bool:
         return self.parse_seconds() is not None
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         if not 0 < (seconds := self.parse_seconds() or 0) < UNLIMITED:
             every = self.format_key("every")
             raise UsageError(f"{every} must be above 0 and below 68 years")
-        return interval(seconds)
+        return build_interval(seconds)
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data:
-        return {"every": exact_span(schedule["seconds"])}
+    def to_options(cls, schedule: JsonObject) -> JsonObject:
+        return {"every": format_exact_duration(schedule["seconds"])}
 
     def sets_days(self) -> bool:
         """Return True for days or weeks, as in ``2d``, but not for ``48h``."""
@@ -168,11 +171,11 @@ class EveryHour(_EverySyntax):
     def matches(self) -> bool:
         return self.period == "hour"
 
-    def to_schedule(self, zone: str | None) -> Data:
-        return cron(_HOURLY, zone)
+    def to_schedule(self, zone: str | None) -> JsonObject:
+        return build_cron(_HOURLY, zone)
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data | None:
+    def to_options(cls, schedule: JsonObject) -> JsonObject | None:
         if schedule["expr"] != _HOURLY:
             return None
         return {"every": "hour"} | build_tz_option(schedule["tz"])
@@ -190,7 +193,7 @@ class EveryDay(_EverySyntax):
     extra_options = (AT, TZ)
     kinds = ("cron", "any")
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         days = self._build_day_fields()
         expressions = [
             f"{words.format_cron_time(time_of_day)} {days}"
@@ -199,7 +202,7 @@ class EveryDay(_EverySyntax):
         return build_cron_schedule(self.format_key("at"), expressions, zone)
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data | None:
+    def to_options(cls, schedule: JsonObject) -> JsonObject | None:
         """Guess the options, and return them only if they give *schedule* back."""
         members = get_members(schedule)
         pattern = (
@@ -211,8 +214,8 @@ class EveryDay(_EverySyntax):
             return None
         periods = {"* * *": "day", _WEEKDAYS: "weekday", "1 * *": "month"}
         weekdays = re.findall("[0-6]", found[0]["weekdays"])
-        names = (words.DAYS[int(number)][:3] for number in weekdays)
-        guess: Data = {"every": periods.get(found[0]["days"]) or ",".join(names)}
+        names = (words.DAY_NAMES[int(number)][:3] for number in weekdays)
+        guess: JsonObject = {"every": periods.get(found[0]["days"]) or ",".join(names)}
         times = [f"{match['hour']:0>2}:{match['minute']:0>2}" for match in found]
         if times != ["00:00"]:
             guess["at"] = times

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from attrs import frozen
 
-from bosssched.options.values import Data
+from bosssched.options.values import JsonObject
 
 # The reason why a job file can't use a value such as 'tomorrow'.
 DEPENDS_ON_APPLY_TIME = "depends on the moment at which the file is applied"
@@ -43,12 +43,12 @@ class ScheduleSyntax:
     """
 
     # The option that selects this syntax, and the others that may be given with it.
-    leader: ClassVar[Option]
+    main_option: ClassVar[Option]
     extra_options: ClassVar[tuple[Option, ...]] = ()
     # The kinds of schedule that to_options accepts.
     kinds: ClassVar[tuple[str, ...]] = ()
     # The placeholder in doctor's advice to run a job less often, as in --every LONGER.
-    less_often: ClassVar[str] = "LESS_OFTEN"
+    less_often_placeholder: ClassVar[str] = "LESS_OFTEN"
 
     # The given options by key. One that may be repeated has a list of values.
     options: Mapping[str, Any]
@@ -61,9 +61,9 @@ class ScheduleSyntax:
         Syntaxes that share a main option override this, to look at that option's value
         or at the other options.
         """
-        return self.leader.key in self.options
+        return self.main_option.key in self.options
 
-    def to_schedule(self, zone: str | None) -> Data:
+    def to_schedule(self, zone: str | None) -> JsonObject:
         """Return the schedule that the options describe, or raise UsageError.
 
         A *zone* of None is left out of the schedule, so that an updated job keeps its
@@ -72,13 +72,13 @@ class ScheduleSyntax:
         raise NotImplementedError
 
     @classmethod
-    def to_options(cls, schedule: Data) -> Data | None:
+    def to_options(cls, schedule: JsonObject) -> JsonObject | None:
         """Return the options that give exactly *schedule* in this syntax, or None."""
         raise NotImplementedError
 
     def describe_for_conflict(self) -> str:
         """Return the end of the message "OPTION can't go with ...", for this syntax."""
-        return self.format_key(self.leader.key)
+        return self.format_key(self.main_option.key)
 
     def has_strict_defaults(self) -> bool:
         """Return whether a job that is added with these options gets the strict limits.
@@ -103,7 +103,7 @@ class ScheduleSyntax:
         """
         return None
 
-    def check_update(self, fetch_schedule: Callable[[], Data]) -> None:
+    def check_update(self, fetch_schedule: Callable[[], JsonObject]) -> None:
         """Raise UsageError if updating a job with these options is probably a mistake.
 
         *fetch_schedule* returns the job's current schedule.

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import BadRecord, Job, TroubleKind
-from bosssched.model.record import Cause, Record, Status, WaitReason, how_it_exited
-from bosssched.scheduler.slots import oldest_due
-from bosssched.text import counted, exact_span
+from bosssched.model.record import Cause, Record, Status, WaitReason, format_exit
+from bosssched.scheduler.slots import find_oldest_due_slot
+from bosssched.text import format_count, format_exact_duration
 
 
 def apply_record(job: Job, record: Record, was_seen: bool = False) -> Job:
@@ -63,7 +63,7 @@ def apply_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
 
 def restart_overdue_clock(job: Job, now: Instant) -> Job:
     """Count the time to overdue from *now* if a slot is due, else from the next one."""
-    is_due = oldest_due(job, now) is not None
+    is_due = find_oldest_due_slot(job, now) is not None
     return job.with_state(awaiting_success_since=now if is_due else None)
 
 
@@ -81,13 +81,15 @@ def _summarize_run(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
     """
     match record.status:
         case Status.FAILED:
-            ending = how_it_exited(record)
+            ending = format_exit(record)
             return TroubleKind.FAILING, f"failed with {ending}" if ending else "failed"
         case Status.SPAWN_ERROR:
             return TroubleKind.FAILING, "could not start"
         case Status.TIMEOUT:
             # The record has the limit, since the job's may have changed during the run.
-            limit = exact_span(record.limit_seconds or job.spec.timeout_seconds)
+            limit = format_exact_duration(
+                record.limit_seconds or job.spec.timeout_seconds
+            )
             return TroubleKind.TIMED_OUT, f"timed out after {limit}"
         case Status.INTERRUPTED:
             return TroubleKind.INTERRUPTED, "was cut short when the scheduler stopped"
@@ -105,14 +107,14 @@ def _summarize_skip(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
     if record.ran:
         why = 'it said "not now"'
     else:
-        why = f"over {exact_span(job.spec.max_lateness_seconds)} late"
+        why = f"over {format_exact_duration(job.spec.max_lateness_seconds)} late"
         if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP):
             why += f", waiting for its {record.waited_for}"
     skips = 0 if record.ran else job.state.consecutive_skips
-    if job.has_only(record):
+    if job.is_final_record(record):
         summary = "its only slot was skipped"
     elif skips >= job.spec.on_failure_after:
-        summary = f"skipped {counted(skips, 'time')} in a row"
+        summary = f"skipped {format_count(skips, 'time')} in a row"
     elif skips and _is_overdue_before_next_slot(job):
         summary = "its last slot was skipped"
     else:
@@ -122,9 +124,9 @@ def _summarize_skip(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
 
 def _is_overdue_before_next_slot(job: Job) -> bool:
     since, next_slot = job.state.awaiting_success_since, job.state.next_run_at
-    if since is None or job.is_spent or not job.spec.enabled:
+    if since is None or job.has_used_only_slot or not job.spec.enabled:
         return False
-    if job.spec.schedule.follows:
+    if job.spec.schedule.upstream_job_id:
         return False  # Its upstream job may give it a slot at any time.
     overdue_at = since + job.spec.overdue_after_seconds * SECOND
     return next_slot is None or overdue_at <= next_slot

@@ -7,7 +7,7 @@ sent in a way that gets past all three.
 """
 
 from bosssched.model.spec import Argv
-from bosssched.scheduler.alerts.message import Message, News
+from bosssched.scheduler.alerts.message import Message, MessageKind
 
 PROGRAMS = ("osascript", "notify-send")  # The first that is found is used.
 
@@ -26,7 +26,7 @@ def build_command(program: str, message: Message) -> Argv:
     options: Argv = ()
     if message.is_urgent:
         options = ("-u", "critical", "-t", "0")
-    elif message.kind in (News.TROUBLE, News.TEST):
+    elif message.kind in (MessageKind.TROUBLE, MessageKind.TEST):
         options = ("-t", "0")
     return program, *options, "--", "boss-sched", message.text.translate(_AS_PLAIN_TEXT)
 

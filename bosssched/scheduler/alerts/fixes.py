@@ -39,7 +39,7 @@ def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
     match trouble.kind:
         case TroubleKind.AUTO_DISABLED:
             return change("enable")
-        case TroubleKind.UNSCHEDULABLE if job.spec.schedule.follows:
+        case TroubleKind.UNSCHEDULABLE if job.spec.schedule.upstream_job_id:
             return change("update", "--after JOB")
         case TroubleKind.UNSCHEDULABLE:
             return change("update", "--cron EXPR", "--tz ZONE")
@@ -85,8 +85,8 @@ def _find_earlier_failed_run(job: Job) -> str | None:
 def _choose_fix_for_wait(job: Job, wait: Wait, cli: str) -> Fix:
     if wait.reason is WaitReason.PAUSE:
         return Fix(format_resume_command(job, cli))
-    if wait.reason is WaitReason.GROUP and wait.behind_job:
-        command = format_job_command(cli, "logs", wait.behind_job, "-f")
+    if wait.reason is WaitReason.GROUP and wait.blocking_job_id:
+        command = format_job_command(cli, "logs", wait.blocking_job_id, "-f")
         return Fix(command, only_explains=True)
     if wait.reason in (WaitReason.CHECK, WaitReason.WAKE) and job.spec.wait_for:
         return _build_check_fix(job.spec)

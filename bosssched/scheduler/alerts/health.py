@@ -18,14 +18,14 @@ from bosssched.scheduler.alerts.fixes import (
     format_resume_command,
 )
 from bosssched.scheduler.alerts.trouble import Trouble, find_trouble
-from bosssched.scheduler.slots import Wait, oldest_due
-from bosssched.text import quoted, span
+from bosssched.scheduler.slots import Wait, find_oldest_due_slot
+from bosssched.text import format_duration, quote_text
 
 # How far up a chain of followers to look. A file edited by hand may hold a circle.
 _MOST_UPSTREAM_JOBS = 50
 
 
-class State(StrEnum):
+class HealthState(StrEnum):
     """The one word that sums up a job's health."""
 
     OK = "ok"
@@ -40,7 +40,7 @@ class State(StrEnum):
 class Health:
     """How a job is doing, as its user sees it."""
 
-    state: State
+    state: HealthState
     reason: str | None = None
     since: Instant | None = None  # For a waiting job, its oldest due slot, if any.
     fix: str | None = None  # A command that ends the state, or else shows its cause.
@@ -60,25 +60,27 @@ def compute_health(
     *wait* is what its due slots wait for, and *stuck_cause* is why its run seems to be
     stuck. Only a running daemon knows those two.
     """
-    pause = snapshot.pause_of(job)
+    pause = snapshot.find_pause(job)
     trouble = find_trouble(job, pause, now, stuck_cause)
     if trouble and not _is_catching_up(job, trouble, wait):
         reason = _describe_trouble(job, trouble, wait)
         fix = choose_fix(job, trouble, wait, cli).command
-        return Health(State.TROUBLE, reason, trouble.since, fix, trouble.kind)
+        return Health(HealthState.TROUBLE, reason, trouble.since, fix, trouble.kind)
     if not job.spec.enabled:
-        return Health(State.DISABLED, "disabled by you")
+        return Health(HealthState.DISABLED, "disabled by you")
     if job.is_done and not job.state.running:
-        return Health(State.DONE, "its time has passed", job.state.last_finished_at)
+        return Health(
+            HealthState.DONE, "its time has passed", job.state.last_finished_at
+        )
     if pause:
         reason = _describe_pause(job, pause, now)
         return Health(
-            State.PAUSED, reason, pause.since, format_resume_command(job, cli)
+            HealthState.PAUSED, reason, pause.since, format_resume_command(job, cli)
         )
     if wait:
-        since = oldest_due(job, now) or now
-        return Health(State.WAITING, f"waiting for {wait.what}", since)
-    return _find_upstream_wait(snapshot, job, cli) or Health(State.OK)
+        since = find_oldest_due_slot(job, now) or now
+        return Health(HealthState.WAITING, f"waiting for {wait.description}", since)
+    return _find_upstream_wait(snapshot, job, cli) or Health(HealthState.OK)
 
 
 def format_trouble_notification(
@@ -124,7 +126,7 @@ def _describe_trouble(job: Job, trouble: Trouble, wait: Wait | None) -> str:
     elif trouble.detail:
         reason += f" ({trouble.detail})"
     if wait and wait.reason is not WaitReason.PAUSE:
-        reason += f"; waiting for {wait.what}"
+        reason += f"; waiting for {wait.description}"
     return reason
 
 
@@ -132,7 +134,9 @@ def _describe_pause(job: Job, pause: Pause, now: Instant) -> str:
     reason = "paused" if job.state.paused else "the home is paused"
     if pause.until is None:
         return reason
-    return f"{reason} for another {span(max(1, (pause.until - now) // SECOND))}"
+    return (
+        f"{reason} for another {format_duration(max(1, (pause.until - now) // SECOND))}"
+    )
 
 
 def _find_upstream_wait(snapshot: Snapshot, job: Job, cli: str) -> Health | None:
@@ -142,15 +146,15 @@ def _find_upstream_wait(snapshot: Snapshot, job: Job, cli: str) -> Health | None
     of the failures that did.
     """
     for _ in range(_MOST_UPSTREAM_JOBS):
-        upstream = snapshot.jobs.get(job.spec.schedule.follows or "")
+        upstream = snapshot.jobs.get(job.spec.schedule.upstream_job_id or "")
         if upstream is None or job.state.running or job.state.pending_slots:
             return None
-        waiting = f"waiting for job {quoted(upstream.id)}"
+        waiting = f"waiting for job {quote_text(upstream.id)}"
         if not (upstream.spec.enabled or upstream.state.running):
             fix = format_job_command(cli, "enable", upstream.id)
-            return Health(State.WAITING, f"{waiting}, which is disabled", fix=fix)
+            return Health(HealthState.WAITING, f"{waiting}, which is disabled", fix=fix)
         if upstream.state.paused and not upstream.state.running:
             fix = format_resume_command(upstream, cli)
-            return Health(State.WAITING, f"{waiting}, which is paused", fix=fix)
+            return Health(HealthState.WAITING, f"{waiting}, which is paused", fix=fix)
         job = upstream
     return None

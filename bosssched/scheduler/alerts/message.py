@@ -12,7 +12,7 @@ MOST_JOBS_PER_MESSAGE = 1000
 _MOST_LINES = 5  # A notification has room for only a few lines.
 
 
-class News(StrEnum):
+class MessageKind(StrEnum):
     """What a notification is about. The notifier gets it in BOSS_SCHED_EVENT."""
 
     TROUBLE = "trouble"
@@ -25,7 +25,7 @@ class News(StrEnum):
 class Message:
     """What one call of the notifier says."""
 
-    kind: News
+    kind: MessageKind
     text: str
     job_ids: Sequence[str] = ()  # Empty if it is about the scheduler as a whole.
     is_urgent: bool = False  # Whether it may interrupt the user, so as to be seen.

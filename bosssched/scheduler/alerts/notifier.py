@@ -12,7 +12,7 @@ from attrs import define, field
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
-from bosssched.model.record import Outcome, Status, summarize
+from bosssched.model.record import Outcome, Status, summarize_ending
 from bosssched.model.snapshot import OFF, NotifierSetting, Snapshot
 from bosssched.model.spec import Argv
 from bosssched.scheduler.alerts.message import Message
@@ -45,7 +45,7 @@ class Notifier:
     _clock: IClock
     _time: Timekeeper
     _commit_until_saved: Callable[[Callable[[Transaction], Any]], Deferred[Any]]
-    _ask_for_round: Callable[[], None]
+    _request_round: Callable[[], None]
 
     is_stopping: bool = field(init=False, default=False)
     is_calling: bool = field(init=False, default=False)
@@ -73,8 +73,8 @@ class Notifier:
             return math.inf
         if self._unsaved_deliveries and not store_error:
             return math.inf  # The same message would be chosen again.
-        if self._retry_context != (setting, self._time.wakes):
-            self._retry_context = setting, self._time.wakes
+        if self._retry_context != (setting, self._time.wake_count):
+            self._retry_context = setting, self._time.wake_count
             self._retry_delay_seconds = 0
             self._retry_at = awake + self._time.unsettled_seconds
         message = self._pending.choose_message(snapshot, waits, store_error)
@@ -91,7 +91,7 @@ class Notifier:
     async def find_installed_programs(self, setting: NotifierSetting) -> list[str]:
         """Return the setting's programs that exist, the preferred one first."""
         names = list_notifier_programs(setting)
-        missing = await self._runner.missing([*map(Program, names)])
+        missing = await self._runner.find_missing_programs([*map(Program, names)])
         return [name for name in names if Program(name) not in missing]
 
     async def call(self, setting: NotifierSetting, message: Message) -> Outcome | None:
@@ -108,7 +108,7 @@ class Notifier:
                 call.command, call.variables, call.wait_seconds
             )
             outcome = await process.ended
-        error = None if outcome.status is Status.SUCCESS else summarize(outcome)
+        error = None if outcome.status is Status.SUCCESS else summarize_ending(outcome)
         if error and error != self.errors.get(setting):
             _log.warn("the notifier did not succeed: {error}", error=error)
         self.errors = {setting: error}
@@ -140,7 +140,7 @@ class Notifier:
         except Exception:
             _log.failure("could not call the notifier")
             outcome = None
-        self._time.read()
+        self._time.read_clocks()
         if outcome and outcome.status is Status.SUCCESS:
             _log.info("told the notifier: {text}", text=message.text)
             self._retry_delay_seconds = 0
@@ -150,7 +150,7 @@ class Notifier:
             self._retry_delay_seconds = doubled or _FIRST_RETRY_SECONDS
             self._retry_at = self._time.awake + self._retry_delay_seconds
         self.is_calling = False
-        self._ask_for_round()
+        self._request_round()
 
     def _mark_delivered(self, message: Message) -> None:
         """Commit that *message* was delivered. One about the store stays in memory."""

@@ -12,18 +12,18 @@ from bosssched.scheduler.alerts.fixes import format_resume_command
 from bosssched.scheduler.alerts.message import (
     MOST_JOBS_PER_MESSAGE,
     Message,
-    News,
+    MessageKind,
     join_job_lines,
 )
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import span
+from bosssched.text import format_duration
 
 
 def find_due_reminder(snapshot: Snapshot, now: Instant, cli: str) -> Message | None:
     """Return the reminder that is due: of the home's pause, or else of jobs' own."""
     if (pause := snapshot.home.paused) and _is_reminder_due(pause, now):
         text = _format_reminder("Every job", pause, now, f"{cli} resume")
-        return Message(News.REMINDER, text, mark_delivered=_mark_home_reminded)
+        return Message(MessageKind.REMINDER, text, mark_delivered=_mark_home_reminded)
     lines = {
         job.id: _format_reminder(job.id, pause, now, format_resume_command(job, cli))
         for job in snapshot.jobs.values()
@@ -34,7 +34,7 @@ def find_due_reminder(snapshot: Snapshot, now: Instant, cli: str) -> Message | N
         return None
     text = join_job_lines([lines[job_id] for job_id in job_ids], cli)
     mark_delivered = partial(_mark_jobs_reminded, job_ids=job_ids)
-    return Message(News.REMINDER, text, job_ids, mark_delivered=mark_delivered)
+    return Message(MessageKind.REMINDER, text, job_ids, mark_delivered=mark_delivered)
 
 
 def _is_reminder_due(pause: Pause, now: Instant) -> bool:
@@ -44,7 +44,7 @@ def _is_reminder_due(pause: Pause, now: Instant) -> bool:
 def _format_reminder(subject: str, pause: Pause, now: Instant, resume: str) -> str:
     seconds = (now - pause.since) // SECOND
     # The seconds are negative if the pause began under a clock that was ahead.
-    length = span(seconds) if seconds > 0 else "a week or more"
+    length = format_duration(seconds) if seconds > 0 else "a week or more"
     return f"{subject} has been paused for {length}. To end that: {resume}"
 
 

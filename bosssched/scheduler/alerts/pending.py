@@ -23,7 +23,7 @@ from bosssched.scheduler.alerts.health import format_trouble_notification
 from bosssched.scheduler.alerts.message import (
     MOST_JOBS_PER_MESSAGE,
     Message,
-    News,
+    MessageKind,
     join_job_lines,
 )
 from bosssched.scheduler.alerts.trouble import (
@@ -48,7 +48,7 @@ _DAILY_REMINDERS = 3  # Later ones are weekly, since trouble so old is likely kn
 class _Pending:
     """A notification about one job that has yet to be sent."""
 
-    kind: News
+    kind: MessageKind
     job: Job  # As it was when the notification was chosen.
     trouble: Trouble | None  # None if the job has recovered.
 
@@ -64,7 +64,9 @@ class PendingNotifications:
     # After choose_message has returned None: the time awake at which to ask again.
     ready_at: float = field(init=False, default=math.inf)
     # By job id and kind, the settled time at which each notification became pending.
-    _pending_since: dict[tuple[str, News], float] = field(init=False, factory=dict)
+    _pending_since: dict[tuple[str, MessageKind], float] = field(
+        init=False, factory=dict
+    )
     # This one is kept in memory, because it says that the store can't be written.
     _last_about_store: LastNotification | None = field(init=False, default=None)
     _store_recovers_at: float = field(init=False, default=0)  # A time awake.
@@ -77,7 +79,7 @@ class PendingNotifications:
         if store_error:
             return self._choose_store_message(store_error)
         if self._last_about_store and self._store_recovers_at <= self._time.awake:
-            return Message(News.RECOVERED, "The scheduler can save again.")
+            return Message(MessageKind.RECOVERED, "The scheduler can save again.")
         return (
             self._choose_jobs_message(snapshot, waits)
             or self._choose_one_shots_message(snapshot)
@@ -92,7 +94,7 @@ class PendingNotifications:
         """
         for (job_id, kind), since in self._pending_since.items():
             job = transaction.jobs.get(job_id)
-            if job is None or kind is News.RECOVERED:
+            if job is None or kind is MessageKind.RECOVERED:
                 continue
             delay = int(min(self._time.settled - since, _DELAY_SECONDS))
             if delay < job.state.notification_delay_seconds + _SAVE_DELAY_SECONDS:
@@ -101,9 +103,9 @@ class PendingNotifications:
             if pending and pending.kind is kind:
                 transaction.put(job.with_state(notification_delay_seconds=delay))
 
-    def mark_store_message_delivered(self, kind: News) -> None:
+    def mark_store_message_delivered(self, kind: MessageKind) -> None:
         """Remember that the user has heard of the store's failure or recovery."""
-        if kind is News.RECOVERED:
+        if kind is MessageKind.RECOVERED:
             self._last_about_store = None
         else:
             reminders = _count_reminders(kind, self._last_about_store)
@@ -116,8 +118,8 @@ class PendingNotifications:
         if last and self._time.wall < _compute_reminder_time(last):
             return None
         text = f"No job can start: {error}. To see why: {self._cli} doctor"
-        kind = News.REMINDER if last else News.TROUBLE
-        return Message(kind, text, is_urgent=kind is News.REMINDER)
+        kind = MessageKind.REMINDER if last else MessageKind.TROUBLE
+        return Message(kind, text, is_urgent=kind is MessageKind.REMINDER)
 
     def _choose_jobs_message(
         self, snapshot: Snapshot, waits: Mapping[str, Wait]
@@ -129,7 +131,7 @@ class PendingNotifications:
         settled = self._time.settled
         scheduled = self._schedule_pending(snapshot, waits)
         # Trouble comes first, so that it is sent even if the notifier refuses others.
-        for kind in (News.TROUBLE, News.REMINDER, News.RECOVERED):
+        for kind in (MessageKind.TROUBLE, MessageKind.REMINDER, MessageKind.RECOVERED):
             of_kind = [
                 (at, pending) for at, pending in scheduled if pending.kind is kind
             ]
@@ -149,7 +151,9 @@ class PendingNotifications:
             return None
         text = join_job_lines([*map(_format_recovery, job_ids)], self._cli)
         mark_delivered = partial(_forget_one_shots, job_ids=job_ids)
-        return Message(News.RECOVERED, text, job_ids, mark_delivered=mark_delivered)
+        return Message(
+            MessageKind.RECOVERED, text, job_ids, mark_delivered=mark_delivered
+        )
 
     def _schedule_pending(
         self, snapshot: Snapshot, waits: Mapping[str, Wait]
@@ -178,17 +182,25 @@ class PendingNotifications:
         """Return the notification that the user should get about *job*, if any."""
         if not job.spec.notify:
             return None
-        pause, last = snapshot.pause_of(job), job.state.last_notification
+        pause, last = snapshot.find_pause(job), job.state.last_notification
         trouble = find_trouble(job, pause, now, self._explain_stuck(job))
         if trouble is None:
-            return _Pending(News.RECOVERED, job, None) if has_recovered(job) else None
+            return (
+                _Pending(MessageKind.RECOVERED, job, None)
+                if has_recovered(job)
+                else None
+            )
         if job.spec.is_boot_only and job.state.running:
             return None  # It may be a server. If it stays up, that ends the trouble.
         # That a job no longer runs at all is new, whatever the user has heard before.
         if last is None or (trouble.is_switched_off and last.kind is not trouble.kind):
-            return None if trouble.was_seen else _Pending(News.TROUBLE, job, trouble)
+            return (
+                None
+                if trouble.was_seen
+                else _Pending(MessageKind.TROUBLE, job, trouble)
+            )
         if pause is None and _is_reminder_due(job, last, now):
-            return _Pending(News.REMINDER, job, trouble)
+            return _Pending(MessageKind.REMINDER, job, trouble)
         return None
 
     def _compute_delay_end(
@@ -211,12 +223,12 @@ class PendingNotifications:
             has_failed_check or wait.reason is WaitReason.PAUSE
         )
         if (running := job.state.running) or is_about_to_run:
-            run_id = running.run_id if running else wait and wait.behind_run
+            run_id = running.run_id if running else wait and wait.blocking_run_id
             if is_overdue and (not run_id or self._is_usual_length(run_id)):
                 # Nothing has failed, and catching up after a holiday may take long.
                 return since + min(DAY // SECOND, longest_delay)
             return since + delay
-        is_new_failure = pending.kind is News.TROUBLE and not is_overdue
+        is_new_failure = pending.kind is MessageKind.TROUBLE and not is_overdue
         if is_new_failure and self._has_slot_within_hour(job):
             return since + delay
         if is_overdue or has_failed_check:
@@ -230,14 +242,14 @@ class PendingNotifications:
         return slot is not None and slot <= self._time.wall + HOUR
 
     def _build_message(
-        self, kind: News, batch: Sequence[_Pending], waits: Mapping[str, Wait]
+        self, kind: MessageKind, batch: Sequence[_Pending], waits: Mapping[str, Wait]
     ) -> Message:
         """Combine several jobs' notifications of one *kind* into a message."""
 
         def format_line(job: Job, trouble: Trouble | None) -> str:
             if trouble is None:
                 return _format_recovery(job.id)
-            still = " is still in trouble" if kind is News.REMINDER else ""
+            still = " is still in trouble" if kind is MessageKind.REMINDER else ""
             wait = waits.get(job.id)
             words = format_trouble_notification(job, trouble, wait, self._cli)
             return f"{job.id}{still}: {words}"
@@ -247,7 +259,7 @@ class PendingNotifications:
             kind,
             join_job_lines(lines, self._cli),
             [pending.job.id for pending in batch],
-            is_urgent=kind is News.REMINDER,
+            is_urgent=kind is MessageKind.REMINDER,
             mark_delivered=partial(_mark_delivered, batch=batch),
         )
 
@@ -269,9 +281,9 @@ def _compute_reminder_time(last: LastNotification) -> Instant:
     return last.at + (1 if last.reminders < _DAILY_REMINDERS else 7) * DAY
 
 
-def _count_reminders(kind: News, last: LastNotification | None) -> int:
+def _count_reminders(kind: MessageKind, last: LastNotification | None) -> int:
     """Return how many reminders there have been, once a *kind* has followed *last*."""
-    return last.reminders + 1 if last and kind is News.REMINDER else 0
+    return last.reminders + 1 if last and kind is MessageKind.REMINDER else 0
 
 
 def _is_over_daily_limit(pending: _Pending, now: Instant) -> bool:
@@ -283,7 +295,7 @@ def _is_over_daily_limit(pending: _Pending, now: Instant) -> bool:
 def _is_limited(pending: _Pending) -> bool:
     """Whether this counts against the limit of one new trouble per job and day."""
     is_switched_off = pending.trouble is not None and pending.trouble.is_switched_off
-    return pending.kind is News.TROUBLE and not is_switched_off
+    return pending.kind is MessageKind.TROUBLE and not is_switched_off
 
 
 def _mark_delivered(transaction: Transaction, batch: Sequence[_Pending]) -> None:

@@ -15,7 +15,7 @@ from bosssched.model.snapshot import OFF
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.scheduler.alerts.bad_records import restart_overdue_clock
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import span
+from bosssched.text import format_duration
 
 # Given a job, returns why its live run seems to be stuck, or None if it does not.
 ExplainStuck = Callable[[Job], str | None]
@@ -72,7 +72,7 @@ def find_trouble(
 def compute_overdue_time(job: Job, pause: Pause | None) -> Instant | None:
     """Return when the job becomes overdue unless it succeeds, or None if it can't."""
     since = job.state.awaiting_success_since or job.state.next_run_at
-    if since is None or job.is_spent or not job.spec.enabled:
+    if since is None or job.has_used_only_slot or not job.spec.enabled:
         return None
     if job.spec.is_never_overdue:
         return None
@@ -122,7 +122,7 @@ def has_recovered(job: Job) -> bool:
 
 def may_fix_trouble(old: JobSpec, new: JobSpec) -> bool:
     """Whether a change from *old* to *new* could remove the cause of any trouble."""
-    names = [name for name, setting in SETTINGS.items() if setting.may_mend]
+    names = [name for name, setting in SETTINGS.items() if setting.can_fix_trouble]
     return any(
         getattr(old, name) != getattr(new, name) for name in ["schedule", *names]
     )
@@ -146,7 +146,7 @@ def forget_ended_trouble(transaction: Transaction, explain_stuck: ExplainStuck) 
         if state.last_bad_record and not get_current_bad_record(job):
             transaction.put(clear_trouble(job, now))
         elif state.last_notification or state.notification_delay_seconds:
-            if find_trouble(job, snapshot.pause_of(job), now, explain_stuck(job)):
+            if find_trouble(job, snapshot.find_pause(job), now, explain_stuck(job)):
                 continue
             # The last notification stays only while "recovered" may follow it. One
             # that nobody can receive now would be out of date by the time they can.
@@ -175,7 +175,7 @@ def _describe_bad_record(job: Job, bad_record: BadRecord) -> str:
 def _describe_overdue(job: Job, now: Instant) -> str:
     since = job.state.awaiting_success_since or job.state.next_run_at or now
     seconds = max(1, (now - since) // SECOND)
-    cause = f"overdue: it has been due for {span(seconds)} with no success"
+    cause = f"overdue: it has been due for {format_duration(seconds)} with no success"
     if job.state.running:
         return f"{cause}; it is running now"
     return f'{cause}; its last run said "not now"' if has_said_not_now(job) else cause

@@ -11,7 +11,7 @@ from attrs import define, evolve, field, frozen
 
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
-from bosssched.model.record import Outcome, Status, WaitReason, how_it_exited
+from bosssched.model.record import Outcome, Status, WaitReason, format_exit
 from bosssched.model.spec import JobSpec
 from bosssched.scheduler.interfaces import IProcess
 from bosssched.scheduler.runs.processes import Processes
@@ -104,7 +104,7 @@ class Checks:
         """
         last, time = self.find_current_attempt(job), self._time
         if last is None or (not last.may_pass and last.retry_at <= time.awake):
-            transaction.room -= 1
+            transaction.free_capacity -= 1
             self._attempts[job.id] = Attempt(
                 job.spec, time.jump_count, time.wall, time.awake
             )
@@ -148,9 +148,9 @@ class Checks:
             attempt.outcome = evolve(outcome, detail=f"wait_for: {outcome.detail}")
         elif is_current and not attempt.has_passed:
             count = self.failures[job_id].count if job_id in self.failures else 0
-            error = outcome.detail or how_it_exited(outcome)
+            error = outcome.detail or format_exit(outcome)
             self.failures[job_id] = FailedAttempts(attempt.spec, count + 1, error)
-            self._time.read()
+            self._time.read_clocks()
             attempt.retry_at = min(
                 self._time.awake + _FIRST_RETRY_SECONDS * 2 ** min(count, 4),
                 attempt.begun_awake + _LONGEST_RETRY_SECONDS,

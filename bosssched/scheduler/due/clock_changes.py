@@ -23,7 +23,11 @@ from bosssched.model.job import Job
 from bosssched.model.record import KEPT_RECORDS, Record
 from bosssched.scheduler.alerts import bad_records
 from bosssched.scheduler.runs import outcomes
-from bosssched.scheduler.slots import WRONG_CLOCK, in_zone, point_after
+from bosssched.scheduler.slots import (
+    WRONG_CLOCK_THRESHOLD,
+    set_next_slot_after,
+    sync_local_zone,
+)
 from bosssched.scheduler.transaction import Transaction
 
 _ZONE_STEP = 15 * 60 * SECOND  # The offsets of time zones are multiples of this.
@@ -46,7 +50,7 @@ def needs_history(job: Job, now: Instant) -> bool:
     if state.next_run_at is None and state.last_status is None:
         # The job may come from the backup of state.json, which has none of its runs.
         return True
-    return point_after(job, now).state.next_run_at != state.next_run_at
+    return set_next_slot_after(job, now).state.next_run_at != state.next_run_at
 
 
 def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> None:
@@ -63,7 +67,7 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
         cause = None
         for repair, reason in (
             (_catch_up_with_history, "history shows later runs than state.json does"),
-            (_rewound, "the clock has been ahead, or the schedule was edited"),
+            (_rewind_next_slot, "the clock has been ahead, or the schedule was edited"),
             (_snap_to_slot, "the stored time is not one of its slots"),
         ):
             before = job.state.next_run_at
@@ -73,18 +77,18 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
         transaction.put(_drop_impossible_fold(job, now))
         if error := job.state.schedule_error:
             message = f"can't be scheduled: {error}"
-            transaction.announce("job_unschedulable", job.id, message)
+            transaction.queue_event("job_unschedulable", job.id, message)
         elif cause and job.state.next_run_at:
             message = f"next run moved to {format_instant(job.state.next_run_at)}"
-            transaction.announce("job_rescheduled", job.id, f"{message}: {cause}")
+            transaction.queue_event("job_rescheduled", job.id, f"{message}: {cause}")
 
 
 def _fill_in_schedule(job: Job, transaction: Transaction) -> Job:
     """Fill in the anchor or zone that a schedule typed into state.json may lack."""
-    schedule = job.spec.schedule.completed(transaction.now, transaction.zone)
+    schedule = job.spec.schedule.fill_omitted_fields(transaction.now, transaction.zone)
     if schedule is not job.spec.schedule:
         job = job.with_spec(schedule=schedule)
-    return in_zone(job, transaction.zone)
+    return sync_local_zone(job, transaction.zone)
 
 
 def _catch_up_with_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
@@ -116,20 +120,20 @@ def _catch_up_with_history(job: Job, history: Sequence[Record], now: Instant) ->
         return job
 
     pending = stored.pending_slots
-    if pending and pending.slot <= last_run_slot and not pending.revisited:
+    if pending and pending.slot <= last_run_slot and not pending.was_already_handled:
         job = job.with_state(pending_slots=None, awaiting_success_since=None)
     if stored.next_run_at is not None and stored.next_run_at <= last_run_slot:
-        job = point_after(job, last_run_slot)
+        job = set_next_slot_after(job, last_run_slot)
     for run in reversed(unknown_runs):
         if run.finished_at > (stored.last_finished_at or 0):
-            job = bad_records.apply_record(outcomes.count_failures(job, run), run)
+            job = bad_records.apply_record(outcomes.update_failure_count(job, run), run)
             job = job.with_state(
                 last_status=run.status, last_finished_at=run.finished_at
             )
     return job
 
 
-def _rewound(job: Job, history: Sequence[Record], now: Instant) -> Job:
+def _rewind_next_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
     """Move ``next_run_at`` back if it is later than the job's next slot after *now*.
 
     This happens when the clock has stepped back, or when the schedule was edited in
@@ -152,7 +156,7 @@ def _rewound(job: Job, history: Sequence[Record], now: Instant) -> Job:
     # The times at which the job is known to have done something.
     activity = [record.finished_at for record in history]
     activity += [slot or 0 for slot in used_slots]
-    is_far_ahead = _would_miss_a_slot(job, now + WRONG_CLOCK)
+    is_far_ahead = _would_miss_a_slot(job, now + WRONG_CLOCK_THRESHOLD)
     if is_far_ahead:
         # With no activity in the future, the cause is an edit and not the clock.
         was_only_edited = bool(activity) and max(activity) <= now
@@ -161,12 +165,16 @@ def _rewound(job: Job, history: Sequence[Record], now: Instant) -> Job:
         rewound_from = next_run_at
         if may_be_rewound_already:
             rewound_from = max(next_run_at, state.rewound_from or 0)
-        return point_after(job, now).with_state(
+        return set_next_slot_after(job, now).with_state(
             rewound_from=None if was_only_edited else rewound_from
         )
     # The step was short, so wait for the clock to reach the job's last activity again.
-    resume_at = max(at for at in (now, *activity) if at <= now + WRONG_CLOCK)
-    return point_after(job, resume_at) if _would_miss_a_slot(job, resume_at) else job
+    resume_at = max(at for at in (now, *activity) if at <= now + WRONG_CLOCK_THRESHOLD)
+    return (
+        set_next_slot_after(job, resume_at)
+        if _would_miss_a_slot(job, resume_at)
+        else job
+    )
 
 
 def _remember_used_slots(
@@ -195,15 +203,17 @@ def _rearm_one_shot(job: Job, history: Sequence[Record], now: Instant) -> Job:
     last run ended at or after the slot.
     """
     slot = job.spec.schedule.only_slot
-    if not job.is_spent or slot is None or slot <= now:
+    if not job.has_used_only_slot or slot is None or slot <= now:
         return job
     decisions = [record for record in history if record.slot == slot]
     if decisions:
-        should_rearm = decisions[-1].started_at > now + WRONG_CLOCK
+        should_rearm = decisions[-1].started_at > now + WRONG_CLOCK_THRESHOLD
     else:
         should_rearm = (job.state.last_finished_at or 0) < slot
     return (
-        point_after(job, now).with_state(consecutive_skips=0) if should_rearm else job
+        set_next_slot_after(job, now).with_state(consecutive_skips=0)
+        if should_rearm
+        else job
     )
 
 
@@ -217,21 +227,21 @@ def _snap_to_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
         slot = job.spec.schedule.only_slot
         return job if stored in (None, slot) else job.with_state(next_run_at=slot)
     if stored is None:
-        return point_after(job, now)
+        return set_next_slot_after(job, now)
     try:
-        earlier, later = job.latest_slot(stored), job.slot_after(stored)
+        earlier, later = job.find_latest_slot(stored), job.find_slot_after(stored)
     except ValueError:
-        return point_after(job, now)
+        return set_next_slot_after(job, now)
     if earlier == stored:
         return job
     # New rules for the zone may have moved the job's next slot a little earlier. That
     # slot has not run, so search from just before it.
     if earlier and later:
         shift = stored - earlier
-        is_small_shift = shift < min(later - stored, WRONG_CLOCK)
+        is_small_shift = shift < min(later - stored, WRONG_CLOCK_THRESHOLD)
         if shift % _ZONE_STEP == 0 and is_small_shift:
             stored = earlier - 1
-    return point_after(job, min(stored, now))
+    return set_next_slot_after(job, min(stored, now))
 
 
 def _drop_impossible_fold(job: Job, now: Instant) -> Job:
@@ -242,9 +252,11 @@ def _drop_impossible_fold(job: Job, now: Instant) -> Job:
     period would put off every slot until the clock got there.
     """
     zone = job.state.zone
-    if zone is None or (zone.repeats_until or 0) <= now + WRONG_CLOCK + DAY:
+    if zone is None or (zone.repeats_until or 0) <= now + WRONG_CLOCK_THRESHOLD + DAY:
         return job
-    return point_after(job.with_state(zone=evolve(zone, repeats_until=None)), now)
+    return set_next_slot_after(
+        job.with_state(zone=evolve(zone, repeats_until=None)), now
+    )
 
 
 def _would_miss_a_slot(job: Job, since: Instant) -> bool:
@@ -252,5 +264,5 @@ def _would_miss_a_slot(job: Job, since: Instant) -> bool:
     stored = job.state.next_run_at
     if stored is None or stored <= since:
         return False
-    first = point_after(job, since).state.next_run_at
+    first = set_next_slot_after(job, since).state.next_run_at
     return first is not None and first < stored

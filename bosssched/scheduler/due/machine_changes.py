@@ -9,12 +9,12 @@ from collections.abc import Mapping
 
 from bosssched.cron.zones import load_zone
 from bosssched.model.instant import Instant, from_datetime, to_datetime
-from bosssched.model.job import Due, Job
+from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import Record
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.slots import owe, set_aside
+from bosssched.scheduler.slots import queue_passed_slots, queue_slots
 from bosssched.scheduler.transaction import Transaction
 
 Histories = Mapping[str, list[Record]]  # Each job's recent records, by job id.
@@ -48,8 +48,10 @@ def queue_boot_slots(
         # An older state.json may have been put back since the job ran for this boot.
         has_run = any(record.boot == boot for record in history)
         if job.spec.at_boot and job.spec.enabled and not has_run:
-            job = set_aside(transaction, job, slot)
-            transaction.put(owe(transaction, job, Due(slot, 1, at_boot=True)))
+            job = queue_passed_slots(transaction, job, slot)
+            transaction.put(
+                queue_slots(transaction, job, DueSlots(slot, 1, at_boot=True))
+            )
 
 
 def follow_zone(transaction: Transaction, zone: str) -> None:
@@ -59,7 +61,7 @@ def follow_zone(transaction: Transaction, zone: str) -> None:
         if job.spec.schedule.local_part and (old is None or old.name != zone):
             transaction.put(_move_to_zone(transaction, job, zone))
             message = f"the machine's zone is now {zone}"
-            transaction.announce("job_rescheduled", job.id, message)
+            transaction.queue_event("job_rescheduled", job.id, message)
 
 
 def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
@@ -72,14 +74,14 @@ def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
     now, old_zone, next_slot = transaction.now, job.state.zone, job.state.next_run_at
     new_zone, local_schedule = LocalZone(zone), job.spec.schedule.local_part
     if old_zone is None or next_slot is None or local_schedule is None:
-        return slots.point_after(job.with_state(zone=new_zone), now)
-    overdue_at = trouble.compute_overdue_time(job, transaction.snapshot.pause_of(job))
+        return slots.set_next_slot_after(job.with_state(zone=new_zone), now)
+    overdue_at = trouble.compute_overdue_time(job, transaction.snapshot.find_pause(job))
     if overdue_at is not None and overdue_at <= now:
         # The move may make the due slot later, but the job must stay overdue.
         since = job.state.awaiting_success_since or next_slot
         job = job.with_state(awaiting_success_since=since)
 
-    moved_at = min(slots.decided_until(job, now), next_slot - 1)
+    moved_at = min(slots.find_resume_time(job, now), next_slot - 1)
     # Find the latest local time that the job has reached in the old zone, and then the
     # instant at which the clocks of the new zone show that same time.
     reached_at = max(moved_at, old_zone.repeats_until or 0)
@@ -93,6 +95,8 @@ def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
     ):
         # A move east is a gap: local times are jumped over, and their slots become one.
         gap_end = min(now, next_slot)
-        gap = Due(gap_end, 1, first=local_schedule.after(same_time_at, new_zone))
-        job, moved_at = owe(transaction, job, gap), max(moved_at, gap_end)
-    return slots.point_after(job.with_state(zone=new_zone), moved_at)
+        gap = DueSlots(
+            gap_end, 1, first=local_schedule.find_slot_after(same_time_at, new_zone)
+        )
+        job, moved_at = queue_slots(transaction, job, gap), max(moved_at, gap_end)
+    return slots.set_next_slot_after(job.with_state(zone=new_zone), moved_at)

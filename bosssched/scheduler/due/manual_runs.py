@@ -9,13 +9,13 @@ from bosssched.scheduler.transaction import Transaction
 
 def run_manually(transaction: Transaction, job_id: str) -> Running:
     """Start a run that belongs to no slot, or raise SchedulerError."""
-    job = transaction.snapshot.job(job_id)
+    job = transaction.snapshot.get_job(job_id)
     require_free_to_start(transaction, job)
     if not job.is_one_shot:
         # A live run drops the slots that pass. Make those that are already due pending,
         # so that they are kept for after this run.
-        job = slots.set_aside(transaction, job, transaction.now)
-    return starts.run_without_slot(transaction, job)
+        job = slots.queue_passed_slots(transaction, job, transaction.now)
+    return starts.start_manual_run(transaction, job)
 
 
 def run_as_test(transaction: Transaction, job: Job) -> Running:
@@ -26,10 +26,10 @@ def run_as_test(transaction: Transaction, job: Job) -> Running:
     the job is neither lost nor run twice. Otherwise this is an ordinary run by hand.
     """
     now = transaction.now
-    due = slots.due(job, now)
-    if due and slots.may_run(job, due, now):
+    due = slots.find_due_slots(job, now)
+    if due and slots.can_run(job, due, now):
         if not find_planned_wait(transaction.snapshot, job, now):
-            return starts.run_due(transaction, job, None)
+            return starts.start_due_run(transaction, job, None)
         if job.is_one_shot:
-            return starts.run_without_slot(transaction, job, stands_in_for=due.slot)
+            return starts.start_manual_run(transaction, job, stands_in_for=due.slot)
     return run_manually(transaction, job.id)

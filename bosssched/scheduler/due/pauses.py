@@ -33,10 +33,10 @@ def pause(transaction: Transaction, ids: Sequence[str], until: Instant | None) -
 
     if not ids:
         transaction.put_home(paused=make_pause(transaction.snapshot.home.paused))
-        transaction.announce("paused", None, message)
-    for job in map(transaction.snapshot.job, ids):
+        transaction.queue_event("paused", None, message)
+    for job in map(transaction.snapshot.get_job, ids):
         transaction.put(job.with_state(paused=make_pause(job.state.paused)))
-        transaction.announce("paused", job.id, message)
+        transaction.queue_event("paused", job.id, message)
 
 
 def resume(transaction: Transaction, ids: Sequence[str]) -> None:
@@ -47,7 +47,7 @@ def resume(transaction: Transaction, ids: Sequence[str]) -> None:
     if not ids and transaction.snapshot.home.paused:
         _resume_home(transaction, transaction.now)
         return
-    for job in map(transaction.snapshot.job, ids or list(transaction.jobs)):
+    for job in map(transaction.snapshot.get_job, ids or list(transaction.jobs)):
         _resume_job(transaction, job, transaction.now)
 
 
@@ -66,7 +66,7 @@ def _resume_home(transaction: Transaction, end: Instant) -> None:
     """End the home's pause, if it has one, as of the time *end*."""
     if ended_pause := transaction.snapshot.home.paused:
         transaction.put_home(paused=None)
-        transaction.announce("resumed", None, "resumed")
+        transaction.queue_event("resumed", None, "resumed")
         for job in list(transaction.jobs.values()):
             _discount_pause(transaction, job, ended_pause.since, end)
 
@@ -74,7 +74,7 @@ def _resume_home(transaction: Transaction, end: Instant) -> None:
 def _resume_job(transaction: Transaction, job: Job, end: Instant) -> None:
     """End the job's own pause, if it has one, as of the time *end*."""
     if ended_pause := job.state.paused:
-        transaction.announce("resumed", job.id, "resumed")
+        transaction.queue_event("resumed", job.id, "resumed")
         _discount_pause(
             transaction, job.with_state(paused=None), ended_pause.since, end
         )
@@ -87,7 +87,7 @@ def _discount_pause(
 
     The pause lasted from *since* to *end*, and must already have been removed.
     """
-    if other_pause := transaction.snapshot.pause_of(job):
+    if other_pause := transaction.snapshot.find_pause(job):
         # The time since the other pause began is discounted when that pause ends.
         end = min(end, other_pause.since)
     awaiting_since = job.state.awaiting_success_since or job.state.next_run_at

@@ -24,7 +24,7 @@ from attrs import define, field
 
 from bosssched.errors import SchedulerError
 from bosssched.model.instant import SECOND, Instant
-from bosssched.model.job import Due, Job, Running
+from bosssched.model.job import DueSlots, Job, Running
 from bosssched.model.record import Status, WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
@@ -33,7 +33,7 @@ from bosssched.scheduler.runs import outcomes, starts
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 # For each group that has a live run: the id of that run's job, and the run.
 BusyGroups = dict[str, tuple[str, Running]]
@@ -44,7 +44,7 @@ def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
 
     It depends only on what is stored, so *at* may be in the future.
     """
-    pause = snapshot.pause_of(job)
+    pause = snapshot.find_pause(job)
     if pause and (pause.until is None or at < pause.until):
         return Wait(WaitReason.PAUSE, "the end of a pause", until=pause.until)
     return None
@@ -63,21 +63,23 @@ def find_conflict(
         return Wait(
             WaitReason.RUN,
             f"run {running.run_id} to end",
-            behind_run=running.run_id,
+            blocking_run_id=running.run_id,
             refusal=SchedulerError(message, "already_running"),
         )
     if (group := job.spec.group) and group in busy_groups:
         other_id, running = busy_groups[group]
-        message = f"group {quoted(group)} is busy: job {quoted(other_id)} is running"
+        message = (
+            f"group {quote_text(group)} is busy: job {quote_text(other_id)} is running"
+        )
         return Wait(
             WaitReason.GROUP,
-            f"group {quoted(group)}, which job {quoted(other_id)} has",
+            f"group {quote_text(group)}, which job {quote_text(other_id)} has",
             can_end_in_skip=True,
-            behind_run=running.run_id,
-            behind_job=other_id,
+            blocking_run_id=running.run_id,
+            blocking_job_id=other_id,
             refusal=SchedulerError(message, "group_busy"),
         )
-    if needs_room and transaction.room <= 0:
+    if needs_room and transaction.free_capacity <= 0:
         message = "too many runs are live for the limit on open files"
         return Wait(
             WaitReason.ROOM,
@@ -117,24 +119,26 @@ class StartRules:
             if not wait.can_end_in_skip:
                 return self._add_deadline(wait)
 
-        due = slots.due(job, transaction.now)
+        due = slots.find_due_slots(job, transaction.now)
         assert due is not None
-        if due.revisited:  # The slot was dealt with before the clock stepped back.
-            outcomes.skip_revisited(transaction, job)
+        if (
+            due.was_already_handled
+        ):  # The slot was dealt with before the clock stepped back.
+            outcomes.skip_already_handled(transaction, job)
             return None
         last_wait = self._checks.find_failed_wait(job) or last_wait
         if self._skip_if_too_late(job, due, last_wait):
             return None
         check = self._checks.find_current_attempt(job)
         if check and check.outcome and check.outcome.status is Status.SPAWN_ERROR:
-            starts.fail_to_start(transaction, job, check.outcome)
+            starts.record_failed_start(transaction, job, check.outcome)
             return None
 
         # The check comes last, because its result holds only for an immediate start.
         if obstacle := (waits[0] if waits else self._try_check(job)):
             self._add_lateness_deadline(job, due)
             return self._add_deadline(obstacle)
-        running = starts.run_due(
+        running = starts.start_due_run(
             transaction, job, last_wait.reason if last_wait else None
         )
         if job.spec.group:
@@ -160,19 +164,21 @@ class StartRules:
         if self._time.is_delayed_by_wake(oldest_slot):
             yield Wait(WaitReason.WAKE, "the machine to settle after a wake or a boot")
 
-    def _skip_if_too_late(self, job: Job, due: Due, last_wait: Wait | None) -> bool:
+    def _skip_if_too_late(
+        self, job: Job, due: DueSlots, last_wait: Wait | None
+    ) -> bool:
         """Skip the slots if they are past the job's limit. Return whether they were."""
         # Lateness is measured when the check began, so one begun in time may finish.
         check = self._checks.find_current_attempt(job)
         at = check.begun_at if check and check.may_pass else self._transaction.now
         late_seconds = self._time.compute_lateness(due.slot, at)
-        if late_seconds <= slots.lateness_limit(job, due):
+        if late_seconds <= slots.compute_lateness_limit(job, due):
             return False
         reason = last_wait.reason if last_wait else None
         note = None
         # The wait after a wake is not part of the lateness, so it is not the cause.
         if last_wait and reason is not WaitReason.WAKE:
-            note = f"it was waiting for {last_wait.what}"
+            note = f"it was waiting for {last_wait.description}"
         outcomes.skip_too_late(self._transaction, job, late_seconds, reason, note)
         return True
 
@@ -197,11 +203,13 @@ class StartRules:
             self.deadlines.append(time.awake + (wait.until - time.wall) / SECOND)
         return wait
 
-    def _add_lateness_deadline(self, job: Job, due: Due) -> None:
+    def _add_lateness_deadline(self, job: Job, due: DueSlots) -> None:
         """Ask for a round at the time when the slots become too late to run."""
         now, awake = self._time.wall, self._time.awake
         late_seconds = self._time.compute_lateness(due.slot, now)
-        if (seconds_left := slots.lateness_limit(job, due) + 1 - late_seconds) > 0:
+        if (
+            seconds_left := slots.compute_lateness_limit(job, due) + 1 - late_seconds
+        ) > 0:
             # Lateness is counted in whole seconds, and part of one has already passed.
             fraction = (now - due.slot) % SECOND / SECOND
             self.deadlines.append(awake + seconds_left - fraction)
@@ -232,8 +240,8 @@ def predict_starts(
         if start is None:
             return
         if start > earliest:  # The slots up to the end of the wait get one decision.
-            due = slots.due(job, start)
-            if due and slots.may_run(job, due, start):
+            due = slots.find_due_slots(job, start)
+            if due and slots.can_run(job, due, start):
                 yield start
             job, _ = slots.pass_slots(job.with_state(pending_slots=None), start)
         elif job.state.pending_slots:
@@ -242,7 +250,7 @@ def predict_starts(
             job, _ = slots.pass_slots(job, now)
         else:
             yield slot
-            job = slots.point_after(job, slot)
+            job = slots.set_next_slot_after(job, slot)
 
 
 def _find_end_of_planned_waits(

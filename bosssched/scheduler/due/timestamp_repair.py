@@ -13,7 +13,11 @@ from bosssched.model.job import Job, Pause, TroubleKind
 from bosssched.model.record import Cause
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.runs import outcomes
-from bosssched.scheduler.slots import WRONG_CLOCK, oldest_due, pass_slots
+from bosssched.scheduler.slots import (
+    WRONG_CLOCK_THRESHOLD,
+    find_oldest_due_slot,
+    pass_slots,
+)
 from bosssched.scheduler.transaction import Transaction
 
 
@@ -33,8 +37,12 @@ def undo_mistaken_rewinds(transaction: Transaction) -> None:
         if original_slot is None or rewound_slot is None:
             continue
         job, due = pass_slots(job, min(now, original_slot - 1))
-        if due and due.revisited and (job.state.next_run_at or 0) >= original_slot:
-            outcomes.record_unrun(transaction, job, due, Cause.CLOCK_WENT_BACK)
+        if (
+            due
+            and due.was_already_handled
+            and (job.state.next_run_at or 0) >= original_slot
+        ):
+            outcomes.add_skip_record(transaction, job, due, Cause.CLOCK_WENT_BACK)
             up_to_rewound_slot = range(rewound_slot + 1)
             transaction.put(_reset_alert_times(job, now, up_to_rewound_slot))
 
@@ -47,7 +55,7 @@ def move_boot_slots_to_now(transaction: Transaction, started_at: Instant) -> Non
     this only while the clock is not yet steady.
     """
     now = transaction.now
-    if now <= started_at + WRONG_CLOCK:
+    if now <= started_at + WRONG_CLOCK_THRESHOLD:
         return
     for job in list(transaction.jobs.values()):
         pending = job.state.pending_slots
@@ -65,7 +73,7 @@ def reset_future_timestamps(transaction: Transaction) -> None:
     clock is behind, so the engine calls this only once the clock is steady.
     """
     now = transaction.now
-    future = range(now + WRONG_CLOCK, LAST_INSTANT)
+    future = range(now + WRONG_CLOCK_THRESHOLD, LAST_INSTANT)
 
     def reset_reminder(pause: Pause | None) -> Pause | None:
         """Make the pause's next reminder count from now, if it counts from later."""
@@ -77,16 +85,16 @@ def reset_future_timestamps(transaction: Transaction) -> None:
         state, pending = job.state, job.state.pending_slots
         if state.paused:
             job = job.with_state(paused=reset_reminder(state.paused))
-        if job.spec.schedule.follows and pending and pending.slot in future:
+        if job.spec.schedule.upstream_job_id and pending and pending.slot in future:
             # This slot is the time of a success of the upstream job, which is past.
             first = pending.first and min(pending.first, now)
             job = job.with_state(pending_slots=evolve(pending, slot=now, first=first))
         awaits_future_slot = (state.awaiting_success_since or 0) in future
-        if awaits_future_slot and oldest_due(job, now) is None:
+        if awaits_future_slot and find_oldest_due_slot(job, now) is None:
             job = job.with_state(awaiting_success_since=None)  # That slot has not come.
         bad_record = state.last_bad_record
         kind = bad_record.kind if bad_record and bad_record.since in future else None
-        if kind is TroubleKind.SKIPPED and not job.is_spent:
+        if kind is TroubleKind.SKIPPED and not job.has_used_only_slot:
             # The skipped slot lies ahead again, so the job has missed nothing.
             job = trouble.clear_trouble(job, now).with_state(consecutive_skips=0)
         transaction.put(_reset_alert_times(job, now, future))

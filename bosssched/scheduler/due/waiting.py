@@ -44,8 +44,8 @@ class WaitingJobs:
         """Start or skip the slots of each due job, or note what they wait for."""
         now, snapshot = transaction.now, transaction.snapshot
         for job in list(snapshot.jobs.values()):
-            if slots.drops_slots(transaction, job):
-                transaction.put(slots.set_aside(transaction, job, now))
+            if slots.is_dropping_slots(transaction, job):
+                transaction.put(slots.queue_passed_slots(transaction, job, now))
         rules = StartRules(transaction, self._time, self._checks, is_store_replaced)
         waits = {}
         for oldest_slot, job in _find_due_jobs(snapshot, now):
@@ -83,6 +83,8 @@ class WaitingJobs:
 
 def _find_due_jobs(snapshot: Snapshot, now: Instant) -> list[tuple[Instant, Job]]:
     """Return an (oldest due slot, job) pair for each due job, oldest slot first."""
-    jobs = ((slots.oldest_due(job, now), job) for job in snapshot.jobs.values())
+    jobs = (
+        (slots.find_oldest_due_slot(job, now), job) for job in snapshot.jobs.values()
+    )
     due_jobs = [(slot, job) for slot, job in jobs if slot is not None]
     return sorted(due_jobs, key=lambda slot_and_job: slot_and_job[0])

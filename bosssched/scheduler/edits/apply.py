@@ -19,18 +19,18 @@ from bosssched.model.job import Job
 from bosssched.model.requests import Apply
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
-from bosssched.model.validation import check_notifier, id_from, read_spec
+from bosssched.model.validation import check_notifier, derive_job_id, parse_spec
 from bosssched.scheduler.edits.duplicates import find_duplicates
 from bosssched.scheduler.edits.editor import Editor, generate_ids
 from bosssched.scheduler.runs import followers
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 # For each slot, the ids of one-shots that ran it and may have removed themselves.
-RanAt = Mapping[Instant | None, list[str]]
+OneShotIdsBySlot = Mapping[Instant | None, list[str]]
 
 
 @define
-class Applied:
+class ApplyResult:
     """The ids of the jobs that an ``apply`` added, updated, left alone or removed."""
 
     added: list[str] = field(factory=list)
@@ -50,7 +50,7 @@ class Entry:
     sets_enabled: bool  # Whether the entry has an ``enabled`` field.
 
 
-def exported(job: Job) -> dict[str, Any]:
+def export_spec(job: Job) -> dict[str, Any]:
     """Return the job's spec as JSON, in the form that is exported to job files.
 
     ``enabled`` is included only if the user disabled the job, so that applying the
@@ -63,7 +63,7 @@ def exported(job: Job) -> dict[str, Any]:
     return data
 
 
-def read_entries(jobs: Sequence[Any], snapshot: Snapshot) -> Iterator[Entry]:
+def parse_entries(jobs: Sequence[Any], snapshot: Snapshot) -> Iterator[Entry]:
     """Parse the JSON of each job, and yield an entry even for an invalid job.
 
     Each is compared with the stored job that has its id, or else its name, so that only
@@ -77,14 +77,16 @@ def read_entries(jobs: Sequence[Any], snapshot: Snapshot) -> Iterator[Entry]:
         job_id, name = _get_string(data, "id"), _get_string(data, "name")
         stored = snapshot.jobs.get(job_id) if job_id else by_name.get(name)
         try:
-            spec = read_spec(data, stored.spec if stored else None)
+            spec = parse_spec(data, stored.spec if stored else None)
         except BadJob as error:
             yield Entry(job_id or name, error, False)
         else:
             yield Entry(job_id or name, spec, "enabled" in data)
 
 
-def earlier_ids(specs: Sequence[JobSpec], is_taken: Callable[[str], bool]) -> set[str]:
+def find_earlier_one_shot_ids(
+    specs: Sequence[JobSpec], is_taken: Callable[[str], bool]
+) -> set[str]:
     """Return the ids under which one-shots in *specs* may have run before.
 
     The caller reads the history of these ids, to find one-shots that have removed
@@ -92,14 +94,14 @@ def earlier_ids(specs: Sequence[JobSpec], is_taken: Callable[[str], bool]) -> se
     """
     one_shots = [spec for spec in specs if spec.schedule.only_slot is not None]
     ids = {spec.id for spec in one_shots if spec.id and is_taken(spec.id)}
-    for base_id in {id_from(spec.name) for spec in one_shots if not spec.id}:
+    for base_id in {derive_job_id(spec.name) for spec in one_shots if not spec.id}:
         ids.update(takewhile(is_taken, generate_ids(base_id)))
     return ids
 
 
-def apply(
-    editor: Editor, request: Apply, entries: Sequence[Entry], ran_at: RanAt
-) -> Applied:
+def apply_jobs(
+    editor: Editor, request: Apply, entries: Sequence[Entry], ran_at: OneShotIdsBySlot
+) -> ApplyResult:
     """Add, update and remove jobs to match *entries*, and set any new notifier.
 
     A stored job that is not among *entries* is removed only if the request names it or
@@ -113,9 +115,9 @@ def apply(
     specs = list(_match_entries(editor, entries))
     given_ids = {spec.id for spec in specs}
     if both := [job_id for job_id in request.remove if job_id in given_ids]:
-        raise BadJob(f"{quoted(both[0])} is both given and to be removed")
+        raise BadJob(f"{quote_text(both[0])} is both given and to be removed")
     pruned = [job_id for job_id in jobs if request.prune and job_id not in given_ids]
-    result = Applied(removed=list(dict.fromkeys([*pruned, *request.remove])))
+    result = ApplyResult(removed=list(dict.fromkeys([*pruned, *request.remove])))
 
     added_specs = []
     # For each job with a new schedule, by id: its position in the list, from 1. Only
@@ -138,7 +140,7 @@ def apply(
             rescheduled[spec.id] = number
     editor.remove(*result.removed)
 
-    if faults := dict(followers.faults_in(jobs, rescheduled)):
+    if faults := dict(followers.find_upstream_errors(jobs, rescheduled)):
         by_number = {rescheduled[job_id]: fault for job_id, fault in faults.items()}
         raise _build_bad_jobs_error(entries, by_number)
     editor.warnings += find_duplicates(transaction, added_specs)
@@ -160,9 +162,9 @@ def _refuse_if_changed_meanwhile(request: Apply, snapshot: Snapshot) -> None:
     expected spec of None means that no job has the id.
     """
     conflicts = [
-        f"job {quoted(job_id)}"
+        f"job {quote_text(job_id)}"
         for job_id, spec in request.expect.items()
-        if spec != ((job := snapshot.jobs.get(job_id)) and exported(job))
+        if spec != ((job := snapshot.jobs.get(job_id)) and export_spec(job))
     ]
     if request.expect_notify not in (None, snapshot.home.notify):
         conflicts.append("the notifier")
@@ -219,7 +221,7 @@ def _build_bad_jobs_error(
     lines, details = [], []
     for number, fault in faults.items():
         label, where = entries[number - 1].label, f"number {number}"
-        where = f"{quoted(label)} ({where})" if label else where
+        where = f"{quote_text(label)} ({where})" if label else where
         lines.append(f"bad job: {where}: {fault}")
         if isinstance(fault, BadField):
             details.append(
@@ -236,9 +238,11 @@ def _get_string(data: object, name: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _find_self_removed_id(editor: Editor, spec: JobSpec, ran_at: RanAt) -> str | None:
+def _find_self_removed_id(
+    editor: Editor, spec: JobSpec, ran_at: OneShotIdsBySlot
+) -> str | None:
     """Return the id under which this one-shot ran and removed itself, if it did."""
-    base_id = id_from(spec.name)
+    base_id = derive_job_id(spec.name)
     for job_id in ran_at.get(spec.schedule.only_slot, ()):
         prefix, _, number = job_id.rpartition("-")
         is_derived = job_id == base_id or (prefix == base_id and number.isdigit())

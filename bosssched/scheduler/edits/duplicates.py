@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from bosssched.model.spec import JobSpec
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import quoted
+from bosssched.text import quote_text
 
 
 def find_duplicates(
@@ -29,11 +29,14 @@ def find_duplicates(
         if other is None or other.id == spec.id or not spec.enabled:
             continue
         now, zone = transaction.now, transaction.zone
-        if spec.schedule.completed(now, zone, other.schedule) == other.schedule:
+        if (
+            spec.schedule.fill_omitted_fields(now, zone, other.schedule)
+            == other.schedule
+        ):
             yield (
                 spec.id,
-                f"job {quoted(other.id)} has the same schedule and command, and both "
-                "will run; remove it if this one replaces it",
+                f"job {quote_text(other.id)} has the same schedule and command, and "
+                "both will run; remove it if this one replaces it",
             )
 
 
@@ -43,5 +46,5 @@ def _make_comparison_key(spec: JobSpec) -> object:
     It includes the directory and the variables, since they change what a command does.
     """
     schedule = spec.schedule
-    when = schedule.brief(), schedule.zone, schedule.only_slot, spec.at_boot
+    when = schedule.describe_briefly(), schedule.zone, schedule.only_slot, spec.at_boot
     return when, spec.command, spec.cwd, frozenset(spec.env.items())

@@ -13,19 +13,19 @@ from attrs import NOTHING, define, evolve, field, fields, fields_dict
 from bosssched.errors import BadField, BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND, Instant
-from bosssched.model.job import Due, Job
+from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import Cause
 from bosssched.model.requests import Update
 from bosssched.model.schedule import KINDS, LocalZone, Never, Schedule
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import (
-    MOST_JOBS,
-    changed_fields,
-    doubtful_programs,
-    id_from,
-    misplaced_variable,
-    read_spec,
-    warnings_about,
+    MAX_JOBS,
+    build_assignment_error,
+    derive_job_id,
+    find_ambiguous_programs,
+    find_changed_fields,
+    find_spec_warnings,
+    parse_spec,
 )
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import trouble
@@ -33,7 +33,7 @@ from bosssched.scheduler.due.start_rules import find_planned_wait
 from bosssched.scheduler.edits.duplicates import find_duplicates
 from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import did_you_mean, exact_span, quoted
+from bosssched.text import did_you_mean, format_exact_duration, quote_text
 
 _TIME_PASSED_WARNING = (
     "its time has passed, so it will not run; give it a new time, or run it now"
@@ -46,7 +46,7 @@ def generate_ids(base_id: str) -> Iterator[str]:
     yield from (f"{base_id}-{number}" for number in count(2))
 
 
-def updated(stored: JobSpec, request: Update) -> JobSpec:
+def build_updated_spec(stored: JobSpec, request: Update) -> JobSpec:
     """Return the *stored* spec with the request's changes, or raise BadJob.
 
     A change to None resets that field to its default. A changed schedule is merged with
@@ -63,7 +63,7 @@ def updated(stored: JobSpec, request: Update) -> JobSpec:
         raise BadJob("id can't be changed")
     if isinstance(env := data.setdefault("env", {}), dict):
         data["env"] = _remove_variables(env, request.unset_env) | request.set_env
-    return read_spec(data, stored)
+    return parse_spec(data, stored)
 
 
 @define
@@ -82,7 +82,7 @@ class Editor:
     # The warnings for the user so far, each as a job id and a text.
     warnings: list[tuple[str, str]] = field(init=False, factory=list)
     # The specs that have been added or updated so far.
-    changed: list[JobSpec] = field(init=False, factory=list)
+    changed_specs: list[JobSpec] = field(init=False, factory=list)
     # For each id derived from a name, its numbered variants that have not been tried.
     _untried_ids: dict[str, Iterator[str]] = field(init=False, factory=dict)
 
@@ -90,7 +90,7 @@ class Editor:
         """Validate and add a new job. If it has no id, derive one from its name."""
         jobs = self.transaction.jobs
         if spec.id in jobs:
-            message = f"job {quoted(spec.id)} already exists"
+            message = f"job {quote_text(spec.id)} already exists"
             raise SchedulerError(message, "already_exists")
         if not spec.id:
             same_name = next(
@@ -102,8 +102,8 @@ class Editor:
             ):
                 self._warn(
                     spec.id,
-                    f"job {quoted(same_name.id)} has this name too, so this one is "
-                    f"{quoted(spec.id)}; both will run ('update' changes a job)",
+                    f"job {quote_text(same_name.id)} has this name too, so this one is "
+                    f"{quote_text(spec.id)}; both will run ('update' changes a job)",
                 )
         self.validate(spec)
         job = self.insert(spec, catch_up=True)
@@ -114,13 +114,13 @@ class Editor:
 
     def update(self, request: Update) -> Job:
         """Validate and make the request's changes to an existing job."""
-        stored = self.transaction.snapshot.job(request.id).spec
-        spec, now = updated(stored, request), self.transaction.now
-        if "schedule" in request.changes and stored.schedule.begins_after(now):
+        stored = self.transaction.snapshot.get_job(request.id).spec
+        spec, now = build_updated_spec(stored, request), self.transaction.now
+        if "schedule" in request.changes and stored.schedule.is_anchored_after(now):
             # The stored schedule counts from a future time, so the clock may have been
             # wrong. Count from now even if the user gives the same schedule again,
             # since that is their only way to repair it.
-            restarted = spec.schedule.completed(now, self.transaction.zone)
+            restarted = spec.schedule.fill_omitted_fields(now, self.transaction.zone)
             spec = evolve(spec, schedule=restarted)
         self.validate(spec)
         job = self.replace(spec, sets_enabled="enabled" in request.changes)
@@ -133,25 +133,25 @@ class Editor:
 
         A job that was disabled resumes at its next future slot, without catching up.
         """
-        job, now = self.transaction.snapshot.job(job_id), self.transaction.now
+        job, now = self.transaction.snapshot.get_job(job_id), self.transaction.now
         if not job.spec.enabled:
-            self.transaction.announce("job_enabled", job_id, "enabled")
+            self.transaction.queue_event("job_enabled", job_id, "enabled")
             job = job.with_spec(enabled=True).with_state(awaiting_success_since=None)
-            if not job.is_spent:
-                job = slots.point_after(job, slots.decided_until(job, now))
-        if job.is_spent:
+            if not job.has_used_only_slot:
+                job = slots.set_next_slot_after(job, slots.find_resume_time(job, now))
+        if job.has_used_only_slot:
             self._warn(job_id, _TIME_PASSED_WARNING)
         job = job.with_state(consecutive_failures=0, disabled_reason=None)
         return self.transaction.put(self._clear_existing_trouble(job))
 
     def disable(self, job_id: str) -> Job:
         """Disable a job, and warn that the jobs which follow it will get no runs."""
-        for follower in followers.followers_of(self.transaction.jobs, job_id):
+        for follower in followers.find_followers(self.transaction.jobs, job_id):
             if follower.spec.enabled:
                 self._warn(
                     job_id,
-                    f"job {quoted(follower.id)} follows {quoted(job_id)}, and gets no "
-                    "runs from it until it is enabled",
+                    f"job {quote_text(follower.id)} follows {quote_text(job_id)}, and "
+                    "gets no runs from it until it is enabled",
                 )
         return self._disable_without_warning(job_id)
 
@@ -164,9 +164,9 @@ class Editor:
         transaction = self.transaction
         for job_id in ids:
             if job_id in transaction.jobs or not self.has_history(job_id):
-                transaction.drop_job(transaction.snapshot.job(job_id), "removed")
+                transaction.drop_job(transaction.snapshot.get_job(job_id), "removed")
             transaction.drop_history(job_id)
-        followers.refuse_if_followed(transaction.jobs, ids)
+        followers.require_no_followers(transaction.jobs, ids)
 
     def insert(self, spec: JobSpec, catch_up: bool) -> Job:
         """Store a new job that has an id and has been validated.
@@ -175,7 +175,7 @@ class Editor:
         never runs.
         """
         now, zone = self.transaction.now, self.transaction.zone
-        job = Job(evolve(spec, schedule=spec.schedule.completed(now, zone)))
+        job = Job(evolve(spec, schedule=spec.schedule.fill_omitted_fields(now, zone)))
         slot = spec.schedule.only_slot
         if catch_up and slot is not None and slot <= now:
             job = job.with_state(next_run_at=slot)
@@ -193,7 +193,9 @@ class Editor:
         """
         job, now = self.transaction.jobs[spec.id], self.transaction.now
         old = job.spec
-        schedule = spec.schedule.completed(now, self.transaction.zone, old.schedule)
+        schedule = spec.schedule.fill_omitted_fields(
+            now, self.transaction.zone, old.schedule
+        )
         new = evolve(spec, enabled=old.enabled, schedule=schedule)
         if new != old:
             if new.schedule == old.schedule:
@@ -221,7 +223,7 @@ class Editor:
         names with no ASCII letters or digits give the same id, so a long list of such
         jobs would otherwise hold up the daemon for minutes.
         """
-        base_id = id_from(spec.name)
+        base_id = derive_job_id(spec.name)
         ids = self._untried_ids.setdefault(base_id, generate_ids(base_id))
         free = (
             job_id
@@ -238,7 +240,7 @@ class Editor:
         """Return whether the id will have records once the transaction is committed."""
         transaction = self.transaction
         return any(record.job_id == job_id for record in transaction.records) or (
-            self._has_history(job_id) and job_id not in transaction.forgotten
+            self._has_history(job_id) and job_id not in transaction.dropped_history_ids
         )
 
     def validate(self, spec: JobSpec) -> None:
@@ -251,13 +253,13 @@ class Editor:
         """
         stored = self.transaction.jobs.get(spec.id)
         has_zone = self.transaction.zone or (stored and stored.state.zone)
-        changed = changed_fields(spec, stored.spec if stored else None)
+        changed = find_changed_fields(spec, stored.spec if stored else None)
         if "schedule" in changed and spec.schedule.local_part and not has_zone:
             cause = "can't tell this machine's time zone; name one"
             raise BadJob(BadField("schedule", cause, ": "))
-        for name, directory in doubtful_programs(spec).items():
+        for name, directory in find_ambiguous_programs(spec).items():
             if name in changed and directory in self._unusable:
-                raise BadJob(misplaced_variable(name, getattr(spec, name)))
+                raise BadJob(build_assignment_error(name, getattr(spec, name)))
         if spec.cwd is None or "cwd" not in changed:
             return
         fault = self._unusable.get(spec.cwd)
@@ -265,17 +267,17 @@ class Editor:
             fault = "must be absolute, or start with ~"
         elif fault and spec.wait_for:
             warning = (
-                f"cwd {quoted(spec.cwd)} is not there now, so its slots wait for it"
+                f"cwd {quote_text(spec.cwd)} is not there now, so its slots wait for it"
             )
             self._warn(spec.id or spec.name, warning)
             return
         if fault:
-            raise BadJob(BadField("cwd", f"{quoted(spec.cwd)} {fault}"))
+            raise BadJob(BadField("cwd", f"{quote_text(spec.cwd)} {fault}"))
 
     def enforce_job_limit(self) -> None:
         """Raise SchedulerError if the transaction holds too many jobs."""
-        if len(self.transaction.jobs) > MOST_JOBS:
-            message = f"that would pass the limit of {MOST_JOBS:,} jobs"
+        if len(self.transaction.jobs) > MAX_JOBS:
+            message = f"that would pass the limit of {MAX_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
 
     def _check_upstream_job(self, job: Job) -> None:
@@ -283,14 +285,16 @@ class Editor:
 
         Only warn if the job that it follows will not run again by itself.
         """
-        for _, fault in followers.faults_in(self.transaction.jobs, [job.id]):
+        for _, fault in followers.find_upstream_errors(self.transaction.jobs, [job.id]):
             raise BadJob(fault)
-        upstream = self.transaction.jobs.get(job.spec.schedule.follows or "")
+        upstream = self.transaction.jobs.get(job.spec.schedule.upstream_job_id or "")
         if upstream is None or upstream.state.running:
             return
         if upstream.is_done or not upstream.spec.enabled:
             why = "has no slot left" if upstream.spec.enabled else "is disabled"
-            self._warn(job.id, f"job {quoted(upstream.id)}, which it follows, {why}")
+            self._warn(
+                job.id, f"job {quote_text(upstream.id)}, which it follows, {why}"
+            )
 
     def _reschedule(self, job: Job, new: JobSpec) -> Job:
         """Return the job with the spec *new*, whose schedule differs from its own.
@@ -299,11 +303,11 @@ class Editor:
         given another time, or if the job will run on no schedule.
         """
         transaction, now = self.transaction, self.transaction.now
-        job = slots.set_aside(transaction, job, now)
+        job = slots.queue_passed_slots(transaction, job, now)
         is_moved_one_shot = job.is_one_shot and new.schedule.only_slot is not None
         if job.state.pending_slots and (is_moved_one_shot or new.schedule == Never()):
-            job, _ = outcomes.skip(transaction, job, Cause.RESCHEDULED)
-        since, zone = slots.decided_until(job, now), job.state.zone
+            job, _ = outcomes.skip_due_slots(transaction, job, Cause.RESCHEDULED)
+        since, zone = slots.find_resume_time(job, now), job.state.zone
         # Drop the zone's repeats_until. It keeps the old slots from running twice after
         # a move west, and none of the new slots has run.
         job = job.with_state(zone=zone and LocalZone(zone.name))
@@ -324,7 +328,9 @@ class Editor:
                 # unless a run has finished since then.
                 on_time = now - slots.ON_TIME_SECONDS * SECOND
                 since = min(now, max(on_time, state.last_finished_at or on_time))
-        job = slots.point_after(slots.in_zone(job, self.transaction.zone), since)
+        job = slots.set_next_slot_after(
+            slots.sync_local_zone(job, self.transaction.zone), since
+        )
         if job.is_one_shot and job.state.next_run_at is None:
             self._warn(job.id, _TIME_PASSED_WARNING)
         return job
@@ -334,16 +340,16 @@ class Editor:
 
         An auto-disabled job becomes one that its user has disabled.
         """
-        job = self.transaction.snapshot.job(job_id)
+        job = self.transaction.snapshot.get_job(job_id)
         if job.spec.enabled or job.is_auto_disabled:
-            job = outcomes.disable(self.transaction, job, None)
+            job = outcomes.disable_job(self.transaction, job, None)
         return self.transaction.put(trouble.clear_trouble(job, self.transaction.now))
 
     def _clear_existing_trouble(self, job: Job) -> Job:
         """Return *job* with its trouble cleared, if the stored job is in trouble."""
         snapshot, now = self.transaction.snapshot, self.transaction.now
-        stored = snapshot.job(job.id)
-        if trouble.find_trouble(stored, snapshot.pause_of(stored), now):
+        stored = snapshot.get_job(job.id)
+        if trouble.find_trouble(stored, snapshot.find_pause(stored), now):
             return trouble.clear_trouble(job, now)
         return job
 
@@ -352,9 +358,9 @@ class Editor:
 
         *verb* is "added" or "updated".
         """
-        self.changed.append(job.spec)
-        self.warnings += ((job.id, text) for text in warnings_about(job.spec))
-        self.transaction.announce(f"job_{verb}", job.id, verb)
+        self.changed_specs.append(job.spec)
+        self.warnings += ((job.id, text) for text in find_spec_warnings(job.spec))
+        self.transaction.queue_event(f"job_{verb}", job.id, verb)
         return self.transaction.put(job)
 
     def _warn(self, job_id: str, text: str) -> None:
@@ -375,11 +381,11 @@ def _describe_late_one_shot(transaction: Transaction, job: Job, slot: Instant) -
     now = transaction.now
     if not job.spec.enabled:
         return _TIME_PASSED_WARNING
-    if not slots.may_run(job, Due(slot, 1), now):
-        limit = exact_span(job.spec.max_lateness_seconds)
+    if not slots.can_run(job, DueSlots(slot, 1), now):
+        limit = format_exact_duration(job.spec.max_lateness_seconds)
         return f"its time passed over {limit} ago, so it is skipped"
     if wait := find_planned_wait(transaction.snapshot, job, now):
-        return f"its time has passed, and it waits for {wait.what}"
+        return f"its time has passed, and it waits for {wait.description}"
     return "its time has passed, so it runs at once"
 
 
@@ -394,7 +400,7 @@ def _merge_schedule(
     parts = {name: value for name, value in new.items() if name != "kind"}
     is_same_kind = new.get("kind", old.kind) == old.kind
     if is_same_kind or (parts.keys() == {"tz"} and old.zone):
-        new = encode(old) | old.changes_for(parts)
+        new = encode(old) | old.expand_changes(parts)
     members = new.get("of")  # The parts of a schedule that combines several.
     if isinstance(members, list):
         return new | {
@@ -430,7 +436,9 @@ def _remove_variables(
     """Return *env* without *names*, or raise BadJob if it lacks one of them."""
     for name in names:
         if name not in env:
-            raise BadJob(f"env does not set {quoted(name)}{did_you_mean(name, env)}")
+            raise BadJob(
+                f"env does not set {quote_text(name)}{did_you_mean(name, env)}"
+            )
     return {name: value for name, value in env.items() if name not in names}
 
 

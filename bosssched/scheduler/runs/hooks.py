@@ -6,8 +6,8 @@ with its record, so a crash can't come between the two and lose the hook.
 
 from attrs import evolve
 
-from bosssched.model.job import HookResult, Job, Leader
-from bosssched.model.record import Cause, Outcome, Record, Status, summarize
+from bosssched.model.job import HookResult, Job, SessionLeader
+from bosssched.model.record import Cause, Outcome, Record, Status, summarize_ending
 from bosssched.model.snapshot import Hook
 from bosssched.scheduler.transaction import Transaction
 
@@ -59,9 +59,11 @@ def queue_hook(transaction: Transaction, job: Job, hook: Hook | None) -> Job:
     return job.with_state(last_hook=HookResult(hook.run_id, None, hook.name))
 
 
-def save_session_leader(transaction: Transaction, hook: Hook, leader: Leader) -> None:
+def save_session_leader(
+    transaction: Transaction, hook: Hook, leader: SessionLeader
+) -> None:
     """Store the pid of a hook that has started, without forcing a commit."""
-    with transaction.unhurried():
+    with transaction.write_lazily():
         transaction.put_hook(evolve(hook, session_leader=leader))
 
 
@@ -75,10 +77,10 @@ def finish_hook(transaction: Transaction, run_id: str, outcome: Outcome) -> None
     if job and job.state.last_hook == HookResult(run_id, None, hook.name):
         result = HookResult(run_id, outcome, hook.name)
         transaction.put(job.with_state(last_hook=result))
-    transaction.announce(
+    transaction.queue_event(
         "hook_finished",
         hook.job_id,
-        f"{hook.name} for run {run_id}: {summarize(outcome)}",
+        f"{hook.name} for run {run_id}: {summarize_ending(outcome)}",
         run_id=run_id,
         status=outcome.status,
         hook=hook.name,
@@ -90,8 +92,8 @@ def _find_on_failure_reason(job: Job, record: Record) -> str:
     state, threshold = job.state, job.spec.on_failure_after
     if record.status.is_failure and state.consecutive_failures == threshold:
         return f"{threshold} consecutive failures"
-    if job.has_only(record) and record.cause is not Cause.STOPPED:
-        return f"its only slot did not succeed ({summarize(record)})"
+    if job.is_final_record(record) and record.cause is not Cause.STOPPED:
+        return f"its only slot did not succeed ({summarize_ending(record)})"
     if not record.ran and state.consecutive_skips == threshold:
         limit = job.spec.max_lateness_seconds
         return (

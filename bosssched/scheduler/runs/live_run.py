@@ -16,7 +16,7 @@ from bosssched.model.job import Job, Running
 from bosssched.model.record import Cause, Outcome, Record, Status
 from bosssched.model.spec import JobSpec
 from bosssched.model.streams import STREAMS, Chunk, Tail
-from bosssched.scheduler.interfaces import IOutput, IProcess, Launch, Role, Trace
+from bosssched.scheduler.interfaces import IOutput, IProcess, Launch, ProcessTrace, Role
 from bosssched.scheduler.waiters import Waiters
 
 
@@ -78,11 +78,11 @@ class LiveRun:
             grace_seconds=self.grace_seconds,
         )
 
-    def build_trace(self) -> Trace:
+    def build_trace(self) -> ProcessTrace:
         """Describe how the runner can find the processes of this stale run."""
-        return Trace(
+        return ProcessTrace(
             key=self.id,
-            leader=self.running.session_leader,
+            session_leader=self.running.session_leader,
             since=self.running.started_at,
             variables={"BOSS_SCHED_RUN_ID": self.id},
             grace_seconds=self.grace_seconds,
@@ -98,7 +98,9 @@ class LiveRun:
         )
 
     @contextmanager
-    def attended_by(self, has_disconnected: Callable[[], bool]) -> Iterator[None]:
+    def track_waiting_client(
+        self, has_disconnected: Callable[[], bool]
+    ) -> Iterator[None]:
         """Register a client as waiting for the run's end, during a ``with`` block.
 
         Only the first client is tracked, since that is the one that started the run. If

@@ -12,7 +12,7 @@ from bosssched.scheduler.alerts.trouble import clear_trouble
 from bosssched.scheduler.interfaces import IClock, IStore
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Transaction
-from bosssched.text import span
+from bosssched.text import format_duration
 
 # Healthy runs vary widely, so only one that is both long and far from usual is stuck.
 _LONG_SECONDS = 3600
@@ -39,7 +39,9 @@ class LongRuns:
         for run in list(self._live_runs.values()):
             is_long = self._measure_age(run.id) >= _LONG_SECONDS
             if is_long and run.id not in self._longest_success:
-                history = (await self._store.recent([run.job_id]))[run.job_id]
+                history = (await self._store.read_recent_records([run.job_id]))[
+                    run.job_id
+                ]
                 durations = (r.seconds for r in history if r.status is Status.SUCCESS)
                 self._longest_success[run.id] = max(durations, default=None)
 
@@ -61,7 +63,7 @@ class LongRuns:
             return None  # Once the user has disabled a job, only runs by hand count.
         age = self._measure_age(running.run_id)
         longest = self._longest_success[running.run_id]
-        cause = f"its run may be stuck: it has lasted {span(age - age % 60)}"
+        cause = f"its run may be stuck: it has lasted {format_duration(age - age % 60)}"
         if longest is None:
             has_dropped_slots = running.dropped_slots > 0
             return (
@@ -69,7 +71,9 @@ class LongRuns:
             )
         if age < _TIMES_STUCK * longest:
             return None
-        return f"{cause}, and its longest recent success took {span(longest)}"
+        return (
+            f"{cause}, and its longest recent success took {format_duration(longest)}"
+        )
 
     def clear_trouble_of_servers(self, transaction: Transaction) -> None:
         """End the trouble of each boot-only job whose run has lasted over an hour.

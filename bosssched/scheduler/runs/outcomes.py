@@ -8,19 +8,23 @@ from typing import Any
 
 from attrs import evolve
 
-from bosssched.model.job import Due, Job
+from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import (
     Cause,
     Record,
     Status,
     Trigger,
     WaitReason,
-    summarize,
+    summarize_ending,
 )
 from bosssched.scheduler import slots
 from bosssched.scheduler.alerts import bad_records
 from bosssched.scheduler.runs import followers, hooks
-from bosssched.scheduler.slots import drops_slots, set_aside, take_due
+from bosssched.scheduler.slots import (
+    is_dropping_slots,
+    queue_passed_slots,
+    take_due_slots,
+)
 from bosssched.scheduler.transaction import Transaction
 
 _SKIP_EXPLANATIONS = {
@@ -32,7 +36,7 @@ _SKIP_EXPLANATIONS = {
 }
 
 
-def finish(
+def finish_run(
     transaction: Transaction,
     record: Record,
     was_seen: bool = False,
@@ -46,21 +50,21 @@ def finish(
     if record.run_id in transaction.snapshot.removed_runs:
         return store_record(transaction, record)
     job = transaction.jobs[record.job_id]
-    if drops_slots(transaction, job):
+    if is_dropping_slots(transaction, job):
         ended = min(record.finished_at, transaction.now)
-        transaction.put(set_aside(transaction, job, ended))
+        transaction.put(queue_passed_slots(transaction, job, ended))
     elif record.status is Status.SUCCESS:
         record = _assign_slot_to_test_run(transaction, job, record)
     record = store_record(transaction, record)
-    job = count_failures(transaction.jobs[job.id], record)
+    job = update_failure_count(transaction.jobs[job.id], record)
     job = _apply_consequences(transaction, job, record, was_seen)
     if record.status is not Status.SUCCESS:
         return record
     # A test run triggers followers only if it used up one of the job's real slots.
     if record.slot is not None or not is_test:
-        followers.owe_slots(transaction, record)
-    should_remove = job.spec.delete_after_success and job.has_only(record)
-    if should_remove and not followers.followers_of(transaction.jobs, job.id):
+        followers.queue_follower_slots(transaction, record)
+    should_remove = job.spec.delete_after_success and job.is_final_record(record)
+    if should_remove and not followers.find_followers(transaction.jobs, job.id):
         _remove_after_success(transaction, job)
     return record
 
@@ -91,7 +95,7 @@ def store_record(transaction: Transaction, record: Record) -> Record:
     return record
 
 
-def count_failures(job: Job, record: Record) -> Job:
+def update_failure_count(job: Job, record: Record) -> Job:
     """Return *job* with its count of consecutive failures updated for *record*."""
     if record.status is Status.SUCCESS:
         return job.with_state(consecutive_failures=0)
@@ -100,7 +104,7 @@ def count_failures(job: Job, record: Record) -> Job:
     return job
 
 
-def skip(
+def skip_due_slots(
     transaction: Transaction,
     job: Job,
     cause: Cause,
@@ -111,15 +115,15 @@ def skip(
 
     The caller must put the job into the transaction. *fields* are added to the record.
     """
-    job, due = take_due(transaction, job)
-    record = record_unrun(transaction, job, due, cause, explanation, **fields)
+    job, due = take_due_slots(transaction, job)
+    record = add_skip_record(transaction, job, due, cause, explanation, **fields)
     return job.with_state(last_status=Status.SKIPPED), record
 
 
-def record_unrun(
+def add_skip_record(
     transaction: Transaction,
     job: Job,
-    due: Due,
+    due: DueSlots,
     cause: Cause,
     explanation: str = "",
     **fields: Any,
@@ -161,7 +165,7 @@ def skip_too_late(
     """
     limit = job.spec.max_lateness_seconds
     explanation = f"too late ({late_seconds}s past slot, max_lateness {limit}s)"
-    job, record = skip(
+    job, record = skip_due_slots(
         transaction,
         job,
         Cause.TOO_LATE,
@@ -175,23 +179,23 @@ def skip_too_late(
     _apply_consequences(transaction, job, record)
 
 
-def skip_revisited(transaction: Transaction, job: Job) -> None:
+def skip_already_handled(transaction: Transaction, job: Job) -> None:
     """Skip due slots that were already handled before the clock went back."""
-    transaction.put(skip(transaction, job, Cause.CLOCK_WENT_BACK)[0])
+    transaction.put(skip_due_slots(transaction, job, Cause.CLOCK_WENT_BACK)[0])
 
 
-def disable(transaction: Transaction, job: Job, reason: str | None) -> Job:
+def disable_job(transaction: Transaction, job: Job, reason: str | None) -> Job:
     """Return *job* disabled, after recording any of its due slots as skipped.
 
     *reason* is None if the user asked. The caller must put the job into the
     transaction.
     """
-    job = set_aside(transaction, job, transaction.now)
+    job = queue_passed_slots(transaction, job, transaction.now)
     if job.state.pending_slots:
-        job, record = skip(transaction, job, Cause.DISABLED)
-        if job.has_only(record):
+        job, record = skip_due_slots(transaction, job, Cause.DISABLED)
+        if job.is_final_record(record):
             job = hooks.queue_hook(transaction, job, hooks.build_hook(job, record))
-    transaction.announce("job_disabled", job.id, reason or "disabled")
+    transaction.queue_event("job_disabled", job.id, reason or "disabled")
     return job.with_spec(enabled=False).with_state(disabled_reason=reason)
 
 
@@ -210,11 +214,11 @@ def _assign_slot_to_test_run(
 
     Return *record* as that slot's record, or unchanged if no such slot is still due.
     """
-    due, running = slots.due(job, transaction.now), job.state.running
+    due, running = slots.find_due_slots(job, transaction.now), job.state.running
     if not (due and running and due.slot == running.stands_in_for):
         return record
-    transaction.put(take_due(transaction, job)[0])
-    trigger = slots.trigger_for(due, record.started_at)
+    transaction.put(take_due_slots(transaction, job)[0])
+    trigger = slots.choose_trigger(due, record.started_at)
     return evolve(record, trigger=trigger, slot=due.slot, missed_slots=due.count)
 
 
@@ -226,7 +230,7 @@ def _apply_consequences(
     disable_reason = _find_disable_reason(job, record)
     hook = hooks.build_hook(job, record, disable_reason)
     if disable_reason:
-        job = disable(transaction, job, disable_reason)
+        job = disable_job(transaction, job, disable_reason)
     return transaction.put(hooks.queue_hook(transaction, job, hook))
 
 
@@ -234,17 +238,17 @@ def _find_disable_reason(job: Job, record: Record) -> str | None:
     """Return why *record* auto-disables the job, or None if it does not."""
     failures, limit = job.state.consecutive_failures, job.spec.max_consecutive_failures
     if record.status.is_failure and job.spec.enabled and 0 < limit <= failures:
-        last = summarize(record)
+        last = summarize_ending(record)
         return f"auto-disabled after {failures} consecutive failures (last: {last})"
     return None
 
 
 def _announce_record(transaction: Transaction, kind: str, record: Record) -> None:
     """Add an event of this *kind* about *record*, for the log and for ``watch``."""
-    transaction.announce(
+    transaction.queue_event(
         kind,
         record.job_id,
-        f"run {record.run_id} {summarize(record)}",
+        f"run {record.run_id} {summarize_ending(record)}",
         run_id=record.run_id,
         trigger=record.trigger,
         status=record.status,

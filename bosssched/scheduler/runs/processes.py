@@ -15,8 +15,8 @@ from twisted.internet.defer import Deferred, DeferredList
 from twisted.logger import Logger
 
 from bosssched.errors import SchedulerError
-from bosssched.model.job import Leader
-from bosssched.model.record import Outcome, Record, Status, summarize
+from bosssched.model.job import SessionLeader
+from bosssched.model.record import Outcome, Record, Status, summarize_ending
 from bosssched.model.snapshot import Hook, Snapshot
 from bosssched.model.spec import Argv, JobSpec
 from bosssched.model.streams import STREAMS, Chunk
@@ -28,15 +28,15 @@ from bosssched.scheduler.interfaces import (
     IStore,
     Launch,
     OnOutput,
+    ProcessTrace,
     Role,
-    Trace,
 )
 from bosssched.scheduler.runs import hooks, outcomes, starts
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Event, Transaction
 
 SHUTDOWN_GRACE_SECONDS = 10  # The time from SIGTERM to SIGKILL at a shutdown.
-SHUT_DOWN = "scheduler shut down during the run"
+SHUTDOWN_DETAIL = "scheduler shut down during the run"
 _NO_PROCESS_DETAIL = "scheduler restarted as the run was starting; no process was found"
 _HOOK_TIMEOUT_SECONDS = 60
 _CHECK_TIMEOUT_SECONDS = 30
@@ -65,9 +65,11 @@ class Processes:
     # Makes the runner's key for each check and notifier unique.
     _key_numbers: "count[int]" = field(init=False, factory=count)
 
-    def room(self, snapshot: Snapshot) -> int:
+    def count_startable_runs(self, snapshot: Snapshot) -> int:
         """Return how many more runs may start, after leaving room for queued hooks."""
-        return self._runner.room() - len(snapshot.hooks.keys() - self._started_hooks)
+        return self._runner.count_free_capacity() - len(
+            snapshot.hooks.keys() - self._started_hooks
+        )
 
     def recover(self, snapshot: Snapshot, recorded_run_ids: Container[str]) -> None:
         """End and record the runs and hooks that an earlier daemon left behind.
@@ -101,26 +103,29 @@ class Processes:
                 self._started_hooks.add(hook.run_id)
                 self._track_until_ended(process).addCallback(self._on_hook_ended, hook)
 
-    def act_on(self, transaction: Transaction, is_stopping: bool) -> None:
+    def act_on_commit(self, transaction: Transaction, is_stopping: bool) -> None:
         """Start a committed transaction's runs and hooks, and stop its removed runs."""
         snapshot = transaction.snapshot
-        for run in map(LiveRun.from_job, transaction.starts):
+        for run in map(LiveRun.from_job, transaction.jobs_to_start):
             self.runs[run.id] = run
             run.started_awake_seconds = self._clock.seconds()
-            run.is_awaited = run.id in transaction.awaited
-            run.is_test = run.id in transaction.tests
+            run.is_awaited = run.id in transaction.awaited_run_ids
+            run.is_test = run.id in transaction.test_run_ids
             if is_stopping or run.id in snapshot.removed_runs:
-                why = SHUT_DOWN if is_stopping else "the job was removed"
+                why = SHUTDOWN_DETAIL if is_stopping else "the job was removed"
                 outcome = Outcome(Status.INTERRUPTED, f"{why}; it never started")
                 self._on_run_ended(outcome, run)
             else:
                 self._start_run(run)
         # Only a commit that deletes a history can have removed a running job.
-        for run_id in snapshot.removed_runs if transaction.forgotten else ():
+        for run_id in snapshot.removed_runs if transaction.dropped_history_ids else ():
             self.runs[run_id].stop("the job was removed during the run")
         # During a shutdown, hooks that have not started are left for the next daemon.
         for hook in () if is_stopping else snapshot.hooks.values():
-            if hook.run_id not in self._started_hooks and self._runner.room() > 0:
+            if (
+                hook.run_id not in self._started_hooks
+                and self._runner.count_free_capacity() > 0
+            ):
                 self._start_hook(hook)
 
     def start_check(self, spec: JobSpec, on_output: OnOutput | None = None) -> IProcess:
@@ -138,7 +143,7 @@ class Processes:
             Role.NOTIFIER, command, None, env, timeout_seconds
         )
 
-    def start_trial(self, command: Argv) -> IProcess:
+    def start_standalone_check(self, command: Argv) -> IProcess:
         """Start a command that belongs to no job, with the timeout of a check."""
         return self._start_unstored_command(
             Role.CHECK, command, None, {}, _CHECK_TIMEOUT_SECONDS
@@ -151,18 +156,20 @@ class Processes:
         """
         live = list(self._live_processes)
         for process in live:
-            process.stop(SHUT_DOWN, SHUTDOWN_GRACE_SECONDS)
+            process.stop(SHUTDOWN_DETAIL, SHUTDOWN_GRACE_SECONDS)
         return DeferredList([process.ended for process in live])
 
-    def report_unsaved(self, cause: str) -> None:
+    def fail_waiters_of_unsaved_runs(self, cause: str) -> None:
         """Send an error to the clients that wait for a record which can't be saved."""
         for run in list(self.runs.values()):
             if run.finished_record:
-                ending = f"run {run.id} has ended ({summarize(run.finished_record)})"
+                ending = (
+                    f"run {run.id} has ended ({summarize_ending(run.finished_record)})"
+                )
                 message = f"{cause}; {ending}, but its record is not saved yet"
                 run.fail_waiters(SchedulerError(message, "not_recorded"))
 
-    def log_unsaved(self) -> None:
+    def log_unsaved_runs(self) -> None:
         """Log each run that has ended but whose record was never saved."""
         for run in self.runs.values():
             if run.finished_record:
@@ -170,7 +177,7 @@ class Processes:
                     "job '{id}': run {run} {ending}, which could not be saved",
                     id=run.job_id,
                     run=run.id,
-                    ending=summarize(run.finished_record),
+                    ending=summarize_ending(run.finished_record),
                 )
 
     def _start_run(self, run: LiveRun) -> None:
@@ -190,7 +197,7 @@ class Processes:
             run.process.started.addCallback(self._on_run_started, run)
             self._track_until_ended(run.process).addCallback(on_ended)
 
-    def _on_run_started(self, leader: Leader | None, run: LiveRun) -> None:
+    def _on_run_started(self, leader: SessionLeader | None, run: LiveRun) -> None:
         """Send the ``run_started`` event, and store the pid if there is one."""
         running, pid = run.running, leader.pid if leader else None
         how = f"{running.trigger}, pid {pid}" if pid else running.trigger
@@ -216,7 +223,7 @@ class Processes:
         without them, so that the job does not stay running forever.
         """
         finish = partial(
-            outcomes.finish,
+            outcomes.finish_run,
             record=record,
             was_seen=run.is_starter_waiting(),
             is_test=run.is_test,
@@ -243,7 +250,7 @@ class Processes:
                 )
             process.ended.addCallback(on_ended, leader)
 
-        def on_ended(outcome: Outcome, leader: Leader | None) -> None:
+        def on_ended(outcome: Outcome, leader: SessionLeader | None) -> None:
             if leader or outcome.status is not Status.INTERRUPTED:
                 self._on_hook_ended(outcome, hook)
             else:  # A shutdown came before the spawn, so the hook stays queued.
@@ -352,13 +359,13 @@ def _build_short_launch(
     )
 
 
-def _build_hook_trace(hook: Hook) -> Trace:
+def _build_hook_trace(hook: Hook) -> ProcessTrace:
     """Describe how the runner can find a hook that an earlier daemon started."""
     # Processes left by the run itself have the same run id, but no status variable.
     identifying_names = ("BOSS_SCHED_RUN_ID", "BOSS_SCHED_STATUS")
-    return Trace(
+    return ProcessTrace(
         key=hook.key,
-        leader=hook.session_leader,
+        session_leader=hook.session_leader,
         since=hook.queued_at,
         variables={name: hook.variables.get(name, "") for name in identifying_names},
         grace_seconds=_SHORT_GRACE_SECONDS,

@@ -13,7 +13,7 @@ from zope.interface.verify import verifyObject
 
 from bosssched.daemon.process import protocol, session
 from bosssched.daemon.process.protocol import CannotStart, Process
-from bosssched.model.job import Leader
+from bosssched.model.job import SessionLeader
 from bosssched.model.record import Outcome, Status
 from bosssched.model.streams import Chunk
 from bosssched.scheduler.interfaces import IProcess, Launch, Role
@@ -63,7 +63,7 @@ class FakeKernel:
 class FakeTransport:
     protocol: Process
     started_at: float
-    leader: Leader = field(factory=lambda: Leader(LEADER))
+    leader: SessionLeader = field(factory=lambda: SessionLeader(LEADER))
     cpu_seconds: float | None = None
     unreaped: Exception | None = None
     is_lost: bool = False
@@ -142,7 +142,9 @@ class SpawnTests(ProcessTestCase):
         verifyObject(IProcess, self.process)
         self.assertNoResult(self.process.started)
         self.connect()
-        self.assertEqual(self.successResultOf(self.process.started), Leader(LEADER))
+        self.assertEqual(
+            self.successResultOf(self.process.started), SessionLeader(LEADER)
+        )
 
     def test_a_spawn_that_fails_is_a_spawn_error(self):
         self.spawning.errback(CannotStart("no such thing"))
@@ -177,7 +179,9 @@ class SpawnTests(ProcessTestCase):
         self.wait(1)
         self.connect()
         self.wait(1)
-        self.assertEqual(self.successResultOf(self.process.started), Leader(LEADER))
+        self.assertEqual(
+            self.successResultOf(self.process.started), SessionLeader(LEADER)
+        )
         self.assertEqual(self.outcome().detail, "because; process group terminated")
 
     def test_a_stop_gives_up_on_a_stuck_fork_but_ends_a_child_that_comes(self):

@@ -25,9 +25,9 @@ from bosssched.scheduler.interfaces import (
     IProcess,
     IRunner,
     Launch,
+    ProcessTrace,
     Program,
     Role,
-    Trace,
 )
 from tests.e2e.harness import is_alive
 from tests.scheduler.fakes import FakeRunner, Machine
@@ -35,8 +35,8 @@ from tests.scheduler.fakes import FakeRunner, Machine
 
 @pytest.fixture
 def make_runner(home):
-    os.mkdir(os.path.dirname(home.pids))
-    return lambda: Runner(reactor, home.pids, Descriptors(), 0o022)
+    os.mkdir(os.path.dirname(home.pid_file))
+    return lambda: Runner(reactor, home.pid_file, Descriptors(), 0o022)
 
 
 @pytest.fixture(params=["fake", "real"])
@@ -60,7 +60,9 @@ def launch(*command, timeout=60, role=Role.RUN):
 
 def trace(key):
     variables = {"BOSS_SCHED_RUN_ID": f"{key} of {os.getpid()}"}
-    return Trace(key=key, leader=None, since=0, variables=variables, grace_seconds=1)
+    return ProcessTrace(
+        key=key, session_leader=None, since=0, variables=variables, grace_seconds=1
+    )
 
 
 async def until(condition):
@@ -80,21 +82,21 @@ async def until(condition):
 @ensureDeferred
 async def test_it_says_how_a_process_ended(runner, command, ending):
     verifyObject(IRunner, runner)
-    room = runner.room()
+    room = runner.count_free_capacity()
     process = runner.start(launch(*command, timeout=0.5 if ending[2] else 60), print)
     verifyObject(IProcess, process)
     outcome = await process.ended
     assert (outcome.status, outcome.exit_code, outcome.signal) == ending
     assert process.started.called
-    assert runner.room() == room
+    assert runner.count_free_capacity() == room
 
 
 @pytest.mark.parametrize("has_started", [True, False])
 @ensureDeferred
 async def test_it_stops_a_process(runner, has_started):
-    room = runner.room()
+    room = runner.count_free_capacity()
     process = runner.start(launch("sleep", "99"), print)
-    assert runner.room() == room - 1
+    assert runner.count_free_capacity() == room - 1
     if has_started:
         await process.started
     process.stop("because", 5)
@@ -113,10 +115,10 @@ async def test_it_knows_what_was_started(runner, make_runner):
 
 @ensureDeferred
 async def test_it_names_what_is_not_there(runner):
-    assert await runner.unusable(["/", "/missing"]) == {
+    assert await runner.find_unusable_directories(["/", "/missing"]) == {
         "/missing": "is not a directory"
     }
-    assert await runner.missing({Program("sh"), Program("missing")}) == {
+    assert await runner.find_missing_programs({Program("sh"), Program("missing")}) == {
         Program("missing")
     }
 
@@ -142,13 +144,17 @@ async def test_a_finished_run_does_not_wait_for_the_collector(make_runner, progr
 @ensureDeferred
 async def test_a_name_that_no_file_can_have_is_not_there(make_runner):
     names = ["~\0", "/\0", "/\ud800", "/" + "x" * 5000]
-    assert len(await make_runner().unusable(names)) == len(names)
-    assert len(await make_runner().missing([*map(Program, names)])) == len(names)
+    assert len(await make_runner().find_unusable_directories(names)) == len(names)
+    assert len(
+        await make_runner().find_missing_programs([*map(Program, names)])
+    ) == len(names)
 
 
 @ensureDeferred
 async def test_no_lookup_of_many_is_taken_for_a_hung_mount(make_runner):
-    answers = await make_runner().unusable([f"/missing/{n}" for n in range(10_000)])
+    answers = await make_runner().find_unusable_directories(
+        [f"/missing/{n}" for n in range(10_000)]
+    )
     assert set(answers.values()) == {"is not a directory"}
 
 
@@ -165,9 +171,9 @@ async def test_a_start_with_nothing_to_recover_reads_no_environment(
 ):
     runner = make_runner()
     await runner.start(launch("missing", role=Role.CHECK), print).ended
-    assert PidFile(home.pids).load() == {"r1": None}
+    assert PidFile(home.pid_file).load() == {"r1": None}
     runner.forget("r1")
-    await until(lambda: not PidFile(home.pids).load())
+    await until(lambda: not PidFile(home.pid_file).load())
     successor, read = make_runner(), []
     monkeypatch.setattr(identity, "read_environment", read.append)
     assert (successor.recover([]), read) == ([], [])
@@ -184,7 +190,7 @@ async def test_what_the_store_does_not_know_is_ended_after_a_crash(
     process = make_runner().start(evolve(stubborn, key=key), output.append)
     await until(lambda: output)
     if not has_pid:
-        PidFile(home.pids).add(key, None)
+        PidFile(home.pid_file).add(key, None)
     assert make_runner().recover([]) == []
     assert (await process.ended).signal == 9
 
@@ -276,7 +282,7 @@ async def test_a_hung_mount_is_asked_once_and_spoils_no_other_answer(
     monkeypatch.setattr(os, "access", hanging(access))
     runner, hung = make_runner(), [f"/mount/{n}" for n in range(20)]
     for _ in range(2):
-        answer = runner.unusable([*hung, "/", "/missing"])
+        answer = runner.find_unusable_directories([*hung, "/", "/missing"])
         assert not answer.called
         assert await answer == {
             **dict.fromkeys(hung, "does not answer; is it mounted?"),
@@ -284,7 +290,9 @@ async def test_a_hung_mount_is_asked_once_and_spoils_no_other_answer(
         }
     assert sorted(asked) == sorted(hung)
     programs = [Program("/mount/program"), Program("missing")]
-    assert await runner.missing(programs) == {Program("missing")}
+    assert await runner.find_missing_programs(programs) == {Program("missing")}
     mounted.set()
-    while (await runner.unusable(hung[:1]))[hung[0]] != "is not a directory":
+    while (await runner.find_unusable_directories(hung[:1]))[
+        hung[0]
+    ] != "is not a directory":
         await deferLater(reactor, 0.01)

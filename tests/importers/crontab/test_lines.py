@@ -5,14 +5,14 @@ import pytest
 
 from bosssched.errors import SchedulerError
 from bosssched.importers.crontab.lines import CRONIE, DEBIAN, MACOS, CrontabImporter
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.text import UNLIMITED
 
 TABLE = "# für später\nWHO = me\n\n15 3 * * sat tidy --all\n@weekly report\n"
 
 
 def read(text, system=False, cron=DEBIAN, is_installed=False):
-    batch = Batch("UTC")
+    batch = ImportResults("UTC")
     data = text if isinstance(text, bytes) else text.encode()
     CrontabImporter(batch, "tab", system, cron).import_lines(data, is_installed)
     return batch
@@ -129,7 +129,7 @@ def test_a_line_that_cannot_be_a_job_is_named_and_the_rest_go_on(line, cause):
     importer = read(f"\n{line}\n@daily fine".encode(errors="surrogateescape"))
     assert [job.spec["name"] for job in importer.jobs.values()] == ["fine"]
     [remark] = importer.remarks
-    assert importer.left_out == 1
+    assert importer.left_out_count == 1
     assert remark.startswith("tab: line 2: not imported: ")
     assert cause in remark
 
@@ -300,14 +300,14 @@ def test_a_line_that_suits_no_other_home_says_so(home):
     ],
 )
 def test_advice_stops_only_what_was_imported(text, is_installed, advice):
-    [line] = read(text, is_installed=is_installed).retirement
+    [line] = read(text, is_installed=is_installed).retirement_steps
     assert line.startswith(advice)
 
 
 def test_removing_the_crontab_twice_keeps_a_private_copy(home, stand_in, run):
     stand_in("crontab", "case $1 in -l) cat ~/table ;; -r) rm ~/table ;; esac")
     (home / "table").write_text(TABLE)
-    [line] = read(TABLE, is_installed=True).retirement
+    [line] = read(TABLE, is_installed=True).retirement_steps
     paste = {"command": ["/bin/sh", "-c", f"umask 022; PATH=~/bin:$PATH; {line}"]}
     assert [run(paste).returncode for _ in range(2)] == [0, 1]
     assert not (home / "table").exists()

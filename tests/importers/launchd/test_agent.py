@@ -3,7 +3,7 @@ import plistlib
 import pytest
 
 from bosssched.importers.launchd.agent import import_agent
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.text import UNLIMITED
 
 AGENT = {"Label": "local.Tidy_up", "ProgramArguments": ["/bin/tidy", "a & b"]}
@@ -11,7 +11,7 @@ XML = plistlib.dumps({**AGENT, "StartCalendarInterval": {"Hour": 9, "Minute": 5}
 
 
 def read(data=None, **keys):
-    batch = Batch("local")
+    batch = ImportResults("local")
     with batch.catch_errors("a.plist"):
         import_agent(batch, "a.plist", data or plistlib.dumps({**AGENT, **keys}))
     return batch
@@ -47,7 +47,7 @@ def test_an_agent_becomes_a_job(home):
         "max_consecutive_failures": 0,
     }
     assert batch.remarks == []
-    assert "bootout gui/$(id -u)/local.Tidy_up" in batch.retirement[0]
+    assert "bootout gui/$(id -u)/local.Tidy_up" in batch.retirement_steps[0]
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_an_agent_with_no_label_is_named_after_its_file():
 
 
 def test_an_agent_with_another_trigger_is_not_to_be_unloaded():
-    [advice] = read(StartInterval=60, WatchPaths=["/in"]).retirement
+    [advice] = read(StartInterval=60, WatchPaths=["/in"]).retirement_steps
     assert advice.startswith("take the schedule out of a.plist")
 
 
@@ -225,4 +225,4 @@ def test_an_agent_with_another_trigger_is_not_to_be_unloaded():
 def test_an_agent_that_cannot_be_a_job_is_named_with_the_cause(batch, cause):
     [remark] = batch().remarks
     assert cause in remark
-    assert (batch().jobs, batch().retirement) == ({}, [])
+    assert (batch().jobs, batch().retirement_steps) == ({}, [])

@@ -1,7 +1,7 @@
 import pytest
 
 from bosssched.importers.shared.draft import SKIP_EXIT_CODE
-from bosssched.importers.shared.results import Batch
+from bosssched.importers.shared.results import ImportResults
 from bosssched.importers.sources import import_files
 from bosssched.text import UNLIMITED
 
@@ -18,7 +18,7 @@ def units(tmp_path):
         for path, text in files.items():
             (tmp_path / path).parent.mkdir(exist_ok=True)
             (tmp_path / path).write_bytes(text.encode())
-        batch = Batch("local")
+        batch = ImportResults("local")
         import_files(batch, [str(tmp_path / name)], has_user_column=False)
         return batch
 
@@ -60,7 +60,9 @@ def test_a_timer_and_its_service_are_one_job(pair, home):
         "max_consecutive_failures": 0,
     }
     assert (batch.jobs["tidy"].comments, batch.remarks) == (["Tidy up"], [])
-    assert [*batch.timers.commands()] == ["systemctl --user disable --now tidy.timer"]
+    assert [*batch.timer_retirement.build_commands()] == [
+        "systemctl --user disable --now tidy.timer"
+    ]
 
 
 def cron(expr):
@@ -255,7 +257,9 @@ def test_one_of_a_services_timers_takes_over_its_start_at_boot(tmp_path):
     timers = [tmp_path / "a.timer", tmp_path / "b.timer"]
     for timer in timers:
         timer.write_text("[Timer]\nOnUnitActiveSec=1h\nUnit=s.service")
-    import_files(batch := Batch("local"), [*map(str, timers)], has_user_column=False)
+    import_files(
+        batch := ImportResults("local"), [*map(str, timers)], has_user_column=False
+    )
     assert [job.spec.get("at_boot") for job in batch.jobs.values()] == [True, None]
     assert [job.spec["group"] for job in batch.jobs.values()] == ["a", "a"]
     assert batch.jobs["a"].remarks == []
@@ -292,7 +296,7 @@ def test_environment_ends_at_an_unknown_escape(pair, line, env):
 
 
 def test_a_timer_that_must_not_catch_up_gets_a_note_that_it_does(pair):
-    assert [*pair(timer="OnCalendar=daily\nPersistent=no").minor] == [
+    assert [*pair(timer="OnCalendar=daily\nPersistent=no").minor_settings] == [
         "Persistent=false"
     ]
 
@@ -321,7 +325,12 @@ def test_what_else_starts_the_service(
     batch = pair(f"ExecStart=/a\n[Install]\nWantedBy={wanted_by}")
     job = batch.jobs["tidy"]
     assert job.spec.get("at_boot", False) == at_boot
-    assert next(batch.timers.commands()).endswith(" tidy.timer tidy.service") == at_boot
+    assert (
+        next(batch.timer_retirement.build_commands()).endswith(
+            " tidy.timer tidy.service"
+        )
+        == at_boot
+    )
     assert (f"WantedBy={wanted_by} does not" in "".join(job.remarks)) == is_remarked
 
 
@@ -388,7 +397,7 @@ def test_what_does_not_carry_over_is_named_without_its_secrets(pair):
         "OnCalendar=daily\nRandomizedDelaySec=1h\nOnBootSec=soon",
         "ConditionACPower=true",
     )
-    said = " ".join([*batch.jobs["tidy"].remarks, *batch.minor])
+    said = " ".join([*batch.jobs["tidy"].remarks, *batch.minor_settings])
     for name in (
         *("Restart", "PrivateTmp", "SetCredential", "ExecStopPost", "execstart"),
         *("RandomizedDelaySec", "OnBootSec", "ConditionACPower", "line 11"),
@@ -462,7 +471,7 @@ def test_a_timer_that_cannot_be_a_job_is_named_with_the_cause(
 ):
     batch = pair(service, timer)
     [remark] = batch.remarks
-    assert (batch.jobs, [*batch.timers.commands()]) == ({}, [])
+    assert (batch.jobs, [*batch.timer_retirement.build_commands()]) == ({}, [])
     assert cause in remark
 
 
@@ -586,9 +595,9 @@ def test_a_timer_that_a_unit_wants_is_kept_from_starting(
         "my@.timer": "[Timer]\nOnCalendar=daily",
         "my@.service": "[Service]\nExecStart=/a",
     }
-    assert len([*units(files, "my@a.timer").timers.commands()]) == 1
+    assert len([*units(files, "my@a.timer").timer_retirement.build_commands()]) == 1
     before = units(files | {other: text}, "my@a.timer")
-    block, disable = before.timers.commands()
+    block, disable = before.timer_retirement.build_commands()
     assert disable == "systemctl --user disable --now my@a.timer"
     assert run({"command": ["/bin/sh", "-ec", f"{block}\n{block}"]}).returncode == 0
     [drop_in] = (home / ".config/systemd/user/my@a.timer.d").iterdir()
