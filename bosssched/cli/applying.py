@@ -6,9 +6,9 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import print_warnings
 from bosssched.errors import SchedulerError
 from bosssched.jobfile import JobFile
-from bosssched.jobfile.changes import describe_changes
+from bosssched.jobfile.change_summary import describe_changes
 from bosssched.jobfile.job_set import JobSet
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.reply_types import ApplyReply
 
 

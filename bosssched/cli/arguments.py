@@ -22,15 +22,15 @@ def add_job_id(parser: ArgumentParser, optional: bool = False) -> None:
 def parse_since(text: str) -> str:
     """Parse ``--since``, a duration before now or a past time, into RFC 3339."""
     from bosssched.model.instant import SECOND, format_instant
-    from bosssched.options import words
+    from bosssched.options import time_parsing
     from bosssched.text import quote_text
 
     now = time.time_ns()
     try:
-        since = now - words.parse_duration(text) * SECOND
+        since = now - time_parsing.parse_duration(text) * SECOND
     except ArgumentTypeError:
         try:
-            since = words.parse_time(text, None, prefer_past=True)
+            since = time_parsing.parse_time(text, None, prefer_past=True)
         except ArgumentTypeError:
             raise ArgumentTypeError(f"{quote_text(text)} is not {SINCE_HELP}") from None
     if since > now:

@@ -13,12 +13,12 @@ from bosssched.cli.output import phrases
 from bosssched.cli.printing import print_json, print_warnings
 from bosssched.cli.runs import make_start_client, report_run_result, wait_for_test_run
 from bosssched.errors import BadJob, SchedulerError, UsageError
-from bosssched.jobfile import inputs
+from bosssched.jobfile import input_files
 from bosssched.options.job_options import (
     SHUTDOWN_REASON,
     find_shutdown_limits,
 )
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.reply_types import EditedJobReply, JobReply, SpecReply
 from bosssched.text import UNLIMITED, format_exact_duration
 
@@ -33,9 +33,9 @@ class DefiningCommand(Command):
         path = self.args.file
         if options:
             raise UsageError("--file can't be combined with other options for the job")
-        text, name = inputs.read_text(path), inputs.format_file_name(path)
-        is_toml = "[jobs." in text and not inputs.is_json(text)
-        data = None if is_toml else inputs.parse_json_file(text, path)
+        text, name = input_files.read_text(path), input_files.format_file_name(path)
+        is_toml = "[jobs." in text and not input_files.is_json(text)
+        data = None if is_toml else input_files.parse_json_file(text, path)
         if not isinstance(data, dict):
             raise SchedulerError(
                 f"{name} must hold one JSON object; 'apply' takes a list of jobs, "

@@ -19,7 +19,7 @@ from bosssched.importers.systemd.timer import (
     list_instances,
 )
 from bosssched.importers.systemd.unit import list_user_directories
-from bosssched.jobfile.inputs import format_file_name, read_bytes
+from bosssched.jobfile.input_files import format_file_name, read_bytes
 from bosssched.service import MANAGERS
 from bosssched.service.queries import run_query
 

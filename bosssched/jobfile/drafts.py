@@ -11,7 +11,7 @@ from pathlib import Path
 from attrs import asdict, define
 
 from bosssched.home import Home
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.store import durable
 
 

@@ -10,14 +10,14 @@ from typing import Any
 from attrs import define, field
 
 from bosssched.errors import BadJob, SchedulerError
-from bosssched.jobfile import inputs
+from bosssched.jobfile import input_files
 from bosssched.jobfile.reading import JobFile, StoredSpecLookup
 from bosssched.model.validation import (
     MAX_JOBS,
     MAX_REQUEST_BYTES,
     OVER_REQUEST_LIMIT_PHRASE,
 )
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import quote_text
 
 
@@ -81,26 +81,26 @@ class JobSet:
 
     def _read_file(self, path: str) -> None:
         """Add the jobs of one file. Its suffix, or else its text, shows the format."""
-        name, suffix = inputs.format_file_name(path), os.path.splitext(path)[1]
+        name, suffix = input_files.format_file_name(path), os.path.splitext(path)[1]
         if suffix in (".plist", ".timer") or os.path.basename(path) == "crontab":
             raise SchedulerError(f"{name} is no job file; 'import' makes one from it")
-        text = inputs.read_text(path)
+        text = input_files.read_text(path)
         self._count_toward_limits(name, size=len(text.encode()))
         if not text.strip():
             if len(self.paths) == 1:
                 raise SchedulerError(f"{name} is empty")
             self.blank_file_names.append(name)
-        elif suffix == ".json" or (suffix != ".toml" and inputs.is_json(text)):
-            data = inputs.parse_json_file(text, path)
+        elif suffix == ".json" or (suffix != ".toml" and input_files.is_json(text)):
+            data = input_files.parse_json_file(text, path)
             self._add_json(path, data if isinstance(data, list) else [data])
         else:
-            base_directory = inputs.find_base_directory(path)
+            base_directory = input_files.find_base_directory(path)
             self._add_toml(path, JobFile.parse(text, name, base_directory))
 
     def _add_json(self, path: str, jobs: list[Any]) -> None:
         """Add the *jobs* of a JSON file as they are, for the daemon to validate."""
         self._count_toward_limits(
-            name := inputs.format_file_name(path), count=len(jobs)
+            name := input_files.format_file_name(path), count=len(jobs)
         )
         for number, job in enumerate(jobs, 1):
             fields = job if isinstance(job, dict) else {}
@@ -142,7 +142,7 @@ class JobSet:
         If another file has defined that id already, add a fault and return False.
         """
         if (first_path := self._path_by_id.setdefault(job_id, path)) != path:
-            names = " and ".join(map(inputs.format_file_name, (first_path, path)))
+            names = " and ".join(map(input_files.format_file_name, (first_path, path)))
             self.error_messages.append(f"job {quote_text(job_id)} is in both {names}")
         return first_path == path
 

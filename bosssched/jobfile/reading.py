@@ -18,7 +18,7 @@ from bosssched.model.fields import ValueKind
 from bosssched.model.snapshot import DESKTOP, OFF
 from bosssched.model.spec import SETTINGS
 from bosssched.model.validation import JOB_TOO_LARGE_MESSAGE, MAX_JOB_BYTES
-from bosssched.options import values
+from bosssched.options import value_parsing
 from bosssched.options.job_options import FIELD_BY_KEY, KEY_BY_FIELD, build_new_job
 from bosssched.options.numbers import parse_whole_number
 from bosssched.options.schedule_kinds import DEPENDS_ON_APPLY_TIME, Option
@@ -29,8 +29,8 @@ from bosssched.options.schedule_options import (
     find_syntax,
     select_applicable_defaults,
 )
-from bosssched.options.values import JsonObject
-from bosssched.options.words import parse_duration
+from bosssched.options.time_parsing import parse_duration
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import did_you_mean, quote_text
 
 # A function that returns the daemon's spec for a job id, or None if it has none.
@@ -257,7 +257,7 @@ def _parse_command(value: object) -> list[str]:
     if isinstance(value, str):
         if len(value) > MAX_JOB_BYTES:  # Splitting takes much time and memory.
             raise ValueError(JOB_TOO_LARGE_MESSAGE)
-        return values.parse_command(value)
+        return value_parsing.parse_command(value)
     if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
         raise ValueError("must be words in quotes, or an array with each in quotes")
     if not value:

@@ -4,7 +4,7 @@ import re
 import tomllib
 
 from bosssched.jobfile import bracket_scanner
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import quote_text
 
 # tomllib's time and memory grow with the square of a key's parts. We use four at most.

@@ -21,7 +21,7 @@ from bosssched.options.job_options import (
     is_boot_only,
 )
 from bosssched.options.schedule_options import find_equivalent_options
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import escape_controls, format_exact_duration
 
 _LINE_WIDTH = 88

@@ -23,12 +23,12 @@ from bosssched.errors import UsageError
 from bosssched.model.fields import ValueKind
 from bosssched.model.shell_words import ASSIGNMENT
 from bosssched.model.spec import ARGV_FIELDS, PERSISTENT_LIMITS, SETTINGS, JobSpec
-from bosssched.options import schedule_options, values
+from bosssched.options import schedule_options, value_parsing
 from bosssched.options.numbers import parse_whole_number
 from bosssched.options.schedule_kinds import NEVER, Option
 from bosssched.options.shutdowns import is_shutdown
-from bosssched.options.values import JsonObject, Options
-from bosssched.options.words import parse_duration
+from bosssched.options.time_parsing import parse_duration
+from bosssched.options.value_parsing import JsonObject, Options
 from bosssched.text import UNLIMITED, format_exact_duration, quote_text
 
 
@@ -71,10 +71,10 @@ _ARGPARSE_KEYWORDS: dict[ValueKind, JsonObject] = {
     ValueKind.DURATION: {"metavar": "TIME", "type": parse_duration},
     ValueKind.NUMBER: {"metavar": "N", "type": parse_whole_number},
     ValueKind.NUMBERS: {"metavar": "N", "type": parse_whole_number, "action": "append"},
-    ValueKind.ARGV: {"metavar": "COMMAND", "type": values.parse_command},
+    ValueKind.ARGV: {"metavar": "COMMAND", "type": value_parsing.parse_command},
     ValueKind.VARIABLES: {
         "metavar": "NAME[=VALUE]",
-        "type": values.parse_variable,
+        "type": value_parsing.parse_variable,
         "action": "append",
     },
     ValueKind.FLAG: {"action": _SingleUseFlag},

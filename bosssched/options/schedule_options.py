@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from bosssched.errors import UsageError
 from bosssched.model.schedule import LOCAL
-from bosssched.options import values
+from bosssched.options import value_parsing
 from bosssched.options.schedule_kinds import (
     NEVER,
     SYNTAXES,
@@ -17,7 +17,7 @@ from bosssched.options.schedule_kinds import (
     get_members,
 )
 from bosssched.options.stored_times import find_times_of_day
-from bosssched.options.values import JsonObject, Options
+from bosssched.options.value_parsing import JsonObject, Options
 
 _MAIN_OPTIONS = {syntax.main_option.key: syntax.main_option for syntax in SYNTAXES}
 _EXTRA_OPTIONS = {
@@ -166,7 +166,7 @@ def _get_valid_zone(options: Options, format_key: Callable[[str], str]) -> str |
     """Return the ``tz`` option or None. An unknown zone is an error even if unused."""
     zone: str | None = options.get("tz")
     if zone is not None and zone != LOCAL:
-        values.parse_zone_name(zone, format_key("tz"))
+        value_parsing.parse_zone_name(zone, format_key("tz"))
     return zone
 
 

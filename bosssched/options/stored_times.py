@@ -7,9 +7,9 @@ from bosssched.cron import CronError, parse_schedule
 from bosssched.cron.syntax import MACROS
 from bosssched.errors import UsageError
 from bosssched.model.schedule import MAX_SCHEDULE_PARTS
-from bosssched.options import values
+from bosssched.options import value_parsing
 from bosssched.options.schedule_kinds import get_members
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 
 _ARBITRARY_DAY = datetime(2001, 1, 1, tzinfo=UTC)
 
@@ -25,7 +25,7 @@ def find_times_of_day(schedule: JsonObject, zone: str) -> list[time]:
             return [time.fromisoformat(text) for text in schedule["times"]]
         case "at":
             moment = datetime.fromisoformat(schedule["at"])
-            local = moment.astimezone(values.parse_zone(zone, "--tz"))
+            local = moment.astimezone(value_parsing.parse_zone(zone, "--tz"))
             return [local.time().replace(microsecond=0)]
         case "cron" | "any":
             return _find_cron_times(get_members(schedule))

@@ -1,7 +1,7 @@
 import pytest
 
 from bosssched.cli.output import phrases
-from bosssched.options.words import parse_duration
+from bosssched.options.time_parsing import parse_duration
 from bosssched.text import format_duration, format_exact_duration, format_outcome
 
 pytestmark = pytest.mark.usefixtures("noon_in_berlin")

@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from bosssched.errors import SchedulerError
-from bosssched.jobfile import JobFile, format_job_file, layout
+from bosssched.jobfile import JobFile, edit_text, format_job_file
 from bosssched.model.spec import PERSISTENT_LIMITS
 
 MANUAL = Path(__file__).parents[2] / "docs" / "job-files.rst"
@@ -215,7 +215,7 @@ A = "1"  # One.
 
 
 def brought_up_to_date(jobs, notify="desktop", text=TYPED):
-    text = layout.join_blocks(layout.update_blocks(text, jobs, notify, "/"))
+    text = edit_text.join_blocks(edit_text.update_blocks(text, jobs, notify, "/"))
     assert format_job_file(specs(text)) == format_job_file(jobs)
     return text
 
@@ -284,7 +284,7 @@ def test_the_defaults_stay_and_do_not_change_a_job_that_another_client_added(def
         for number, fields in enumerate([daily, {"schedule": DAILY}, at_boot])
     ]
     typed = f"[defaults]\n{default}\n"
-    text = layout.join_blocks(layout.update_blocks(typed, jobs, "desktop", "/"))
+    text = edit_text.join_blocks(edit_text.update_blocks(typed, jobs, "desktop", "/"))
     assert text.startswith(typed)
     assert format_job_file(specs(text)) == format_job_file(jobs)
 

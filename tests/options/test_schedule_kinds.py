@@ -4,8 +4,8 @@ import pytest
 
 from bosssched.cli.main import parse_command_line
 from bosssched.client import Client
-from bosssched.jobfile import JobFile, format_job_file, layout
-from bosssched.jobfile.changes import describe_changes
+from bosssched.jobfile import JobFile, edit_text, format_job_file
+from bosssched.jobfile.change_summary import describe_changes
 from bosssched.model.codec import decode, encode
 from bosssched.model.schedule import KINDS, Schedule
 from bosssched.options import job_options
@@ -143,7 +143,7 @@ def test_an_edit_keeps_a_table_that_leaves_its_first_day_to_the_daemon():
     world.apply(*JobFile.parse(text, "", "/").build_specs(["j"]))
 
     def table():
-        return layout.update_blocks(text, world.ask("export"), "desktop", "/")["j"]
+        return edit_text.update_blocks(text, world.ask("export"), "desktop", "/")["j"]
 
     assert table() == text
     world.update("j", schedule={"days": 21})

@@ -19,7 +19,7 @@ from bosssched.options.job_options import (
 from bosssched.options.schedule_options import (
     find_syntax,
 )
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 
 
 class Add(DefiningCommand):

@@ -22,7 +22,7 @@ from bosssched.model.instant import (
     format_instant,
 )
 from bosssched.model.job import Job
-from bosssched.options import words
+from bosssched.options import time_parsing
 from bosssched.scheduler.slots import iter_upcoming_slots
 from bosssched.text import UNLIMITED, format_count, format_exact_duration
 
@@ -42,7 +42,7 @@ class Agenda(Command):
         parser.add_argument(
             "--for",
             dest="seconds",
-            type=words.parse_duration,
+            type=time_parsing.parse_duration,
             default=86_400,
             metavar="TIME",
             help="how far to look (default: 24h)",

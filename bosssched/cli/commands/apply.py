@@ -12,10 +12,10 @@ from typing import Any
 from bosssched.cli.applying import ApplyingCommand
 from bosssched.cli.questions import confirm_removal
 from bosssched.errors import BadJob, SchedulerError, UsageError
-from bosssched.jobfile import inputs
+from bosssched.jobfile import input_files
 from bosssched.jobfile.job_set import JobSet
 from bosssched.options.schedule_kinds import NEVER
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 
 
 class Apply(ApplyingCommand):
@@ -100,7 +100,9 @@ class Apply(ApplyingCommand):
         args = self.args
         if not args.prune or args.yes or args.dry_run or args.json:
             return False
-        return os.isatty(2) and (os.isatty(0) or any(map(inputs.is_stdin, args.file)))
+        return os.isatty(2) and (
+            os.isatty(0) or any(map(input_files.is_stdin, args.file))
+        )
 
     def _confirm_prune(self, files: JobSet) -> JsonObject:
         """Ask whether to remove the jobs that are in no file.
@@ -136,7 +138,7 @@ def _reject_repeated_files(paths: list[str]) -> None:
     """Raise UsageError if two of *paths* name the same file."""
     seen = set()
     for path in paths:
-        real_path = "-" if inputs.is_stdin(path) else os.path.realpath(path)
+        real_path = "-" if input_files.is_stdin(path) else os.path.realpath(path)
         if real_path in seen:
-            raise UsageError(f"{inputs.format_file_name(path)} is given twice")
+            raise UsageError(f"{input_files.format_file_name(path)} is given twice")
         seen.add(real_path)

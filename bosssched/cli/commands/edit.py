@@ -15,10 +15,10 @@ from bosssched.cli.arguments import add_job_id
 from bosssched.cli.printing import print_error, print_stderr
 from bosssched.cli.questions import ask_yes_or_no, confirm_removal
 from bosssched.errors import SchedulerError, UsageError
-from bosssched.jobfile import JobFile, inputs, layout
+from bosssched.jobfile import JobFile, edit_text, input_files
 from bosssched.jobfile.drafts import Draft, DraftDirectory, DraftOrigin
 from bosssched.jobfile.writing import build_toml_keys
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.reply_types import ApplyReply
 from bosssched.text import quote_text
 
@@ -91,12 +91,16 @@ class Edit(ApplyingCommand):
         if job_id is not None and job_id not in by_id:
             self.client.request("get", id=job_id)  # This raises the usual error.
         last_applied = self._drafts.read_last_applied()
-        blocks = layout.update_blocks(
+        blocks = edit_text.update_blocks(
             last_applied, specs, notify, _get_base_directory()
         )
         if job_id is not None:
-            blocks = {key: blocks[key] for key in (*layout.SHARED_BLOCK_KEYS, job_id)}
-        text = layout.join_blocks(blocks if specs else blocks | {"example": _EXAMPLE})
+            blocks = {
+                key: blocks[key] for key in (*edit_text.SHARED_BLOCK_KEYS, job_id)
+            }
+        text = edit_text.join_blocks(
+            blocks if specs else blocks | {"example": _EXAMPLE}
+        )
         if unapplied:
             hint = self._format_resume_hint(unapplied)
             print_stderr(f"an earlier edit was not applied; {hint}")
@@ -105,7 +109,7 @@ class Edit(ApplyingCommand):
     def _try_to_apply(self, draft: Draft) -> bool:
         """Apply *draft* and return True, or print the error and return False."""
         try:
-            text = inputs.read_text(str(draft.path)).replace("\r\n", "\n")
+            text = input_files.read_text(str(draft.path)).replace("\r\n", "\n")
             self._apply(text, draft.path.name, draft.origin)
         except SchedulerError as error:
             print_error(error, self.args.json)
@@ -163,13 +167,13 @@ class Edit(ApplyingCommand):
         """
         if text == origin.text:
             return
-        shown = layout.split_blocks(origin.text)
-        saved = layout.split_blocks(self._drafts.read_last_applied())
-        typed = layout.split_blocks(text.replace(_EXAMPLE, ""))
+        shown = edit_text.split_blocks(origin.text)
+        saved = edit_text.split_blocks(self._drafts.read_last_applied())
+        typed = edit_text.split_blocks(text.replace(_EXAMPLE, ""))
         hidden = {key: saved[key] for key in saved if key not in shown}
         order = saved if origin.job_id else typed
         blocks = dict.fromkeys(order, "") | hidden | typed
-        self._drafts.save_last_applied(layout.join_blocks(blocks))
+        self._drafts.save_last_applied(edit_text.join_blocks(blocks))
 
     def _keep_or_discard_draft(self, draft: Draft) -> None:
         """Tell the user how to resume *draft* if it has changes, or else delete it."""

@@ -10,7 +10,7 @@ import sys
 from bosssched.cli.command import Command
 from bosssched.cli.printing import format_json_file, print_stderr, print_utf8, write
 from bosssched.cli.private_stdout import protect_stdout_file
-from bosssched.options.values import parse_zone_name
+from bosssched.options.value_parsing import parse_zone_name
 from bosssched.text import escape_controls, format_count
 
 TYPE_CHECKING = False

@@ -23,7 +23,7 @@ from bosssched.model.instant import (
     to_datetime,
 )
 from bosssched.model.job import Job
-from bosssched.options import values, words
+from bosssched.options import time_parsing, value_parsing
 from bosssched.options.numbers import parse_whole_number
 from bosssched.reply_types import JobReply
 from bosssched.scheduler.slots import iter_upcoming_slots
@@ -68,11 +68,11 @@ class Next(Command):
         args = self.args
         if args.count > _MAX_COUNT:
             raise UsageError(f"--count is over the limit of {_MAX_COUNT:,}")
-        zone = values.parse_zone_name(args.tz)
+        zone = value_parsing.parse_zone_name(args.tz)
         start = time.time_ns()
         if args.start is not None:
-            with values.name_option_in_errors("--from"):
-                start = words.parse_time(args.start, load_zone(zone))
+            with value_parsing.name_option_in_errors("--from"):
+                start = time_parsing.parse_time(args.start, load_zone(zone))
         if self._may_be_an_id and (job := self._fetch_job()):
             self._print_job_slots(job, start, zone)
         else:

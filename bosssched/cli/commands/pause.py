@@ -67,7 +67,7 @@ class Pause(Command):
 
 def _parse_duration(text: str) -> int:
     """Parse ``--for`` into seconds. The parser is imported late, as it is slow."""
-    from bosssched.options.words import parse_duration
+    from bosssched.options.time_parsing import parse_duration
 
     return parse_duration(text)
 
@@ -76,11 +76,13 @@ def _parse_until(text: str) -> str:
     """Parse ``--until``, a future time or the start of a day, into RFC 3339."""
     from bosssched.cli.output.phrases import count_seconds_until, format_local_time
     from bosssched.model.instant import format_instant
-    from bosssched.options import values, words
+    from bosssched.options import time_parsing, value_parsing
 
-    with values.name_option_in_errors("--until"):
+    with value_parsing.name_option_in_errors("--until"):
         at = format_instant(
-            words.parse_future_time(text, values.parse_zone("local", "--until"))
+            time_parsing.parse_future_time(
+                text, value_parsing.parse_zone("local", "--until")
+            )
         )
     if count_seconds_until(at) <= 0:
         raise UsageError(f"--until: {format_local_time(at)} has passed")

@@ -26,7 +26,7 @@ from bosssched.options.schedule_options import (
     add_stored_zone,
     check_schedule_update,
 )
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import did_you_mean, quote_text
 
 

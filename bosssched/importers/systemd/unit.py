@@ -18,7 +18,7 @@ from bosssched.importers.shared.timer_retirement import (
     RETIRED_DROP_IN,
     to_template_name,
 )
-from bosssched.jobfile.inputs import read_bytes
+from bosssched.jobfile.input_files import read_bytes
 from bosssched.service.queries import run_query
 from bosssched.service.systemd import xdg_directory
 from bosssched.service.unit_syntax import Setting, apply_setting, parse_lines, unquote

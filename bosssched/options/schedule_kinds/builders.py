@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bosssched.errors import UsageError
 from bosssched.model.schedule import LOCAL, MAX_SCHEDULE_PARTS
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 
 NEVER: JsonObject = {"kind": "never"}
 

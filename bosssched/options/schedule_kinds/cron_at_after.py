@@ -6,7 +6,7 @@ from collections.abc import Callable
 from bosssched.errors import UsageError
 from bosssched.model.instant import SECOND, ceil_seconds, format_instant
 from bosssched.model.schedule import LOCAL
-from bosssched.options import values, words
+from bosssched.options import time_parsing, value_parsing
 from bosssched.options.schedule_kinds.builders import (
     NEVER,
     build_cron_schedule,
@@ -21,7 +21,7 @@ from bosssched.options.schedule_kinds.syntax import (
     Option,
     ScheduleSyntax,
 )
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import UNLIMITED, quote_text
 
 CRON = Option(
@@ -35,7 +35,7 @@ IN = Option(
     "in",
     "once, after TIME",
     "TIME",
-    convert=words.parse_duration,
+    convert=time_parsing.parse_duration,
     job_file_error=f"it {DEPENDS_ON_APPLY_TIME}; give 'at' a date and a time",
 )
 AFTER = Option("after", "after each success of this job", "ID")
@@ -127,11 +127,13 @@ class OnceAt(ScheduleSyntax):
             raise UsageError(f"{at} takes several times only with {every}")
         # A time with an offset must work on a machine whose zone is unknown.
         [text] = self.options["at"]
-        zone_name = "UTC" if words.has_offset(text) else zone or LOCAL
-        tz = values.parse_zone(zone_name, self.format_key("tz"))
-        with values.name_option_in_errors(at):
+        zone_name = "UTC" if time_parsing.has_offset(text) else zone or LOCAL
+        tz = value_parsing.parse_zone(zone_name, self.format_key("tz"))
+        with value_parsing.name_option_in_errors(at):
             return build_one_shot(
-                format_instant(words.parse_future_time(text, tz, needs_time=True))
+                format_instant(
+                    time_parsing.parse_future_time(text, tz, needs_time=True)
+                )
             )
 
     @classmethod
@@ -139,10 +141,10 @@ class OnceAt(ScheduleSyntax):
         return {"at": [schedule["at"]]}
 
     def has_strict_defaults(self) -> bool:
-        return any(map(words.has_offset, self.options["at"]))
+        return any(map(time_parsing.has_offset, self.options["at"]))
 
     def find_job_file_error(self) -> str | None:
-        for text in filter(words.is_relative_to_now, self.options["at"]):
+        for text in filter(time_parsing.is_relative_to_now, self.options["at"]):
             return (
                 f"at: {quote_text(text)} {DEPENDS_ON_APPLY_TIME}; "
                 "give a date, or every and a time"
@@ -151,7 +153,7 @@ class OnceAt(ScheduleSyntax):
 
     def check_update(self, fetch_schedule: Callable[[], JsonObject]) -> None:
         # A user who gives a daily job a time of day probably wants to move its time.
-        is_recurring = any(map(words.is_recurring, self.options["at"]))
+        is_recurring = any(map(time_parsing.is_recurring, self.options["at"]))
         if is_recurring and fetch_schedule()["kind"] not in ("at", "never"):
             raise UsageError(
                 "--at alone would make this job run only once; to move its time, give "

@@ -8,7 +8,7 @@ from bosssched.cron.local_times import DAY_SECONDS
 from bosssched.errors import UsageError
 from bosssched.model.schedule import LOCAL
 from bosssched.model.schedule.zoned import format_days_or_weeks
-from bosssched.options import values, words
+from bosssched.options import time_parsing, value_parsing
 from bosssched.options.schedule_kinds.builders import (
     build_cron,
     build_cron_schedule,
@@ -24,7 +24,7 @@ from bosssched.options.schedule_kinds.syntax import (
     Option,
     ScheduleSyntax,
 )
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import UNLIMITED, did_you_mean, format_exact_duration, quote_text
 
 EVERY = Option(
@@ -50,28 +50,38 @@ class _EverySyntax(ScheduleSyntax):
     @property
     def period(self) -> str:
         """The value of ``--every``, in lower case and with ``day`` for ``daily``."""
-        return words.normalize_period(self.options.get("every", ""))
+        return time_parsing.normalize_period(self.options.get("every", ""))
 
     def parse_seconds(self) -> int | None:
         """Return ``--every`` in seconds, or None if it is not a duration."""
         try:
-            return words.parse_duration(self.options.get("every", ""))
+            return time_parsing.parse_duration(self.options.get("every", ""))
         except ArgumentTypeError:
             return None
 
     def parse_times(self) -> list[time]:
         """Return the times of day given with ``--at``, or else midnight."""
-        with values.name_option_in_errors(self.format_key("at"), UsageError):
-            return [*map(words.parse_time_of_day, self.options.get("at", ["00:00"]))]
+        with value_parsing.name_option_in_errors(self.format_key("at"), UsageError):
+            return [
+                *map(time_parsing.parse_time_of_day, self.options.get("at", ["00:00"]))
+            ]
 
     def build_unknown_period_error(self) -> UsageError:
         """Return the error for a value of ``--every`` that is not understood."""
-        known = [*words.PERIODS, *words.PERIODS.values(), *words.PARTS_OF_A_WEEK]
+        known = [
+            *time_parsing.PERIODS,
+            *time_parsing.PERIODS.values(),
+            *time_parsing.PARTS_OF_A_WEEK,
+        ]
         # Suggest nothing for "2 wekes": the nearest word, "week", is another schedule.
         is_word = self.period.isalpha()
-        hint = did_you_mean(self.period, [*known, *words.DAY_NAMES]) if is_word else ""
-        if words.may_be_months(self.options["every"]):
-            hint = f"; {words.MONTHS_OR_MINUTES_HINT}"
+        hint = (
+            did_you_mean(self.period, [*known, *time_parsing.DAY_NAMES])
+            if is_word
+            else ""
+        )
+        if time_parsing.may_be_months(self.options["every"]):
+            hint = f"; {time_parsing.MONTHS_OR_MINUTES_HINT}"
         return UsageError(
             f"{self.format_key('every')}: {quote_text(self.options['every'])} is not a "
             "duration such as '15 min' or '2 weeks', nor hour, day, week, month, or "
@@ -94,9 +104,11 @@ class EveryNDays(_EverySyntax):
         time_texts = [t.isoformat("seconds" if t.second else "minutes") for t in times]
         schedule = {"kind": "days", "days": self._count_days(), "times": time_texts}
         if "from" in self.options:
-            tz = values.parse_zone(zone or LOCAL, self.format_key("tz"))
-            with values.name_option_in_errors(self.format_key("from"), UsageError):
-                day = words.parse_first_day(self.options["from"], times, tz)
+            tz = value_parsing.parse_zone(zone or LOCAL, self.format_key("tz"))
+            with value_parsing.name_option_in_errors(
+                self.format_key("from"), UsageError
+            ):
+                day = time_parsing.parse_first_day(self.options["from"], times, tz)
             schedule["first_day"] = day.isoformat()
         return schedule | build_tz_field(zone)
 
@@ -114,7 +126,7 @@ class EveryNDays(_EverySyntax):
         return options | build_tz_option(schedule["tz"])
 
     def needs_zone(self) -> bool:
-        return words.is_relative_to_now(self.options.get("from", ""))
+        return time_parsing.is_relative_to_now(self.options.get("from", ""))
 
     def find_job_file_error(self) -> str | None:
         if not self.needs_zone():
@@ -196,7 +208,7 @@ class EveryDay(_EverySyntax):
     def to_schedule(self, zone: str | None) -> JsonObject:
         days = self._build_day_fields()
         expressions = [
-            f"{words.format_cron_time(time_of_day)} {days}"
+            f"{time_parsing.format_cron_time(time_of_day)} {days}"
             for time_of_day in self.parse_times()
         ]
         return build_cron_schedule(self.format_key("at"), expressions, zone)
@@ -214,7 +226,7 @@ class EveryDay(_EverySyntax):
             return None
         periods = {"* * *": "day", _WEEKDAYS: "weekday", "1 * *": "month"}
         weekdays = re.findall("[0-6]", found[0]["weekdays"])
-        names = (words.DAY_NAMES[int(number)][:3] for number in weekdays)
+        names = (time_parsing.DAY_NAMES[int(number)][:3] for number in weekdays)
         guess: JsonObject = {"every": periods.get(found[0]["days"]) or ",".join(names)}
         times = [f"{match['hour']:0>2}:{match['minute']:0>2}" for match in found]
         if times != ["00:00"]:
@@ -237,7 +249,7 @@ class EveryDay(_EverySyntax):
         """Return cron's day, month and weekday fields for the period, or raise."""
         if self.period in _DAY_FIELDS:
             return _DAY_FIELDS[self.period]
-        if (numbers := words.parse_weekdays(self.period)) is None:
+        if (numbers := time_parsing.parse_weekdays(self.period)) is None:
             raise self.build_unknown_period_error()
         # "mon,tue,wed,thu,fri" stays a list, so that it matches a job stored that way.
         is_range = numbers == [1, 2, 3, 4, 5] and "," not in self.period

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from attrs import frozen
 
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 
 # The reason why a job file can't use a value such as 'tomorrow'.
 DEPENDS_ON_APPLY_TIME = "depends on the moment at which the file is applied"

@@ -11,7 +11,7 @@ from bosssched.model.fields import ValueKind
 from bosssched.model.spec import SETTINGS
 from bosssched.options.job_options import KEY_BY_FIELD, format_setting_value
 from bosssched.options.schedule_options import find_equivalent_options
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 from bosssched.text import escape_controls
 
 

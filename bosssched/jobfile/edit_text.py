@@ -16,7 +16,7 @@ from bosssched.jobfile import bracket_scanner, toml_parsing
 from bosssched.jobfile.reading import JobFile
 from bosssched.jobfile.writing import build_toml_keys, format_job_file, format_table
 from bosssched.model.snapshot import DESKTOP
-from bosssched.options.values import JsonObject
+from bosssched.options.value_parsing import JsonObject
 
 # The text of each job's table by its id, with the comments above it.
 Blocks = dict[str, str]

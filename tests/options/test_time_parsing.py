@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from bosssched.model.instant import format_instant, format_local_time
-from bosssched.options import words
+from bosssched.options import time_parsing
 
 pytestmark = pytest.mark.usefixtures("noon_in_berlin")
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -35,7 +35,7 @@ def typing_variants(text):
     ],
 )
 def test_durations(text, seconds):
-    assert words.parse_duration(text) == seconds
+    assert time_parsing.parse_duration(text) == seconds
 
 
 @pytest.mark.parametrize(
@@ -43,9 +43,9 @@ def test_durations(text, seconds):
     [("15 min", 900), ("1 hour", 3600), ("2weeks", 1_209_600), ("1 day 2 hrs", 93_600)],
 )
 def test_durations_in_words(text, seconds):
-    assert {words.parse_duration(variant) for variant in typing_variants(text)} == {
-        seconds
-    }
+    assert {
+        time_parsing.parse_duration(variant) for variant in typing_variants(text)
+    } == {seconds}
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_durations_in_words(text, seconds):
 )
 def test_what_is_no_clear_duration_is_refused(text):
     with pytest.raises(ArgumentTypeError, match="is not a duration"):
-        words.parse_duration(text)
+        time_parsing.parse_duration(text)
 
 
 @pytest.mark.parametrize(
@@ -76,9 +76,9 @@ def test_what_is_no_clear_duration_is_refused(text):
     ],
 )
 def test_times_of_day(text, expected):
-    assert {words.parse_time_of_day(variant) for variant in typing_variants(text)} == {
-        expected
-    }
+    assert {
+        time_parsing.parse_time_of_day(variant) for variant in typing_variants(text)
+    } == {expected}
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_times_of_day(text, expected):
 )
 def test_what_is_no_clear_time_of_day_is_refused(text):
     with pytest.raises(ArgumentTypeError, match="is not a time of day; write"):
-        words.parse_time_of_day(text)
+        time_parsing.parse_time_of_day(text)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_what_is_no_clear_time_of_day_is_refused(text):
 )
 def test_days_of_the_week(text, numbers):
     for variant in typing_variants(text):
-        assert words.parse_weekdays(variant) == numbers
+        assert time_parsing.parse_weekdays(variant) == numbers
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_days_of_the_week(text, numbers):
 @pytest.mark.parametrize("zone", [BERLIN, None])
 def test_a_day_and_a_time_ahead_and_back(text, upcoming, latest, zone):
     for variant in typing_variants(text):
-        found = (words.parse_time(variant, zone, back) for back in (False, True))
+        found = (time_parsing.parse_time(variant, zone, back) for back in (False, True))
         assert [format_local_time(at, BERLIN.key)[5:] for at in found] == [
             upcoming,
             latest,
@@ -138,12 +138,12 @@ def test_a_day_and_a_time_ahead_and_back(text, upcoming, latest, zone):
 
 
 def test_today_is_that_of_the_zone():
-    at = words.parse_future_time("today 9am", ZoneInfo("Pacific/Kiritimati"))
+    at = time_parsing.parse_future_time("today 9am", ZoneInfo("Pacific/Kiritimati"))
     assert format_instant(at) == "2027-03-01T19:00:00Z"
 
 
 def test_a_day_whose_midnight_is_skipped_still_begins():
-    at = words.parse_time("2027-09-05", ZoneInfo("America/Santiago"))
+    at = time_parsing.parse_time("2027-09-05", ZoneInfo("America/Santiago"))
     assert format_local_time(at, "America/Santiago") == "2027-09-05 01:00"
 
 
@@ -162,7 +162,10 @@ def test_a_day_whose_midnight_is_skipped_still_begins():
     ],
 )
 def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
-    assert format_instant(words.parse_future_time(text, BERLIN, needs_time=True)) == utc
+    assert (
+        format_instant(time_parsing.parse_future_time(text, BERLIN, needs_time=True))
+        == utc
+    )
 
 
 @pytest.mark.parametrize(
@@ -194,7 +197,7 @@ def test_a_time_is_on_the_zones_clocks_unless_it_has_an_offset(text, utc):
 )
 def test_a_time_that_is_not_one_future_instant_is_refused(text, cause):
     with pytest.raises(ArgumentTypeError, match=cause):
-        words.parse_future_time(text, BERLIN, needs_time=True)
+        time_parsing.parse_future_time(text, BERLIN, needs_time=True)
 
 
 @pytest.mark.parametrize(
@@ -209,10 +212,12 @@ def test_a_time_that_is_not_one_future_instant_is_refused(text, cause):
     ],
 )
 def test_a_first_day(text, hours, day):
-    assert words.parse_first_day(text, map(time, hours), BERLIN).isoformat() == day
+    assert (
+        time_parsing.parse_first_day(text, map(time, hours), BERLIN).isoformat() == day
+    )
 
 
 @pytest.mark.parametrize("text", ["next friday", "03/04", "fri 9am", "9", "2027-13-01"])
 def test_what_is_no_clear_day_is_refused(text):
     with pytest.raises(ArgumentTypeError, match="is not a da"):
-        words.parse_first_day(text, [time(9)], BERLIN)
+        time_parsing.parse_first_day(text, [time(9)], BERLIN)

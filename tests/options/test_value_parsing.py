@@ -3,7 +3,7 @@ from argparse import ArgumentTypeError
 
 import pytest
 
-from bosssched.options import numbers, values
+from bosssched.options import numbers, value_parsing
 
 
 @pytest.mark.parametrize(
@@ -13,7 +13,7 @@ from bosssched.options import numbers, values
             (numbers.parse_whole_number, t)
             for t in ["", "-1", "1.0", "1_0", "9" * 5000]
         ),
-        (values.parse_variable, "NO_SUCH_NAME"),
+        (value_parsing.parse_variable, "NO_SUCH_NAME"),
     ],
 )
 def test_a_value_that_is_not_clear_is_refused(read, text):
@@ -22,14 +22,14 @@ def test_a_value_that_is_not_clear_is_refused(read, text):
 
 
 def test_a_variable_splits_at_its_first_equals_sign():
-    assert values.parse_variable("A=b=c") == ("A", "b=c")
+    assert value_parsing.parse_variable("A=b=c") == ("A", "b=c")
 
 
 def test_a_name_alone_takes_the_value_that_the_shell_has(monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "a=b")
-    assert values.parse_variable("MY_TOKEN") == ("MY_TOKEN", "a=b")
+    assert value_parsing.parse_variable("MY_TOKEN") == ("MY_TOKEN", "a=b")
     with pytest.raises(ArgumentTypeError, match="did you mean 'MY_TOKEN'"):
-        values.parse_variable("MY_TOKN")
+        value_parsing.parse_variable("MY_TOKN")
 
 
 @pytest.mark.parametrize(
@@ -49,12 +49,12 @@ def test_words_are_split_as_the_shell_splits_them(monkeypatch, tmp_path, text):
     shown = subprocess.check_output(
         ["sh", "-c", rf"printf '%s\0' {text}"], cwd=tmp_path, text=True
     )
-    assert values.parse_command(text) == shown.split("\0")[:-1]
+    assert value_parsing.parse_command(text) == shown.split("\0")[:-1]
 
 
 @pytest.mark.parametrize("text", ['["a b", "$c"]', ' [ "a b" , "$c" ] '])
 def test_a_json_array_is_taken_as_it_is(text):
-    assert values.parse_command(text) == ["a b", "$c"]
+    assert value_parsing.parse_command(text) == ["a b", "$c"]
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,8 @@ def test_a_json_array_is_taken_as_it_is(text):
 )
 def test_a_command_that_would_not_do_what_it_seems_to_is_refused(text, cause):
     with pytest.raises(ArgumentTypeError, match=cause):
-        values.parse_command(text)
+        value_parsing.parse_command(text)
 
 
 def test_local_is_the_name_of_the_machines_zone(noon_in_berlin):
-    assert values.parse_zone_name("local") == "Europe/Berlin"
+    assert value_parsing.parse_zone_name("local") == "Europe/Berlin"

@@ -1,26 +1,26 @@
 import pytest
 
 from bosssched.errors import SchedulerError
-from bosssched.jobfile import inputs
+from bosssched.jobfile import input_files
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     file = tmp_path / "jobs"
     file.write_text('name = "café"\n', encoding)
-    assert inputs.read_text(str(file)) == 'name = "café"\n'
+    assert input_files.read_text(str(file)) == 'name = "café"\n'
 
 
 @pytest.mark.parametrize(
     "text", ['{"a": 1}', " [\r\n {}]", "[]", "# a\n[{}]", "// a\n{}"]
 )
 def test_json_is_recognised_by_its_start(text):
-    assert inputs.is_json(text)
+    assert input_files.is_json(text)
 
 
 @pytest.mark.parametrize("text", ["[jobs.a]", "# {a}\n[ jobs.a ]", "notify = []", "#"])
 def test_toml_is_not_taken_for_json(text):
-    assert not inputs.is_json(text)
+    assert not input_files.is_json(text)
 
 
 @pytest.mark.parametrize(
@@ -45,11 +45,11 @@ def test_a_bad_file_is_named_with_the_cause(cli, tmp_path, content, cause):
 
 
 def test_nan_is_left_for_the_daemon_to_name():
-    assert list(inputs.parse_json_file('{"timeout_seconds": NaN}', "-")) == [
+    assert list(input_files.parse_json_file('{"timeout_seconds": NaN}', "-")) == [
         "timeout_seconds"
     ]
 
 
 def test_an_endless_file_is_refused():
     with pytest.raises(SchedulerError, match="over the limit of 32 MiB"):
-        inputs.read_text("/dev/zero")
+        input_files.read_text("/dev/zero")
