@@ -14,16 +14,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-from bosssched.model.shell_words import BOURNE_SHELLS
 from bosssched.options.shell_quoting import LITERAL_TEXT
-
-__all__ = [
-    "BOURNE_SHELLS",
-    "mask_nested_commands",
-    "mask_quotes_and_comments",
-    "split_at_operators",
-    "split_simple_commands",
-]
 
 # Quoted or escaped text, `...`, ${...}, or a comment.
 _QUOTED_OR_COMMENT = re.compile(

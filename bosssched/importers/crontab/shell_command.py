@@ -9,8 +9,8 @@ import os
 import re
 
 from bosssched.importers.shared.draft import SKIP_EXIT_CODE
+from bosssched.model.shell_words import BOURNE_SHELLS
 from bosssched.options.shell_syntax import (
-    BOURNE_SHELLS,
     mask_nested_commands,
     mask_quotes_and_comments,
     split_at_operators,
