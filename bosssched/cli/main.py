@@ -42,7 +42,7 @@ GROUPS = {
         "watch": "runs and changes, as they happen",
         "agenda": "the coming slots of all jobs",
         "next": "the coming slots of a cron expression or a job",
-        "doctor": "why jobs don't run, and how to mend it",
+        "doctor": "why jobs don't run, and how to fix it",
     },
     "run them, or hold them back": {
         "run-now": "run a job once, now",

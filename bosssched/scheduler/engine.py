@@ -412,9 +412,7 @@ class Engine:
                 f"internal error: {type(error).__name__}", outcome_unknown=True
             )
         if error.cause != self.store_error:
-            _log.error(
-                "{cause}; nothing starts until that is mended", cause=error.cause
-            )
+            _log.error("{cause}; nothing starts until that is fixed", cause=error.cause)
         self.store_error = error.cause
         self._waiting.wait_for_store(self.snapshot)
         unanswered = [change for change in changes if not change.answer.called]

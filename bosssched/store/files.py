@@ -193,7 +193,7 @@ class FileStore:
             else:
                 self._warn(
                     f"job {quote_text(record.job_id)}: run {record.run_id} "
-                    f"({record.status}) could not be filed, and is no longer held"
+                    f"({record.status}) could not be archived, and is no longer kept"
                 )
         return tuple(reversed(kept))
 

@@ -12,7 +12,7 @@ from bosssched.text import format_count
 
 
 class Doctor(Command):
-    """Find out why jobs don't run, and how to mend it.
+    """Find out why jobs don't run, and how to fix it.
 
     It works while the daemon is down. The exit code is 1 if it finds anything.
     """

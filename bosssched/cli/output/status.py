@@ -65,7 +65,7 @@ def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
 def print_home_problems(status: StatusReply, cli: str) -> None:
     """Print what blocks every job: a store error, a replaced state.json or a pause."""
     if error := status["store_error"]:
-        text = f"store error: {error}; nothing starts until that is mended"
+        text = f"store error: {error}; nothing starts until that is fixed"
         print_paragraph(apply_style(text, "trouble"))
     if status["state_replaced"]:
         print_paragraph(apply_style(f"{StateReplaced.problem}.", "trouble"))
