@@ -75,10 +75,10 @@ def read_parent_pid(pid: int) -> int | None:
 
 def list_open_files(pid: int) -> list[str]:
     """Return the paths of the files that the process has open."""
-    paths = []
+    paths: list[str] = []
     with suppress(Exception):
         if sys.platform == "darwin":
-            return [file.path for file in psutil.Process(pid).list_open_files()]
+            return [file.path for file in psutil.Process(pid).open_files()]
         for name in os.listdir(f"/proc/{pid}/fd"):
             with suppress(OSError):
                 paths.append(os.readlink(f"/proc/{pid}/fd/{name}"))
