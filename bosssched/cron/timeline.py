@@ -221,12 +221,16 @@ class Zone:
     def _scan_period(self, period: int) -> tuple[list[ClockChange], list[int]]:
         """Find, cache and return the clock changes in and just outside one period.
 
+        *period* is an index: the period starts that many periods after the epoch.
+
         The second list holds the instants halfway between the changes, for finding the
         nearest by bisection. A period with no change gets a placeholder, whose two
         offsets are equal.
         """
         start, step = period * _PERIOD_SECONDS, _SAMPLE_SECONDS
-        instants = range(start - step, start + _PERIOD_SECONDS + 2 * step, step)
+        # A tzinfo can't list its changes, so sample it, one step past either end too.
+        first, last = start - step, start + _PERIOD_SECONDS + step
+        instants = range(first, last + step, step)
         offsets = [self._read_offset(instant) for instant in instants]
         changes = [
             (
@@ -236,7 +240,9 @@ class Zone:
             )
             for index, (old_offset, new_offset) in enumerate(pairwise(offsets))
             if old_offset != new_offset
-        ] or [(start, offsets[0], offsets[0])]
+        ]
+        if not changes:
+            changes = [(start, offsets[0], offsets[0])]
         midpoints = [(a[0] + b[0]) // 2 for a, b in pairwise(changes)]
         return self._periods.setdefault(period, (changes, midpoints))
 

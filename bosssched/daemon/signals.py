@@ -44,6 +44,7 @@ def install_signal_handlers(stop: Callable[[], None]) -> None:
         if signal.getsignal(number) is signal.SIG_IGN:
             _originally_ignored.add(number)
             signal.signal(number, lambda *_: None)
+    # nohup ignores SIGHUP, in which case the loop has given it the empty handler.
     if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, on_signal)
     signal.signal(signal.SIGTERM, on_signal)

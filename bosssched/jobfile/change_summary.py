@@ -48,12 +48,12 @@ def _describe_difference(field: str, old: Any, new: Any) -> Iterator[str]:
     elif field == "enabled":
         states = {True: "enabled", False: "disabled"}
         yield f"{states.get(old, old)} -> {states[new]}"
-    elif SETTINGS[field].form is ValueKind.VARIABLES:
+    elif SETTINGS[field].value_kind is ValueKind.VARIABLES:
         for name in {**old, **new}:
             if old.get(name) != new.get(name):
                 change = _describe_without_values(old.get(name), new.get(name))
                 yield f"env.{escape_controls(name)}: {change}"
-    elif SETTINGS[field].form is ValueKind.ARGV:
+    elif SETTINGS[field].value_kind is ValueKind.ARGV:
         yield f"{KEY_BY_FIELD[field]}: {_describe_without_values(old, new)}"
     else:
         before, after = (format_setting_value(field, value) for value in (old, new))

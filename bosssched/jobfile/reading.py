@@ -318,7 +318,7 @@ def _make_list_parser(parse: Callable[[object], object]) -> Callable[[object], o
     return lambda value: [*map(parse, value if isinstance(value, list) else [value])]
 
 
-_PARSER_BY_FORM: dict[ValueKind, Callable[[object], object]] = {
+_PARSER_BY_VALUE_KIND: dict[ValueKind, Callable[[object], object]] = {
     ValueKind.TEXT: _parse_text,
     ValueKind.DIRECTORY: _parse_text,
     ValueKind.DURATION: lambda value: parse_duration(_to_option_text(value)),
@@ -330,7 +330,8 @@ _PARSER_BY_FORM: dict[ValueKind, Callable[[object], object]] = {
 }
 # The function that parses the value of each key that a job's table may have.
 _PARSER_BY_KEY = {
-    key: _PARSER_BY_FORM[SETTINGS[field].form] for key, field in FIELD_BY_KEY.items()
+    key: _PARSER_BY_VALUE_KIND[SETTINGS[field].value_kind]
+    for key, field in FIELD_BY_KEY.items()
 }
 _PARSER_BY_KEY |= {
     f"no_{key}": _parse_flag

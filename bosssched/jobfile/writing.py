@@ -106,14 +106,14 @@ def _select_settings(spec: JsonObject, limits: JsonObject) -> JsonObject:
         # Otherwise the program's path would start at the file's directory.
         keys["cwd"] = False
     for field, default in (DEFAULTS | limits).items():
-        value, form = spec[field], SETTINGS[field].form
+        value, value_kind = spec[field], SETTINGS[field].value_kind
         if value == default or field == "at_boot":
             continue
-        if form is ValueKind.DURATION:
+        if value_kind is ValueKind.DURATION:
             value = format_exact_duration(value)
-        elif form is ValueKind.ARGV:
+        elif value_kind is ValueKind.ARGV:
             value = _try_join_words(value) or value
-        elif form is ValueKind.NUMBERS:
+        elif value_kind is ValueKind.NUMBERS:
             value = _unwrap_single_item(value)
         keys[KEY_BY_FIELD[field]] = value
     return keys

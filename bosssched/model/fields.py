@@ -32,7 +32,7 @@ class ValueKind(Enum):
 class Setting:
     """The description of one JobSpec field, apart from its type and default."""
 
-    form: ValueKind
+    value_kind: ValueKind
     help: str  # The help text of its option.
     option: str | None  # Its name as an option and as a TOML key, if it has one.
     minimum: int  # The smallest number allowed.
@@ -45,9 +45,9 @@ class Setting:
         """Raise BadField if *value* is empty or out of range. attrs calls this."""
         if value is None:
             return
-        if self.form is ValueKind.ARGV and not value:
+        if self.value_kind is ValueKind.ARGV and not value:
             raise BadField(attribute.name, "must not be empty")
-        if self.form is ValueKind.TEXT and not value.strip():
+        if self.value_kind is ValueKind.TEXT and not value.strip():
             raise BadField(attribute.name, "must not be blank")
         for number in self.extract_numbers(value):
             # A stored number may be over UNLIMITED. It is capped after decoding.
@@ -56,7 +56,7 @@ class Setting:
 
     def extract_numbers(self, value: Any) -> tuple[int, ...]:
         """Return the numbers in *value*, or nothing if it is not numeric."""
-        if self.form is ValueKind.NUMBERS:
+        if self.value_kind is ValueKind.NUMBERS:
             return tuple(value)
         return (value,) if type(value) is int else ()
 
@@ -69,7 +69,7 @@ class Setting:
 
 
 def setting(
-    form: ValueKind,
+    value_kind: ValueKind,
     help: str,
     *,
     option: str | None,
@@ -85,7 +85,7 @@ def setting(
     *always_written*. Set that only for fields that version 0.1 knows, because 0.1
     refuses to load a spec with any other field.
     """
-    declared = Setting(form, help, option, minimum, maximum, can_fix_trouble)
+    declared = Setting(value_kind, help, option, minimum, maximum, can_fix_trouble)
     metadata = {"setting": declared, "when_set": not always_written}
     return field(default=default, validator=declared.validate, metadata=metadata)
 

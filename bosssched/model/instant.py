@@ -68,7 +68,7 @@ def format_instant(instant: Instant, utc_suffix: str = "Z") -> str:
     return f"{seconds}.{decimals}{utc_suffix}" if decimals else seconds + utc_suffix
 
 
-def format_local_time(instant: Instant, zone: str | None) -> str:
+def format_time_in_zone(instant: Instant, zone: str | None) -> str:
     """Format *instant* as a local time in *zone*, such as ``2027-03-01 09:00``.
 
     With no zone, or for a time out of range, fall back to RFC 3339 in UTC.

@@ -1,7 +1,8 @@
 """The JobSpec class, which holds the settings that a user gives a job.
 
-A new setting is declared here and only here, since its JSON, its limits and its option
-all follow from the declaration.
+A setting's JSON, limits, option and TOML key all follow from its declaration here. A
+new one also needs a line in ``reply_types``, and a test fails until it has that. A new
+``ValueKind`` needs parsers in ``options.job_options`` and ``jobfile.reading``.
 """
 
 from attrs import Factory, fields, frozen
@@ -183,7 +184,7 @@ SETTINGS: dict[str, Setting] = {
 }
 # The names of the fields that hold a command.
 ARGV_FIELDS = [
-    name for name, declared in SETTINGS.items() if declared.form is ValueKind.ARGV
+    name for name, declared in SETTINGS.items() if declared.value_kind is ValueKind.ARGV
 ]
 
 # The limits that the CLI gives a job by default: it runs however late it is, may take a

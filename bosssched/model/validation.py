@@ -169,9 +169,9 @@ def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
         value = getattr(spec, name)
         if not value or name not in changed:
             continue
-        if setting.form is ValueKind.ARGV:
+        if setting.value_kind is ValueKind.ARGV:
             _check_argv(name, value)
-        elif setting.form is ValueKind.VARIABLES:
+        elif setting.value_kind is ValueKind.VARIABLES:
             stored_variables = getattr(stored, name, {})
             changed_variables = {
                 key: text

@@ -50,7 +50,9 @@ KEY_BY_FIELD = {
 FIELD_BY_KEY = {key: field for field, key in KEY_BY_FIELD.items()}
 # Each field's default, as a JSON value. A field that is not here is required.
 DEFAULTS: JsonObject = {
-    field: {ValueKind.VARIABLES: {}, ValueKind.NUMBERS: []}.get(setting.form, default)
+    field: {ValueKind.VARIABLES: {}, ValueKind.NUMBERS: []}.get(
+        setting.value_kind, default
+    )
     for field, setting in SETTINGS.items()
     if (default := fields_dict(JobSpec)[field].default) is not NOTHING
 }
@@ -64,7 +66,7 @@ SHUTDOWN_LIMITS: JsonObject = {
 SHUTDOWN_REASON = "it shuts down, suspends, reboots or locks the machine"
 # The keys of the options that are not settings.
 _OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
-# What add_argument is given for each form of setting.
+# What add_argument is given for each kind of value.
 _ARGPARSE_KEYWORDS: dict[ValueKind, JsonObject] = {
     ValueKind.TEXT: {"metavar": "NAME"},
     ValueKind.DIRECTORY: {"metavar": "DIR"},
@@ -142,7 +144,7 @@ def format_setting_value(field: str, value: Any) -> str:
     """
     if value in (None, [], {}):
         return "none"
-    if SETTINGS[field].form is ValueKind.DURATION:
+    if SETTINGS[field].value_kind is ValueKind.DURATION:
         return format_exact_duration(value)
     if isinstance(value, list):
         return ", ".join(map(str, value))
@@ -183,7 +185,7 @@ def add_job_options(parser: ArgumentParser) -> None:
     for field, setting in SETTINGS.items():
         if setting.option is None:
             continue
-        keywords, description = _ARGPARSE_KEYWORDS[setting.form], setting.help
+        keywords, description = _ARGPARSE_KEYWORDS[setting.value_kind], setting.help
         if keywords.get("action") == "append":
             description += "; may be repeated"
         elif type(default := (DEFAULTS | PERSISTENT_LIMITS).get(field)) is int:

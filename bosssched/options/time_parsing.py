@@ -97,10 +97,13 @@ def parse_weekdays(text: str) -> list[int] | None:
     Returns None if *text* is not a list of days of the week.
     """
     numbers: set[int] = set()
+    # Close the gaps in "mon - fri" and "week days", so that each is one word.
     normalized = re.sub(" ?- ?", "-", _normalize(text)).replace("week ", "week")
     for word in re.split(" ?, ?| ", normalized):
-        span = PARTS_OF_A_WEEK.get(word.removesuffix("s") + "s", word)
-        start, dash, end = span.replace("days", "day").partition("-")
+        plural = word.removesuffix("s") + "s"  # "weekend" means "weekends".
+        span = PARTS_OF_A_WEEK.get(plural, word)
+        singular = span.replace("days", "day")  # "mondays" means "monday".
+        start, dash, end = singular.partition("-")
         first, last = _parse_weekday(start), _parse_weekday(end if dash else start)
         if first is None or last is None:
             return None

@@ -38,12 +38,11 @@ class Wait:
     # The words to show after "waiting for". They may include a check's output.
     description: str
     until: Instant | None = None  # When it ends by itself, if that is known.
+    is_planned: bool = False  # Whether the user asked for it, as with a pause.
     # Whether slots that become too late are skipped during the wait, or only after it.
     can_end_in_skip: bool = False
     blocking_run_id: str | None = None  # The id of the run that must end first.
-    blocking_job_id: str | None = (
-        None  # The id of that run's job, if it is another job.
-    )
+    blocking_job_id: str | None = None  # That run's job, if it is another job.
     has_failed_check: bool = False  # Whether the job's check was tried and failed.
     # The error for a run by hand, if this wait prevents those too.
     refusal: SchedulerError | None = None

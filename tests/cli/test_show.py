@@ -38,7 +38,7 @@ def show(cli, monkeypatch):
 @pytest.mark.parametrize("field", SETTINGS)
 def test_every_setting_makes_a_difference(show, field):
     usual = reply_for(on_failure=["tell"])
-    value = VALUES.get(SETTINGS[field].form, not usual["settings"][field])
+    value = VALUES.get(SETTINGS[field].value_kind, not usual["settings"][field])
     changed = show(reply_for(**{"on_failure": ["tell"], field: value}))
     assert changed != show(usual)
     assert "hunter2" not in changed

@@ -60,7 +60,7 @@ def value(rng, setting):
             text(rng).replace("=", ""): text(rng) for _ in range(rng.randint(0, 3))
         },
         ValueKind.FLAG: lambda: rng.random() < 0.5,
-    }[setting.form]()
+    }[setting.value_kind]()
 
 
 def any_job(rng, number):

@@ -17,7 +17,11 @@ def new_rule(monkeypatch):
 
     def find_planned_wait(snapshot, job, at):
         dawn = at - at % DAY + 7 * HOUR // 2
-        night = Wait(WaitReason.PAUSE, "dawn", until=dawn) if at < dawn else None
+        night = (
+            Wait(WaitReason.PAUSE, "dawn", until=dawn, is_planned=True)
+            if at < dawn
+            else None
+        )
         return find_pause(snapshot, job, at) or night
 
     for module in (start_rules, manual_runs):

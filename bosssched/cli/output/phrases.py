@@ -111,8 +111,13 @@ def describe_pause(paused: PauseReply) -> str:
 
 
 def describe_health(job: JobReply) -> str:
-    """Say why a job is in trouble, waits or is paused, and since when."""
+    """Say why a job is in trouble, waits or is paused, and since when.
+
+    Don't call this for a job that is ``ok``, whose health has no reason.
+    """
     health, paused = job["health"], job["state"].get("paused")
+    # Both tests are needed: a pause of all jobs is not in the job's own state, and a
+    # paused job that is also in trouble is described by its trouble.
     if paused and health["state"] == "paused":
         return describe_pause(paused)
     since = f"; since {format_time_briefly(health['since'])}" if health["since"] else ""

@@ -34,7 +34,6 @@ from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import format_instant
 from bosssched.model.job import Job, Running
-from bosssched.model.record import WaitReason
 from bosssched.reply_types import (
     EnvironmentReply,
     ExportedSpecReply,
@@ -136,7 +135,7 @@ class Handlers:
             """Return whether the resumed job has started, or has a slot waiting."""
             after, wait = engine.snapshot.jobs.get(job.id), engine.get_wait(job)
             has_started = after and after.state.running and not job.state.running
-            return bool(has_started or (wait and wait.reason is not WaitReason.PAUSE))
+            return bool(has_started or (wait and not wait.is_planned))
 
         paused_jobs = filter(before.find_pause, before.jobs.values())
         reply = self._build_pauses_reply()

@@ -11,7 +11,7 @@ from attrs import asdict
 
 from bosssched.daemon.control.report import compute_usual_duration
 from bosssched.model.codec import encode
-from bosssched.model.instant import Instant, format_instant, format_local_time
+from bosssched.model.instant import Instant, format_instant, format_time_in_zone
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Record, Status, Trigger, summarize_ending
 from bosssched.model.schedule import LOCAL, LocalZone
@@ -92,11 +92,11 @@ def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> 
     if due := slots.find_due_slots(job, now):
         wait = engine.get_wait(job)
         waits = f", and waits for {wait.description}" if wait else ""
-        return f"The slot of {format_local_time(due.slot, zone)} is due{waits}."
+        return f"The slot of {format_time_in_zone(due.slot, zone)} is due{waits}."
     if live and live.dropped_slots:
         return "It was dropped, because the run before it is still live."
     if live and live.slot:
-        return f"The slot of {format_local_time(live.slot, zone)} is running now."
+        return f"The slot of {format_time_in_zone(live.slot, zone)} is running now."
     if not job.spec.enabled and not (
         slot_records and _is_for_latest_slot(job, slot_records[-1], now)
     ):
@@ -122,7 +122,7 @@ def _describe_slot_record(record: Record, zone: str | None) -> str:
     if record.dropped_slots or record.slot is None:
         dropped = format_count(record.dropped_slots, "slot")
         return f"It was dropped: run {record.run_id} was live through {dropped}."
-    slot = f"The slot of {format_local_time(record.slot, zone)}"
+    slot = f"The slot of {format_time_in_zone(record.slot, zone)}"
     late = format_duration(slots.compute_lateness(record.slot, record.started_at))
     if record.cause is Cause.TOO_LATE:
         note = f"; {record.note}" if record.note else ""

@@ -253,7 +253,12 @@ class Process(ProcessProtocol):
     def _build_outcome(
         self, cut_short: Outcome | None, has_leftovers: bool, survivors_note: str | None
     ) -> Outcome:
-        """Combine why the process ended with its exit code, duration and CPU time."""
+        """Combine why the process ended with its exit code, duration and CPU time.
+
+        *cut_short* is the timeout or the stop that ended it, if one did. Leftovers are
+        processes that outlived the first one and were terminated, and survivors are
+        those that even SIGKILL did not end.
+        """
         cause = self._internal_error or cut_short or self._exit
         assert cause
         leftovers_note = _LEFTOVERS_NOTE if has_leftovers else None
@@ -264,6 +269,8 @@ class Process(ProcessProtocol):
             detail=_join_notes(cause.detail, leftovers_note, survivors_note),
             cpu_seconds=self.transport.cpu_seconds,
             limit_seconds=cause.limit_seconds,
+            # Only a timeout has a note. It is the detail without "timed out after Ns",
+            # so that views can give that limit in other units.
             note=cause.note and _join_notes(cause.note, survivors_note),
         )
 

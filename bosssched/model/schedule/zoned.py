@@ -216,6 +216,7 @@ class EveryDays(_SingleZoneSchedule):
         return evolve(self, first_day=next_last_time.date().isoformat())
 
     def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Count an updated schedule from a new first day, unless it names one."""
         return {"first_day": None, **changes}
 
 
@@ -299,7 +300,7 @@ class AnyOf(Schedule):
             yield from member.find_warnings()
 
     def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """Apply a change of ``tz`` alone to every member."""
+        """Turn an update that gives only ``tz`` into one of every member's zone."""
         if changes.keys() != {"tz"}:
             return changes
         return {

@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from bosssched.model.instant import LAST_INSTANT, SECOND, Instant, format_local_time
+from bosssched.model.instant import LAST_INSTANT, SECOND, Instant, format_time_in_zone
 from bosssched.model.schedule.base import LocalZone, Schedule
 from bosssched.text import UNLIMITED, format_exact_duration
 
@@ -95,7 +95,7 @@ class OneShot(Schedule):
         return int(first <= self.at <= last)
 
     def describe(self, local: LocalZone | None) -> str:
-        return f"once, at {format_local_time(self.at, local.name if local else None)}"
+        return f"once, at {format_time_in_zone(self.at, local.name if local else None)}"
 
     def describe_briefly(self) -> str:
         return "once"

@@ -22,7 +22,7 @@ class Fix:
 
     command: str
     only_explains: bool = False  # True if it shows the cause, and changes nothing.
-    is_private: bool = False  # True if it holds the job's own words, such as its check.
+    is_private: bool = False  # True if it quotes a command that the user gave the job.
 
 
 def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
@@ -94,7 +94,10 @@ def _choose_fix_for_wait(job: Job, wait: Wait, cli: str) -> Fix:
 
 
 def _build_check_fix(spec: JobSpec) -> Fix:
-    """Return the job's check as a shell command, without the job's secret variables."""
+    """Return the job's check as a shell command, so the user can see why it fails.
+
+    The job's variables are all left out, since any of them may be a secret.
+    """
     assert spec.wait_for
     program, *arguments = spec.wait_for
     command = " ".join([_quote_path(program), *map(shlex.quote, arguments)])

@@ -80,7 +80,7 @@ def compute_health(
     if wait:
         since = find_oldest_due_slot(job, now) or now
         return Health(HealthState.WAITING, f"waiting for {wait.description}", since)
-    return _find_upstream_wait(snapshot, job, cli) or Health(HealthState.OK)
+    return _find_blocked_follower_health(snapshot, job, cli) or Health(HealthState.OK)
 
 
 def format_trouble_notification(
@@ -125,7 +125,7 @@ def _describe_trouble(job: Job, trouble: Trouble, wait: Wait | None) -> str:
         reason = job.state.disabled_reason or reason
     elif trouble.detail:
         reason += f" ({trouble.detail})"
-    if wait and wait.reason is not WaitReason.PAUSE:
+    if wait and not wait.is_planned:
         reason += f"; waiting for {wait.description}"
     return reason
 
@@ -139,16 +139,23 @@ def _describe_pause(job: Job, pause: Pause, now: Instant) -> str:
     )
 
 
-def _find_upstream_wait(snapshot: Snapshot, job: Job, cli: str) -> Health | None:
-    """Return the health of a follower whose upstream job, or theirs, does not run.
+def _find_blocked_follower_health(
+    snapshot: Snapshot, job: Job, cli: str
+) -> Health | None:
+    """Return a waiting health if *job* follows a job that is disabled or paused.
 
-    This is not trouble. The user either switched that job off, or has been notified
-    of the failures that did.
+    A follower is a job added with ``--after``, which runs when its upstream job has
+    succeeded. That job may itself be a follower, so the whole chain is searched. This
+    is not trouble: the user either switched the job off, or has been notified of the
+    failures that did.
     """
+    follower = job
     for _ in range(_MOST_UPSTREAM_JOBS):
-        upstream = snapshot.jobs.get(job.spec.schedule.upstream_job_id or "")
-        if upstream is None or job.state.running or job.state.pending_slots:
+        upstream = snapshot.jobs.get(follower.spec.schedule.upstream_job_id or "")
+        if upstream is None:
             return None
+        if follower.state.running or follower.state.pending_slots:
+            return None  # A run is live or about to start, so the chain is moving.
         waiting = f"waiting for job {quote_text(upstream.id)}"
         if not (upstream.spec.enabled or upstream.state.running):
             fix = format_job_command(cli, "enable", upstream.id)
@@ -156,5 +163,5 @@ def _find_upstream_wait(snapshot: Snapshot, job: Job, cli: str) -> Health | None
         if upstream.state.paused and not upstream.state.running:
             fix = format_resume_command(upstream, cli)
             return Health(HealthState.WAITING, f"{waiting}, which is paused", fix=fix)
-        job = upstream
+        follower = upstream
     return None

@@ -16,7 +16,6 @@ from attrs import define, field, frozen
 
 from bosssched.model.instant import DAY, HOUR, SECOND, Instant
 from bosssched.model.job import Job, LastNotification, TroubleKind
-from bosssched.model.record import WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler.alerts import pause_reminders
 from bosssched.scheduler.alerts.health import format_trouble_notification
@@ -219,9 +218,7 @@ class PendingNotifications:
         delay = min(_DELAY_SECONDS, longest_delay)
         is_overdue = trouble.kind is TroubleKind.OVERDUE
         has_failed_check = wait is not None and wait.has_failed_check
-        is_about_to_run = wait and not (
-            has_failed_check or wait.reason is WaitReason.PAUSE
-        )
+        is_about_to_run = wait and not (has_failed_check or wait.is_planned)
         if (running := job.state.running) or is_about_to_run:
             run_id = running.run_id if running else wait and wait.blocking_run_id
             if is_overdue and (not run_id or self._is_usual_length(run_id)):

@@ -131,7 +131,11 @@ class Checks:
                 self._discard_attempt(job_id)
 
     def start_new_attempts(self) -> None:
-        """Start the process of each new attempt. Call this only after the commit."""
+        """Start the process of each attempt that the last round has planned.
+
+        Call this only once that round is saved. If saving fails, the job may not exist,
+        and its check must not have run.
+        """
         for attempt in list(self._attempts.values()):
             if attempt.process is None:
                 attempt.process = self._processes.start_check(attempt.spec)

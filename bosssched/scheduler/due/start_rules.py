@@ -15,7 +15,9 @@ Rule                                Due slot  Run by hand  ``next_run_at``
 
 A new reason to wait that follows from the job's settings and the time belongs in
 ``find_planned_wait``. The timer, ``predict_starts``, test runs and the message of a
-skipped record then all take it into account.
+skipped record then all take it into account. Two things are decided elsewhere: whether
+its time counts towards being overdue (``alerts.trouble``), and the listings of ``next``
+and ``agenda``, which show the plain slots that follow ``next_run_at``.
 """
 
 from collections.abc import Iterator
@@ -46,7 +48,9 @@ def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
     """
     pause = snapshot.find_pause(job)
     if pause and (pause.until is None or at < pause.until):
-        return Wait(WaitReason.PAUSE, "the end of a pause", until=pause.until)
+        return Wait(
+            WaitReason.PAUSE, "the end of a pause", until=pause.until, is_planned=True
+        )
     return None
 
 
@@ -146,17 +150,19 @@ class StartRules:
         return None
 
     def _find_waits(self, job: Job, oldest_slot: Instant) -> Iterator[Wait | None]:
-        """Yield a wait or None for each rule, the most important first.
+        """Yield the waits that apply to the job, the most important first.
 
-        Lateness and the job's check are left to ``decide``.
+        None stands for a rule that does not apply. Lateness and the job's check are
+        left to ``decide``.
         """
         transaction = self._transaction
         if self._is_store_replaced:
-            # After a crash, the next daemon would not know that the slot had run.
+            # The next daemon will load the other program's file, which would not show
+            # that this slot had run. It would then run the slot a second time.
             yield Wait(WaitReason.STORE, "a restart of the daemon")
         yield find_planned_wait(transaction.snapshot, job, transaction.now)
         check = self._checks.find_current_attempt(job)
-        # A live check already takes up the room for one process, which the run gets.
+        # The limit on processes must not cancel a check that is already running.
         is_checking = check is not None and check.outcome is None
         yield find_conflict(
             transaction, job, self._busy_groups, needs_room=not is_checking

@@ -90,7 +90,9 @@ def find_earlier_one_shot_ids(
     """Return the ids under which one-shots in *specs* may have run before.
 
     The caller reads the history of these ids, to find one-shots that have removed
-    themselves. A spec with no id may have had any taken id that derives from its name.
+    themselves. *is_taken* says whether an id has a job, or the history of a removed
+    one. A spec with no id gets the first free one of ``name``, ``name-2`` and so on, so
+    each of those before the first free one is returned.
     """
     one_shots = [spec for spec in specs if spec.schedule.only_slot is not None]
     ids = {spec.id for spec in one_shots if spec.id and is_taken(spec.id)}
