@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bosssched.model.instant import format_instant, format_local_time
+from bosssched.model.instant import format_instant, format_time_in_zone
 from bosssched.options import time_parsing
 
 pytestmark = pytest.mark.usefixtures("noon_in_berlin")
@@ -131,7 +131,7 @@ def test_days_of_the_week(text, numbers):
 def test_a_day_and_a_time_ahead_and_back(text, upcoming, latest, zone):
     for variant in typing_variants(text):
         found = (time_parsing.parse_time(variant, zone, back) for back in (False, True))
-        assert [format_local_time(at, BERLIN.key)[5:] for at in found] == [
+        assert [format_time_in_zone(at, BERLIN.key)[5:] for at in found] == [
             upcoming,
             latest,
         ]
@@ -144,7 +144,7 @@ def test_today_is_that_of_the_zone():
 
 def test_a_day_whose_midnight_is_skipped_still_begins():
     at = time_parsing.parse_time("2027-09-05", ZoneInfo("America/Santiago"))
-    assert format_local_time(at, "America/Santiago") == "2027-09-05 01:00"
+    assert format_time_in_zone(at, "America/Santiago") == "2027-09-05 01:00"
 
 
 @pytest.mark.parametrize(
