@@ -98,7 +98,8 @@ def _read_recent_records(history: JobHistory) -> list[Record]:
     with suppress(OSError):  # The migration reports what it can't read.
         records += (record for _, record in _read_record_files(history, lambda _: None))
     records += (line.record for line in reversed(history.read_recent_lines()))
-    return list({record.run_id: record for record in records}.values())
+    distinct = {record.run_id: record for record in records}
+    return [_add_fields_from_detail(record) for record in distinct.values()]
 
 
 def _read_record_files(

@@ -293,3 +293,27 @@ def test_programs_can_still_poll_a_daemon_from_before_an_update(cli, old_daemon)
 
 def test_a_flag_may_be_given_again():
     assert parse_command_line(["--json", "list", "--json"]).args.json
+
+
+@pytest.mark.parametrize("line", ["restart", "status", "list", "run-now j"])
+def test_the_commands_of_an_update_work_with_the_last_release(cli, monkeypatch, line):
+    """Between an update and ``restart``, the daemon is still that of version 0.4.0."""
+    status = dict.fromkeys(["running", "hooks", "auto_disabled", "trouble", "jobs"], 0)
+    status |= {"waiting": 0, "paused_jobs": 0, "paused": None, "store_error": None}
+    status |= {"pid": 1, "version": "0.4.0", "home": "/h", "damaged_history": []}
+    status |= {"executable": "/boss-sched", "path": "/bin", "zone": "UTC"}
+    status["started_at"] = "2027-03-01T00:00:00Z"
+    replies = {
+        "status": status,
+        "list": [],
+        "run_now": {"run_id": "r1"},
+        "restart": {"started_at": "2027-02-01T00:00:00Z", "interrupted": []},
+    }
+
+    def request(client, cmd, on_event=None, **fields):
+        assert fields.keys() <= {"id", "now"}, "it refuses fields that it does not know"
+        return replies[cmd]
+
+    monkeypatch.setattr(Client, "request", request)
+    done = cli(*line.split())
+    assert (done.returncode, done.stderr) == (0, "")

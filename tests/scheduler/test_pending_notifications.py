@@ -424,3 +424,47 @@ def test_its_recovery_is_not_kept_for_later_if_nobody_can_hear_of_it(
     world.ask("notify", notify="desktop")
     world.advance(minutes=2)
     assert (world.jobs, world.notifications) == ({}, TROUBLE_NOTIFICATION)
+
+
+def test_its_recovery_is_not_said_of_a_new_job_with_its_id(world):
+    overdue_one_shot(world)
+    world.machine.things = {"disk"}
+    world.advance(minutes=2)
+    world.add(NIGHTLY)
+    world.machine.things.add("desktop")
+    world.advance(hours=2)
+    assert world.notifications == TROUBLE_NOTIFICATION
+
+
+# Other one-shots that are overdue.
+
+
+def test_a_one_shot_whose_late_run_hangs_is_reported(world):
+    world.add("2027-01-04T01:00:00Z", "sleep", **PERSISTENT_LIMITS)
+    world.sleep(days=4)
+    world.advance(hours=2)
+    assert (world.health().kind, world.notifications) == (
+        "overdue",
+        TROUBLE_NOTIFICATION,
+    )
+
+
+@pytest.mark.parametrize(("days_late", "state"), [(1, "done"), (4, "trouble")])
+def test_stopping_a_one_shot_neither_ends_its_trouble_nor_starts_any(
+    world, days_late, state
+):
+    world.add("2027-01-04T01:00:00Z", "sleep", **PERSISTENT_LIMITS)
+    world.sleep(days=days_late)
+    world.ask("stop", id="job")
+    world.sleep(days=9)
+    assert world.health().state == state
+
+
+def test_a_skipped_one_shot_that_also_runs_at_boot_becomes_overdue(world):
+    world.add("2027-01-04T01:00:00Z", at_boot=True)
+    world.sleep(days=4)
+    world.advance(hours=2)
+    assert (world.health().kind, world.notifications) == (
+        "overdue",
+        TROUBLE_NOTIFICATION,
+    )

@@ -8,12 +8,14 @@ import pytest
 
 from bosssched.model.codec import encode
 from bosssched.model.instant import parse_instant
+from bosssched.model.record import Status
 from bosssched.scheduler.alerts.health import compute_health
 from bosssched.scheduler.alerts.trouble import has_recovered
 from bosssched.store.files import FileStore
 from bosssched.store.inspection import inspect_home
 from bosssched.store.statefile import read_state
 from tests.scheduler.world import build_job_data
+from tests.store.samples import record
 
 HOMES = Path(__file__).parent / "homes"
 EARLIER, NOW = "2027-01-03T00:00:00Z", "2027-01-04T00:00:00Z"
@@ -91,3 +93,24 @@ def test_every_earlier_home_has_its_health_once_loaded(home, version, reader):
     assert compute_reason(snapshot, jobs["broken"]).startswith("auto-disabled after 2")
     assert compute_reason(snapshot, jobs["missed"]).startswith("its only slot was skip")
     assert jobs["report"].state.last_success_at == jobs["report"].state.last_finished_at
+
+
+@pytest.mark.parametrize(
+    ("status", "detail", "reason"),
+    [
+        ("interrupted", "stopped on request; process group terminated", None),
+        ("timeout", "timed out after 1s; killed", "its last run timed out after 1s"),
+    ],
+)
+def test_health_goes_by_what_an_old_record_says_only_in_its_detail(
+    home, status, detail, reason
+):
+    state = {"consecutive_failures": int(status == "timeout")}
+    document = {
+        "version": 1,
+        "jobs": [{"spec": build_job_data(), "state": state}],
+        "history": {"job": [encode(record(1, status=Status(status), detail=detail))]},
+    }
+    Path(home.state).write_text(json.dumps(document))
+    snapshot = FileStore(home, read_state(home)).snapshot
+    assert compute_reason(snapshot, snapshot.jobs["job"]) == reason

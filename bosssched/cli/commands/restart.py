@@ -47,9 +47,11 @@ class Restart(Command):
     def _check_replaced_state(self) -> None:
         """Raise an error if state.json was replaced by one that a daemon can't read.
 
-        The restart would trade a working daemon for one that does not start.
+        The restart would trade a working daemon for one that does not start. This
+        command is how an update takes effect, so it must not rely on the daemon having
+        this version's fields.
         """
-        if not self.client.request("status")["state_replaced"]:
+        if not self.client.request("status").get("state_replaced"):
             return
         from bosssched.store.statefile import read_state
 

@@ -15,6 +15,7 @@ from bosssched.cli.runs import make_start_client, report_run_result, run_and_wai
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
+    from typing import Any
 
 
 class RunNow(Command):
@@ -41,16 +42,16 @@ class RunNow(Command):
 
     def run(self) -> int:
         job_id = self.args.job_id
-        force: bool = self.args.force
+        force: dict[str, Any] = {"force": True} if self.args.force else {}
         if not self.args.wait:
-            result = make_start_client(self).request("run_now", id=job_id, force=force)
+            result = make_start_client(self).request("run_now", id=job_id, **force)
             if self.args.json:
                 print_json(result)
             else:
                 hint = f"'{self.client.cli} logs {job_id} -f' follows it"
                 self.print_result(result, f"started run {result['run_id']}; {hint}")
             return 0
-        record = run_and_wait(self, job_id, force=force)
+        record = run_and_wait(self, job_id, **force)
         if self.args.json:
             print_json(record)
         return report_run_result(self, record)

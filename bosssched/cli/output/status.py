@@ -67,7 +67,7 @@ def print_home_problems(status: StatusReply, cli: str) -> None:
     if error := status["store_error"]:
         text = f"store error: {error}; nothing starts until that is fixed"
         print_paragraph(apply_style(text, "trouble"))
-    if status["state_replaced"]:
+    if status.get("state_replaced"):
         print_paragraph(apply_style(f"{StateReplaced.problem}.", "trouble"))
         print_paragraph(prevent_wrapping(f"To load that file instead: {cli} restart"))
     if paused := status["paused"]:

@@ -72,13 +72,15 @@ def find_trouble(
 def compute_overdue_time(job: Job, pause: Pause | None) -> Instant | None:
     """Return when the job becomes overdue unless it succeeds, or None if it can't."""
     since = job.state.awaiting_success_since or job.state.next_run_at
-    if since is None or job.has_used_only_slot or not job.spec.enabled:
+    if since is None or not job.spec.enabled:
         return None
     if job.spec.is_never_overdue:
         return None
     if job.spec.is_boot_only and job.state.running:
         return None  # It may be a server, which is meant to keep running.
     overdue_at = since + job.spec.overdue_after_seconds * SECOND
+    if job.is_done and not _was_overdue_at_last_run(job, overdue_at):
+        return None
     is_paused_first = pause is not None and pause.since < overdue_at
     return None if is_paused_first else overdue_at
 
@@ -139,8 +141,10 @@ def forget_ended_trouble(transaction: Transaction, explain_stuck: ExplainStuck) 
     """Drop what is stored about trouble that has ended, at the end of a round."""
     snapshot, now = transaction.snapshot, transaction.now
     is_notifier_on = snapshot.home.notify != OFF
-    if snapshot.home.recovered_one_shots and not is_notifier_on:
-        transaction.put_home(recovered_one_shots=())
+    if recovered := snapshot.home.recovered_one_shots:
+        # If a new job has taken the id, "works again" would seem to be about that job.
+        gone = tuple(job_id for job_id in recovered if job_id not in snapshot.jobs)
+        transaction.put_home(recovered_one_shots=gone if is_notifier_on else ())
     for job in list(snapshot.jobs.values()):
         state = job.state
         if state.last_bad_record and not get_current_bad_record(job):
@@ -154,6 +158,16 @@ def forget_ended_trouble(transaction: Transaction, explain_stuck: ExplainStuck) 
             if not (may_recover and job.spec.notify and is_notifier_on):
                 job = job.with_state(last_notification=None)
             transaction.put(job.with_state(notification_delay_seconds=0))
+
+
+def _was_overdue_at_last_run(job: Job, overdue_at: Instant) -> bool:
+    """Whether a one-shot was overdue when its run began, or when that ended.
+
+    If so, it stays overdue until it succeeds. If not, it has no slot left to miss.
+    """
+    running = job.state.running
+    last_run_at = running.started_at if running else job.state.last_finished_at
+    return last_run_at is not None and overdue_at <= last_run_at
 
 
 def _describe_auto_disabling(job: Job) -> str:
