@@ -31,8 +31,8 @@ def count_awake_time(reactor: Any) -> None:
     """Make the reactor's timers count time awake, in place of the wall clock.
 
     A reactor has no setting for its clock, so its ``seconds`` is replaced. The new
-    clock goes on from the reading of the old, so that a timer which is already set,
-    perhaps by a host application, keeps its delay.
+    clock starts at the old clock's current reading, so that a timer which is already
+    set, perhaps by a host application, keeps its delay.
     """
     offset: float = reactor.seconds() - read_awake_seconds()
 
@@ -41,7 +41,8 @@ def count_awake_time(reactor: Any) -> None:
 
     reactor.seconds = seconds
     for call in reactor.getDelayedCalls():
-        call.seconds = seconds  # Each call has its own reference, which reset uses.
+        # A timer has its own reference to the clock, which its ``reset`` reads.
+        call.seconds = seconds
 
 
 def install_reactor() -> Any:
@@ -58,7 +59,11 @@ def install_reactor() -> Any:
 
 @implementer(IClock)
 class SystemClock:
-    """The real clocks and time zone. Call ``count_awake_time`` on *reactor* first."""
+    """The real clocks and time zone.
+
+    Call ``count_awake_time`` on *reactor* first, because this object keeps a reference
+    to the ``seconds`` that the reactor has now.
+    """
 
     def __init__(self, reactor: Any) -> None:
         self.seconds = reactor.seconds
@@ -75,4 +80,4 @@ class SystemClock:
         return None
 
     def wall(self) -> Instant:
-        return time.time_ns() // 1000 * 1000
+        return time.time_ns() // 1000 * 1000  # Rounded down to a microsecond.

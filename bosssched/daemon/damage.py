@@ -30,6 +30,7 @@ def notify_of_damage(home: Home, error: UnreadableState) -> None:
     # The cause may quote the file's contents, so only doctor shows it.
     text = f"No job can run: state.json can't be read. To see why: {home.cli} doctor"
     message = Message(MessageKind.TROUBLE, text, is_urgent=True)
+    # The marker is named after the cause, so a different fault is reported afresh.
     cause = error.cause.replace(home.state, "").encode(errors="replace")
     sending = _marker_path(home, "telling")
     sent = _marker_path(home, f"told-{crc32(cause):08x}")
@@ -55,7 +56,7 @@ def _marker_path(home: Home, name: str) -> str:
 
 
 def _plan_call(home: Home, message: Message) -> NotifierCall | None:
-    """Return the call that sends *message*, going by the backup of state.json."""
+    """Return the call that sends *message*, with the notifier set in the backup."""
     path = os.environ.get("PATH", os.defpath)
     return plan_notifier_call(
         read_notifier_from_backup(home),

@@ -28,7 +28,10 @@ class Descriptors:
         self.processes = self._clients = 0
 
     def count(self, processes: int = 0, clients: int = 0) -> None:
-        """Add to the counts, or subtract, and raise the soft limit if it is too low."""
+        """Add these amounts, which may be negative, to the counts.
+
+        If the soft limit is then too low, raise it, with some to spare.
+        """
         self.processes += processes
         self._clients += clients
         needed = _RESERVED + self._clients + self.processes * _PER_PROCESS

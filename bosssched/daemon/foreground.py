@@ -25,7 +25,7 @@ def run(directory: str | None) -> None:
     daemon = make_daemon(directory, lock)
     globalLogBeginner.beginLoggingTo([daemon.log], redirectStandardIO=False)
     daemon.startService()
-    gc.freeze()
+    gc.freeze()  # Later collections skip those objects.
     gc.enable()
     daemon.reactor.addSystemEventTrigger("before", "shutdown", daemon.stopService)
     daemon.reactor.run()

@@ -24,7 +24,9 @@ HEAD_BYTES = 15 << 20
 END_BYTES = 1 << 20
 # With more than this waiting to be written, a run's pipe is not read for a while.
 MAX_BACKLOG_BYTES, MAX_BACKLOG_WRITES = 64 << 10, 100
-_MAX_SEGMENTS = 10_000  # Older output loses only the order between its two streams.
+# How many switches between stdout and stderr the buffer remembers. Output from before
+# those is still kept, but the order between its two streams is lost.
+_MAX_SEGMENTS = 10_000
 _log = Logger()
 
 
@@ -76,9 +78,11 @@ class _OutputBuffer:
 
         Where output has been discarded, a line says how many bytes are missing.
         """
+        # The totals come last, to cover output whose segment has been forgotten.
         for stream, until in (*self._segments, *self.printed.items()):
             start = self._first_offset(stream)
             if until > max(at[stream], start):
+                # Positive if bytes are missing, negative if *at* is within the buffer.
                 cut = start - at[stream]
                 notice = b"\n" + format_truncation_notice(cut) if cut > 0 else b""
                 at[stream] = until
@@ -100,7 +104,7 @@ class LiveOutput:
     _stem: str  # The path of the run's output files, without the extension.
     # Appends to the files in the store's writer thread, and fires with their new end.
     _append: Callable[[list[Chunk]], Deferred[Position]]
-    _run_in_reader: Callable[..., Deferred[Any]]
+    _run_in_reader: Callable[..., Deferred[Any]]  # Makes a call in a reader thread.
 
     _buffer: _OutputBuffer = Factory(_OutputBuffer)
     _submitted: Position = Factory(Position)  # The end of what went to the writer.
@@ -156,8 +160,9 @@ class LiveOutput:
             )
             if chunks:
                 return chunks
+            # If no write has finished meanwhile, the files must have been deleted.
             if end is self._on_disk:
-                break  # The files have been deleted.
+                break
         return list(self._buffer.read_from(at))
 
     @property

@@ -1,8 +1,8 @@
 """The lock that allows only one daemon in a home.
 
 The directory is locked as well as the lock file, so that deleting the file does not let
-a second daemon in. Clients never probe either lock, since a daemon that started at that
-moment would exit. They read the pid in the file instead.
+a second daemon in. Clients never test either lock by taking it, since a daemon that
+started at that moment would find it taken and exit. They read the pid in the file.
 """
 
 import fcntl
@@ -22,7 +22,7 @@ class AlreadyRunning(SchedulerError):
 class HomeLock:
     """The lock on a home, which is held until ``release`` or the exit.
 
-    Making one creates the home if need be, makes it private, and takes the lock or
+    The constructor creates the home if need be, makes it private, and takes the lock or
     raises AlreadyRunning.
     """
 
@@ -47,6 +47,7 @@ class HomeLock:
         """
         text = b"%d" % os.getpid() + (b"\n" if is_listening else b"")
         with suppress(OSError):  # A full disk must not stop the daemon.
+            # Overwrite and then truncate, so that a client never sees an empty file.
             os.ftruncate(self._file_fd, os.pwrite(self._file_fd, text, 0))
 
     def make_files_private(self) -> None:

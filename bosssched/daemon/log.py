@@ -35,7 +35,10 @@ def log_event(event: Event) -> None:
 
 @implementer(ILogObserver)
 class LogWriter:
-    """A log observer that writes our events and others' warnings to a descriptor."""
+    """A log observer that writes to ``descriptor``, which is stderr by default.
+
+    It writes all of our own events, but only the warnings and errors of other code.
+    """
 
     def __init__(self) -> None:
         self.descriptor = 2
@@ -54,7 +57,7 @@ class LogWriter:
             self._lines.put_nowait(format_line(message))
 
     def write_start_failure(self, message: str, log_path: str) -> None:
-        """Write at once why the daemon can't start, unless the log already ends so.
+        """Write at once why the daemon can't start, unless the log's last line says it.
 
         A service manager starts the daemon again and again until the cause is fixed,
         and the same line must not fill the file at *log_path*.

@@ -1,8 +1,8 @@
 """The daemon as a Twisted service, for ``boss-sched daemon``, twist and twistd alike.
 
-Whatever can prevent a start is done before the reactor runs, so that it can set the
-exit code. The parts stop one after another (engine, socket, store), so that clients are
-answered and the store is open until the last run has ended.
+Whatever can prevent a start is done before the reactor runs, so that a failure can set
+the exit code. The parts stop one after another (engine, socket, store), so that clients
+are answered and the store is open until the last run has ended.
 """
 
 import os
@@ -55,7 +55,11 @@ _log = Logger()
 
 
 class EngineService(Service):
-    """Starts and stops the engine, and lets requests wait for its recovery."""
+    """Starts and stops the engine, and lets requests wait for its recovery.
+
+    Recovery is the engine's first work: it records the runs that an earlier daemon left
+    unfinished, and schedules the jobs that have no next run.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -66,7 +70,7 @@ class EngineService(Service):
         super().startService()
         engine, stored = self._engine, self._engine.snapshot
         has_stale_runs = any(job.state.running for job in stored.jobs.values())
-        # A job from the backup, or one that was typed in, has no next run yet.
+        # A job from the backup, or typed into state.json, has no next run yet.
         has_unscheduled_jobs = any(
             job.state.next_run_at is None and not job.is_one_shot
             for job in stored.jobs.values()
@@ -93,7 +97,7 @@ class EngineService(Service):
 
 
 class Daemon(Service):
-    """The scheduler of one home. Making one touches no file.
+    """The scheduler of one home. The constructor touches no file.
 
     If the daemon can't start, ``startService`` exits the process: with 0 if another
     daemon has the home, and otherwise with 1. *lock* is the home's lock, if the caller
@@ -125,7 +129,7 @@ class Daemon(Service):
         self._last_repair_error: str | None = None  # So as to log it only once.
 
     def claim_home(self) -> StateContents:
-        """Take the lock and read state.json, unless that has been done already."""
+        """Take the lock and return state.json's contents. Both are done only once."""
         with self._exit_on_start_failure():
             if self._contents is None:
                 lock = self._early_lock
@@ -218,7 +222,7 @@ class Daemon(Service):
     async def _stop(self) -> None:
         """Stop the parts in reverse order, waiting for each in turn."""
         _log.info("shutting down")
-        # Say that the socket is going, or a command would report it as deleted.
+        # Mark the socket as closed, or a client would report it as deleted.
         self._lock.write_pid(is_listening=False)
         self._restore_deleted_state()
         for part in reversed(self._parts):
@@ -261,14 +265,15 @@ class Daemon(Service):
             self._engine.force_commit()
 
     def _make_live_directory(self) -> None:
+        """Create live/, the directory of the pid file and the damage markers."""
         with suppress(OSError):  # It exists already, or recovery must do without.
             os.mkdir(os.path.dirname(self.home.pid_file), 0o700)
 
     def _check_and_repair_home(self) -> None:
         """Put back what was deleted from the home, or stop if the home isn't ours.
 
-        This runs at each tick of the engine. The daemon must never be a second
-        scheduler in a home, or one that no client can reach.
+        This runs whenever the engine's timer fires. The daemon must never be a second
+        scheduler in a home, or a scheduler that no client can reach.
         """
         if not self._lock.has_home():
             _log.error("the home {home} was removed or replaced", home=self.home.path)
@@ -322,4 +327,5 @@ def _describe_error(error: Exception) -> str:
 
 
 def _warn(message: str) -> None:
-    _log.warn("{text}", text=message)  # Older observers overwrite "message".
+    # The field is not called "message", as Twisted's legacy observers replace that key.
+    _log.warn("{text}", text=message)

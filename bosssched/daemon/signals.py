@@ -14,7 +14,7 @@ _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 # The stop signals that have arrived. The handler adds each one at once, because a child
 # that was signalled together with the daemon may be reaped before the shutdown begins.
 received_stop_signals: set[int] = set()
-_originally_ignored: set[int] = set()
+_originally_ignored: set[int] = set()  # The signals that were ignored at the start.
 
 
 def block_stop_signals() -> None:
@@ -23,7 +23,7 @@ def block_stop_signals() -> None:
 
 
 def ignore_stop_signals() -> None:
-    """Ignore stop signals, so that a second can't change a clean stop's exit code."""
+    """Ignore stop signals, so that a late one can't change the exit code."""
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
@@ -53,7 +53,7 @@ def install_signal_handlers(stop: Callable[[], None]) -> None:
 
 
 def restore_signals() -> bool:
-    """Prepare for an exec: ignore again what the daemon was started with ignored.
+    """Prepare for an exec: ignore again the signals that were ignored at the start.
 
     Stop signals are left blocked for the new program to handle. Return False if one has
     already arrived, in which case the caller should exit instead.

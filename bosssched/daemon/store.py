@@ -41,7 +41,8 @@ _log = Logger()
 class ThreadedStore(Service):
     """The scheduler's ``IStore``, as a service that wraps a ``FileStore``.
 
-    ``outputs`` maps the id of each live run to its output.
+    ``history`` is every job's history as of the last write, and ``outputs`` maps the id
+    of each live run to its output. ``IStore`` documents the methods that it declares.
     """
 
     def __init__(self, reactor: Any, files: FileStore) -> None:
@@ -53,7 +54,7 @@ class ThreadedStore(Service):
         self._is_open = False  # True once the work left by earlier daemons is done.
         self._tidy_lock = DeferredLock()
         self._bytes_until_tidy: Counter[str] = Counter()  # By job id.
-        self._removal_count = 0  # How many jobs' histories have been deleted.
+        self._removal_count = 0  # How many jobs' histories were removed: see _tidy_job.
 
     def startService(self) -> None:
         super().startService()
@@ -154,6 +155,7 @@ class ThreadedStore(Service):
         await self._tidy_lock.run(self.when_written)
 
     async def _stop(self) -> None:
+        """Finish the queued work, drop archived records from state.json, and stop."""
         await self.when_tidy()
         await self._run_housekeeping(self._files.drop_archived_records)
         self._readers.stop()
@@ -162,8 +164,8 @@ class ThreadedStore(Service):
     def _count_growth(self, record: Record, output: LiveOutput | None) -> None:
         """Count the disk space that a run has added, and tidy its job if that is due.
 
-        The estimate is high: one block for the record's line, and one for each output
-        file.
+        The estimate is high: all that was printed, plus one block for the record's line
+        and one for each of the three output files.
         """
         printed = output.printed.total() if output else 0
         blocks, job_id = 4 if printed else 1, record.job_id
@@ -184,8 +186,8 @@ class ThreadedStore(Service):
         The slow search runs in a reader thread, so that it delays no commit.
         """
         while True:
-            # This wait comes first: a DeferredLock recurses for each holder that
-            # returns at once, and at a stop there may be hundreds.
+            # Wait before returning for any reason. A DeferredLock recurses for each
+            # holder that returns without waiting, and at a stop hundreds may be queued.
             await self.when_written()
             if not self.running:
                 return

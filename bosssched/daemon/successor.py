@@ -19,8 +19,9 @@ def exec_successor(
 ) -> NoReturn:
     """Replace this process with *argv*, or raise OSError if that can't be started.
 
-    Call this only once everything has stopped. If the single-file executable's launcher
-    is our parent, this exits instead, and the launcher does the restart.
+    No cleanup runs afterwards, so everything must have stopped already. If a stop
+    signal has arrived, this just exits. If the single-file executable's launcher is
+    our parent, this exits with a code that makes the launcher do the restart.
     """
     # A run's id is made of the second, the pid and a counter. The pid stays and the
     # counter starts again, so wait for the next second to keep the ids unique.
@@ -30,6 +31,6 @@ def exec_successor(
     if hasattr(sys, "has_launcher_as_parent"):
         os._exit(_RESTART_EXIT_CODE)
     os.umask(umask)
-    if log_fd != 2:
+    if log_fd != 2:  # Under twistd the log is a file. The successor logs to stderr.
         os.dup2(log_fd, 2)
     os.execve(argv[0], argv, env)

@@ -23,6 +23,7 @@ class Options(usage.Options):
     parent: Any = None  # The options of twist or twistd.
 
     def postOptions(self) -> None:
+        """Choose the reactor, and override twistd's pid file and umask."""
         install_reactor()  # Otherwise twist would install the default one.
         if "pidfile" in (runner_options := self.parent or {}):
             # The home's lock keeps a second daemon out. A stale pid file must not
@@ -30,6 +31,7 @@ class Options(usage.Options):
             runner_options["pidfile"] = ""
             # Jobs get the user's umask, which twistd would replace when it detaches.
             if runner_options["umask"] is None:
+                # The only way to read the umask is to set it, so put it back.
                 runner_options["umask"] = umask = os.umask(0o077)
                 os.umask(umask)
 
@@ -55,7 +57,7 @@ def makeService(options: Options) -> IService:
     """Return the daemon, which writes its own log unless the user chose another."""
     daemon = make_daemon(options["home"])
     runner_options = options.parent or {}
-    if "nodaemon" not in runner_options:  # This is twist: only twistd has that.
+    if "nodaemon" not in runner_options:  # Only twistd has it, so this is twist.
         if runner_options.get("logFile") is sys.stdout:
             runner_options["fileLogObserverFactory"] = lambda file: daemon.log
         return daemon

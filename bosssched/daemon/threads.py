@@ -23,7 +23,7 @@ class CannotStartThread(SchedulerError):
 
 
 class Thread(threading.Thread):
-    """A thread that does not delay the exit, and whose start can raise our error."""
+    """A thread that does not delay the exit, and may raise CannotStartThread."""
 
     def start(self) -> None:
         self.daemon = True

@@ -41,8 +41,8 @@ _RECORD_OVERHEAD_BYTES = 500  # The rough size of a record without its tails.
 class FileStore:
     """Commits snapshots to state.json, and keeps history/ and output/ in step with it.
 
-    *history* is immutable and is replaced at each change, so another thread may go on
-    reading the one that it has.
+    The attribute ``history`` is replaced at each change and never modified, so another
+    thread may go on reading an earlier value.
 
     *contents* is state.json as it was loaded. *warn* logs a message. *has_home* returns
     whether the directory at the home's path is still the one that this daemon locked.
@@ -66,8 +66,8 @@ class FileStore:
         contents = add_missing_health(contents, self.history, time.time_ns())
         self._snapshot = contents.build_snapshot()
         self._encoded_jobs = {job.id: EncodedJob.from_job(job) for job in contents.jobs}
-        # The job texts and home state in the backup. It starts as that of an empty
-        # home, which needs no backup.
+        # The job texts and home state last written to the backup, or None if unknown.
+        # The first value describes an empty home, so that such a home gets no backup.
         self._last_backup: object = [], HomeState()
         self._state_has_archived_records = False
         self._last_warning = ""
@@ -169,7 +169,8 @@ class FileStore:
     def check_home(self) -> None:
         """Raise OSError if the home was removed or replaced.
 
-        Another daemon may own the directory that is at the home's path.
+        Call this before a write, since another daemon may own the directory that is now
+        at the home's path.
         """
         if not self._has_home():
             raise OSError(errno.ENOENT, "the home was removed or replaced")

@@ -63,6 +63,8 @@ class JobHistory:
         With *since*, yield only those that finished at or after it. With *statuses*,
         yield only those that have one of them.
         """
+        # A quick test such as "failed"|"timeout" saves parsing most rows. It can match
+        # another field too, so the parsed status is checked as well.
         row_filter = re.compile(
             "|".join(f'"{status}"' for status in statuses).encode()
         ).search
@@ -75,8 +77,8 @@ class JobHistory:
     ) -> Iterator[Line]:
         """Yield the records with no line yet, then the lines on disk, newest first.
 
-        *row_filter* skips lines on disk by their text, and does not apply to the
-        others.
+        *row_filter* skips lines on disk by their raw text. Records with no line yet are
+        not filtered. *since* skips any record that finished before it.
         """
         without_line = {
             record.run_id: record for record in self._list_records_without_line()
@@ -106,9 +108,9 @@ class JobHistory:
         if in_state and (in_state.stdout or in_state.stderr):
             return in_state
         tails = self.locate_tails(line)
-        # Version 0.3 kept lines for longer than output, and its lines have no "tails".
-        # For such a line, a run that started and has no output files may have lost
-        # them.
+        # Version 0.3 deleted output before lines, and its lines have no "tails". If
+        # such a run started and has no output files, we can't tell whether it printed
+        # nothing or its output was deleted, so report the output as gone.
         is_unknown = line.tails is None and not (in_state or tails)
         if (
             is_unknown
@@ -231,7 +233,11 @@ class JobHistory:
 
 @frozen
 class History:
-    """All jobs' records as of one commit. It is immutable, and so thread-safe."""
+    """All jobs' records as of one commit.
+
+    Any thread may read it, because a change makes a copy. Only ``damage`` is mutable,
+    and all the copies share it.
+    """
 
     _home: Home
     damage: DamageLog
@@ -281,7 +287,7 @@ class History:
     def with_changes(
         self, records: Iterable[Record], forgotten: Collection[str]
     ) -> "History":
-        """Return a copy with the *forgotten* jobs removed, and then *records* added."""
+        """Return a copy with the *forgotten* job ids removed, then *records* added."""
         removed = {make_directory_name(job_id): job_id for job_id in forgotten}
         unarchived = {
             name: kept for name, kept in self.unarchived.items() if name not in removed
@@ -301,7 +307,7 @@ class History:
         found: list[Line] = []
         for name in sorted(self.names):
             found += islice(self.for_directory(name).iter_lines(since, statuses), limit)
-            if limit and len(found) >= 2 * limit:
+            if limit and len(found) >= 2 * limit:  # Prune only now and then.
                 found = heapq.nlargest(limit, found, _get_finished_at)
                 # With *limit* lines found, no older line can be in the result.
                 since = _get_finished_at(found[-1])

@@ -142,9 +142,11 @@ def iter_lines_newest_first(
 ) -> Iterator[Line]:
     """Yield a job's lines that pass *row_filter* and finished at or after *since*.
 
-    The search ends at a whole file that is too old, not at the first such line, because
-    the clock may have been behind for a while. The newest file never ends the search.
+    The clock may have been behind for a while, so one line that is too old does not end
+    the search. A whole file of such lines does, unless it is the newest file, which may
+    have only a few lines.
     """
+    # Only the whole seconds, such as 2027-03-01T09:00:00, since the decimals vary.
     since_text = b"" if since is None else format_instant(since)[:19].encode()
 
     def may_be_recent_enough(row: bytes) -> bool:

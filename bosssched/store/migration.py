@@ -128,6 +128,7 @@ def _merge_into_line_files(
     a run's output is stored. Each replaces the row of its run, or is added if there is
     none. Damaged rows are kept as they are.
     """
+    # upgrade_row removes each run that has a row, which leaves the lines to be added.
     unlisted, first_line_at = dict(full_lines), None
 
     def upgrade_row(row: bytes) -> bytes:

@@ -1,9 +1,9 @@
 """Stores and reads what a run printed, in files that are only appended to.
 
 RUN.stdout and RUN.stderr hold the two streams. RUN.order records how they interleave:
-each time the run switched streams, it got a line such as ``stdout 1234``, which means
-that stdout up to that byte came before the switch. A *stem* is the path of these files
-without the extension.
+each time the run switches streams, that file gets a line such as ``stdout 1234``, which
+means that stdout up to that byte came before the switch. A *stem* is the path of these
+files without the extension.
 
 A record's *tails* are the last 16 KiB of each stream. They are the ends of the stream
 files, so they need no copy of their own.
@@ -29,6 +29,7 @@ RESERVED_DISK_BYTES = 256 << 20
 READ_BYTES = 128 << 10  # The most output that one read returns.
 ORDER = "order"  # The extension of the order file.
 _SWITCH = re.compile(rb"(stdout|stderr) (\d+)\n")
+# Such as "[... 512 bytes truncated ...]", as format_truncation_notice writes it.
 _CUT_NOTICE = re.compile(rb"\[\.\.\. ([1-9]\d{0,18}) bytes truncated \.\.\.\]\n")
 
 # A place in a run's output: a byte offset in each of its files, keyed by extension.
@@ -187,6 +188,7 @@ def store_tail(path: str, text: str) -> StoredTail:
         # A run that outlived its daemon has output in the file but none in its record.
         return file_tail
     tail, data = StoredTail.from_text(text), text.encode(errors="replace")
+    # Leave out the "bytes truncated" notice, if the text begins with one.
     data = data[len(data) - tail.size :]
     # Compare after decoding: an invalid UTF-8 byte became a three-byte replacement
     # character in the text, so the sizes may differ.
@@ -205,6 +207,7 @@ def _build_missing_part(path: str, tail: bytes, cut: int) -> list[bytes]:
     follows a "bytes truncated" notice.
     """
     size = _get_file_size(path)
+    # Read one byte more than the tail, so that a longer file can't match.
     if size >= cut and tail.startswith(_read_range(path, cut, len(tail) + 1)):
         return [tail[size - cut :]]
     if re.search(_CUT_NOTICE.pattern + rb"\Z", _read_last_bytes(path, 100)):

@@ -75,7 +75,8 @@ class StateWriter:
     def _has_other_contents(self) -> bool:
         """Return whether state.json differs from what the daemon loaded or last wrote.
 
-        Contents are compared, since a backup tool may touch a file and not change it.
+        Contents are compared, since a backup tool may touch a file and not change it. A
+        missing file does not count as different, so the next write puts it back.
         """
         try:
             with open(self._path, "rb") as file:

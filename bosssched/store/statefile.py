@@ -56,8 +56,9 @@ class StateContents:
     def lacks_health(self) -> bool:
         """Whether the jobs were stored without their last success and bad record.
 
-        That is so in the files of 0.1 and 0.2, and in the backup. Every later daemon
-        stores the format or the boot.
+        Health is computed from those two. They are missing from the files of 0.1 and
+        0.2, and from the backup. Such a file has neither a format nor a boot id, while
+        every later daemon stores at least one of them.
         """
         return bool(self.jobs) and self.format is None and self.home.boot is None
 
@@ -151,6 +152,7 @@ def _parse_state(text: bytes) -> StateContents:
     _require_unique("job id", (job.id for job in jobs))
     run_ids = (job.state.running.run_id for job in jobs if job.state.running)
     _require_unique("run_id", run_ids)
+    # The fields of HomeState are top-level keys of the file.
     return evolve(
         contents, jobs=jobs, home=decode(data, HomeState), checksum=crc32(text)
     )
@@ -188,6 +190,7 @@ def _format_block(brackets: bytes, items: Iterable[bytes], depth: int) -> bytes:
     """Join *items* inside two *brackets*, one a line, indented by *depth* levels."""
     margin = b"\n" + b"  " * depth
     inside = (b"," + margin).join(items)
+    # margin[:-2] puts the closing bracket one level further out.
     return (
         brackets[:1] + margin + inside + margin[:-2] + brackets[1:]
         if inside
@@ -236,7 +239,8 @@ def _build_backup_state(job: Job) -> dict[str, Any] | None:
     slot = job.spec.schedule.only_slot
     if kept and slot is not None and not job.has_used_only_slot:
         kept["next_run_at"] = format_instant(slot)
-    # A used one-shot keeps an empty state. With none, it would be scheduled again.
+    # A one-shot whose slot is used up keeps an empty state. With no state at all, it
+    # would be scheduled again.
     return kept if kept or job.has_used_only_slot else None
 
 

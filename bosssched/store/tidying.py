@@ -2,7 +2,8 @@
 
 No age limit applies, so a wrong clock can't cause history to be deleted. The oldest
 goes first, and output goes before lines. The last 50 records, the last success and the
-last failure are *protected*: they always keep their lines and their tails.
+last failure are *protected*: they always keep their lines and their tails (the last
+16 KiB of stdout and stderr).
 """
 
 import os
@@ -91,7 +92,7 @@ def find_excess(job: JobHistory) -> Excess:
     picker = _ExcessPicker(
         job,
         find_protected_run_ids(recent + last_outcomes),
-        bytes_to_free=line_bytes - JOB_BYTES,
+        bytes_to_free=line_bytes - JOB_BYTES,  # pick_output adds the output's size.
     )
     picker.pick_output(
         output, pick_last_ids={record.run_id for record in last_outcomes}
@@ -135,7 +136,7 @@ class _ExcessPicker:
                 self._pick_cut(line, size)
 
     def pick_lines(self, full_files: list[str]) -> None:
-        """Pick the oldest line files that contain no protected record."""
+        """Pick line files with no protected record. *full_files* is oldest first."""
         for path in full_files:
             if self.bytes_to_free <= 0:
                 return
@@ -147,7 +148,7 @@ class _ExcessPicker:
                 self.bytes_to_free -= _estimate_disk_usage(path)
 
     def _pick_cut(self, line: Line, size: int) -> None:
-        """Pick a run's *size* bytes of output to cut to its tails, if that helps."""
+        """Pick a run's output, now *size* bytes, to cut to its tails, if that helps."""
         tails = self._job.locate_tails(line)
         size_after_cut = sum(tail.size + BLOCK_BYTES for tail in tails.values())
         if size_after_cut < size and any(tail.cut for tail in tails.values()):
@@ -180,6 +181,7 @@ class _ExcessPicker:
 
 
 def _list_files_by_stem(directory: str) -> _FilesByStem:
+    """Group a job's output files by stem: their path without the extension."""
     by_stem: _FilesByStem = defaultdict(dict)
     with suppress(FileNotFoundError, NotADirectoryError):
         for name in os.listdir(directory):

@@ -83,6 +83,7 @@ class EditHandlers:
         return {"removed": request.id}
 
     async def do_apply(self, request: requests.Apply, caller: Caller) -> ApplyReply:
+        """Add, update and remove jobs in one commit, to match the request's list."""
         if len(request.jobs) > MAX_JOBS:
             message = f"the list is over the limit of {MAX_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
@@ -232,12 +233,16 @@ class EditHandlers:
             for record in history:
                 if record.ran:
                     ran_at[record.slot].append(job_id)
-        ran_at.pop(None, None)
+        ran_at.pop(None, None)  # Manual runs and recurring jobs have no such slot.
         return ran_at
 
 
 def _collect_directories(specs: list[JobSpec]) -> set[str | None]:
-    """Return the paths in these specs that must be checked on disk before an edit."""
+    """Return the paths in these specs that must be checked on disk before an edit.
+
+    They are each ``cwd``, and the directory of any program such as ``y=2026/run``,
+    which could be either a path or a variable's assignment.
+    """
     return {
         directory
         for spec in specs

@@ -1,7 +1,8 @@
 """Answers the requests about records and output.
 
 The methods run on the reactor. The functions that take a ``History`` read the disk, so
-the store calls them in a reader thread.
+the store calls them in a reader thread. A record's *tails* are the last 16 KiB of its
+stdout and stderr.
 """
 
 import json
@@ -67,6 +68,7 @@ class HistoryHandlers:
     async def do_logs(
         self, request: requests.Logs, caller: Caller
     ) -> RecordReply | LiveRunReply:
+        """Reply with one run, with its output cut to the last lines if asked to."""
         self._require_known_job(request.id)
         run_name = request.run_id
         if request.wait and run_name is None:
@@ -96,6 +98,7 @@ class HistoryHandlers:
     async def do_report(
         self, request: requests.Report, caller: Caller
     ) -> list[JobReportReply]:
+        """Reply with each job's counts and health, by default for the last week."""
         engine, now = self._engine, self._engine.clock.wall()
         since = now - 7 * DAY if request.since is None else request.since
         if since > now:
@@ -174,7 +177,7 @@ class HistoryHandlers:
                 if request.whole:
                     await self._send_output(job_id, record["run_id"], caller, tail)
                 return record
-        assert run
+        assert run  # No record was returned, so the name means the live run.
         if request.follow:
             return await self.follow(run, caller, tail)
         stdout, stderr = (run.tails[stream].text() for stream in STREAMS)
@@ -280,11 +283,12 @@ def _read_history(
             )
         else:
             record = build_record_reply(line.record)
+            # Empty tails mean that the run printed nothing, so nothing is missing.
             if request.output and line.tails != {}:
                 record["output_missing"] = "over_limit"
         reply = cast(HistoryRecordReply, record)
-        # Clients of version 0.1 need both fields. They never send "since", so only a
-        # request with it loses the fields when the output is missing.
+        # Missing output is best left out, but clients of version 0.1 need stdout and
+        # stderr. They never send "since", so only a request that has it loses them.
         if not request.output or ("output_missing" in reply and request.since):
             del reply["stdout"], reply["stderr"]
         replies.append(reply)

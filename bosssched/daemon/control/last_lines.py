@@ -13,6 +13,8 @@ from bosssched.model.streams import Chunk
 
 def take_last_lines(data: bytes, count: int) -> bytes:
     """Return the last *count* lines of *data*. The very last needs no newline."""
+    # lines[0] is all that comes before the wanted lines. The min() is there because
+    # rsplit rejects a huge count.
     lines = data.removesuffix(b"\n").rsplit(b"\n", min(count, len(data)))
     return data[len(lines[0]) + 1 :] if len(lines) > count else data
 

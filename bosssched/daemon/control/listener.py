@@ -63,6 +63,7 @@ class Listener(Service):
     def doRead(self) -> None:
         # Accept only one client in each turn of the reactor. Clients over the limit
         # are then closed in between, and can't use up the descriptors that runs need.
+        # The reactor duplicates the descriptor, so our own copy is closed.
         with suppress(OSError), self._socket.accept()[0] as connection:
             self._reactor.adoptStreamConnection(
                 connection.fileno(), socket.AF_UNIX, self._clients

@@ -46,15 +46,15 @@ _log = Logger()
 class ControlProtocol(LineReceiver):
     """The connection to one client. Handlers get it as the request's ``Caller``.
 
-    Each line pauses the receiver. The next line is taken once the reply has been
-    written and the client is reading. That is in a later turn of the reactor, so that
-    timers and other clients come in between.
+    Each line pauses the receiver, which is the ``LineReceiver`` part of this object.
+    The next line is handled once the reply has been written and the client is reading.
+    That is in a later turn of the reactor, so timers and other clients aren't starved.
     """
 
     delimiter = b"\n"
     MAX_LENGTH = MAX_REQUEST_BYTES
     transport: Any
-    factory: Any  # A Clients, which is defined below.
+    factory: Any  # A ControlFactory, which is defined below.
 
     def __init__(self) -> None:
         self.lost: Deferred[None] = Deferred()  # Fires when the connection has closed.
@@ -233,7 +233,7 @@ class ControlProtocol(LineReceiver):
     def _take_next_line(self) -> None:
         """Handle the next buffered line, or else read on, or close if input ended."""
         self._is_busy = False
-        self.resumeProducing()
+        self.resumeProducing()  # If a line is buffered, this calls lineReceived.
         if self._is_busy:
             return
         if self._has_input_ended:
@@ -264,7 +264,7 @@ class ControlProtocol(LineReceiver):
 class ControlFactory(Factory):
     """The factory of the control socket, which tracks and limits its connections.
 
-    *answer* is called with each request and its caller, and gives the result.
+    *answer* is called with each request and its caller, and returns the result.
     """
 
     protocol = ControlProtocol

@@ -12,8 +12,9 @@ from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
 from bosssched.reply_types import SlotCounts
 from bosssched.scheduler.slots import WRONG_CLOCK_THRESHOLD
 
-MAX_DAYS = 92
-# A job's work changes, so only this many successes say how long it usually takes.
+MAX_DAYS = 92  # The most days for which a report gives each day's outcome.
+# A job's usual duration comes from this many of its latest successes, since its work
+# changes over time.
 _DURATIONS_USED = 10
 
 
@@ -23,7 +24,10 @@ class SlotCounter:
 
     Each slot and each manual run has one outcome, so::
 
-    slots + manual == success + failed + skipped + interrupted + merged
+        slots + manual == success + failed + skipped + interrupted + merged
+
+    When one run covers several due slots, one has the run's outcome and the others are
+    *merged*. *job* is None if the job has been removed.
     """
 
     _since: Instant
@@ -95,7 +99,8 @@ class SlotCounter:
             return covered
         with suppress(ValueError):  # The job's schedule may be unusable here.
             count, boots = self._job.count_slots, record.trigger is Trigger.BOOT
-            # If the numbers differ, the job had another schedule then.
+            # A boot counts as one more slot. If today's schedule gives another total
+            # than the record has, the schedule has changed and can't split the record.
             if count(first, last) + boots == covered:
                 return covered - count(first, min(self._since - 1, last))
         return covered

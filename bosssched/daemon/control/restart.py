@@ -17,8 +17,8 @@ from bosssched.model.record import Status, summarize_ending
 from bosssched.reply_types import JobAndRunId, RestartReply
 from bosssched.scheduler.engine import Engine
 
-# How long a test of the executable stays valid. If it had to pass while the daemon was
-# idle, a frequent job could start during every test, and prevent the restart.
+# How long a test of the executable stays valid. If the daemon had to stay idle from the
+# test to the restart, a frequent job could start during every test and prevent it.
 _TEST_VALID_SECONDS = 60
 
 
@@ -44,9 +44,8 @@ class RestartHandler:
         if self.executable is None:
             raise _make_refusal("this copy has no boss-sched executable")
         if engine.snapshot.find_live_runs() and not request.now:
-            await self._test_executable(
-                self.executable
-            )  # Nobody should wait hours for a refusal.
+            # Test before the wait too, so that nobody waits hours for a refusal.
+            await self._test_executable(self.executable)
         await self._wait_until_idle(caller, request.now)
         while True:
             await self._test_executable(self.executable)
@@ -78,8 +77,8 @@ class RestartHandler:
     async def _wait_until_idle(self, caller: Caller, now: bool) -> None:
         """Wait until the engine is idle, or with *now* not at all.
 
-        Meanwhile, tell the client which runs are live. Raise CancelledError if it has
-        disconnected.
+        Meanwhile, tell the client which runs are live, and tell it again once all of
+        those have ended. Raise CancelledError if the client has disconnected.
         """
         idle: Deferred[None] = Deferred()
         announced: dict[str, str] = {}
@@ -98,7 +97,8 @@ class RestartHandler:
                 check_idle(None)
             await idle
         if caller.has_disconnected():
-            raise CancelledError  # A client that half-closed first leaves unnoticed.
+            # If a client closed its sending side first, its leaving causes no event.
+            raise CancelledError
 
 
 def _list_runs(runs: dict[str, str]) -> list[JobAndRunId]:

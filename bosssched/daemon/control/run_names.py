@@ -29,6 +29,7 @@ def find_run(
             for line in job.iter_lines()
             if line.record.ran and line.record.run_id != live_run_id
         )
+        # The live run, if there is one, comes first, and None stands for it.
         for count, line in enumerate(chain([None] if live_run_id else [], runs), 1):
             if count > steps_back:
                 return line
@@ -54,7 +55,11 @@ def find_run(
 
 
 def shorten_run_id(run_id: str) -> str:
-    """Return a run's id without its date."""
+    """Return a run's id without its time: ``r20270301090000-4242-7`` gives ``4242-7``.
+
+    An id of any other form is returned whole if the rest would not begin with a letter
+    or a digit.
+    """
     end = run_id.partition("-")[2]
     return end if end[:1].isalnum() else run_id
 

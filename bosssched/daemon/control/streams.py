@@ -34,7 +34,8 @@ _Chunks = Deferred[list[Chunk]] | Coroutine[Any, Any, list[Chunk]]
 async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
     """Send each of *events* to the client, until it disconnects or the daemon stops.
 
-    If it falls too far behind, the oldest are dropped, and it is told how many.
+    If the client falls too far behind, the oldest events are dropped, and an
+    ``events_lost`` event says how many.
     """
     buffered: deque[Event] = deque(maxlen=_MAX_BUFFERED_EVENTS)
     wake_ups: DeferredQueue[None] = DeferredQueue()
@@ -122,5 +123,6 @@ async def send_output(
     ):
         for chunk in chunks:
             send(chunk)
+    # Flush the decoders, in case a stream ended in the middle of a character.
     for stream in STREAMS:
         send(Chunk(stream, b""), final=True)

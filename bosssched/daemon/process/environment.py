@@ -44,7 +44,8 @@ class Environment:
         self.original.pop("__PYVENV_LAUNCHER__", None)  # Python sets it on macOS.
         self.latest = self.original
         self._is_slow = False
-        # ``original`` without the values that came from systemd, which may unset them.
+        # ``original`` without the values that systemd has been seen to supply. If
+        # systemd unsets such a variable, as at a logout, children no longer get it.
         self._base = self.original
         # Decide this now: systemd may later adopt a daemon that a terminal started.
         self._is_service = self._is_systemd_service()
@@ -106,7 +107,9 @@ class Environment:
             for line in result.stdout.splitlines():
                 name, _, value = line.partition(b"=")
                 if os.fsdecode(name) in _LOGIN_VARIABLES:
-                    if value.startswith(b"$'"):  # It is quoted, with C's escapes.
+                    # systemd may quote a value with C's escapes, as in $'a\tb'. The
+                    # decoding gives one character per byte, and latin-1 reverses that.
+                    if value.startswith(b"$'"):
                         value = value[2:-1].decode("unicode_escape").encode("latin-1")
                     login[os.fsdecode(name)] = os.fsdecode(value)
             self._base = {

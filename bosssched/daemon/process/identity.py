@@ -113,7 +113,8 @@ def may_be_in_use(number: int) -> bool:
     """
     if sys.platform == "darwin":
         return True
-    # Linux lets a number be a file's owner only if it is a pid, group or session.
+    # F_SETOWN chooses who gets a file's SIGIO. Linux fails it with ESRCH unless the
+    # number is in use as a pid, a group id or a session id.
     try:
         with FileIO(os.devnull) as file:
             fcntl.fcntl(file, fcntl.F_SETOWN, number)
@@ -123,7 +124,11 @@ def may_be_in_use(number: int) -> bool:
 
 
 def _read_stat(pid: int) -> list[bytes]:
-    """Return the fields of /proc/PID/stat after the program's name, or [] if gone."""
+    """Return the fields of /proc/PID/stat after the program's name, or [] if gone.
+
+    Index 0 is the state, 1 the parent's pid and 19 the start time. The name is in
+    parentheses and may itself contain any character, so it ends at the last ")".
+    """
     with suppress(OSError), FileIO(f"/proc/{pid}/stat") as file:
         return file.read(4096).rpartition(b")")[2].split()
     return []

@@ -20,8 +20,9 @@ _MAX_OBSOLETE_LINES = 1000
 class PidFile:
     """Maps each child's key to its session leader. It is safe to use from any thread.
 
-    Each change appends one line of JSON. Errors in writing are ignored, so that they
-    stop no job.
+    Each change appends one line of JSON: ``[key]`` before a fork, ``[key, pid, start,
+    boot]`` after it, or ``{"forget": key}``. Errors in writing are ignored, so that
+    they stop no job.
     """
 
     def __init__(self, path: str) -> None:
@@ -44,6 +45,7 @@ class PidFile:
                             found[key] = None
                         case {"forget": str(key)}:
                             found.pop(key, None)
+            # The file also lists any children that this daemon has started already.
             found = {k: v for k, v in found.items() if k not in self._entries}
             self._entries |= found
         return found

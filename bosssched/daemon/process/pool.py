@@ -1,7 +1,8 @@
 """A bounded pool of threads for calls that a hung mount can block.
 
-A stuck call can't be interrupted, and keeps its thread. So equal calls share one
-thread, and a job on a hung mount costs a single thread however often it is due.
+A stuck call can't be interrupted, and keeps its thread. So calls with the same function
+and arguments share one thread, and a job on a hung mount costs a single thread however
+often it is due.
 """
 
 from collections.abc import Callable, Hashable

@@ -79,14 +79,16 @@ class Process(ProcessProtocol):
         self._spawn_waiters: Waiters[None] = Waiters()
         # The chain's wait for the spawn, which a stop or the timeout cancels.
         self._spawned = self._spawn_waiters.wait()
-        # The chain's wait for the exit, which they cancel too. An exit whose SIGCHLD
-        # is still to come wins over both, so the canceller looks for one.
+        # The chain's wait for the exit, which a stop or the timeout cancels too. The
+        # child may have exited already, with its SIGCHLD still to come. The canceller
+        # therefore tries to reap it, so that such a run counts as a normal exit.
         self._running: Deferred[None] = Deferred(lambda _: self.transport.reapProcess())
         self._grace = GracePeriod(clock)
         self._reaped: Deferred[None] = Deferred()
         self._exit: Outcome | None = None  # How the session leader exited, once reaped.
         self._stop_reason = ""  # The reason given to the first call of ``stop``.
-        self._internal_error: Outcome | None = None  # It replaces any other outcome.
+        # Set after a bug of ours. It replaces any other outcome.
+        self._internal_error: Outcome | None = None
 
     def watch(self, spawning: Deferred[None]) -> None:
         """Start the chain.
@@ -102,7 +104,7 @@ class Process(ProcessProtocol):
         """Return True for the first caller only, in whichever thread.
 
         The spawning thread calls this before it forks, and the reactor's thread
-        before it cancels the spawn, so only one of the two can happen.
+        before it cancels the spawn, so the fork and the cancellation never both happen.
         """
         return self._spawn_claim.acquire(blocking=False)
 
@@ -124,6 +126,7 @@ class Process(ProcessProtocol):
             self._running.errback(CancelledError())
 
     def childDataReceived(self, childFD: int, data: bytes) -> None:
+        """Pass on output from descriptor 1 or 2, and pause that pipe if asked to."""
         try:
             if ready := self._on_output(Chunk(STREAMS[childFD - 1], data)):
                 self.transport.pause_reading(childFD, until=ready)
@@ -171,6 +174,7 @@ class Process(ProcessProtocol):
         has_leftovers = False
         late_shutdown: Deferred[Outcome | None] = succeed(None)
         if cut_short:
+            # Kill no later than a timeout would have. A stop has set its own limit.
             grace = self._seconds_until_timeout() + self._launch.grace_seconds
         else:
             has_leftovers = not await session.empties_within(_LINGER_SECONDS)
@@ -243,7 +247,8 @@ class Process(ProcessProtocol):
     async def _reap(self, may_wait: bool) -> None:
         """Collect the exit status of a session leader that has been signalled.
 
-        On macOS a process leaves its session some time before it can be reaped.
+        On macOS a process leaves its session some time before it can be reaped, so with
+        *may_wait* this waits a little for the exit.
         """
         self.transport.reapProcess()
         if may_wait:
@@ -256,8 +261,8 @@ class Process(ProcessProtocol):
         """Combine why the process ended with its exit code, duration and CPU time.
 
         *cut_short* is the timeout or the stop that ended it, if one did. Leftovers are
-        processes that outlived the first one and were terminated, and survivors are
-        those that even SIGKILL did not end.
+        processes that outlived the session leader and were terminated, and survivors
+        are those that even SIGKILL did not end.
         """
         cause = self._internal_error or cut_short or self._exit
         assert cause
@@ -270,7 +275,7 @@ class Process(ProcessProtocol):
             cpu_seconds=self.transport.cpu_seconds,
             limit_seconds=cause.limit_seconds,
             # Only a timeout has a note. It is the detail without "timed out after Ns",
-            # so that views can give that limit in other units.
+            # so that a client can show that limit in other units.
             note=cause.note and _join_notes(cause.note, survivors_note),
         )
 

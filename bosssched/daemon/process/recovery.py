@@ -40,7 +40,8 @@ _log = Logger()
 class StaleProcess:
     """A process that an earlier daemon started.
 
-    Making one begins to end its session. *session_id* is None if no session was found.
+    The constructor begins to end its session. *session_id* is None if no session was
+    found.
     """
 
     def __init__(
@@ -76,7 +77,7 @@ class StaleProcess:
 
 
 def find_sessions(traces: Sequence[ProcessTrace]) -> Iterator[tuple[str, int]]:
-    """Yield the key and session id of each trace that still has a live process."""
+    """Yield the key and session id of each trace that provably has a live process."""
     read_environment = cache(identity.read_environment)
     sessions = scan_processes() if traces else ProcessTable(dict)
     pids = {pid for members in sessions.values() for pid in members}
@@ -107,6 +108,7 @@ def _find_live_daemon(key: str, leader_pid: int) -> int | None:
     a lock file open, as daemons of every version do. That rules out a process that has
     adopted an orphan, or has been given a dead daemon's pid.
     """
+    # A run's id is like r20270301090000-4242-7, where 4242 is the daemon's pid.
     match = re.match(r"r\d+-(\d{1,9})-", key)
     pid_in_run_id = int(match[1]) if match else None
     for pid in (pid_in_run_id, identity.read_parent_pid(leader_pid)):
@@ -126,8 +128,9 @@ def _guess_leader(marked: set[int], sessions: ProcessTable) -> SessionLeader:
     for _, pid in oldest_first:
         with suppress(OSError):
             session_id = os.getsid(pid)
-            # Version 0.1 gave a run only a group. Its session may be a terminal's,
-            # and may hold unrelated processes even after its session leader has gone.
+            # Version 0.1 gave a run only a process group, perhaps in a terminal's
+            # session. So take the whole session only if its leader is marked, or every
+            # live member is. Otherwise take just the group.
             unmarked = sessions[session_id].keys() - marked
             is_ours = session_id in marked or all(map(identity.has_exited, unmarked))
             return SessionLeader(session_id if is_ours else os.getpgid(pid))

@@ -48,6 +48,7 @@ class GracePeriod:
 
     def limit_to(self, seconds: float) -> None:
         """Make the period expire in *seconds*, unless it expires sooner already."""
+        # A timeout cancels the Deferred, and its canceller then fires it with None.
         self.expired.addTimeout(seconds, self._clock)
 
 
@@ -113,7 +114,7 @@ class Session:
     def _signal(self, *signals: int) -> None:
         """Signal whole groups, so that a child that is being forked is included."""
         groups = {self._id, *self._find_members().values()}
-        if self._is_gone:
+        if self._is_gone:  # Checked only now, since _find_members may have set it.
             return
         for group in groups:
             for signal in signals:

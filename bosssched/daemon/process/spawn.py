@@ -55,6 +55,7 @@ class Spawner:
         except TimeoutError:
             cause = "it, or its directory, still does not answer"
             raise unavailable(f"cannot start '{program}': {cause}") from None
+        # An inherited PWD would name the daemon's directory, so correct it.
         env = inherited | ({"PWD": cwd} if "PWD" in inherited else {}) | launch.env
         if launch.role in (Role.CHECK, Role.NOTIFIER):
             env[KEY_VARIABLE] = launch.key
@@ -73,7 +74,7 @@ class Spawner:
     def _fork(
         self, launch: Launch, process: Process, cwd: str, env: dict[str, str]
     ) -> ChildTransport | None:
-        """Start the child, in a thread. Return None if the spawn was cancelled."""
+        """Start the child, or return None if cancelled. This runs in a thread."""
         # The forks ahead may be stuck, so after a second go on without a permit.
         has_permit = self._fork_permits.acquire(timeout=1)
         try:
@@ -108,9 +109,9 @@ def _probe_paths(
 ) -> tuple[str, bool]:
     """Access the directory and the program, which blocks if their mount is hung.
 
-    Return the directory to start in, and whether the program exists. A hook whose
-    directory is gone starts in the default one. Errors are ignored here, because the
-    fork meets them again and reports them.
+    Return the directory to start in, and whether the program exists. *path* is the PATH
+    to search. A hook whose directory is gone starts in the user's home directory.
+    Errors are ignored here, because the fork meets them again and reports them.
     """
     directory, found = cwd or "", None
     with suppress(OSError, ValueError):
@@ -130,6 +131,8 @@ def _discard_later_output(pipe: IO[bytes]) -> None:
     of SIGPIPE if there were no reader. The ``cat`` is not our child, costs the daemon
     nothing, and exits when the last writer does.
     """
+    # A shell gives a background command /dev/null as stdin, so the pipe goes through
+    # descriptor 3. The shell exits at once, which leaves the cat an orphan.
     command = ["/bin/sh", "-c", "exec 3<&0 >/dev/null 2>&1; exec cat <&3 &"]
     env = {"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"}
     with pipe, suppress(OSError):

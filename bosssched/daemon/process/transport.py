@@ -53,6 +53,7 @@ class _Pipe:
         return "pipe"
 
     def doRead(self) -> None:
+        """Read once. The pipe is non-blocking, so a read gives None if it is empty."""
         data = None if self.is_at_eof else self.file.read(self._capacity)
         if data == b"":
             self._close()
@@ -128,6 +129,7 @@ class ChildTransport:
         del reapProcessHandlers[pid]
         code = self._popen.returncode = os.waitstatus_to_exitcode(status)
         self.cpu_seconds = round(usage.ru_utime + usage.ru_stime, 3)
+        # A negative code is the number of the signal that killed the child.
         exit_code, signal = (code, None) if code > 0 else (None, -code)
         reason = (
             ProcessTerminated(exit_code, signal, status)
@@ -140,6 +142,7 @@ class ChildTransport:
         """Stop reading the child's descriptor *child_fd* until the Deferred fires."""
 
         def resume(_: object) -> None:
+            # The run may have ended meanwhile, and loseConnection emptied the list.
             if pipe in self._pipes and not pipe.is_at_eof:
                 self._reactor.addReader(pipe)
 
