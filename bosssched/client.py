@@ -1,7 +1,8 @@
 """A blocking client of the control socket, for the CLI and for any program.
 
-It raises NotRunning only if no daemon owns the home, because callers react to that by
-starting one. Every command loads this module, so it imports little.
+It raises NotRunning only if no daemon process owns the home, and never for a daemon
+that is slow or unreachable, because callers react to NotRunning by starting a daemon.
+Every command loads this module, so it imports little.
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Client", "NotRunning", "SchedulerError"]
 
-# A daemon that was started just before the client writes its pid within this time.
+# How long to keep trying when there is no sign of a daemon. One that was started just
+# before this client needs a moment to write its pid to the lock file.
 _STARTUP_GRACE_SECONDS = 0.5
 
 
@@ -35,7 +37,9 @@ def _with_reply_types(method: Callable[..., Any]) -> RequestMethod:
 class Client:
     """Sends requests to the daemon of one home, with a connection for each request.
 
-    *timeout* is how many seconds to wait for the daemon to connect or to answer.
+    *timeout* is how many seconds to wait for the daemon to connect or to answer. It
+    does not limit the answer to ``watch``, ``restart``, or a request with ``wait`` or
+    ``follow``, since those last as long as the runs that they wait for.
     """
 
     def __init__(
@@ -49,7 +53,8 @@ class Client:
     def cli(self) -> str:
         """The start of a command line for this home, for advice that can be pasted.
 
-        It has ``--home`` only if the user gave one, since their shell finds any other.
+        It has ``--home`` only if the user gave one. Otherwise the same shell will
+        choose the same home again, by ``BOSS_SCHED_HOME`` or by default.
         """
         return self.home.format_cli(with_home=self._home_was_given)
 
@@ -62,10 +67,11 @@ class Client:
     ) -> Any:
         """Return the result of a request, or raise its error.
 
-        *on_event* gets the events that ``watch``, ``restart`` and ``follow`` send.
+        *on_event* gets each event that the daemon sends before its reply, such as a
+        piece of a run's output.
         """
         for message in self._exchange({"cmd": cmd, **fields}):
-            if "ok" not in message:
+            if "ok" not in message:  # Only a reply has "ok", so this is an event.
                 if on_event is not None:
                     on_event(message)
             elif message["ok"]:
@@ -85,8 +91,8 @@ class Client:
             text = json.dumps(request, ensure_ascii=False, separators=(",", ":"))
         except RecursionError:
             raise BadRequest("the JSON is nested too deeply") from None
-        # Only a lone surrogate is escaped. Escaping all but ASCII could push the
-        # request for a job file that is within the size limit over it.
+        # Escape only lone surrogates, which UTF-8 can't encode. Escaping all non-ASCII
+        # text could turn a job file within the size limit into a request over it.
         line = text.encode(errors="backslashreplace") + b"\n"
         with self._connect() as connection, connection.makefile("rb") as lines:
             try:
@@ -96,6 +102,7 @@ class Client:
                     pass  # A daemon that rejects a client sends its reason first.
                 if has_no_timeout:
                     connection.settimeout(None)
+                # A last line with no newline was cut off, so it is dropped.
                 yield from (json.loads(line) for line in lines if line[-1:] == b"\n")
             except TimeoutError:
                 raise _make_outcome_unknown_error(self._describe_timeout()) from None
@@ -120,7 +127,8 @@ class Client:
                     message = f"cannot reach {self.home.socket}: {error.strerror}"
                     raise SchedulerError(message, "unreachable") from None
                 pid, has_listened = find_daemon(self.home)
-                # Linux says that a backlog is full. macOS refuses, as with no daemon.
+                # A full backlog gives EAGAIN on Linux. On macOS it gives ECONNREFUSED,
+                # just as a dead daemon's socket does, so the pid tells them apart.
                 is_backlog_full = isinstance(error, BlockingIOError) or (
                     pid is not None and isinstance(error, ConnectionRefusedError)
                 )
@@ -173,8 +181,8 @@ def find_daemon(home: Home) -> tuple[int | None, bool]:
 def _has_file_open(pid: int, path: str) -> bool:
     """Return whether the process *pid* has the file at *path* open.
 
-    A dead daemon's zombie does not, and nor does another process that has reused its
-    pid.
+    This tells a live daemon from its zombie, and from another process that has reused
+    its pid.
     """
     import psutil  # Only a command that finds no socket pays for this import.
 

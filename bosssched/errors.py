@@ -45,7 +45,8 @@ class BadRequest(SchedulerError):
 class BadField(ValueError):
     """One field has an invalid value.
 
-    The *cause* does not name the field, because a job file has another name for it.
+    The message is *field*, *separator* and *cause*. The *cause* must not name the
+    field, so that it can be reused with the name that the field has in a job file.
     """
 
     def __init__(self, field: str, cause: object, separator: str = " ") -> None:

@@ -12,11 +12,15 @@ from bosssched.errors import SchedulerError
 
 DEFAULT_HOME = "~/.boss/scheduler"
 LOCK_NAME = "scheduler.lock"
+# The size of sockaddr_un.sun_path, less one byte for the final NUL.
 _MAX_SOCKET_PATH_BYTES = 103 if sys.platform == "darwin" else 107
 
 
 class Home:
-    """A home's paths. It is *directory*, else ``BOSS_SCHED_HOME``, else the default."""
+    """The paths of a home and of the files in it.
+
+    The home is *directory* if given, else ``BOSS_SCHED_HOME``, else the default.
+    """
 
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         if directory == "":
@@ -46,7 +50,7 @@ class Home:
         """
         os.makedirs(self.path, 0o700, exist_ok=True)
         mode = os.stat(self.path).st_mode
-        if mode & stat.S_ISVTX:
+        if mode & stat.S_ISVTX:  # The sticky bit marks a shared directory.
             raise SchedulerError(
                 f"home {self.path} is shared with other users; give a directory in it"
             )
@@ -63,8 +67,8 @@ class Home:
     def cli(self) -> str:
         """The start of a command line for this home, for advice that can be pasted.
 
-        The reader's shell may lack our ``BOSS_SCHED_HOME``, so it has ``--home`` for
-        any home but the default.
+        It has ``--home`` for any home but the default, because the shell that it is
+        pasted into may lack this process's ``BOSS_SCHED_HOME``.
         """
         return self.format_cli(with_home=not self.is_default)
 

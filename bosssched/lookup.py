@@ -23,9 +23,11 @@ def expand_program(program: str) -> str:
 
 def find_program(program: str, cwd: str | None, path: str) -> str | None:
     """Return the executable that a job with this *cwd* and PATH would run, or None."""
+    # No path can contain a NUL, and the functions below would raise ValueError.
     if "\0" in f"{program}{cwd}{path}":
         return None
     start, program = resolve_working_directory(cwd), expand_program(program)
+    # As in a shell, a program with a slash is not looked up on PATH.
     directories = [""] if "/" in program else path.split(os.pathsep)
     candidates = (os.path.join(start, directory, program) for directory in directories)
     runnable = (file for file in candidates if os.access(file, os.X_OK))

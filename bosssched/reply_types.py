@@ -2,11 +2,13 @@
 
 The daemon's handlers return these types, and ``Client.request`` gives them to its
 caller, so mypy checks both sides. At run time they are plain dicts. This module loads
-``typing``, which is slow, so the CLI imports it only under ``TYPE_CHECKING``.
+``typing``, which is slow, so the commands that must start quickly import it only under
+``TYPE_CHECKING``.
 
 A ``NotRequired`` key is left out while it has its default, so read it with ``get``.
 mypy allows ``reply["key"]`` for such a key, but ``make lint`` does not. Times are
-RFC 3339 strings, and ``docs/protocol.rst`` says what each field means.
+RFC 3339 strings. ``docs/protocol.rst``, and for records and reports
+``docs/history.rst``, say what each field means.
 """
 
 from collections.abc import Callable
@@ -217,7 +219,7 @@ class PausesReply(TypedDict):
 
     home: PauseReply | None
     jobs: dict[str, PauseReply]
-    catching_up: NotRequired[list[str]]
+    catching_up: NotRequired[list[str]]  # The resumed jobs that are due at once.
 
 
 class RunIdReply(TypedDict):
@@ -335,7 +337,7 @@ class RestartWaitingEvent(TypedDict):
     runs: list[JobAndRunId]
 
 
-@final  # This lets mypy tell it from a WatchEvent by a key that it lacks.
+@final  # This lets mypy narrow a union with WatchEvent by testing for "at".
 class WatchingEvent(TypedDict):
     """The first event of ``watch``."""
 

@@ -15,7 +15,8 @@ UNLIMITED = 2**31 - 1  # The largest number in a job. As a limit, it means no li
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MAX_QUOTED_LENGTH = 80
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-# What other tools call our commands and settings, in the form that _normalize returns.
+# For each of our commands and settings, what other tools call it. All the words are in
+# the form that _normalize returns.
 _SYNONYMS = {
     "add": ("create",),
     "list": ("ls",),
@@ -63,6 +64,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return ``; did you mean 'x'?`` if *word* resembles exactly one of *choices*.
 
     Otherwise return an empty string, so the result can always be added to a message.
+    Only the closest kind of resemblance that any choice has is considered.
     """
     typed, stem = _normalize(word), _strip_suffixes(_normalize(word))
     normalized = {choice: _normalize(choice) for choice in choices}
@@ -108,7 +110,9 @@ def _is_typo(typed: str, word: str) -> bool:
     typed_rest, word_rest = typed[common:], word[common:]
     if typed_rest[:1].isdigit() or word_rest[:1].isdigit():
         return False  # Another number is another job, as with db1 and db2.
+    # The last letter of the common prefix, or "" if that is empty.
     previous_letter = word[:common][-1:]
+    # [1::-1] is the first two letters, reversed.
     is_swapped = word_rest == typed_rest[1::-1] + typed_rest[2:]
     is_doubled = typed_rest == previous_letter + word_rest
     is_double_missed = word_rest == previous_letter + typed_rest
@@ -135,7 +139,7 @@ def format_duration(seconds: float) -> str:
 
     A duration under ten seconds is formatted as in ``2.5s`` or ``40ms``.
     """
-    if 0 < seconds < 0.9995:
+    if 0 < seconds < 0.9995:  # Any more would round to 1000ms.
         return f"{max(1, seconds * 1000):.0f}ms"
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
@@ -167,9 +171,9 @@ def format_outcome(outcome: Mapping[str, Any]) -> str:
 
 
 def _format_detail(outcome: Mapping[str, Any]) -> str | None:
-    """Return the ``detail`` of *outcome*, or a more readable one if it passed a limit.
+    """Return the ``detail`` of *outcome*, reworded for a timeout or a late slot.
 
-    The stored detail of a timeout or a late slot counts in seconds, and this one uses
+    The stored detail of those two gives its durations in seconds. The new wording uses
     larger units.
     """
     if outcome.get("limit_seconds") is None:

@@ -1,5 +1,6 @@
 """The command line, which is a client of the socket like any other program.
 
-The daemon makes the decisions and the CLI only displays them, so the two can't disagree
-about a job.
+The daemon decides a job's health and when it runs, and the CLI displays that. The few
+commands that work such things out themselves (``next``, ``agenda`` and ``doctor``) call
+the scheduler's own code.
 """

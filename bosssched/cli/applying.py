@@ -29,10 +29,11 @@ class ApplyingCommand(Command):
     ) -> None:
         """Apply *jobs* and print the changes. *fields* go into the request too."""
         client, notify = self.client, fields.get("notify")
+        # The reply does not say whether the notifier changed, so ask beforehand.
         is_notify_new = bool(notify) and notify != client.request("notify")["notify"]
         reply = self.send(jobs, file, explain=True, **fields)
         dry_run = fields.get("dry_run", False)
         text = "\n".join(describe_changes(dict(reply), is_notify_new, dry_run))
-        reply.pop("differences", None)  # They may have secret values of env.
+        reply.pop("differences", None)  # These may show secrets from a job's env.
         self.print_result(reply, text)
         print_warnings(reply.get("warnings", ()))

@@ -35,4 +35,4 @@ def parse_since(text: str) -> str:
             raise ArgumentTypeError(f"{quote_text(text)} is not {SINCE_HELP}") from None
     if since > now:
         raise ArgumentTypeError(f"{quote_text(text)} is in the future")
-    return format_instant(max(0, since))
+    return format_instant(max(0, since))  # A long duration may reach before 1970.

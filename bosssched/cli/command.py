@@ -18,8 +18,8 @@ class Command:
     example: str  # The command lines that end its --help.
     # Whether the words after "--" are a program to run, and go into ``args.argv``.
     takes_argv = False
-    # Whether, on a terminal, it ends with a notice if jobs are in trouble or the
-    # daemon's version differs from this executable's.
+    # Whether to print a last line on a terminal, if jobs are in trouble or the daemon's
+    # version differs from this executable's.
     ends_with_notice = True
 
     def __init__(self, args: Namespace) -> None:

@@ -34,6 +34,7 @@ class DefiningCommand(Command):
         if options:
             raise UsageError("--file can't be combined with other options for the job")
         text, name = input_files.read_text(path), input_files.format_file_name(path)
+        # Recognise a TOML job file, to point to 'apply' instead of a JSON error.
         is_toml = "[jobs." in text and not input_files.is_json(text)
         data = None if is_toml else input_files.parse_json_file(text, path)
         if not isinstance(data, dict):
@@ -52,7 +53,10 @@ class DefiningCommand(Command):
     def print_saved_job(
         self, job: EditedJobReply, is_new: bool, notes: Iterable[str]
     ) -> int:
-        """Print the job and *notes*, wait for any test, and return the exit code."""
+        """Print the job and *notes*, wait for any test run, and return the exit code.
+
+        *notes* are extra lines under the job's summary. ``--json`` leaves them out.
+        """
         if not self.args.json:
             self.print_result(job, "\n  ".join([*_summarize_job(job, is_new), *notes]))
         print_warnings(job.get("warnings", ()))
@@ -102,7 +106,7 @@ def _summarize_job(job: JobReply, is_new: bool) -> Iterator[str]:
 def explain_shutdown_limit(spec: SpecReply, options: JsonObject) -> Iterator[str]:
     """Yield a note on what happens if a job that shuts the machine down is late.
 
-    Yield nothing for any other job, or if *options* set the max lateness.
+    Yield nothing for any other job, or if the user chose a limit in *options*.
     """
     if "max_lateness" in options or not find_shutdown_limits(dict(spec)):
         return

@@ -89,7 +89,7 @@ class _StoreOnce(argparse.Action):
     _is_given = False
 
     def __call__(self, parser: Any, args: Any, value: Any, option: Any = None) -> None:
-        if option and self._is_given:
+        if option and self._is_given:  # For a positional argument, option is None.
             parser.error(f"{option} is given more than once")
         self._is_given = True
         setattr(args, self.dest, value)
@@ -107,7 +107,7 @@ class _Parser(argparse.ArgumentParser):
             allow_abbrev=False,
             **settings,
         )
-        self.register("action", None, _StoreOnce)
+        self.register("action", None, _StoreOnce)  # Make it the default action.
         self.add_argument(
             "--home",
             metavar="DIR",
@@ -144,7 +144,7 @@ class _Parser(argparse.ArgumentParser):
         if len(unknown) == 1 and (option := "--" + word.lstrip("-")) in options:
             return f"{problem}; did you mean {quote_text(option)}?"
         advice = "quote a value that has spaces"
-        if self.get_default("argv") is not None:
+        if self.get_default("argv") is not None:  # The command has takes_argv.
             advice += ", and put '--' before the command"
         return f"{problem}; {advice}"
 
@@ -156,7 +156,7 @@ def _may_be_env_value(word: str, words: list[str]) -> bool:
 
 
 def _raise_usage_error(prog: str, message: str) -> NoReturn:
-    """Raise *message* as an error that points to ``--help``, unless it has a guess."""
+    """Raise *message*, and point to ``--help`` unless it ends in "did you mean"."""
     from bosssched.text import escape_controls
 
     advice = "" if message.endswith("?") else f" (see '{prog} --help')"
@@ -175,6 +175,7 @@ def _load_command(name: str) -> type[Command]:
 def _build_help(command: type[Command]) -> dict[str, Any]:
     """Return the parser's help texts, from the command's docstring and example."""
     return {
+        # Remove the indentation that the docstring has in the source.
         "description": (command.__doc__ or "").replace("\n    ", "\n"),
         "epilog": "example:\n  " + command.example.replace("\n", "\n  "),
     }
@@ -233,9 +234,9 @@ def _show_help_or_fail(name: str, words: list[str]) -> NoReturn:
 
     parser: _Parser = _build_top_parser()
     if name == "help":
-        parser.parse_strictly(["--help"])
+        parser.parse_strictly(["--help"])  # This prints the help, and exits.
     if name.startswith("-") or not name:
-        parser.parse_strictly(words)
+        parser.parse_strictly(words)  # This acts on --help, or rejects the option.
         parser.error("give a command")
     parser.error(f"unknown command {quote_text(name)}{did_you_mean(name, COMMANDS)}")
 
@@ -247,6 +248,7 @@ def parse_command_line(words: list[str]) -> Command:
     parser = _Parser(prog=f"boss-sched {name}", **_build_help(command_class))
     command_class.add_arguments(parser)
     if command_class.takes_argv:
+        # The added "--" makes this the end of the words, if they have none.
         end = [*words, "--"].index("--")
         parser.set_defaults(argv=words[end + 1 :])
         words = words[:end]
@@ -262,6 +264,7 @@ def _run_command(words: list[str]) -> int:
         name, _ = _split_off_command(words)
         _raise_usage_error(f"boss-sched {name}", str(error))
     except Exception:
+        # A daemon of another version may be the cause of the error.
         _print_notice(command, mention_trouble=False)
         raise
     if command.ends_with_notice:
@@ -272,8 +275,9 @@ def _run_command(words: list[str]) -> int:
 def _print_notice(command: Command, mention_trouble: bool) -> None:
     """Tell a person if the daemon's version differs, or else if jobs are in trouble.
 
-    No command is refused because of the version. Most work with any daemon, and hooks
-    and the desktop app go on calling them between an update and the restart.
+    A different version is only mentioned, and never makes a command fail. Most commands
+    work with any daemon, and hooks and the desktop app go on calling them between an
+    update and the daemon's restart.
     """
     if command.args.json or not sys.stderr.isatty():
         return
@@ -305,13 +309,15 @@ def _try_get_status(command: Command) -> StatusReply | None:
 def main(words: list[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return the exit code."""
     words = sys.argv[1:] if words is None else words
-    # Look for --json without the parser, since its own errors need a code as well.
+    # With --json an error shows its code. That goes for the parser's errors too, so
+    # look for the option without the parser. After "--" it would be a job's argument.
     wants_json = "--json" in words[: [*words, "--"].index("--")]
     if sys.platform == "win32":
         refusal = SchedulerError("the daemon and the CLI are unsupported on Windows")
         print_error(refusal, wants_json)
         return 1
-    # There are no translations, and looking for them takes a tenth of a quick command.
+    # Turn off argparse's gettext. There are no translations, and looking for them takes
+    # a tenth of a quick command's time.
     argparse._ = str  # type: ignore[attr-defined]
     # These are None if the process was started with their descriptors closed.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
@@ -326,12 +332,12 @@ def main(words: list[str] | None = None) -> int:
         print_error(error, wants_json)
         return 2 if isinstance(error, _CommandLineError) else 1
     except KeyboardInterrupt:
-        return 130
+        return 130  # 128 + SIGINT, as a shell reports it.
     except BrokenPipeError:
         redirect_to_devnull(sys.stdout)
         return 0
     except OSError as error:
-        redirect_to_devnull(sys.stdout)
+        redirect_to_devnull(sys.stdout)  # It may be stdout that failed, on a full disk.
         cause = error.strerror or str(error)
         message = f"{error.filename}: {cause}" if error.filename else cause
         print_error(SchedulerError(message), wants_json)

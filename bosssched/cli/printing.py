@@ -46,7 +46,7 @@ def print_json(document: object) -> None:
     """Print *document* as JSON.
 
     If it has jobs that set variables, and stdout is a file, make that file private
-    first.
+    first, since a value may be a password.
     """
     items: list[Any] = document if isinstance(document, list) else [document]
     try:
@@ -69,7 +69,7 @@ def format_json_file(document: object) -> str:
 
 
 def print_utf8(text: str) -> None:
-    """Print a file's content in UTF-8 whatever the locale, as it will be read so."""
+    """Print *text* in UTF-8 whatever the locale, for a file that is read as UTF-8."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     write(sys.stdout, text)
 
@@ -95,7 +95,8 @@ def print_stderr(message: str) -> None:
 def print_error(error: SchedulerError, with_code: bool) -> None:
     """Print *error* on stderr.
 
-    *with_code* adds the error's code to every line, so a program may read any of them.
+    *with_code* adds the error's code to every line, so that a program finds the code
+    whichever line it reads.
     """
     for line in str(error).split("\n"):
         print_stderr(f"{line} [{error.code}]" if with_code else line)

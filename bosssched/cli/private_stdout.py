@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
+# NAME= where a shell word can begin, as in "cd x; TOKEN=abc ./sync" but not "--a=b".
 _ASSIGNMENT = r"""(?:^|[\s;&|('"])[A-Za-z_]\w*="""
 
 
@@ -37,6 +38,7 @@ def protect_stdout_file(specs: Iterable[Mapping[str, object]]) -> None:
 
 def _sets_variables(spec: Mapping[str, object]) -> bool:
     """Return whether the job has an ``env``, or ``NAME=value`` in a command."""
+    # Search every list, which covers the command, the check and the hooks.
     lists = (value for value in spec.values() if isinstance(value, list | tuple))
     words = " ".join(str(word) for argv in lists for word in argv)
     return bool(spec.get("env") or re.search(_ASSIGNMENT, words))

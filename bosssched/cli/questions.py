@@ -17,6 +17,7 @@ def ask_yes_or_no(question: str, default: bool, keyboard: TextIO | None = None) 
     """
     keyboard = keyboard or sys.stdin
     write(sys.stderr, escape_controls(question) + " ")
+    # sys.stdin is None if the process was started with it closed.
     answer = keyboard.readline() if keyboard else ""
     if not (answer and keyboard.isatty()):
         write(sys.stderr, "\n")  # No terminal has echoed the end of the line.

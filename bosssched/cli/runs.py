@@ -54,7 +54,7 @@ def wait_for_test_run(command: Command, job: EditedJobReply) -> RecordReply | No
 def _test_after_live_run(
     command: Command, job_id: str, live: RunningReply | None
 ) -> RecordReply:
-    """Wait for the *live* run, if any, and then run the test that could not start."""
+    """Run a test that could not start with the change, once any *live* run ends."""
     if live:
         print_stderr(f"waiting for run {live['run_id']}, which began before the change")
         command.client.request("logs", id=job_id, run_id=live["run_id"], follow=True)
@@ -63,7 +63,8 @@ def _test_after_live_run(
     except SchedulerError as error:
         if error.code not in ("already_running", "no_such_job"):
             raise
-    # A scheduled run started first, and it serves just as well as the test.
+    # A scheduled run started first, and it serves just as well as the test. If the job
+    # is gone, it was a one-shot that has run and removed itself.
     return _follow_run(command, "logs", job_id)
 
 
@@ -91,7 +92,9 @@ def _follow_run(
         with relay:
             if cmd == "run_now" and not is_for_people:
                 record = client.request(cmd, wait=True, **fields)
-            else:  # The request "logs" waits for the end of a run only if it follows.
+            else:
+                # Even with --json, "logs" needs follow, or it would not wait for the
+                # run to end.
                 on_event = relay.on_event if is_for_people else None
                 record = client.request(cmd, on_event, follow=True, **fields)
     except KeyboardInterrupt:

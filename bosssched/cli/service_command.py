@@ -29,7 +29,7 @@ class ServiceCommand(Command):
             self.change_files()
         except Exception:
             if self.is_piped:
-                # The exit code of "... | sh" is the shell's, so the shell must fail.
+                # "... | sh" has the exit code of sh and not ours, so make sh fail.
                 print_utf8("exit 1\n")
             raise
 
@@ -38,12 +38,15 @@ class ServiceCommand(Command):
         raise NotImplementedError
 
     def print_script(self, commands: Iterable[str], *remarks: str) -> None:
-        """Print *commands* as a shell script on stdout, and *remarks* on stderr."""
+        """Print *commands* as a shell script on stdout.
+
+        *remarks* are lines for the user. They go to stderr, unless they are empty.
+        """
         write(sys.stderr, escape_controls(join_lines(*remarks), keep="\n") + "\n")
         print_utf8(script.format_script(commands))
 
     def find_served_home(self) -> Home:
-        """Return the home that the installed service runs, or else this command's."""
+        """Return the home in the installed service file, or else this command's."""
         with suppress(SchedulerError):
             if service := read_installed_service():
                 return Home(service.home)

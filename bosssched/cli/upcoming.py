@@ -17,6 +17,7 @@ def decode_job_as_of(reply: JobReply, start: Instant) -> Job:
     job = decode(reply, Job)
     next_run = job.state.next_run_at
     return (
+        # One nanosecond earlier, so that a slot exactly at start counts.
         set_next_slot_after(job, start - 1)
         if next_run is not None and next_run < start
         else job

@@ -41,7 +41,8 @@ class HomeCheck:
         except SchedulerError as error:
             answer = error
         self._service = ServiceCheck(client, answer)
-        # The replies of another version are not relied on, so its files are read.
+        # This stays None if no daemon answers, or if it is of another version, whose
+        # replies may have other fields. The checks then use only the home's files.
         self._status: StatusReply | None = None
         if isinstance(answer, dict) and answer["version"] == __version__:
             self._status = answer
@@ -92,7 +93,7 @@ class HomeCheck:
     def _check_job(
         self, job: Job, health: Health, history: list[Record]
     ) -> Iterator[Finding]:
-        """Yield the job's problems, and note what else keeps it from running."""
+        """Yield the job's problems, and add to ``notes`` what else delays its runs."""
         check = JobCheck(job, health, history, self._service.search_path, self._cli)
         yield from check.find_problems()
         if finding := diagnose_privacy_failure(job.id, check.failure, self._cli):
@@ -103,6 +104,7 @@ class HomeCheck:
             self.notes.append(f"{job.id} is {health.reason}")
         schedule = job.spec.schedule
         if schedule.is_anchored_after(time.time_ns()):
+            # This gives, say, "--every 45m". Setting the interval again restarts it.
             fix = format_job_command(
                 self._cli, "update", job.id, f"--{schedule.describe_briefly()}"
             )

@@ -63,7 +63,7 @@ class JobCheck:
 
     def _describe_trouble(self, kind: TroubleKind) -> Finding:
         """Turn the trouble in the job's health into a finding."""
-        if kind is TroubleKind.TIMED_OUT:
+        if kind is TroubleKind.TIMED_OUT:  # doctor has one kind for both.
             kind = TroubleKind.FAILING
         problem = f"{self.health.reason}{_quote_last_stderr_line(self.failure)}"
         return Finding(kind.value, self.job.id, problem, f"{self.health.fix}")
@@ -103,7 +103,7 @@ class JobCheck:
             else f"-- {example_command}"
         )
         if "PATH" in spec.env and "/" not in program:
-            # No value of env may be shown, in the cause or in the fix.
+            # The PATH is a value of the job's env here, so it must not be shown.
             cause = "not on its own PATH"
         elif on_our_path:
             extended_path = os.pathsep.join(
@@ -132,6 +132,7 @@ class JobCheck:
                 f'"not now" (exit {latest[-1].exit_code})'
             )
             yield self._build_finding("not_now", problem, "run-now", "--wait")
+        # A job that hangs is already reported, and a longer interval would not help it.
         hangs = self.health.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
         if not hangs and (dropped := self._count_slots_dropped_by_slow_run()):
             slots = format_count(dropped, "slot")
@@ -150,8 +151,9 @@ class JobCheck:
         last = next((r for r in reversed(self.history) if r.slot and r.ran), None)
         if last is None or not last.dropped_slots:
             return 0
-        # A sleep drops slots too, and the schedule may have been fixed since. So check
-        # that the time awake alone would reach the next slot of the current schedule.
+        # A run also drops slots if the machine sleeps during it, and the schedule may
+        # have been changed since. So blame the run only if its duration, which leaves
+        # out sleep, would reach the next slot of the current schedule.
         next_slot = set_next_slot_after(self.job, last.started_at).state.next_run_at
         awake_until = last.started_at + (last.duration_seconds or 0) * SECOND
         return last.dropped_slots if next_slot and next_slot <= awake_until else 0

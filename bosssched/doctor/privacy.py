@@ -70,7 +70,8 @@ def _find_responsible_program() -> str:
     That is the single-file executable, or else the Python that runs boss-sched.
     """
     is_single_file = getattr(sys, "frozen", False)
-    # A framework build of Python execs Python.app, but the first program counts.
+    # A framework build of Python goes on to exec Python.app, but macOS applies the
+    # permissions of the program that was started first.
     return (
         find_current_executable()
         if is_single_file

@@ -65,7 +65,7 @@ class ServiceCheck:
     @property
     def search_path(self) -> str:
         """The PATH that the daemon has, or would have once started."""
-        # The status of another version, which doctor must report, may have no path.
+        # A daemon of another version may have no "path" in its status.
         if isinstance(self._answer, dict) and "path" in self._answer:
             return str(self._answer["path"])
         if self._service:
@@ -113,7 +113,7 @@ class ServiceCheck:
         return None
 
     def _find_file_problem(self) -> _Problem | None:
-        """Return how the service's files differ from those that we would write."""
+        """Return how the service's files differ from what ``install-agent`` writes."""
         service = self._service
         if service and service.executable != find_current_executable():
             return _Problem(
@@ -148,9 +148,11 @@ class ServiceCheck:
         kind, text = problem
         if kind == "old_daemon" and self._is_started_from_our_executable():
             return Finding(kind, None, text, f"{self._cli} restart")
-        # The install script can't stop a daemon that was started by hand and hangs.
+        # The install script stops a daemon that was started by hand only if it answers,
+        # so a daemon that hangs gets the restart command.
         use_install_script = kind != "no_answer" and self._needs_installing(kind)
         if runs := describe_live_runs(self._home):
+            # The script can wait for runs only if the daemon answers.
             waits = use_install_script and isinstance(self._answer, dict)
             effect = "waits for" if waits else "would interrupt"
             text += f"; this fix {effect} {runs}"
@@ -164,7 +166,8 @@ class ServiceCheck:
     def _needs_installing(self, kind: str) -> bool:
         """Return whether the service must be installed again, and not only restarted.
 
-        Installing also creates the home if it has been deleted.
+        *kind* is the kind of the problem to fix. A deleted home needs installing too,
+        since that creates the home again.
         """
         is_stale = kind == "old_daemon" or self._find_file_problem()
         return bool(self._service and (is_stale or not os.path.isdir(self._home.path)))
@@ -182,6 +185,7 @@ class ServiceCheck:
             # End the old daemon first, or the new one would exit on finding it. If
             # Ctrl-Z has suspended the old one, it needs SIGCONT to act on SIGTERM.
             wait = f"while kill -CONT {pid} 2>/dev/null; do sleep 1; done"
+            # The last command is the one that starts the new daemon.
             commands.insert(-1, f"sh -c 'kill {pid}; {wait}'")
         return " && ".join(commands)
 

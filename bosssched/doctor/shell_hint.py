@@ -99,6 +99,7 @@ def _find_missing_variables(job_names: list[str], mentions: str) -> list[str]:
         for name, value in os.environ.items()
         if value and name not in job_names and not _IGNORED_VARIABLE.fullmatch(name)
     }
+    # Look for words that begin with a capital, such as API_KEY in "$API_KEY".
     mentioned = lacking & {*re.findall(r"\b[A-Z]\w+", mentions)}
     known = {
         name

@@ -22,6 +22,8 @@ LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 
 class Launchd(ServiceManager):
+    """The service as a launch agent in the user's login session."""
+
     name = "launchd"
     enable_commands = (f"launchctl enable {_TARGET}",)
     unload_commands = (
@@ -40,6 +42,7 @@ class Launchd(ServiceManager):
             "ProgramArguments": [config.executable, *config.options, "daemon"],
             "EnvironmentVariables": {"PATH": config.path},
             "RunAtLoad": True,
+            # Restart after a failure only. A daemon that finds another one exits 0.
             "KeepAlive": {"SuccessfulExit": False},
             # Any other type throttles the CPU, the disk and the timers of every job.
             "ProcessType": "Interactive",
@@ -65,6 +68,7 @@ class Launchd(ServiceManager):
     def parse_settings(self, content: bytes) -> dict[str, Any]:
         try:
             agent = plistlib.loads(content)
+        # plistlib raises any of these for a damaged file.
         except (AttributeError, ExpatError, LookupError, ValueError):
             agent = None
         if not isinstance(agent, dict):

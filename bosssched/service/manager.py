@@ -31,10 +31,12 @@ class ServiceConfig:
     def __attrs_post_init__(self) -> None:
         for what, text in [
             ("the executable's path", self.executable),
+            # self.home is None for the default, but the log's path always has the home.
             ("the home", self.log),
             ("PATH", self.path),
         ]:
             if match := _UNWRITABLE.search(text):
+                # Show the character as its escape, such as '\n'.
                 character = quote_text(ascii(match[0])[1:-1])
                 raise SchedulerError(
                     f"{what} contains {character}, which a service file can't hold"
@@ -95,7 +97,8 @@ class ServiceManager(ABC):
         """Describe each installed file that differs from what *config* would give.
 
         Only settings are compared, so comments, order and layout make no difference.
-        Nor do systemd's drop-ins, which installing again would leave as they are.
+        systemd's drop-in files are ignored, since installing again would not change
+        them.
         """
         differences = []
         for file, text in self.render_files(config).items():
@@ -134,7 +137,7 @@ class ServiceManager(ABC):
         return True
 
     def lacks_linger(self) -> bool:
-        """Return whether the service stops at logout, and ``linger_commands`` helps."""
+        """Return whether the service stops at logout until ``linger_commands`` run."""
         return False
 
     def remove(self) -> bool:

@@ -13,6 +13,7 @@ def run_query(
 
     A program that is not installed has no jobs or services to report, so it counts as
     one that succeeds and prints nothing.
+
     *default_env* has variables to set unless our own environment sets them.
     """
     env = {**(default_env or {}), **os.environ, "LC_ALL": "C"}

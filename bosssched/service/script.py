@@ -2,8 +2,8 @@
 
 Nobody reads the script first, so it must be careful: it lets live runs end, stops a
 daemon that was started by hand, and checks that the service's daemon answers. The
-daemon that it replaces may be of any version, so it uses only ``status`` and the lock
-file, which every version has.
+daemon that is being replaced may be of any version, so the script uses only ``status``
+and the lock file, which every version has.
 """
 
 import shlex
@@ -13,8 +13,8 @@ from bosssched.client import find_daemon
 from bosssched.home import Home
 from bosssched.service.manager import ServiceManager
 
-# How often to ask the new daemon for its status, once a second. This leaves time for
-# the service manager to try again if the first start fails.
+# How many times to ask the new daemon for its status, a second apart. This leaves time
+# for the service manager to try again if the first start fails.
 _MAX_STATUS_TRIES = 30
 
 
@@ -35,13 +35,15 @@ def build_install_lines(
     *previous_home* is the home that the service has used so far, if that is another
     one. The script waits for the live runs of both homes.
     """
+    # The script's function "ask HOME" prints the status of that home's daemon.
     status = f'{shlex.quote(executable)} --home "$1" --json status 2>/dev/null'
     daemon_answers = f"ask {shlex.quote(home.path)} >/dev/null"
     lines = [f"ask() {{ {status}; }}", *manager.enable_commands]
     if previous_home and find_daemon(previous_home)[0]:
         lines.append(_build_wait_loop(previous_home))
     if find_daemon(home)[0]:
-        # The service's daemon would exit on finding one that was started by hand.
+        # Stop the running daemon by its pid. If it was started by hand, the service
+        # manager would not stop it, and the new daemon would exit on finding it.
         lines += [
             f"if {daemon_answers}; then",
             f"  {_build_wait_loop(home)}",

@@ -61,6 +61,8 @@ LogLevelMax=notice
 
 
 class Systemd(ServiceManager):
+    """The service as a systemd user unit, with a second unit that creates the home."""
+
     name = "systemd"
     enable_commands = (
         f"{_SYSTEMCTL} daemon-reload",
@@ -93,7 +95,7 @@ class Systemd(ServiceManager):
             path=_quote(f"PATH={config.path}"),
             log=config.log,
         )
-        return unit.replace("%", "%%")
+        return unit.replace("%", "%%")  # A lone % would start a specifier, such as %h.
 
     def render_files(self, config: ServiceConfig) -> dict[Path, str]:
         home_unit = _HOME_UNIT_TEMPLATE.format(
@@ -107,8 +109,10 @@ class Systemd(ServiceManager):
     def parse(self, content: bytes) -> tuple[list[str], str]:
         settings = self.parse_settings(content)
         command = settings.get("[Service] ExecStart", [])
+        # Undo _quote_argument, which is not applied to the executable.
         command[1:] = [word.replace("$$", "$") for word in command[1:]]
         assignments = settings.get("[Service] Environment", [])
+        # [::2] takes the name and the value, and leaves out the "=".
         variables = dict(word.partition("=")[::2] for word in assignments)
         return command, variables.get("PATH", _DEFAULT_PATH)
 
@@ -131,7 +135,7 @@ class Systemd(ServiceManager):
         return [f"{_SYSTEMCTL} restart {_UNIT_NAME}"]
 
     def is_running(self) -> bool:
-        # Under su or cron, nothing else tells systemctl where the manager is.
+        # systemctl finds the user's manager by this variable, which su and cron omit.
         runtime = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
         state = try_query(
             *_SYSTEMCTL.split(), "is-active", _UNIT_NAME, default_env=runtime
@@ -145,11 +149,12 @@ class Systemd(ServiceManager):
         output = try_query(
             "loginctl", "show-user", str(os.getuid()), "--property=Linger"
         )
-        # With no session either, the error is "not logged in or lingering".
+        # For a user with no linger and no session, loginctl prints an error instead:
+        # "not logged in or lingering".
         return "Linger=no" in output or "or lingering" in output
 
     def remove(self) -> bool:
-        # "systemctl disable" refuses to remove the link once the unit is gone.
+        # Remove the links too, since "systemctl disable" refuses once the unit is gone.
         for file in (
             *self._find_enabling_links(),
             self.file.with_name(_HOME_UNIT_NAME),
@@ -164,6 +169,7 @@ class Systemd(ServiceManager):
 
 
 def _quote(word: str) -> str:
+    """Put *word* in double quotes, with its own quotes and backslashes escaped."""
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"'
 
 

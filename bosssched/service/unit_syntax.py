@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+# A word is a run of escapes, quoted parts and plain characters, as in --name="a b"\tc.
 # Group 1 matches only what can't be part of a word, such as a quote that is not closed.
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^ \t"'\\])+|(\S)""")
+# The escapes that are decoded, such as \n, \s (a space), \x41, \101 and \u00e9.
 _ESCAPE = r"""\\(?:[abfnrtvs\\"']|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u[0-9a-fA-F]{4})"""
 _QUOTE_OR_ESCAPE = re.compile(rf"""{_ESCAPE}|\\.|["']""")
 
@@ -33,7 +35,7 @@ def parse_lines(text: str) -> Iterator[tuple[int, Setting | None]]:
         if raw.lstrip().startswith(("#", ";")):
             continue
         final_backslashes = len(raw) - len(raw.rstrip("\\"))
-        if final_backslashes % 2:
+        if final_backslashes % 2:  # Each pair is one escaped backslash.
             earlier_parts += raw[:-1] + " "
             continue
         line, earlier_parts = (earlier_parts + raw).strip(), ""
@@ -92,6 +94,7 @@ def unquote(word: str) -> str:
                 byte = int(text[2:], 16) if text[1] == "x" else int(text[1:], 8)
                 return bytes([byte]).decode(errors="surrogateescape")
             return " " if text == "\\s" else text.encode().decode("unicode_escape")
+        # A quote opens or closes a quoted part, unless it is inside the other kind.
         if len(text) == 1 and open_quote in ("", text):
             open_quote = "" if open_quote else text
             return ""

@@ -57,6 +57,7 @@ class Add(DefiningCommand):
         else:
             given_id = options.get("id", "").strip()
             options.setdefault("name", given_id or derive_job_name(options["command"]))
+            # The forms of schedule that version 0.1 accepted keep its strict limits.
             if (syntax := find_syntax(options)) and syntax.has_strict_defaults():
                 options.setdefault("persistent", False)
             job = build_new_job(options, "", format_option)
@@ -71,7 +72,8 @@ class Add(DefiningCommand):
     def _explain_strict_defaults(self, job: JsonObject, job_id: str) -> Iterator[str]:
         """Yield advice on lifting the strict default limits, if *job* got any of them.
 
-        The suggested command repeats the limits that the user gave, because
+        The daemon gives its strict default to each limit that *job* leaves out. The
+        suggested command repeats the limits that the user gave, because
         ``--persistent`` alone would replace them.
         """
         given = [field for field in PERSISTENT_LIMITS if field in job]

@@ -104,6 +104,7 @@ def _count_slots(job: Job, end: Instant) -> int:
     first = next(iter_upcoming_slots(job), None)
     if first is None or first > end:
         return 0
+    # Count the first apart, since it may be the end of a pause and not a slot.
     return 1 + job.count_slots(first + 1, end)
 
 

@@ -76,19 +76,22 @@ class Apply(ApplyingCommand):
             return {}
 
     def _find_errors(self, files: JobSet) -> list[str]:
-        """Return the errors found in *files*, with the daemon's for the other jobs.
+        """Return the errors found in reading *files*.
 
-        If the files themselves have none, the daemon is not asked yet.
+        If there are any, add what the daemon finds wrong with the jobs that could be
+        read, so that the user sees all the errors at once. If there are none, the real
+        request will report the daemon's errors.
         """
         errors = list(files.error_messages)
-        if self.args.prune and files.jobs:  # The daemon refuses to prune with none.
+        # If no file has any jobs, the daemon itself refuses to prune.
+        if self.args.prune and files.jobs:
             errors += (
                 f"refusing to prune: {name} has no jobs; if that is meant, write "
                 "[jobs] in it, or [] in JSON"
                 for name in files.blank_file_names
             )
         if errors and files.jobs:
-            try:  # Only the daemon can tell whether the other jobs are good.
+            try:
                 self.send([*map(_drop_upstream_job, files.jobs)], files, dry_run=True)
             except SchedulerError as error:
                 if error.code == BadJob.code:
@@ -100,6 +103,7 @@ class Apply(ApplyingCommand):
         args = self.args
         if not args.prune or args.yes or args.dry_run or args.json:
             return False
+        # If stdin supplies a job file, the answer is read from /dev/tty instead.
         return os.isatty(2) and (
             os.isatty(0) or any(map(input_files.is_stdin, args.file))
         )
@@ -125,8 +129,8 @@ class Apply(ApplyingCommand):
 def _drop_upstream_job(job: Any) -> Any:
     """Return *job* with the schedule ``never`` if it runs after another job.
 
-    That upstream job may have been left out of the trial for an error of its own, and
-    the daemon would then reject this job too.
+    That upstream job may have been left out of the dry run for an error of its own,
+    and the daemon would then reject this job too.
     """
     match job:
         case {"schedule": {"kind": "after"}}:

@@ -69,7 +69,8 @@ class Completions(Command):
             return
         import shtab
 
-        # With shtab.cmd, zsh would read the ids once, as it loads the script.
+        # Call our own functions for the ids. With shtab.cmd, zsh would read the ids
+        # only once, as it loads the script.
         ids = {shell: "(_boss_sched_ids)" if shell == "fish" else "_boss_sched_ids"}
         completers = {
             "job_id": ids,
@@ -87,7 +88,8 @@ class Completions(Command):
                 for option in _OPTION_WORDS.keys() & action.option_strings:
                     action.choices = _OPTION_WORDS[option]
         script = shtab.complete(parsers[0], shell, preamble=_ID_FUNCTIONS[shell])
-        # For zsh, shtab completes only the first of several ids or files.
+        # For zsh, shtab writes a repeated argument as "(*):" or "(*)::", which
+        # completes only the first of several ids or files. "*:" completes them all.
         script = re.sub(r'(?m)^  "\(\*\)::?', '  "*:', script)
         self.print_result({"shell": shell, "script": script}, script)
 

@@ -120,7 +120,10 @@ class Edit(ApplyingCommand):
         return True
 
     def _apply(self, text: str, name: str, origin: DraftOrigin) -> None:
-        """Apply the differences between the edited *text* and the text in *origin*."""
+        """Apply the differences between the edited *text* and the text in *origin*.
+
+        *name* is the draft's file name, for error messages.
+        """
         before = JobFile.parse(origin.text, name, _get_base_directory())
         after = JobFile.parse(text, name, _get_base_directory())
         jobs = _find_changed_jobs(before, after, origin)
@@ -131,6 +134,7 @@ class Edit(ApplyingCommand):
             confirm_removal(removed)
         touched = [*(job["id"] for job in jobs), *removed]
         if touched or notify:
+            # The daemon refuses the edit if any of these has changed since it began.
             expect = {job_id: origin.specs.get(job_id) for job_id in touched}
             expect_notify = origin.notify if notify else None
             fields = {
@@ -154,6 +158,7 @@ class Edit(ApplyingCommand):
         """Offer to overwrite another client's change. Return True if that is done."""
         if not ask_yes_or_no("Replace that change with yours? [y/N]", default=False):
             return False
+        # Expect the daemon's current values, so that the next try has no conflict.
         draft.origin.notify = self.client.request("notify")["notify"]
         draft.origin.specs = {
             spec["id"]: dict(spec) for spec in self.client.request("export")
@@ -171,6 +176,8 @@ class Edit(ApplyingCommand):
         saved = edit_text.split_blocks(self._drafts.read_last_applied())
         typed = edit_text.split_blocks(text.replace(_EXAMPLE, ""))
         hidden = {key: saved[key] for key in saved if key not in shown}
+        # Listing the keys first fixes the order of the tables. An edit of one job keeps
+        # the saved order, and an edit of all jobs keeps the order as typed.
         order = saved if origin.job_id else typed
         blocks = dict.fromkeys(order, "") | hidden | typed
         self._drafts.save_last_applied(edit_text.join_blocks(blocks))
@@ -191,7 +198,8 @@ def _find_changed_jobs(
 ) -> list[JsonObject]:
     """Return the specs of the jobs that the edit added or changed.
 
-    A table that the user did not touch is not parsed, since its job may be invalid.
+    A table that the user did not touch is not validated, so that a stored job that has
+    become invalid does not block an edit of the others.
     """
     touched = [
         job_id
@@ -201,12 +209,15 @@ def _find_changed_jobs(
     changed = []
     for spec in after.build_specs(touched, origin.specs.get):
         old = origin.specs.get(spec["id"])
+        # An edit of one job must not overwrite another job that it did not show.
         if old and spec["id"] not in before.tables and origin.job_id:
             message = f"job {quote_text(spec['id'])} already exists"
             raise SchedulerError(message, "already_exists")
         if old and old.get("enabled") is False:
             # Deleting the line "disabled = true" enables the job.
             spec.setdefault("enabled", True)
+        # The TOML keys don't show an auto-disabled job as disabled, so a request to
+        # enable a job always counts as a change.
         if (
             not old
             or spec.get("enabled")
@@ -227,7 +238,8 @@ def _run_editor(path: str) -> None:
     A shell starts the editor, as for ``crontab -e``, since $EDITOR may include options.
     """
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    # Leave Ctrl-C to the editor. Use a handler, since it would inherit SIG_IGN.
+    # Ignore Ctrl-C here, and leave it to the editor. Use a handler that does nothing,
+    # since the editor would inherit SIG_IGN.
     handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         code = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path])

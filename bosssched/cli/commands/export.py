@@ -33,9 +33,11 @@ class Export(Command):
             raise UsageError("--toml can't go with --json")
         specs = self.client.request("export", ids=args.job_ids)
         if args.toml:
+            # An export of some jobs leaves the notifier out, as it does the default.
             notify = (
                 DESKTOP if args.job_ids else self.client.request("notify")["notify"]
             )
+            # The notifier's command may set variables too.
             protect_stdout_file([*specs, {"notify": notify}])
             print_utf8(
                 format_job_file(
@@ -52,8 +54,8 @@ class Export(Command):
 def _remind_of_home_directory(specs: list[ExportedSpecReply]) -> None:
     """Print a hint if any job has a path in this user's home directory.
 
-    ``export`` can't write ``~`` itself, because applying the file would then change the
-    job.
+    ``export`` can't shorten such a path to ``~`` itself, because applying the exported
+    file would then change the job.
     """
     home = os.path.expanduser("~/")
     paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))

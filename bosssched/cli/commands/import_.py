@@ -1,6 +1,7 @@
 """The ``import`` command.
 
-It only prints, so that the user can read the jobs before any of them is applied.
+It only prints, so that the user can read the jobs before any of them is applied. A
+*remark* is a warning about something that does not carry over exactly.
 """
 
 from __future__ import annotations
@@ -88,6 +89,7 @@ def _format_toml(batch: ImportResults) -> str:
         for remark in [_LIMITS_REMARK, *_list_general_remarks(batch)]
     )
     lines = textwrap.wrap(escape_controls(header), 86, break_on_hyphens=False)
+    # With no jobs, leave out the header too.
     return tables and "".join(f"# {line}\n" for line in lines) + "\n" + tables
 
 

@@ -24,6 +24,7 @@ class InstallAgent(ServiceCommand):
 
     def change_files(self) -> None:
         manager, served = get_native_manager(), self.find_served_home()
+        # old_home is the home that the service moves away from, if it moves.
         old_home = None if served.path == self.home.path else served
         install_service(manager, self.home)
         message, runs = f"Wrote {manager.file}", describe_live_runs(self.home)

@@ -81,5 +81,6 @@ class Logs(Command):
 
         args = self.args
         fields |= {"id": args.job_id, "run_id": args.run, "follow": args.follow}
+        # With "wait", a slot that is due but has not started is followed too.
         fields |= {"tail": args.tail, "wait": args.follow}
         return self.client.request("logs", on_event, **fields)

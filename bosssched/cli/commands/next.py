@@ -92,6 +92,7 @@ class Next(Command):
             return None
 
     def _print_job_slots(self, reply: JobReply, start: Instant, zone: str) -> None:
+        """Print a job's next runs from *start*, with its health unless that is ok."""
         job = decode_job_as_of(reply, start)
         slots = [
             (at, None if _is_slot(job, at) else "to catch up as its pause ends")
@@ -103,6 +104,7 @@ class Next(Command):
         self._print_slots(reply["description"], heading, slots, zone)
 
     def _print_expression_slots(self, start: Instant, zone: str) -> None:
+        """Print the cron expression's slots from *start*, and any warnings about it."""
         try:
             schedule = parse_schedule(self.args.expr, zone)
             seconds = islice(schedule.slots(ceil_seconds(start)), self.args.count)
@@ -121,6 +123,7 @@ class Next(Command):
         """Print *slots* in *zone*, under *heading*, or as JSON with *description*."""
         entries, lines = [], [heading]
         for at, note in slots:
+            # After LAST_INSTANT, the local date could be past the year 9999.
             shown_zone = load_zone(zone if at <= LAST_INSTANT else "UTC")
             local = to_datetime(at).astimezone(shown_zone)
             entries.append(

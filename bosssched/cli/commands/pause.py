@@ -1,6 +1,7 @@
 """The ``pause`` command.
 
-Programs call it with ``--json``, so code that only people need is imported late.
+Programs call it often, so the time parsers, which are slow to load, are imported only
+for ``--for`` and ``--until``.
 """
 
 from __future__ import annotations
@@ -66,7 +67,7 @@ class Pause(Command):
 
 
 def _parse_duration(text: str) -> int:
-    """Parse ``--for`` into seconds. The parser is imported late, as it is slow."""
+    """Parse ``--for`` into seconds."""
     from bosssched.options.time_parsing import parse_duration
 
     return parse_duration(text)

@@ -62,7 +62,11 @@ class Restart(Command):
             raise SchedulerError(message, "cannot_restart") from None
 
     def _on_waiting(self, event: RestartWaitingEvent) -> None:
-        """Print which runs the restart waits for. Raise an error if we are in one."""
+        """Print which runs the restart waits for.
+
+        Raise an error if one of those runs started this command, since each would wait
+        for the other for ever.
+        """
         runs = event["runs"]
         if os.environ.get("BOSS_SCHED_RUN_ID") in [run["run_id"] for run in runs]:
             message = "a run can't wait for its own end; nothing is restarted"
@@ -72,8 +76,8 @@ class Restart(Command):
     def _wait_for_new_daemon(self, started_at: str) -> StatusReply:
         """Wait for the new daemon, and return its status.
 
-        The pid stays the same, so the new daemon is recognised by a start time other
-        than *started_at*.
+        A restart is an exec, so the pid stays the same. The new daemon is recognised by
+        a start time other than *started_at*, which is the old daemon's.
         """
         deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         while time.monotonic() < deadline:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from bosssched.reply_types import JobDetailsReply
 
     Fields = Iterator[tuple[str, str]]  # A label, and the text beside it.
+    # Returns a setting's value by its name, and marks the setting as shown.
     PopSetting = Callable[[str], Any]
 
 # The character for each status, in the line of recent runs.
@@ -67,6 +68,7 @@ class Show(Command):
                 _describe_last_failure,
             )
             print_fields(field for section in sections for field in section(job))
+            # No notice of trouble is needed after a job that has just shown its own.
             self.ends_with_notice = job["health"]["state"] != "trouble"
 
 
@@ -122,7 +124,8 @@ def _describe_settings(job: JobDetailsReply) -> Fields:
     if hook:
         yield "on failure", f"{shlex.join(hook)} (after {failures} in a row)"
     for name, value in not_shown.items():
-        # The spec has one of these only if it is not at its default.
+        # Show an empty or zero value only if the spec has it. The spec leaves these
+        # settings out while they are at their defaults.
         if value or name in job["spec"]:
             yield _format_label(name), prevent_wrapping(_format_value(name, value))
 
@@ -175,7 +178,7 @@ def _describe_runs(job: JobDetailsReply) -> Fields:
     """Yield the fields for the job's next, live and recent runs."""
     state = job["state"]
     next_runs = [*map(phrases.format_time, job["next_runs"])]
-    if "job" in job["spec"]["schedule"]:
+    if "job" in job["spec"]["schedule"]:  # It runs after another job.
         next_runs = next_runs or [phrases.describe_next_run(job)]
     yield from _label_first_line("next runs", next_runs or ["none"])
     yield "last slot", job["last_slot"]
@@ -213,6 +216,7 @@ def _describe_last_failure(job: JobDetailsReply) -> Fields:
         "last failure",
         f"{phrases.format_time(failure['finished_at'])}, run {failure['run_id']}",
     )
+    # Don't repeat the outcome if the health line already gives it.
     kind = job["health"].get("kind")
     is_in_health = kind == "auto_disabled" or (
         kind in ("failing", "timed_out") and failure["slot"]

@@ -73,6 +73,7 @@ class Update(DefiningCommand):
             options, lambda: self._stored_spec["schedule"], format_option
         )
         options = add_stored_zone(options, lambda: self._stored_spec["schedule"])
+        # --env goes in set_env and not in the changes, so that other variables stay.
         variables = options.pop("env", {}) if args.file is None else {}
         changes = (
             build_job_changes(options)
@@ -84,7 +85,7 @@ class Update(DefiningCommand):
             raise UsageError("give something to change")
         self._reject_conflicts(changes if args.file else options, variables)
         check_schedule_update(options, lambda: self._stored_spec["schedule"])
-        changes |= dict.fromkeys(args.clear)
+        changes |= dict.fromkeys(args.clear)  # A null resets a field to its default.
         # Changes from --file are not validated yet, so they don't decide any defaults.
         checked_changes = changes if args.file is None else {}
         if checked_changes.keys() & {"command", "on_success"}:
@@ -92,7 +93,8 @@ class Update(DefiningCommand):
                 adjust_limits_for_new_command(self._stored_spec, checked_changes)
                 | changes
             )
-        # The daemon would reset a limit to its strict default, so send the CLI's own.
+        # For a null limit the daemon would use its strict default. Send the value that
+        # 'add' would give the job instead.
         if reset:
             limits = build_default_limits(self._stored_spec | checked_changes)
             unset = (
@@ -121,7 +123,11 @@ class Update(DefiningCommand):
         return dict(self.client.request("get", id=self.args.job_id)["spec"])
 
     def _reject_conflicts(self, given: JsonObject, variables: JsonObject) -> None:
-        """Raise UsageError if a field or a variable is both set and cleared."""
+        """Raise UsageError if a field or a variable is both set and cleared.
+
+        *given* is the options, or the fields from ``--file``. *variables* are those of
+        ``--env``.
+        """
         for field in self.args.clear:
             if field in given or KEY_BY_FIELD[field] in given:
                 option = format_option(KEY_BY_FIELD[field])
@@ -137,13 +143,14 @@ def _describe_cleared_fields(fields: Iterable[str], spec: JsonObject) -> Iterato
         value = format_setting_value(field, (DEFAULTS | spec)[field])
         if field == "cwd":
             value = "your home directory"
-        elif field == "env" and spec["env"]:
+        elif field == "env" and spec["env"]:  # --env was given as well.
             value = "only " + ", ".join(spec["env"])
         yield f"{format_option(KEY_BY_FIELD[field])[2:]} is now {value}"
 
 
 def _parse_field_to_clear(word: str) -> str:
     """Return the field that ``--clear`` names, by its option or its JSON key."""
+    # For example, "--wait-for" becomes "wait_for", and "no-notify" becomes "notify".
     key = word.lstrip("-").replace("-", "_").removeprefix("no_")
     if (field := FIELD_BY_KEY.get(key, key)) in DEFAULTS:
         return field

@@ -34,6 +34,7 @@ def print_jobs(jobs: list[JobReply]) -> None:
 
 def _format_next_run(job: JobReply) -> str:
     at = job["state"]["next_run_at"]
+    # A job that waits for its upstream job has no "since", as no slot is due.
     has_waiting_slot = job["health"]["state"] == "waiting" and job["health"]["since"]
     if has_waiting_slot or (at and phrases.count_seconds_until(at) <= 0):
         return "due"

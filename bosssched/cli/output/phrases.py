@@ -32,7 +32,9 @@ _LOST_BUFFER_HINT = (
     "the run printed nothing, but its output may have been lost in its own buffer; "
     "for Python add --env PYTHONUNBUFFERED=1 to the job, and in Perl set $| = 1"
 )
-_DAYS_BY_NAME = 6  # Any further, and a day's name could mean two days.
+# Within this many days, a time is shown with its weekday and no date. Any further, and
+# the weekday could be mistaken for today.
+_DAYS_BY_NAME = 6
 
 
 def to_unix_time(at: str) -> float:
@@ -71,7 +73,7 @@ def format_time_briefly(at: str) -> str:
     09:00``.
     """
     if abs(count_seconds_until(at)) >= _DAYS_BY_NAME * 86_400:
-        return format_local_time(at)[:16]
+        return format_local_time(at)[:16]  # Without the seconds.
     return (
         f"{datetime.fromisoformat(at).astimezone():%a %H:%M} ({_format_distance(at)})"
     )
@@ -83,6 +85,8 @@ def is_local_zone(zone: str) -> bool:
     cron.zones could tell in more cases, but it is slow to load.
     """
     local_zone = os.environ.get("TZ") or os.path.realpath("/etc/localtime")
+    # Compare the ends, so that /usr/share/zoneinfo/Europe/Berlin and :Europe/Berlin
+    # both match Europe/Berlin, and UTC matches Etc/UTC.
     return f"/{local_zone.removeprefix(':')}".endswith(f"/{zone.removeprefix('Etc/')}")
 
 

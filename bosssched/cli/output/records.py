@@ -50,6 +50,7 @@ def _list_notes(record: HistoryRecordReply) -> Iterator[str]:
     """Yield the lines under a record's row: its detail, slots and missing output."""
     if record["detail"] or record["status"] == "failed":
         yield format_outcome(record)
+    # A skip that has an exit code did run, and exited with its skip_exit_code.
     ran = record["status"] != "skipped" or record["exit_code"] is not None
     if record["slot"] and (record["trigger"] == "catch_up" or not ran):
         missed = record["missed_slots"]

@@ -30,6 +30,7 @@ class OutputRelay:
         self._outlives_reader = outlives_reader
         self.has_written = False
         self._terminal = _TerminalState()
+        # Whether the last text that went to a pipe or a file had no final newline.
         self._pipe_in_mid_line = False
 
     def __enter__(self) -> Self:

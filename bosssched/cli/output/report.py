@@ -49,6 +49,7 @@ _MAX_REMOVED_ROWS = 5
 
 
 def print_report(all_jobs: list[JobReportReply]) -> None:
+    """Print the table and its legend. *all_jobs* must not be empty."""
     # One-shots that removed themselves may be thousands, and would bury the other jobs.
     jobs = [job for job in all_jobs if not job["removed"] or job["failed"]]
     if (hidden_count := len(all_jobs) - len(jobs)) <= _MAX_REMOVED_ROWS:
@@ -76,7 +77,9 @@ def print_report(all_jobs: list[JobReportReply]) -> None:
 
 
 def _format_cells(job: JobReportReply) -> list[str]:
+    """Return the job's cell for each of ``_HEADERS``."""
     last, usual = job["last_success_at"], job["usual_duration_seconds"]
+    # Keep only the largest unit, as in "3h ago".
     ago = (
         last
         and format_duration(max(1, int(-phrases.count_seconds_until(last)))).split()[0]

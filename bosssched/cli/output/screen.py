@@ -85,6 +85,7 @@ def print_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
         max(map(measure_width, column)) + _GAP
         for column in zip(*(row.cells for row in rows), strict=True)
     )
+    # The first column is as wide as its widest cell that leaves space for the others.
     room_for_first = (
         columns - sum(widths[1:]) - min(last_width - _GAP, _MIN_LAST_COLUMN)
     )
@@ -152,14 +153,15 @@ def _lay_out_row(cells: list[str], widths: list[int], columns: int) -> list[str]
 def _wrap(start: str, text: str, indent: int, columns: int) -> list[str]:
     """Return *text* as lines of at most *columns*, the first of them after *start*.
 
-    Lines break only at spaces, so that a path or an id can be copied.
+    The other lines are indented by *indent*. Lines break only at spaces, so that a path
+    or an id can be copied, and a word that is too long makes its line too long.
     """
     first, *words = [text] if isinstance(text, _UnwrappableText) else text.split(" ")
     lines = [start + first]
     used = measure_width(lines[0])
     for word in words:
         used += 1 + measure_width(word)
-        if used <= columns or not word:
+        if used <= columns or not word:  # Repeated spaces never start a line.
             lines[-1] += " " + word
         else:
             lines.append(" " * indent + word)

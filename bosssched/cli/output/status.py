@@ -48,6 +48,7 @@ def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
         for state in ("trouble", "waiting", "paused")
         for job in jobs
         if job["health"]["state"] == state
+        # A pause of the whole home is printed once above, and not for each job.
         and (state != "paused" or job["state"].get("paused"))
     ]
     for job in notable[:_MAX_JOBS_SHOWN]:

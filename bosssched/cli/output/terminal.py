@@ -11,12 +11,13 @@ import re
 from bosssched.text import escape_controls
 
 RESET = "\x1b[0m"
-# The limit on length bounds what is buffered while a sequence is unfinished.
-_COLOUR = r"\x1b\[[0-9;:]{0,64}m"
-_UNFINISHED = r"\x1b(?:\(|\[[0-9;:?]{0,64})?\Z"
-_RETURN = r"\r|\x1b\[[01]?G"
-_ERASE = r"\x1b\[[012]?K"
-# Progress bars hide the cursor, and "tput sgr0" resets the character set as well.
+# The limit of 64 characters bounds what is buffered while a sequence is unfinished.
+_COLOUR = r"\x1b\[[0-9;:]{0,64}m"  # Such as ESC [1;31m.
+_UNFINISHED = r"\x1b(?:\(|\[[0-9;:?]{0,64})?\Z"  # A sequence cut off by the text's end.
+_RETURN = r"\r|\x1b\[[01]?G"  # Go to the start of the line.
+_ERASE = r"\x1b\[[012]?K"  # Erase all or part of the line.
+# These are common, so they are dropped and not shown escaped. Progress bars hide and
+# show the cursor, and "tput sgr0" resets the character set along with the colours.
 _DROPPED = r"\x1b\[\?25[hl]|\x1b\(B|\x0f"
 _KNOWN_SEQUENCE = f"({_COLOUR}|{_RETURN}|{_ERASE}|{_DROPPED})"
 # The daemon puts a line that begins like this where it has left output out.
@@ -39,7 +40,8 @@ def sanitize_escapes(text: str) -> str:
     The caller must reset the colours afterwards.
     """
     allowed = {"m": is_colour_allowed(), "K": not _is_dumb()}
-    # Known sequences are at the odd indexes, and their last character is their kind.
+    # Known sequences are at the odd indexes, and their last character is their kind:
+    # "m" is a colour, "K" erases, and "G" is a return. Any other kind is dropped.
     parts = re.split(_KNOWN_SEQUENCE, text)
     parts[::2] = (escape_controls(plain, keep="\n\t") for plain in parts[::2])
     parts[1::2] = (
@@ -54,7 +56,7 @@ def has_colour(text: str) -> bool:
 
 
 def reset_colour_at_truncations(text: str) -> str:
-    """Reset the colour before each note of missing output, which it could hide."""
+    """Reset the colour before each note of missing output, so the note is legible."""
     return text.replace(_TRUNCATION_MARK, RESET + _TRUNCATION_MARK)
 
 
