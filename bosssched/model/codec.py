@@ -62,7 +62,8 @@ def _explain_syntax_error(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments"
-    # Some versions of Python point at the comma, and others at the bracket after it.
+    # A trailing comma, as in "[1, ]". Some versions of Python point at the comma, and
+    # others at the bracket after it, so start one character before the error.
     if re.match(r".?,\s*[]}]", before[-1:] + rest):
         return "JSON has no comma after the last item"
     if rest.startswith(("'", "\u201c", "\u201d")):
@@ -167,7 +168,8 @@ def _build_object_reader(kind: type) -> _Converter:
         key: (field.name, _build_reader(field.type)) for key, field in fields.items()
     }
     required = [key for key, field in fields.items() if field.default is attrs.NOTHING]
-    # People write specs and schedules, so an unknown field in one is a mistake.
+    # People write specs and schedules, so an unknown field in those is a mistake. In
+    # any other class it is ignored.
     rejects_unknown_keys = issubclass(kind, JobSpec | Schedule)
 
     def read(data: Any) -> object:
@@ -188,6 +190,7 @@ def _build_object_reader(kind: type) -> _Converter:
 
 
 def _read_enum(kind: type[StrEnum], data: object) -> StrEnum:
+    """Decode a member of the enum *kind*. The error lists the allowed values."""
     if require_json_type(data, str) not in list(kind):
         raise ValueError(
             f"must be one of {', '.join(kind)}, not {quote_text(str(data))}"

@@ -94,7 +94,7 @@ def when_set(default: Any, *, key: str | None = None) -> Any:
     """Declare a field that is left out of JSON while it has its default.
 
     *key* is its key in JSON, if that is not the attribute's name. Stored files and
-    clients depend on a key, so it stays when the attribute is renamed.
+    clients depend on the key, so it must not change when the attribute is renamed.
     """
     return field(default=default, metadata={"when_set": True, "key": key})
 

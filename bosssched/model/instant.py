@@ -22,7 +22,9 @@ LAST_INSTANT: Instant = 253_402_214_400 * SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _RFC_3339 = re.compile(
-    # It also accepts two forms that date(1) prints: +0100, and a decimal comma.
+    # Such as 2027-03-01T09:00:00.5+01:00. The groups are the date and time, the
+    # decimals and the offset. It also accepts two forms that date(1) prints: +0100,
+    # and a decimal comma.
     r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(Z|[+-]\d\d(?::?[0-5]\d)?)",
     re.ASCII,
 )

@@ -115,7 +115,7 @@ class BadRecord:
 
     kind: TroubleKind  # FAILING, TIMED_OUT, INTERRUPTED or SKIPPED.
     since: Instant  # When the first bad record in a row was made.
-    # Such as "failed with exit 3". It goes into notifications, so it has no output.
+    # Such as "failed with exit 3". It goes into notifications, so it quotes no output.
     summary: str = always_written(key="cause")
     # May quote the job's output, so it must not leave the machine.
     detail: str | None = when_set(None)
@@ -130,7 +130,7 @@ class LastNotification:
     at: Instant
     reminders: int = when_set(0)  # How many reminders have followed the first one.
     kind: TroubleKind | None = when_set(None)  # The trouble that it reported.
-    # The job's last success at the time. A different one means that it has recovered.
+    # The job's last_success_at when it was sent. If that changes, the job recovered.
     last_success_at: Instant | None = when_set(None)
 
 
@@ -152,7 +152,8 @@ class JobState:
     last_hook: HookResult | None = when_set(None)
     # Why the job can't be scheduled, such as an unknown zone or a missing upstream job.
     schedule_error: str | None = when_set(None)
-    # Due slots that next_run_at does not cover, and that still need a run or a skip.
+    # Due slots that still need a run or a skip, but that next_run_at has moved past or
+    # never pointed to, such as a boot's.
     pending_slots: DueSlots | None = when_set(None, key="owed")
     # Slots that have been run, and that the clock has since stepped back over.
     slots_already_run: tuple[Instant, ...] = when_set((), key="spent_slots")
@@ -161,14 +162,16 @@ class JobState:
     rewound_from: Instant | None = when_set(None)
     zone: LocalZone | None = when_set(None)  # The zone that "local" last stood for.
     paused: Pause | None = when_set(None)  # The job's own pause, not the home's.
-    # The oldest slot that no success has followed, plus any time spent paused.
+    # The job becomes overdue a while after this time. It is the oldest slot that no
+    # success has followed, moved later by any time spent paused.
     awaiting_success_since: Instant | None = when_set(None, key="unmet_since")
     last_bad_record: BadRecord | None = when_set(None, key="trouble")
     # Kept until the trouble has ended, and the user has heard of any recovery.
     last_notification: LastNotification | None = when_set(None, key="told")
-    # When new trouble was last reported. It outlasts the trouble, for the daily limit.
+    # When new trouble was last reported. It is kept after the trouble ends, because a
+    # job's new trouble is reported at most once a day.
     trouble_notified_at: Instant | None = when_set(None, key="trouble_told_at")
-    # The seconds awake for which a pending notification has been delayed so far.
+    # How long a pending notification has been delayed so far, not counting sleep.
     notification_delay_seconds: int = when_set(0)
 
 

@@ -59,7 +59,7 @@ class Cause(StrEnum):
     NOT_NOW = "not_now"  # The run exited with the job's skip_exit_code.
     DISABLED = "disabled"  # The job was disabled while its slots waited.
     RESCHEDULED = "rescheduled"  # The job got a new schedule while its slots waited.
-    CLOCK_WENT_BACK = "clock_went_back"  # The slot had been handled once already.
+    CLOCK_WENT_BACK = "clock_went_back"  # Handled before the clock went back.
     STOPPED = "stopped"  # The job's user stopped the run.
 
 
@@ -75,7 +75,8 @@ class Outcome:
     duration_seconds: float | None = None
     cpu_seconds: float | None = None
     limit_seconds: int | None = when_set(None)  # The timeout, if it was exceeded.
-    note: str | None = when_set(None)  # The rest of *detail*, after the timeout.
+    # For a timeout, the part of *detail* that follows "timed out after 60s; ".
+    note: str | None = when_set(None)
 
     @classmethod
     def timed_out(cls, seconds: int, note: str) -> "Outcome":
@@ -113,7 +114,8 @@ class Record:
     # The timeout or the max_lateness_seconds that was exceeded.
     limit_seconds: int | None = when_set(None)
     late_seconds: int | None = when_set(None)  # How late the slot was, if too late.
-    note: str | None = when_set(None)  # The rest of *detail*, after those numbers.
+    # If a limit was exceeded, the part of *detail* that follows the limit and the "; ".
+    note: str | None = when_set(None)
 
     @property
     def ran(self) -> bool:

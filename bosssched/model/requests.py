@@ -115,7 +115,8 @@ class Add(Request):
     """Add a job."""
 
     cmd = "add"
-    # The spec as JSON data. It is decoded later, so that errors are "bad job".
+    # The spec as JSON data. It is decoded later, so that a mistake in it raises BadJob
+    # and not BadRequest.
     job: Any
     test_run: bool = False  # Also try the job's check, and start a run if it passes.
 
@@ -129,7 +130,7 @@ class Update(Request):
     changes: dict[str, Any] = field(factory=dict)
     set_env: dict[str, str] = field(factory=dict)  # Variables to add or replace.
     unset_env: tuple[str, ...] = ()  # The names of variables to remove.
-    # The zone for a new schedule that names none, if the old schedule has none either.
+    # The zone to use if neither the new schedule nor the old one names a zone.
     default_tz: str | None = None
     test_run: bool = False  # Also try the job's check, and start a run if it passes.
 
@@ -240,8 +241,8 @@ class Logs(Request):
     follow: bool = False  # Keep sending output until the run ends.
     # Send all the stored output, not only the record's last 16 KiB.
     whole: bool = False
-    tail: int | None = None  # Send only this many of the last lines so far.
-    wait: bool = False  # If a due slot is waiting, answer with its run or its skip.
+    tail: int | None = None  # Of the output so far, send only this many last lines.
+    wait: bool = False  # If a slot is due, wait for its run or skip, and send that.
 
     def validate(self) -> None:
         if (self.tail or 0) < 0:

@@ -8,27 +8,24 @@ the commands in a script that a real shell will run.
 import re
 from collections.abc import Sequence
 
-# The warning for has_shell_words. It quotes no argument, since any may be a secret.
+# The warning for has_shell_syntax. It quotes no argument, since any may be a secret.
 NO_SHELL_WARNING = (
     "no shell reads the arguments, so '>', '|', '*' and '~' are plain text"
 )
 
-BOURNE_SHELLS = (
-    "sh",
-    "ash",
-    "dash",
-    "ksh",
-    "bash",
-    "zsh",
-)  # The shells with sh's syntax.
+# The shells with sh's syntax.
+BOURNE_SHELLS = ("sh", "ash", "dash", "ksh", "bash", "zsh")
 C_SHELLS = ("csh", "tcsh")
 ASSIGNMENT = re.compile(r"\w+=")  # The start of a word such as LANG=C.
 # The option that gives a shell its script, as in "sh -c" and "bash -lc".
 SCRIPT_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]+|--command")
 
+# A redirection such as ">", ">>log", "2>&1" or "<", or one of | & && ||. Not ">=3".
 _OPERATOR = re.compile(r"[12&]?>(?:[^\s=]\S*)?|[<|&]|&&|\|\|")
-_HOME_PATH = re.compile(r"~/.*|\$HOME\b\S*")
-_WILDCARD = re.compile(r"/[\w./-]*+(?<!\.)\*[\w./*-]*")  # With ".*" it is a regex.
+_HOME_PATH = re.compile(r"~/.*|\$HOME\b\S*")  # Such as ~/bin or $HOME/bin.
+# An absolute path with a "*", such as /tmp/*.log. If the first "*" follows a dot, as in
+# /api/.*, the word is probably a regex, and does not match.
+_WILDCARD = re.compile(r"/[\w./-]*+(?<!\.)\*[\w./*-]*")
 
 # Shells, and programs that pass the value of their -c option to a shell.
 _SHELLS = (
@@ -41,10 +38,12 @@ _SHELLS = (
     "flock",
     "script",
 )
-# These hand their arguments to a shell, or have such operators of their own.
+# These hand their arguments to a shell, or give ">" and "|" a meaning of their own.
 _PROGRAMS_WITH_SHELL_SYNTAX = ("ssh", "tmux", "watch", "parallel", "expr", "tr")
 _SEARCH_TOOLS = ("grep", "egrep", "fgrep", "rg")
+# An option whose value is a field separator, as in "cut -d '|'" and "awk -F '|'".
 _SEPARATOR_OPTION = re.compile(r"-[dFst]|--[a-z-]*(?:delimiter|separator)")
+# An option whose value is a pattern, such as find's -path and rsync's --exclude.
 _PATTERN_OPTION = re.compile(r"-[a-z-]*(?:path|name|clude|glob|filter|ignore)|-[ex]")
 
 
@@ -64,7 +63,7 @@ def has_shell_syntax(argv: Sequence[str]) -> bool:
         if program in _PROGRAMS_WITH_SHELL_SYNTAX:
             return False
         if has_seen_shell and SCRIPT_OPTION.fullmatch(word):
-            return False
+            return False  # As in "sh -c": a shell will read what follows.
         if _is_meant_for_shell(word, previous, program):
             return True
     return False

@@ -49,7 +49,7 @@ class Hook:
 
     @property
     def key(self) -> str:
-        """The runner's name for the hook's process. The bare run id names the run's."""
+        """The runner's key for the hook. It must differ from the run's, the run id."""
         return f"{self.run_id}.{self.name}"
 
 

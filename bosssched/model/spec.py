@@ -1,8 +1,8 @@
 """The JobSpec class, which holds the settings that a user gives a job.
 
 A setting's JSON, limits, option and TOML key all follow from its declaration here. A
-new one also needs a line in ``reply_types``, and a test fails until it has that. A new
-``ValueKind`` needs parsers in ``options.job_options`` and ``jobfile.reading``.
+new setting also needs a line in ``reply_types``, and a test fails until it has one. A
+new ``ValueKind`` needs parsers in ``options.job_options`` and ``jobfile.reading``.
 """
 
 from attrs import Factory, fields, frozen

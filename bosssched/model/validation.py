@@ -23,12 +23,13 @@ from bosssched.text import UNLIMITED, quote_text
 MAX_JOBS = 10_000
 MAX_JOB_BYTES = 256 * 1024  # In bytes of compact JSON.
 JOB_TOO_LARGE_MESSAGE = f"it is over the limit of {MAX_JOB_BYTES >> 10} KiB per job"
-MAX_REQUEST_BYTES = 32 << 20  # In bytes. It limits files too, which become requests.
+MAX_REQUEST_BYTES = 32 << 20  # Job files have this limit too, as they become requests.
 OVER_REQUEST_LIMIT_PHRASE = f"over the limit of {MAX_REQUEST_BYTES >> 20} MiB"
 
 _INVALID_ID_CHARACTER = re.compile(r"[^A-Za-z0-9._-]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-# A $NAME or ~/ in a variable's value, which the user may expect to be expanded.
+# A $NAME or ~/ in a variable's value, which the user may expect to be expanded, as in
+# "/opt/bin:$PATH" or "~/bin". A "$" within a word, as in a password, does not match.
 _UNEXPANDED_SHELL_SYNTAX = re.compile(r"(?:^|[:=/ ])\$\{?[A-Z][A-Z_]+\b|(?:^|:)~/")
 
 
@@ -50,7 +51,7 @@ def parse_spec(data: object, stored: JobSpec | None = None) -> JobSpec:
 
 
 def find_changed_fields(spec: JobSpec, stored: JobSpec | None) -> set[str]:
-    """Return the names of the fields that differ from *stored*, or all for None."""
+    """Return the names of the fields that differ from *stored*: all, if it is None."""
     return {
         name
         for name in fields_dict(JobSpec)
@@ -98,6 +99,8 @@ def check_notifier(setting: NotifierSetting | None) -> None:
     """Raise BadField if *setting* is a command that is not valid."""
     if isinstance(setting, tuple):
         _check_argv("notify", setting)
+        # _check_argv lets "A=/x" pass, since a job's is then checked against the disk.
+        # The notifier gets no such check.
         if ASSIGNMENT.match(setting[0]):
             raise build_assignment_error("notify", setting)
 
@@ -149,6 +152,7 @@ def _is_too_large(fields: object) -> bool:
 
 
 def _check_id(job_id: str) -> None:
+    """Raise BadField unless the id is safe as a file name and as an argument."""
     if _INVALID_ID_CHARACTER.search(job_id):
         raise BadField(
             "id",
@@ -196,9 +200,8 @@ def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
         raise BadField("at_boot", "can't be set for a job that follows another")
     if "schedule" in changed:
         try:
-            list(
-                spec.schedule.find_warnings()
-            )  # This raises if the schedule is invalid.
+            # This raises if the schedule is invalid.
+            list(spec.schedule.find_warnings())
         except ValueError as error:
             raise BadField("schedule", error, ": ") from None
 

@@ -2,6 +2,11 @@
 
 A round applies the queued changes, decides what is due, commits all of that at once,
 and only then acts on it. So no two changes can race, and one timer is enough.
+
+A "change" is a function that edits a transaction. It carries out a client's request, or
+stores a fact such as the end of a run. A "time awake" is a reading, in seconds, of a
+clock that stops while the machine sleeps. A "stale" run or process is one that an
+earlier daemon left behind.
 """
 
 import math
@@ -48,7 +53,8 @@ T = TypeVar("T")
 _LONGEST_WAIT_SECONDS = 30
 # How soon a failed round is retried. Nothing signals that a full disk has room again.
 _RETRY_SECONDS = 3
-# How long a lazy write may wait. A shorter run needs no extra commit to save its pid.
+# How long a lazy write, such as a run's pid, may wait for another commit to carry it.
+# A run that ends sooner than this therefore needs no extra commit.
 _LAZY_COMMIT_SECONDS = 0.5
 # The most changes that may be queued, which bounds memory use while the disk is slow.
 _MAX_QUEUED_CHANGES = 10_000
@@ -189,7 +195,7 @@ class Engine:
             self._timer.cancel()
 
     async def stop(self) -> None:
-        """Terminate every process and commit the records, or log any that can't be."""
+        """Terminate every process, commit the records, and log any left unsaved."""
         self.stop_scheduling()
         self.processes.stop_all()
         await self._when_idle()
@@ -247,7 +253,7 @@ class Engine:
     async def when_recovered(self) -> None:
         """Wait for the first round, and for the record of every stale run.
 
-        A stale run is one that an earlier daemon left running. Call ``start`` first.
+        Call ``start`` first, or there is no round to wait for.
         """
         await self._when_idle()
         runs = [self.processes.runs[run_id] for run_id in self.processes.stale_runs]
@@ -330,10 +336,9 @@ class Engine:
     async def _read_clock_and_history(self) -> dict[str, list[Record]] | None:
         """Read the clock, and return the history needed to realign the jobs' slots.
 
-        That is needed only in the first round and after the clock has stepped back.
-        Otherwise return None. The first call also has the processes of an earlier
-        daemon terminated, since only history shows which of its runs already have a
-        record.
+        History is needed only in the first round and after the clock has stepped back.
+        Otherwise return None. The first call also starts the recovery of stale runs.
+        That is done here because only history shows which of them have a record.
         """
         now = self._time.read_clocks()
         while (steps := self._time.step_back_count) != self._steps_at_realign:
@@ -350,17 +355,16 @@ class Engine:
                 }
                 self.processes.recover(self.snapshot, recorded)
             now = self._time.read_clocks()
-            if (
-                steps == self._time.step_back_count
-            ):  # No further step came during the read.
+            # If the clock stepped back again during the read, read once more.
+            if steps == self._time.step_back_count:
                 return histories
         return None
 
     def _detect_replaced_store(self, transaction: Transaction) -> None:
         """Check whether another program has replaced state.json.
 
-        When that is first seen, log a warning and force a commit, so that the daemon's
-        own jobs are still on disk, in the store's spare file.
+        When that is first seen, log a warning and force a commit. The store writes it
+        to a spare file, so that the daemon's own jobs are still on disk.
         """
         was_replaced = self._is_store_replaced
         self._is_store_replaced = self.store.is_replaced()
@@ -473,6 +477,8 @@ class Engine:
             if job.spec.enabled:
                 instants += [job.state.next_run_at, pause.until if pause else None]
         for at in instants:
+            # The last round dealt with any earlier time, or made its job wait. Yielding
+            # such a time would start one round after another.
             if at is not None and at > self._last_round_at:
                 yield awake + (at - now) / SECOND
 

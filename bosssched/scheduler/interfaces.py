@@ -120,7 +120,8 @@ class ProcessTrace:
     key: str  # The key of its Launch.
     session_leader: SessionLeader | None  # Its session leader, if the pid was saved.
     since: Instant  # The earliest time at which it can have started.
-    variables: dict[str, str]  # No other process has these in its environment.
+    # Environment variables that only it and its descendants have with these values.
+    variables: dict[str, str]
     grace_seconds: int  # The time between SIGTERM and SIGKILL.
 
 

@@ -39,7 +39,8 @@ class Wait:
     description: str
     until: Instant | None = None  # When it ends by itself, if that is known.
     is_planned: bool = False  # Whether the user asked for it, as with a pause.
-    # Whether slots that become too late are skipped during the wait, or only after it.
+    # True if slots are skipped as soon as they become too late. If False, their
+    # lateness is not judged until the wait ends.
     can_end_in_skip: bool = False
     blocking_run_id: str | None = None  # The id of the run that must end first.
     blocking_job_id: str | None = None  # That run's job, if it is another job.
@@ -74,11 +75,11 @@ def iter_upcoming_slots(job: Job) -> Iterator[Instant]:
 
 
 def find_resume_time(job: Job, now: Instant) -> Instant:
-    """Return the time after which to look for a job's next slot when it changes.
+    """Return the time after which an enabled or rescheduled job's slots resume.
 
-    That is normally *now*. After a short step back of the clock, the job may have moved
-    past slots that lie in the future again. The last of those is returned then, so that
-    none is decided twice.
+    That is normally *now*. But after a short step back of the clock, slots that the job
+    has already moved past may lie in the future again. Then the last of those slots is
+    returned, so that none is decided twice.
     """
     next_slot = job.state.next_run_at
     if next_slot is None or next_slot <= now:
@@ -108,6 +109,7 @@ def find_oldest_due_slot(job: Job, now: Instant) -> Instant | None:
     if not job.spec.enabled:
         return None
     if state.pending_slots:
+        # These are due even if the clock has since stepped back to before them.
         return min(state.pending_slots.oldest, now)
     is_due = state.next_run_at is not None and state.next_run_at <= now
     return state.next_run_at if is_due else None
@@ -131,13 +133,14 @@ def _find_passed_slots(job: Job, now: Instant) -> DueSlots | None:
     latest = job.find_latest_slot(now)
     if latest is None or latest <= first:
         return DueSlots(first, 1)
-    # An entry counts only if it is a slot of the job's current schedule.
+    # count_slots(slot, slot) is 0 for a time that is no slot of the current schedule.
     already_run_count = sum(
         job.count_slots(slot, slot) for slot in already_run if first <= slot <= latest
     )
     count = job.count_slots(first, latest) - already_run_count
     rewound_from = job.state.rewound_from
-    # The clock may be back where it was before a step back moved next_run_at.
+    # If the next slot is again what it was before the clock stepped back, the clock has
+    # returned, and the slots up to now were dealt with before the step.
     has_returned = rewound_from is not None and job.find_slot_after(now) == rewound_from
     revisited = latest in already_run or has_returned
     return DueSlots(latest, count, was_already_handled=revisited, first=first)
@@ -211,8 +214,8 @@ def queue_passed_slots(transaction: Transaction, job: Job, until: Instant) -> Jo
 def pass_slots(job: Job, now: Instant) -> tuple[Job, DueSlots | None]:
     """Move ``next_run_at`` past *now*, and return the job and the slots it passed.
 
-    The slots are not stored in the job, so the caller must account for them. What the
-    job remembers of a step back of the clock is cleared as far as *now*.
+    The slots are not stored in the job, so the caller must account for them. Times up
+    to *now* are also removed from ``slots_already_run`` and ``rewound_from``.
     """
     slots = _find_passed_slots(job, now)
     if slots is None:
@@ -251,7 +254,7 @@ def is_dropping_slots(transaction: Transaction, job: Job) -> bool:
 
     Dropped slots are counted, but never run. A one-shot, or a job that follows another,
     keeps its slots for after the run. So does a job whose run was left by an earlier
-    daemon, because that run does not count as live while no daemon was watching it.
+    daemon, because that run may have ended long before the slots came.
     """
     running = job.state.running
     if running is None or job.is_one_shot or job.spec.schedule.upstream_job_id:

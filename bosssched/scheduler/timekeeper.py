@@ -50,14 +50,17 @@ class Timekeeper:
         self.wall, self.awake = wall, awake
         if abs(gained_seconds) >= _JUMP_SECONDS:
             self.jump_count += 1
-        # A Mac may sleep for only seconds between two maintenance wakes.
+        # While settling, a smaller gain counts as a sleep, because a Mac may sleep for
+        # only seconds between two maintenance wakes.
         if gained_seconds >= (_JUMP_SECONDS if was_settling else _SLEEP_SECONDS):
             self.begin_settling()
         elif stepped_back:
             self.step_back_count += 1
             self._unsteady_since = awake
             if not self.unsettled_seconds:
-                self._woke_at = None  # New slots may now fall before that time.
+                # Forget the wake. Slots still to come may now be dated before it, and
+                # must not be treated as missed during the sleep.
+                self._woke_at = None
         return wall
 
     def begin_settling(self) -> None:
@@ -81,7 +84,7 @@ class Timekeeper:
         return self.awake - self._unsteady_since >= _STEADY_SECONDS
 
     def is_delayed_by_wake(self, slot: Instant) -> bool:
-        """Return whether *slot* came before a wake that is still settling."""
+        """Return whether the machine is settling, and *slot* came before it woke."""
         return bool(self.unsettled_seconds) and slot <= (self._woke_at or 0)
 
     def compute_lateness(self, slot: Instant, at: Instant) -> int:

@@ -45,15 +45,10 @@ class Transaction:
     needs_commit: bool = False  # Whether any change must be written in this round.
     needs_lazy_commit: bool = False  # Whether any change can be written a little later.
     records: list[Record] = field(factory=list)  # The records to add to history.
-    dropped_history_ids: list[str] = field(
-        factory=list
-    )  # Ids of jobs whose history is deleted.
-    jobs_to_start: list[Job] = field(
-        factory=list
-    )  # The jobs to spawn after the commit.
-    awaited_run_ids: frozenset[str] = (
-        frozenset()
-    )  # The ids of runs that a client waits for.
+    # The ids of the jobs whose history is to be deleted.
+    dropped_history_ids: list[str] = field(factory=list)
+    jobs_to_start: list[Job] = field(factory=list)  # To spawn after the commit.
+    awaited_run_ids: frozenset[str] = frozenset()  # The runs that a client waits for.
     test_run_ids: frozenset[str] = frozenset()  # The ids of test runs.
     events: list[Event] = field(factory=list)  # The events to send after the commit.
 

@@ -77,15 +77,15 @@ class Schedule(ABC):
         """Return the schedule with its omitted fields filled in, such as an anchor.
 
         *zone* is the machine's zone. *stored* is the schedule that this one replaces.
-        If both have the same period, its starting point is kept, so the slots don't
-        shift.
+        If both have the same period, the starting point of *stored* is kept, so the
+        slots don't shift.
         """
         return self
 
     def is_anchored_after(self, now: Instant) -> bool:
         """Return whether the schedule counts from a time later than *now*.
 
-        That can happen if the schedule was completed while the clock was wrong.
+        That can happen if its anchor was filled in while the clock was ahead.
         """
         return False
 

@@ -43,7 +43,7 @@ class DayGrid:
         return max(0, self._count_before(end) - self._count_before(start))
 
     def _count_before(self, local: int) -> int:
-        """Count the grid's times before *local*, which gives the next one's number."""
+        """Count the grid's times before *local*. That is the next time's number."""
         periods, rest = divmod(max(0, local - self._start), self._period_seconds)
         return periods * len(self._times) + bisect_left(self._times, rest)
 

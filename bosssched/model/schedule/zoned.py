@@ -29,6 +29,7 @@ from bosssched.text import UNLIMITED, quote_text
 MAX_SCHEDULE_PARTS = 64
 
 _MAX_DAYS = UNLIMITED // 86_400
+# Such as 09:30 or 09:30:15. The hour has two digits, so these sort correctly as text.
 _TIME_OF_DAY = re.compile(r"(?:[01][0-9]|2[0-3])(?::[0-5][0-9]){1,2}")
 # Stands in for the machine's zone where the result is the same in any zone.
 _PLACEHOLDER_ZONE = LocalZone("UTC")
@@ -120,7 +121,8 @@ class Cron(_SingleZoneSchedule):
 
     def find_lower_bound(self, local: LocalZone | None) -> Instant:
         bound = super().find_lower_bound(local)
-        # A schedule that fires in a repeated hour also fires after a move west.
+        # A schedule such as "0 * * * *" fires again in the hour that daylight saving
+        # repeats, so it also fires in the hours that a move west repeats.
         return 0 if bound and self.get_slot_source(local).repeats_in_fold else bound
 
     def describe(self, local: LocalZone | None) -> str:
@@ -165,6 +167,7 @@ class EveryDays(_SingleZoneSchedule):
     @first_day.validator
     def _check_first_day(self, _: object, day: str | None) -> None:
         try:
+            # fromisoformat also accepts forms such as 20270301, which we don't.
             is_valid = day is None or date.fromisoformat(day).isoformat() == day
         except ValueError:
             is_valid = False
@@ -176,6 +179,7 @@ class EveryDays(_SingleZoneSchedule):
         return day_grid.build_timeline(first_day, self.days, self.times, zone)
 
     def find_lower_bound(self, local: LocalZone | None) -> Instant:
+        """Return the bound after a move west, or the very first slot if it is later."""
         first_slot = self.get_slot_source(local).next(0) * SECOND
         return max(super().find_lower_bound(local), first_slot)
 
@@ -201,6 +205,7 @@ class EveryDays(_SingleZoneSchedule):
             return self
         if isinstance(stored, EveryDays) and stored.days == self.days:
             return evolve(self, first_day=stored.first_day)
+        # The first day is the date on which the last of the times next occurs.
         last_time = time.fromisoformat(max(self.times))
         daily = Cron(
             expr=f"{last_time.second} {last_time.minute} {last_time.hour} * * *",
@@ -300,7 +305,7 @@ class AnyOf(Schedule):
             yield from member.find_warnings()
 
     def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """Turn an update that gives only ``tz`` into one of every member's zone."""
+        """If an update gives only ``tz``, set that zone on every member."""
         if changes.keys() != {"tz"}:
             return changes
         return {

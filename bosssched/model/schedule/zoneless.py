@@ -59,10 +59,11 @@ class Interval(Schedule):
         return (self.anchor or 0) > now
 
     def expand_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Count an updated schedule from a new anchor, unless it names one."""
         return {"anchor": None, **changes}
 
     def _count_slots_until(self, instant: Instant) -> int:
-        """Count the slots at or before *instant*, which is the latest one's number."""
+        """Count the slots at or before *instant*. That is the latest slot's number."""
         return max(0, (instant - (self.anchor or 0)) // (self.seconds * SECOND))
 
     def _get_slot_by_number(self, number: int) -> Instant:

@@ -1,8 +1,8 @@
 """Keeps a job's last bad record in its state, until a success or its user clears it.
 
 A bad record is a failure, an interruption, or a skip that the user should hear of. It
-is the only kind of trouble that is stored. The other kinds are conditions that hold
-now, and ``trouble.find_trouble`` computes them.
+is a past event, so it has to be stored. The other kinds of trouble are conditions that
+hold now, and ``trouble.find_trouble`` computes them.
 """
 
 from collections.abc import Sequence
@@ -49,9 +49,11 @@ def apply_record(job: Job, record: Record, was_seen: bool = False) -> Job:
 def apply_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
     """Derive the last success and the last bad record of a job stored without them."""
     was_auto_disabled = job.is_auto_disabled
+    # Replay the history as if the job were enabled, or apply_record would ignore it.
     stored_spec, job = job.spec, job.with_spec(enabled=True)
     for record in history:
-        # If no failure is counted, the job has been enabled or has succeeded since.
+        # If the job's count of failures is 0, it has been enabled or has succeeded
+        # since its failures, so they are no longer trouble.
         if job.state.consecutive_failures or not record.status.is_failure:
             job = apply_record(job, record)
     job = Job(stored_spec, job.state)
@@ -68,6 +70,7 @@ def restart_overdue_clock(job: Job, now: Instant) -> Job:
 
 
 def _apply_success(job: Job, finished_at: Instant) -> Job:
+    """Return *job* with the success noted, and its bad record cleared."""
     job = restart_overdue_clock(job, finished_at)
     job = job.with_state(last_success_at=finished_at)
     # An auto-disabled job keeps the record that disabled it, until it is enabled.
@@ -123,6 +126,7 @@ def _summarize_skip(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
 
 
 def _is_overdue_before_next_slot(job: Job) -> bool:
+    """Whether the job will be overdue before another slot gives it a chance to run."""
     since, next_slot = job.state.awaiting_success_since, job.state.next_run_at
     if since is None or job.has_used_only_slot or not job.spec.enabled:
         return False

@@ -2,8 +2,8 @@
 
 A desktop accepts a notification whether or not anybody sees it. It may show it for only
 ten seconds, drop it under "do not disturb", or, on a Mac that has not allowed them,
-show nothing. So a notification of trouble asks to stay on screen, and an urgent one is
-sent in a way that gets past all three.
+show nothing. So on Linux a notification of trouble asks to stay on screen (``-t 0``),
+and an urgent one is also marked critical. On a Mac, an urgent one is shown as a dialog.
 """
 
 from bosssched.model.spec import Argv
@@ -11,6 +11,7 @@ from bosssched.scheduler.alerts.message import Message, MessageKind
 
 PROGRAMS = ("osascript", "notify-send")  # The first that is found is used.
 
+# AppleScript. The text is passed as an argument, so it needs no escaping.
 _NOTICE = 'display notification (item 1 of argv) with title "boss-sched"'
 # With no default button, a Return that was meant for another window is ignored.
 _DIALOG = 'display dialog (item 1 of argv) with title "boss-sched" buttons {"Dismiss"}'

@@ -44,7 +44,8 @@ def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
         case TroubleKind.UNSCHEDULABLE:
             return change("update", "--cron EXPR", "--tz ZONE")
         case TroubleKind.FAILING | TroubleKind.TIMED_OUT:
-            # A longer timeout cures no hang, and the limit may be a cap on spending.
+            # Don't suggest a longer timeout. It would not cure a hang, and the user may
+            # have set the limit to cap what a run costs.
             run_id = _find_earlier_failed_run(job)
             return show_logs(f"--run {run_id}") if run_id else show_logs()
         case TroubleKind.SKIPPED if not job.is_done:
@@ -83,6 +84,7 @@ def _find_earlier_failed_run(job: Job) -> str | None:
 
 
 def _choose_fix_for_wait(job: Job, wait: Wait, cli: str) -> Fix:
+    """Return the command that ends *wait*, or else shows what causes it."""
     if wait.reason is WaitReason.PAUSE:
         return Fix(format_resume_command(job, cli))
     if wait.reason is WaitReason.GROUP and wait.blocking_job_id:
@@ -114,5 +116,8 @@ def _quote_path(path: str) -> str:
 
 
 def _is_only_wanted_on_time(spec: JobSpec) -> bool:
-    """Whether a late run would be worse than none, as for a shutdown."""
+    """Whether a late run would be worse than none, as for a job that shuts down.
+
+    That is assumed if the user has limited its lateness, and said that skips are fine.
+    """
     return spec.max_lateness_seconds < UNLIMITED and spec.is_never_overdue

@@ -146,8 +146,8 @@ def _find_blocked_follower_health(
 
     A follower is a job added with ``--after``, which runs when its upstream job has
     succeeded. That job may itself be a follower, so the whole chain is searched. This
-    is not trouble: the user either switched the job off, or has been notified of the
-    failures that did.
+    is not trouble: either the user paused or disabled the upstream job, or it was
+    auto-disabled, which is reported as that job's own trouble.
     """
     follower = job
     for _ in range(_MOST_UPSTREAM_JOBS):

@@ -29,7 +29,7 @@ class Message:
     text: str
     job_ids: Sequence[str] = ()  # Empty if it is about the scheduler as a whole.
     is_urgent: bool = False  # Whether it may interrupt the user, so as to be seen.
-    # The change of state that notes its delivery. None if that is not to be stored.
+    # Stores in a transaction that it was delivered. None if that is not to be stored.
     mark_delivered: Callable[[Transaction], None] | None = None
 
     @property

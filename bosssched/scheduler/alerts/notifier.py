@@ -28,7 +28,7 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import UNLIMITED
 
-_MOST_DIALOGS = 8  # When so many are unanswered, a new one closes the oldest.
+_MOST_DIALOGS = 8  # With this many remembered, the next message closes the oldest.
 _FIRST_RETRY_SECONDS = 20
 _LONGEST_RETRY_SECONDS = 3600
 _log = Logger()
@@ -49,7 +49,7 @@ class Notifier:
 
     is_stopping: bool = field(init=False, default=False)
     is_calling: bool = field(init=False, default=False)
-    # The setting of the last call, and why that call failed, if it did.
+    # At most one entry: the setting of the last call, and its error or None.
     errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
     # The dialogs that may still be open, oldest first, each with the ids of its jobs.
     _dialogs: dict[IProcess, set[str]] = field(init=False, factory=dict)
@@ -71,8 +71,10 @@ class Notifier:
         setting, awake = snapshot.home.notify, self._time.awake
         if self.is_calling or setting == OFF:
             return math.inf
+        # Until a delivery is saved, the same message would be chosen again. But if the
+        # store is failing, the message chosen is about that, and must not wait.
         if self._unsaved_deliveries and not store_error:
-            return math.inf  # The same message would be chosen again.
+            return math.inf
         if self._retry_context != (setting, self._time.wake_count):
             self._retry_context = setting, self._time.wake_count
             self._retry_delay_seconds = 0
@@ -124,7 +126,11 @@ class Notifier:
                 dialog.stop("there is a later notification", 1)
 
     def _show_dialog(self, call: NotifierCall, message: Message) -> Deferred[Outcome]:
-        """Open a dialog, and fire once it is on screen, so that it blocks no others."""
+        """Open a dialog, and return a Deferred of whether it could be shown.
+
+        A dialog that is still open after ``call.wait_seconds`` counts as a success. It
+        stays open, and later messages need not wait for the user to answer it.
+        """
         dialog = self._start_process(call.command, call.variables, UNLIMITED)
         self._dialogs[dialog] = set(message.job_ids)
         shown: Deferred[Outcome] = Deferred()
@@ -153,7 +159,10 @@ class Notifier:
         self._request_round()
 
     def _mark_delivered(self, message: Message) -> None:
-        """Commit that *message* was delivered. One about the store stays in memory."""
+        """Commit that *message* was delivered.
+
+        The delivery of a message about the store itself is only noted in memory.
+        """
 
         def on_saved(_: object) -> None:
             self._unsaved_deliveries -= 1

@@ -4,8 +4,8 @@ It compares each job's trouble with the last notification about that job. So the
 no queue: a pending notification survives sleep and crashes, and always describes how
 things stand when it is sent.
 
-Delays are counted on ``Timekeeper.settled``, a clock that stops while the machine
-sleeps and for a moment after it wakes.
+Delays are counted in "settled time", the seconds of ``Timekeeper.settled``. That clock
+stops while the machine sleeps and for a moment after it wakes.
 """
 
 import math
@@ -59,14 +59,15 @@ class PendingNotifications:
     _time: Timekeeper
     _cli: str  # How to call boss-sched on this home.
     _explain_stuck: ExplainStuck
-    _is_usual_length: Callable[[str], bool]  # Whether this live run is not yet long.
+    # Given a live run's id, returns whether its length so far is usual for its job.
+    _is_usual_length: Callable[[str], bool]
     # After choose_message has returned None: the time awake at which to ask again.
     ready_at: float = field(init=False, default=math.inf)
     # By job id and kind, the settled time at which each notification became pending.
     _pending_since: dict[tuple[str, MessageKind], float] = field(
         init=False, factory=dict
     )
-    # This one is kept in memory, because it says that the store can't be written.
+    # The last notification that the store can't be written. It can't be stored itself.
     _last_about_store: LastNotification | None = field(init=False, default=None)
     _store_recovers_at: float = field(init=False, default=0)  # A time awake.
 
@@ -191,7 +192,8 @@ class PendingNotifications:
             )
         if job.spec.is_boot_only and job.state.running:
             return None  # It may be a server. If it stays up, that ends the trouble.
-        # That a job no longer runs at all is new, whatever the user has heard before.
+        # A job that stops running altogether gets a new notification, even if the user
+        # has already been notified of its earlier trouble.
         if last is None or (trouble.is_switched_off and last.kind is not trouble.kind):
             return (
                 None
@@ -207,7 +209,9 @@ class PendingNotifications:
     ) -> float:
         """Return the settled time until which a notification waits for a success.
 
-        It became pending at *since*, which is the result if no success is likely soon.
+        A success in that time ends the trouble, so the user is not disturbed. *since*
+        is when the notification became pending. If no success is likely soon, the
+        result is *since*, which means no delay.
         """
         job, trouble = pending.job, pending.trouble
         if trouble is None or trouble.is_switched_off:
@@ -220,6 +224,7 @@ class PendingNotifications:
         has_failed_check = wait is not None and wait.has_failed_check
         is_about_to_run = wait and not (has_failed_check or wait.is_planned)
         if (running := job.state.running) or is_about_to_run:
+            # The job's own run, or else any run that it is waiting for.
             run_id = running.run_id if running else wait and wait.blocking_run_id
             if is_overdue and (not run_id or self._is_usual_length(run_id)):
                 # Nothing has failed, and catching up after a holiday may take long.
@@ -229,8 +234,8 @@ class PendingNotifications:
         if is_new_failure and self._has_slot_within_hour(job):
             return since + delay
         if is_overdue or has_failed_check:
-            # The time awake before the trouble began counts too, since the job was
-            # already failing to run then.
+            # Count from the last wake if that was before the trouble began, since the
+            # job was already failing to run then.
             return min(since, self._time.settled_at_wake) + delay
         return since
 
@@ -266,7 +271,11 @@ def _format_recovery(job_id: str) -> str:
 
 
 def _is_reminder_due(job: Job, last: LastNotification, now: Instant) -> bool:
-    """Whether to remind of trouble. A job that no longer runs gets one reminder."""
+    """Whether it is time to remind the user of the trouble that *last* reported.
+
+    A one-shot, or a job that the user has disabled, gets only one reminder, unless it
+    has run again since *last*.
+    """
     if now < _compute_reminder_time(last):
         return False
     will_run = not job.is_one_shot and (job.spec.enabled or job.is_auto_disabled)
@@ -279,12 +288,12 @@ def _compute_reminder_time(last: LastNotification) -> Instant:
 
 
 def _count_reminders(kind: MessageKind, last: LastNotification | None) -> int:
-    """Return how many reminders there have been, once a *kind* has followed *last*."""
+    """Return the count of reminders after a message of this *kind* follows *last*."""
     return last.reminders + 1 if last and kind is MessageKind.REMINDER else 0
 
 
 def _is_over_daily_limit(pending: _Pending, now: Instant) -> bool:
-    """Whether new trouble must wait, as the job already had some reported today."""
+    """Whether new trouble must wait, as the job had some reported within 24 hours."""
     last_at = pending.job.state.trouble_notified_at
     return _is_limited(pending) and last_at is not None and now < last_at + DAY
 
@@ -316,7 +325,10 @@ def _mark_delivered(transaction: Transaction, batch: Sequence[_Pending]) -> None
 
 
 def _was_cleared_by_user(before: Job, after: Job) -> bool:
-    """Whether a job's bad record went without a success, while the notifier ran."""
+    """Whether the user cleared the job's trouble while the notifier was running.
+
+    That is so if its bad record is gone or has started afresh, and no run succeeded.
+    """
     old, new = before.state.last_bad_record, after.state.last_bad_record
     if old is None or (new is not None and new.since == old.since):
         return False
@@ -324,6 +336,7 @@ def _was_cleared_by_user(before: Job, after: Job) -> bool:
 
 
 def _forget_one_shots(transaction: Transaction, job_ids: Sequence[str]) -> None:
+    """Store that the user has been notified of these one-shots' recovery."""
     stored = transaction.snapshot.home.recovered_one_shots
     left = tuple(job_id for job_id in stored if job_id not in job_ids)
     transaction.put_home(recovered_one_shots=left)

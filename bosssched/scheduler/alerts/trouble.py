@@ -1,7 +1,7 @@
 """Computes whether a job is in trouble, from its stored state and the time.
 
-Trouble itself is never stored. A present condition, such as a stuck run, therefore
-can't overwrite a past failure, which shows again when the condition ends.
+The result is never stored. A present condition, such as a stuck run, therefore can't
+overwrite the job's last bad record, which shows again when the condition ends.
 """
 
 from collections.abc import Callable
@@ -81,6 +81,7 @@ def compute_overdue_time(job: Job, pause: Pause | None) -> Instant | None:
     overdue_at = since + job.spec.overdue_after_seconds * SECOND
     if job.is_done and not _was_overdue_at_last_run(job, overdue_at):
         return None
+    # Time in a pause does not count, so a job paused in time can't become overdue yet.
     is_paused_first = pause is not None and pause.since < overdue_at
     return None if is_paused_first else overdue_at
 
@@ -99,7 +100,7 @@ def get_current_bad_record(job: Job) -> BadRecord | None:
 
 
 def is_from_last_run(job: Job, bad_record: BadRecord) -> bool:
-    """Whether the job's latest record is the failure or interruption in question."""
+    """Whether *bad_record* is from the job's latest record, judging by its status."""
     last_status = job.state.last_status
     if last_status is None:
         return True
@@ -152,8 +153,9 @@ def forget_ended_trouble(transaction: Transaction, explain_stuck: ExplainStuck) 
         elif state.last_notification or state.notification_delay_seconds:
             if find_trouble(job, snapshot.find_pause(job), now, explain_stuck(job)):
                 continue
-            # The last notification stays only while "recovered" may follow it. One
-            # that nobody can receive now would be out of date by the time they can.
+            # Keep the last notification only while a "recovered" message may follow it.
+            # With notifications off, that message would be out of date by the time they
+            # are on again.
             may_recover = has_recovered(job) or state.running is not None
             if not (may_recover and job.spec.notify and is_notifier_on):
                 job = job.with_state(last_notification=None)
@@ -171,7 +173,10 @@ def _was_overdue_at_last_run(job: Job, overdue_at: Instant) -> bool:
 
 
 def _describe_auto_disabling(job: Job) -> str:
-    # disabled_reason says more, but it may hold output.
+    """Say why the job was auto-disabled, in words that may leave the machine.
+
+    ``disabled_reason`` says more, but it may quote the job's output.
+    """
     limit = job.spec.max_consecutive_failures
     if 0 < limit <= job.state.consecutive_failures:
         return f"auto-disabled after {limit} consecutive failures"

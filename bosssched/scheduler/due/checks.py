@@ -83,7 +83,7 @@ class Checks:
     def find_failed_wait(self, job: Job) -> Wait | None:
         """Return the wait of a job whose check has failed since its slots came due.
 
-        FailedAttempts of a check that the job no longer has are forgotten.
+        If the job's check has changed since those failures, they are forgotten.
         """
         failures = self.failures.get(job.id)
         if failures is None:
@@ -104,7 +104,7 @@ class Checks:
         """
         last, time = self.find_current_attempt(job), self._time
         if last is None or (not last.may_pass and last.retry_at <= time.awake):
-            transaction.free_capacity -= 1
+            transaction.free_capacity -= 1  # A check takes a process, as a run does.
             self._attempts[job.id] = Attempt(
                 job.spec, time.jump_count, time.wall, time.awake
             )
@@ -144,7 +144,8 @@ class Checks:
     def _handle_outcome(self, outcome: Outcome, attempt: Attempt) -> None:
         """Store how an attempt ended, plan a retry if it failed, and request a round.
 
-        A check that could not be started is not retried, since it fails the job's run.
+        A check that could not be started is not retried. The next round records it as a
+        failed run of the job.
         """
         job_id, attempt.outcome = attempt.spec.id, outcome
         is_current = self._attempts.get(job_id) is attempt
@@ -155,6 +156,7 @@ class Checks:
             error = outcome.detail or format_exit(outcome)
             self.failures[job_id] = FailedAttempts(attempt.spec, count + 1, error)
             self._time.read_clocks()
+            # Wait 5, 10, 20, 40 or 80 seconds, but begin an attempt at least every 60.
             attempt.retry_at = min(
                 self._time.awake + _FIRST_RETRY_SECONDS * 2 ** min(count, 4),
                 attempt.begun_awake + _LONGEST_RETRY_SECONDS,

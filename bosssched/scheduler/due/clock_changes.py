@@ -36,7 +36,8 @@ _ZONE_STEP = 15 * 60 * SECOND  # The offsets of time zones are multiples of this
 def needs_history(job: Job, now: Instant) -> bool:
     """Return whether ``realign`` needs the job's history to repair it.
 
-    It does not for the usual job, which is idle and waits for its very next slot.
+    Most jobs need none, because they are idle and ``next_run_at`` is already their
+    first slot after *now*.
     """
     state = job.state
     has_finished_in_future = (state.last_finished_at or now) > now
@@ -72,6 +73,7 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
         ):
             before = job.state.next_run_at
             job = repair(job, history, now)
+            # Giving a recurring job its missing next_run_at is not a move to announce.
             if job.state.next_run_at != before and (before or job.is_one_shot):
                 cause = reason
         transaction.put(_drop_impossible_fold(job, now))
@@ -104,6 +106,7 @@ def _catch_up_with_history(job: Job, history: Sequence[Record], now: Instant) ->
     ):
         job = job.with_state(running=None)  # That run has ended, and has its record.
 
+    # The state knows of the run that ended at last_finished_at, and of no later run.
     runs_newest_first = (record for record in reversed(history) if record.ran)
     unknown_runs = list(
         takewhile(
@@ -113,7 +116,7 @@ def _catch_up_with_history(job: Job, history: Sequence[Record], now: Instant) ->
     unknown_slots = {run.slot for run in unknown_runs if run.slot}
     unknown_slots -= set(stored.slots_already_run)
     if job.is_one_shot:
-        # A run for a time that the one-shot had earlier does not use up this time.
+        # The one-shot may have been rescheduled. A run for its old time does not count.
         unknown_slots &= {job.spec.schedule.only_slot}
     last_run_slot = max((slot for slot in unknown_slots if slot <= now), default=None)
     if last_run_slot is None:
@@ -160,7 +163,8 @@ def _rewind_next_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
     if is_far_ahead:
         # With no activity in the future, the cause is an edit and not the clock.
         was_only_edited = bool(activity) and max(activity) <= now
-        # After an earlier rewind, the clock may yet return to the time before that one.
+        # Activity after next_run_at means that the job was rewound once before. The
+        # clock may yet return to where it was before that, so keep the later time.
         may_be_rewound_already = max(activity, default=LAST_INSTANT) > next_run_at
         rewound_from = next_run_at
         if may_be_rewound_already:
@@ -191,16 +195,17 @@ def _remember_used_slots(
     }
     if not (ahead or remembered):
         return job
+    # Keep only the earliest, so that repeated steps back can't grow the state forever.
     return job.with_state(slots_already_run=tuple(sorted(ahead)[: 2 * KEPT_RECORDS]))
 
 
 def _rearm_one_shot(job: Job, history: Sequence[Record], now: Instant) -> Job:
     """Schedule a finished one-shot again, if its time lies in the future.
 
-    If it was run or skipped over three hours from *now*, the clock was wrong then, and
-    it gets its slot back. If that was sooner, the clock has only stepped back a little,
-    and it must not run twice. With no record for the slot, it is scheduled unless its
-    last run ended at or after the slot.
+    If the record of its slot is dated over three hours after *now*, the clock was wrong
+    then, and the job gets its slot back. If the record is dated earlier, the clock has
+    only stepped back a little, and the job must not run twice. With no such record, the
+    job is scheduled unless its last run ended at or after the slot.
     """
     slot = job.spec.schedule.only_slot
     if not job.has_used_only_slot or slot is None or slot <= now:
@@ -235,7 +240,8 @@ def _snap_to_slot(job: Job, history: Sequence[Record], now: Instant) -> Job:
     if earlier == stored:
         return job
     # New rules for the zone may have moved the job's next slot a little earlier. That
-    # slot has not run, so search from just before it.
+    # slot has not run, so search from just before it. Assume this if the earlier slot
+    # is the nearer one, and is a plausible change of offset away.
     if earlier and later:
         shift = stored - earlier
         is_small_shift = shift < min(later - stored, WRONG_CLOCK_THRESHOLD)

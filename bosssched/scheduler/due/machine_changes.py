@@ -91,7 +91,10 @@ def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
         # A move west is a fold: local times repeat, and their slots must not.
         new_zone = LocalZone(zone, repeats_until=same_time_at)
     elif job.spec.enabled and local_schedule.count(
-        same_time_at + _MICROSECOND, moved_at, new_zone
+        # A slot at exactly same_time_at was already reached in the old zone.
+        same_time_at + _MICROSECOND,
+        moved_at,
+        new_zone,
     ):
         # A move east is a gap: local times are jumped over, and their slots become one.
         gap_end = min(now, next_slot)

@@ -83,9 +83,10 @@ def _resume_job(transaction: Transaction, job: Job, end: Instant) -> None:
 def _discount_pause(
     transaction: Transaction, job: Job, since: Instant, end: Instant
 ) -> None:
-    """Store the job, with the time at which it becomes overdue put off by a pause.
+    """Store the job, changed so that a pause does not count towards being overdue.
 
-    The pause lasted from *since* to *end*, and must already have been removed.
+    The pause lasted from *since* to *end*. The caller must have removed it already, so
+    that ``find_pause`` finds only another pause that still covers the job.
     """
     if other_pause := transaction.snapshot.find_pause(job):
         # The time since the other pause began is discounted when that pause ends.

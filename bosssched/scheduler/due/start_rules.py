@@ -60,7 +60,8 @@ def find_conflict(
     """Return the wait for other live runs that keeps the job from starting, if any.
 
     The job may be running already, another job in its group may be, or too many
-    processes may be live. The last is tested only with *needs_room*.
+    processes may be live for the limit on open files. That limit is ignored unless
+    *needs_room* is true.
     """
     if running := _find_live_run(transaction.snapshot, job):
         message = f"job is already running ({running.run_id})"
@@ -125,9 +126,7 @@ class StartRules:
 
         due = slots.find_due_slots(job, transaction.now)
         assert due is not None
-        if (
-            due.was_already_handled
-        ):  # The slot was dealt with before the clock stepped back.
+        if due.was_already_handled:  # That was before the clock stepped back.
             outcomes.skip_already_handled(transaction, job)
             return None
         last_wait = self._checks.find_failed_wait(job) or last_wait
@@ -174,7 +173,8 @@ class StartRules:
         self, job: Job, due: DueSlots, last_wait: Wait | None
     ) -> bool:
         """Skip the slots if they are past the job's limit. Return whether they were."""
-        # Lateness is measured when the check began, so one begun in time may finish.
+        # Unless the check has failed, measure lateness as of when it began, so that a
+        # check which began in time may finish and still start the job.
         check = self._checks.find_current_attempt(job)
         at = check.begun_at if check and check.may_pass else self._transaction.now
         late_seconds = self._time.compute_lateness(due.slot, at)
@@ -213,6 +213,7 @@ class StartRules:
         """Ask for a round at the time when the slots become too late to run."""
         now, awake = self._time.wall, self._time.awake
         late_seconds = self._time.compute_lateness(due.slot, now)
+        # Slots are too late one second past the limit.
         if (
             seconds_left := slots.compute_lateness_limit(job, due) + 1 - late_seconds
         ) > 0:
@@ -234,8 +235,9 @@ def predict_starts(
 ) -> Iterator[Instant]:
     """Yield the times at which the job will start, as far as they can be known.
 
-    Slots in a planned wait become one start at its end, unless that is too late. With
-    *include_due*, a slot that has come and has no such wait is yielded too.
+    Slots in a planned wait become one start at its end, unless that is too late. Due
+    slots with no such wait are left out, except that *include_due* keeps those from
+    ``next_run_at`` on, which are yielded with their own times.
     """
     while job.spec.enabled:
         slot = now if job.state.pending_slots else job.state.next_run_at

@@ -28,8 +28,8 @@ def undo_mistaken_rewinds(transaction: Transaction) -> None:
     jumps forward to where it was, the step was the mistake, and the slots in between
     were already dealt with. They get one ``skipped`` record.
 
-    This must come before jobs are made to wait, or those slots would make a waiting job
-    overdue.
+    This must run before due jobs are decided. Otherwise a job that has to wait would
+    keep those old slots as due, and they would make it overdue.
     """
     now = transaction.now
     for job in list(transaction.jobs.values()):

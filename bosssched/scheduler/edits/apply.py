@@ -53,8 +53,8 @@ class Entry:
 def export_spec(job: Job) -> dict[str, Any]:
     """Return the job's spec as JSON, in the form that is exported to job files.
 
-    ``enabled`` is included only if the user disabled the job, so that applying the
-    export neither disables nor enables a job that its failures have disabled.
+    ``enabled`` is included only if the user disabled the job. Applying the export
+    therefore leaves an auto-disabled job as it is.
     """
     data: dict[str, Any] = encode(job.spec)
     if job.spec.enabled or job.is_auto_disabled:
@@ -66,8 +66,8 @@ def export_spec(job: Job) -> dict[str, Any]:
 def parse_entries(jobs: Sequence[Any], snapshot: Snapshot) -> Iterator[Entry]:
     """Parse the JSON of each job, and yield an entry even for an invalid job.
 
-    Each is compared with the stored job that has its id, or else its name, so that only
-    the settings which it changes are validated.
+    Each job is compared with the stored job of the same id, or of the same name if it
+    has no id, so that only the changed settings are validated.
     """
     given_ids = {_get_string(data, "id") for data in jobs}
     by_name = {
@@ -91,8 +91,8 @@ def find_earlier_one_shot_ids(
 
     The caller reads the history of these ids, to find one-shots that have removed
     themselves. *is_taken* says whether an id has a job, or the history of a removed
-    one. A spec with no id gets the first free one of ``name``, ``name-2`` and so on, so
-    each of those before the first free one is returned.
+    job. A spec with no id is given the first free id of ``name``, ``name-2`` and so on.
+    It may have had any of the ids before that, so all of those are returned.
     """
     one_shots = [spec for spec in specs if spec.schedule.only_slot is not None]
     ids = {spec.id for spec in one_shots if spec.id and is_taken(spec.id)}
@@ -107,7 +107,8 @@ def apply_jobs(
     """Add, update and remove jobs to match *entries*, and set any new notifier.
 
     A stored job that is not among *entries* is removed only if the request names it or
-    asks to prune. Raise SchedulerError if any part is refused.
+    asks to prune. A one-shot is not added if *ran_at* shows that it has already run and
+    removed itself. Raise SchedulerError if any part is refused.
     """
     transaction, jobs = editor.transaction, editor.transaction.jobs
     if request.prune and not entries:
@@ -247,6 +248,7 @@ def _find_self_removed_id(
     base_id = derive_job_id(spec.name)
     for job_id in ran_at.get(spec.schedule.only_slot, ()):
         prefix, _, number = job_id.rpartition("-")
+        # Whether the id could have come from the spec's name, as "name" or "name-2".
         is_derived = job_id == base_id or (prefix == base_id and number.isdigit())
         is_gone = job_id not in editor.transaction.jobs and editor.has_history(job_id)
         if is_gone and (job_id == spec.id if spec.id else is_derived):
@@ -261,6 +263,7 @@ def _find_differences(old: Job, new: Job) -> dict[str, list[object]]:
         for name in fields_dict(JobSpec)
         if getattr(old.spec, name) != getattr(new.spec, name)
     }
+    # Disabling an auto-disabled job changes no field of its spec, but is an update.
     if old.is_auto_disabled and not new.is_auto_disabled:
         differences["enabled"] = ["auto-disabled", new.spec.enabled]
     return differences

@@ -77,7 +77,7 @@ class Editor:
     transaction: Transaction
     _has_history: Callable[[str], bool]  # Whether the store has records of a job id.
     # Each directory in the request that no job could run in, with the reason. The
-    # caller finds these beforehand, because a round must not wait for a job's disk.
+    # caller finds these beforehand, because a slow or hung disk must not block a round.
     _unusable: Mapping[str, str] = field(factory=dict)
     # The warnings for the user so far, each as a job id and a text.
     warnings: list[tuple[str, str]] = field(init=False, factory=list)
@@ -163,6 +163,7 @@ class Editor:
         """
         transaction = self.transaction
         for job_id in ids:
+            # For an id with neither a job nor history, get_job raises "no such job".
             if job_id in transaction.jobs or not self.has_history(job_id):
                 transaction.drop_job(transaction.snapshot.get_job(job_id), "removed")
             transaction.drop_history(job_id)
@@ -171,8 +172,8 @@ class Editor:
     def insert(self, spec: JobSpec, catch_up: bool) -> Job:
         """Store a new job that has an id and has been validated.
 
-        A one-shot whose time has passed becomes due with *catch_up*, and otherwise
-        never runs.
+        If *catch_up* is true, a one-shot whose time has passed becomes due at once.
+        Otherwise it never runs, unless its time passed only seconds ago.
         """
         now, zone = self.transaction.now, self.transaction.zone
         job = Job(evolve(spec, schedule=spec.schedule.fill_omitted_fields(now, zone)))
@@ -219,9 +220,10 @@ class Editor:
     def assign_free_id(self, spec: JobSpec, reserved: Container[str] = ()) -> JobSpec:
         """Return *spec* with the first free id that can be derived from its name.
 
-        Ids in *reserved* are not free. Each id is tried only once in a request. All
-        names with no ASCII letters or digits give the same id, so a long list of such
-        jobs would otherwise hold up the daemon for minutes.
+        Ids in *reserved* are not free. Within a request, each search continues where
+        the last one for the same base id stopped. Many names can share a base id, such
+        as all those with no ASCII letters or digits, and starting from the first id for
+        each of a long list would block the daemon for minutes.
         """
         base_id = derive_job_id(spec.name)
         ids = self._untried_ids.setdefault(base_id, generate_ids(base_id))
@@ -249,7 +251,7 @@ class Editor:
         This covers the local zone, the working directory, and a command that starts
         with what may be ``NAME=VALUE``. Only the fields that differ from the stored
         job's are tested. If the job has a check, an unusable directory gets only a
-        warning.
+        warning, since the job can wait for the directory to appear.
         """
         stored = self.transaction.jobs.get(spec.id)
         has_zone = self.transaction.zone or (stored and stored.state.zone)
@@ -258,6 +260,7 @@ class Editor:
             cause = "can't tell this machine's time zone; name one"
             raise BadJob(BadField("schedule", cause, ": "))
         for name, directory in find_ambiguous_programs(spec).items():
+            # If there is no such directory, the word is NAME=VALUE and not a path.
             if name in changed and directory in self._unusable:
                 raise BadJob(build_assignment_error(name, getattr(spec, name)))
         if spec.cwd is None or "cwd" not in changed:
@@ -321,7 +324,8 @@ class Editor:
         """
         state, now = job.state, self.transaction.now
         if job.is_one_shot:
-            # The user named this time, so it runs even if the job has passed it before.
+            # The user named this time, so it is a slot even if the job had moved past
+            # it before the clock stepped back.
             since = now
             if not (state.running or state.pending_slots):
                 # A time that passed while the request was on its way is still on time,

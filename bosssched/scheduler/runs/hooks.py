@@ -88,7 +88,10 @@ def finish_hook(transaction: Transaction, run_id: str, outcome: Outcome) -> None
 
 
 def _find_on_failure_reason(job: Job, record: Record) -> str:
-    """Return why *record* triggers ``on_failure``, or "" if it does not."""
+    """Return why *record* triggers ``on_failure``, or "" if it does not.
+
+    A count must equal the threshold, so a series of failures or skips triggers it once.
+    """
     state, threshold = job.state, job.spec.on_failure_after
     if record.status.is_failure and state.consecutive_failures == threshold:
         return f"{threshold} consecutive failures"

@@ -41,6 +41,7 @@ class LiveRun:
     started_awake_seconds: float | None = None
     is_awaited: bool = False  # Whether the client that started it asked to wait.
     is_test: bool = False  # Whether it was started as a test run.
+    # Returns whether the first client that waited for the run has gone.
     _has_starter_disconnected: Callable[[], bool] | None = field(
         init=False, default=None
     )

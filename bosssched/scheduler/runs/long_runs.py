@@ -1,7 +1,7 @@
 """Recognises a run that is stuck: it lasts far longer than its job's successes did.
 
-A timeout of a day is slow to find a run that hangs. Only time awake counts, so a sleep
-does not make a run look longer.
+A job's timeout is often a day, which is too long to leave a hung run unreported.
+Only time awake counts, so a sleep does not make a run look longer.
 """
 
 from attrs import define, field
@@ -16,7 +16,8 @@ from bosssched.text import format_duration
 
 # Healthy runs vary widely, so only one that is both long and far from usual is stuck.
 _LONG_SECONDS = 3600
-# These two are multiples of the duration of the job's longest recent success.
+# A run is of usual length up to the first of these multiples of the job's longest
+# recent success, and is stuck from the second.
 _TIMES_USUAL = 2
 _TIMES_STUCK = 10
 
@@ -65,6 +66,7 @@ class LongRuns:
         longest = self._longest_success[running.run_id]
         cause = f"its run may be stuck: it has lasted {format_duration(age - age % 60)}"
         if longest is None:
+            # With nothing to compare, it is stuck only if it has cost the job a slot.
             has_dropped_slots = running.dropped_slots > 0
             return (
                 f"{cause}, and it has no recent success" if has_dropped_slots else None

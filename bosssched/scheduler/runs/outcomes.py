@@ -64,13 +64,14 @@ def finish_run(
     if record.slot is not None or not is_test:
         followers.queue_follower_slots(transaction, record)
     should_remove = job.spec.delete_after_success and job.is_final_record(record)
+    # A job with followers stays, since they must not be left without an upstream job.
     if should_remove and not followers.find_followers(transaction.jobs, job.id):
         _remove_after_success(transaction, job)
     return record
 
 
 def store_record(transaction: Transaction, record: Record) -> Record:
-    """Store a run's record and clear its ``running``, with no other consequences.
+    """Store a run's record and mark the run as over, with no other consequences.
 
     The record of a removed job's run is announced, but not added to history.
     """
@@ -161,7 +162,8 @@ def skip_too_late(
 ) -> None:
     """Skip due slots that are later than the job's ``max_lateness_seconds`` allows.
 
-    This counts as a consecutive skip, so it may cause trouble or trigger a hook.
+    This counts as a consecutive skip, so it may cause trouble or trigger a hook. *note*
+    is added to the record's detail, to say what the slots were waiting for.
     """
     limit = job.spec.max_lateness_seconds
     explanation = f"too late ({late_seconds}s past slot, max_lateness {limit}s)"
@@ -193,7 +195,7 @@ def disable_job(transaction: Transaction, job: Job, reason: str | None) -> Job:
     job = queue_passed_slots(transaction, job, transaction.now)
     if job.state.pending_slots:
         job, record = skip_due_slots(transaction, job, Cause.DISABLED)
-        if job.is_final_record(record):
+        if job.is_final_record(record):  # A one-shot has lost its only slot.
             job = hooks.queue_hook(transaction, job, hooks.build_hook(job, record))
     transaction.queue_event("job_disabled", job.id, reason or "disabled")
     return job.with_spec(enabled=False).with_state(disabled_reason=reason)

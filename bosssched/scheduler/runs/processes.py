@@ -66,7 +66,7 @@ class Processes:
     _key_numbers: "count[int]" = field(init=False, factory=count)
 
     def count_startable_runs(self, snapshot: Snapshot) -> int:
-        """Return how many more runs may start, after leaving room for queued hooks."""
+        """Return how many more runs may start, keeping a process per queued hook."""
         return self._runner.count_free_capacity() - len(
             snapshot.hooks.keys() - self._started_hooks
         )
@@ -90,7 +90,7 @@ class Processes:
             *(run.build_trace() for run in runs),
             *map(_build_hook_trace, stored_hooks),
         ]
-        found = self._runner.recover(traces)
+        found = self._runner.recover(traces)  # The runs' processes, then the hooks'.
         for run, process in zip(runs, found, strict=False):
             self.runs[run.id], run.process = run, process
             self.stale_runs.add(run.id)
@@ -104,7 +104,10 @@ class Processes:
                 self._track_until_ended(process).addCallback(self._on_hook_ended, hook)
 
     def act_on_commit(self, transaction: Transaction, is_stopping: bool) -> None:
-        """Start a committed transaction's runs and hooks, and stop its removed runs."""
+        """Start a committed transaction's runs and hooks, and stop removed jobs' runs.
+
+        If *is_stopping*, new runs are recorded as interrupted instead of being started.
+        """
         snapshot = transaction.snapshot
         for run in map(LiveRun.from_job, transaction.jobs_to_start):
             self.runs[run.id] = run

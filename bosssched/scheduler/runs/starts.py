@@ -36,6 +36,7 @@ def record_failed_start(transaction: Transaction, job: Job, outcome: Outcome) ->
     This is for a job whose check could not be started, as *outcome* describes.
     """
     start_due_run(transaction, job, None)
+    # Take the job off the list again, so that nothing is spawned after the commit.
     run = LiveRun.from_job(transaction.jobs_to_start.pop())
     finish_run(transaction, run.build_record(outcome, transaction.now))
 
@@ -73,8 +74,10 @@ def _add_run(
         first_slot=due.first if due else None,
         stands_in_for=stands_in_for,
         group=job.spec.group,
+        # A run that starts on time was not delayed, even if it waited for a moment.
         waited_for=None if trigger is Trigger.SCHEDULE else waited_for,
     )
+    # A run by hand does not end a series of skipped slots.
     skips = 0 if due else job.state.consecutive_skips
     job = transaction.put(job.with_state(running=running, consecutive_skips=skips))
     transaction.jobs_to_start.append(job)
