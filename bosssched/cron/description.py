@@ -2,6 +2,8 @@
 
 A description is built from the values that the fields select, not from their text. It
 therefore shows what an expression does even if its author meant something else.
+
+A field's values are `bytes`, sorted, with one number per byte.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -36,6 +38,7 @@ def describe(expression: Expression) -> str:
     seconds, minutes, hours = (field.values for field in expression[:3])
     days = _describe_days(expression)
     times_per_day = len(hours) * len(minutes) * len(seconds)
+    # Up to three times read better as a list, even if they are evenly spaced.
     if times_per_day > 3 and (
         interval := _describe_even_interval(seconds, minutes, hours)
     ):
@@ -43,6 +46,7 @@ def describe(expression: Expression) -> str:
     if times_per_day > _MAX_TIMES_LISTED:
         return _describe_field_by_field(seconds, minutes, hours) + days
     times = (h * 3600 + m * 60 + s for h, m, s in product(hours, minutes, seconds))
+    # Add "every day" unless the phrase names days. It may name only months.
     daily = "" if days.startswith((" on", ",")) else " every day"
     listed = join_with_and(_format_time(time, seconds) for time in times)
     return f"at {listed}{daily}{days}"
@@ -106,6 +110,7 @@ def _describe_field_by_field(seconds: bytes, minutes: bytes, hours: bytes) -> st
     unit, values = ("minute", minutes) if seconds == b"\0" else ("second", seconds)
     within = _describe_hours(hours)
     step = _find_step(values)
+    # The step is even all the way round the hour or the minute, as with */15.
     if step * len(values) == 60 and values[0] == 0:
         if unit == "second" and len(minutes) < 60:
             within = f"{_describe_minutes(minutes)} of {within}"
@@ -177,6 +182,7 @@ def _describe_days(expression: Expression) -> str:
         of_months = join_with_and(MONTH_NAMES[n - 1] for n in month.values)
         in_months = f" in {of_months}"
     any_date, any_weekday = len(day.values) == 31, len(weekday.values) == 7
+    # Every day matches if one field is full and either may match, or if both are full.
     if (any if expression.matches_either_day else all)((any_date, any_weekday)):
         return in_months
     if any_date:

@@ -143,9 +143,9 @@ class Dates:
 
     def has_any_date(self) -> bool:
         """Return whether any date is selected. For February 30th, none is."""
-        # The quick check comes first: a date that exists falls on every weekday sooner
-        # or later. If that check fails, try every length and first weekday of each
-        # month.
+        # Quick check: the lowest selected day exists in the first selected month. That
+        # is enough, since a date falls on every weekday sooner or later. Otherwise try
+        # every length and first weekday of each month.
         dates, longest = self._day.values, MONTH_LENGTHS[366][self._months[0] - 1]
         return bool(dates and self._weekday.values and dates[0] <= longest) or any(
             self._select_days_of_month(lengths[month - 1], first_weekday)

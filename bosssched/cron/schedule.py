@@ -34,8 +34,8 @@ class Schedule:
     """An immutable cron schedule. The arguments are those of `parse_schedule`.
 
     A slot is a time at which the schedule fires. Methods take a moment, which is an
-    aware datetime or Unix seconds and defaults to now. They return slots of the same
-    type: a datetime in the schedule's zone, or an int.
+    aware datetime or Unix seconds. A starting moment that is left out means now. Slots
+    are returned in the moment's type: a datetime in the schedule's zone, or an int.
 
     `str()` returns text that parses, in the same zone, to an equal schedule.
     """
@@ -130,7 +130,7 @@ class Schedule:
     def slots(
         self, start: Moment | None = None, end: Moment | None = None
     ) -> Iterator[datetime | int]:
-        """Iterate over the slots from `start`, up to but not including any `end`."""
+        """Iterate over the slots from `start`, stopping before `end` if it is given."""
         limit = math.inf if end is None else _to_seconds(end, round_up=True)
 
         def slots_from(instant: int) -> Iterator[datetime | int]:
@@ -142,6 +142,7 @@ class Schedule:
 
     def matches(self, moment: Moment) -> bool:
         """Return whether `moment` is exactly a slot."""
+        # A moment with a fraction of a second rounds two ways, so it never matches.
         return self._timeline.next(_to_seconds(moment, round_up=True)) == _to_seconds(
             moment, round_up=False
         )

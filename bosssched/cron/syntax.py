@@ -150,6 +150,7 @@ def _explain_stray_space(text: str, error: CronError) -> CronError:
         fields = split_fields(without_spaces)
         Expression._make(map(_parse_field, FIELD_TYPES, fields))
         for field_type, field in zip(FIELD_TYPES, fields, strict=True):
+            # The rejoined field is the one that was not typed. "0" is added seconds.
             if field not in ("0", *typed):
                 return CronError(
                     f"bad {field_type.name} field: a field can't have a space in it; "
@@ -223,7 +224,7 @@ def _parse_weekdays(text: str) -> Field:
         else:
             plain_items.append(item)
     values = _parse_list(WEEKDAY, plain_items)
-    # Both 0 and 7 mean Sunday. Keep only 0.
+    # Both 0 and 7 mean Sunday. Keep only 0. The values are sorted, so strip finds both.
     if 7 in values:
         values = b"\0" + values.strip(b"\0\7")
     return Field(values, text[0] == "*", False, (), tuple(sorted(nth_weekdays)))

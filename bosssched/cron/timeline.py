@@ -126,6 +126,7 @@ class Timeline(Generic[T]):
         def format_local(local: int) -> str:
             clock = EPOCH + ONE_SECOND * local
             time = f"{clock:%H:%M:%S}".removesuffix(":00")
+            # A zone that crosses the date line jumps by about a whole day.
             needs_date = abs(new_offset - old_offset) > DAY_SECONDS / 2
             return f"{clock.date()} {time}" if needs_date else time
 
@@ -134,6 +135,7 @@ class Timeline(Generic[T]):
         def format_change() -> str:
             return f"from {format_local(old_local)} to {format_local(new_local)}"
 
+        # The slot is in the second pass of a fold.
         if change_at <= slot < change_at + old_offset - new_offset:
             return f"repeated: clocks go back {format_change()}"
         if slot == change_at and (
@@ -163,6 +165,7 @@ class Timeline(Generic[T]):
         change_at, old_offset, new_offset = self.zone.find_change_near(local)
         if local < change_at + old_offset:
             return local - old_offset
+        # A time in a gap would come out before the change, so it fires at the change.
         return local - new_offset if local - new_offset > change_at else change_at
 
 
@@ -221,14 +224,12 @@ class Zone:
     def _scan_period(self, period: int) -> tuple[list[ClockChange], list[int]]:
         """Find, cache and return the clock changes in and just outside one period.
 
-        *period* is an index: the period starts that many periods after the epoch.
-
-        The second list holds the instants halfway between the changes, for finding the
-        nearest by bisection. A period with no change gets a placeholder, whose two
-        offsets are equal.
+        The period starts `period` times `_PERIOD_SECONDS` after the epoch. The second
+        list holds the instants halfway between the changes, for finding the nearest by
+        bisection. A period with no change gets a placeholder with two equal offsets.
         """
         start, step = period * _PERIOD_SECONDS, _SAMPLE_SECONDS
-        # A tzinfo can't list its changes, so sample it, one step past either end too.
+        # Sample one step past either end too, to find the changes just outside.
         first, last = start - step, start + _PERIOD_SECONDS + step
         instants = range(first, last + step, step)
         offsets = [self._read_offset(instant) for instant in instants]
@@ -252,6 +253,7 @@ class Zone:
         The change must lie within one sampling interval of `start`.
         """
         instants = range(start, start + _SAMPLE_SECONDS)
+        # The key is False before the change and True from then on.
         return start + bisect_right(
             instants, False, key=lambda instant: self._read_offset(instant) != offset
         )

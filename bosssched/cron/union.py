@@ -1,9 +1,9 @@
 """Counts the slots of several schedules together, counting a shared instant once.
 
 A schedule's slots in one UTC day are a bitmap: an integer with one bit per second. The
-slots of several schedules are the OR of their bitmaps. Most days are like an earlier
-day, in which schedules fire and in each zone's offset, so the bitmap of each kind of
-day is computed only once.
+slots of several schedules are the OR of their bitmaps. Two days are of the same kind if
+the same schedules fire and the zones have the same offsets. There are few kinds, and
+the bitmap of each is computed only once.
 """
 
 from collections import Counter
@@ -49,6 +49,7 @@ def count_slots(schedules: Sequence[Schedule], start: int, end: int) -> int:
     columns = [day_flags[shift:] for day_flags in set(flags) for shift in range(3)]
     first_index_by_kind: dict[object, int] = {}
     kinds = zip(*offsets.values(), *columns, strict=False)
+    # Count the days of each kind, under the index of the first such day.
     days_by_first_index = Counter(
         first_index_by_kind.setdefault(kind, i) for i, kind in enumerate(kinds)
     )
@@ -98,6 +99,7 @@ def _build_day_bitmap(
     """
     change_at, old_offset, new_offset = change
     times = timeline.times.build_time_bitmap()
+    # Three local days in a row, so bit DAY_SECONDS is the middle day's midnight.
     local_bits = sum(times << n * DAY_SECONDS for n in range(3) if day_flags[n] == "1")
     # After clocks go back, skip the second pass unless the schedule repeats in it.
     new_offset_from = (

@@ -31,7 +31,8 @@ class Cursor:
     """Tracks which slot of a schedule to wait for next.
 
     It also remembers the last slot that was consumed (run or skipped), so that no slot
-    is due a second time if the clock steps back over it. Times are Unix seconds.
+    is due a second time if the clock steps back by up to `MAX_STEP_BACK_SECONDS`. Times
+    are Unix seconds.
     """
 
     def __init__(
@@ -74,8 +75,8 @@ _last_slots: ContextVar[Mapping[SlotSource, int]] = ContextVar("last_slots")
 def open_wait_cursor(schedule: SlotSource) -> Iterator[Cursor]:
     """Yield a cursor for one wait, and remember its slot when the wait ends.
 
-    A thread or task that waits in a loop therefore never gets the same slot twice, even
-    if the clock steps back.
+    A thread or task that waits in a loop therefore does not get the same slot twice,
+    even if the clock steps back by up to `MAX_STEP_BACK_SECONDS`.
     """
     last_slots = _last_slots.get({})
     cursor = Cursor(schedule, time.time(), last_slots.get(schedule))

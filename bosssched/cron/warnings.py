@@ -59,6 +59,7 @@ def _warn_of_uneven_step(
     A step within a narrower range, such as `9-17/5`, is not meant as an interval, and
     gets no warning.
     """
+    # A step runs to the end of the field in "*/7", "5/7" and "0-59/7".
     text, whole_range = field_texts[field_type], rf"\*|\w+|[01]-{field_type.high}"
     match = re.fullmatch(rf"(?:{whole_range})/([0-9]+)", text) if "/" in text else None
     unit_name, cycle, size = _CYCLES[field_type]
@@ -69,6 +70,7 @@ def _warn_of_uneven_step(
         outcome = f"it matches only {field_type.name} {values[0]}"
     else:
         outcome = f"{field_type.name} {values[-1]} is followed by {values[0]}"
+    # --every takes no number of months, and a huge step is not worth repeating.
     if field_type is not MONTH and step < 10_000:
         suggestion = f"an interval: --every {step}{unit_name[0]}"
         if unit_name == "day":
@@ -126,8 +128,8 @@ def _warn_of_unintended_star(
 def _warn_of_missing_days(text: str, expression: Expression) -> Iterator[str]:
     """Warn of a day that some months lack, such as the 31st or a fifth Friday.
 
-    `28-31` and `27,29` get no warning, because they also select a day just before the
-    missing one. Nor does February 29th alone, which is clearly intended.
+    `28-31` and `27,29` get no warning, because they also select a day at most two days
+    before the missing one. Nor does February 29th alone, which is clearly intended.
     """
     day, months = expression.day, expression.month.values
     late_days = [n for n in day.nearest_weekdays if n > 28]

@@ -105,6 +105,7 @@ def _find_zone_by_symlink(path: str) -> str | None:
     # Berlin.
     with suppress(OSError):
         for _ in range(_MAX_SYMLINKS):
+            # Such as /usr/share/zoneinfo/Europe/Oslo or .../zoneinfo/posix/UTC.
             match = re.fullmatch(r".*/zoneinfo[^/]*/+(?:posix/|right/)?(.+)", path)
             if match and match[1] in _load_zone_names():
                 return match[1]
@@ -118,7 +119,7 @@ def _find_zone_by_content(content: bytes, hint: bytes) -> str | None:
 
     A zone file's last line is the POSIX rule for its future clock changes, and
     `content` may be only such a rule. Among equally good zones, the one that `hint`
-    names wins, and then UTC.
+    (the content of /etc/timezone) names wins, and then UTC.
     """
     rule = content.splitlines()[-1:]
     preferred = (hint.strip().decode(errors="replace"), "UTC")

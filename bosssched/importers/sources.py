@@ -23,6 +23,7 @@ from bosssched.jobfile.input_files import format_file_name, read_bytes
 from bosssched.service import MANAGERS
 from bosssched.service.queries import run_query
 
+# A binary plist, or XML after an optional UTF-8 byte order mark.
 _PLIST_START = re.compile(rb"bplist|(\xef\xbb\xbf)?\s*<")
 _UNIT_SECTION = re.compile(rb"^\[(Timer|Service)\]", re.MULTILINE)
 _OUR_SERVICE_REMARK = "passed over: it is boss-sched's own service"
@@ -100,6 +101,7 @@ def _import_user_agents(batch: ImportResults) -> None:
     if not files:
         return
     listing = run_query("launchctl", "print-disabled", f"gui/{os.getuid()}").stdout
+    # A line is like '"com.example.job" => disabled', or has "true" on older systems.
     disabled = set(re.findall(r'"(.+)" => (?:disabled|true)', os.fsdecode(listing)))
     for file in files:
         with batch.catch_errors(str(file)):

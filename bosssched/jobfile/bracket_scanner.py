@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from bosssched.model.validation import MAX_JOB_BYTES, MAX_JOBS
 
+# The most tables and arrays in a file. A dot counts too, since "a.b" makes a table.
 _MAX_TABLES = 40 * MAX_JOBS
 
 # The patterns are possessive and accept an unclosed string, so they never backtrack.

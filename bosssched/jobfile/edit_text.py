@@ -47,6 +47,7 @@ def _find_headers(text: str) -> Iterator[tuple[int, str]]:
     depth = 0
     with suppress(ValueError):  # The rest of a damaged text stays in one block.
         for character, offset in bracket_scanner.scan_punctuation(text):
+            # A line inside an array may start with "[" too, and is not a header.
             if character == "[" and not depth:
                 start = text.rfind("\n", 0, offset) + 1
                 if header := _HEADER.match(text, start):
@@ -89,8 +90,9 @@ def _parse_shared_blocks(
 ) -> JobFile | None:
     """Parse the shared blocks, or return None if they can't be kept as they are.
 
-    They can't be kept if they are invalid, if they define jobs inline, or if a job
-    lacks just some variables of a default ``env``, which no table can express.
+    They can't be kept if they are invalid, if they define jobs inline, or if a job has
+    only some of the variables of a default ``env``. A job's table can cancel the whole
+    default ``env``, but not a part of it.
     """
     try:
         file = JobFile.parse(_join_shared_blocks(blocks), "", base_directory)
@@ -122,6 +124,7 @@ def _drop_removed_jobs(blocks: Blocks, ids: Container[str]) -> Blocks:
             kept[key], previous_key = block, key
             continue
         below = _get_surrounding_comments(block)[1].rstrip()
+        # Group 1 is everything after the first blank line.
         if detached := re.search(r"(?ms)^\s*\n(.+)", below):
             previous_block = kept[previous_key].rstrip("\n")
             kept[previous_key] = f"{previous_block}\n\n{detached[1]}\n"

@@ -58,6 +58,8 @@ def is_json(text: str) -> bool:
 
     JSON with comments counts too, so that it gets an error about JSON.
     """
+    # After any "#" comments: an object, a "//" comment, or a "[" that can't start the
+    # header of a TOML table, as in "[{" or "[]".
     return bool(re.match(r"(?:\s++|#.*+)*+(?:[{/]|\[\s*(?:[{\]/#]|$))", text))
 
 

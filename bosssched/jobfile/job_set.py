@@ -29,15 +29,12 @@ class JobSet:
     _get_stored_spec: StoredSpecLookup
     jobs: list[Any] = field(factory=list)  # The JSON to send for each job.
     notify: str | list[str] | None = None  # The notifier, if any file sets one.
-    error_messages: list[str] = field(
-        factory=list
-    )  # A message for each error in the files.
-    error_code: str = (
-        BadJob.code
-    )  # The one error code with which all faults are reported.
+    error_messages: list[str] = field(factory=list)  # One for each error in the files.
+    error_code: str = BadJob.code  # The code with which all those errors are reported.
     # The names of the files that have no jobs, and no empty [jobs] or [] to say so.
     blank_file_names: list[str] = field(factory=list)
-    # For each item of jobs, its TOML file, or for JSON the start of a message about it.
+    # Where each item of ``jobs`` came from: its TOML file, or for JSON a prefix for
+    # messages, such as "a.json: job number 2".
     _sources: list[JobFile | str] = field(factory=list)
     _path_by_id: dict[str, str] = field(factory=dict)  # The first file with each id.
     _notify_source: str = ""  # The name of the first file that set notify.
@@ -107,6 +104,7 @@ class JobSet:
             job_id, description = fields.get("id"), f"number {number}"
             if isinstance(label := job_id or fields.get("name"), str):
                 description = f"{quote_text(label)} ({description})"
+            # A job with no usable id can't clash with another file's, so it is sent.
             if not (job_id and isinstance(job_id, str)) or self._claim_id(job_id, path):
                 self.jobs.append(job)
                 self._sources.append(f"{name}: job {description}")
@@ -139,7 +137,7 @@ class JobSet:
     def _claim_id(self, job_id: str, path: str) -> bool:
         """Record that the file *path* defines *job_id*, and return True.
 
-        If another file has defined that id already, add a fault and return False.
+        If another file has defined that id already, add an error and return False.
         """
         if (first_path := self._path_by_id.setdefault(job_id, path)) != path:
             names = " and ".join(map(input_files.format_file_name, (first_path, path)))

@@ -134,7 +134,8 @@ class JobFile:
         try:
             schedule = build_schedule(options, str)
         except _INPUT_ERRORS:
-            # An invalid schedule is accepted if the stored job already has it.
+            # Accept an invalid schedule if the stored job already has it, so that an
+            # exported file still applies if, say, its time zone is no longer known.
             stored = get_stored_spec(job_id)
             if not (stored and _is_same_schedule(options, stored["schedule"])):
                 raise
@@ -146,6 +147,7 @@ class JobFile:
     def _merge_with_defaults(self, job_id: str) -> JsonObject:
         """Return a job's options: its own, and the defaults it does not override."""
         own = _parse_table(self.tables[job_id])
+        # The keys that the job sets to false, to cancel their defaults.
         unset = {key: None for key in own if own[key] is None}
         defaults = select_applicable_defaults(
             _omit_unset(self.defaults | unset), _omit_unset(own)
@@ -153,8 +155,8 @@ class JobFile:
         options = {"id": job_id} | defaults | own
         if own.get("env") and defaults.get("env"):
             options["env"] = defaults["env"] | own["env"]
-        # Keep a cwd of None: it stops new_job from using the file's directory as the
-        # cwd of a job with a relative program.
+        # Keep a cwd of None: it stops build_new_job from using the file's directory as
+        # the cwd of a job with a relative program.
         return {
             key: value
             for key, value in options.items()
@@ -195,7 +197,8 @@ def _parse_table(table: object) -> JsonObject:
             raise ValueError(f"{key}: {_FORBIDDEN_KEYS[key]}")
         if key not in _PARSER_BY_KEY:
             hint = did_you_mean(key, _PARSER_BY_KEY)
-            # [jobs.db.dump] makes a table "dump" inside the job "db".
+            # [jobs.db.dump] makes a table "dump" inside the job "db". But a table with
+            # no command and a name like "env" is more likely a typo of that key.
             if isinstance(value, dict) and ("command" in value or "'env'" not in hint):
                 hint = '; an id with a dot needs quotes, as in [jobs."db.dump"]'
             raise ValueError(f"unknown key {quote_text(key)}{hint}")
@@ -299,7 +302,7 @@ def _make_schedule_parser(option: Option) -> Callable[[object], object]:
 def _parse_notifier(value: object) -> str | list[str] | None:
     """Parse the top-level ``notify``, which is ``desktop``, ``off`` or a command.
 
-    A word that looks like a typo of the first two is an error, and not a command.
+    A likely typo of ``desktop`` or ``off`` is an error, and not a command.
     """
     if value is None or value in (DESKTOP, OFF):
         return value

@@ -35,12 +35,14 @@ def _explain_error(message: str, text: str) -> str:
     line_number = re.search(r"at line (\d+)", message)
     # Keep the lines up to the one with the error.
     lines = text.rstrip().split("\n")[: int(line_number[1]) if line_number else None]
+    # For each header, the ID of [jobs.ID], or "" if it is another table's.
     headers = re.findall(
         r'(?m)^[ \t]*\[(?:jobs\.("[^"\n]*"|[\w-]+))?', "\n".join(lines)
     )
     job_id = headers[-1].strip('"') if headers else ""
     prefix = f"job {quote_text(job_id)}: " if job_id else ""
     hint = ""
+    # The line with the error may be "key = value".
     if pair := re.match(r"\s*([\w.-]{1,80})\s*=\s*(.*)", lines[-1]):
         key, value = pair.groups()
         prefix += f"{key}: "

@@ -51,8 +51,8 @@ def format_job_file(
 def format_table(spec: JsonObject, default_keys: Iterable[str] = ()) -> str:
     """Return a job's TOML table, for a file whose ``[defaults]`` has *default_keys*."""
     keys = build_toml_keys(spec)
-    # Cancel each default that the job has no key for. That takes false, except for a
-    # flag whose built-in default is true.
+    # Where the job has no key, it must not inherit the file's default. Writing false
+    # cancels a default, but a flag whose built-in default is true needs true.
     implied = {KEY_BY_FIELD[field]: value for field, value in DEFAULTS.items()}
     implied["persistent"] = True
     keys |= {key: implied.get(key) is True for key in default_keys if key not in keys}
@@ -128,9 +128,10 @@ def _unwrap_single_item(value: Any) -> Any:
 def _try_join_words(argv: list[str]) -> str | None:
     """Return a command as one string, or None if it needs quotes or is too long.
 
-    Paths in the home directory start with ``~/``, which is expanded in every word of a
-    string.
+    Paths in the home directory are written with ``~/``, since the reader expands that
+    in every word of a command that is one string.
     """
+    # A first word with "=" would be read back as an assignment.
     if "=" in argv[0] or not all(map(_PLAIN_WORD.fullmatch, argv)):
         return None
     if len(" ".join(argv)) > MAX_JOB_BYTES:  # The reader rejects a string this long.
@@ -167,10 +168,12 @@ def _format_key(key: str) -> str:
 
 def _format_string(text: str) -> str:
     """Format *text* as a TOML string, with as few backslashes as possible."""
+    # Single quotes need no escapes, but can't hold control characters.
     if escape_controls(text, keep="\n") == text and re.search(r'["\\\n]', text):
         if not re.search(r"['\n]", text):
             return f"'{text}'"
         if "'''" not in text and not text.endswith("'"):
+            # TOML drops a newline that directly follows the opening quotes.
             return "'''" + "\n" * ("\n" in text) + text + "'''"
     return _format_escaped_string(text)
 

@@ -103,10 +103,9 @@ def strip_wrappers(argv: Sequence[str]) -> Sequence[str]:
 
 
 def _get_file_name(word: str) -> str:
-    """Return the base name of *word*, or an empty string if it may not be a file.
+    """Return the base name of *word*, or an empty string unless it looks like a file.
 
-    It may not be one if it is an option, a device such as stdin, or a whole command
-    line in quotes.
+    An option, a device such as stdin, and a whole command line in quotes do not.
     """
     if word.startswith(("-", "/dev/")) or not word.isprintable():
         return ""

@@ -57,8 +57,8 @@ DEFAULTS: JsonObject = {
     if (default := fields_dict(JobSpec)[field].default) is not NOTHING
 }
 # The default limits of a job that shuts down the machine. A shutdown that was missed at
-# night must not run in the morning. Skipping it is not trouble either, and a job that
-# is never overdue does not get into trouble for its skips.
+# night must not run in the morning, so it is skipped when over an hour late. Such skips
+# are expected, so the job is also never overdue, which keeps them from being trouble.
 SHUTDOWN_LIMITS: JsonObject = {
     "max_lateness_seconds": 3600,
     "overdue_after_seconds": UNLIMITED,
@@ -101,7 +101,8 @@ def find_shutdown_limits(job: JsonObject) -> JsonObject:
 def build_default_limits(job: JsonObject, is_strict: bool = False) -> JsonObject:
     """Return the limits that a job gets from options and TOML, unless it sets its own.
 
-    A strict job keeps the defaults of JSON, which the daemon fills in.
+    With *is_strict*, only a shutdown's limits are returned. The daemon then fills in
+    the stricter defaults that it gives to a job sent as JSON.
     """
     limits: JsonObject = {} if is_strict else dict(PERSISTENT_LIMITS)
     if is_boot_only(job) and not is_strict:  # It may be a server that never ends.
@@ -114,8 +115,9 @@ def adjust_limits_for_new_command(
 ) -> JsonObject:
     """Return the limits that change because a job becomes, or stops being, a shutdown.
 
-    Only limits that are at their defaults change. The limit on lateness is never
-    lifted, since the new command may be a script that still shuts down.
+    *stored* is the job's spec, and *changes* are the fields that an update sets. Only
+    limits that are at their defaults change. The limit on lateness is never lifted,
+    since the new command may be a script that still shuts down.
     """
     job, usual = DEFAULTS | stored, DEFAULTS | PERSISTENT_LIMITS
     old_limits = find_shutdown_limits(job)
@@ -212,7 +214,7 @@ def collect_job_options(args: Namespace) -> JsonObject:
     }
     if args.argv:
         if _is_assignment(args.argv[0], os.path.expanduser(options.get("cwd", ""))):
-            # As the program, its value would appear in 'list' and in the log.
+            # If NAME=VALUE became the program, 'list' and the log would show VALUE.
             name, _, _ = args.argv[0].partition("=")
             raise UsageError(
                 f"only a shell can set {name} before a program; use --env {name}=VALUE"
@@ -243,6 +245,7 @@ def build_new_job(
     schedule = schedule or schedule_options.build_schedule(options, format_key)
     fields = _options_to_fields(options, format_key)
     if "cwd" not in fields and has_relative_program(fields.get("command")):
+        # A program such as bin/run probably expects to start in base_directory.
         fields["cwd"] = "."
     job = _make_paths_absolute(fields, base_directory) | {"schedule": schedule}
     return (

@@ -66,9 +66,10 @@ def find_main_program(line: str) -> str:
         role = _ROLES.get(name, _Role.WORK)
         if is_condition:
             role = max(role, _Role.HELPER)
+        # A program after a pipe, such as logger, only handles the output of the work.
         is_filter = operator in ("|", "|&") and previous_name not in _PIPE_SOURCES
-        # Between equal roles, b wins in "a && b", where a prepares for it, and a wins
-        # in "a || b", where b reports a's failure.
+        # Between equal roles, prefer the second in "prepare && work", and the first
+        # otherwise, as in "work || report".
         is_better = role < best_role or (role == best_role and operator == "&&")
         if name and is_better and not is_filter:
             best_name, best_role = name, role
@@ -87,6 +88,7 @@ def _find_commands_in_script(script: str) -> Iterator[SimpleCommand]:
                 is_condition = word in _CONDITION_KEYWORDS
         words = [*dropwhile(lambda w: w in _KEYWORDS or ASSIGNMENT.match(w), words)]
         if words and words[0] not in ("for", "case"):
+            # Any directory will do, as long as the word still looks like a plain path.
             argv = [_EXPANDED_DIRECTORY.sub("~/", word) for word in words]
             # For a program such as $RESTIC, the variable's name is all that we know.
             argv[0] = _VARIABLE.sub(r"\1", argv[0])
@@ -104,6 +106,7 @@ def find_commands(argv: Sequence[str]) -> Iterator[SimpleCommand]:
     # A first word with a space may be a whole command line, and the text after its
     # last '/' may then be part of an argument.
     program = os.path.basename(first) if " " not in first or first[0] in "/~" else ""
+    # The script is the word after an option such as -c.
     from_option = dropwhile(lambda word: not SCRIPT_OPTION.fullmatch(word), rest)
     after_option = list(from_option)[1:]
     if after_option and program in (*BOURNE_SHELLS, "flock"):

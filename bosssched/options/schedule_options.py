@@ -73,7 +73,8 @@ def add_stored_times(
     """Add the job's times of day to an update that gives new days and no time."""
     if "at" in options or not ((syntax := find_syntax(options)) and syntax.sets_days()):
         return options
-    # Reject mistyped options first, since that needs no daemon.
+    # Reject mistyped options first, since that needs no daemon. Leave "from" out of
+    # this check, because the "at" that it needs has not been added yet.
     complete_options = _omit_keys(options, _find_keys_with_unmet_needs(options))
     build_schedule_change(complete_options, format_key)
     times = find_times_of_day(fetch_schedule(), options.get("tz", LOCAL))
@@ -114,9 +115,10 @@ def select_applicable_defaults(defaults: Options, own: Options) -> JsonObject:
     ``tz``.
     """
     kept = dict(defaults)
-    # A job's own schedule replaces the default one. But keys that a file can't have
-    # alone, such as at = "9am", are completed by a default such as every = "day".
+    # A job's own schedule replaces the default one. But at = "9am" is not a whole
+    # schedule in a file, so such a job keeps a default such as every = "day".
     if (syntax := find_syntax(own)) and not syntax.find_job_file_error():
+        # "at" is both a main and an extra option, so it stays for now.
         kept = _omit_keys(kept, _MAIN_OPTIONS.keys() - _EXTRA_OPTIONS.keys())
     if syntax := find_syntax({**kept, **own}):
         kept = _omit_keys(kept, _EXTRA_OPTIONS.keys() - _get_allowed_keys(syntax))

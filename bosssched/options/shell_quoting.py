@@ -32,6 +32,7 @@ def split_words(text: str) -> list[str]:
     """
     words: list[str] = []
     word_pattern = f"(?s)(?:{_PIECE})+"
+    # Only a stray quote or a final backslash is neither a space nor part of a piece.
     if re.sub(_PIECE, "", text, flags=re.S | re.A).strip():
         raise ArgumentTypeError("a quote is not closed, or a backslash is at the end")
     masked = _mask_quoted_text(text)
@@ -76,6 +77,7 @@ def _unquote_piece(piece: re.Match[str]) -> str:
     """Return the text that a match of ``_PIECE`` stands for, without its quoting."""
     text = piece[0]
     if text[0] == '"':
+        # Here a backslash escapes only these four characters, or continues the line.
         return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", text[1:-1])
     if text[0] == "\\":
         return text[1:].strip("\n")

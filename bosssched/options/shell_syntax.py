@@ -32,7 +32,8 @@ _TOKENS_BEFORE_COMMAND = (*_OPERATORS, *_BLOCK_OPENERS, "(", "!", "then", "do", 
 _URL_OR_STRAY_AMPERSAND = re.compile(
     r"://[^\s|()<>]*[^\s;&|()<>]|(?<=[^\s&<>|])&(?=\w)"
 )
-_CASE_PATTERN = re.compile(r"[^)]*\)(?=\s*+[^0-9&<>)])")  # As in "start) command".
+# The "start)" of "start) command". A ")" before a redirection ends a subshell instead.
+_CASE_PATTERN = re.compile(r"[^)]*\)(?=\s*+[^0-9&<>)])")
 # A word. If it is the target of a redirection, group 1 is the redirection's operator.
 _WORD = re.compile(r"([0-9&]?[<>]+[&|]?\s*)?[^\s()<>&]+")
 
@@ -107,7 +108,8 @@ def split_simple_commands(line: str) -> Iterator[tuple[str, list[str]]]:
 def _remove_quotes(word: str) -> str:
     """Return *word* without its quotes, or unchanged if a quote is not closed.
 
-    A word with an unquoted substitution may contain spaces, at which shlex splits it.
+    shlex splits a word such as ``$(cat "a file")`` at its unquoted spaces, so the
+    pieces are joined again.
     """
     with suppress(ValueError):
         if re.search(r"""['"\\]""", word):

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 # Patterns for the names of programs, each with a pattern for the arguments that follow.
 _SHUTDOWNS = {
-    "shutdown": "(?! -c)",
+    "shutdown": "(?! -c)",  # -c cancels a shutdown.
     "poweroff|halt|reboot|pm-suspend|pm-hibernate|zzz": "",
     "telinit|init": " [06]",
+    # In these modes, rtcwake leaves the machine running.
     "rtcwake": r"(?!.*(-m ?|--mode[ =])(no|on|show|disable)\b)",
     "systemctl|loginctl": (
         r"( -\S+)* (start )?(poweroff|halt|(soft-)?reboot|suspend|hibernate"
@@ -29,7 +30,8 @@ _ANY_COMMAND = "|".join(f"({name}){rest}( |$)" for name, rest in _SHUTDOWNS.item
 
 def is_shutdown(argv: Sequence[str]) -> bool:
     """Return whether *argv* shuts down, suspends, reboots or locks this machine."""
-    # This runs for every new job and parsing a script is slow, so search first.
+    # This runs for every new job, and parsing a script is slow, so look for the names
+    # first.
     if not re.search(_ANY_NAME, " ".join(argv)):
         return False
     from bosssched.options.programs import find_commands

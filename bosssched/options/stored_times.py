@@ -15,10 +15,11 @@ _ARBITRARY_DAY = datetime(2001, 1, 1, tzinfo=UTC)
 
 
 def find_times_of_day(schedule: JsonObject, zone: str) -> list[time]:
-    """Return the times of day at which *schedule* runs. A one-shot's is read in *zone*.
+    """Return the times of day at which *schedule* runs.
 
-    An interval has none, and neither has a job that runs in every hour. Raises
-    UsageError if it is unclear which times the job should keep.
+    A one-shot's time is converted to *zone*. An interval has no times of day, and
+    neither has a job that runs in every hour. Raises UsageError if it is unclear which
+    times the job should keep.
     """
     match schedule["kind"]:
         case "days":

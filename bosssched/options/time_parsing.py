@@ -265,7 +265,9 @@ def _split_day_and_time(text: str) -> tuple[str, TimeOfDay | None]:
     understood, both are missing.
     """
     parts = re.fullmatch(
-        rf"(?:({_DATE})(?:[t ]|$)|((?:(?!noon)[a-z])+) ?)?(.*)", _normalize(text)
+        # A date, or a word other than "noon", or neither; and then the rest.
+        rf"(?:({_DATE})(?:[t ]|$)|((?:(?!noon)[a-z])+) ?)?(.*)",
+        _normalize(text),
     )
     assert parts
     iso_date, word, rest = parts.groups("")
@@ -291,7 +293,7 @@ def _check_occurs_once(first: datetime) -> None:
     """Raise ValueError if a clock change skips or repeats the local time *first*."""
     second = first.replace(fold=1)
     clock_time, zone = first.replace(tzinfo=None), first.tzinfo
-    # Python puts the first fold of a skipped time after its second fold.
+    # Only for a skipped time does fold=0 give a later instant than fold=1.
     if first.astimezone(UTC) > second.astimezone(UTC):
         raise ValueError(
             f"{clock_time} does not exist in {zone}: a clock change skips it"

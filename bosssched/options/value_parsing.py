@@ -21,7 +21,8 @@ from bosssched.text import did_you_mean
 JsonObject = dict[str, Any]  # A JSON object, or a TOML table.
 Options = Mapping[str, Any]  # The values of the given options, by their TOML keys.
 
-# This must not match "[ -d x ]", which runs the test program and is not an array.
+# The start of ["a"], [ "a", "b" ] or [ ]. This must not match "[ -d x ]", which runs
+# the test program and is not an array.
 _JSON_ARRAY_START = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
 
 
@@ -40,7 +41,7 @@ def parse_variable(text: str) -> tuple[str, str]:
     if equals:
         return name, value
     if name not in os.environ:
-        # The text is not quoted, since it may be a secret value.
+        # The message leaves out the text, which may be a secret value.
         raise ArgumentTypeError(
             "it is not NAME=VALUE, nor the name of a variable that this shell exports"
             + did_you_mean(name, os.environ)

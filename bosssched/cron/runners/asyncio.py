@@ -43,6 +43,7 @@ async def crontab(
     finally:
         stopped.set()
         for entry, task in tasks.items():
+            # After a normal exit, a running handler may finish. Cancel the rest.
             if not (exited_normally and entry.is_running):
                 task.cancel()
         # If this wait is itself cancelled, it cancels the handlers.

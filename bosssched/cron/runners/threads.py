@@ -65,7 +65,7 @@ def _run_entry(entry: Entry, stopped: Event) -> None:
             if iscoroutine(result := entry.handler(slot)):
                 result.close()
                 raise _make_async_handler_error(entry)
-        # Or sys.exit() would silently end the thread.
+        # Not just Exception: sys.exit() in a handler would silently end the thread.
         except BaseException as error:
             entry.end_run(slot, time.time(), error)
         else:

@@ -65,6 +65,7 @@ class CrontabService(Service):
             return
         super().startService()  # type: ignore[no-untyped-call]
         for entry, timer in self._timers.items():
+            # A handler still running from before a stop sets its timer when it ends.
             if not entry.is_running:
                 entry.cursor.restart(self._clock.seconds())
                 timer.set()
@@ -109,6 +110,7 @@ class CrontabService(Service):
             for stopped, caller in self._pending_stops.items()
             if not running or (all_are_stopping and caller in running)
         ]
+        # Remove them all before firing any, since a callback may re-enter this method.
         for stopped in ready:
             del self._pending_stops[stopped]
         for stopped in ready:
@@ -138,6 +140,7 @@ class _SlotTimer:
         self._delayed_call: IDelayedCall | None = None
 
     def set(self) -> None:
+        """Start the next step of the wait. This never calls `on_due` directly."""
         delay = self._cursor.compute_sleep_seconds(self._clock.seconds())
         self._delayed_call = self._clock.callLater(delay, self._check_clock)
 

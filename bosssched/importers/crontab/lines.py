@@ -33,12 +33,15 @@ _SCHEDULER_DIFFERENCES = (
     "overlaps itself, a scheduled run is stopped after a day, and what its script "
     "leaves in the background is stopped when it ends"
 )
+# NAME=value, where the name may be in quotes and the "=" may have spaces around it.
 _VARIABLE_LINE = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s="']+)[ \t]*=[ \t]*(.*)""")
+# A macro such as @daily or five fields, and then the rest of the line.
 _SCHEDULE_AND_REST = re.compile(r"(@[^ \t]*|(?:[^ \t]+[ \t]+){4}[^ \t]+)[ \t]*(.*)")
 _USER_AND_REST = re.compile(r"([^ \t]*)[ \t]*(.*)")
+# Some crons take -n (mail only on failure) and -q (no log) before a command.
 _CRON_OPTIONS = re.compile(r"(?:-[nq]+[ \t]+)+")
-# The header "m h dom mon dow", or a job that is commented out. Neither it nor the
-# comments above it are about the next job.
+# The header "m h dom mon dow", or a job that is commented out. Such a line and the
+# comments above it are not about the next job, so they are not copied to that job.
 _UNRELATED_COMMENT = re.compile(r"m\s+h\s+dom\s+mon\s+dow\b|([\d*][\d*,/-]*\s+){3}")
 _ESCAPE_OR_PERCENT = re.compile(r"(\\.|%)")
 # A script that runs its other arguments as a command, with its first as their stdin.
@@ -116,6 +119,7 @@ class CrontabImporter:
                 continue
             source = f"{self.name}: line {number}"
             with self.batch.catch_errors(source, is_file=False):
+                # Decoding turned each invalid byte into one of these surrogates.
                 if re.search(r"[\0\udc80-\udcff]", line):
                     raise ValueError("it is not UTF-8 text")
                 if len(raw) > MAX_JOB_BYTES:
@@ -244,6 +248,7 @@ class CrontabImporter:
             script = _SKIP_IF_ON_BATTERY + script
         elif needs_ac_power:
             job.note_dropped(_NOT_ON_BATTERY.strip(), "the job runs on battery too")
+        # Both rewrites add an exit with SKIP_EXIT_CODE.
         if script != command:
             job.allow_skips()
         return script
@@ -278,8 +283,8 @@ class CrontabImporter:
 def _build_job_id(program: str, line: str) -> str:
     """Return a job id that depends on one line only, not on the lines around it.
 
-    Don't change the result. Users' homes contain these ids, so importing the same
-    crontab again would then add each job a second time.
+    The id looks like ``restic-3fa9c1``. Don't change how it is computed: users' homes
+    contain these ids, so importing the same crontab again would add each job twice.
     """
     stem = re.sub(r"[^A-Za-z0-9._-]", "-", program[:12].lower()).strip("-")
     digest = hashlib.sha256(line.encode()).hexdigest()
@@ -313,6 +318,7 @@ def _split_at_percent(text: str) -> tuple[str, str]:
         replacements.get(piece, piece) for piece in _ESCAPE_OR_PERCENT.split(text)
     )
     command, _, stdin = "".join(pieces).partition("\n")
+    # A space after a backslash is escaped, so it is part of the command.
     if not command.rstrip(" \t").endswith("\\"):
         command = command.rstrip(" \t")
     return command, stdin and stdin.removesuffix("\n") + "\n"

@@ -16,8 +16,11 @@ from bosssched.options.shell_syntax import (
     split_at_operators,
 )
 
+# The start of a test, such as "test -e x", "! [ -f x ]" or "command -v x".
 _GUARD = re.compile(r"\s*(! +)?((/usr)?/bin/)?(test|\[\[?|command +-v)\s")
+# An '&' that is not part of '&&', '>&', '<&' or '|&'.
 _LONE_AMPERSAND = re.compile(r"(?<![&<>|])&(?!&)")
+# Nothing, or text such as " >log 2>&1".
 _ONLY_REDIRECTIONS = re.compile(r"(\s*[0-9]*[<>]+&?\s*[^\s;&|<>()]+)*+\s*")
 # An '&' in the script of a nested shell, as in: sh -c 'work &'
 _BACKGROUND_IN_QUOTES = re.compile(r"""sh\s+-\w*c\s.*[^&<>|]&[\s>'"]""")
@@ -26,11 +29,13 @@ _SENDS_BOTH_STREAMS = re.compile(
     r"(?:[^>]|2>&1)*?(?<!\s[0-9])(&>>?\s*+[^\s()<>]++)(?![^\s)])[^>]*"
 )
 
-# This follows a command with '&>'. dash runs that in the background, but bash reads a
-# redirection, even when it is called as sh, and then has nothing to wait for.
+# Appended to a command with '&>'. dash runs such a command in the background, so wait
+# for it. bash, even when called as sh, reads a redirection and runs the command in the
+# foreground. Then $! is empty, and the command's own exit code is used.
 _WAIT_IF_ANY = '\n_code=$?; [ "$!" ] || exit $_code; wait $!'
 # Descriptor 9 is the pipe of the $(...), which every descendant inherits. So the
-# substitution ends only once all of them have exited or closed it.
+# substitution ends only once all of them have exited or closed it. Descriptor 8 keeps
+# the real stdout for the command.
 _WAIT_FOR_ALL = 'exec 8>&1; exit "$("$@" 9>&1 >&8; echo $?)" # Waits for all it starts.'
 
 
@@ -47,6 +52,7 @@ def build_shell_argv(
     supports_ampersand_redirect = name in ("bash", "zsh")
     if name in BOURNE_SHELLS and not supports_ampersand_redirect:
         command = _make_redirections_portable(command)
+    # Where '&>' is a redirection, hide its '&', which starts no background work.
     text = (
         mask_quotes_and_comments(command).replace("&>", " >")
         if supports_ampersand_redirect
@@ -56,7 +62,7 @@ def build_shell_argv(
     needs_wrapper = may_start_server or bool(_BACKGROUND_IN_QUOTES.search(command))
     match after_ampersands:
         case [rest] if name in BOURNE_SHELLS and _ONLY_REDIRECTIONS.fullmatch(rest):
-            # This also gives the exit code of the work.
+            # Unlike a plain "wait", "wait $!" gives the exit code of the work.
             command += _WAIT_IF_ANY if rest.startswith(">") else "\nwait $!"
         case [*_, rest] if rest.strip() != "wait":
             needs_wrapper = True
@@ -77,6 +83,7 @@ def can_hide_failure(shell: str, script: str) -> bool:
         and not script.endswith(_WAIT_IF_ANY)
     ):
         return True
+    # The script of a nested shell, as in: sh -c 'work &> log'
     return bool(re.search(r"\bsh\s+-\w*c\s.*&>", script))
 
 

@@ -57,7 +57,8 @@ def import_agent(
 ) -> None:
     """Add a job to *batch* for the agent whose plist is *data*.
 
-    *disabled_labels* is given when the user did not name the file. An agent that is
+    *disabled_labels* are the agents that launchctl lists as disabled. They are given
+    only if the file was found by a search, and not named by the user. An agent that is
     disabled, or that an application installed, then raises SkippedSource.
     """
     job = JobDraft()
@@ -131,11 +132,13 @@ def _convert_schedule(job: JobDraft, agent: dict[str, Any], zone: str) -> None:
     interval = _pop_key(job, agent, "StartInterval", 0)
     # OnDemand is the obsolete opposite of KeepAlive.
     keep_alive = agent.get("KeepAlive", not agent.pop("OnDemand", True))
+    # KeepAlive may also be a <dict> of conditions, which a scheduled agent can have.
     if keep_alive is True or (keep_alive and not calendar and not interval):
         raise SkippedSource("it is a KeepAlive daemon, not a scheduled job")
     at_load = _pop_key(job, agent, "RunAtLoad", False)
     if isinstance(keep_alive, dict) and "SuccessfulExit" in keep_alive:
         at_load = True  # launchd runs it at load, to get a first exit code.
+    # choose_schedule skips this agent, and gives these remarks as the reason.
     if not (calendar or interval or at_load):
         job.note_all_dropped(
             (key, "") for key in LAUNCHD_TRIGGERS.split() if agent.get(key)
@@ -144,7 +147,7 @@ def _convert_schedule(job: JobDraft, agent: dict[str, Any], zone: str) -> None:
 
 
 def _convert_calendar_entry(job: JobDraft, entry: object) -> list[TimePattern]:
-    """Convert one dictionary of StartCalendarInterval. A missing key matches all."""
+    """Convert one dictionary of StartCalendarInterval. A missing key means any."""
     if not isinstance(entry, dict):
         raise ValueError(
             "StartCalendarInterval must hold a <dict> or an <array> of them"

@@ -13,7 +13,9 @@ from bosssched.text import quote_text
 
 _TAGS = rb"dict|array|key|string|integer|real|true|false|date|data"
 _CDATA = rb"<!\[CDATA\[.*?(?:\]\]>|\Z)"
+# Comments, declarations and the <plist> tags, none of which plistlib needs.
 _SKIPPED = rb"<!--.*?(?:-->|\Z)|<\?[^>]*>?|<!DOCTYPE[^>]*>?|</?plist[^>]*>?"
+# An '&' that does not start an entity such as &amp; or &#38;.
 _BARE_AMPERSAND = rb"&(?!#?\w+;)"
 # CDATA is matched, as group 1, only so that what is inside it stays unchanged.
 _TO_REPAIR = re.compile(b"(%b)|%b|%b" % (_CDATA, _SKIPPED, _BARE_AMPERSAND), re.DOTALL)
@@ -58,12 +60,13 @@ def _repair_xml(data: bytes, job: JobDraft) -> bytes:
         if match[0] == b"&":
             job.add_remark("a bare '&' is read as '&amp;'; launchd may have refused it")
             return b"&amp;"
+        # Keep CDATA. Of anything else, keep only the line breaks.
         return match[1] or b"\n" * match[0].count(b"\n")
 
     data = _TO_REPAIR.sub(repair, data)
     body, end, _ = data.rpartition(b"</dict>")
-    data = body + end or data
-    # plistlib would leave out an element with a mistyped name.
+    data = body + end or data  # With no </dict>, keep everything.
+    # plistlib would silently ignore an element with a mistyped name.
     for tag in re.findall(rb"<(\w+)", re.sub(_CDATA, b"", data, flags=re.DOTALL)):
         if not re.fullmatch(_TAGS, tag):
             raise ValueError(f"<{tag.decode()}> is no element of a property list")

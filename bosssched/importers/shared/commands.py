@@ -18,6 +18,7 @@ _SHELL_BUILTINS = ("echo", "kill", "printf", "pwd", "time")
 # The "--output=" of "--output=/path". It matches "" in a word that has no such start.
 _OPTION_PREFIX = re.compile(r"[\w.-]+=|")
 _WILDCARD = re.compile(r"([*?]|\[[\w!-]+\])")
+# A device, or a path with a word such as "log", "out" or "stderr": /tmp/job.out.
 _LOG_PATH = re.compile(r"(?i)^/dev/|(?<![a-z])(logs?|(std)?(out|err))(?![a-z])")
 
 
@@ -65,7 +66,8 @@ class CommandBuilder:
     ) -> list[str]:
         """Return an argv that runs the lines of *setup*, then *steps* until one fails.
 
-        This may move variables from the job's ``env`` into the script.
+        A positive *nice* lowers the priority of each step. This may move variables from
+        the job's ``env`` into the script.
         """
         if nice < 0:
             self.job.note_dropped("a negative Nice", "the job has the usual priority")
@@ -83,6 +85,7 @@ class CommandBuilder:
             if step is steps[-1] and not step.on_failure:
                 line = f"exec {line}"
             elif line.split()[0] in _SHELL_BUILTINS:
+                # Like exec, env runs the program and not the built-in.
                 line = f"{env} {line}"
             lines.append(f"{line} || {step.on_failure}" if step.on_failure else line)
         if len(lines) == 1:
@@ -101,6 +104,7 @@ class CommandBuilder:
             uses_home = value.startswith("/") and any(map(self._is_under_home, paths))
             if uses_home and name.isascii() and name.isidentifier():
                 del env[name]
+                # HOME can only have its usual value here, so it needs no export.
                 if name != "HOME":
                     quoted_paths = ":".join(map(self._quote_path, paths))
                     lines.append(f"export {name}={quoted_paths}")
@@ -131,7 +135,7 @@ def build_sh_argv(script: str) -> list[str]:
 def is_log_file(path: str) -> bool:
     """Guess from its path whether a file for stdout is only a log.
 
-    ``boss-sched logs`` replaces a log. Any other file is what the job is meant to
-    produce, so the job must still write it.
+    A log is no longer needed, since ``boss-sched logs`` shows the output. Any other
+    file is what the job is meant to produce, so the job must still write it.
     """
     return bool(_LOG_PATH.search(abbreviate_home(path)))

@@ -47,6 +47,7 @@ class JobDraft:
     is_shutdown: bool = False
 
     def set_name_and_id(self, label: str) -> None:
+        """Name the job after an agent's label or a timer's name, and derive its id."""
         job_id = derive_job_id(label)
         if not label.isascii():  # An id keeps only ASCII, so two labels could collide.
             job_id += "-" + hashlib.sha256(os.fsencode(label)).hexdigest()[:6]
@@ -97,7 +98,10 @@ class JobDraft:
                 )
 
     def allow_skips(self) -> None:
-        """Count SKIP_EXIT_CODE as a skip, and never report the job as overdue."""
+        """Count SKIP_EXIT_CODE as a skip, and never report the job as overdue.
+
+        The job's precondition may rightly be false for months.
+        """
         self.spec["skip_exit_code"] = SKIP_EXIT_CODE
         self.spec["overdue_after_seconds"] = UNLIMITED
 
@@ -134,8 +138,9 @@ class JobDraft:
         """Return the full path of *program* in *search_path*, if the job needs it.
 
         The daemon looks in the job's PATH, which may lack the program or have another
-        of that name. If it finds the same file, *program* is returned as it is. A job
-        with no PATH gets the daemon's, which is most likely the same as ours.
+        of that name. *program* is returned unchanged if that PATH is known to give the
+        same file, or if *search_path* lacks the program. A job with no PATH gets the
+        daemon's, which is most likely the same as this process's.
         """
         intended = shutil.which(program, path=search_path)
         found = shutil.which(program, path=self.spec.get("env", {}).get("PATH"))

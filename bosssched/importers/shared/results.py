@@ -30,7 +30,7 @@ class ImportResults:
     jobs: dict[str, JobDraft] = field(factory=dict)
     # For the text of each remark, the sources that it is about.
     sources_by_remark: dict[str, list[str]] = field(factory=dict)
-    # The dropped settings of all jobs that change little, as an ordered set.
+    # Every job's dropped settings whose loss changes little, as an ordered set.
     minor_settings: dict[str, None] = field(factory=dict)
     # For each scheduler that a job came from, how boss-sched differs from it.
     scheduler_differences: list[str] = field(factory=list)
@@ -42,7 +42,7 @@ class ImportResults:
     first_job_by_service: dict[str, JobDraft] = field(factory=dict)
     # The number of sources that did not become jobs.
     left_out_count: int = 0
-    # How many of those are files with an error.
+    # How many of those sources are files with an error.
     broken_file_count: int = 0
 
     @property
@@ -58,13 +58,16 @@ class ImportResults:
 
     @contextmanager
     def catch_errors(self, source: str, is_file: bool = True) -> Iterator[None]:
-        """Turn a failure to import *source* into a remark, so the import goes on."""
+        """Turn a failure to import *source* into a remark, so the import goes on.
+
+        *is_file* is false for a crontab's line, which is not counted as a broken file.
+        """
         try:
             yield
         except SkippedSource as cause:
             self.leave_out(source, f"passed over: {cause}")
         except (ValueError, SchedulerError) as error:
-            self._check_size()  # If the limit was the error, raise it again.
+            self._check_size()  # An error about the size limit must end the import.
             reason = error.cause if isinstance(error, BadJob) else error
             self.leave_out(source, f"not imported: {reason}")
             self.broken_file_count += is_file
@@ -76,7 +79,7 @@ class ImportResults:
         self._check_size()
 
     def add_job(self, source: str, job: JobDraft, difference: str) -> None:
-        """Validate *job* and add it, with a number after its id if that is taken.
+        """Validate *job* and add it, numbering its id if another job has the same.
 
         *difference* says how boss-sched differs from the job's original scheduler.
         """

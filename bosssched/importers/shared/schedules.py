@@ -49,8 +49,8 @@ def build_cron_schedules(
         for pattern in _merge_patterns(patterns)
         for expression in _format_expressions(pattern)
     ]
-    # Drop those that never fire. If that is all of them, keep them, so that validation
-    # refuses the job and gives the reason.
+    # Drop the expressions that never fire. If none fires, keep them all, so that
+    # validation refuses the job and gives the reason.
     return [
         schedule_kinds.build_cron(expression, zone)
         for expression in [*filter(_can_fire, expressions)] or expressions
@@ -62,8 +62,9 @@ def choose_schedule(
 ) -> None:
     """Set *job*'s schedule from a calendar, an interval in seconds, or neither.
 
-    A job can't have both, so it gets the one that runs more often. Raise SkippedSource
-    if nothing would ever start the job.
+    *calendar* is a list of cron schedules, or of a single one-shot. A job can't have
+    both a calendar and an interval, so it gets the one that runs more often. Raise
+    SkippedSource if nothing would ever start the job.
     """
     if calendar and interval:
         rule = "a job has a calendar or an interval, not both"
@@ -91,6 +92,7 @@ def choose_schedule(
 
 
 def _count_slots_in_four_years(calendar: list[dict[str, Any]]) -> int:
+    """Count the slots of the cron schedules, over a span that has one leap day."""
     return sum(
         parse_schedule(schedule["expr"], "UTC").count(0, _FOUR_YEARS_SECONDS)
         for schedule in calendar
@@ -170,7 +172,8 @@ def _format_day_fields(
         raise ValueError(
             "cron can't say these weekdays together with only some of the days 2 to 7"
         )
-    # With a suffix for a later week, the weekday never matches the 1st of '*/31'.
+    # Here '*/31' adds the 1st, which is not wanted. But a weekday with a suffix such as
+    # '#2' or 'L' never falls on the 1st, so write one expression for each week.
     days_by_suffix |= {"L": days & {LAST_DAY}}
     return [
         (f"*/31,{list_days(days_in_week)}", name_weekdays(suffix))
@@ -183,6 +186,7 @@ def _format_field(values: frozenset[int], all_values: frozenset[int]) -> str:
     """Write *values* as one cron field, such as ``*``, ``*/15`` or ``1-5,9,L``."""
     if values >= all_values:
         return "*"
+    # Only in the day field does 32 mean LAST_DAY. It is also a minute and a second.
     ordered = sorted(values - {LAST_DAY} if all_values is ANY_TIME.day else values)
     has_last_day = len(ordered) < len(values)
     if len(ordered) > 2 and len(all_values) == 60:  # Seconds or minutes.

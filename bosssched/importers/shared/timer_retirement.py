@@ -21,6 +21,7 @@ RETIRED_DROP_IN = "boss-sched-retired.conf"
 # The settings by which starting one unit also starts another.
 STARTING_DEPENDENCIES = ("Requires", "Wants", "BindsTo", "Upholds")
 
+# The condition is that the root directory does not exist.
 _PRINT_DROP_IN = r"printf '[Unit]\nConditionPathExists=!/\n'"
 
 
@@ -32,7 +33,7 @@ class TimerRetirement:
     _to_disable: dict[str, list[str]] = field(factory=dict)
     # The folders that get the drop-in, by the prefix that they need: "sudo " or "".
     _to_block: dict[str, list[Path]] = field(factory=dict)
-    # A cache of the units that each folder's units start, so that it is read once.
+    # For each folder, the units that its units start. This saves reading it again.
     _wanted_by_folder: dict[Path, set[str]] = field(factory=dict)
 
     def is_wanted(self, timer: str, folders: list[Path]) -> bool:

@@ -29,7 +29,7 @@ CONSEQUENCES = {
     key: text for text, keys in _KEYS_BY_CONSEQUENCE.items() for key in keys.split()
 }
 
-# This is matched against KEY=VALUE.
+# The minor settings, apart from the sandbox's. This is matched against KEY=VALUE.
 _MINOR_SETTING = re.compile(
     r"(After|Before|PartOf|AccuracySec|Randomized\w+|FixedRandomDelay|ThrottleInterval"
     r"|Syslog\w+|Log(Level|RateLimit)\w+|Standard(Out|Error)Path|Standard(Output|Error)"

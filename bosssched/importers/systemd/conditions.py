@@ -24,7 +24,8 @@ _SHELL_TESTS = {
     "FileNotEmpty": "test -f {0} -a -s {0}",
     "FileIsExecutable": "test -f {0} -a -x {0}",
 }
-# A value's '|' means that one such condition is enough, and its '!' negates it.
+# A value such as "|!/mnt/disk". Of the conditions that start with '|', only one needs
+# to hold. A '!' negates the condition.
 _CONDITION = re.compile(r"(\|?)\s*(!?)\s*(.*)")
 
 

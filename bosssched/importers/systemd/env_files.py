@@ -24,6 +24,7 @@ READ_ENV = r"""read_env() {  # Exports the NAME=value lines of a file, and runs 
     export "$_name=$_text"
   done < "$1"
 }"""
+# NAME=value. Group 1 is the name, and group 3 the value without enclosing quotes.
 _VARIABLE = re.compile(rb"""\s*(\w+)\s*=\s*(["']?)(.*)\2""")
 # A value with an escape, or with quotes that do not enclose all of it on one line.
 _UNSUPPORTED_LINE = re.compile(
@@ -40,6 +41,7 @@ def build_read_lines(builder: CommandBuilder, names: list[str]) -> list[str]:
     for name in names:
         path = name.removeprefix("-")
         word = builder.quote_glob(path)
+        # A required file with no wildcard in its name needs no loop.
         if path == name and word == builder.quote_word(path):
             lines.append(f"read_env {word}")
         else:

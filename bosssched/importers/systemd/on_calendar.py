@@ -24,7 +24,7 @@ from bosssched.model.schedule import LOCAL
 from bosssched.options.schedule_kinds import build_one_shot
 from bosssched.text import quote_text
 
-_YEARS_AHEAD = 30  # An event that has all of these years counts as having every year.
+_YEARS_AHEAD = 30  # An event in each of this many coming years counts as endless.
 _HALF_YEARLY = re.compile(r"^(semi-|bi-?)annually", re.IGNORECASE)
 _MISSPELT_YEARLY = re.compile(r"^anually", re.IGNORECASE)  # systemd allows it.
 
@@ -42,6 +42,7 @@ def convert_calendar(
         text, zone = _split_off_zone(value, default_zone)
         try:
             _check_steps(text)
+            # Only the parsed fields are used, so the start date does not matter.
             event = BaseIterator(_simplify(text), datetime(2000, 1, 1))
         except OnCalendarError as error:
             job.add_remark(
@@ -81,7 +82,7 @@ def _split_off_zone(value: str, default: str) -> tuple[str, str]:
 def _check_steps(text: str) -> None:
     """Raise for a step too large to repeat, as in ``*:0/90``.
 
-    systemd refuses such a step, and the library would take this one as hourly.
+    systemd refuses such a step, but the library would read ``*:0/90`` as hourly.
     """
     clock = text.split()[-1].split(":")
     for field, size in zip(clock, (24, 60, 60), strict=False):
@@ -108,6 +109,7 @@ def _find_single_instant(event: BaseIterator, zone: str) -> datetime | None:
     """Return the time of *event* if it names a single one, or else None."""
     date = (event.years, event.months, event.days)
     fields = (*date, event.hours, event.minutes, event.seconds)
+    # A negative day counts from the end of the month, and is left to the patterns.
     if any(len(values) > 1 for values in fields) or min(event.days) < 1:
         return None
     year, month, day, hour, minute, second = map(min, fields)
@@ -142,15 +144,16 @@ def _check_years(job: JobDraft, event: BaseIterator, value: str) -> bool:
 def _convert_event(job: JobDraft, event: BaseIterator) -> list[TimePattern]:
     """Convert *event* to patterns, ignoring its years.
 
-    Its days may count back from the end of the month. Those need a pattern for each
-    month, unless they are exactly the last seven.
+    A negative day counts back from the end of the month, with -1 as the last. Such days
+    need a pattern for each month, unless they are exactly the last seven.
     """
     pattern = TimePattern(
         second=frozenset(event.seconds),
         minute=frozenset(event.minutes),
         hour=frozenset(event.hours),
-        day=frozenset(event.days - {0}),  # The day -1 is the last of the month.
+        day=frozenset(event.days - {0}),
         month=frozenset(event.months),
+        # The library numbers the weekdays from Monday, and cron from Sunday.
         weekday=frozenset((day + 1) % 7 for day in event.weekdays),
     )
     if min(pattern.day) > 0:

@@ -37,6 +37,7 @@ _REDIRECTIONS = {"file": ">", "truncate": ">", "append": ">>"}
 # An ExecCondition that exits with 1 to 254 skips the run, and 255 is a failure.
 _SKIP_UNLESS_255 = f"exit $(($? == 255 ? 255 : {SKIP_EXIT_CODE}))"
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# "$$" or "${NAME}".
 _VARIABLE_REFERENCE = re.compile(r"(\$\$|\$\{[^:}]*\})")
 _SET_ONLY_BY_SYSTEMD = re.compile(r"MAINPID|INVOCATION_ID|\w+_DIRECTORY")
 
@@ -112,7 +113,7 @@ class ServiceConverter:
         else:  # For any other type, TimeoutSec and TimeoutStartSec limit only start-up.
             limits = self.unit.pop_durations("Service", "RuntimeMaxSec")
         graces = both + self.unit.pop_durations("Service", "TimeoutStopSec")
-        limit = limits[-1] if limits else 0  # Zero is none, which is also the default.
+        limit = limits[-1] if limits else 0  # Zero, the default, means no limit.
         timed_steps = step_count if service_type == "oneshot" else 1
         total = min((timed_steps * limit) or UNLIMITED, UNLIMITED)
         self.unit.job.spec["timeout_seconds"] = total
@@ -156,18 +157,20 @@ class ServiceConverter:
             setup.append("set -f")
             if read_env:  # The name of an EnvironmentFile may be a glob.
                 reread_env = ["set +f", *read_env, "set -f"]
+        # As under systemd, the files are read again before each later command.
         steps[1:] = [evolve(step, setup=reread_env) for step in steps[1:]]
         job.spec["command"] = builder.build_argv(steps, self._pop_nice(), setup)
         return len(steps)
 
     def _convert_stdout(self, builder: CommandBuilder) -> list[str]:
-        """Return the shell line that sends stdout to a file, if that is no log.
+        """Return the shell line that sends stdout to a file, unless it is a log.
 
         Any other value of StandardOutput is put back, to be reported as dropped.
         """
         value = self.unit.pop_last_value("Service", "StandardOutput")
         mode, _, path = self.unit.expand_specifiers(value).partition(":")
         if mode in _REDIRECTIONS and not is_log_file(path):
+            # Under systemd, stderr follows stdout unless StandardError is set.
             errors = "" if self.unit.has_key("StandardError") else " 2>&1"
             return [f"exec {_REDIRECTIONS[mode]}{builder.quote_word(path)}{errors}"]
         if value:
@@ -207,7 +210,7 @@ class ServiceConverter:
         """Return a step for each command of a setting such as ExecStart.
 
         A setting may have several lines, and a line several commands with ``;`` between
-        them.
+        them. *on_failure* is the shell code to run if a step fails.
         """
         return [
             self._build_step(key, on_failure, *map(_unquote_argument, words))
@@ -258,9 +261,10 @@ class ServiceConverter:
         anywhere is not split, and ``$$`` is a dollar sign. The values stay out of the
         command because a job's command is shown to the user, and its ``env`` is not.
         """
+        # The whole argument is $NAME.
         if re.match(r"\$(?![{$])", text):
-            # systemd respects quotes in the value as it splits it, and a shell does
-            # not. So such a value is split here, unless a file could override it.
+            # When systemd splits a value it respects quotes, and a shell does not. So a
+            # value with quotes is split here, unless an EnvironmentFile may change it.
             value = self._env.get(text[1:], "")
             has_quotes = bool(re.search(r"[\\'\"]", value))
             if has_quotes and not self._env_files:
@@ -279,6 +283,7 @@ class ServiceConverter:
             elif piece == "$$":
                 plain += "$"
             elif self._check_variable_name(piece[2:-1]):
+                # Only the text at the start of the word may be a path under ~.
                 quote = (
                     shlex.quote if code else CommandBuilder(self.unit.job).quote_word
                 )

@@ -68,6 +68,7 @@ def list_instances(path: Path) -> list[Path]:
 def import_timer(batch: ImportResults, path: Path) -> None:
     """Add a job to *batch* for the timer at *path* and the service that it starts."""
     folder = path.parent
+    # The path may be a link that enables the timer, as in timers.target.wants/.
     if folder.suffix in (".wants", ".requires"):
         folder = folder.parent
     is_system = is_system_directory(folder)
@@ -92,6 +93,7 @@ def import_timer(batch: ImportResults, path: Path) -> None:
     is_wanted = bool(
         service.pop_unit_names(STARTING_DEPENDENCIES, re.escape(timer.name))
     )
+    # The first two directories are the timer's own, before and after following links.
     if service.path.parent not in directories[:2]:
         job.comments.append(f"its service is {service.path}")
     _note_other_starters(service, starters)
@@ -161,7 +163,8 @@ def _find_starting_units(service: str, directories: list[Path]) -> set[str]:
 def _note_other_starters(service: Unit, enabled: set[str]) -> None:
     """Add a WantedBy setting for each unit that starts *service*, to get a remark.
 
-    Boot targets are left out. If the service is enabled for one, the job runs at boot.
+    *enabled* are the units that the service is enabled to start with. Boot targets are
+    left out: if the service is enabled for one, the job runs at boot.
     """
     # Many services name a boot target out of habit, and are never enabled.
     named = service.pop_values("Install", "WantedBy") + service.pop_values(
@@ -215,7 +218,7 @@ def _report_unconverted(job: JobDraft, settings: list[Setting]) -> None:
         )
         if section == "Install" or key in _DESCRIPTIVE_KEYS or is_default:
             continue
-        # The value of a setting that we don't know may be a secret.
+        # Show the value only for a known setting, since any other may hold a secret.
         setting = f"{key}={value}" if key in CONSEQUENCES else key
         if is_minor_setting(key, value):
             job.minor_settings.append(setting)

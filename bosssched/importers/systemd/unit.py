@@ -129,9 +129,10 @@ class Unit:
         return "".join(self.pop_values(section, key)[-1:])
 
     def pop_unit_names(self, keys: tuple[str, ...], pattern: str) -> list[str]:
-        """Remove and return the unit names that match *pattern* in the lists *keys*.
+        """Remove and return the unit names that match *pattern*, in settings *keys*.
 
-        A list is a setting such as ``Requires=a b``. Its other names stay.
+        Each key names a setting that lists units, such as ``Requires=a b``. The names
+        that don't match stay in that setting.
         """
         matching = []
         for key in keys:

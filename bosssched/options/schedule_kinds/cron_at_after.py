@@ -60,6 +60,7 @@ class OnCron(ScheduleSyntax):
         expressions, zone = [member["expr"] for member in members], members[0]["tz"]
         if build_cron_schedule("cron", expressions, zone) == schedule:
             return {"cron": expressions} | build_tz_option(zone)
+        # Plain expressions can't say several zones, or an "any" with only one member.
         tables = [{"expr": member["expr"], "tz": member["tz"]} for member in members]
         return {"cron": tables}
 
@@ -125,7 +126,8 @@ class OnceAt(ScheduleSyntax):
         at, every = self.format_key("at"), self.format_key("every")
         if len(self.options["at"]) != 1:
             raise UsageError(f"{at} takes several times only with {every}")
-        # A time with an offset must work on a machine whose zone is unknown.
+        # A time with an offset needs no zone, so don't look up the machine's, which may
+        # be unknown.
         [text] = self.options["at"]
         zone_name = "UTC" if time_parsing.has_offset(text) else zone or LOCAL
         tz = value_parsing.parse_zone(zone_name, self.format_key("tz"))

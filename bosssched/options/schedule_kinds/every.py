@@ -38,6 +38,7 @@ FROM = Option(
 )
 
 _HOURLY = "0 * * * *"
+# Cron's day, month and weekday fields. A week starts on Monday.
 _DAY_FIELDS = {"day": "* * *", "week": "* * 1", "month": "1 * *"}
 _WEEKDAYS = "* * 1-5"
 
@@ -137,8 +138,8 @@ class EveryNDays(_EverySyntax):
     def _count_days(self) -> int:
         """Return the period in days, or 0 if it is not a whole number of days.
 
-        The words ``day`` and ``week`` count only with ``--from``. Without it they
-        belong to ``EveryDay``.
+        The words ``day`` and ``week`` count only with ``--from``. Without that option,
+        ``EveryDay`` parses them.
         """
         if "from" in self.options and self.period in ("day", "week"):
             return 1 if self.period == "day" else 7
@@ -217,6 +218,7 @@ class EveryDay(_EverySyntax):
     def to_options(cls, schedule: JsonObject) -> JsonObject | None:
         """Guess the options, and return them only if they give *schedule* back."""
         members = get_members(schedule)
+        # Such as "30 2 * * 1,4": one time of day, in every month.
         pattern = (
             r"(?a)(?P<minute>\d\d?) (?P<hour>\d\d?) (?P<days>\S+ \* (?P<weekdays>\S+))"
         )

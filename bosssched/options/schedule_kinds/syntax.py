@@ -83,8 +83,8 @@ class ScheduleSyntax:
     def has_strict_defaults(self) -> bool:
         """Return whether a job that is added with these options gets the strict limits.
 
-        That is so for the forms that version 0.1 accepted, whose callers rely on its
-        limits.
+        The strict limits are the defaults of a job sent as JSON. The forms that version
+        0.1 accepted get them, because scripts written for that version rely on them.
         """
         return False
 
