@@ -74,14 +74,14 @@ class ShuttingDown(SchedulerError):
 
 
 class UnreadableState(SchedulerError):
-    """state.json can't be loaded. *way_back* is a command that restores the backup."""
+    """state.json can't be loaded. *restore_command* restores the backup."""
 
     code = "state_unreadable"
 
-    def __init__(self, cause: str, way_back: str | None = None) -> None:
-        advice = f"; to go back to the jobs as of their last change: {way_back}"
-        super().__init__(cause + advice if way_back else cause)
-        self.cause, self.restore_command = cause, way_back
+    def __init__(self, cause: str, restore_command: str | None = None) -> None:
+        advice = f"; to go back to the jobs as of their last change: {restore_command}"
+        super().__init__(cause + advice if restore_command else cause)
+        self.cause, self.restore_command = cause, restore_command
 
 
 class StateReplaced(SchedulerError):

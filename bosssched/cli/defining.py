@@ -11,7 +11,11 @@ from typing import Literal
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.printing import print_json, print_warnings
-from bosssched.cli.runs import make_start_client, report_run_result, wait_for_test_run
+from bosssched.cli.runs import (
+    make_client_for_starting_run,
+    report_run_result,
+    wait_for_test_run,
+)
 from bosssched.errors import BadJob, SchedulerError, UsageError
 from bosssched.jobfile import input_files
 from bosssched.options.job_options import (
@@ -47,7 +51,9 @@ class DefiningCommand(Command):
 
     def send(self, cmd: Literal["add", "update"], **fields: object) -> EditedJobReply:
         """Request the change, with a test run if the user asked for one."""
-        client = make_start_client(self) if self.args.test_run else self.client
+        client = (
+            make_client_for_starting_run(self) if self.args.test_run else self.client
+        )
         return client.request(cmd, test_run=self.args.test_run, **fields)
 
     def print_saved_job(

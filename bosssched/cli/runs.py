@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _START_TIMEOUT_SECONDS = 75
 
 
-def make_start_client(command: Command) -> Client:
+def make_client_for_starting_run(command: Command) -> Client:
     """Make a client for requests that start a run, with time for the job's check."""
     return Client(command.args.home, _START_TIMEOUT_SECONDS)
 

@@ -45,7 +45,7 @@ class ServiceCommand(Command):
         write(sys.stderr, escape_controls(join_lines(*remarks), keep="\n") + "\n")
         print_utf8(script.format_script(commands))
 
-    def find_served_home(self) -> Home:
+    def find_installed_service_home(self) -> Home:
         """Return the home in the installed service file, or else this command's."""
         with suppress(SchedulerError):
             if service := read_installed_service():

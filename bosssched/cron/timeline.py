@@ -71,7 +71,7 @@ class Timeline(Generic[T]):
                 return local - offset
             return self._to_instant(local)
         slot = self._to_instant(
-            self.times.next(self._find_latest_shown(instant - 1) + 1)
+            self.times.next(self._find_latest_local_time(instant - 1) + 1)
         )
         # If clocks go back before that slot, the second pass may have an earlier one.
         if self.repeats_in_fold and new_offset < old_offset and change_at <= slot:
@@ -82,7 +82,9 @@ class Timeline(Generic[T]):
 
     def previous(self, instant: int) -> int:
         """Return the last slot at or before `instant`."""
-        slot = self._to_instant(self.times.previous(self._find_latest_shown(instant)))
+        slot = self._to_instant(
+            self.times.previous(self._find_latest_local_time(instant))
+        )
         if self.repeats_in_fold:
             change_at, old_offset, new_offset = self.zone.find_change_near(slot)
             # If clocks went back since that slot, the second pass may have a later one.
@@ -103,7 +105,8 @@ class Timeline(Generic[T]):
             return 0
         count = self.times.count
         total = count(
-            self._find_latest_shown(start - 1) + 1, self._find_latest_shown(end - 1) + 1
+            self._find_latest_local_time(start - 1) + 1,
+            self._find_latest_local_time(end - 1) + 1,
         )
         for change_at, old_offset, new_offset in self.zone.iter_changes(start, end):
             if old_offset < new_offset and start <= change_at:
@@ -149,7 +152,7 @@ class Timeline(Generic[T]):
             return f"{what}: clocks jump {format_change()}"
         return None
 
-    def _find_latest_shown(self, instant: int) -> int:
+    def _find_latest_local_time(self, instant: int) -> int:
         """Return the latest local time that the clock has shown up to `instant`.
 
         That is the local time at `instant`, except in the second pass of a fold, when

@@ -32,8 +32,8 @@ def notify_of_damage(home: Home, error: UnreadableState) -> None:
     message = Message(MessageKind.TROUBLE, text, is_urgent=True)
     # The marker is named after the cause, so a different fault is reported afresh.
     cause = error.cause.replace(home.state, "").encode(errors="replace")
-    sending = _marker_path(home, "telling")
-    sent = _marker_path(home, f"told-{crc32(cause):08x}")
+    sending = _build_marker_path(home, "telling")
+    sent = _build_marker_path(home, f"told-{crc32(cause):08x}")
     if os.path.exists(sent) or not (call := _plan_call(home, message)):
         return
     with suppress(OSError, ValueError), open(sending, "a", opener=open_private) as file:
@@ -46,12 +46,12 @@ def notify_of_damage(home: Home, error: UnreadableState) -> None:
 
 def remove_damage_markers(home: Home) -> None:
     """Remove the markers after a good read, so that new damage is reported again."""
-    for path in glob(escape(_marker_path(home, "")) + "*"):
+    for path in glob(escape(_build_marker_path(home, "")) + "*"):
         with suppress(OSError):
             os.unlink(path)
 
 
-def _marker_path(home: Home, name: str) -> str:
+def _build_marker_path(home: Home, name: str) -> str:
     return os.path.join(os.path.dirname(home.pid_file), f"damage-{name}")
 
 

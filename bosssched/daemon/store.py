@@ -68,15 +68,18 @@ class ThreadedStore(Service):
         return Deferred.fromCoroutine(self._stop())
 
     def commit(
-        self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
+        self,
+        snapshot: Snapshot,
+        records: Sequence[Record],
+        removed_ids: Collection[str],
     ) -> Deferred[None]:
         def after_commit(_: None) -> None:
-            self._removal_count += len(forgotten)
+            self._removal_count += len(removed_ids)
             for run_id, output in list(self.outputs.items()):
-                if output.job_id in forgotten:
+                if output.job_id in removed_ids:
                     output.stop_writing()
                     del self.outputs[run_id]
-            if records or forgotten:
+            if records or removed_ids:
                 self._run_housekeeping(self._files.archive_records)
             # A record without a job may be from a one-shot that has removed itself.
             if any(record.job_id not in snapshot.jobs for record in records):
@@ -84,7 +87,7 @@ class ThreadedStore(Service):
             for record in records:
                 self._count_growth(record, self.outputs.pop(record.run_id, None))
 
-        saved = self._write(self._files.commit, snapshot, records, forgotten)
+        saved = self._write(self._files.commit, snapshot, records, removed_ids)
         return saved.addCallback(after_commit)
 
     def has_history(self, job_id: str) -> bool:

@@ -29,7 +29,9 @@ _UNIT_SECTION = re.compile(rb"^\[(Timer|Service)\]", re.MULTILINE)
 _OUR_SERVICE_REMARK = "passed over: it is boss-sched's own service"
 
 
-def import_files(batch: ImportResults, names: list[str], has_user_column: bool) -> None:
+def import_files(
+    results: ImportResults, names: list[str], has_user_column: bool
+) -> None:
     """Import each of the named files once, where ``-`` is stdin.
 
     *has_user_column* says that crontabs have a user column, as /etc/crontab does.
@@ -38,18 +40,18 @@ def import_files(batch: ImportResults, names: list[str], has_user_column: bool) 
     for name in _resolve_timer_names(names):
         if os.path.abspath(name) not in seen:
             seen.add(os.path.abspath(name))
-            with batch.catch_errors(format_file_name(name)):
-                _import_file(batch, name, has_user_column)
+            with results.catch_errors(format_file_name(name)):
+                _import_file(results, name, has_user_column)
 
 
-def find_and_import_all(batch: ImportResults) -> None:
+def find_and_import_all(results: ImportResults) -> None:
     """Import the user's installed crontab, launchd agents and systemd timers."""
-    with batch.catch_errors("your crontab"):
-        CrontabImporter(batch, "your crontab").import_lines(
+    with results.catch_errors("your crontab"):
+        CrontabImporter(results, "your crontab").import_lines(
             _read_user_crontab(), is_installed=True
         )
-    _import_user_agents(batch)
-    _import_user_timers(batch)
+    _import_user_agents(results)
+    _import_user_timers(results)
 
 
 def _resolve_timer_names(names: list[str]) -> list[str]:
@@ -63,10 +65,10 @@ def _resolve_timer_names(names: list[str]) -> list[str]:
     return files
 
 
-def _import_file(batch: ImportResults, name: str, has_user_column: bool) -> None:
+def _import_file(results: ImportResults, name: str, has_user_column: bool) -> None:
     """Detect the kind of a file from its name and content, and import it."""
     if name.endswith(".timer"):
-        import_timer(batch, Path(name))
+        import_timer(results, Path(name))
         return
     data = read_bytes(name)
     if name.endswith(".service"):
@@ -74,13 +76,13 @@ def _import_file(batch: ImportResults, name: str, has_user_column: bool) -> None
     if b"\0" in data and not data.startswith(b"bplist"):
         raise ValueError("it is not UTF-8 text; is it UTF-16?")
     if name.endswith(".plist") or _PLIST_START.match(data):
-        import_agent(batch, format_file_name(name), data)
+        import_agent(results, format_file_name(name), data)
     elif _UNIT_SECTION.search(data):
         raise ValueError(
             "a timer must be a file NAME.timer, with its service beside it"
         )
     else:
-        CrontabImporter(batch, format_file_name(name), has_user_column).import_lines(
+        CrontabImporter(results, format_file_name(name), has_user_column).import_lines(
             data
         )
 
@@ -94,7 +96,7 @@ def _read_user_crontab() -> bytes:
     return result.stdout
 
 
-def _import_user_agents(batch: ImportResults) -> None:
+def _import_user_agents(results: ImportResults) -> None:
     """Import the agents in ~/Library/LaunchAgents, except boss-sched's own."""
     our_service_file = MANAGERS["launchd"].file
     files = sorted(our_service_file.parent.glob("*.plist"))
@@ -104,27 +106,27 @@ def _import_user_agents(batch: ImportResults) -> None:
     # A line is like '"com.example.job" => disabled', or has "true" on older systems.
     disabled = set(re.findall(r'"(.+)" => (?:disabled|true)', os.fsdecode(listing)))
     for file in files:
-        with batch.catch_errors(str(file)):
+        with results.catch_errors(str(file)):
             if file == our_service_file:
-                batch.leave_out(str(file), _OUR_SERVICE_REMARK)
+                results.leave_out(str(file), _OUR_SERVICE_REMARK)
             else:
-                import_agent(batch, str(file), read_bytes(str(file)), disabled)
+                import_agent(results, str(file), read_bytes(str(file)), disabled)
 
 
-def _import_user_timers(batch: ImportResults) -> None:
+def _import_user_timers(results: ImportResults) -> None:
     """Import the enabled timers whose files are in ~/.config/systemd/user."""
     if (our_service_file := MANAGERS["systemd"].file).exists():
-        batch.leave_out(str(our_service_file), _OUR_SERVICE_REMARK)
+        results.leave_out(str(our_service_file), _OUR_SERVICE_REMARK)
     folder = list_user_directories()[0]
     enabled = list_enabled_timers(folder)
     user_written = {
         path for file in folder.glob("*.timer") for path in list_instances(file)
     }
     for file in sorted(user_written | {folder / name for name in enabled}):
-        with batch.catch_errors(str(file)):
+        with results.catch_errors(str(file)):
             if file not in user_written:
                 raise SkippedSource("an application installed it; name it to import it")
             # A masked unit is a link to /dev/null.
             if file.name not in enabled or file.is_char_device():
                 raise SkippedSource("it is not enabled; name its file to import it")
-            import_timer(batch, file)
+            import_timer(results, file)

@@ -379,7 +379,7 @@ class Engine:
             zone=self.clock.zone() or self.zone,
             snapshot=self.snapshot.copy(),
             free_capacity=self.processes.count_startable_runs(self.snapshot),
-            new_run_id=self._new_run_id,
+            new_run_id=self._make_run_id,
             stale_runs=self.processes.stale_runs,
         )
 
@@ -499,7 +499,7 @@ class Engine:
         self._request_round()
         self.ticks.send(None)
 
-    def _new_run_id(self, now: Instant) -> str:
+    def _make_run_id(self, now: Instant) -> str:
         """Return a unique run id, made of the time, the daemon's pid and a counter."""
         number = next(self._run_numbers)
         return f"r{to_datetime(now):%Y%m%d%H%M%S}-{self._getpid()}-{number}"

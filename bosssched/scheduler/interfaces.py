@@ -58,11 +58,11 @@ class IStore(Interface):
     """The durable storage of the snapshot, and of each job's history and output."""
 
     def commit(
-        snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
+        snapshot: Snapshot, records: Sequence[Record], removed_ids: Collection[str]
     ) -> Deferred[None]:
         """Save one transaction durably, either all of it or none of it.
 
-        Delete the history of the jobs whose ids are in *forgotten*, then add *records*,
+        Delete the history of the jobs in *removed_ids*, then add *records*,
         and store *snapshot*. The Deferred fails with WriteError. The caller must wait
         for one commit to finish before it starts the next.
         """

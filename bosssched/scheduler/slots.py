@@ -41,7 +41,7 @@ class Wait:
     is_planned: bool = False  # Whether the user asked for it, as with a pause.
     # True if slots are skipped as soon as they become too late. If False, their
     # lateness is not judged until the wait ends.
-    can_end_in_skip: bool = False
+    skips_when_too_late: bool = False
     blocking_run_id: str | None = None  # The id of the run that must end first.
     blocking_job_id: str | None = None  # That run's job, if it is another job.
     has_failed_check: bool = False  # Whether the job's check was tried and failed.
@@ -74,7 +74,7 @@ def iter_upcoming_slots(job: Job) -> Iterator[Instant]:
         job = set_next_slot_after(job, slot)
 
 
-def find_resume_time(job: Job, now: Instant) -> Instant:
+def find_slot_search_start(job: Job, now: Instant) -> Instant:
     """Return the time after which an enabled or rescheduled job's slots resume.
 
     That is normally *now*. But after a short step back of the clock, slots that the job

@@ -87,7 +87,7 @@ class Timekeeper:
         """Return whether the machine is settling, and *slot* came before it woke."""
         return bool(self.unsettled_seconds) and slot <= (self._woke_at or 0)
 
-    def compute_lateness(self, slot: Instant, at: Instant) -> int:
+    def compute_lateness_after_settling(self, slot: Instant, at: Instant) -> int:
         """Return how many whole seconds late a start at *at* is for *slot*.
 
         For a slot that came before the last wake, the settling period is subtracted.

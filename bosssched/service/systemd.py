@@ -78,7 +78,9 @@ class Systemd(ServiceManager):
 
     @property
     def file(self) -> Path:
-        return Path(xdg_directory("CONFIG_HOME", ".config"), "systemd/user", _UNIT_NAME)
+        return Path(
+            find_xdg_directory("CONFIG_HOME", ".config"), "systemd/user", _UNIT_NAME
+        )
 
     def render(self, config: ServiceConfig) -> str:
         if re.search(r"""["'\\]""", config.executable):
@@ -188,7 +190,7 @@ def _expand_specifiers(text: str) -> str:
     return re.sub("%[%h]", lambda match: specifiers[match[0]], text)
 
 
-def xdg_directory(name: str, default: str) -> str:
+def find_xdg_directory(name: str, default: str) -> str:
     """Return ``$XDG_<name>`` if it is absolute, or else *default* under ``~``."""
     chosen = os.environ.get(f"XDG_{name}", "")
     return chosen if os.path.isabs(chosen) else str(Path.home() / default)

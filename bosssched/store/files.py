@@ -85,14 +85,17 @@ class FileStore:
         self.drop_archived_records()
 
     def commit(
-        self, snapshot: Snapshot, records: Sequence[Record], forgotten: Collection[str]
+        self,
+        snapshot: Snapshot,
+        records: Sequence[Record],
+        removed_ids: Collection[str],
     ) -> None:
         """Write *snapshot* and the new *records* to state.json, or raise WriteError.
 
-        *forgotten* has the ids of removed jobs whose history is to be deleted. The
+        *removed_ids* has the ids of removed jobs whose history is to be deleted. The
         deleting, and the archiving of the records, are left to ``archive_records``.
         """
-        self._save(snapshot, self.history.with_changes(records, forgotten))
+        self._save(snapshot, self.history.with_changes(records, removed_ids))
         self._back_up()
 
     def archive_records(self) -> None:
@@ -217,14 +220,14 @@ class FileStore:
         history = self.history
         undeleted = {
             name: job_id
-            for name, job_id in history.forgotten.items()
+            for name, job_id in history.pending_deletions.items()
             if not self.try_housekeeping(history.for_directory(name).delete)
         }
-        if undeleted != history.forgotten:
+        if undeleted != history.pending_deletions:
             # Save at once. Otherwise a restart would delete the directory again, along
             # with the records that a new job with the same id has archived there.
             self.try_housekeeping(
-                self._save, self._snapshot, evolve(history, forgotten=undeleted)
+                self._save, self._snapshot, evolve(history, pending_deletions=undeleted)
             )
 
     def _save(self, snapshot: Snapshot, history: History) -> None:
@@ -238,7 +241,7 @@ class FileStore:
             history.unarchived.values(),
             removed_runs=list(snapshot.removed_runs.values()),
             hooks=list(snapshot.hooks.values()),
-            forgotten=sorted(history.forgotten.values()),
+            forgotten=sorted(history.pending_deletions.values()),
             **encode(snapshot.home),
             format=None if self._unmigrated_names else FORMAT,
         )

@@ -246,22 +246,22 @@ class History:
     # The records that are still in state.json, oldest first, by directory name.
     unarchived: dict[str, tuple[Record, ...]]
     # The ids of removed jobs whose files are yet to be deleted, by directory name.
-    forgotten: dict[str, str]
+    pending_deletions: dict[str, str]
 
     @classmethod
     def open(
         cls,
         home: Home,
         records: Iterable[Record],
-        forgotten: Collection[str],
+        removed_ids: Collection[str],
         warn: Callable[[str], None],
     ) -> "History":
-        """List history/, and add the *records* and *forgotten* ids from state.json."""
+        """List history/, and add the *records* and *removed_ids* from state.json."""
         damage, names = DamageLog(warn), []
         with damage.catch_read_errors(home.history):
             names = [name for name in os.listdir(home.history) if name[0] != "."]
         on_disk = cls(home, damage, frozenset(names), {}, {})
-        return on_disk.with_changes(records, forgotten)
+        return on_disk.with_changes(records, removed_ids)
 
     def __contains__(self, job_id: str) -> bool:
         return make_directory_name(job_id) in self.names
@@ -277,7 +277,7 @@ class History:
             os.path.join(self._home.output, name),
             self.unarchived.get(name, ()),
             self.damage,
-            owns_directories=name not in self.forgotten,
+            owns_directories=name not in self.pending_deletions,
         )
 
     def list_names_except(self, job_ids: Iterable[str]) -> list[str]:
@@ -285,10 +285,10 @@ class History:
         return sorted(self.names - set(map(make_directory_name, job_ids)))
 
     def with_changes(
-        self, records: Iterable[Record], forgotten: Collection[str]
+        self, records: Iterable[Record], removed_ids: Collection[str]
     ) -> "History":
-        """Return a copy with the *forgotten* job ids removed, then *records* added."""
-        removed = {make_directory_name(job_id): job_id for job_id in forgotten}
+        """Return a copy without the jobs in *removed_ids*, then add *records* to it."""
+        removed = {make_directory_name(job_id): job_id for job_id in removed_ids}
         unarchived = {
             name: kept for name, kept in self.unarchived.items() if name not in removed
         }
@@ -297,7 +297,10 @@ class History:
             unarchived[name] = (*unarchived.get(name, ()), record)
         names = self.names.difference(removed).union(unarchived)
         return evolve(
-            self, unarchived=unarchived, names=names, forgotten=self.forgotten | removed
+            self,
+            unarchived=unarchived,
+            names=names,
+            pending_deletions=self.pending_deletions | removed,
         )
 
     def find_newest_lines(

@@ -129,7 +129,7 @@ def _merge_into_line_files(
     none. Damaged rows are kept as they are.
     """
     # upgrade_row removes each run that has a row, which leaves the lines to be added.
-    unlisted, first_line_at = dict(full_lines), None
+    lines_to_add, first_line_at = dict(full_lines), None
 
     def upgrade_row(row: bytes) -> bytes:
         nonlocal first_line_at
@@ -138,14 +138,14 @@ def _merge_into_line_files(
         except ValueError:
             return row
         first_line_at = first_line_at or line.record.finished_at
-        unlisted.pop(line.record.run_id, None)
+        lines_to_add.pop(line.record.run_id, None)
         return _serialize_upgraded(full_lines.get(line.record.run_id, line))
 
     new_rows = {number: [*map(upgrade_row, rows)] for number, rows in files.items()}
     # With 50 records, the old version may have deleted earlier ones. Starting at file 2
     # leaves a gap in the numbers, which marks the history as incomplete.
-    last_number = max(new_rows, default=2 if len(unlisted) >= KEPT_RECORDS else 1)
-    for line in unlisted.values():
+    last_number = max(new_rows, default=2 if len(lines_to_add) >= KEPT_RECORDS else 1)
+    for line in lines_to_add.values():
         # The record file of a last success or failure could be kept after its line was
         # deleted. Such a record goes into file 0, before all the other lines.
         is_early = first_line_at is not None and line.record.finished_at < first_line_at

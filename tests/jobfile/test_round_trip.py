@@ -30,14 +30,14 @@ def text(rng):
 
 def schedule(rng):
     zones = rng.sample(["local", "UTC", "Asia/Tokyo"], rng.randint(1, 2))
-    build_cron_schedule = [
+    build_cron_or_any = [
         {"kind": "cron", "expr": expr, "tz": rng.choice(zones)}
         for expr in rng.choices(EXPRESSIONS[: rng.choice([4, 99])], k=rng.randint(1, 3))
     ]
     return rng.choice(
         [
-            build_cron_schedule[0],
-            {"kind": "any", "of": build_cron_schedule},
+            build_cron_or_any[0],
+            {"kind": "any", "of": build_cron_or_any},
             {"kind": "every", "seconds": rng.choice([1, 3600, 86_400, UNLIMITED - 1])},
             {"kind": "at", "at": "2027-03-01T09:00:00.123456789Z"},
             {"kind": "never"},

@@ -15,7 +15,7 @@ class RestartClient:
     """A client that has asked for a restart."""
 
     def __init__(self, world, **fields):
-        self.awaited_jobs, self._has_left, self._waiting = [], False, Deferred()
+        self.awaited_jobs, self._is_client_gone, self._waiting = [], False, Deferred()
         self.reply = world.send("restart", self, **fields)
         world.advance(0)
 
@@ -24,15 +24,15 @@ class RestartClient:
 
     def cancel_on_disconnect_or_stop(self, waiting):
         self._waiting = waiting
-        if self._has_left:
+        if self._is_client_gone:
             waiting.cancel()
         return waiting
 
     def has_disconnected(self):
-        return self._has_left
+        return self._is_client_gone
 
     def leave(self):
-        self._has_left = True
+        self._is_client_gone = True
         self._waiting.addErrback(lambda _: None).cancel()
 
 

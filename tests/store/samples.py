@@ -45,8 +45,8 @@ def numbers(records):
     return [int(item.run_id[1:]) for item in records]
 
 
-def commit(store, *records, jobs=("job",), forgotten=()):
-    store.commit(build_snapshot(*jobs), records, forgotten)
+def commit(store, *records, jobs=("job",), removed_ids=()):
+    store.commit(build_snapshot(*jobs), records, removed_ids)
 
 
 def open_store(home, warnings=None):
@@ -57,9 +57,9 @@ def open_store(home, warnings=None):
     return store
 
 
-def save(store, *records, jobs=("job",), forgotten=()):
+def save(store, *records, jobs=("job",), removed_ids=()):
     """Commit *records*, and archive them in history/."""
-    commit(store, *records, jobs=jobs, forgotten=forgotten)
+    commit(store, *records, jobs=jobs, removed_ids=removed_ids)
     store.archive_records()
 
 

@@ -166,7 +166,7 @@ def test_a_fault_at_any_call_leaves_the_old_state_or_the_new(home, monkeypatch, 
         with monkeypatch.context() as patch:
             broken = fail_disk_calls_from(patch, number, error)
             try:
-                save(store, record(5, size=LARGE), forgotten=["gone"])
+                save(store, record(5, size=LARGE), removed_ids=["gone"])
             except Crash:
                 allowed = [old, new]
             except WriteError as write_error:
@@ -251,7 +251,7 @@ def test_a_job_added_again_gets_none_of_a_history_that_could_not_be_deleted(
     save(store, record(1, size=LARGE))
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "rmtree", lambda path: os.rmdir(path))
-        save(store, record(2, size=LARGE), forgotten=["job"])
+        save(store, record(2, size=LARGE), removed_ids=["job"])
         assert numbers(history(store)) == read_run_numbers(home) == [2]
     assert read_run_numbers(home) == [2]
     assert read_numbers_on_disk(home) == [2]

@@ -92,7 +92,9 @@ class Apply(ApplyingCommand):
             )
         if errors and files.jobs:
             try:
-                self.send([*map(_drop_upstream_job, files.jobs)], files, dry_run=True)
+                self.send(
+                    [*map(_remove_after_schedule, files.jobs)], files, dry_run=True
+                )
             except SchedulerError as error:
                 if error.code == BadJob.code:
                     errors.append(str(error))
@@ -126,7 +128,7 @@ class Apply(ApplyingCommand):
         return {"remove": ids, "expect": expect}
 
 
-def _drop_upstream_job(job: Any) -> Any:
+def _remove_after_schedule(job: Any) -> Any:
     """Return *job* with the schedule ``never`` if it runs after another job.
 
     That upstream job may have been left out of the dry run for an error of its own,

@@ -61,59 +61,59 @@ class Import(Command):
         from bosssched.importers.sources import find_and_import_all, import_files
 
         args = self.args
-        batch = ImportResults(
+        results = ImportResults(
             args.tz if args.tz == "local" else parse_zone_name(args.tz)
         )
         if args.files:
-            import_files(batch, args.files, args.system)
+            import_files(results, args.files, args.system)
         else:
-            find_and_import_all(batch)
-        has_failed = batch.broken_file_count and not batch.jobs
+            find_and_import_all(results)
+        has_failed = results.broken_file_count and not results.jobs
         if not has_failed:
-            protect_stdout_file(job.spec for job in batch.jobs.values())
-            print_utf8(_format_json(batch) if args.json else _format_toml(batch))
-        _print_summary(batch)
+            protect_stdout_file(job.spec for job in results.jobs.values())
+            print_utf8(_format_json(results) if args.json else _format_toml(results))
+        _print_summary(results)
         return 1 if has_failed else 0
 
 
-def _format_toml(batch: ImportResults) -> str:
+def _format_toml(results: ImportResults) -> str:
     """Format the jobs as TOML, under a comment with the remarks about them all."""
     import textwrap
 
     from bosssched.jobfile import format_job_file
 
-    comments = {name: job.comments + job.remarks for name, job in batch.jobs.items()}
-    tables = format_job_file([job.spec for job in batch.jobs.values()], comments)
+    comments = {name: job.comments + job.remarks for name, job in results.jobs.items()}
+    tables = format_job_file([job.spec for job in results.jobs.values()], comments)
     header = " ".join(
         f"{remark[0].upper()}{remark[1:]}."
-        for remark in [_LIMITS_REMARK, *_list_general_remarks(batch)]
+        for remark in [_LIMITS_REMARK, *_list_general_remarks(results)]
     )
     lines = textwrap.wrap(escape_controls(header), 86, break_on_hyphens=False)
     # With no jobs, leave out the header too.
     return tables and "".join(f"# {line}\n" for line in lines) + "\n" + tables
 
 
-def _list_general_remarks(batch: ImportResults) -> list[str]:
+def _list_general_remarks(results: ImportResults) -> list[str]:
     """Return the remarks that apply to all jobs from one scheduler, a line for each."""
-    lines = list(batch.scheduler_differences)
-    if batch.minor_settings:
+    lines = list(results.scheduler_differences)
+    if results.minor_settings:
         lines[-1] += (
             ". Jobs start on time, with no sandbox or limit on resources, and "
             "'boss-sched logs' has their output. Not carried over: "
-        ) + ", ".join(batch.minor_settings)
+        ) + ", ".join(results.minor_settings)
     return lines
 
 
-def _format_json(batch: ImportResults) -> str:
-    return format_json_file([job.spec for job in batch.jobs.values()])
+def _format_json(results: ImportResults) -> str:
+    return format_json_file([job.spec for job in results.jobs.values()])
 
 
-def _print_summary(batch: ImportResults) -> None:
+def _print_summary(results: ImportResults) -> None:
     """Print on stderr the remarks, the counts, and how to stop the original jobs."""
-    converted = format_count(len(batch.jobs), "job")
-    summary = f"{converted} converted, {batch.left_out_count:,} left out"
-    retirement = [*batch.retirement_steps, *batch.timer_retirement.build_commands()]
-    for line in [*batch.remarks, *_list_general_remarks(batch)]:
+    converted = format_count(len(results.jobs), "job")
+    summary = f"{converted} converted, {results.left_out_count:,} left out"
+    retirement = [*results.retirement_steps, *results.timer_retirement.build_commands()]
+    for line in [*results.remarks, *_list_general_remarks(results)]:
         print_stderr(line)
     print_stderr(summary + _STOP_ORIGINALS if retirement else summary)
     for line in retirement:  # With no prefix, so that it can be pasted.

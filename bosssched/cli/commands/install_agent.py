@@ -23,7 +23,7 @@ class InstallAgent(ServiceCommand):
     example = "boss-sched install-agent | sh"
 
     def change_files(self) -> None:
-        manager, served = get_native_manager(), self.find_served_home()
+        manager, served = get_native_manager(), self.find_installed_service_home()
         # old_home is the home that the service moves away from, if it moves.
         old_home = None if served.path == self.home.path else served
         install_service(manager, self.home)

@@ -10,7 +10,11 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import (
     print_json,
 )
-from bosssched.cli.runs import make_start_client, report_run_result, run_and_wait
+from bosssched.cli.runs import (
+    make_client_for_starting_run,
+    report_run_result,
+    run_and_wait,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +48,9 @@ class RunNow(Command):
         job_id = self.args.job_id
         force: dict[str, Any] = {"force": True} if self.args.force else {}
         if not self.args.wait:
-            result = make_start_client(self).request("run_now", id=job_id, **force)
+            result = make_client_for_starting_run(self).request(
+                "run_now", id=job_id, **force
+            )
             if self.args.json:
                 print_json(result)
             else:

@@ -19,7 +19,7 @@ class UninstallAgent(ServiceCommand):
     def change_files(self) -> None:
         manager, runs = (
             get_native_manager(),
-            describe_live_runs(self.find_served_home()),
+            describe_live_runs(self.find_installed_service_home()),
         )
         removed = manager.remove()
         commands = manager.unload_commands if removed else ()

@@ -87,16 +87,16 @@ class Update(DefiningCommand):
         check_schedule_update(options, lambda: self._stored_spec["schedule"])
         changes |= dict.fromkeys(args.clear)  # A null resets a field to its default.
         # Changes from --file are not validated yet, so they don't decide any defaults.
-        checked_changes = changes if args.file is None else {}
-        if checked_changes.keys() & {"command", "on_success"}:
+        validated_changes = changes if args.file is None else {}
+        if validated_changes.keys() & {"command", "on_success"}:
             changes = (
-                adjust_limits_for_new_command(self._stored_spec, checked_changes)
+                adjust_limits_for_new_command(self._stored_spec, validated_changes)
                 | changes
             )
         # For a null limit the daemon would use its strict default. Send the value that
         # 'add' would give the job instead.
         if reset:
-            limits = build_default_limits(self._stored_spec | checked_changes)
+            limits = build_default_limits(self._stored_spec | validated_changes)
             unset = (
                 field
                 for field in limits

@@ -86,12 +86,12 @@ def print_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
         for column in zip(*(row.cells for row in rows), strict=True)
     )
     # The first column is as wide as its widest cell that leaves space for the others.
-    room_for_first = (
+    max_first_width = (
         columns - sum(widths[1:]) - min(last_width - _GAP, _MIN_LAST_COLUMN)
     )
     first_widths = [measure_width(row.cells[0]) + _GAP for row in rows]
     widths[0] = max(
-        (size for size in first_widths if size <= room_for_first),
+        (size for size in first_widths if size <= max_first_width),
         default=first_widths[0],
     )
     lines = []

@@ -93,7 +93,7 @@ class EditHandlers:
             apply.apply_jobs,
             request=request,
             entries=entries,
-            ran_at=await self._find_finished_one_shots(specs),
+            ids_by_slot=await self._find_finished_one_shots(specs),
         )
         applied, warnings = await self._edit(
             change, _collect_directories(specs), request.dry_run
@@ -223,18 +223,18 @@ class EditHandlers:
         ids = apply.find_earlier_one_shot_ids(
             specs, lambda job_id: job_id in jobs or store.has_history(job_id)
         )
-        ran_at: dict[Instant | None, list[str]] = defaultdict(list)
+        ids_by_slot: dict[Instant | None, list[str]] = defaultdict(list)
         # A job that is still here may run and remove itself while history is read.
         for job_id in ids & jobs.keys():
-            ran_at[jobs[job_id].spec.schedule.only_slot].append(job_id)
+            ids_by_slot[jobs[job_id].spec.schedule.only_slot].append(job_id)
         for job_id, history in (
             await store.read_recent_records(sorted(ids - jobs.keys()))
         ).items():
             for record in history:
                 if record.ran:
-                    ran_at[record.slot].append(job_id)
-        ran_at.pop(None, None)  # Manual runs and recurring jobs have no such slot.
-        return ran_at
+                    ids_by_slot[record.slot].append(job_id)
+        ids_by_slot.pop(None, None)  # Manual runs and recurring jobs have no such slot.
+        return ids_by_slot
 
 
 def _collect_directories(specs: list[JobSpec]) -> set[str | None]:

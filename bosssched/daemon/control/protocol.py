@@ -71,7 +71,7 @@ class ControlProtocol(LineReceiver):
         self._is_shutting_down = False  # The current request is the last.
         self._is_closing = False  # We have asked the transport to close.
         self._has_input_ended = False  # The client sends no more, but may still read.
-        self._has_left = False  # The client reads no more either.
+        self._is_client_gone = False  # The client reads no more either.
 
     def connectionMade(self) -> None:
         self.transport.registerProducer(self._backpressure, streaming=True)
@@ -131,11 +131,11 @@ class ControlProtocol(LineReceiver):
         return self._backpressure.when_resumed()
 
     def has_disconnected(self) -> bool:
-        return self._has_left or self._has_closed_both_ways()
+        return self._is_client_gone or self._has_closed_both_ways()
 
     def cancel_on_disconnect(self, waiting: Deferred[T]) -> Deferred[T]:
         self._cancel_at_disconnect = waiting
-        if self._has_left:
+        if self._is_client_gone:
             waiting.cancel()
         return waiting
 
@@ -256,7 +256,7 @@ class ControlProtocol(LineReceiver):
 
     def _mark_client_gone(self) -> None:
         """Treat the client as gone, and cancel what its request is waiting for."""
-        self._has_left = True
+        self._is_client_gone = True
         if self._cancel_at_disconnect is not None:
             self._cancel_at_disconnect.cancel()
 

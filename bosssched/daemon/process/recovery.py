@@ -88,15 +88,15 @@ def find_sessions(traces: Sequence[ProcessTrace]) -> Iterator[tuple[str, int]]:
         return trace.variables.items() <= (read_environment(pid) or {}).items()
 
     for trace in traces:
-        is_marked = partial(has_variables, trace)
+        has_run_variables = partial(has_variables, trace)
         leader = trace.session_leader or _guess_leader(
-            {*filter(is_marked, pids)}, sessions
+            {*filter(has_run_variables, pids)}, sessions
         )
         members = sessions.get(leader.pid, ())
         live = [pid for pid in members if not identity.has_exited(pid)]
         if not live or leader.pid <= 1 or leader.pid in our_own_ids:
             continue
-        if _is_same_leader(leader, trace) or any(map(is_marked, live)):
+        if _is_same_leader(leader, trace) or any(map(has_run_variables, live)):
             yield trace.key, leader.pid
 
 

@@ -88,9 +88,9 @@ def detect_cron() -> CronVariant:
 
 @define
 class CrontabImporter:
-    """Imports one crontab into *batch*, keeping track of the variables that it sets."""
+    """Imports one crontab into *results*, and tracks the variables that it sets."""
 
-    batch: ImportResults
+    results: ImportResults
     name: str  # What remarks call the crontab.
     has_user_column: bool = False
     cron: CronVariant = field(factory=detect_cron)
@@ -106,7 +106,7 @@ class CrontabImporter:
         no line is left out, the advice is then to remove that crontab.
         """
         self._env = {"SHELL": "/bin/sh", "PATH": self.cron.path}
-        left_out_before = self.batch.left_out_count
+        left_out_before = self.results.left_out_count
         imported_lines: list[int] = []
         comments: list[str] = []
         for number, raw in enumerate(data.splitlines(), 1):
@@ -118,7 +118,7 @@ class CrontabImporter:
                     comments = []
                 continue
             source = f"{self.name}: line {number}"
-            with self.batch.catch_errors(source, is_file=False):
+            with self.results.catch_errors(source, is_file=False):
                 # Decoding turned each invalid byte into one of these surrogates.
                 if re.search(r"[\0\udc80-\udcff]", line):
                     raise ValueError("it is not UTF-8 text")
@@ -130,12 +130,12 @@ class CrontabImporter:
                 elif line.strip():
                     job = JobDraft(comments=[*filter(None, comments)])
                     self._convert_line(line, job)
-                    self.batch.add_job(source, job, _SCHEDULER_DIFFERENCES)
+                    self.results.add_job(source, job, _SCHEDULER_DIFFERENCES)
                     imported_lines.append(number)
             comments = []
         if imported_lines:
-            is_all_imported = self.batch.left_out_count == left_out_before
-            self.batch.retirement_steps.append(
+            is_all_imported = self.results.left_out_count == left_out_before
+            self.results.retirement_steps.append(
                 _BACK_UP_AND_REMOVE_CRONTAB
                 if is_installed and is_all_imported
                 else self._advise_commenting_out(imported_lines)
@@ -162,7 +162,7 @@ class CrontabImporter:
             self._env[name] = value
         self._env_remarks[name] = remark
         if remark:
-            self.batch.add_remark(source, remark)
+            self.results.add_remark(source, remark)
 
     def _convert_line(self, line: str, job: JobDraft) -> None:
         """Fill in *job* from a line that has a schedule, or raise ValueError."""
@@ -200,7 +200,7 @@ class CrontabImporter:
         if at_boot:
             job.set_schedule(schedule_kinds.NEVER, at_boot=True)
         else:
-            zone = self._env.get("CRON_TZ") or self.batch.default_zone
+            zone = self._env.get("CRON_TZ") or self.results.default_zone
             tz = zone if zone == LOCAL else load_zone(zone).key
             job.set_schedule(schedule_kinds.build_cron(expr, tz), at_boot=False)
         job.limit_shutdown_lateness(["sh", "-c", work])

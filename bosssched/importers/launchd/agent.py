@@ -50,12 +50,12 @@ _APPLICATION_PATH = re.compile(r"\.app/Contents/|/Library/Application Support/")
 
 
 def import_agent(
-    batch: ImportResults,
+    results: ImportResults,
     path: str,
     data: bytes,
     disabled_labels: set[str] | None = None,
 ) -> None:
-    """Add a job to *batch* for the agent whose plist is *data*.
+    """Add a job to *results* for the agent whose plist is *data*.
 
     *disabled_labels* are the agents that launchctl lists as disabled. They are given
     only if the file was found by a search, and not named by the user. An agent that is
@@ -70,7 +70,7 @@ def import_agent(
         _skip_unless_users_own(agent, label, disabled_labels)
 
     job.set_name_and_id(label)
-    _convert_schedule(job, agent, batch.default_zone)
+    _convert_schedule(job, agent, results.default_zone)
     job.spec["timeout_seconds"] = UNLIMITED  # launchd has none.
     _convert_environment(job, agent)
     _convert_command(job, agent)
@@ -97,8 +97,8 @@ def import_agent(
     if is_system_daemon:
         job.add_remark("it was a daemon of the system; the job runs as you")
 
-    batch.add_job(path, job, _SCHEDULER_DIFFERENCES)
-    batch.retirement_steps.append(
+    results.add_job(path, job, _SCHEDULER_DIFFERENCES)
+    results.retirement_steps.append(
         f"take the schedule out of {path}, which has other triggers too"
         if any(map(agent.get, LAUNCHD_TRIGGERS.split()))
         else _build_unload_commands(label, is_system_daemon)

@@ -54,7 +54,7 @@ def convert_calendar(
                 one_shots.append(build_one_shot(moment.isoformat()))
             else:
                 job.add_remark(f"OnCalendar={quote_text(value)} has passed")
-        elif _check_years(job, event, value):
+        elif _can_fire_this_year(job, event, value):
             patterns_by_zone.setdefault(zone, []).extend(_convert_event(job, event))
     schedules = [
         schedule
@@ -120,7 +120,7 @@ def _find_single_instant(event: BaseIterator, zone: str) -> datetime | None:
     return moment
 
 
-def _check_years(job: JobDraft, event: BaseIterator, value: str) -> bool:
+def _can_fire_this_year(job: JobDraft, event: BaseIterator, value: str) -> bool:
     """Return whether the years of *event* let it fire now, with a remark if not.
 
     A cron expression has no years. So raise ValueError if *event* skips this year but

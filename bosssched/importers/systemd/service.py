@@ -274,7 +274,7 @@ class ServiceConverter:
                     f"{text} is split at every space, and the quotes in its value stay "
                     "in the arguments, unlike under systemd; write them in the command"
                 )
-            return [ShellText(text)] if self._check_variable_name(text[1:]) else []
+            return [ShellText(text)] if self._is_valid_variable_name(text[1:]) else []
         # Shell code for the text up to the last variable, and the plain text after it.
         code, plain = "", ""
         for number, piece in enumerate(_VARIABLE_REFERENCE.split(text)):
@@ -282,7 +282,7 @@ class ServiceConverter:
                 plain += piece
             elif piece == "$$":
                 plain += "$"
-            elif self._check_variable_name(piece[2:-1]):
+            elif self._is_valid_variable_name(piece[2:-1]):
                 # Only the text at the start of the word may be a path under ~.
                 quote = (
                     shlex.quote if code else CommandBuilder(self.unit.job).quote_word
@@ -290,7 +290,7 @@ class ServiceConverter:
                 code, plain = f'{code}{plain and quote(plain)}"{piece}"', ""
         return [ShellText(code + (plain and shlex.quote(plain))) if code else plain]
 
-    def _check_variable_name(self, name: str) -> bool:
+    def _is_valid_variable_name(self, name: str) -> bool:
         """Return whether *name* is valid for a variable.
 
         Add a remark if it is not, or if only systemd would set that variable.

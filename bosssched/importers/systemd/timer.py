@@ -65,8 +65,8 @@ def list_instances(path: Path) -> list[Path]:
     return instances or [path]
 
 
-def import_timer(batch: ImportResults, path: Path) -> None:
-    """Add a job to *batch* for the timer at *path* and the service that it starts."""
+def import_timer(results: ImportResults, path: Path) -> None:
+    """Add a job to *results* for the timer at *path* and the service that it starts."""
     folder = path.parent
     # The path may be a link that enables the timer, as in timers.target.wants/.
     if folder.suffix in (".wants", ".requires"):
@@ -83,9 +83,9 @@ def import_timer(batch: ImportResults, path: Path) -> None:
     # If the service also starts at boot, only the job of its first timer does so.
     at_boot = (
         bool(starters & _BOOT_TARGETS)
-        and service_name not in batch.first_job_by_service
+        and service_name not in results.first_job_by_service
     )
-    _convert_schedule(timer, service_name, batch.default_zone, at_boot)
+    _convert_schedule(timer, service_name, results.default_zone, at_boot)
 
     service = Unit.load(service_name, directories, job)
     # A service may start its own timer. That needs no remark, since the timer was
@@ -117,22 +117,22 @@ def import_timer(batch: ImportResults, path: Path) -> None:
         )
     _report_unconverted(job, timer.settings + service.settings)
 
-    if first := batch.first_job_by_service.get(service_name):
+    if first := results.first_job_by_service.get(service_name):
         job.spec["group"] = first.spec["group"] = first.spec["id"]
         job.add_remark(
             f"job {quote_text(first.spec['id'])} runs the same service, so they share "
             "a group; where their slots meet, it runs twice in a row"
         )
-    batch.add_job(str(path), job, _SCHEDULER_DIFFERENCES)
-    batch.first_job_by_service.setdefault(service_name, job)
-    batch.timer_retirement.disable(
+    results.add_job(str(path), job, _SCHEDULER_DIFFERENCES)
+    results.first_job_by_service.setdefault(service_name, job)
+    results.timer_retirement.disable(
         [timer.name, service_name] if at_boot else [timer.name], is_system
     )
-    if is_wanted or batch.timer_retirement.is_wanted(timer.name, directories):
+    if is_wanted or results.timer_retirement.is_wanted(timer.name, directories):
         config_folder = (
             _SYSTEM_DIRECTORIES[0] if is_system else list_user_directories()[0]
         )
-        batch.timer_retirement.block(config_folder / timer.name, is_system)
+        results.timer_retirement.block(config_folder / timer.name, is_system)
 
 
 def _pop_service_name(timer: Unit) -> str:

@@ -20,7 +20,7 @@ from bosssched.importers.shared.timer_retirement import (
 )
 from bosssched.jobfile.input_files import read_bytes
 from bosssched.service.queries import run_query
-from bosssched.service.systemd import xdg_directory
+from bosssched.service.systemd import find_xdg_directory
 from bosssched.service.unit_syntax import Setting, apply_setting, parse_lines, unquote
 from bosssched.text import UNLIMITED, quote_text
 
@@ -60,9 +60,9 @@ def is_system_directory(folder: Path) -> bool:
 def list_user_directories() -> list[Path]:
     """Return where a user's systemd looks for units, with the user's folder first."""
     roots = [
-        xdg_directory("CONFIG_HOME", ".config"),
+        find_xdg_directory("CONFIG_HOME", ".config"),
         "/etc",
-        xdg_directory("DATA_HOME", ".local/share"),
+        find_xdg_directory("DATA_HOME", ".local/share"),
     ]
     return [
         Path(root, "systemd/user") for root in [*roots, "/usr/local/lib", "/usr/lib"]
@@ -209,10 +209,10 @@ class Unit:
             "s": os.environ.get("SHELL", "/bin/sh"),
             "H": socket.gethostname(),
             "l": socket.gethostname().partition(".")[0],
-            "t": xdg_directory("RUNTIME_DIR", f"/run/user/{os.getuid()}"),
-            "E": xdg_directory("CONFIG_HOME", ".config"),
-            "C": xdg_directory("CACHE_HOME", ".cache"),
-            "D": xdg_directory("DATA_HOME", ".local/share"),
+            "t": find_xdg_directory("RUNTIME_DIR", f"/run/user/{os.getuid()}"),
+            "E": find_xdg_directory("CONFIG_HOME", ".config"),
+            "C": find_xdg_directory("CACHE_HOME", ".cache"),
+            "D": find_xdg_directory("DATA_HOME", ".local/share"),
             "T": "/tmp",
             "V": "/var/tmp",
         }
@@ -244,5 +244,5 @@ def _find_state_directory() -> str:
     """Return the value of ``%S``, which before systemd 254 was the config folder."""
     version = re.match(rb"systemd (\d+)", run_query("systemctl", "--version").stdout)
     if version and int(version[1]) < 254:
-        return xdg_directory("CONFIG_HOME", ".config")
-    return xdg_directory("STATE_HOME", ".local/state")
+        return find_xdg_directory("CONFIG_HOME", ".config")
+    return find_xdg_directory("STATE_HOME", ".local/state")

@@ -35,7 +35,7 @@ def get_members(schedule: JsonObject) -> list[JsonObject]:
     return members
 
 
-def build_cron_schedule(
+def build_cron_or_any(
     option: str, items: Sequence[str | JsonObject], zone: str | None
 ) -> JsonObject:
     """Return a ``cron`` schedule for one expression, or an ``any`` for several.

@@ -9,7 +9,7 @@ from bosssched.model.schedule import LOCAL
 from bosssched.options import time_parsing, value_parsing
 from bosssched.options.schedule_kinds.builders import (
     NEVER,
-    build_cron_schedule,
+    build_cron_or_any,
     build_one_shot,
     build_tz_option,
     get_members,
@@ -52,13 +52,13 @@ class OnCron(ScheduleSyntax):
     def to_schedule(self, zone: str | None) -> JsonObject:
         if "@reboot" in self.options["cron"]:
             raise UsageError(f"in place of @reboot, use {self.format_key('at_boot')}")
-        return build_cron_schedule(self.format_key("cron"), self.options["cron"], zone)
+        return build_cron_or_any(self.format_key("cron"), self.options["cron"], zone)
 
     @classmethod
     def to_options(cls, schedule: JsonObject) -> JsonObject:
         members = get_members(schedule)
         expressions, zone = [member["expr"] for member in members], members[0]["tz"]
-        if build_cron_schedule("cron", expressions, zone) == schedule:
+        if build_cron_or_any("cron", expressions, zone) == schedule:
             return {"cron": expressions} | build_tz_option(zone)
         # Plain expressions can't say several zones, or an "any" with only one member.
         tables = [{"expr": member["expr"], "tz": member["tz"]} for member in members]

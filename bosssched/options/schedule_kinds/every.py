@@ -11,7 +11,7 @@ from bosssched.model.schedule.zoned import format_days_or_weeks
 from bosssched.options import time_parsing, value_parsing
 from bosssched.options.schedule_kinds.builders import (
     build_cron,
-    build_cron_schedule,
+    build_cron_or_any,
     build_interval,
     build_tz_field,
     build_tz_option,
@@ -212,7 +212,7 @@ class EveryDay(_EverySyntax):
             f"{time_parsing.format_cron_time(time_of_day)} {days}"
             for time_of_day in self.parse_times()
         ]
-        return build_cron_schedule(self.format_key("at"), expressions, zone)
+        return build_cron_or_any(self.format_key("at"), expressions, zone)
 
     @classmethod
     def to_options(cls, schedule: JsonObject) -> JsonObject | None:

@@ -295,10 +295,14 @@ def _count_reminders(kind: MessageKind, last: LastNotification | None) -> int:
 def _is_over_daily_limit(pending: _Pending, now: Instant) -> bool:
     """Whether new trouble must wait, as the job had some reported within 24 hours."""
     last_at = pending.job.state.trouble_notified_at
-    return _is_limited(pending) and last_at is not None and now < last_at + DAY
+    return (
+        _counts_towards_daily_limit(pending)
+        and last_at is not None
+        and now < last_at + DAY
+    )
 
 
-def _is_limited(pending: _Pending) -> bool:
+def _counts_towards_daily_limit(pending: _Pending) -> bool:
     """Whether this counts against the limit of one new trouble per job and day."""
     is_switched_off = pending.trouble is not None and pending.trouble.is_switched_off
     return pending.kind is MessageKind.TROUBLE and not is_switched_off
@@ -310,7 +314,7 @@ def _mark_delivered(transaction: Transaction, batch: Sequence[_Pending]) -> None
     for pending in batch:
         if (job := transaction.jobs.get(pending.job.id)) is None:
             continue
-        if _is_limited(pending):
+        if _counts_towards_daily_limit(pending):
             job = job.with_state(trouble_notified_at=now)
         if pending.trouble is None:
             job = job.with_state(last_notification=None)

@@ -93,7 +93,10 @@ class Checks:
             return None
         description = f"its check ({failures.last_error})"
         return Wait(
-            WaitReason.CHECK, description, can_end_in_skip=True, has_failed_check=True
+            WaitReason.CHECK,
+            description,
+            skips_when_too_late=True,
+            has_failed_check=True,
         )
 
     def attempt_if_due(self, transaction: Transaction, job: Job) -> Attempt:

@@ -81,7 +81,7 @@ def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
         since = job.state.awaiting_success_since or next_slot
         job = job.with_state(awaiting_success_since=since)
 
-    moved_at = min(slots.find_resume_time(job, now), next_slot - 1)
+    moved_at = min(slots.find_slot_search_start(job, now), next_slot - 1)
     # Find the latest local time that the job has reached in the old zone, and then the
     # instant at which the clocks of the new zone show that same time.
     reached_at = max(moved_at, old_zone.repeats_until or 0)

@@ -55,13 +55,16 @@ def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
 
 
 def find_conflict(
-    transaction: Transaction, job: Job, busy_groups: BusyGroups, needs_room: bool = True
+    transaction: Transaction,
+    job: Job,
+    busy_groups: BusyGroups,
+    needs_capacity: bool = True,
 ) -> Wait | None:
     """Return the wait for other live runs that keeps the job from starting, if any.
 
     The job may be running already, another job in its group may be, or too many
     processes may be live for the limit on open files. That limit is ignored unless
-    *needs_room* is true.
+    *needs_capacity* is true.
     """
     if running := _find_live_run(transaction.snapshot, job):
         message = f"job is already running ({running.run_id})"
@@ -79,17 +82,17 @@ def find_conflict(
         return Wait(
             WaitReason.GROUP,
             f"group {quote_text(group)}, which job {quote_text(other_id)} has",
-            can_end_in_skip=True,
+            skips_when_too_late=True,
             blocking_run_id=running.run_id,
             blocking_job_id=other_id,
             refusal=SchedulerError(message, "group_busy"),
         )
-    if needs_room and transaction.free_capacity <= 0:
+    if needs_capacity and transaction.free_capacity <= 0:
         message = "too many runs are live for the limit on open files"
         return Wait(
             WaitReason.ROOM,
             "room under the limit on open files",
-            can_end_in_skip=True,
+            skips_when_too_late=True,
             refusal=SchedulerError(message, "over_limit"),
         )
     return None
@@ -121,7 +124,7 @@ class StartRules:
         waits = [wait for wait in self._find_waits(job, oldest_slot) if wait]
         # During some waits, such as a pause, slots are not even skipped.
         for wait in waits:
-            if not wait.can_end_in_skip:
+            if not wait.skips_when_too_late:
                 return self._add_deadline(wait)
 
         due = slots.find_due_slots(job, transaction.now)
@@ -164,7 +167,7 @@ class StartRules:
         # The limit on processes must not cancel a check that is already running.
         is_checking = check is not None and check.outcome is None
         yield find_conflict(
-            transaction, job, self._busy_groups, needs_room=not is_checking
+            transaction, job, self._busy_groups, needs_capacity=not is_checking
         )
         if self._time.is_delayed_by_wake(oldest_slot):
             yield Wait(WaitReason.WAKE, "the machine to settle after a wake or a boot")
@@ -177,7 +180,7 @@ class StartRules:
         # check which began in time may finish and still start the job.
         check = self._checks.find_current_attempt(job)
         at = check.begun_at if check and check.may_pass else self._transaction.now
-        late_seconds = self._time.compute_lateness(due.slot, at)
+        late_seconds = self._time.compute_lateness_after_settling(due.slot, at)
         if late_seconds <= slots.compute_lateness_limit(job, due):
             return False
         reason = last_wait.reason if last_wait else None
@@ -197,7 +200,7 @@ class StartRules:
             return None
         if check.outcome:
             self.deadlines.append(check.retry_at)
-        first_try = Wait(WaitReason.CHECK, "its check", can_end_in_skip=True)
+        first_try = Wait(WaitReason.CHECK, "its check", skips_when_too_late=True)
         return self._checks.find_failed_wait(job) or first_try
 
     def _add_deadline(self, wait: Wait) -> Wait:
@@ -212,7 +215,7 @@ class StartRules:
     def _add_lateness_deadline(self, job: Job, due: DueSlots) -> None:
         """Ask for a round at the time when the slots become too late to run."""
         now, awake = self._time.wall, self._time.awake
-        late_seconds = self._time.compute_lateness(due.slot, now)
+        late_seconds = self._time.compute_lateness_after_settling(due.slot, now)
         # Slots are too late one second past the limit.
         if (
             seconds_left := slots.compute_lateness_limit(job, due) + 1 - late_seconds

@@ -102,13 +102,16 @@ def find_earlier_one_shot_ids(
 
 
 def apply_jobs(
-    editor: Editor, request: Apply, entries: Sequence[Entry], ran_at: OneShotIdsBySlot
+    editor: Editor,
+    request: Apply,
+    entries: Sequence[Entry],
+    ids_by_slot: OneShotIdsBySlot,
 ) -> ApplyResult:
     """Add, update and remove jobs to match *entries*, and set any new notifier.
 
     A stored job that is not among *entries* is removed only if the request names it or
-    asks to prune. A one-shot is not added if *ran_at* shows that it has already run and
-    removed itself. Raise SchedulerError if any part is refused.
+    asks to prune. A one-shot is not added if *ids_by_slot* shows that it has already
+    run and removed itself. Raise SchedulerError if any part is refused.
     """
     transaction, jobs = editor.transaction, editor.transaction.jobs
     if request.prune and not entries:
@@ -134,7 +137,7 @@ def apply_jobs(
             if differences := _find_differences(old, new):
                 result.differences[spec.id] = differences
             (result.updated if differences else result.unchanged).append(spec.id)
-        elif finished_id := _find_self_removed_id(editor, spec, ran_at):
+        elif finished_id := _find_self_removed_id(editor, spec, ids_by_slot):
             result.unchanged.append(finished_id)
         else:
             spec = spec if spec.id else editor.assign_free_id(spec, reserved=given_ids)
@@ -242,11 +245,11 @@ def _get_string(data: object, name: str) -> str:
 
 
 def _find_self_removed_id(
-    editor: Editor, spec: JobSpec, ran_at: OneShotIdsBySlot
+    editor: Editor, spec: JobSpec, ids_by_slot: OneShotIdsBySlot
 ) -> str | None:
     """Return the id under which this one-shot ran and removed itself, if it did."""
     base_id = derive_job_id(spec.name)
-    for job_id in ran_at.get(spec.schedule.only_slot, ()):
+    for job_id in ids_by_slot.get(spec.schedule.only_slot, ()):
         prefix, _, number = job_id.rpartition("-")
         # Whether the id could have come from the spec's name, as "name" or "name-2".
         is_derived = job_id == base_id or (prefix == base_id and number.isdigit())

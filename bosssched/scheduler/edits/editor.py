@@ -78,7 +78,7 @@ class Editor:
     _has_history: Callable[[str], bool]  # Whether the store has records of a job id.
     # Each directory in the request that no job could run in, with the reason. The
     # caller finds these beforehand, because a slow or hung disk must not block a round.
-    _unusable: Mapping[str, str] = field(factory=dict)
+    _unusable_directories: Mapping[str, str] = field(factory=dict)
     # The warnings for the user so far, each as a job id and a text.
     warnings: list[tuple[str, str]] = field(init=False, factory=list)
     # The specs that have been added or updated so far.
@@ -138,7 +138,9 @@ class Editor:
             self.transaction.queue_event("job_enabled", job_id, "enabled")
             job = job.with_spec(enabled=True).with_state(awaiting_success_since=None)
             if not job.has_used_only_slot:
-                job = slots.set_next_slot_after(job, slots.find_resume_time(job, now))
+                job = slots.set_next_slot_after(
+                    job, slots.find_slot_search_start(job, now)
+                )
         if job.has_used_only_slot:
             self._warn(job_id, _TIME_PASSED_WARNING)
         job = job.with_state(consecutive_failures=0, disabled_reason=None)
@@ -261,11 +263,11 @@ class Editor:
             raise BadJob(BadField("schedule", cause, ": "))
         for name, directory in find_ambiguous_programs(spec).items():
             # If there is no such directory, the word is NAME=VALUE and not a path.
-            if name in changed and directory in self._unusable:
+            if name in changed and directory in self._unusable_directories:
                 raise BadJob(build_assignment_error(name, getattr(spec, name)))
         if spec.cwd is None or "cwd" not in changed:
             return
-        fault = self._unusable.get(spec.cwd)
+        fault = self._unusable_directories.get(spec.cwd)
         if not spec.cwd.startswith(("/", "~")):
             fault = "must be absolute, or start with ~"
         elif fault and spec.wait_for:
@@ -310,7 +312,7 @@ class Editor:
         is_moved_one_shot = job.is_one_shot and new.schedule.only_slot is not None
         if job.state.pending_slots and (is_moved_one_shot or new.schedule == Never()):
             job, _ = outcomes.skip_due_slots(transaction, job, Cause.RESCHEDULED)
-        since, zone = slots.find_resume_time(job, now), job.state.zone
+        since, zone = slots.find_slot_search_start(job, now), job.state.zone
         # Drop the zone's repeats_until. It keeps the old slots from running twice after
         # a move west, and none of the new slots has run.
         job = job.with_state(zone=zone and LocalZone(zone.name))
