@@ -304,6 +304,18 @@ def test_unanswered_dialogs_do_not_pile_up_without_end(world):
     assert (len(calls(world)), len(world.machine.alive)) == (24, 8)
 
 
+def test_dialogs_that_were_answered_do_not_count_as_a_pile(world):
+    world.machine.absent = {"notify-send"}
+    for hour in range(1, 13):
+        world.add(f"2027-01-04T{hour:02}:00:00Z", "false", id=f"job{hour}")
+    world.advance(hours=25, minutes=30)
+    [unanswered] = world.machine.alive
+    for _ in range(11):
+        world.advance(hours=1)
+        world.machine.alive[-1].exit(0)
+    assert world.machine.alive == [unanswered]
+
+
 def test_a_job_that_catches_up_after_a_long_sleep_shows_no_trouble(world):
     world.add(NIGHTLY, "take 60", wait_for=["take", "5"], **PERSISTENT_LIMITS)
     world.step(days=5, hours=9)

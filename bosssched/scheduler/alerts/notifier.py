@@ -28,7 +28,7 @@ from bosssched.scheduler.timekeeper import Timekeeper
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import UNLIMITED
 
-_MOST_DIALOGS = 8  # With this many remembered, the next message closes the oldest.
+_MOST_DIALOGS = 8  # With this many open, the next message closes the oldest.
 _FIRST_RETRY_SECONDS = 20
 _LONGEST_RETRY_SECONDS = 3600
 _log = Logger()
@@ -51,7 +51,7 @@ class Notifier:
     is_calling: bool = field(init=False, default=False)
     # At most one entry: the setting of the last call, and its error or None.
     errors: dict[NotifierSetting, str | None] = field(init=False, factory=dict)
-    # The dialogs that may still be open, oldest first, each with the ids of its jobs.
+    # The dialogs that are still open, oldest first, each with the ids of its jobs.
     _dialogs: dict[IProcess, set[str]] = field(init=False, factory=dict)
     # How many deliveries are not committed yet. Their messages still look pending.
     _unsaved_deliveries: int = field(init=False, default=0)
@@ -135,6 +135,7 @@ class Notifier:
         self._dialogs[dialog] = set(message.job_ids)
         shown: Deferred[Outcome] = Deferred()
         dialog.ended.addCallback(shown.callback)
+        dialog.ended.addCallback(lambda _: self._dialogs.pop(dialog, None))
         return shown.addTimeout(
             call.wait_seconds, self._clock, lambda *_: Outcome(Status.SUCCESS)
         )
