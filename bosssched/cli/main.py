@@ -275,9 +275,9 @@ def _run_command(words: list[str]) -> int:
 def _print_notice(command: Command, mention_trouble: bool) -> None:
     """Tell a person if the daemon's version differs, or else if jobs are in trouble.
 
-    A different version is only mentioned, and never makes a command fail. Most commands
-    work with any daemon, and hooks and the desktop app go on calling them between an
-    update and the daemon's restart.
+    Trouble is left out unless *mention_trouble*. A different version never makes a
+    command fail: most commands work with any daemon, and other programs go on calling
+    them between an update and the daemon's restart.
     """
     if command.args.json or not sys.stderr.isatty():
         return

@@ -83,7 +83,9 @@ def _follow_run(
     from bosssched.cli.output.relay import OutputRelay
 
     client, is_for_people = command.client, not command.args.json
-    relay = OutputRelay(outlives_reader=True)  # The exit code must still be the run's.
+    # If our stdout is closed, as by "| head", go on waiting, so that our exit code
+    # still says how the run ended.
+    relay = OutputRelay(outlives_reader=True)
     fields["id"] = job_id
     if cmd == "logs":
         # The run may be over by now, and people should still see all its output.
@@ -104,7 +106,7 @@ def _follow_run(
     if is_for_people:
         from bosssched.cli.output.phrases import describe_outcome
 
-        relay.write_stored_output(record)
+        relay.write_stored_output(record)  # Only if none of it came as events.
         relay.print_own_line("stdout", describe_outcome(record))
     return record
 

@@ -46,7 +46,8 @@ def describe(expression: Expression) -> str:
     if times_per_day > _MAX_TIMES_LISTED:
         return _describe_field_by_field(seconds, minutes, hours) + days
     times = (h * 3600 + m * 60 + s for h, m, s in product(hours, minutes, seconds))
-    # Add "every day" unless the phrase names days. It may name only months.
+    # Add "every day" unless *days* names some, as " on Monday" does and " in May" does
+    # not.
     daily = "" if days.startswith((" on", ",")) else " every day"
     listed = join_with_and(_format_time(time, seconds) for time in times)
     return f"at {listed}{daily}{days}"

@@ -77,7 +77,11 @@ class LogWriter:
         self._thread.start()
 
     def stop(self) -> None:
-        """Write the queued lines and stop the thread, waiting for at most a second."""
+        """Give the thread a second to write the queued lines and end.
+
+        If the queue is full or the output is blocked, the thread is abandoned, since a
+        log must not keep the daemon from exiting.
+        """
         with suppress(Full):
             self._lines.put_nowait(None)
         self._thread.join(timeout=1)

@@ -160,7 +160,11 @@ class Daemon(Service):
         return Deferred.fromCoroutine(self._stop())
 
     def _build_parts(self, contents: StateContents) -> None:
-        """Make the store, the engine and the listener, and connect them together."""
+        """Make the store, the engine and the listener, and connect them together.
+
+        Nothing is started here. Requests will wait until the engine has dealt with what
+        an earlier daemon left running.
+        """
         reactor, home = self.reactor, self.home
         clock, descriptors = SystemClock(reactor), Descriptors()
         files = FileStore(home, contents, _warn, self._lock.has_home)

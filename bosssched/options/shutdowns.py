@@ -1,6 +1,7 @@
 """Recognises the commands that shut down, suspend, reboot or lock the machine.
 
-Such a job does harm if it catches up on a missed slot, so it gets other default limits.
+Such a job does harm if it catches up on a missed slot, so by default it is skipped when
+it is late (see ``job_options.SHUTDOWN_LIMITS``).
 """
 
 import re
@@ -21,6 +22,7 @@ _SHUTDOWNS = {
     "CGSession": " -suspend",
     "osascript": ' .*(System Events|Finder)" to (shut down|restart|sleep|log out)',
     "xdg-screensaver": " lock",
+    # Such as xscreensaver-command. Starting only at a word keeps the search fast.
     r"(?<!\S)\S+screensaver-command": " (-l|--lock)",
     "i3lock|swaylock|hyprlock|slock|xlock|xflock4": "",
 }
@@ -36,5 +38,6 @@ def is_shutdown(argv: Sequence[str]) -> bool:
         return False
     from bosssched.options.programs import find_commands
 
+    # These have no wrappers such as sudo, and their programs have no directories.
     commands = (" ".join(command.argv) for command in find_commands(argv))
     return any(re.match(_ANY_COMMAND, command) for command in commands)

@@ -80,7 +80,9 @@ class OutputWriter:
 
 def _check_free_space(stem: str, size: int) -> None:
     """Raise OSError if writing *size* bytes would leave too little of the disk free."""
-    home = os.path.dirname(durable.list_with_parents(stem)[0])
+    # The job's directory may not exist yet, so ask about the home, above output/.
+    output_directory, _, _ = durable.list_with_parents(stem)
+    home = os.path.dirname(output_directory)
     if shutil.disk_usage(home).free - size < RESERVED_DISK_BYTES:
         raise OSError(errno.ENOSPC, "the disk is nearly full")
 
@@ -112,8 +114,8 @@ def read_chunks(stem: str, at: Position, end: Position) -> list[Chunk]:
     def iter_segments() -> Iterator[tuple[str, int]]:
         """Yield the stream and end offset of each stretch printed to one stream.
 
-        The offset in the order file moves past a stretch only when the next is asked
-        for, so a stretch that was read in part is yielded again by the next read.
+        ``at[ORDER]`` is advanced after the yield, not before. So if the loop below
+        stops in the middle of a stretch, the next call of ``read_chunks`` resumes it.
         """
         while switches := list(_SWITCH.finditer(read_ahead(ORDER))):
             start = at[ORDER]

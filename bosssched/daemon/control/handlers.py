@@ -249,11 +249,13 @@ async def _wait_for_run(
 ) -> RunIdReply | RecordReply:
     """Return the run's id once it has started, or with *wait* its final record."""
     if wait:
+        # A failure that this client stays to see needs no notification.
         with run.track_waiting_client(caller.has_disconnected):
             return build_record_reply(
                 await caller.cancel_on_disconnect(run.when_recorded())
             )
     if run.process:
+        # Other clients may wait for the same start, and a Deferred can't be shared.
         started: Deferred[None] = Deferred()
         run.process.started.addCallback(lambda _: started.callback(None))
         await started

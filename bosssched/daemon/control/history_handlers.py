@@ -349,7 +349,8 @@ def _read_report(
     """Count each job's slots from *since* to *now*, for ``report``.
 
     With no *ids*, cover every job, and also the one-shots that ran in that time and
-    removed themselves.
+    removed themselves. If a job's older records have been deleted, its row is not
+    ``complete``, and has the later time that it counts from.
     """
     removed_names = [] if ids else history.list_names_except(jobs)
     latest = (

@@ -47,7 +47,10 @@ class ImportResults:
 
     @property
     def remarks(self) -> list[str]:
-        """The lines for stderr: each remark once, after the sources it is about."""
+        """The lines for stderr, as ``SOURCE, SOURCE: remark``, with each remark once.
+
+        To keep a line short, only its first source is shown with its directory.
+        """
         return [
             f"{', '.join([first, *map(os.path.basename, others)])}: {remark}"
             for remark, (first, *others) in self.sources_by_remark.items()

@@ -69,7 +69,10 @@ def format_job_command(cli: str, verb: str, job_id: str, *options: str) -> str:
 
 
 def format_resume_command(job: Job, cli: str) -> str:
-    """Return the command that ends the job's own pause, or else that of all jobs."""
+    """Return ``resume ID`` if the job has its own pause, and else plain ``resume``.
+
+    If the whole home is paused as well, that is the next fix that the job will show.
+    """
     if job.state.paused:
         return format_job_command(cli, "resume", job.id)
     return f"{cli} resume"

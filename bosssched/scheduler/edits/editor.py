@@ -50,20 +50,21 @@ def build_updated_spec(stored: JobSpec, request: Update) -> JobSpec:
     """Return the *stored* spec with the request's changes, or raise BadJob.
 
     A change to None resets that field to its default. A changed schedule is merged with
-    the stored one.
+    the stored one, and variables are set and unset one by one. The id can't change.
     """
     data = encode(stored)
     for name, value in request.changes.items():
         if name == "schedule" and isinstance(value, dict):
             value = _merge_schedule(stored.schedule, value, request.default_tz)
         data[name] = value
+        # An unknown name stays even with None, so that it is refused as a mistake.
         if value is None and name in fields_dict(JobSpec):
             del data[name]
     if data.get("id") != request.id:
         raise BadJob("id can't be changed")
     if isinstance(env := data.setdefault("env", {}), dict):
         data["env"] = _remove_variables(env, request.unset_env) | request.set_env
-    return parse_spec(data, stored)
+    return parse_spec(data, stored)  # It validates only what differs from *stored*.
 
 
 @define
@@ -252,7 +253,7 @@ class Editor:
 
         This covers the local zone, the working directory, and a command that starts
         with what may be ``NAME=VALUE``. Only the fields that differ from the stored
-        job's are tested. If the job has a check, an unusable directory gets only a
+        job's are tested. If the job has ``wait_for``, an unusable directory gets only a
         warning, since the job can wait for the directory to appear.
         """
         stored = self.transaction.jobs.get(spec.id)
@@ -262,7 +263,8 @@ class Editor:
             cause = "can't tell this machine's time zone; name one"
             raise BadJob(BadField("schedule", cause, ": "))
         for name, directory in find_ambiguous_programs(spec).items():
-            # If there is no such directory, the word is NAME=VALUE and not a path.
+            # "y=2026/run" is a path if the directory "y=2026" exists. If not, the user
+            # meant it to set a variable, which only a shell would do.
             if name in changed and directory in self._unusable_directories:
                 raise BadJob(build_assignment_error(name, getattr(spec, name)))
         if spec.cwd is None or "cwd" not in changed:

@@ -201,7 +201,11 @@ class Processes:
             self._track_until_ended(run.process).addCallback(on_ended)
 
     def _on_run_started(self, leader: SessionLeader | None, run: LiveRun) -> None:
-        """Send the ``run_started`` event, and store the pid if there is one."""
+        """Send the ``run_started`` event, and store the pid if there is one.
+
+        *leader* is None if the spawn failed or is stuck. The event is sent even then,
+        and the run's record will say what went wrong.
+        """
         running, pid = run.running, leader.pid if leader else None
         how = f"{running.trigger}, pid {pid}" if pid else running.trigger
         message = f"run {run.id} started ({how})"
