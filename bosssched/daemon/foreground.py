@@ -5,6 +5,7 @@ a command given meanwhile waits for us, and does not report that there is no dae
 """
 
 import gc
+import sys
 
 from bosssched.daemon.lock import HomeLock
 from bosssched.daemon.signals import block_stop_signals
@@ -18,6 +19,9 @@ def run(directory: str | None) -> None:
     lock = _try_to_lock(directory)
 
     gc.disable()  # The start makes many long-lived objects, and little garbage.
+    # Twisted's imports load ssl if they can. The daemon has no use for it, and it costs
+    # time and memory, so make it look absent.
+    sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
     from twisted.logger import globalLogBeginner
 
     from bosssched.daemon.service import make_daemon

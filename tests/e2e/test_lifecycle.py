@@ -448,3 +448,11 @@ def test_a_long_recovery_delays_questions_only_at_first_and_no_watcher(daemon):
         assert client.receive()["result"]["running"] == 1
         os.kill(pid, signal.SIGKILL)
         assert watcher.receive()["status"] == "interrupted"
+
+
+@linux_only
+def test_the_daemon_does_not_load_ssl(daemon):
+    with open(f"/proc/{daemon.ask('status')['pid']}/maps") as maps:
+        libraries = maps.read()
+    assert "libc" in libraries
+    assert "/_ssl." not in libraries
