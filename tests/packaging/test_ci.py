@@ -21,13 +21,15 @@ def test_marked(): pass
 def test_called(): pytest.skip("needs fish")
 """
 SIGNALS = """
-import subprocess
+import resource, subprocess
 from signal import SIGHUP, SIGINT, SIGQUIT
 
 def test_signals():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for number in (SIGHUP, SIGINT, SIGQUIT):
-        script = f"ulimit -c 0; exec sh -c 'kill -{int(number)} $$'"
-        assert subprocess.call(["sh", "-c", script]) == -number
+        child = subprocess.Popen(["sleep", "20"])  # No shell: bash ignores SIGQUIT.
+        child.send_signal(number)
+        assert child.wait() == -number
 """
 
 
