@@ -59,7 +59,7 @@ GROUPS = {
         "daemon": "run the scheduler in the foreground",
         "restart": "put an update into effect, between runs",
         "status": "whether the daemon runs, and how it does",
-        "notify": "choose how you are told of trouble",
+        "notify": "show or change how you are notified of trouble",
         "completions": "Tab completion for a shell",
         "version": "print the version",
     },

@@ -20,9 +20,9 @@ _TIMEOUT_SECONDS = 90  # The notifier itself may take 60 s.
 
 
 class Notify(Command):
-    """Choose how you are told of trouble, or with no option show how you are.
+    """Show or change how you are notified of trouble.
 
-    A command follows '--', and runs with no shell. It finds the news in
+    A command follows '--', and runs with no shell. It finds the message in
     $BOSS_SCHED_MESSAGE, and is tried again until it exits 0.
     """
 

@@ -48,7 +48,6 @@ def apply_record(job: Job, record: Record, was_seen: bool = False) -> Job:
 
 def apply_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
     """Derive the last success and the last bad record of a job stored without them."""
-    was_auto_disabled = job.is_auto_disabled
     # Replay the history as if the job were enabled, or apply_record would ignore it.
     stored_spec, job = job.spec, job.with_spec(enabled=True)
     for record in history:
@@ -57,7 +56,7 @@ def apply_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
         if job.state.consecutive_failures or not record.status.is_failure:
             job = apply_record(job, record)
     job = Job(stored_spec, job.state)
-    if not (job.spec.enabled or was_auto_disabled):
+    if not (job.spec.enabled or job.is_auto_disabled):
         job = job.with_state(last_bad_record=None)
     # Nothing says how long the job was disabled, so the time to overdue starts now.
     return restart_overdue_clock(job, now)

@@ -28,7 +28,7 @@ class Fix:
 def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
     """Choose what the user should type next. *cli* is how to call boss-sched."""
 
-    def change(verb: str, *options: str) -> Fix:
+    def change_job(verb: str, *options: str) -> Fix:
         return Fix(format_job_command(cli, verb, job.id, *options))
 
     def show_logs(*options: str) -> Fix:
@@ -38,18 +38,18 @@ def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
 
     match trouble.kind:
         case TroubleKind.AUTO_DISABLED:
-            return change("enable")
+            return change_job("enable")
         case TroubleKind.UNSCHEDULABLE if job.spec.schedule.upstream_job_id:
-            return change("update", "--after JOB")
+            return change_job("update", "--after JOB")
         case TroubleKind.UNSCHEDULABLE:
-            return change("update", "--cron EXPR", "--tz ZONE")
+            return change_job("update", "--cron EXPR", "--tz ZONE")
         case TroubleKind.FAILING | TroubleKind.TIMED_OUT:
             # Don't suggest a longer timeout. It would not cure a hang, and the user may
             # have set the limit to cap what a run costs.
             run_id = _find_earlier_failed_run(job)
             return show_logs(f"--run {run_id}") if run_id else show_logs()
         case TroubleKind.SKIPPED if not job.is_done:
-            return change("update", "--max-lateness unlimited")
+            return change_job("update", "--max-lateness unlimited")
     if job.state.running:
         return show_logs("-f")
     if wait:
@@ -60,7 +60,11 @@ def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
     if trouble.kind is TroubleKind.OVERDUE and job.spec.wait_for:
         return _build_check_fix(job.spec)
     # A boot-only job may be a server, whose run does not end.
-    return change("run-now") if job.spec.is_boot_only else change("run-now", "--wait")
+    return (
+        change_job("run-now")
+        if job.spec.is_boot_only
+        else change_job("run-now", "--wait")
+    )
 
 
 def format_job_command(cli: str, verb: str, job_id: str, *options: str) -> str:

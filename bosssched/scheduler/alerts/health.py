@@ -145,7 +145,7 @@ def _find_blocked_follower_health(
     """Return a waiting health if *job* follows a job that is disabled or paused.
 
     A follower is a job added with ``--after``, which runs when its upstream job has
-    succeeded. That job may itself be a follower, so the whole chain is searched. This
+    succeeded. That job may itself be a follower, so its upstream job counts too. This
     is not trouble: either the user paused or disabled the upstream job, or it was
     auto-disabled, which is reported as that job's own trouble.
     """

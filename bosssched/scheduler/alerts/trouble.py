@@ -163,9 +163,10 @@ def forget_ended_trouble(transaction: Transaction, explain_stuck: ExplainStuck) 
 
 
 def _was_overdue_at_last_run(job: Job, overdue_at: Instant) -> bool:
-    """Whether a one-shot was overdue when its run began, or when that ended.
+    """Whether a one-shot that has used its slot was already overdue at its last run.
 
-    If so, it stays overdue until it succeeds. If not, it has no slot left to miss.
+    A live run is judged by its start, and a finished one by its end. If the job was
+    overdue then, it stays so until it succeeds. If not, it has no slot left to miss.
     """
     running = job.state.running
     last_run_at = running.started_at if running else job.state.last_finished_at

@@ -20,6 +20,7 @@ its time counts towards being overdue (``alerts.trouble``), and the listings of 
 and ``agenda``, which show the plain slots that follow ``next_run_at``.
 """
 
+import math
 from collections.abc import Iterator
 
 from attrs import define, field
@@ -170,7 +171,12 @@ class StartRules:
             transaction, job, self._busy_groups, needs_capacity=not is_checking
         )
         if self._time.is_delayed_by_wake(oldest_slot):
-            yield Wait(WaitReason.WAKE, "the machine to settle after a wake or a boot")
+            yield Wait(
+                WaitReason.WAKE,
+                "the machine to settle after a wake or a boot",
+                until=self._time.wall
+                + math.ceil(self._time.unsettled_seconds * SECOND),
+            )
 
     def _skip_if_too_late(
         self, job: Job, due: DueSlots, last_wait: Wait | None
@@ -206,9 +212,7 @@ class StartRules:
     def _add_deadline(self, wait: Wait) -> Wait:
         """Ask for a round when *wait* ends by itself, if it does. Return *wait*."""
         time = self._time
-        if wait.reason is WaitReason.WAKE:
-            self.deadlines.append(time.awake + time.unsettled_seconds)
-        elif wait.until is not None:
+        if wait.until is not None:
             self.deadlines.append(time.awake + (wait.until - time.wall) / SECOND)
         return wait
 
@@ -217,9 +221,8 @@ class StartRules:
         now, awake = self._time.wall, self._time.awake
         late_seconds = self._time.compute_lateness_after_settling(due.slot, now)
         # Slots are too late one second past the limit.
-        if (
-            seconds_left := slots.compute_lateness_limit(job, due) + 1 - late_seconds
-        ) > 0:
+        seconds_left = slots.compute_lateness_limit(job, due) + 1 - late_seconds
+        if seconds_left > 0:
             # Lateness is counted in whole seconds, and part of one has already passed.
             fraction = (now - due.slot) % SECOND / SECOND
             self.deadlines.append(awake + seconds_left - fraction)
