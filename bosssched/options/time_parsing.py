@@ -15,7 +15,6 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from datetime import time as TimeOfDay
 
 from bosssched.cron import parse_schedule
-from bosssched.cron.syntax import WEEKDAY_NAMES
 from bosssched.model.instant import (
     SECOND,
     Instant,
@@ -24,11 +23,14 @@ from bosssched.model.instant import (
     parse_instant,
     to_datetime,
 )
+from bosssched.model.time_words import (
+    normalize_words,
+    parse_weekday,
+    try_parse_time_of_day,
+)
 from bosssched.text import UNLIMITED, quote_text
 
-DAY_NAMES = tuple(name.lower() for name in WEEKDAY_NAMES)  # Sunday is 0, as in cron.
 PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
-PARTS_OF_A_WEEK = {"weekdays": "mon-fri", "weekends": "sat-sun"}
 MONTHS_OR_MINUTES_HINT = "M may mean months, so for minutes write min"
 
 _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -43,11 +45,9 @@ _SECONDS_PER_UNIT = {
     }.items()
     for unit in units.split()
 }
-# These patterns are for text that _normalize has returned.
+# These patterns are for text that normalize_words has returned.
 _AMOUNT = r"([0-9]{1,20}) ?([a-z]+) ?"
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-# The groups are the hour, the minute, the second, its fraction, and am or pm.
-_TIME = r"([0-9]{1,2})(?::([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]+))?)?)? ?(am|pm)?"
 _TIME_WITH_OFFSET = (
     rf"({_DATE})[t ]([0-9]{{1,2}}:[0-9]{{2}})(:[0-9]{{2}}(?:[.,][0-9]+)?)?"
     r" ?(z|[+-][0-9]{2}(?::?[0-9]{2})?)"
@@ -58,7 +58,7 @@ _TIME_EXAMPLES = "17:00, 'tomorrow 9am', 'fri noon', '2027-03-01 09:00' or RFC 3
 
 def parse_duration(text: str) -> int:
     """Parse ``90``, ``20m``, ``1h30m``, ``2 weeks`` or ``unlimited`` into seconds."""
-    normalized = _normalize(text)
+    normalized = normalize_words(text)
     if normalized == "unlimited":
         return UNLIMITED
     if may_be_months(text):
@@ -88,33 +88,12 @@ def may_be_months(text: str) -> bool:
 
 def normalize_period(text: str) -> str:
     """Turn ``Daily`` into ``day``, and so on. Any other text is only normalized."""
-    return PERIODS.get(normalized := _normalize(text), normalized)
-
-
-def parse_weekdays(text: str) -> list[int] | None:
-    """Parse ``weekends``, ``mon-fri`` or ``mon thu`` into cron's numbers for the days.
-
-    Returns None if *text* is not a list of days of the week.
-    """
-    numbers: set[int] = set()
-    # Close the gaps in "mon - fri" and "week days", so that each is one word.
-    normalized = re.sub(" ?- ?", "-", _normalize(text)).replace("week ", "week")
-    for word in re.split(" ?, ?| ", normalized):
-        plural = word.removesuffix("s") + "s"  # "weekend" means "weekends".
-        span = PARTS_OF_A_WEEK.get(plural, word)
-        singular = span.replace("days", "day")  # "mondays" means "monday".
-        start, dash, end = singular.partition("-")
-        first, last = _parse_weekday(start), _parse_weekday(end if dash else start)
-        if first is None or last is None:
-            return None
-        # A range may wrap around the end of the week, as fri-mon does.
-        numbers.update((first + n) % 7 for n in range((last - first) % 7 + 1))
-    return sorted(numbers)
+    return PERIODS.get(normalized := normalize_words(text), normalized)
 
 
 def parse_time_of_day(text: str) -> TimeOfDay:
     """Parse ``21:30``, ``9:30 pm`` or ``noon``."""
-    clock_time = _try_parse_time_of_day(_normalize(text))
+    clock_time = try_parse_time_of_day(normalize_words(text))
     if clock_time is None or clock_time.microsecond:
         examples = (
             _suggest_am_or_pm(text) or "9am, 9:30pm, noon, or from 00:00 to 23:59"
@@ -142,7 +121,7 @@ def parse_time(text: str, zone: tzinfo | None, prefer_past: bool = False) -> Ins
     now = time.time_ns()
     day, clock_time = _split_day_and_time(text)
     try:
-        if parts := re.fullmatch(_TIME_WITH_OFFSET, _normalize(text)):
+        if parts := re.fullmatch(_TIME_WITH_OFFSET, normalize_words(text)):
             day, minute, seconds, offset = parts.groups()
             return parse_instant(f"{day}T{minute:0>5}{seconds or ':00'}{offset}")
         if is_recurring(text):
@@ -205,7 +184,7 @@ def parse_first_day(text: str, times: Iterable[TimeOfDay], zone: tzinfo) -> date
             f"today's {last:%H:%M} has passed; write tomorrow, or {today} to count "
             "from today all the same"
         )
-    if (weekday := _parse_weekday(day)) is None:
+    if (weekday := parse_weekday(day)) is None:
         return _resolve_date(day, zone, now)
     days_ahead = (weekday - today.isoweekday()) % 7
     if days_ahead == 0 and has_passed:
@@ -215,47 +194,18 @@ def parse_first_day(text: str, times: Iterable[TimeOfDay], zone: tzinfo) -> date
 
 def has_offset(text: str) -> bool:
     """Return whether *text* is a date and time that ends in a UTC offset or ``Z``."""
-    return bool(re.fullmatch(_TIME_WITH_OFFSET, _normalize(text)))
+    return bool(re.fullmatch(_TIME_WITH_OFFSET, normalize_words(text)))
 
 
 def is_recurring(text: str) -> bool:
     """Return whether *text* comes every day or week, as ``9am`` and ``fri 9am`` do."""
     day, clock_time = _split_day_and_time(text)
-    return _parse_weekday(day) is not None if day else clock_time is not None
+    return parse_weekday(day) is not None if day else clock_time is not None
 
 
 def is_relative_to_now(text: str) -> bool:
     """Return whether the meaning of *text* depends on when it is parsed."""
     return is_recurring(text) or _split_day_and_time(text)[0] in _RELATIVE_DAYS
-
-
-def _normalize(text: str) -> str:
-    """Return *text* in lower case, with single spaces, and none around a colon."""
-    return re.sub(" ?: ?", ":", " ".join(text.lower().split()))
-
-
-def _parse_weekday(word: str) -> int | None:
-    """Return cron's number for a day's name or its first 3 or more letters, or None."""
-    found = (number for number, day in enumerate(DAY_NAMES) if day.startswith(word))
-    return next(found, None) if len(word) >= 3 else None
-
-
-def _try_parse_time_of_day(normalized: str) -> TimeOfDay | None:
-    """Parse ``21:30``, ``9:30 pm`` or ``noon``, or return None for anything else."""
-    parts = re.fullmatch(_TIME, "12:00" if normalized == "noon" else normalized)
-    if parts is None:
-        return None
-    fraction, am_or_pm = parts[4] or "", parts[5]
-    if not (parts[2] or am_or_pm):  # An hour alone is ambiguous.
-        return None
-    hour, minute, second = (int(digits or 0) for digits in parts.group(1, 2, 3))
-    if am_or_pm:
-        if not 1 <= hour <= 12:
-            return None
-        hour = hour % 12 + (12 if am_or_pm == "pm" else 0)
-    if hour > 23 or minute > 59 or second > 59:
-        return None
-    return TimeOfDay(hour, minute, second, int(fraction[:6].ljust(6, "0")))
 
 
 def _split_day_and_time(text: str) -> tuple[str, TimeOfDay | None]:
@@ -267,12 +217,12 @@ def _split_day_and_time(text: str) -> tuple[str, TimeOfDay | None]:
     parts = re.fullmatch(
         # A date, or a word other than "noon", or neither; and then the rest.
         rf"(?:({_DATE})(?:[t ]|$)|((?:(?!noon)[a-z])+) ?)?(.*)",
-        _normalize(text),
+        normalize_words(text),
     )
     assert parts
     iso_date, word, rest = parts.groups("")
-    clock_time = _try_parse_time_of_day(rest)
-    is_day = word in ("", *_RELATIVE_DAYS) or _parse_weekday(word) is not None
+    clock_time = try_parse_time_of_day(rest)
+    is_day = word in ("", *_RELATIVE_DAYS) or parse_weekday(word) is not None
     if is_day and (clock_time or not rest):
         return iso_date or word, clock_time
     return "", None
@@ -307,7 +257,7 @@ def _check_occurs_once(first: datetime) -> None:
 
 def _suggest_am_or_pm(text: str) -> str | None:
     """Suggest both meanings of a bare hour such as ``fri 9``, or else return None."""
-    normalized = _normalize(text)
+    normalized = normalize_words(text)
     if not (normalized[-1:].isdigit() and _split_day_and_time(normalized + "am")[1]):
         return None
     return f"{quote_text(normalized + 'am')} or {quote_text(normalized + 'pm')}"

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from bosssched.model import time_words
 from bosssched.model.instant import format_instant, format_time_in_zone
 from bosssched.options import time_parsing
 
@@ -105,7 +106,7 @@ def test_what_is_no_clear_time_of_day_is_refused(text):
 )
 def test_days_of_the_week(text, numbers):
     for variant in typing_variants(text):
-        assert time_parsing.parse_weekdays(variant) == numbers
+        assert time_words.parse_weekdays(variant) == numbers
 
 
 @pytest.mark.parametrize(

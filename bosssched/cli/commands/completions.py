@@ -13,6 +13,7 @@ from bosssched.cli.command import Command
 from bosssched.cli.main import build_all_parsers
 from bosssched.cli.printing import print_line
 from bosssched.client import Client
+from bosssched.model import time_words
 from bosssched.options import time_parsing
 
 # Each shell's function that offers the ids, given the line that is being typed.
@@ -28,19 +29,19 @@ _ID_FUNCTIONS = {
   boss-sched completions fish --ids-for=(commandline -p) 2>/dev/null
 end""",
 }
-_FUTURE_DAYS = ["today", "tomorrow", *time_parsing.DAY_NAMES]
+_FUTURE_DAYS = ["today", "tomorrow", *time_words.DAY_NAMES]
 # The words that each option takes, besides numbers.
 _OPTION_WORDS = {
     "--every": [
         *time_parsing.PERIODS.values(),
         *time_parsing.PERIODS,
-        *time_parsing.PARTS_OF_A_WEEK,
-        *time_parsing.DAY_NAMES,
+        *time_words.PARTS_OF_A_WEEK,
+        *time_words.DAY_NAMES,
     ],
     "--at": ["noon", *_FUTURE_DAYS],
     "--from": [*_FUTURE_DAYS, "yesterday"],
-    "--until": ["noon", "tomorrow", *time_parsing.DAY_NAMES],
-    "--since": ["noon", "today", "yesterday", *time_parsing.DAY_NAMES],
+    "--until": ["noon", "tomorrow", *time_words.DAY_NAMES],
+    "--since": ["noon", "today", "yesterday", *time_words.DAY_NAMES],
 }
 _TIMEOUT_SECONDS = 2  # A person is waiting at the Tab key.
 

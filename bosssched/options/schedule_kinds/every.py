@@ -6,6 +6,7 @@ from datetime import time
 
 from bosssched.cron.local_times import DAY_SECONDS
 from bosssched.errors import UsageError
+from bosssched.model import time_words
 from bosssched.model.schedule import LOCAL
 from bosssched.model.schedule.zoned import format_days_or_weeks
 from bosssched.options import time_parsing, value_parsing
@@ -72,12 +73,12 @@ class _EverySyntax(ScheduleSyntax):
         known = [
             *time_parsing.PERIODS,
             *time_parsing.PERIODS.values(),
-            *time_parsing.PARTS_OF_A_WEEK,
+            *time_words.PARTS_OF_A_WEEK,
         ]
         # Suggest nothing for "2 wekes": the nearest word, "week", is another schedule.
         is_word = self.period.isalpha()
         hint = (
-            did_you_mean(self.period, [*known, *time_parsing.DAY_NAMES])
+            did_you_mean(self.period, [*known, *time_words.DAY_NAMES])
             if is_word
             else ""
         )
@@ -228,7 +229,7 @@ class EveryDay(_EverySyntax):
             return None
         periods = {"* * *": "day", _WEEKDAYS: "weekday", "1 * *": "month"}
         weekdays = re.findall("[0-6]", found[0]["weekdays"])
-        names = (time_parsing.DAY_NAMES[int(number)][:3] for number in weekdays)
+        names = (time_words.DAY_NAMES[int(number)][:3] for number in weekdays)
         guess: JsonObject = {"every": periods.get(found[0]["days"]) or ",".join(names)}
         times = [f"{match['hour']:0>2}:{match['minute']:0>2}" for match in found]
         if times != ["00:00"]:
@@ -251,7 +252,7 @@ class EveryDay(_EverySyntax):
         """Return cron's day, month and weekday fields for the period, or raise."""
         if self.period in _DAY_FIELDS:
             return _DAY_FIELDS[self.period]
-        if (numbers := time_parsing.parse_weekdays(self.period)) is None:
+        if (numbers := time_words.parse_weekdays(self.period)) is None:
             raise self.build_unknown_period_error()
         # "mon,tue,wed,thu,fri" stays a list, so that it matches a job stored that way.
         is_range = numbers == [1, 2, 3, 4, 5] and "," not in self.period
