@@ -51,6 +51,8 @@ class _SpecFields(TypedDict):
     skip_exit_code: NotRequired[int]
     success_exit_codes: NotRequired[list[int]]
     at_boot: NotRequired[bool]
+    once_per: NotRequired[str]
+    between: NotRequired[str]
     wait_for: NotRequired[list[str]]
     group: NotRequired[str]
     on_success: NotRequired[list[str]]
@@ -140,6 +142,7 @@ class StateReply(TypedDict):
     schedule_error: NotRequired[str]
     paused: NotRequired[PauseReply]
     # The rest is the daemon's bookkeeping. Clients should read the job's health.
+    period_success: NotRequired[object]
     owed: NotRequired[object]
     spent_slots: NotRequired[object]
     rewound_from: NotRequired[object]

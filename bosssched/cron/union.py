@@ -8,7 +8,7 @@ the bitmap of each is computed only once.
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import or_
 
 from .local_times import DAY_SECONDS, LocalTimes
@@ -32,12 +32,12 @@ def count_slots(schedules: Sequence[Schedule], start: int, end: int) -> int:
         timeline.times.dates.get_flags(days[0] - 1, days[-1] + 2)
         for timeline in timelines
     ]
-    get_day_bitmap = cache(_build_day_bitmap)
 
+    @cache
     def combine_bitmaps(index: int) -> int:
         """Return the bitmap of all the schedules' slots on `days[index]`."""
         bitmaps = (
-            get_day_bitmap(
+            _build_day_bitmap(
                 timeline, offsets[timeline.zone][index], day_flags[index : index + 3]
             )
             for timeline, day_flags in zip(timelines, flags, strict=True)
@@ -89,6 +89,8 @@ def _list_daily_offsets(zone: Zone, days: range) -> list[ClockChange]:
     return daily
 
 
+# Cached, because a job with hours counts each day's slots in a call of its own.
+@lru_cache(maxsize=256)
 def _build_day_bitmap(
     timeline: Timeline[LocalTimes], change: ClockChange, day_flags: str
 ) -> int:

@@ -39,7 +39,7 @@ def load_zone(name: str) -> ZoneInfo:
     """Return the zone with exactly this IANA name, or raise `CronError`."""
     # ZoneInfo alone would open any file under its search path, and would ignore upper
     # and lower case on a file system that does.
-    if name not in _load_zone_names():
+    if not is_known_zone(name):
         raise CronError(
             f"unknown time zone {quote(name)}; {_advise_on_unknown_zone(name)}", "tz"
         )
@@ -47,6 +47,11 @@ def load_zone(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, OSError, ValueError) as error:
         raise CronError(f"can't load time zone {name!r}: {error}", "tz") from error
+
+
+def is_known_zone(name: str) -> bool:
+    """Return whether *name* is exactly an IANA name."""
+    return name in _load_zone_names()
 
 
 def find_zone_warning(name: str) -> str | None:

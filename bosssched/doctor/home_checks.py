@@ -102,6 +102,8 @@ class HomeCheck:
             self.notes.append(f"{job.id} is {self._describe_pause(job.state.paused)}")
         elif health.state is HealthState.WAITING:
             self.notes.append(f"{job.id} is {health.reason}")
+        if advice := check.suggest_once_per(time.time_ns()):
+            self.notes.append(advice)
         schedule = job.spec.schedule
         if schedule.is_anchored_after(time.time_ns()):
             # This gives, say, "--every 45m". Setting the interval again restarts it.

@@ -13,14 +13,16 @@ from attrs import frozen
 from bosssched.doctor.finding import Finding
 from bosssched.lookup import find_program, resolve_working_directory
 from bosssched.model.codec import encode
-from bosssched.model.instant import SECOND
+from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, TroubleKind
+from bosssched.model.period import Period
 from bosssched.model.record import Record, Status, summarize_ending
 from bosssched.model.spec import ARGV_FIELDS, SETTINGS
 from bosssched.options.job_options import format_option
 from bosssched.options.schedule_options import find_equivalent_options
 from bosssched.scheduler.alerts.fixes import format_job_command
 from bosssched.scheduler.alerts.health import Health, HealthState
+from bosssched.scheduler.once_per import has_second_chance
 from bosssched.scheduler.slots import set_next_slot_after
 from bosssched.text import format_count, quote_text
 
@@ -30,6 +32,11 @@ _KINDS_CAUSED_BY_FAILURES = (
     TroubleKind.FAILING,
     TroubleKind.TIMED_OUT,
     TroubleKind.AUTO_DISABLED,
+)
+_KINDS_THAT_A_RETRY_MAY_FIX = (
+    TroubleKind.FAILING,
+    TroubleKind.TIMED_OUT,
+    TroubleKind.INTERRUPTED,
 )
 
 
@@ -60,6 +67,23 @@ class JobCheck:
         if self.health.kind not in _KINDS_CAUSED_BY_FAILURES:
             return None
         return next((r for r in reversed(self.history) if r.status.is_failure), None)
+
+    def suggest_once_per(self, now: Instant) -> str | None:
+        """Return advice if a run went wrong, and the job runs daily or less often."""
+        job = self.job
+        if job.spec.once_per or self.health.kind not in _KINDS_THAT_A_RETRY_MAY_FIX:
+            return None
+        if job.is_one_shot or job.state.next_run_at is None:
+            return None
+        for period in reversed(Period):  # The longest that has only one slot.
+            if not has_second_chance(job, period, now):
+                options = f"--every hour --once-per {period}"
+                return (
+                    f"{job.id} gets one try a {period} at most. With --once-per it can "
+                    "keep trying until a run succeeds, as in: "
+                    + format_job_command(self.cli, "update", job.id, options)
+                )
+        return None
 
     def _describe_trouble(self, kind: TroubleKind) -> Finding:
         """Turn the trouble in the job's health into a finding."""
@@ -134,7 +158,9 @@ class JobCheck:
             yield self._build_finding("not_now", problem, "run-now", "--wait")
         # A job that hangs is already reported, and a longer interval would not help it.
         hangs = self.health.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
-        if not hangs and (dropped := self._count_slots_dropped_by_slow_run()):
+        # With once_per, the slots that come during a run are only further tries.
+        may_outlast = not (hangs or self.job.spec.once_per)
+        if may_outlast and (dropped := self._count_slots_dropped_by_slow_run()):
             slots = format_count(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
             # Of the options that give this schedule, the last is the most flexible.
@@ -154,7 +180,7 @@ class JobCheck:
         # A run also drops slots if the machine sleeps during it, and the schedule may
         # have been changed since. So blame the run only if its duration, which leaves
         # out sleep, would reach the next slot of the current schedule.
-        next_slot = set_next_slot_after(self.job, last.started_at).state.next_run_at
+        next_slot = set_next_slot_after(self.job, last.started_at).next_due_at
         awake_until = last.started_at + (last.duration_seconds or 0) * SECOND
         return last.dropped_slots if next_slot and next_slot <= awake_until else 0
 

@@ -29,7 +29,7 @@ from bosssched.options.schedule_options import (
     find_syntax,
     select_applicable_defaults,
 )
-from bosssched.options.time_parsing import parse_duration
+from bosssched.options.time_parsing import parse_duration, parse_hours, parse_period
 from bosssched.options.value_parsing import JsonObject
 from bosssched.text import did_you_mean, quote_text
 
@@ -330,6 +330,8 @@ _PARSER_BY_VALUE_KIND: dict[ValueKind, Callable[[object], object]] = {
     ValueKind.ARGV: _parse_command,
     ValueKind.VARIABLES: _parse_variables,
     ValueKind.FLAG: _parse_flag,
+    ValueKind.PERIOD: lambda value: parse_period(_parse_text(value)),
+    ValueKind.HOURS: lambda value: parse_hours(_parse_text(value)),
 }
 # The function that parses the value of each key that a job's table may have.
 _PARSER_BY_KEY = {

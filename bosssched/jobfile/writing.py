@@ -16,6 +16,7 @@ from bosssched.model.validation import MAX_JOB_BYTES
 from bosssched.options.job_options import (
     DEFAULTS,
     KEY_BY_FIELD,
+    TIMING_FIELDS,
     build_default_limits,
     has_relative_program,
     is_boot_only,
@@ -71,10 +72,10 @@ def build_toml_keys(spec: JsonObject) -> JsonObject:
     strict = _select_settings(spec, build_default_limits(spec, is_strict=True))
     settings = min(usual, {"persistent": False} | strict, key=len)
     name = {} if spec["name"] == spec["id"] else {"name": spec["name"]}
-    boot = {"at_boot": True} if spec["at_boot"] else {}
+    timing = {field: spec[field] for field in TIMING_FIELDS if spec[field]}
     disabled = {} if spec.get("enabled", True) else {"disabled": True}
     command = {"command": list(spec["command"])}
-    return name | disabled | schedule | boot | settings | command
+    return name | disabled | schedule | timing | settings | command
 
 
 def _format_value(value: Any) -> str:
@@ -107,7 +108,7 @@ def _select_settings(spec: JsonObject, limits: JsonObject) -> JsonObject:
         keys["cwd"] = False
     for field, default in (DEFAULTS | limits).items():
         value, value_kind = spec[field], SETTINGS[field].value_kind
-        if value == default or field == "at_boot":
+        if value == default or field in TIMING_FIELDS:
             continue
         if value_kind is ValueKind.DURATION:
             value = format_exact_duration(value)

@@ -17,6 +17,7 @@ import attrs
 
 from bosssched.errors import BadField
 from bosssched.model.fields import json_key
+from bosssched.model.hours import Hours
 from bosssched.model.instant import Instant, format_instant, parse_instant
 from bosssched.model.schedule import KINDS, Schedule
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting
@@ -220,6 +221,7 @@ _SPECIAL_READERS: dict[object, _Converter] = {
     Any: lambda data: data,
     float: lambda data: data if type(data) is int else require_json_type(data, float),
     Instant: lambda data: parse_instant(require_json_type(data, str)),
+    Hours: lambda data: Hours.parse(require_json_type(data, str)),
     Schedule: _read_schedule,
     NotifierSetting: _read_notifier,
 }
@@ -234,6 +236,8 @@ def _build_writer(kind: Any) -> _Converter:
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if kind == Instant:
         return format_instant
+    if kind is Hours:
+        return str
     if kind in (Schedule, NotifierSetting, Any):
         return encode
     if NoneType in arguments:  # X | None

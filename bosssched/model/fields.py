@@ -26,6 +26,8 @@ class ValueKind(Enum):
     ARGV = auto()  # A program and its arguments.
     VARIABLES = auto()  # Environment variables, by name.
     FLAG = auto()  # True or false.
+    PERIOD = auto()  # Day, week or month.
+    HOURS = auto()  # A range of times, on some days of the week.
 
 
 @frozen

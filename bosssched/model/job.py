@@ -6,17 +6,25 @@ effect.
 
 A *slot* is a time at which a job's schedule says that it should run. A *one-shot* is a
 job whose schedule has only one slot.
+
+Two settings change a schedule's slots. ``once_per`` removes those of a period that has
+had a success. ``between`` moves a slot that is outside the job's hours to their next
+opening. A slot is stored at its scheduled time, and is moved each time it is read, so a
+change of the hours or the zone can neither lose it nor bring it back.
 """
 
+from datetime import date
 from enum import StrEnum
 from typing import Any
 
 from attrs import evolve, field, frozen
 
+from bosssched.cron.zones import is_known_zone
 from bosssched.model.fields import always_written, when_set
 from bosssched.model.instant import Instant
+from bosssched.model.period import find_period_bounds
 from bosssched.model.record import Outcome, Record, Status, Trigger, WaitReason
-from bosssched.model.schedule import LocalZone
+from bosssched.model.schedule import LOCAL, LocalZone
 from bosssched.model.spec import JobSpec
 
 
@@ -134,6 +142,21 @@ class LastNotification:
     last_success_at: Instant | None = when_set(None)
 
 
+@frozen
+class PeriodSuccess:
+    """The last success of a job that has ``once_per``."""
+
+    started_at: Instant
+    # The local date that it counts for, such as 2027-03-01. Travel does not change it.
+    # None if the clock was wrong at the time, so that it counts for no period.
+    day: str | None = field(default=None)
+
+    @day.validator
+    def _check_day(self, _: object, day: str | None) -> None:
+        if day is not None:
+            date.fromisoformat(day)
+
+
 @frozen(kw_only=True)
 class JobState:
     """What the scheduler keeps track of for one job."""
@@ -147,6 +170,7 @@ class JobState:
     last_status: Status | None = None  # The status of the latest run or skip.
     last_finished_at: Instant | None = None  # When the latest run ended.
     last_success_at: Instant | None = when_set(None)
+    period_success: PeriodSuccess | None = when_set(None)
     # How many times in a row due slots were skipped for being too late.
     consecutive_skips: int = when_set(0)
     last_hook: HookResult | None = when_set(None)
@@ -160,7 +184,7 @@ class JobState:
     # The value of next_run_at before the clock stepped back, kept in case the step
     # turns out to be wrong.
     rewound_from: Instant | None = when_set(None)
-    zone: LocalZone | None = when_set(None)  # The zone that "local" last stood for.
+    zone: LocalZone | None = when_set(None)  # The machine's zone, if the job needs it.
     paused: Pause | None = when_set(None)  # The job's own pause, not the home's.
     # The job becomes overdue a while after this time. It is the oldest slot that no
     # success has followed, moved later by any time spent paused.
@@ -210,17 +234,88 @@ class Job:
         """Return whether *record* is for the only slot of a one-shot that is done."""
         return self.is_done and record.slot is not None
 
+    @property
+    def zone_name(self) -> str:
+        """The zone of the job's periods and hours: its schedule's, or the machine's."""
+        zone = self.spec.schedule.zone
+        if zone in (None, LOCAL):
+            zone = self.state.zone.name if self.state.zone else None
+        # Only a state.json from elsewhere has a job with no usable zone. Searching its
+        # schedule reports that, and its health must still be computable.
+        return zone if zone and is_known_zone(zone) else "UTC"
+
+    @property
+    def done_period(self) -> range:
+        """The instants at which ``once_per`` leaves the job no slots. May be empty."""
+        success, period = self.state.period_success, self.spec.once_per
+        if success is None or success.day is None or period is None:
+            return range(0)
+        start, stop = find_period_bounds(period, success.day, self.zone_name)
+        # After a move west, the period of the success may not have begun here.
+        return range(min(start, success.started_at), max(stop, success.started_at + 1))
+
+    @property
+    def next_due_at(self) -> Instant | None:
+        """When the slot in ``next_run_at`` comes due, which allows for the hours."""
+        slot = self.state.next_run_at
+        return slot and self.move_into_hours(slot)
+
+    def move_into_hours(self, instant: Instant) -> Instant:
+        """Return *instant* if the job's hours allow it, or else their next opening."""
+        if (hours := self.spec.between) is None:
+            return instant
+        opening, _ = hours.find_window(instant, self.zone_name)
+        return max(instant, opening)
+
+    def find_last_open_time(self, instant: Instant) -> Instant:
+        """Return *instant* if the job's hours allow it, or else the last that they did.
+
+        The slots that have come due by *instant* are those scheduled up to that time.
+        """
+        hours = self.spec.between
+        return hours.find_last_open_time(instant, self.zone_name) if hours else instant
+
     def find_slot_after(self, instant: Instant) -> Instant | None:
-        """Return the job's first slot after *instant*, if there is one."""
-        return self.spec.schedule.find_slot_after(instant, self.state.zone)
+        """Return the first slot after *instant*, if any, as scheduled and not moved."""
+        schedule, zone, done = self.spec.schedule, self.state.zone, self.done_period
+        slot = schedule.find_slot_after(instant, zone)
+        if done and slot is not None and self.move_into_hours(slot) in done:
+            slot = schedule.find_slot_after(self.find_last_open_time(done[-1]), zone)
+        return slot
 
     def find_latest_slot(self, instant: Instant) -> Instant | None:
-        """Return the job's last slot at or before *instant*, if there is one."""
-        return self.spec.schedule.find_latest_slot(instant, self.state.zone)
+        """Return the last slot up to *instant*, if any, as scheduled and not moved."""
+        schedule, zone, done = self.spec.schedule, self.state.zone, self.done_period
+        slot = schedule.find_latest_slot(instant, zone)
+        if done and slot is not None and self.move_into_hours(slot) in done:
+            before = self.find_last_open_time(done.start - 1)
+            slot = schedule.find_latest_slot(before, zone)
+        return slot
 
     def count_slots(self, first: Instant, last: Instant) -> int:
-        """Count the job's slots from *first* to *last*, inclusive."""
-        return self.spec.schedule.count(first, last, self.state.zone)
+        """Count the slots that come due from *first* to *last*, inclusive.
+
+        Slots that move to the same opening count as one.
+        """
+        if not (done := self.done_period):
+            return self._count_moved_slots(first, last)
+        before = self._count_moved_slots(first, min(last, done.start - 1))
+        return before + self._count_moved_slots(max(first, done.stop), last)
+
+    def _count_moved_slots(self, first: Instant, last: Instant) -> int:
+        """Count as ``count_slots`` does, but include the slots of a done period."""
+        schedule, zone, hours = self.spec.schedule, self.state.zone, self.spec.between
+        if hours is None:
+            return schedule.count(first, last, zone)
+        total, counted_until = 0, self.find_last_open_time(first - 1)
+        # Each turn counts one window: its first slot, moved or not, and then the rest.
+        while (slot := schedule.find_slot_after(counted_until, zone)) is not None:
+            opening, closing = hours.find_window(slot, self.zone_name)
+            if (due_at := max(slot, opening)) > last:
+                break
+            counted_until = min(last, closing - 1)
+            total += 1 + schedule.count(due_at + 1, counted_until, zone)
+        return total
 
     def with_state(self, **changes: Any) -> "Job":
         """Return a copy of the job with these fields of its state changed."""

@@ -45,6 +45,7 @@ class WaitReason(StrEnum):
 
     WAKE = "wake"  # The machine is settling after a sleep or a boot.
     PAUSE = "pause"  # The job or the whole home is paused.
+    HOURS = "hours"  # It is outside the hours in which the job may start.
     RUN = "run"  # An earlier run with the job's id is still live.
     GROUP = "group"  # Another job of its group is running.
     CHECK = "check"  # The job's wait_for command has not passed.

@@ -8,6 +8,8 @@ new ``ValueKind`` needs parsers in ``options.job_options`` and ``jobfile.reading
 from attrs import Factory, fields, frozen
 
 from bosssched.model.fields import Setting, ValueKind, setting
+from bosssched.model.hours import Hours
+from bosssched.model.period import Period
 from bosssched.model.schedule import Never, Schedule
 from bosssched.text import UNLIMITED
 
@@ -124,6 +126,18 @@ class JobSpec:
     at_boot: bool = setting(
         ValueKind.FLAG, "run once after each boot too", option="at-boot", default=False
     )
+    once_per: Period | None = setting(
+        ValueKind.PERIOD,
+        "after a success, don't run again until the next day, week or month",
+        option="once-per",
+        default=None,
+    )
+    between: Hours | None = setting(
+        ValueKind.HOURS,
+        "start only within these hours, such as 01:00-06:00 or 'mon-fri 9am-5pm'",
+        option="between",
+        default=None,
+    )
     wait_for: Argv | None = setting(
         ValueKind.ARGV,
         "hold a due slot until this command exits 0",
@@ -169,6 +183,13 @@ class JobSpec:
     def is_never_overdue(self) -> bool:
         """Whether the job may go without a success forever, so skips are no trouble."""
         return self.overdue_after_seconds >= UNLIMITED
+
+    @property
+    def needs_machine_zone(self) -> bool:
+        """Whether the job's schedule, periods or hours follow the machine's zone."""
+        if self.schedule.local_part:
+            return True
+        return bool(self.once_per or self.between) and self.schedule.zone is None
 
     def has_same_check(self, other: "JobSpec") -> bool:
         """Return whether both specs have the same ``wait_for``, ``cwd`` and ``env``."""

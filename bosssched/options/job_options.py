@@ -27,7 +27,7 @@ from bosssched.options import schedule_options, value_parsing
 from bosssched.options.numbers import parse_whole_number
 from bosssched.options.schedule_kinds import NEVER, Option
 from bosssched.options.shutdowns import is_shutdown
-from bosssched.options.time_parsing import parse_duration
+from bosssched.options.time_parsing import parse_duration, parse_hours, parse_period
 from bosssched.options.value_parsing import JsonObject, Options
 from bosssched.text import UNLIMITED, format_exact_duration, quote_text
 
@@ -80,7 +80,11 @@ _ARGPARSE_KEYWORDS: dict[ValueKind, JsonObject] = {
         "action": "append",
     },
     ValueKind.FLAG: {"action": _SingleUseFlag},
+    ValueKind.PERIOD: {"metavar": "PERIOD", "type": parse_period},
+    ValueKind.HOURS: {"metavar": "HOURS", "type": parse_hours},
 }
+# The settings that say when a job runs, which are listed beside its schedule.
+TIMING_FIELDS = ("at_boot", "once_per", "between")
 
 
 def is_boot_only(job: JsonObject) -> bool:
@@ -162,13 +166,12 @@ def add_job_options(parser: ArgumentParser) -> None:
         help="then run it once if its check passes, and exit 1 unless it succeeds",
     )
     # An option that is not given leaves no attribute, and so sets no field.
-    add = partial(
-        parser.add_argument_group("when it runs").add_argument, default=SUPPRESS
-    )
+    when_group = parser.add_argument_group("when it runs")
+    add = partial(when_group.add_argument, default=SUPPRESS)
     for key, option in schedule_options.OPTIONS.items():
         add(format_option(key), help=option.help, **_build_argparse_keywords(option))
     add("--disabled", action="store_true", help="don't schedule it yet")
-    group = parser.add_argument_group(
+    how_group = parser.add_argument_group(
         "how it runs",
         "A TIME is 90, 20m, '2 hours' or unlimited. A COMMAND is words in one pair of\n"
         "quotes, or a JSON array, and runs with no shell.\n\n"
@@ -178,9 +181,9 @@ def add_job_options(parser: ArgumentParser) -> None:
         "One that shuts down, suspends, reboots or locks the machine has the defaults\n"
         "--max-lateness 1h and --overdue-after unlimited.",
     )
-    add = partial(group.add_argument, default=SUPPRESS)
-    add(
+    how_group.add_argument(
         "--persistent",
+        default=SUPPRESS,
         action="store_true",
         help="give --timeout, --max-lateness and --max-failures the defaults below",
     )
@@ -192,7 +195,10 @@ def add_job_options(parser: ArgumentParser) -> None:
             description += "; may be repeated"
         elif type(default := (DEFAULTS | PERSISTENT_LIMITS).get(field)) is int:
             description += f" (default: {format_setting_value(field, default)})"
-        add(f"--{setting.option}", help=description, **keywords)
+        group = when_group if field in TIMING_FIELDS else how_group
+        group.add_argument(
+            f"--{setting.option}", default=SUPPRESS, help=description, **keywords
+        )
 
 
 def _build_argparse_keywords(option: Option) -> JsonObject:

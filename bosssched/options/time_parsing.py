@@ -15,6 +15,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from datetime import time as TimeOfDay
 
 from bosssched.cron import parse_schedule
+from bosssched.model.hours import Hours
 from bosssched.model.instant import (
     SECOND,
     Instant,
@@ -23,12 +24,13 @@ from bosssched.model.instant import (
     parse_instant,
     to_datetime,
 )
+from bosssched.model.period import Period
 from bosssched.model.time_words import (
     normalize_words,
     parse_weekday,
     try_parse_time_of_day,
 )
-from bosssched.text import UNLIMITED, quote_text
+from bosssched.text import UNLIMITED, did_you_mean, quote_text
 
 PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 MONTHS_OR_MINUTES_HINT = "M may mean months, so for minutes write min"
@@ -89,6 +91,22 @@ def may_be_months(text: str) -> bool:
 def normalize_period(text: str) -> str:
     """Turn ``Daily`` into ``day``, and so on. Any other text is only normalized."""
     return PERIODS.get(normalized := normalize_words(text), normalized)
+
+
+def parse_period(text: str) -> str:
+    """Parse ``day``, ``week`` or ``month``, or a word such as ``daily``."""
+    if (period := normalize_period(text)) not in list(Period):
+        hint = did_you_mean(period, Period) if period.isalpha() else ""
+        raise ArgumentTypeError(f"{quote_text(text)} is not day, week or month{hint}")
+    return period
+
+
+def parse_hours(text: str) -> str:
+    """Parse hours such as ``weekdays 9am-5pm``, into the text that a job stores."""
+    try:
+        return str(Hours.parse(text))
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def parse_time_of_day(text: str) -> TimeOfDay:

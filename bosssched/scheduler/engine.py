@@ -475,7 +475,7 @@ class Engine:
             pause = snapshot.find_pause(job)
             instants.append(trouble.compute_overdue_time(job, pause))
             if job.spec.enabled:
-                instants += [job.state.next_run_at, pause.until if pause else None]
+                instants += [job.next_due_at, pause.until if pause else None]
         for at in instants:
             # The last round dealt with any earlier time, or made its job wait. Yielding
             # such a time would start one round after another.

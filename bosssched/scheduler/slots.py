@@ -8,11 +8,12 @@ past. The slots that it moves past go into ``pending_slots``, or are counted in 
 All the slots that are due get one "decision" together: a run, or a skip. They are
 stored as a count and not one by one, so a long sleep costs no more than a short one.
 
+A job's hours may move a slot to their next opening. The slot comes due only then, so
+until then it stays in ``next_run_at``, even though that time has passed.
+
 Jobs are immutable. A function here returns a changed job, and its caller puts that job
 into the transaction.
 """
-
-from collections.abc import Iterator
 
 from attrs import evolve, frozen
 
@@ -60,18 +61,12 @@ def set_next_slot_after(job: Job, since: Instant) -> Job:
     """
     try:
         slot = job.find_slot_after(since)
-        while slot is not None and slot in job.state.slots_already_run:
-            slot = job.find_slot_after(slot)
+        already_run = job.state.slots_already_run
+        while already_run and slot and job.move_into_hours(slot) in already_run:
+            slot = job.find_slot_after(job.move_into_hours(slot))
     except ValueError as error:
         return job.with_state(next_run_at=None, schedule_error=str(error))
     return job.with_state(next_run_at=slot, schedule_error=None)
-
-
-def iter_upcoming_slots(job: Job) -> Iterator[Instant]:
-    """Yield the job's slots from ``next_run_at`` on, or none if it is disabled."""
-    while job.spec.enabled and (slot := job.state.next_run_at) is not None:
-        yield slot
-        job = set_next_slot_after(job, slot)
 
 
 def find_slot_search_start(job: Job, now: Instant) -> Instant:
@@ -89,13 +84,13 @@ def find_slot_search_start(job: Job, now: Instant) -> Instant:
 
 
 def sync_local_zone(job: Job, zone: str | None) -> Job:
-    """Return the job with ``state.zone`` set only if its schedule needs it.
+    """Return the job with ``state.zone`` set only if the job needs it.
 
-    A schedule that follows the machine's zone keeps its stored zone, or gets *zone* if
-    it has none. For any other schedule, the stored zone is cleared.
+    A job that follows the machine's zone keeps its stored zone, or gets *zone* if it
+    has none. For any other job, the stored zone is cleared.
     """
     local = None
-    if job.spec.schedule.local_part:
+    if job.spec.needs_machine_zone:
         local = job.state.zone or (LocalZone(zone) if zone else None)
     return job if local == job.state.zone else job.with_state(zone=local)
 
@@ -111,13 +106,16 @@ def find_oldest_due_slot(job: Job, now: Instant) -> Instant | None:
     if state.pending_slots:
         # These are due even if the clock has since stepped back to before them.
         return min(state.pending_slots.oldest, now)
-    is_due = state.next_run_at is not None and state.next_run_at <= now
-    return state.next_run_at if is_due else None
+    if state.next_run_at is None or state.next_run_at > now:
+        return None
+    due_at = job.move_into_hours(state.next_run_at)
+    return due_at if due_at <= now else None
 
 
 def find_due_slots(job: Job, now: Instant) -> DueSlots | None:
     """Return all of the job's slots that await a decision, or None if none does."""
-    return _merge_slots(job.state.pending_slots, _find_passed_slots(job, now))
+    due = _merge_slots(job, job.state.pending_slots, _find_passed_slots(job, now))
+    return due and _move_to_opening(job, due, now)
 
 
 def _find_passed_slots(job: Job, now: Instant) -> DueSlots | None:
@@ -127,10 +125,12 @@ def _find_passed_slots(job: Job, now: Instant) -> DueSlots | None:
     is marked ``was_already_handled`` if its latest slot was dealt with before that
     step.
     """
-    first, already_run = job.state.next_run_at, job.state.slots_already_run
+    first, already_run = job.next_due_at, job.state.slots_already_run
     if not job.spec.enabled or first is None or first > now:
         return None
-    latest = job.find_latest_slot(now)
+    passed_until = job.find_last_open_time(now)
+    latest = job.find_latest_slot(passed_until)
+    latest = latest and job.move_into_hours(latest)
     if latest is None or latest <= first:
         return DueSlots(first, 1)
     # count_slots(slot, slot) is 0 for a time that is no slot of the current schedule.
@@ -141,20 +141,37 @@ def _find_passed_slots(job: Job, now: Instant) -> DueSlots | None:
     rewound_from = job.state.rewound_from
     # If the next slot is again what it was before the clock stepped back, the clock has
     # returned, and the slots up to now were dealt with before the step.
-    has_returned = rewound_from is not None and job.find_slot_after(now) == rewound_from
+    has_returned = (
+        rewound_from is not None and job.find_slot_after(passed_until) == rewound_from
+    )
     revisited = latest in already_run or has_returned
     return DueSlots(latest, count, was_already_handled=revisited, first=first)
 
 
-def _merge_slots(earlier: DueSlots | None, later: DueSlots | None) -> DueSlots | None:
-    """Combine two groups of due slots into one. Either may be None."""
+def _merge_slots(
+    job: Job, earlier: DueSlots | None, later: DueSlots | None
+) -> DueSlots | None:
+    """Combine two groups of the job's due slots into one. Either may be None."""
     if not (earlier and later):
         return earlier or later
     at_boot = earlier.at_boot or later.at_boot
     count = earlier.count + later.count
-    return DueSlots(
-        later.slot, count, later.was_already_handled, earlier.oldest, at_boot
-    )
+    move = job.move_into_hours
+    if job.spec.between and move(earlier.slot) == move(later.oldest):
+        count -= 1  # Slots that move to the same opening are one slot.
+    first = earlier.oldest if count > 1 else None
+    return DueSlots(later.slot, count, later.was_already_handled, first, at_boot)
+
+
+def _move_to_opening(job: Job, due: DueSlots, now: Instant) -> DueSlots:
+    """Move *due* into the job's hours, if the opening that it moves to has come.
+
+    This is for the slot of a boot or of an upstream job's success, which is queued at
+    once, whatever the time.
+    """
+    if job.spec.between is None or (slot := job.move_into_hours(due.slot)) > now:
+        return due
+    return evolve(due, slot=slot, first=due.first and job.move_into_hours(due.first))
 
 
 # Measuring how late they are.
@@ -189,6 +206,20 @@ def choose_trigger(due: DueSlots, now: Instant) -> Trigger:
     return Trigger.SCHEDULE if on_time else Trigger.CATCH_UP
 
 
+def add_time_until_overdue(job: Job, slot: Instant) -> Instant:
+    """Return when the job becomes overdue if no success follows *slot*.
+
+    If its hours end first, the slot is not overdue before they open again. Waiting for
+    that one opening is no trouble, however long it takes.
+    """
+    overdue_at = job.move_into_hours(slot) + job.spec.overdue_after_seconds * SECOND
+    if hours := job.spec.between:
+        _, closing = hours.find_window(slot, job.zone_name)
+        if closing <= overdue_at:
+            return max(overdue_at, job.move_into_hours(closing))
+    return overdue_at
+
+
 # Moving a job past its due slots.
 
 
@@ -199,7 +230,8 @@ def take_due_slots(transaction: Transaction, job: Job) -> tuple[Job, DueSlots]:
     """
     job = queue_passed_slots(transaction, job, transaction.now)
     assert job.state.pending_slots, "only a job with due slots is decided"
-    return job.with_state(pending_slots=None), job.state.pending_slots
+    due = _move_to_opening(job, job.state.pending_slots, transaction.now)
+    return job.with_state(pending_slots=None), due
 
 
 def queue_passed_slots(transaction: Transaction, job: Job, until: Instant) -> Job:
@@ -220,6 +252,7 @@ def pass_slots(job: Job, now: Instant) -> tuple[Job, DueSlots | None]:
     slots = _find_passed_slots(job, now)
     if slots is None:
         return job, None
+    now = job.find_last_open_time(now)  # Later slots have moved to the next opening.
     already_run, rewound_from = job.state.slots_already_run, job.state.rewound_from
     if already_run or rewound_from:
         job = job.with_state(
@@ -233,8 +266,11 @@ def queue_slots(transaction: Transaction, job: Job, due: DueSlots) -> Job:
     """Return the job with *due* added to its ``pending_slots``.
 
     If a live run drops the slots, they are counted in its ``dropped_slots`` instead.
+    A boot or an upstream job's success is no slot if the job is done for that period.
     """
     state = job.state
+    if job.move_into_hours(due.slot) in job.done_period:
+        return job
     # The job becomes overdue a while after this time, unless a run succeeds.
     since = state.awaiting_success_since or (
         None if due.was_already_handled else due.oldest
@@ -244,7 +280,7 @@ def queue_slots(transaction: Transaction, job: Job, due: DueSlots) -> Job:
         running = evolve(state.running, dropped_slots=dropped)
         return job.with_state(running=running, awaiting_success_since=since)
     return job.with_state(
-        pending_slots=_merge_slots(state.pending_slots, due),
+        pending_slots=_merge_slots(job, state.pending_slots, due),
         awaiting_success_since=since,
     )
 

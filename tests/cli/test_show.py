@@ -17,6 +17,8 @@ VALUES = {
     ValueKind.NUMBERS: [77],
     ValueKind.ARGV: ["other"],
     ValueKind.VARIABLES: {"OTHER": "hunter2"},
+    ValueKind.PERIOD: "week",
+    ValueKind.HOURS: "09:00-17:00",
 }
 
 

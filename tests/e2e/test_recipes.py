@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import EXECUTABLE, in_seconds, is_alive, wait_for
+from tests.e2e.harness import EVERY_SECOND, EXECUTABLE, in_seconds, is_alive, wait_for
 
 pytestmark = pytest.mark.shared_daemon
 
@@ -94,7 +94,7 @@ def test_every_recipe_has_a_test():
 
 def test_a_backup_waits_for_its_disk(user):
     paste(user, "A backup to a disk that comes and goes")
-    user.ask("update", id="backup", changes={"schedule": in_seconds(0)})
+    user.ask("update", id="backup", changes={"schedule": EVERY_SECOND})
     wait_for(
         lambda: "exit 1" in (user.ask("get", id="backup")["health"]["reason"] or "")
     )
@@ -105,7 +105,7 @@ def test_a_backup_waits_for_its_disk(user):
 def test_a_backup_is_followed_by_its_prune_and_its_check(user):
     (user.user_home / "usb/repo").mkdir(parents=True)
     paste(user, "A backup to a disk that comes and goes")
-    paste(user, "A prune and a check after each backup")
+    paste(user, "A weekly prune and check after the backup")
     run(user, "backup")
     assert user.history("check", at_least=1)[0]["status"] == "success"
     verbs = [call.split()[1] for call in user.lines("calls")]
@@ -319,7 +319,7 @@ def test_the_recipes_go_on_after_a_run_was_killed(user, restic, words):
     """Both commands wait for stdin. The second holds the same lock as a prune."""
     create_repository(user)
     paste(user, "A backup to a disk that comes and goes")
-    paste(user, "A prune and a check after each backup")
+    paste(user, "A weekly prune and check after the backup")
     locks = user.user_home / "usb/repo/locks"
     argv = ["restic", "-r", locks.parent, "-p", user.user_home / ".restic-password"]
     killed = user.spawn([*argv, *words], stdin=subprocess.PIPE)

@@ -60,6 +60,10 @@ def value(rng, setting):
             text(rng).replace("=", ""): text(rng) for _ in range(rng.randint(0, 3))
         },
         ValueKind.FLAG: lambda: rng.random() < 0.5,
+        ValueKind.PERIOD: lambda: rng.choice(["day", "week", "month"]),
+        ValueKind.HOURS: lambda: rng.choice(
+            ["01:00-06:00", "mon,fri-sun 22:00-00:00:30"]
+        ),
     }[setting.value_kind]()
 
 
@@ -70,6 +74,8 @@ def any_job(rng, number):
     for field, setting in SETTINGS.items():
         if field == "command" or rng.random() < 0.25:
             job[field] = value(rng, setting)
+    if job["schedule"]["kind"] == "at":  # A one-shot can't have these.
+        job |= {"once_per": None, "between": None}
     return job
 
 

@@ -46,6 +46,7 @@ def test_each_option_sets_its_field():
         """--on-failure '["tell"]' --on-failure-after 1 --skip-exit-code 75 """
         "--success-exit-code 1 --success-exit-code 24 --at-boot --group disk "
         "--wait-for 'test -d x' --on-success ping --overdue-after 1w --no-notify "
+        "--once-per Weekly --between 'weekdays 9am-5pm' "
         "--delete-after-success --disabled -- prog arg"
     )
     assert job.keys() > SETTINGS.keys()
@@ -65,6 +66,8 @@ def test_each_option_sets_its_field():
         "skip_exit_code": 75,
         "success_exit_codes": [1, 24],
         "at_boot": True,
+        "once_per": "week",
+        "between": "mon-fri 09:00-17:00",
         "group": "disk",
         "wait_for": ["test", "-d", "x"],
         "on_success": ["ping"],

@@ -167,8 +167,8 @@ class World:
     # Time.
 
     def advance(self, seconds=0, **span):
-        # The engine may set a timer a microsecond past its slot, so go two further.
         """Let time pass with the machine awake, firing each timer that comes due."""
+        # The engine may set a timer a microsecond past its slot, so go two further.
         self.clock.run_for(to_seconds(seconds, span) + 2e-6)
 
     def advance_to(self, moment):
@@ -185,6 +185,10 @@ class World:
     def step(self, seconds=0, **span):
         """Move only the wall clock, forward or back. No timer fires."""
         self.clock.step(to_seconds(seconds, span))
+
+    def step_to(self, moment):
+        """Move only the wall clock, until it shows *moment*, an ISO 8601 time."""
+        self.step((parse_instant(moment) - self.clock.wall()) / SECOND)
 
     def sleep(self, seconds=0, **span):
         """Sleep, and then stay awake for the minute it takes to notice and settle."""

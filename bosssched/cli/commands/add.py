@@ -32,8 +32,8 @@ class Add(DefiningCommand):
     """
 
     example = (
-        "boss-sched add --name backup --every day --at 02:30 --cwd ~/Documents \\\n"
-        "    --wait-for 'test -d /mnt/usb/repo' \\\n"
+        "boss-sched add --name backup --every hour --once-per day \\\n"
+        "    --cwd ~/Documents --wait-for 'test -d /mnt/usb/repo' \\\n"
         "    -- restic -r /mnt/usb/repo -p ~/.restic-password backup .\n"
         "boss-sched add --every 45m --cwd ~/work -- ./digest\n"
         "boss-sched add --name tea --in 4m -- notify-send 'Tea is ready'"

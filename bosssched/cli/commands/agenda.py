@@ -23,7 +23,7 @@ from bosssched.model.instant import (
 )
 from bosssched.model.job import Job
 from bosssched.options import time_parsing
-from bosssched.scheduler.slots import iter_upcoming_slots
+from bosssched.scheduler.upcoming import count_upcoming_slots, iter_upcoming_slots
 from bosssched.text import UNLIMITED, format_count, format_exact_duration
 
 _MAX_SLOTS = 500_000
@@ -52,8 +52,8 @@ class Agenda(Command):
         replies = self.client.request("list")
         now, seconds = time.time_ns(), self.args.seconds
         end = now + min(seconds, UNLIMITED) * SECOND
-        jobs = [decode_job_as_of(reply, now) for reply in replies]
-        counts = {job.id: _count_slots(job, end) for job in jobs}
+        jobs = [decode_job_as_of(reply, now, now) for reply in replies]
+        counts = {job.id: count_upcoming_slots(job, end) for job in jobs}
         folded = {
             job_id: count
             for job_id, count in counts.items()
@@ -91,21 +91,16 @@ class Agenda(Command):
             print_table(["WHEN", "JOB"], rows)
         else:
             print_line(f"Nothing is due in the next {format_exact_duration(seconds)}.")
+        if any(job.spec.once_per and job.spec.enabled for job in jobs):
+            print_paragraph(
+                f"Jobs with --once-per are listed {phrases.ASSUMES_SUCCESS}."
+            )
         if delayed := [
             f"{format_count(states.count(state), 'job')} {state}"
             for state in ("waiting", "paused")
             if state in states
         ]:
             print_paragraph(f"{', '.join(delayed)}; see '{self.client.cli} status'.")
-
-
-def _count_slots(job: Job, end: Instant) -> int:
-    """Count the job's upcoming runs up to and including *end*."""
-    first = next(iter_upcoming_slots(job), None)
-    if first is None or first > end:
-        return 0
-    # Count the first apart, since it may be the end of a pause and not a slot.
-    return 1 + job.count_slots(first + 1, end)
 
 
 def _iterate_slots(job: Job, end: Instant) -> Iterator[tuple[Instant, Job]]:

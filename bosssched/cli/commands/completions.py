@@ -14,6 +14,7 @@ from bosssched.cli.main import build_all_parsers
 from bosssched.cli.printing import print_line
 from bosssched.client import Client
 from bosssched.model import time_words
+from bosssched.model.period import Period
 from bosssched.options import time_parsing
 
 # Each shell's function that offers the ids, given the line that is being typed.
@@ -38,6 +39,8 @@ _OPTION_WORDS = {
         *time_words.PARTS_OF_A_WEEK,
         *time_words.DAY_NAMES,
     ],
+    "--once-per": [period.value for period in Period],
+    "--between": [*time_words.PARTS_OF_A_WEEK, *time_words.DAY_NAMES, "noon"],
     "--at": ["noon", *_FUTURE_DAYS],
     "--from": [*_FUTURE_DAYS, "yesterday"],
     "--until": ["noon", "tomorrow", *time_words.DAY_NAMES],

@@ -9,6 +9,7 @@ from argparse import ArgumentParser
 from itertools import islice
 
 from bosssched.cli.command import Command
+from bosssched.cli.output.phrases import ASSUMES_SUCCESS
 from bosssched.cli.printing import print_warnings
 from bosssched.cli.upcoming import decode_job_as_of
 from bosssched.cron import CronError, parse_schedule
@@ -26,7 +27,7 @@ from bosssched.model.job import Job
 from bosssched.options import time_parsing, value_parsing
 from bosssched.options.numbers import parse_whole_number
 from bosssched.reply_types import JobReply
-from bosssched.scheduler.slots import iter_upcoming_slots
+from bosssched.scheduler.upcoming import iter_upcoming_slots
 
 _MAX_COUNT = 10_000
 
@@ -93,15 +94,18 @@ class Next(Command):
 
     def _print_job_slots(self, reply: JobReply, start: Instant, zone: str) -> None:
         """Print a job's next runs from *start*, with its health unless that is ok."""
-        job = decode_job_as_of(reply, start)
+        job = decode_job_as_of(reply, start, time.time_ns())
         slots = [
-            (at, None if _is_slot(job, at) else "to catch up as its pause ends")
+            (at, _explain_time(job, at))
             for at in islice(iter_upcoming_slots(job), self.args.count)
         ]
-        heading = reply["description"]
+        description = reply["description"]
+        if job.spec.once_per:
+            description += f"; {ASSUMES_SUCCESS}"
+        heading = description
         if reply["health"]["state"] != "ok":
             heading += f"; {reply['health']['reason']}"
-        self._print_slots(reply["description"], heading, slots, zone)
+        self._print_slots(description, heading, slots, zone)
 
     def _print_expression_slots(self, start: Instant, zone: str) -> None:
         """Print the cron expression's slots from *start*, and any warnings about it."""
@@ -136,5 +140,9 @@ class Next(Command):
         )
 
 
-def _is_slot(job: Job, at: Instant) -> bool:
-    return job.find_latest_slot(at) == at
+def _explain_time(job: Job, at: Instant) -> str | None:
+    """Return why the job runs at the time *at*, if its schedule has no slot then."""
+    if job.find_latest_slot(at) == at:
+        return None
+    is_opening = job.find_last_open_time(at - 1) < at - 1
+    return "as its hours begin" if is_opening else "to catch up as its pause ends"

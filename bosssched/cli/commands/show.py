@@ -44,7 +44,7 @@ _MARKS = {
 }
 _STDERR_LINES = 5
 # These settings show in the job's heading, its health or its schedule's description.
-_SHOWN_ELSEWHERE = ("id", "name", "enabled", "at_boot")
+_SHOWN_ELSEWHERE = ("id", "name", "enabled", "at_boot", "once_per", "between")
 
 
 class Show(Command):
@@ -181,6 +181,8 @@ def _describe_runs(job: JobDetailsReply) -> Fields:
     if "job" in job["spec"]["schedule"]:  # It runs after another job.
         next_runs = next_runs or [phrases.describe_next_run(job)]
     yield from _label_first_line("next runs", next_runs or ["none"])
+    if job["next_runs"] and "once_per" in job["spec"]:
+        yield "", apply_style(phrases.ASSUMES_SUCCESS, "dim")
     yield "last slot", job["last_slot"]
     if live := state["running"]:
         pid = "" if live["pid"] is None else f", pid {live['pid']}"

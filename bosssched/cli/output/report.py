@@ -37,6 +37,7 @@ _REASONS = {
     "disabled": "it was disabled first",
     "rescheduled": "it got a new schedule first",
     "waited_for_pause": "it was paused",
+    "waited_for_hours": "it waited for its hours",
     "waited_for_check": "it waited for its check",
     "waited_for_group": "it waited for its group",
     "waited_for_run": "it waited for an earlier run",

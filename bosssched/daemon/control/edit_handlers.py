@@ -26,8 +26,14 @@ from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
+from bosssched.model.record import Record
 from bosssched.model.spec import ARGV_FIELDS, JobSpec
-from bosssched.model.validation import MAX_JOBS, find_ambiguous_programs, parse_spec
+from bosssched.model.validation import (
+    MAX_JOBS,
+    derive_job_id,
+    find_ambiguous_programs,
+    parse_spec,
+)
 from bosssched.reply_types import ApplyReply, EditedJobReply, EditFields, RemoveReply
 from bosssched.scheduler.due import manual_runs, start_rules
 from bosssched.scheduler.edits import apply
@@ -63,9 +69,10 @@ class EditHandlers:
             directories += find_ambiguous_programs(
                 build_updated_spec(stored, request)
             ).values()
-        return await self._edit_job(
-            caller, lambda editor: editor.update(request), directories, request.test_run
-        )
+        ids = [request.id] if request.changes.get("once_per") else []
+        history = (await self._read_history_for_once_per(ids)).get(request.id, ())
+        change = partial(Editor.update, request=request, history=history)
+        return await self._edit_job(caller, change, directories, request.test_run)
 
     async def do_enable(
         self, request: requests.Enable, caller: Caller
@@ -89,11 +96,16 @@ class EditHandlers:
             raise SchedulerError(message, "over_limit")
         entries = list(apply.parse_entries(request.jobs, self._engine.snapshot))
         specs = [entry.spec for entry in entries if isinstance(entry.spec, JobSpec)]
+        # A spec with no id is matched by its name, which most often gave the job's id.
+        once_per_ids = [
+            spec.id or derive_job_id(spec.name) for spec in specs if spec.once_per
+        ]
         change = partial(
             apply.apply_jobs,
             request=request,
             entries=entries,
             ids_by_slot=await self._find_finished_one_shots(specs),
+            histories=await self._read_history_for_once_per(once_per_ids),
         )
         applied, warnings = await self._edit(
             change, _collect_directories(specs), request.dry_run
@@ -210,6 +222,17 @@ class EditHandlers:
         transaction.awaited_run_ids |= {run_id}
         transaction.test_run_ids |= {run_id}
         return reply | {"test_run_id": run_id}
+
+    async def _read_history_for_once_per(
+        self, ids: list[str]
+    ) -> dict[str, list[Record]]:
+        """Return the recent records of the jobs among *ids* that lack ``once_per``.
+
+        They are about to get it, and only history says when their last success began.
+        """
+        jobs = self._engine.snapshot.jobs
+        ids = [key for key in ids if key in jobs and not jobs[key].spec.once_per]
+        return await self._engine.store.read_recent_records(ids) if ids else {}
 
     async def _find_finished_one_shots(
         self, specs: list[JobSpec]

@@ -17,8 +17,9 @@ from bosssched.model.record import Cause, Record, Status, Trigger, summarize_end
 from bosssched.model.schedule import LOCAL, LocalZone
 from bosssched.reply_types import JobDetailsReply, JobReply, RecordReply, StateReply
 from bosssched.scheduler import slots
-from bosssched.scheduler.due.start_rules import predict_starts
+from bosssched.scheduler.due.forecast import predict_starts
 from bosssched.scheduler.engine import Engine
+from bosssched.scheduler.once_per import assume_live_run_succeeds
 from bosssched.text import format_count, format_duration
 
 _NEXT_RUNS_SHOWN = 3
@@ -27,7 +28,8 @@ _NEXT_RUNS_SHOWN = 3
 def build_job_reply(engine: Engine, job: Job) -> JobReply:
     """Build the reply for one job, as ``get`` and ``list`` send it.
 
-    Its ``next_run_at`` is when the job is expected to start, which allows for a pause.
+    Its ``next_run_at`` is when the job is expected to start, which allows for a pause
+    and for its hours.
     """
     state: StateReply = encode(job.state)
     next_run = next(predict_starts(engine.snapshot, job, engine.clock.wall()), None)
@@ -43,6 +45,12 @@ def build_job_reply(engine: Engine, job: Job) -> JobReply:
         description, brief = "at each boot", "at boot"
     elif job.spec.at_boot:
         description, brief = f"{description}, and at each boot", f"{brief}, at boot"
+    if hours := job.spec.between:
+        description += f"; only between {hours}"
+        brief += f", {hours}"
+    if period := job.spec.once_per:
+        description += f"; until it succeeds, once per {period}"
+        brief += f", once per {period}"
     return {
         "spec": encode(job.spec),
         "state": state,
@@ -67,7 +75,8 @@ def build_job_details(
         if record.status is Status.SUCCESS and record.duration_seconds is not None
     ]
     now = engine.clock.wall()
-    next_runs = predict_starts(engine.snapshot, job, now, include_due=False)
+    after_live_run = assume_live_run_succeeds(job)
+    next_runs = predict_starts(engine.snapshot, after_live_run, now, include_due=False)
     return {
         **build_job_reply(engine, job),
         "settings": asdict(job.spec) | encode(job.spec),
@@ -93,7 +102,7 @@ def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> 
         wait = engine.get_wait(job)
         waits = f", and waits for {wait.description}" if wait else ""
         return f"The slot of {format_time_in_zone(due.slot, zone)} is due{waits}."
-    if live and live.dropped_slots:
+    if live and live.dropped_slots and not (live.slot and job.spec.once_per):
         return "It was dropped, because the run before it is still live."
     if live and live.slot:
         return f"The slot of {format_time_in_zone(live.slot, zone)} is running now."
@@ -113,7 +122,7 @@ def _is_for_latest_slot(job: Job, record: Record, now: Instant) -> bool:
     """Return whether no slot of the job has passed since *record* finished."""
     if job.spec.schedule.upstream_job_id:
         return False  # Its upstream job may have succeeded at any time since.
-    next_slot = slots.set_next_slot_after(job, record.finished_at).state.next_run_at
+    next_slot = slots.set_next_slot_after(job, record.finished_at).next_due_at
     return next_slot is None or next_slot > now
 
 

@@ -98,7 +98,9 @@ class SlotCounter:
         if self._job is None or first is None or last is None or first >= self._since:
             return covered
         with suppress(ValueError):  # The job's schedule may be unusable here.
-            count, boots = self._job.count_slots, record.trigger is Trigger.BOOT
+            # The slots existed then, even if a success has since ended their period.
+            count = self._job.with_state(period_success=None).count_slots
+            boots = record.trigger is Trigger.BOOT
             # A boot counts as one more slot. If today's schedule gives another total
             # than the record has, the schedule has changed and can't split the record.
             if count(first, last) + boots == covered:

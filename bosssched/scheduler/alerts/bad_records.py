@@ -7,10 +7,10 @@ hold now, and ``trouble.find_trouble`` computes them.
 
 from collections.abc import Sequence
 
-from bosssched.model.instant import SECOND, Instant
+from bosssched.model.instant import Instant
 from bosssched.model.job import BadRecord, Job, TroubleKind
 from bosssched.model.record import Cause, Record, Status, WaitReason, format_exit
-from bosssched.scheduler.slots import find_oldest_due_slot
+from bosssched.scheduler.slots import add_time_until_overdue, find_oldest_due_slot
 from bosssched.text import format_count, format_exact_duration
 
 
@@ -110,7 +110,7 @@ def _summarize_skip(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
         why = 'it said "not now"'
     else:
         why = f"over {format_exact_duration(job.spec.max_lateness_seconds)} late"
-        if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP):
+        if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP, WaitReason.HOURS):
             why += f", waiting for its {record.waited_for}"
     skips = 0 if record.ran else job.state.consecutive_skips
     if job.is_final_record(record):
@@ -126,10 +126,9 @@ def _summarize_skip(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
 
 def _is_overdue_before_next_slot(job: Job) -> bool:
     """Whether the job will be overdue before another slot gives it a chance to run."""
-    since, next_slot = job.state.awaiting_success_since, job.state.next_run_at
+    since, next_slot = job.state.awaiting_success_since, job.next_due_at
     if since is None or job.has_used_only_slot or not job.spec.enabled:
         return False
     if job.spec.schedule.upstream_job_id:
         return False  # Its upstream job may give it a slot at any time.
-    overdue_at = since + job.spec.overdue_after_seconds * SECOND
-    return next_slot is None or overdue_at <= next_slot
+    return next_slot is None or add_time_until_overdue(job, since) <= next_slot

@@ -9,6 +9,7 @@ from bosssched.model.record import WaitReason
 from bosssched.model.spec import JobSpec
 from bosssched.scheduler.alerts.trouble import (
     Trouble,
+    has_missed_its_hours,
     has_said_not_now,
     is_from_last_run,
 )
@@ -52,13 +53,15 @@ def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
             return change_job("update", "--max-lateness unlimited")
     if job.state.running:
         return show_logs("-f")
-    if wait:
+    if wait and wait.reason is not WaitReason.HOURS:
         # A run by hand would be refused, or would ignore a pause.
         return _choose_fix_for_wait(job, wait, cli)
     if has_said_not_now(job) or _is_only_wanted_on_time(job.spec):
         return show_logs()
     if trouble.kind is TroubleKind.OVERDUE and job.spec.wait_for:
         return _build_check_fix(job.spec)
+    if trouble.kind is TroubleKind.OVERDUE and has_missed_its_hours(job):
+        return change_job("update", "--between HOURS")
     # A boot-only job may be a server, whose run does not end.
     return (
         change_job("run-now")

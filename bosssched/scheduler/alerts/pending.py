@@ -226,12 +226,16 @@ class PendingNotifications:
         if (running := job.state.running) or is_about_to_run:
             # The job's own run, or else any run that it is waiting for.
             run_id = running.run_id if running else wait and wait.blocking_run_id
-            if is_overdue and (not run_id or self._is_usual_length(run_id)):
-                # Nothing has failed, and catching up after a holiday may take long.
+            is_usual = not run_id or self._is_usual_length(run_id)
+            # Catching up after a holiday may take long, and nothing has failed.
+            is_catching_up = is_overdue and is_usual
+            # With once_per, a failure matters only if the next try fails as well.
+            is_trying_again = job.spec.once_per and (running or is_usual)
+            if is_catching_up or is_trying_again:
                 return since + min(DAY // SECOND, longest_delay)
             return since + delay
         is_new_failure = pending.kind is MessageKind.TROUBLE and not is_overdue
-        if is_new_failure and self._has_slot_within_hour(job):
+        if is_new_failure and self._expects_slot_within_hour(job):
             return since + delay
         if is_overdue or has_failed_check:
             # Count from the last wake if that was before the trouble began, since the
@@ -239,9 +243,13 @@ class PendingNotifications:
             return min(since, self._time.settled_at_wake) + delay
         return since
 
-    def _has_slot_within_hour(self, job: Job) -> bool:
-        slot = job.state.next_run_at if job.spec.enabled else None
-        return slot is not None and slot <= self._time.wall + HOUR
+    def _expects_slot_within_hour(self, job: Job) -> bool:
+        now, slot = self._time.wall, job.state.next_run_at
+        if job.spec.once_per and job.spec.schedule.upstream_job_id:
+            slot = now  # Its upstream job may succeed again at any time.
+        if slot is None or not job.spec.enabled:
+            return False
+        return job.move_into_hours(max(slot, now)) <= now + HOUR
 
     def _build_message(
         self, kind: MessageKind, batch: Sequence[_Pending], waits: Mapping[str, Wait]

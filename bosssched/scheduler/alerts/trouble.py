@@ -14,6 +14,7 @@ from bosssched.model.record import Status
 from bosssched.model.snapshot import OFF
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.scheduler.alerts.bad_records import restart_overdue_clock
+from bosssched.scheduler.slots import add_time_until_overdue
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import format_duration
 
@@ -78,7 +79,7 @@ def compute_overdue_time(job: Job, pause: Pause | None) -> Instant | None:
         return None
     if job.spec.is_boot_only and job.state.running:
         return None  # It may be a server, which is meant to keep running.
-    overdue_at = since + job.spec.overdue_after_seconds * SECOND
+    overdue_at = add_time_until_overdue(job, since)
     if job.is_done and not _was_overdue_at_last_run(job, overdue_at):
         return None
     # Time in a pause does not count, so a job paused in time can't become overdue yet.
@@ -115,6 +116,15 @@ def has_said_not_now(job: Job) -> bool:
     # A skip for lateness has the same status, but is counted in consecutive_skips.
     is_skip_by_run = state.last_status is Status.SKIPPED and not state.consecutive_skips
     return is_skip_by_run and job.spec.skip_exit_code is not None
+
+
+def has_missed_its_hours(job: Job) -> bool:
+    """Whether an overdue job has hours, and has had no run in them since it was due."""
+    state = job.state
+    if job.spec.between is None or state.running:
+        return False
+    since = state.awaiting_success_since or state.next_run_at or 0
+    return (state.last_finished_at or 0) <= since
 
 
 def has_recovered(job: Job) -> bool:
@@ -194,8 +204,11 @@ def _describe_bad_record(job: Job, bad_record: BadRecord) -> str:
 
 def _describe_overdue(job: Job, now: Instant) -> str:
     since = job.state.awaiting_success_since or job.state.next_run_at or now
-    seconds = max(1, (now - since) // SECOND)
+    seconds = max(1, (now - job.move_into_hours(since)) // SECOND)
     cause = f"overdue: it has been due for {format_duration(seconds)} with no success"
     if job.state.running:
         return f"{cause}; it is running now"
+    if has_missed_its_hours(job):
+        hours = job.spec.between
+        return f"{cause}; it has had no chance to start within its hours ({hours})"
     return f'{cause}; its last run said "not now"' if has_said_not_now(job) else cause

@@ -21,6 +21,7 @@ from attrs import evolve
 from bosssched.model.instant import DAY, LAST_INSTANT, SECOND, Instant, format_instant
 from bosssched.model.job import Job
 from bosssched.model.record import KEPT_RECORDS, Record
+from bosssched.scheduler import once_per
 from bosssched.scheduler.alerts import bad_records
 from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.slots import (
@@ -46,6 +47,7 @@ def needs_history(job: Job, now: Instant) -> bool:
         or state.pending_slots
         or has_finished_in_future
         or job.spec.at_boot
+        or job.spec.once_per
     ):
         return True
     if state.next_run_at is None and state.last_status is None:
@@ -68,6 +70,10 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
         cause = None
         for repair, reason in (
             (_catch_up_with_history, "history shows later runs than state.json does"),
+            (
+                once_per.count_success_in_history,
+                "history shows a success in this period",
+            ),
             (_rewind_next_slot, "the clock has been ahead, or the schedule was edited"),
             (_snap_to_slot, "the stored time is not one of its slots"),
         ):

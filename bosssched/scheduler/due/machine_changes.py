@@ -12,14 +12,12 @@ from bosssched.model.instant import Instant, from_datetime, to_datetime
 from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import Record
 from bosssched.model.schedule import LocalZone
-from bosssched.scheduler import slots
+from bosssched.scheduler import once_per, slots
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.slots import queue_passed_slots, queue_slots
 from bosssched.scheduler.transaction import Transaction
 
 Histories = Mapping[str, list[Record]]  # Each job's recent records, by job id.
-
-_MICROSECOND = 1000  # In nanoseconds. It is the smallest step of a datetime.
 
 
 def queue_boot_slots(
@@ -58,7 +56,7 @@ def follow_zone(transaction: Transaction, zone: str) -> None:
     """Move each job that follows the machine's zone to *zone*, if it is not there."""
     for job in list(transaction.jobs.values()):
         old = job.state.zone
-        if job.spec.schedule.local_part and (old is None or old.name != zone):
+        if job.spec.needs_machine_zone and (old is None or old.name != zone):
             transaction.put(_move_to_zone(transaction, job, zone))
             message = f"the machine's zone is now {zone}"
             transaction.queue_event("job_rescheduled", job.id, message)
@@ -73,7 +71,10 @@ def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
     """
     now, old_zone, next_slot = transaction.now, job.state.zone, job.state.next_run_at
     new_zone, local_schedule = LocalZone(zone), job.spec.schedule.local_part
-    if old_zone is None or next_slot is None or local_schedule is None:
+    if local_schedule is None:
+        # Its slots stay where they are. Only its periods and hours follow the zone.
+        return once_per.adjust_slots(job, job.with_state(zone=new_zone), now)
+    if old_zone is None or next_slot is None:
         return slots.set_next_slot_after(job.with_state(zone=new_zone), now)
     overdue_at = trouble.compute_overdue_time(job, transaction.snapshot.find_pause(job))
     if overdue_at is not None and overdue_at <= now:
@@ -89,17 +90,14 @@ def _move_to_zone(transaction: Transaction, job: Job, zone: str) -> Job:
     same_time_at = from_datetime(local_time.replace(tzinfo=load_zone(zone)))
     if same_time_at > moved_at:
         # A move west is a fold: local times repeat, and their slots must not.
-        new_zone = LocalZone(zone, repeats_until=same_time_at)
-    elif job.spec.enabled and local_schedule.count(
-        # A slot at exactly same_time_at was already reached in the old zone.
-        same_time_at + _MICROSECOND,
-        moved_at,
-        new_zone,
-    ):
+        job = job.with_state(zone=LocalZone(zone, repeats_until=same_time_at))
+    else:
         # A move east is a gap: local times are jumped over, and their slots become one.
-        gap_end = min(now, next_slot)
-        gap = DueSlots(
-            gap_end, 1, first=local_schedule.find_slot_after(same_time_at, new_zone)
-        )
-        job, moved_at = queue_slots(transaction, job, gap), max(moved_at, gap_end)
-    return slots.set_next_slot_after(job.with_state(zone=new_zone), moved_at)
+        job = job.with_state(zone=new_zone)
+        # A slot at exactly same_time_at was already reached in the old zone.
+        first = job.with_spec(schedule=local_schedule).find_slot_after(same_time_at)
+        if job.spec.enabled and first is not None and first <= moved_at:
+            gap_end = min(now, next_slot)
+            job = queue_slots(transaction, job, DueSlots(gap_end, 1, first=first))
+            moved_at = max(moved_at, gap_end)
+    return once_per.remove_done_slots(slots.set_next_slot_after(job, moved_at), now)

@@ -3,21 +3,20 @@
 Each row is a rule that can keep a job from starting. The columns give its effect on a
 due slot, on a run by hand, and on the ``next_run_at`` that clients are shown:
 
-==================================  ========  ===========  ===============
-Rule                                Due slot  Run by hand  ``next_run_at``
-==================================  ========  ===========  ===============
-``find_planned_wait``: a pause      waits     ignores it   allows for it
-``find_conflict``: other live runs  waits     is refused
-``StartRules``: a wake, the store   waits     ignores it
-``StartRules``: lateness            skipped
-``StartRules``: the job's check     waits     tries it
-==================================  ========  ===========  ===============
+=====================================  ========  ===========  ===============
+Rule                                   Due slot  Run by hand  ``next_run_at``
+=====================================  ========  ===========  ===============
+``find_planned_wait``: a pause, hours  waits     ignores it   allows for it
+``find_conflict``: other live runs     waits     is refused
+``StartRules``: a wake, the store      waits     ignores it
+``StartRules``: lateness               skipped
+``StartRules``: the job's check        waits     tries it
+=====================================  ========  ===========  ===============
 
 A new reason to wait that follows from the job's settings and the time belongs in
-``find_planned_wait``. The timer, ``predict_starts``, test runs and the message of a
-skipped record then all take it into account. Two things are decided elsewhere: whether
-its time counts towards being overdue (``alerts.trouble``), and the listings of ``next``
-and ``agenda``, which show the plain slots that follow ``next_run_at``.
+``find_planned_wait``. The timer, ``forecast``, test runs and the message of a skipped
+record then all take it into account. Whether its time counts towards being overdue is
+decided in ``alerts.trouble``.
 """
 
 import math
@@ -52,6 +51,9 @@ def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
         return Wait(
             WaitReason.PAUSE, "the end of a pause", until=pause.until, is_planned=True
         )
+    if (opening := job.move_into_hours(at)) > at:
+        description = f"its hours ({job.spec.between})"
+        return Wait(WaitReason.HOURS, description, until=opening, is_planned=True)
     return None
 
 
@@ -234,48 +236,6 @@ def require_free_to_start(transaction: Transaction, job: Job) -> None:
     if conflict := find_conflict(transaction, job, groups):
         assert conflict.refusal
         raise conflict.refusal
-
-
-def predict_starts(
-    snapshot: Snapshot, job: Job, now: Instant, include_due: bool = True
-) -> Iterator[Instant]:
-    """Yield the times at which the job will start, as far as they can be known.
-
-    Slots in a planned wait become one start at its end, unless that is too late. Due
-    slots with no such wait are left out, except that *include_due* keeps those from
-    ``next_run_at`` on, which are yielded with their own times.
-    """
-    while job.spec.enabled:
-        slot = now if job.state.pending_slots else job.state.next_run_at
-        if slot is None:
-            return
-        earliest = max(slot, now)
-        start = _find_end_of_planned_waits(snapshot, job, earliest)
-        if start is None:
-            return
-        if start > earliest:  # The slots up to the end of the wait get one decision.
-            due = slots.find_due_slots(job, start)
-            if due and slots.can_run(job, due, start):
-                yield start
-            job, _ = slots.pass_slots(job.with_state(pending_slots=None), start)
-        elif job.state.pending_slots:
-            job = job.with_state(pending_slots=None)
-        elif slot <= now and not include_due:
-            job, _ = slots.pass_slots(job, now)
-        else:
-            yield slot
-            job = slots.set_next_slot_after(job, slot)
-
-
-def _find_end_of_planned_waits(
-    snapshot: Snapshot, job: Job, at: Instant
-) -> Instant | None:
-    """Return the first time from *at* on with no planned wait. None if none comes."""
-    while wait := find_planned_wait(snapshot, job, at):
-        if wait.until is None:
-            return None
-        at = wait.until
-    return at
 
 
 def _find_busy_groups(snapshot: Snapshot) -> BusyGroups:

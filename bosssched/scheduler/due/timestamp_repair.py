@@ -11,6 +11,7 @@ from attrs import evolve
 from bosssched.model.instant import LAST_INSTANT, Instant
 from bosssched.model.job import Job, Pause, TroubleKind
 from bosssched.model.record import Cause
+from bosssched.scheduler import once_per
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.runs import outcomes
 from bosssched.scheduler.slots import (
@@ -82,6 +83,7 @@ def reset_future_timestamps(transaction: Transaction) -> None:
 
     transaction.put_home(paused=reset_reminder(transaction.snapshot.home.paused))
     for job in list(transaction.jobs.values()):
+        job = once_per.discount_future_success(job, now)
         state, pending = job.state, job.state.pending_slots
         if state.paused:
             job = job.with_state(paused=reset_reminder(state.paused))

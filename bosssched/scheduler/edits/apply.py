@@ -16,6 +16,7 @@ from bosssched.errors import BadField, BadJob, BadRequest, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import Instant
 from bosssched.model.job import Job
+from bosssched.model.record import Record
 from bosssched.model.requests import Apply
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
@@ -106,12 +107,14 @@ def apply_jobs(
     request: Apply,
     entries: Sequence[Entry],
     ids_by_slot: OneShotIdsBySlot,
+    histories: Mapping[str, list[Record]],
 ) -> ApplyResult:
     """Add, update and remove jobs to match *entries*, and set any new notifier.
 
     A stored job that is not among *entries* is removed only if the request names it or
     asks to prune. A one-shot is not added if *ids_by_slot* shows that it has already
-    run and removed itself. Raise SchedulerError if any part is refused.
+    run and removed itself. *histories* has the records that ``Editor.replace`` needs,
+    by job id. Raise SchedulerError if any part is refused.
     """
     transaction, jobs = editor.transaction, editor.transaction.jobs
     if request.prune and not entries:
@@ -133,7 +136,7 @@ def apply_jobs(
         if old := jobs.get(spec.id):
             if spec.schedule != old.spec.schedule:
                 rescheduled[spec.id] = number
-            new = editor.replace(spec, entry.sets_enabled)
+            new = editor.replace(spec, entry.sets_enabled, histories.get(spec.id, ()))
             if differences := _find_differences(old, new):
                 result.differences[spec.id] = differences
             (result.updated if differences else result.unchanged).append(spec.id)

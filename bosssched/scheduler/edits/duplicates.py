@@ -47,4 +47,5 @@ def _make_comparison_key(spec: JobSpec) -> object:
     """
     schedule = spec.schedule
     when = schedule.describe_briefly(), schedule.zone, schedule.only_slot, spec.at_boot
-    return when, spec.command, spec.cwd, frozenset(spec.env.items())
+    restrictions = spec.once_per, spec.between
+    return when, restrictions, spec.command, spec.cwd, frozenset(spec.env.items())

@@ -4,7 +4,8 @@ An update keeps a job's history and its live run. Slots that are already due are
 run or recorded as skipped, so editing a job never loses a run or repeats one.
 """
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -14,7 +15,7 @@ from bosssched.errors import BadField, BadJob, SchedulerError
 from bosssched.model.codec import encode
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import DueSlots, Job
-from bosssched.model.record import Cause
+from bosssched.model.record import Cause, Record
 from bosssched.model.requests import Update
 from bosssched.model.schedule import KINDS, LocalZone, Never, Schedule
 from bosssched.model.spec import JobSpec
@@ -27,7 +28,7 @@ from bosssched.model.validation import (
     find_spec_warnings,
     parse_spec,
 )
-from bosssched.scheduler import slots
+from bosssched.scheduler import once_per, slots
 from bosssched.scheduler.alerts import trouble
 from bosssched.scheduler.due.start_rules import find_planned_wait
 from bosssched.scheduler.edits.duplicates import find_duplicates
@@ -113,8 +114,8 @@ class Editor:
         self.warnings += find_duplicates(self.transaction, [spec])
         return job
 
-    def update(self, request: Update) -> Job:
-        """Validate and make the request's changes to an existing job."""
+    def update(self, request: Update, history: Sequence[Record] = ()) -> Job:
+        """Validate and make the request's changes. *history* is as for ``replace``."""
         stored = self.transaction.snapshot.get_job(request.id).spec
         spec, now = build_updated_spec(stored, request), self.transaction.now
         if "schedule" in request.changes and stored.schedule.is_anchored_after(now):
@@ -124,7 +125,7 @@ class Editor:
             restarted = spec.schedule.fill_omitted_fields(now, self.transaction.zone)
             spec = evolve(spec, schedule=restarted)
         self.validate(spec)
-        job = self.replace(spec, sets_enabled="enabled" in request.changes)
+        job = self.replace(spec, "enabled" in request.changes, history)
         if spec.schedule != stored.schedule:
             self._check_upstream_job(job)
         return job
@@ -188,12 +189,17 @@ class Editor:
             job = self._set_first_slot(job, now)
         return self._store_and_announce(job, "added")
 
-    def replace(self, spec: JobSpec, sets_enabled: bool) -> Job:
+    def replace(
+        self, spec: JobSpec, sets_enabled: bool, history: Sequence[Record]
+    ) -> Job:
         """Give an existing job a validated *spec*. Its history and live run stay.
 
         ``spec.enabled`` is used only with *sets_enabled*, which means that the user
         gave that field. What the job's state says about the old settings, such as its
         trouble or its count of skips, is reset when those settings change.
+
+        *history* is the job's recent records, which are needed only if it is getting
+        ``once_per``: it may have had this period's success already.
         """
         job, now = self.transaction.jobs[spec.id], self.transaction.now
         old = job.spec
@@ -203,9 +209,14 @@ class Editor:
         new = evolve(spec, enabled=old.enabled, schedule=schedule)
         if new != old:
             if new.schedule == old.schedule:
-                job = Job(new, job.state)
+                job = self._change_settings(job, new)
             else:
                 job = self._reschedule(job, new)
+            if new.once_per is None:
+                job = job.with_state(period_success=None)
+            elif old.once_per is None:
+                job = once_per.count_success_in_history(job, history, now)
+            job = once_per.remove_done_slots(job, now)
             has_new_slots = (new.schedule, new.at_boot) != (old.schedule, old.at_boot)
             if has_new_slots and not job.state.pending_slots:
                 job = job.with_state(awaiting_success_since=None)
@@ -259,7 +270,8 @@ class Editor:
         stored = self.transaction.jobs.get(spec.id)
         has_zone = self.transaction.zone or (stored and stored.state.zone)
         changed = find_changed_fields(spec, stored.spec if stored else None)
-        if "schedule" in changed and spec.schedule.local_part and not has_zone:
+        may_need_zone = changed & {"schedule", "once_per", "between"}
+        if may_need_zone and spec.needs_machine_zone and not has_zone:
             cause = "can't tell this machine's time zone; name one"
             raise BadJob(BadField("schedule", cause, ": "))
         for name, directory in find_ambiguous_programs(spec).items():
@@ -302,6 +314,11 @@ class Editor:
             self._warn(
                 job.id, f"job {quote_text(upstream.id)}, which it follows, {why}"
             )
+
+    def _change_settings(self, job: Job, new: JobSpec) -> Job:
+        """Return the job with the spec *new*, which has the same schedule."""
+        changed = slots.sync_local_zone(Job(new, job.state), self.transaction.zone)
+        return once_per.adjust_slots(job, changed, self.transaction.now)
 
     def _reschedule(self, job: Job, new: JobSpec) -> Job:
         """Return the job with the spec *new*, whose schedule differs from its own.
@@ -368,8 +385,20 @@ class Editor:
         """
         self.changed_specs.append(job.spec)
         self.warnings += ((job.id, text) for text in find_spec_warnings(job.spec))
+        self._warn_if_no_second_chance(job)
         self.transaction.queue_event(f"job_{verb}", job.id, verb)
         return self.transaction.put(job)
+
+    def _warn_if_no_second_chance(self, job: Job) -> None:
+        """Warn if the job has ``once_per``, and only one slot in each period anyway."""
+        period, now = job.spec.once_per, self.transaction.now
+        with suppress(ValueError):  # A stored schedule need not be valid.
+            if period and not once_per.has_second_chance(job, period, now):
+                self._warn(
+                    job.id,
+                    f"it has at most one slot a {period}, so once_per can't try again "
+                    "after a failure; schedule it more often, such as every hour",
+                )
 
     def _warn(self, job_id: str, text: str) -> None:
         self.warnings.append((job_id, text))
@@ -452,4 +481,4 @@ def _remove_variables(
 
 def _get_lateness_settings(spec: JobSpec) -> object:
     """Return the settings that decide whether a slot is too late, for comparing."""
-    return spec.schedule, spec.max_lateness_seconds
+    return spec.schedule, spec.between, spec.max_lateness_seconds

@@ -10,6 +10,7 @@ from bosssched.model.job import Job
 from bosssched.model.record import Status
 from bosssched.scheduler.alerts.trouble import clear_trouble
 from bosssched.scheduler.interfaces import IClock, IStore
+from bosssched.scheduler.once_per import assume_live_run_succeeds
 from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import format_duration
@@ -67,7 +68,11 @@ class LongRuns:
         cause = f"its run may be stuck: it has lasted {format_duration(age - age % 60)}"
         if longest is None:
             # With nothing to compare, it is stuck only if it has cost the job a slot.
-            has_dropped_slots = running.dropped_slots > 0
+            # With once_per, the slots of its own period are only further tries.
+            if_successful = assume_live_run_succeeds(job)
+            has_dropped_slots = running.dropped_slots > 0 and (
+                self._clock.wall() not in if_successful.done_period
+            )
             return (
                 f"{cause}, and it has no recent success" if has_dropped_slots else None
             )

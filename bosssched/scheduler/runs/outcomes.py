@@ -17,7 +17,7 @@ from bosssched.model.record import (
     WaitReason,
     summarize_ending,
 )
-from bosssched.scheduler import slots
+from bosssched.scheduler import once_per, slots
 from bosssched.scheduler.alerts import bad_records
 from bosssched.scheduler.runs import followers, hooks
 from bosssched.scheduler.slots import (
@@ -55,6 +55,10 @@ def finish_run(
         transaction.put(queue_passed_slots(transaction, job, ended))
     elif record.status is Status.SUCCESS:
         record = _assign_slot_to_test_run(transaction, job, record)
+    if record.status is Status.SUCCESS and job.spec.once_per:
+        job = transaction.jobs[job.id]
+        job = once_per.count_success(job, record.started_at, transaction.now)
+        transaction.put(once_per.discount_dropped_slots(job, record))
     record = store_record(transaction, record)
     job = update_failure_count(transaction.jobs[job.id], record)
     job = _apply_consequences(transaction, job, record, was_seen)
