@@ -10,13 +10,13 @@ from tests.e2e.harness import EXECUTABLE
 
 
 def measure_cron(effort):
-    """Run the cron library's benchmark, on the installed package."""
+    """Run the benchmarks of finding and counting slots, on the installed package."""
     # "python -m" put the checkout first on sys.path, where it would hide the installed
     # package.
     sys.path.append(sys.path.pop(0))
-    from benchmarks import cron
+    from benchmarks import counting, cron
 
-    return cron.build_rows(cron.measure())
+    return [*cron.build_rows(cron.measure()), *counting.measure()]
 
 
 # Each section takes the effort (the share of its samples to take) and yields Rows.

@@ -77,11 +77,9 @@ class JobCheck:
             return None
         for period in reversed(Period):  # The longest that has only one slot.
             if not has_second_chance(job, period, now):
-                options = f"--every hour --once-per {period}"
                 return (
-                    f"{job.id} gets one try a {period} at most. With --once-per it can "
-                    "keep trying until a run succeeds, as in: "
-                    + format_job_command(self.cli, "update", job.id, options)
+                    f"{job.id} gets one try a {period} at most; with --every hour "
+                    f"--once-per {period}, it would keep trying until a run succeeds"
                 )
         return None
 

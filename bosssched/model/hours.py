@@ -101,7 +101,10 @@ def _parse_hours(text: str) -> Hours:
         raise ValueError(f"is over the limit of {_MAX_TEXT_LENGTH} characters")
     words = time_words.normalize_words(text.replace("\N{EN DASH}", "-"))
     if time_words.parse_weekdays(words):
-        raise ValueError(f"has no times; for whole days, write '{words} 00:00-24:00'")
+        raise ValueError(
+            f"has no times; give days and times in one pair of quotes, as in '{words} "
+            "9am-5pm'. A whole day is 00:00-24:00"
+        )
     if not (parts := re.fullmatch(_DAYS_AND_TIMES, words)):
         raise ValueError(f"is not a range of hours such as {_EXAMPLES}")
     day_words, start_words, end_words = parts.groups()

@@ -65,6 +65,9 @@ FOLLOWERS = {
     "slow-follower": ("manual-1", "sleep 0.4"),
     "last-follower": ("follower", "true"),
 }
+# Each of these fails three times in four. A new one is added now and then, since one
+# that has succeeded has nothing more to do that day.
+ONCE_PER_SCRIPT = "sleep 0.$(($$ % 3)); exit $(($$ / 4 % 4))"
 LOUD_TAIL = "[... 3616 bytes truncated ...]\n" + "y\n" * 8192
 # Run by hand all the time, so that many kills fall close to a spawn.
 MANUAL = {
@@ -83,6 +86,7 @@ class Storm:
         self.first_slots = {}
         # The jobs whose addition, or removal, the daemon has acknowledged.
         self.present, self.absent = set(), set()
+        self.once_per_ids_to_add = []
         self.names = (f"churn-{number}" for number in count())
 
     def run(self, kills):
@@ -92,7 +96,9 @@ class Storm:
             ["sleep", "99999"], {"BOSS_SCHED_RUN_ID": "r0"}, start_new_session=True
         )
         self.add_jobs(kills)
-        for _ in range(kills):
+        for number in range(kills):
+            if number % 10 == 0:
+                self.once_per_ids_to_add.append(f"once-{number}")
             self.start_and_kill_daemon()
             self.collect_records()
         sandbox.start(self.argv)
@@ -137,10 +143,20 @@ class Storm:
         times = [f"{moment:%H:%M:%S}" for moment in self.moments]
         schedule = {"kind": "days", "days": 1, "times": times, "tz": "UTC"}
         sandbox.add(WITNESS, "days", schedule=schedule, **common)
+        self.add_job_with_hours(start, kills, common)
         for job in json.loads((sandbox.home / "state.json").read_text())["jobs"]:
             self.first_slots[job["spec"]["id"]] = job["state"]["next_run_at"]
         sandbox.ask("resume")
         sandbox.kill()
+
+    def add_job_with_hours(self, start, kills, fields):
+        """Add a job that is due each second, in hours that lie within the storm."""
+        self.opening = start + timedelta(seconds=kills // 5)
+        self.closing = self.opening + timedelta(seconds=2 + kills // 3)
+        between = f"{self.opening:%H:%M:%S}-{self.closing:%H:%M:%S}"
+        self.sandbox.add(
+            WITNESS, "hours", schedule=EVERY_SECOND, between=between, **fields
+        )
 
     def start_and_kill_daemon(self):
         """Start a daemon, and send it requests until a timer kills it."""
@@ -163,7 +179,15 @@ class Storm:
 
     def make_a_request(self):
         """Pause, resume, run, add or remove a job, at random."""
-        if self.random.random() < 0.05:
+        if self.once_per_ids_to_add:
+            self.sandbox.add(
+                WITNESS + ONCE_PER_SCRIPT,
+                self.once_per_ids_to_add.pop(),
+                schedule=EVERY_SECOND,
+                once_per="day",
+                max_consecutive_failures=0,
+            )
+        elif self.random.random() < 0.05:
             self.sandbox.ask(self.random.choice(["pause", "resume"]), ids=["paused"])
         elif self.random.random() < 0.8:
             self.sandbox.ask("run_now", id=self.random.choice(list(MANUAL)))
@@ -196,7 +220,7 @@ class Storm:
         jobs = {job["spec"]["id"] for job in self.sandbox.ask("list")}
         assert self.present <= jobs, "an added job was lost"
         assert not self.absent & jobs, "a removed job came back"
-        for job_id in (*MANUAL, *SCHEDULED, *FOLLOWERS, "days"):
+        for job_id in (*MANUAL, *SCHEDULED, *FOLLOWERS, "days", "hours"):
             kept = self.sandbox.ask("history", id=job_id, limit=10_000)
             ids = [record["run_id"] for record in kept]
             seen = {key for key, r in self.records.items() if r["job_id"] == job_id}
@@ -217,20 +241,42 @@ class Storm:
         assert max(hooks.values(), default=1) == 1, "a hook ran twice"
         assert {run[1] for run in runs} <= self.records.keys(), "a run has no record"
         for job in self.state["jobs"]:
-            self.check_slots(job["spec"]["id"], job["state"])
+            if "once_per" in job["spec"]:
+                self.check_once_per(job["spec"]["id"])
+            else:
+                self.check_slots(job["spec"]["id"], job["state"])
+        for start in self.list_starts("hours"):
+            assert self.opening <= start < self.closing, "a start outside the hours"
         statuses = Counter(record["status"] for record in self.records.values())
         return (
             f"{len(runs)} runs and {len(hooks)} hooks seen; records: {dict(statuses)}"
         )
+
+    def list_starts(self, job_id, status=None):
+        """Return when the job's runs began, or only those with this *status*."""
+        return [
+            datetime.fromisoformat(record["started_at"])
+            for record in self.records.values()
+            if record["job_id"] == job_id and status in (None, record["status"])
+        ]
+
+    def check_once_per(self, job_id):
+        """Assert that nothing followed a success of the job on the same day."""
+        starts = self.list_starts(job_id)
+        for success in self.list_starts(job_id, "success"):
+            same_day = [start for start in starts if start.date() == success.date()]
+            assert max(same_day) == success, "a run followed its day's success"
 
     def count_passed_slots(self, job_id, state):
         """Return how many of the job's slots have come due."""
         if job_id in FOLLOWERS:
             ends = ((r["job_id"], r["status"]) for r in self.records.values())
             return Counter(ends)[FOLLOWERS[job_id][0], "success"]
-        if job_id not in (*SCHEDULED, "days"):
+        if job_id not in (*SCHEDULED, "days", "hours"):
             return 0
         end = datetime.fromisoformat(state["next_run_at"])
+        if job_id == "hours":
+            return max(0, (min(end, self.closing) - self.opening).total_seconds())
         if job_id == "days":
             return sum(moment < end for moment in self.moments)
         return (end - datetime.fromisoformat(self.first_slots[job_id])).total_seconds()

@@ -1,8 +1,6 @@
 """Parsing a job's hours, and finding and counting its slots within them."""
 
 import random
-from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -10,6 +8,7 @@ from bosssched.model.codec import decode
 from bosssched.model.hours import Hours
 from bosssched.model.instant import DAY, SECOND, format_instant, parse_instant
 from bosssched.model.job import Job
+from tests.scheduler.calendar_oracle import is_within
 from tests.scheduler.world import build_job_data
 
 STEP = 900 * SECOND  # Every slot, opening and clock change here is a multiple of this.
@@ -49,7 +48,7 @@ def test_hours_are_stored_in_one_spelling(text, stored):
         ("9am-5pm mon-fri", "not a range of hours"),
         ("9am-9am", "ends when it starts"),
         ("9:00-5:00", "end it with 5:00pm or 5:00am"),
-        ("weekends", "write 'weekends 00:00-24:00'"),
+        ("weekends", "in one pair of quotes, as in 'weekends 9am-5pm'"),
         ("workdays 9am-5pm", "must name its days"),
         ("9am-" * 10_000, "over the limit"),
     ],
@@ -57,17 +56,6 @@ def test_hours_are_stored_in_one_spelling(text, stored):
 def test_bad_hours_are_refused_with_the_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         Hours.parse(text)
-
-
-def is_within(hours, instant, zone):
-    """Return whether the zone's clocks show a time within *hours* at *instant*."""
-    local = datetime.fromtimestamp(instant // SECOND, ZoneInfo(zone))
-    seconds = 3600 * local.hour + 60 * local.minute + local.second
-    return any(
-        (local - timedelta(days_ago)).isoweekday() % 7 in hours.days
-        and hours.start_seconds <= seconds + 86_400 * days_ago < hours.end_seconds
-        for days_ago in (0, 1)
-    )
 
 
 def build_random_job(rng, zone):

@@ -10,6 +10,7 @@ import random
 import sys
 from bisect import bisect_right
 from collections import Counter, defaultdict
+from datetime import date
 from itertools import count
 
 from twisted.internet.defer import Deferred
@@ -20,12 +21,22 @@ from bosssched.model.instant import DAY, SECOND, format_instant, parse_instant
 from bosssched.model.record import KEPT_RECORDS
 from bosssched.model.schedule import LocalZone
 from bosssched.scheduler.interfaces import Role
+from tests.scheduler import calendar_oracle as oracle
 from tests.scheduler.fakes import Lifetime
-from tests.scheduler.world import World, build_job_data
+from tests.scheduler.world import START_TIME, World, build_job_data
 
 # Slots are multiples of these periods, so that the checks need no cron engine.
 PERIODS = {"* * * * *": 60, "*/10 * * * *": 600, "0 * * * *": 3600, "0 0 * * *": 86400}
-ZONES = ["UTC", "Etc/GMT+5", "Etc/GMT-9"]  # Whole hours apart, as the slots need.
+# Whole hours apart, as the slots need.
+ZONES = ["UTC", "Etc/GMT+5", "Etc/GMT-9", "Europe/Berlin"]
+# Where and when a walk may begin: also just before a day, a week and a month end
+# together, and just before each change for daylight saving.
+STARTS = [
+    ("UTC", START_TIME),
+    ("UTC", "2027-01-31T23:55:30Z"),
+    ("Europe/Berlin", "2027-03-28T00:55:30Z"),
+    ("Europe/Berlin", "2027-10-31T00:55:30Z"),
+]
 IDS = "abc"
 HOUR = 3600
 
@@ -39,8 +50,9 @@ def list_slots_between(spec, zone, first, last):
         case "never" | "after":
             return []
         case "days" if schedule.tz == "local":  # This one has a slot every hour.
-            start, period = 0, HOUR * SECOND
             first = max(first, (zone.repeats_until or 0) + 1)  # After a move west.
+            hours = range(first + -first % (HOUR * SECOND), last + 1, HOUR * SECOND)
+            return [at for at in hours if not oracle.to_local_time(at, zone.name).fold]
         case "days":
             start = parse_instant(f"{schedule.first_day}T{schedule.times[0]}:00Z")
             first, period = max(first, start), schedule.days * DAY
@@ -51,6 +63,41 @@ def list_slots_between(spec, zone, first, last):
             cron = schedule.of[0] if schedule.kind == "any" else schedule
             start, period = 0, PERIODS[cron.expr] * SECOND
     return range(start - (start - first) // period * period, last + 1, period)
+
+
+def get_zone_name(job):
+    """Return the zone of the job's hours and periods. Only "UTC" is ever named."""
+    return job.state.zone.name if job.state.zone else "UTC"
+
+
+def is_restricted(job):
+    return bool(job.spec.once_per or job.spec.between)
+
+
+def is_done_at(job, instant):
+    """Return whether the job's stored success says that it has no slot at *instant*."""
+    success, period = job.state.period_success, job.spec.once_per
+    if not (period and success and success.day):
+        return False
+    done = oracle.find_first_day(period, date.fromisoformat(success.day))
+    current = oracle.find_period(period, instant, get_zone_name(job))
+    # A move west can put the time since the success into the period before.
+    return current == done or (current < done and instant >= success.started_at)
+
+
+def restrict_slots(job, slots):
+    """Return the times at which *slots* come due, given the job's hours and periods."""
+    moved = oracle.move_slots(job.spec.between, slots, get_zone_name(job))
+    return [slot for slot in moved if not is_done_at(job, slot)]
+
+
+def may_remove_slots(old, new):
+    """Return whether a commit from *old* to *new* may change which slots exist."""
+    before, after = (
+        (job.spec.once_per, job.spec.between, job.state.period_success, job.state.zone)
+        for job in (old, new)
+    )
+    return (is_restricted(old) or is_restricted(new)) and before != after
 
 
 def get_job_token(job):
@@ -100,8 +147,12 @@ class Simulation(World):
         self.trouble_notified_at = {}  # By (job token, lifetime's id, clock_steps).
         self.checked_notifications = 0
         self.last_notified = {}  # By job id: the last event and its notifier process.
+        # By run id: the job token, start and local date of each success with once_per.
+        self.counted_successes = {}
         self.engine = None
-        super().__init__()
+        zone, start = self.random.choice(STARTS)
+        super().__init__(start)
+        self.clock.zone_name = zone
         self.machine.on_spawn = self.on_spawn
         self.machine.max_processes = self.random.choice([2, 100, 100])
 
@@ -154,6 +205,8 @@ class Simulation(World):
             at_boot=pick([False, False, True]),
             overdue_after_seconds=pick([300, 86400]),
         ) | {"schedule": self.pick_schedule()}
+        if data["schedule"]["kind"] != "at":
+            data |= self.pick_restrictions()
         if data["group"]:
             self.grouped.add(token)
         self.request("add", {"job": data}, job_id, name=token, enabled=True)
@@ -163,6 +216,8 @@ class Simulation(World):
         changes = {"name": token}
         if self.random.random() < 0.6:
             changes["schedule"] = self.pick_schedule()
+        if self.random.random() < 0.3:
+            changes |= self.pick_restrictions()
         self.request("update", {"changes": changes}, job_id, name=token)
 
     def request_remove(self):
@@ -259,7 +314,8 @@ class Simulation(World):
         self.advance(4)
         for _ in range(2):
             self.ask("resume")
-        self.advance(80)
+        # A success under a clock that was ahead is found once the clock is steady.
+        self.advance(700 if self.find_future_successes() else 80)
         for _ in range(2 * len(IDS)):  # A group's checks and runs come one by one.
             for process in self.machine.alive:
                 process.exit()
@@ -278,9 +334,24 @@ class Simulation(World):
         self.latest_wall = max(self.latest_wall, self.clock.wall())
         self.clock_steps += 1
         super().step(seconds)
+        self.forget_future_successes()
 
     def pick_id(self):
         return self.random.choice(IDS)
+
+    def pick_restrictions(self):
+        """Pick ``once_per`` and ``between``. Any hours begin within a few minutes."""
+        pick = self.random.choice
+        local = oracle.to_local_time(
+            self.clock.wall(), pick(["UTC", self.clock.zone_name])
+        )
+        start = 60 * local.hour + local.minute + pick([-2, 1, 4])
+        end = start + pick([3, 70, 12 * 60, 24 * 60 - 3])
+        hours = "-".join(f"{at // 60 % 24:02}:{at % 60:02}" for at in (start, end))
+        return {
+            "once_per": pick([None] * 6 + ["day", "day", "week", "month"]),
+            "between": pick([None] * 6 + [hours, hours, f"sun-mon {hours}"]),
+        }
 
     def pick_schedule(self):
         if self.jobs and self.random.random() < 0.25:
@@ -428,6 +499,7 @@ class Simulation(World):
             self.troubles[job_id] += new.is_auto_disabled and not (
                 old and old.is_auto_disabled
             )
+            self.check_hours_and_period(old, new, records)
             if old is None or get_job_token(old) != get_job_token(new):
                 continue
             counted = count_unrecorded_slots(new) - count_unrecorded_slots(old)
@@ -439,9 +511,57 @@ class Simulation(World):
             boot = snapshot.home.boot != self.engine.snapshot.home.boot
             boot = boot and old.spec.at_boot and old.spec.enabled
             moved = self.clock.zone_name != self.engine.zone
-            self.check_the_count(old, new, counted - boot, leeway=moved)
+            self.check_the_count(old, new, counted - boot, leeway=moved, boot=boot)
             if upstream_id and old.spec.name == new.spec.name:
                 self.check_the_follower(old, new, counted, records)
+
+    def check_hours_and_period(self, old, new, records):
+        """Check that no slot's run starts outside its hours, or in a done period."""
+        zone, period, token = get_zone_name(new), new.spec.once_per, get_job_token(new)
+        if old is None or old.spec.once_per is None:
+            self.counted_successes = {
+                run_id: success
+                for run_id, success in self.counted_successes.items()
+                if success[0] != token
+            }
+        running = new.state.running
+        is_new_run = running and not (old and old.state.running == running)
+        if is_new_run and running.slot and running.started_at == self.clock.wall():
+            self.check_start(new, running.started_at)
+        for record in records:
+            if period and record.job_id == new.id and record.status == "success":
+                day = oracle.to_local_time(record.started_at, zone).date()
+                self.counted_successes[record.run_id] = token, record.started_at, day
+        self.forget_future_successes()
+
+    def check_start(self, job, now):
+        zone, period = get_zone_name(job), job.spec.once_per
+        if job.spec.schedule.zone != "UTC" and is_restricted(job):
+            assert zone == self.clock.zone_name, "a job stayed in the old zone"
+        assert oracle.is_within(job.spec.between, now, zone), "a start outside hours"
+        saved = self.store.history(job.id, KEPT_RECORDS, False).result
+        for record in [r for r in saved if r.status == "success"][-1:]:
+            token, _, day = self.counted_successes.get(record.run_id, (None,) * 3)
+            if period and token == get_job_token(job):
+                done = oracle.find_first_day(period, day)
+                assert done != oracle.find_period(period, now, zone), (
+                    "a start in a period that is done"
+                )
+
+    def forget_future_successes(self):
+        """Stop expecting a success to count, once the clock is hours behind it."""
+        limit = self.clock.wall() + 3 * HOUR * SECOND
+        self.counted_successes = {
+            run_id: success
+            for run_id, success in self.counted_successes.items()
+            if success[1] <= limit
+        }
+
+    def find_future_successes(self):
+        """Return the successes that count for a period, though dated hours ahead."""
+        limit = self.clock.wall() + 3 * HOUR * SECOND
+        successes = (job.state.period_success for job in self.jobs.values())
+        return [s for s in successes if s and s.day and s.started_at > limit]
 
     def count_troubles(self, snapshot):
         """Count each trouble that has begun, even by the mere passing of time."""
@@ -461,20 +581,26 @@ class Simulation(World):
     def check_the_follower(self, old, new, counted, records):
         """Check that a follower gets one slot for each success of its upstream job."""
         upstream_id = new.spec.schedule.upstream_job_id
-        successes = sum(
-            r.job_id == upstream_id and r.status == "success" for r in records
-        )
-        assert counted <= successes, "a success was followed twice"
+        ends = [
+            r.finished_at
+            for r in records
+            if r.job_id == upstream_id and r.status == "success"
+        ]
+        assert counted <= len(ends), "a success was followed twice"
+        if may_remove_slots(old, new) or (old.spec.between and old.state.pending_slots):
+            return
+        successes = len(restrict_slots(new, ends))
         is_being_enabled_or_disabled = any(
             (old.id, "enabled") in values for values in self.unanswered
         )
         if old.spec.enabled and new.spec.enabled and not is_being_enabled_or_disabled:
             assert counted == successes, "a success was not followed"
 
-    def check_the_count(self, old, new, counted, leeway):
+    def check_the_count(self, old, new, counted, leeway, boot):
         """Check *counted* against the slots that passed between *old* and *new*.
 
-        *leeway* allows one more slot, for a change of the machine's zone.
+        *leeway* allows one more slot, for a change of the machine's zone. *boot* says
+        that one has been taken off *counted*, for a boot.
         """
         first, last = old.state.next_run_at, self.clock.wall()
         if first is None or not old.spec.enabled:
@@ -496,14 +622,22 @@ class Simulation(World):
         inherited = self.find_last_inherited_slot(old)
         if counted < 0 and (pending := old.state.pending_slots):
             counted += pending.count * (pending.slot <= inherited)
-        due = passed[bisect_right(passed, inherited) :]
-        assert counted >= len(due) - sum(s in due for s in already_run), (
-            "a slot was lost"
-        )
+        fewest = 0
+        if may_remove_slots(old, new):
+            counted = max(counted, 0)
+        else:
+            if is_restricted(old):
+                now = self.clock.wall()
+                passed = [at for at in restrict_slots(old, passed) if at <= now]
+                # A boot may be no slot, and it may move to where another slot does.
+                fewest -= boot + bool(old.spec.between and old.state.pending_slots)
+            due = passed[bisect_right(passed, inherited) :]
+            fewest += len(due) - sum(s in due for s in already_run)
+        assert counted >= fewest, "a slot was lost"
         if new.spec.name == old.spec.name:  # No update has brought slots of its own.
             # A boot passes slots in the old zone, before a move is noticed.
             unmoved = list_slots_between(old.spec, old.state.zone, first, last)
-            most = max(len(passed), len(unmoved)) + leeway
+            most = max(len(passed), len(unmoved) if leeway else 0) + leeway
             assert counted <= most, "a slot was counted twice"
 
     def find_last_inherited_slot(self, job):
@@ -607,21 +741,20 @@ class Simulation(World):
     def check_that_no_job_is_stuck(self):
         """Check that no job is still paused, left due, or scheduled too far ahead."""
         now = self.clock.wall()
+        assert not self.find_future_successes(), "a job is silenced"
         for job in self.jobs.values():
             at = job.state.next_run_at
             if job.spec.enabled and self.engine.compute_health(job).state == "paused":
                 raise AssertionError("a pause outlived its resume")
             if job.spec.enabled and not job.state.running and not self.is_queued(job):
-                assert job.state.pending_slots is None, "a slot is never decided"
-                assert at is None or at > now, "a slot is never decided"
-                skipped = set(
-                    list_slots_between(
-                        job.spec,
-                        job.state.zone,
-                        now + 3 * HOUR * SECOND + 1,
-                        (at or 0) - 1,
-                    )
-                )
+                if oracle.is_within(job.spec.between, now, get_zone_name(job)):
+                    assert job.state.pending_slots is None, "a slot is never decided"
+                    assert at is None or at > now, "a slot is never decided"
+                first, last = now + 3 * HOUR * SECOND + 1, (at or 0) - 1
+                skipped = list_slots_between(job.spec, job.state.zone, first, last)
+                if job.spec.once_per:  # Save time: a done period has no holes.
+                    skipped = sorted({*skipped[:100], *skipped[-100:]})
+                skipped = set(restrict_slots(job, skipped))
                 assert skipped <= self.taken[job.id], "a job is silenced"
 
 

@@ -1,5 +1,6 @@
 """A laptop's month: asleep at night, off at weekends, a flight there and back, four
-days asleep over Easter, and a disk that is plugged in on some days.
+days asleep over Easter, and a disk that is plugged in on some days. In a worse month,
+the network is down after a third of the wakes, and shutdowns come in mid-run.
 
 The jobs come in through the real commands, with nothing given but their schedules.
 """
@@ -20,6 +21,7 @@ from bosssched.cli.command import Command
 from bosssched.cli.main import parse_command_line
 from bosssched.model.instant import DAY, SECOND
 from bosssched.scheduler.interfaces import Role
+from tests.scheduler.calendar_oracle import find_first_day
 from tests.scheduler.world import World
 
 BERLIN, NEW_YORK = ZoneInfo("Europe/Berlin"), ZoneInfo("America/New_York")
@@ -83,6 +85,25 @@ COULD_RUN = {name: days for name, (_, days) in ADDED.items()} | {
     "timer": WORKDAYS,
 }
 NEEDS_DISK = "--wait-for 'has disk' --group repo"
+
+# In the worse month: the days that begin with no network, those of them on which it
+# stays away, and the days with a shutdown five minutes after the wake.
+OFFLINE_AT_WAKE, OFFLINE_ALL_DAY = WORKDAYS[2::3], WORKDAYS[5::9]
+SHUTDOWN_DAYS = WORKDAYS[::7]
+ONLINE_DAYS = [day for day in WORKDAYS if day not in OFFLINE_ALL_DAY]
+# Each job's options and command, and the days on which it had a chance to succeed.
+ONCE_PER = {
+    "daily": ("--every hour --once-per day -- upload", ONLINE_DAYS),
+    "interval": ("--every 25m --once-per day -- upload", ONLINE_DAYS),
+    "weekly": ("--every hour --once-per week -- upload", ONLINE_DAYS),
+    "monthly": ("--every hour --once-per month -- upload", ONLINE_DAYS),
+    "prune": ("--after daily --once-per week -- upload", ONLINE_DAYS),
+    "boot": ("--at-boot --once-per week -- work", sorted(BOOT_DAYS + SHUTDOWN_DAYS)),
+    "scrub": (
+        "--every 30m --between 'wed-fri 10am-10:30am' --once-per week -- upload",
+        [day for day in ONLINE_DAYS if day.weekday() >= 2],
+    ),
+}
 
 
 def zone_on(day):
@@ -153,6 +174,46 @@ class Laptop(World):
             if day.weekday() == 4:
                 self.shut_down()
         return self
+
+
+class UnreliableLaptop(Laptop):
+    """A laptop in the worse month. ``upload`` soon fails if there is no network."""
+
+    def on_spawn(self, process):
+        super().on_spawn(process)
+        if "upload" in process.launch.command and "network" not in self.machine.things:
+            process.call_later(5, process.exit, 1)
+
+    def live_the_month(self):
+        for day in WORKDAYS:
+            asleep = self.seconds_until(day, 9)
+            self.clock.zone_name = zone_on(day).key
+            self.reboot(asleep) if day in BOOT_DAYS else self.step(asleep)
+            if day not in OFFLINE_AT_WAKE:
+                self.machine.things.add("network")
+            if day in SHUTDOWN_DAYS:
+                self.advance(self.seconds_until(day, 9, 5))
+                self.shut_down()
+                self.reboot(minutes=10)
+            self.advance(self.seconds_until(day, 9, 40))
+            if day not in OFFLINE_ALL_DAY:
+                self.machine.things.add("network")
+            self.advance(self.seconds_until(day, 10, 59))
+            self.machine.things.discard("network")
+            if day.weekday() == 4:
+                self.shut_down()
+        return self
+
+
+@pytest.fixture(scope="module")
+def unreliable():
+    laptop = UnreliableLaptop()
+    for name, (words, _) in ONCE_PER.items():
+        laptop.type(f"add --name {name} {words}")
+    laptop.type("add --name plain --every day -- upload")
+    laptop.type("add --name office --every 20m --between 'mon-wed 9:30-10:30' -- work")
+    laptop.type("add --name night --every 30m --between 01:00-06:00 -- work")
+    return laptop.live_the_month()
 
 
 @pytest.fixture(scope="module")
@@ -266,3 +327,56 @@ def test_every_notification_was_true(troubled):
             assert last.status == "skipped"
     lines = "\n".join(troubled.messages).splitlines()
     assert all("waits for its check" in line for line in lines if "overdue" in line)
+
+
+def days_with(laptop, job_id, status):
+    return [day_of(r.started_at) for r in laptop.history(job_id) if r.status == status]
+
+
+@pytest.mark.parametrize("name", ONCE_PER)
+def test_once_per_succeeded_once_in_each_period_at_the_first_chance(unreliable, name):
+    period, (_, chances) = unreliable.jobs[name].spec.once_per, ONCE_PER[name]
+    first_chances = {find_first_day(period, day): day for day in reversed(chances)}
+    assert days_with(unreliable, name, "success") == sorted(first_chances.values())
+
+
+def test_without_it_each_of_those_mishaps_cost_a_day(unreliable):
+    lost = {*OFFLINE_AT_WAKE, *SHUTDOWN_DAYS}
+    good_days = [day for day in WORKDAYS if day not in lost]
+    assert days_with(unreliable, "plain", "success") == good_days
+    assert days_with(unreliable, "monthly", "interrupted") == MONTHLY
+    assert sorted(set(days_with(unreliable, "daily", "failed"))) == OFFLINE_AT_WAKE
+
+
+def test_only_the_failures_that_lasted_were_notified(unreliable):
+    notified_on = [
+        day_of(at)
+        for job_id, event, at, _ in unreliable.notifier_calls
+        if job_id == "daily" and event == "trouble"
+    ]
+    assert notified_on == OFFLINE_ALL_DAY
+
+
+@pytest.mark.parametrize(
+    "name, weekdays, start, end",
+    [
+        ("office", {0, 1, 2}, time(9, 30), time(10, 30)),
+        ("scrub", {2, 3, 4}, time(10), time(10, 30)),
+    ],
+)
+def test_no_run_started_outside_its_hours(unreliable, name, weekdays, start, end):
+    runs = unreliable.history(name)
+    assert len(runs) >= len(WEEKLY)
+    for run in runs:
+        day = day_of(run.started_at)
+        moment = datetime.fromtimestamp(run.started_at // SECOND, zone_on(day))
+        assert day.weekday() in weekdays
+        assert start <= moment.time() < end
+
+
+def test_the_job_that_never_got_its_hours_said_so(unreliable):
+    assert unreliable.history("night") == []
+    lines = "\n".join(unreliable.messages).splitlines()
+    [first] = [line for line in lines if line.startswith("night: overdue")]
+    assert "no chance to start within its hours (01:00-06:00)" in first
+    assert not [line for line in lines if line.startswith("office: overdue")]

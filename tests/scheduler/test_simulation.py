@@ -6,7 +6,7 @@ import pytest
 from twisted.internet.defer import succeed
 
 from bosssched.model.job import DueSlots
-from bosssched.scheduler import slots
+from bosssched.scheduler import once_per, slots
 from bosssched.scheduler.alerts import pending
 from bosssched.scheduler.due import clock_changes, start_rules
 from bosssched.scheduler.runs import followers, outcomes
@@ -60,6 +60,10 @@ def call_twice(real):
     return lambda *args: [real(*args), real(*args)]
 
 
+def change_nothing(real):
+    return lambda job, *args: job
+
+
 def do_nothing(real):
     return lambda *args: None
 
@@ -74,35 +78,38 @@ def do_nothing(real):
             "_rewind_next_slot",
             forget_what_has_run,
             "a slot ran twice",
-            12,
+            9,
         ),
         (outcomes, "finish_run", drop_the_record, "a slot was lost|no record", 0),
-        (FakeRunner, "_recover", do_nothing, "an orphan|twice|two live runs", 2),
+        (FakeRunner, "_recover", do_nothing, "an orphan|twice|two live runs", 1),
         (
             Processes,
             "stop_all",
             lambda real: lambda self: succeed(None),
             "a stop takes|outlived a stop",
-            21,
+            2,
         ),
-        (clock_changes, "realign", do_nothing, "silenced", 1),
+        (clock_changes, "realign", do_nothing, "silenced", 7),
         (
             start_rules,
             "_find_busy_groups",
             lambda real: lambda snapshot: {},
             "a group has two",
-            42,
+            122,
         ),
-        (followers, "queue_follower_slots", do_nothing, "was not followed", 59),
-        (followers, "queue_follower_slots", call_twice, "followed twice", 59),
-        (followers, "require_no_followers", do_nothing, "an upstream job is gone", 16),
+        (followers, "queue_follower_slots", do_nothing, "was not followed", 9),
+        (followers, "queue_follower_slots", call_twice, "followed twice", 9),
+        (followers, "require_no_followers", do_nothing, "an upstream job is gone", 0),
+        (start_rules, "find_planned_wait", do_nothing, "a start outside hours", 8),
+        (once_per, "count_success", change_nothing, "a period that is done", 0),
+        (once_per, "discount_future_success", change_nothing, "silenced", 87),
         (pending, "_mark_delivered", forget_every_other, "sent twice", 0),
         (
             pending.PendingNotifications,
             "_find_pending",
             do_nothing,
             "was never notified",
-            9,
+            2,
         ),
     ],
 )

@@ -99,12 +99,12 @@ class Next(Command):
             (at, _explain_time(job, at))
             for at in islice(iter_upcoming_slots(job), self.args.count)
         ]
-        description = reply["description"]
-        if job.spec.once_per:
-            description += f"; {ASSUMES_SUCCESS}"
-        heading = description
+        heading = description = reply["description"]
         if reply["health"]["state"] != "ok":
             heading += f"; {reply['health']['reason']}"
+        if job.spec.once_per:
+            heading += f"\n({ASSUMES_SUCCESS})"
+            description += f" ({ASSUMES_SUCCESS})"
         self._print_slots(description, heading, slots, zone)
 
     def _print_expression_slots(self, start: Instant, zone: str) -> None:

@@ -29,9 +29,7 @@ HOW_TO_ALLOW_NOTICES = (
     "System Settings > Notifications. Reminders are dialogs, and need none of this."
 )
 # The caveat to a list of the coming runs of a job that has once_per.
-ASSUMES_SUCCESS = (
-    "assuming that each run succeeds; if one fails, the next slot is tried"
-)
+ASSUMES_SUCCESS = "assuming that each run succeeds"
 _LOST_BUFFER_HINT = (
     "the run printed nothing, but its output may have been lost in its own buffer; "
     "for Python add --env PYTHONUNBUFFERED=1 to the job, and in Perl set $| = 1"

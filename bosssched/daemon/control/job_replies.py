@@ -45,12 +45,12 @@ def build_job_reply(engine: Engine, job: Job) -> JobReply:
         description, brief = "at each boot", "at boot"
     elif job.spec.at_boot:
         description, brief = f"{description}, and at each boot", f"{brief}, at boot"
+    if period := job.spec.once_per:
+        description = f"once per {period}, tried {description} until it succeeds"
+        brief += f", once per {period}"
     if hours := job.spec.between:
         description += f"; only between {hours}"
         brief += f", {hours}"
-    if period := job.spec.once_per:
-        description += f"; until it succeeds, once per {period}"
-        brief += f", once per {period}"
     return {
         "spec": encode(job.spec),
         "state": state,

@@ -173,6 +173,9 @@ class EveryInterval(_EverySyntax):
 
     def describe_for_conflict(self) -> str:
         every, at = self.format_key("every"), self.format_key("at")
+        if "at" not in self.options and self.options.keys() & {"between", "once_per"}:
+            cron = self.format_key("cron")
+            return f"an interval, which has no zone; use {cron}, such as '*/5 * * * *'"
         return f"an interval; for a time of day, give {every} whole days, with {at}"
 
 
