@@ -160,6 +160,7 @@ class HealthReply(TypedDict):
     since: str | None
     fix: str | None
     kind: str | None
+    until: NotRequired[str]
 
 
 # The handlers build the replies in this section themselves.

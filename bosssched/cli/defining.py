@@ -10,7 +10,7 @@ from typing import Literal
 
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
-from bosssched.cli.printing import print_json, print_warnings
+from bosssched.cli.printing import print_json, print_line, print_warnings
 from bosssched.cli.runs import (
     make_client_for_starting_run,
     report_run_result,
@@ -87,6 +87,11 @@ class DefiningCommand(Command):
         code = report_run_result(self, record) if record else 1
         if self.args.json:
             print_json(result)
+        elif code == 0 and (period := job["spec"].get("once_per")):
+            # The next run that was printed before the test no longer holds.
+            tested = self.client.request("get", id=job["spec"]["id"])
+            next_run = phrases.describe_next_run(tested)
+            print_line(f"That counts as the {period}'s success. Next run: {next_run}")
         return code
 
 

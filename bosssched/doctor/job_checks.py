@@ -75,13 +75,13 @@ class JobCheck:
             return None
         if job.is_one_shot or job.state.next_run_at is None:
             return None
-        for period in reversed(Period):  # The longest that has only one slot.
-            if not has_second_chance(job, period, now):
-                return (
-                    f"{job.id} gets one try a {period} at most; with --every hour "
-                    f"--once-per {period}, it would keep trying until a run succeeds"
-                )
-        return None
+        if has_second_chance(job, Period.DAY, now):
+            return None
+        return (
+            f"{job.id} is not tried again before its next slot. If its command is safe "
+            "to repeat, --once-per can keep trying until it succeeds; for a daily job, "
+            "that is --every hour --once-per day"
+        )
 
     def _describe_trouble(self, kind: TroubleKind) -> Finding:
         """Turn the trouble in the job's health into a finding."""

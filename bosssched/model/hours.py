@@ -100,6 +100,7 @@ def _parse_hours(text: str) -> Hours:
     if len(text) > _MAX_TEXT_LENGTH:
         raise ValueError(f"is over the limit of {_MAX_TEXT_LENGTH} characters")
     words = time_words.normalize_words(text.replace("\N{EN DASH}", "-"))
+    words = words.replace("midnight", "00:00")
     if time_words.parse_weekdays(words):
         raise ValueError(
             f"has no times; give days and times in one pair of quotes, as in '{words} "

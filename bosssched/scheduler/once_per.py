@@ -16,13 +16,14 @@ from bosssched.model.record import Record, Status
 from bosssched.scheduler.slots import (
     WRONG_CLOCK_THRESHOLD,
     find_slot_search_start,
+    has_future_success,
     set_next_slot_after,
 )
 
 _SLOTS_TO_SAMPLE = 40  # Enough to see how often a schedule's slots come.
 
 
-def count_success(job: Job, started_at: Instant, now: Instant) -> Job:
+def apply_success(job: Job, started_at: Instant, now: Instant) -> Job:
     """Return the job with no slots in the period of a success that began *started_at*.
 
     A job that has no ``once_per`` is returned unchanged.
@@ -40,8 +41,8 @@ def count_success(job: Job, started_at: Instant, now: Instant) -> Job:
     return adjust_slots(job, counted, now)
 
 
-def count_success_in_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
-    """Count the last success in *history*, if the job's state does not know of it.
+def apply_success_in_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
+    """Apply the last success in *history*, if the job's state does not know of it.
 
     That is so if the job has only just got ``once_per``, or if an older state.json was
     put back. If *history* no longer has the job's last success, its end is used.
@@ -51,23 +52,23 @@ def count_success_in_history(job: Job, history: Sequence[Record], now: Instant) 
     started_at = next(successes, None if counted else job.state.last_success_at)
     if started_at is None or (counted and counted.started_at == started_at):
         return job
-    return count_success(job, started_at, now)
+    return apply_success(job, started_at, now)
 
 
-def discount_future_success(job: Job, now: Instant) -> Job:
+def cancel_future_success(job: Job, now: Instant) -> Job:
     """Make the job's success count for no period, if the clock was far ahead then.
 
     Nothing shows when it really happened, and an extra run is better than a lost one.
     """
     success = job.state.period_success
-    if success is None or success.started_at <= now + WRONG_CLOCK_THRESHOLD:
+    if success is None or not has_future_success(job, now):
         return job
-    return count_success(job, success.started_at, now)
+    return apply_success(job, success.started_at, now)
 
 
 def assume_success(job: Job, started_at: Instant) -> Job:
     """Return the job with the slots that it would have after a run that succeeds."""
-    return count_success(job, started_at, started_at)
+    return apply_success(job, started_at, started_at)
 
 
 def assume_live_run_succeeds(job: Job) -> Job:
@@ -110,10 +111,10 @@ def remove_done_slots(job: Job, now: Instant) -> Job:
     return job
 
 
-def discount_dropped_slots(job: Job, record: Record) -> Job:
+def trim_dropped_slots(job: Job, record: Record) -> Job:
     """Keep only later periods' slots among those that a successful run has dropped.
 
-    The success in *record* must have been counted already.
+    The success in *record* must have been applied already.
     """
     running = job.state.running
     if not (job.done_period and running and running.dropped_slots):

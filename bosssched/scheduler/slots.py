@@ -74,11 +74,14 @@ def find_slot_search_start(job: Job, now: Instant) -> Instant:
 
     That is normally *now*. But after a short step back of the clock, slots that the job
     has already moved past may lie in the future again. Then the last of those slots is
-    returned, so that none is decided twice.
+    returned, so that none is decided twice. And outside the job's hours, the slots that
+    have moved to the next opening are still to come, so the result is before them.
     """
     next_slot = job.state.next_run_at
-    if next_slot is None or next_slot <= now:
+    if next_slot is None:
         return now
+    if next_slot <= now:
+        return max(next_slot - 1, job.find_last_open_time(now))
     last_passed = job.find_latest_slot(next_slot - 1) or now
     return last_passed if now < last_passed <= now + WRONG_CLOCK_THRESHOLD else now
 
@@ -206,18 +209,13 @@ def choose_trigger(due: DueSlots, now: Instant) -> Trigger:
     return Trigger.SCHEDULE if on_time else Trigger.CATCH_UP
 
 
-def add_time_until_overdue(job: Job, slot: Instant) -> Instant:
+def find_overdue_time_for_slot(job: Job, slot: Instant) -> Instant:
     """Return when the job becomes overdue if no success follows *slot*.
 
-    If its hours end first, the slot is not overdue before they open again. Waiting for
-    that one opening is no trouble, however long it takes.
+    That is always within its hours, since waiting for them is no trouble by itself.
     """
-    overdue_at = job.move_into_hours(slot) + job.spec.overdue_after_seconds * SECOND
-    if hours := job.spec.between:
-        _, closing = hours.find_window(slot, job.zone_name)
-        if closing <= overdue_at:
-            return max(overdue_at, job.move_into_hours(closing))
-    return overdue_at
+    due_at = job.move_into_hours(slot)
+    return job.move_into_hours(due_at + job.spec.overdue_after_seconds * SECOND)
 
 
 # Moving a job past its due slots.
@@ -269,7 +267,8 @@ def queue_slots(transaction: Transaction, job: Job, due: DueSlots) -> Job:
     A boot or an upstream job's success is no slot if the job is done for that period.
     """
     state = job.state
-    if job.move_into_hours(due.slot) in job.done_period:
+    is_done = job.move_into_hours(due.slot) in job.done_period
+    if is_done and not has_future_success(job, transaction.now):
         return job
     # The job becomes overdue a while after this time, unless a run succeeds.
     since = state.awaiting_success_since or (
@@ -283,6 +282,12 @@ def queue_slots(transaction: Transaction, job: Job, due: DueSlots) -> Job:
         pending_slots=_merge_slots(job, state.pending_slots, due),
         awaiting_success_since=since,
     )
+
+
+def has_future_success(job: Job, now: Instant) -> bool:
+    """Return whether the success that ``once_per`` counts is dated far after *now*."""
+    success = job.state.period_success
+    return success is not None and success.started_at > now + WRONG_CLOCK_THRESHOLD
 
 
 def is_dropping_slots(transaction: Transaction, job: Job) -> bool:

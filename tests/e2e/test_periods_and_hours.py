@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -59,6 +59,25 @@ def test_every_preview_agrees_after_a_success_by_hand(daemon):
         assert "assuming that each run succeeds" in daemon.cli(*command).stdout
 
 
+def test_a_test_run_says_that_it_has_moved_the_next_run(daemon):
+    done = daemon.cli(*shlex.split("add --at-boot --once-per week --test-run -- true"))
+    assert done.stdout.splitlines()[-1] == (
+        "That counts as the week's success. Next run: after the next boot "
+        "(once per week)"
+    )
+
+
+def test_list_says_when_a_job_that_waits_for_its_hours_will_start(daemon):
+    start = datetime.now(UTC) + timedelta(hours=2)
+    hours = f"{start:%H}:00-{start:%H}:30"
+    daemon.add(id="first")
+    daemon.add(schedule={"kind": "after", "job": "first"}, between=hours)
+    daemon.ask("run_now", id="first", wait=True)
+    row, note = daemon.cli("list").stdout.split("\njob ")[1].split("\n", 1)
+    assert re.match(rf" *waiting +\w+ {start:%H}:00 \(in ", row)
+    assert f"waiting for its hours ({hours})" in note
+
+
 def test_the_agenda_counts_only_the_slots_within_the_hours(daemon):
     run_cli(
         daemon, "add --id job --cron '* * * * *' --tz UTC --between 9am-5pm -- true"
@@ -87,9 +106,7 @@ def test_a_bad_value_is_refused_when_it_is_given(daemon, options, code, cause):
     "when, advice",
     [
         ("--every day --at 02:30", ["day"]),
-        ("--every weekday", ["day"]),
-        ("--every week", ["week"]),
-        ("--every month", ["month"]),
+        ("--every month", ["day"]),
         ("--every 6h", []),
         ("--every day --once-per week", []),
         ("--in 1h", []),
@@ -100,4 +117,4 @@ def test_doctor_mentions_once_per_for_a_rare_job_that_failed(daemon, when, advic
     run_cli(daemon, f"add --id job {when} -- false")
     daemon.ask("run_now", id="job", wait=True)
     printed = " ".join(daemon.cli("doctor").stdout.split())
-    assert re.findall(r"--once-per (\w+)", printed) == advice
+    assert re.findall(r"hour --once-per (\w+)", printed) == advice

@@ -22,6 +22,7 @@ STEP = 900 * SECOND  # Every slot, opening and clock change here is a multiple o
         (" Weekdays,  9:30 AM - 5 PM ", "mon-fri 09:30-17:00"),
         ("Mon\N{EN DASH}Fri 9am\N{EN DASH}5pm", "mon-fri 09:00-17:00"),
         ("weekends noon to 6pm", "sat-sun 12:00-18:00"),
+        ("midnight-6am", "00:00-06:00"),
         ("noon-1pm", "12:00-13:00"),
         ("8am-noon", "08:00-12:00"),
         ("thu mon tuesday 22:00-6:00", "mon-tue,thu 22:00-06:00"),

@@ -587,7 +587,8 @@ class Simulation(World):
             if r.job_id == upstream_id and r.status == "success"
         ]
         assert counted <= len(ends), "a success was followed twice"
-        if may_remove_slots(old, new) or (old.spec.between and old.state.pending_slots):
+        may_merge = old.spec.between and old.state.pending_slots
+        if may_merge or may_remove_slots(old, new) or self.find_future_successes():
             return
         successes = len(restrict_slots(new, ends))
         is_being_enabled_or_disabled = any(

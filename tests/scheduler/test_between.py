@@ -88,6 +88,30 @@ def test_one_wait_is_no_trouble_however_long_but_missing_the_next_hours_is(world
     ]
 
 
+def test_a_long_weekend_is_no_trouble(world):
+    world.step_to("2027-01-07T16:00:00Z")
+    add(world, "*/5 * * * *", OFFICE)
+    sleep_until(world, "2027-01-10T19:00:00Z")
+    world.advance_to("2027-01-11T12:00:00Z")
+    assert world.messages == []
+
+
+def test_an_overdue_job_names_its_check_even_outside_its_hours(world):
+    add(world, "0 * * * *", NIGHT, wait_for=["has", "disk"])
+    world.sleep(days=3, hours=12)
+    assert "its check or a sleep has kept it from starting" in world.health().reason
+    assert world.health().fix == "has disk"
+
+
+def test_a_moved_slot_outlasts_disabling_and_a_new_schedule(world):
+    add(world, "0 3 * * mon", OFFICE)
+    world.advance(hours=5)
+    world.disable()
+    world.enable()
+    world.update(schedule={"expr": "0 4 * * mon"})
+    assert next_run(world) == "2027-01-04T09:00:00Z"
+
+
 def test_a_job_is_not_overdue_before_its_hours_first_begin(world):
     add(world, "0 * * * *", "sun 01:00-06:00")
     sleep_until(world, "2027-01-09T12:00:00Z")

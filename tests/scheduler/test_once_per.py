@@ -103,6 +103,16 @@ def test_a_run_by_hand_counts_and_ends_a_waiting_slot(world):
     assert world.state().awaiting_success_since is None
 
 
+def test_a_test_run_starts_followers_only_in_place_of_the_periods_run(world):
+    add(world)
+    world.add({"kind": "after", "job": "job"}, id="follower")
+    for name in ("first test", "second test"):
+        world.ask("update", id="job", changes={"name": name}, test_run=True)
+        world.advance(60)
+    assert (world.outcomes(), world.outcomes("follower")) == ([BY_HAND] * 2, [SUCCESS])
+    assert "none until the next day" in world.ask("show", id="job")["last_slot"]
+
+
 def test_a_failed_run_by_hand_leaves_the_slot_waiting(world):
     add(world, command="false", wait_for=["has", "disk"])
     world.advance(hours=1)
@@ -173,6 +183,14 @@ def test_a_success_under_a_clock_that_was_ahead_silences_nothing(
     assert list_starts(world)[1:] == ["01-04T01:00"]
     world.advance(hours=20)
     assert len(world.records()) == 2
+
+
+def test_nor_does_it_silence_the_next_boot(world):
+    add(world, {"kind": "never"}, "month", at_boot=True)
+    for days in (10, -10):
+        world.reboot(days=days)
+        world.advance(minutes=30)
+    assert world.outcomes() == [("boot", "success", 1)] * 2
 
 
 def test_nor_does_it_silence_its_own_date_when_that_comes(world):

@@ -101,8 +101,8 @@ def do_nothing(real):
         (followers, "queue_follower_slots", call_twice, "followed twice", 9),
         (followers, "require_no_followers", do_nothing, "an upstream job is gone", 0),
         (start_rules, "find_planned_wait", do_nothing, "a start outside hours", 8),
-        (once_per, "count_success", change_nothing, "a period that is done", 0),
-        (once_per, "discount_future_success", change_nothing, "silenced", 87),
+        (once_per, "apply_success", change_nothing, "a period that is done", 0),
+        (once_per, "cancel_future_success", change_nothing, "silenced", 87),
         (pending, "_mark_delivered", forget_every_other, "sent twice", 0),
         (
             pending.PendingNotifications,

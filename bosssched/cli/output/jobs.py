@@ -36,7 +36,9 @@ def _format_next_run(job: JobReply) -> str:
     at = job["state"]["next_run_at"]
     # A job that waits for its upstream job has no "since", as no slot is due.
     has_waiting_slot = job["health"]["state"] == "waiting" and job["health"]["since"]
-    if has_waiting_slot or (at and phrases.count_seconds_until(at) <= 0):
+    # With "until", it waits for its hours, and its next run is known.
+    has_open_wait = has_waiting_slot and "until" not in job["health"]
+    if has_open_wait or (at and phrases.count_seconds_until(at) <= 0):
         return "due"
     return phrases.format_time_briefly(at) if at else "-"
 

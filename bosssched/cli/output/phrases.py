@@ -106,7 +106,7 @@ def describe_next_run(job: JobReply) -> str:
     if health["state"] == "paused":
         return f"none while it is paused; '{health['fix']}' ends that"
     period = spec.get("once_per")
-    unless = f", unless it has already succeeded that {period}" if period else ""
+    unless = f" (once per {period})" if period else ""
     if upstream := spec["schedule"].get("job"):
         return f"after the next success of {upstream}{unless}"
     return f"after the next boot{unless}" if spec.get("at_boot") else "none"

@@ -111,6 +111,8 @@ def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> 
     ):
         how = "auto-disabled" if job.is_auto_disabled else "disabled"
         return f"Its slots pass unrun, because it is {how}."
+    if now in job.done_period and history and history[-1].slot is None:
+        return f"It has succeeded, so it has none until the next {job.spec.once_per}."
     if slot_records:
         return _describe_slot_record(slot_records[-1], zone)
     if job.has_used_only_slot:

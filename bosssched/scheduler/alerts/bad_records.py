@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from bosssched.model.instant import Instant
 from bosssched.model.job import BadRecord, Job, TroubleKind
 from bosssched.model.record import Cause, Record, Status, WaitReason, format_exit
-from bosssched.scheduler.slots import add_time_until_overdue, find_oldest_due_slot
+from bosssched.scheduler.slots import find_oldest_due_slot, find_overdue_time_for_slot
 from bosssched.text import format_count, format_exact_duration
 
 
@@ -131,4 +131,4 @@ def _is_overdue_before_next_slot(job: Job) -> bool:
         return False
     if job.spec.schedule.upstream_job_id:
         return False  # Its upstream job may give it a slot at any time.
-    return next_slot is None or add_time_until_overdue(job, since) <= next_slot
+    return next_slot is None or find_overdue_time_for_slot(job, since) <= next_slot

@@ -60,7 +60,8 @@ def choose_fix(job: Job, trouble: Trouble, wait: Wait | None, cli: str) -> Fix:
         return show_logs()
     if trouble.kind is TroubleKind.OVERDUE and job.spec.wait_for:
         return _build_check_fix(job.spec)
-    if trouble.kind is TroubleKind.OVERDUE and has_missed_its_hours(job):
+    needs_other_hours = has_missed_its_hours(job) and not job.spec.group
+    if trouble.kind is TroubleKind.OVERDUE and needs_other_hours:
         return change_job("update", "--between HOURS")
     # A boot-only job may be a server, whose run does not end.
     return (

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from attrs import frozen
 
+from bosssched.model.fields import when_set
 from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, TroubleKind
 from bosssched.model.record import WaitReason
@@ -45,6 +46,7 @@ class Health:
     since: Instant | None = None  # For a waiting job, its oldest due slot, if any.
     fix: str | None = None  # A command that ends the state, or else shows its cause.
     kind: TroubleKind | None = None  # Which trouble it is in.
+    until: Instant | None = when_set(None)  # If it waits for its hours, their opening.
 
 
 def compute_health(
@@ -79,7 +81,9 @@ def compute_health(
         )
     if wait:
         since = find_oldest_due_slot(job, now) or now
-        return Health(HealthState.WAITING, f"waiting for {wait.description}", since)
+        reason = f"waiting for {wait.description}"
+        until = wait.until if wait.is_planned else None
+        return Health(HealthState.WAITING, reason, since, until=until)
     return _find_blocked_follower_health(snapshot, job, cli) or Health(HealthState.OK)
 
 

@@ -14,7 +14,7 @@ from bosssched.model.record import Status
 from bosssched.model.snapshot import OFF
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.scheduler.alerts.bad_records import restart_overdue_clock
-from bosssched.scheduler.slots import add_time_until_overdue
+from bosssched.scheduler.slots import find_overdue_time_for_slot
 from bosssched.scheduler.transaction import Transaction
 from bosssched.text import format_duration
 
@@ -79,7 +79,7 @@ def compute_overdue_time(job: Job, pause: Pause | None) -> Instant | None:
         return None
     if job.spec.is_boot_only and job.state.running:
         return None  # It may be a server, which is meant to keep running.
-    overdue_at = add_time_until_overdue(job, since)
+    overdue_at = find_overdue_time_for_slot(job, since)
     if job.is_done and not _was_overdue_at_last_run(job, overdue_at):
         return None
     # Time in a pause does not count, so a job paused in time can't become overdue yet.
@@ -209,6 +209,9 @@ def _describe_overdue(job: Job, now: Instant) -> str:
     if job.state.running:
         return f"{cause}; it is running now"
     if has_missed_its_hours(job):
-        hours = job.spec.between
-        return f"{cause}; it has had no chance to start within its hours ({hours})"
+        why = "it has had no chance to start"
+        if job.spec.wait_for or job.spec.group:
+            obstacle = "check" if job.spec.wait_for else "group"
+            why = f"its {obstacle} or a sleep has kept it from starting"
+        return f"{cause}; {why} within its hours ({job.spec.between})"
     return f'{cause}; its last run said "not now"' if has_said_not_now(job) else cause

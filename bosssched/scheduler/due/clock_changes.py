@@ -71,7 +71,7 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
         for repair, reason in (
             (_catch_up_with_history, "history shows later runs than state.json does"),
             (
-                once_per.count_success_in_history,
+                once_per.apply_success_in_history,
                 "history shows a success in this period",
             ),
             (_rewind_next_slot, "the clock has been ahead, or the schedule was edited"),

@@ -83,7 +83,7 @@ def reset_future_timestamps(transaction: Transaction) -> None:
 
     transaction.put_home(paused=reset_reminder(transaction.snapshot.home.paused))
     for job in list(transaction.jobs.values()):
-        job = once_per.discount_future_success(job, now)
+        job = once_per.cancel_future_success(job, now)
         state, pending = job.state, job.state.pending_slots
         if state.paused:
             job = job.with_state(paused=reset_reminder(state.paused))

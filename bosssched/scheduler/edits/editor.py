@@ -215,7 +215,7 @@ class Editor:
             if new.once_per is None:
                 job = job.with_state(period_success=None)
             elif old.once_per is None:
-                job = once_per.count_success_in_history(job, history, now)
+                job = once_per.apply_success_in_history(job, history, now)
             job = once_per.remove_done_slots(job, now)
             has_new_slots = (new.schedule, new.at_boot) != (old.schedule, old.at_boot)
             if has_new_slots and not job.state.pending_slots:
