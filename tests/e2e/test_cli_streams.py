@@ -171,7 +171,7 @@ def test_tab_completes_words_and_a_new_jobs_id_in_the_home_that_is_named(
         for number, words in enumerate(
             [
                 "--every weeken\t--at noo\t",
-                "--after nigh\t",
+                "--after nigh\t--once-per mon\t",
                 "--every 2w --at 9am --from tom\t",
             ]
         ):
