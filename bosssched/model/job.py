@@ -251,7 +251,7 @@ class Job:
         if success is None or success.day is None or period is None:
             return range(0)
         start, stop = find_period_bounds(period, success.day, self.zone_name)
-        # After a move west, the period of the success may not have begun here.
+        # After travel, the success may lie just outside its period in the new zone.
         return range(min(start, success.started_at), max(stop, success.started_at + 1))
 
     @property

@@ -81,8 +81,10 @@ def is_done_at(job, instant):
         return False
     done = oracle.find_first_day(period, date.fromisoformat(success.day))
     current = oracle.find_period(period, instant, get_zone_name(job))
-    # A move west can put the time since the success into the period before.
-    return current == done or (current < done and instant >= success.started_at)
+    # Travel can put the success itself into the period before or after its own.
+    if current < done:
+        return instant >= success.started_at
+    return current == done or instant <= success.started_at
 
 
 def restrict_slots(job, slots):
@@ -93,6 +95,8 @@ def restrict_slots(job, slots):
 
 def may_remove_slots(old, new):
     """Return whether a commit from *old* to *new* may change which slots exist."""
+    if new.spec.once_per and old.spec != new.spec:
+        return True  # An update ends the slots that are older than the last success.
     before, after = (
         (job.spec.once_per, job.spec.between, job.state.period_success, job.state.zone)
         for job in (old, new)
@@ -142,6 +146,7 @@ class Simulation(World):
         self.troubles = Counter()  # How often each job has got into trouble.
         self.began = {}  # Each job's ``identify_trouble``, as of the last count.
         self.clock_steps = 0  # How often the wall clock has been stepped.
+        self.has_stepped_back = False
         # By notifier process: (lifetime, troubles, clock_steps, jobs) at its start.
         self.calls = {}
         self.trouble_notified_at = {}  # By (job token, lifetime's id, clock_steps).
@@ -333,6 +338,7 @@ class Simulation(World):
     def step(self, seconds):
         self.latest_wall = max(self.latest_wall, self.clock.wall())
         self.clock_steps += 1
+        self.has_stepped_back |= seconds < 0
         super().step(seconds)
         self.forget_future_successes()
 
@@ -524,18 +530,18 @@ class Simulation(World):
                 for run_id, success in self.counted_successes.items()
                 if success[0] != token
             }
-        running = new.state.running
-        is_new_run = running and not (old and old.state.running == running)
-        if is_new_run and running.slot and running.started_at == self.clock.wall():
-            self.check_start(new, running.started_at)
+        running, earlier = new.state.running, old and old.state.running
+        is_new_run = running and not (earlier and earlier.run_id == running.run_id)
+        if is_new_run and running.slot:
+            self.check_start(new, running)
         for record in records:
             if period and record.job_id == new.id and record.status == "success":
                 day = oracle.to_local_time(record.started_at, zone).date()
                 self.counted_successes[record.run_id] = token, record.started_at, day
         self.forget_future_successes()
 
-    def check_start(self, job, now):
-        zone, period = get_zone_name(job), job.spec.once_per
+    def check_start(self, job, running):
+        zone, period, now = get_zone_name(job), job.spec.once_per, running.started_at
         if job.spec.schedule.zone != "UTC" and is_restricted(job):
             assert zone == self.clock.zone_name, "a job stayed in the old zone"
         assert oracle.is_within(job.spec.between, now, zone), "a start outside hours"
@@ -544,7 +550,9 @@ class Simulation(World):
             token, _, day = self.counted_successes.get(record.run_id, (None,) * 3)
             if period and token == get_job_token(job):
                 done = oracle.find_first_day(period, day)
-                assert done != oracle.find_period(period, now, zone), (
+                # A slot of another period still runs if the clock steps back from it.
+                at = running.slot if self.has_stepped_back else now
+                assert done != oracle.find_period(period, at, zone), (
                     "a start in a period that is done"
                 )
 
@@ -755,8 +763,9 @@ class Simulation(World):
                 skipped = list_slots_between(job.spec, job.state.zone, first, last)
                 if job.spec.once_per:  # Save time: a done period has no holes.
                     skipped = sorted({*skipped[:100], *skipped[-100:]})
-                skipped = set(restrict_slots(job, skipped))
-                assert skipped <= self.taken[job.id], "a job is silenced"
+                taken = self.taken[job.id]
+                skipped = restrict_slots(job, [s for s in skipped if s not in taken])
+                assert set(skipped) <= taken, "a job is silenced"
 
 
 def simulate(seed, steps=200):

@@ -88,6 +88,13 @@ def test_one_wait_is_no_trouble_however_long_but_missing_the_next_hours_is(world
     ]
 
 
+def test_a_run_that_went_past_the_end_does_not_hide_the_cause(world):
+    add(world, "0 5,6 * * *", NIGHT, command="take 7200")
+    world.advance(hours=8)
+    world.sleep(days=4)
+    assert "no chance to start within its hours" in world.health().reason
+
+
 def test_a_long_weekend_is_no_trouble(world):
     world.step_to("2027-01-07T16:00:00Z")
     add(world, "*/5 * * * *", OFFICE)

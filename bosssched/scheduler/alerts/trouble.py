@@ -124,7 +124,7 @@ def has_missed_its_hours(job: Job) -> bool:
     if job.spec.between is None or state.running:
         return False
     since = state.awaiting_success_since or state.next_run_at or 0
-    return (state.last_finished_at or 0) <= since
+    return (state.last_finished_at or 0) <= job.move_into_hours(since)
 
 
 def has_recovered(job: Job) -> bool:
