@@ -10,8 +10,8 @@ from benchmarks.figures import Row, Times, pick_worst_row
 from bosssched.model.codec import decode
 from bosssched.model.instant import DAY, parse_instant
 from bosssched.model.job import Job
-from bosssched.scheduler.coming_slots import count_upcoming_slots
 from bosssched.scheduler.slots import set_next_slot_after
+from bosssched.scheduler.upcoming_slots import count_upcoming_slots
 
 ZONE = "Europe/Berlin"
 TARGET_SECONDS = 0.05

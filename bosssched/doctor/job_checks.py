@@ -157,8 +157,9 @@ class JobCheck:
         # A job that hangs is already reported, and a longer interval would not help it.
         hangs = self.health.kind in (TroubleKind.STUCK, TroubleKind.TIMED_OUT)
         # With once_per, the slots that come during a run are only further tries.
-        may_outlast = not (hangs or self.job.spec.once_per)
-        if may_outlast and (dropped := self._count_slots_dropped_by_slow_run()):
+        drops_matter = not (hangs or self.job.spec.once_per)
+        dropped = self._count_slots_dropped_by_slow_run() if drops_matter else 0
+        if dropped:
             slots = format_count(dropped, "slot")
             problem = f"it outlasts its interval: a run dropped {slots}"
             # Of the options that give this schedule, the last is the most flexible.

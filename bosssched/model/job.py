@@ -308,7 +308,7 @@ class Job:
         if hours is None:
             return schedule.count(first, last, zone)
         total, counted_until = 0, self.find_last_open_time(first - 1)
-        # Each turn counts one window: its first slot, moved or not, and then the rest.
+        # Count one window at a time: its first slot, moved or not, and then the rest.
         while (slot := schedule.find_slot_after(counted_until, zone)) is not None:
             opening, closing = hours.find_window(slot, self.zone_name)
             if (due_at := max(slot, opening)) > last:

@@ -198,8 +198,8 @@ def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
         and spec.schedule.upstream_job_id
     ):
         raise BadField("at_boot", "can't be set for a job that follows another")
+    is_one_shot = spec.schedule.only_slot is not None
     for name in ("once_per", "between"):
-        is_one_shot = spec.schedule.only_slot is not None
         if is_one_shot and getattr(spec, name) and changed & {name, "schedule"}:
             raise BadField(name, "can't be set for a job that runs only once")
     if "schedule" in changed:

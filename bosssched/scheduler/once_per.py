@@ -37,8 +37,8 @@ def apply_success(job: Job, started_at: Instant, now: Instant) -> Job:
         if earlier and earlier.day and started_at in job.done_period:
             # After a move west it may be yesterday again, but today is still done.
             day = max(day, earlier.day)
-    counted = job.with_state(period_success=PeriodSuccess(started_at, day))
-    return adjust_slots(job, counted, now)
+    succeeded = job.with_state(period_success=PeriodSuccess(started_at, day))
+    return adjust_slots(job, succeeded, now)
 
 
 def apply_success_in_history(job: Job, history: Sequence[Record], now: Instant) -> Job:
@@ -48,9 +48,9 @@ def apply_success_in_history(job: Job, history: Sequence[Record], now: Instant) 
     put back. If *history* no longer has the job's last success, its end is used.
     """
     successes = (r.started_at for r in reversed(history) if r.status is Status.SUCCESS)
-    counted = job.state.period_success
-    started_at = next(successes, None if counted else job.state.last_success_at)
-    if started_at is None or (counted and counted.started_at == started_at):
+    known = job.state.period_success
+    started_at = next(successes, None if known else job.state.last_success_at)
+    if started_at is None or (known and known.started_at == started_at):
         return job
     return apply_success(job, started_at, now)
 
@@ -127,18 +127,19 @@ def trim_dropped_slots(job: Job, record: Record) -> Job:
 def has_second_chance(job: Job, period: Period, now: Instant) -> bool:
     """Return whether a failed run of the job could be followed by one in its *period*.
 
-    That is so if one such period holds two of its coming slots, or if it has slots that
-    can't be foreseen. Raise ValueError if its schedule can't be evaluated.
+    That is so if one such period holds two of its upcoming slots, or if it has slots
+    that can't be foreseen. Raise ValueError if its schedule can't be evaluated.
     """
     if job.spec.at_boot or job.spec.schedule.upstream_job_id:
         return True
-    job, period_end = job.with_state(period_success=None), now
+    job = job.with_state(period_success=None)
+    due_at = period_end = now
     for _ in range(_SLOTS_TO_SAMPLE):
-        if (slot := job.find_slot_after(now)) is None:
+        if (slot := job.find_slot_after(due_at)) is None:
             break
-        now = job.move_into_hours(slot)
-        if now < period_end:
+        due_at = job.move_into_hours(slot)
+        if due_at < period_end:
             return True
-        day = find_local_date(now, job.zone_name)
+        day = find_local_date(due_at, job.zone_name)
         _, period_end = find_period_bounds(period, day, job.zone_name)
     return False

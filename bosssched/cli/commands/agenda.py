@@ -23,7 +23,7 @@ from bosssched.model.instant import (
 )
 from bosssched.model.job import Job
 from bosssched.options import time_parsing
-from bosssched.scheduler.coming_slots import count_upcoming_slots, iter_upcoming_slots
+from bosssched.scheduler.upcoming_slots import count_upcoming_slots, iter_upcoming_slots
 from bosssched.text import UNLIMITED, format_count, format_exact_duration
 
 _MAX_SLOTS = 500_000

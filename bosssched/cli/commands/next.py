@@ -27,7 +27,7 @@ from bosssched.model.job import Job
 from bosssched.options import time_parsing, value_parsing
 from bosssched.options.numbers import parse_whole_number
 from bosssched.reply_types import JobReply
-from bosssched.scheduler.coming_slots import iter_upcoming_slots
+from bosssched.scheduler.upcoming_slots import iter_upcoming_slots
 
 _MAX_COUNT = 10_000
 

@@ -36,9 +36,9 @@ def _format_next_run(job: JobReply) -> str:
     at = job["state"]["next_run_at"]
     # A job that waits for its upstream job has no "since", as no slot is due.
     has_waiting_slot = job["health"]["state"] == "waiting" and job["health"]["since"]
-    # With "until", it waits for its hours, and its next run is known.
-    has_open_wait = has_waiting_slot and "until" not in job["health"]
-    if has_open_wait or (at and phrases.count_seconds_until(at) <= 0):
+    waits_for_hours = "until" in job["health"]  # Then its next run is known.
+    is_due = has_waiting_slot and not waits_for_hours
+    if is_due or (at and phrases.count_seconds_until(at) <= 0):
         return "due"
     return phrases.format_time_briefly(at) if at else "-"
 

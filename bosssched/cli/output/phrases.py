@@ -28,7 +28,7 @@ HOW_TO_ALLOW_NOTICES = (
     "in it, and allow it. For notices to stay, choose Alerts or Persistent for it in\n"
     "System Settings > Notifications. Reminders are dialogs, and need none of this."
 )
-# The caveat to a list of the coming runs of a job that has once_per.
+# The caveat to a list of the upcoming runs of a job that has once_per.
 ASSUMES_SUCCESS = "assuming that each run succeeds"
 _LOST_BUFFER_HINT = (
     "the run printed nothing, but its output may have been lost in its own buffer; "
@@ -106,10 +106,10 @@ def describe_next_run(job: JobReply) -> str:
     if health["state"] == "paused":
         return f"none while it is paused; '{health['fix']}' ends that"
     period = spec.get("once_per")
-    unless = f" (once per {period})" if period else ""
+    limit = f" (once per {period})" if period else ""
     if upstream := spec["schedule"].get("job"):
-        return f"after the next success of {upstream}{unless}"
-    return f"after the next boot{unless}" if spec.get("at_boot") else "none"
+        return f"after the next success of {upstream}{limit}"
+    return f"after the next boot{limit}" if spec.get("at_boot") else "none"
 
 
 def describe_pause(paused: PauseReply) -> str:

@@ -173,11 +173,11 @@ class StartRules:
             transaction, job, self._busy_groups, needs_capacity=not is_checking
         )
         if self._time.is_delayed_by_wake(oldest_slot):
+            time_left = math.ceil(self._time.unsettled_seconds * SECOND)
             yield Wait(
                 WaitReason.WAKE,
                 "the machine to settle after a wake or a boot",
-                until=self._time.wall
-                + math.ceil(self._time.unsettled_seconds * SECOND),
+                until=self._time.wall + time_left,
             )
 
     def _skip_if_too_late(

@@ -55,9 +55,10 @@ def finish_run(
         transaction.put(queue_passed_slots(transaction, job, ended))
     elif record.status is Status.SUCCESS:
         record = _assign_slot_to_test_run(transaction, job, record)
-    uses_up_slots = record.slot is not None
+    replaces_scheduled_run = record.slot is not None
     if record.status is Status.SUCCESS and job.spec.once_per:
-        uses_up_slots |= record.started_at not in job.done_period
+        # A period's first success ends its slots, even if that run had no slot.
+        replaces_scheduled_run |= record.started_at not in job.done_period
         job = transaction.jobs[job.id]
         job = once_per.apply_success(job, record.started_at, transaction.now)
         transaction.put(once_per.trim_dropped_slots(job, record))
@@ -67,7 +68,7 @@ def finish_run(
     if record.status is not Status.SUCCESS:
         return record
     # A test run triggers followers only if it took the place of a scheduled run.
-    if uses_up_slots or not is_test:
+    if replaces_scheduled_run or not is_test:
         followers.queue_follower_slots(transaction, record)
     should_remove = job.spec.delete_after_success and job.is_final_record(record)
     # A job with followers stays, since they must not be left without an upstream job.

@@ -1,4 +1,4 @@
-"""Lists and counts a job's coming slots, for ``next`` and ``agenda``.
+"""Lists and counts a job's upcoming slots, for ``next`` and ``agenda``.
 
 For a job with ``once_per``, each slot's run is assumed to succeed, so there is one in
 each period.
@@ -14,7 +14,7 @@ from bosssched.scheduler.slots import set_next_slot_after
 
 
 def iter_upcoming_slots(job: Job) -> Iterator[Instant]:
-    """Yield when each slot from ``next_run_at`` on comes due. None does if disabled."""
+    """Yield the due time of each slot from ``next_run_at`` on, unless disabled."""
     pass_slot = assume_success if job.spec.once_per else set_next_slot_after
     while job.spec.enabled and (slot := job.next_due_at) is not None:
         if job.spec.between and slot > LAST_INSTANT:
