@@ -24,7 +24,13 @@ class SchedulerError(Exception):
 
 
 class UsageError(Exception):
-    """The options don't make sense together. The exit code is 2."""
+    """An option is mistyped, or the options don't go together. The exit code is 2."""
+
+
+class CommandLineError(SchedulerError):
+    """The command line is mistyped. The exit code is 2."""
+
+    code = "bad_request"
 
 
 class NotRunning(SchedulerError):

@@ -173,6 +173,7 @@ class JobReply(TypedDict):
     description: str
     schedule_text: str
     zone: str | None
+    stderr_line: NotRequired[str]  # Only from ``list``, with ``stderr_lines``.
 
 
 class JobDetailsReply(JobReply):
@@ -245,6 +246,7 @@ class HistoryRecordReply(_RecordFields):
     stdout: NotRequired[str]
     stderr: NotRequired[str]
     short_id: NotRequired[str]
+    stderr_line: NotRequired[str]
 
 
 class SlotCounts(TypedDict):
@@ -257,6 +259,7 @@ class SlotCounts(TypedDict):
     interrupted: int
     skipped: int
     merged: int
+    waiting: int
     why_skipped: dict[str, int]
     why_merged: dict[str, int]
     usual_duration_seconds: float | None

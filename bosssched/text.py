@@ -14,7 +14,11 @@ UNLIMITED = 2**31 - 1  # The largest number in a job. As a limit, it means no li
 # Controls, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MAX_QUOTED_LENGTH = 80
+_MAX_LAST_LINE_LENGTH = 300
+# The sequences with which programs colour text, erase a line or hide the cursor.
+_TERMINAL_SEQUENCE = r"\x1b\[[0-9;:?]*[A-Za-z]|\x1b\(B|\x0f"
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+_UNIT_NAMES = {"d": "day", "h": "hour", "m": "minute", "s": "second"}
 # For each of our commands and settings, what other tools call it. All the words are in
 # the form that _normalize returns.
 _SYNONYMS = {
@@ -58,6 +62,21 @@ def quote_text(text: str) -> str:
     """Return *text* in single quotes, escaped and cut to fit in a one-line message."""
     ellipsis = "..." if len(text) > _MAX_QUOTED_LENGTH else ""
     return f"'{escape_controls(text[:_MAX_QUOTED_LENGTH])}{ellipsis}'"
+
+
+def find_last_line(output: str) -> str:
+    """Return the last line of *output* that is not blank, or "" if there is none.
+
+    A failed program usually gives the cause there. Colours are removed, and a long line
+    loses its middle, since the cause may be at either end.
+    """
+    text = re.sub(_TERMINAL_SEQUENCE, "", output).rstrip()
+    # A progress bar redraws its line after a carriage return.
+    line = text.replace("\r", "\n").rpartition("\n")[2].strip().replace("\t", " ")
+    if len(line) <= _MAX_LAST_LINE_LENGTH:
+        return line
+    half = _MAX_LAST_LINE_LENGTH // 2
+    return f"{line[:half]} ... {line[-half:]}"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -151,6 +170,13 @@ def format_exact_duration(seconds: int) -> str:
     if seconds >= UNLIMITED:
         return "unlimited"
     return "".join(_split_into_units(seconds, _UNITS[1:])) or "0s"
+
+
+def spell_out_duration(seconds: int) -> str:
+    """Format a duration exactly, for a sentence, as in ``1 hour 30 minutes``."""
+    parts = filter(None, _split_into_units(seconds, _UNITS[1:]))
+    words = (format_count(int(part[:-1]), _UNIT_NAMES[part[-1]]) for part in parts)
+    return " ".join(words) or "0 seconds"
 
 
 def format_outcome(outcome: Mapping[str, Any]) -> str:

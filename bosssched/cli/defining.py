@@ -4,27 +4,31 @@ Both print when the job will run and with what limits, so that the user sees a m
 at once and not at the first slot.
 """
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Literal
 
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
+from bosssched.cli.output.limits import describe_limits
+from bosssched.cli.output.screen import print_paragraph
 from bosssched.cli.printing import print_json, print_line, print_warnings
 from bosssched.cli.runs import (
     make_client_for_starting_run,
     report_run_result,
     wait_for_test_run,
 )
-from bosssched.errors import BadJob, SchedulerError, UsageError
+from bosssched.errors import BadJob, CommandLineError, SchedulerError, UsageError
 from bosssched.jobfile import input_files
 from bosssched.options.job_options import (
     SHUTDOWN_REASON,
     find_shutdown_limits,
+    name_fields_as_options,
 )
 from bosssched.options.value_parsing import JsonObject
 from bosssched.reply_types import EditedJobReply, JobReply, SpecReply
-from bosssched.text import UNLIMITED, format_exact_duration
+from bosssched.text import UNLIMITED, spell_out_duration
 
 
 class DefiningCommand(Command):
@@ -43,8 +47,8 @@ class DefiningCommand(Command):
         data = None if is_toml else input_files.parse_json_file(text, path)
         if not isinstance(data, dict):
             raise SchedulerError(
-                f"{name} must hold one JSON object; 'apply' takes a list of jobs, "
-                "or TOML",
+                f"{name} must hold one job as a JSON object; for a TOML file or a list "
+                "of jobs, use 'apply'",
                 BadJob.code,
             )
         return data
@@ -54,18 +58,39 @@ class DefiningCommand(Command):
         client = (
             make_client_for_starting_run(self) if self.args.test_run else self.client
         )
-        return client.request(cmd, test_run=self.args.test_run, **fields)
+        try:
+            return client.request(cmd, test_run=self.args.test_run, **fields)
+        except SchedulerError as error:
+            if error.code != BadJob.code or self.args.file is not None:
+                raise
+            # A missing directory or upstream job may be typed right, and come later.
+            is_missing = re.match(r"bad job: (cwd |schedule: no such job)", str(error))
+            error_class = SchedulerError if is_missing else CommandLineError
+            raise error_class(name_fields_as_options(str(error)), error.code) from None
 
     def print_saved_job(
-        self, job: EditedJobReply, is_new: bool, notes: Iterable[str]
+        self,
+        job: EditedJobReply,
+        is_new: bool,
+        notes: Iterable[str] = (),
+        warnings: Sequence[str] = (),
     ) -> int:
         """Print the job and *notes*, wait for any test run, and return the exit code.
 
-        *notes* are extra lines under the job's summary. ``--json`` leaves them out.
+        *notes* are extra lines under the job's summary. ``--json`` leaves them out, and
+        adds *warnings*, which say what a program must know of them, to the reply's.
         """
         if not self.args.json:
-            self.print_result(job, "\n  ".join([*_summarize_job(job, is_new), *notes]))
-        print_warnings(job.get("warnings", ()))
+            self.print_result(job, "\n  ".join(_summarize_job(job, is_new)))
+            for line in (*describe_limits(job["spec"]), *notes):
+                print_paragraph(line, indent=2)
+        from_daemon = job.get("warnings", [])
+        has_options = self.args.file is None
+        print_warnings(
+            map(name_fields_as_options, from_daemon) if has_options else from_daemon
+        )
+        if warnings:
+            job["warnings"] = [*from_daemon, *warnings]
         if self.args.test_run:
             return self._finish_test(job)
         if self.args.json:
@@ -91,27 +116,15 @@ class DefiningCommand(Command):
             # The next run that was printed before the test no longer holds.
             tested = self.client.request("get", id=job["spec"]["id"])
             next_run = phrases.describe_next_run(tested)
-            print_line(f"That counts as the {period}'s success. Next run: {next_run}")
+            print_line(f"The test counts as the {period}'s run. Next run: {next_run}")
         return code
 
 
 def _summarize_job(job: JobReply, is_new: bool) -> Iterator[str]:
-    """Yield the lines that give a saved job's schedule, next run and limits."""
+    """Yield the lines that give a saved job's schedule and next run."""
     spec = job["spec"]
     yield f"{'added' if is_new else 'updated'} {spec['id']}: {job['description']}"
     yield f"{'first' if is_new else 'next'} run: {phrases.describe_next_run(job)}"
-    max_lateness = spec["max_lateness_seconds"]
-    max_failures = spec["max_consecutive_failures"]
-    limits = (
-        f"timeout {format_exact_duration(spec['timeout_seconds'])}",
-        f"skipped if more than {format_exact_duration(max_lateness)} late"
-        if max_lateness < UNLIMITED
-        else "never too late",
-        f"disabled at failure {max_failures} in a row"
-        if max_failures
-        else "never disabled",
-    )
-    yield "; ".join(limits)
 
 
 def explain_shutdown_limit(spec: SpecReply, options: JsonObject) -> Iterator[str]:
@@ -121,16 +134,17 @@ def explain_shutdown_limit(spec: SpecReply, options: JsonObject) -> Iterator[str
     """
     if "max_lateness" in options or not find_shutdown_limits(dict(spec)):
         return
+    reason = SHUTDOWN_REASON.capitalize()
     if upstream := spec["schedule"].get("job"):
         yield (
-            f"{SHUTDOWN_REASON} whenever {upstream} succeeds, even if that is a late "
-            f"run; to prevent that, give {upstream} a --max-lateness"
+            f"{reason} whenever {upstream} succeeds, even if that is a late "
+            f"run. To prevent that, give {upstream} a --max-lateness."
         )
     elif (max_lateness := spec["max_lateness_seconds"]) < UNLIMITED:
         is_quiet = spec.get("overdue_after_seconds") == UNLIMITED
         yield (
-            f"{SHUTDOWN_REASON}, so a run that would start over "
-            f"{format_exact_duration(max_lateness)} late is "
-            f"skipped{', with no notification' if is_quiet else ''}; "
-            "--max-lateness sets another limit"
+            f"{reason}, so a run that would start over "
+            f"{spell_out_duration(max_lateness)} late is "
+            f"skipped{', with no notification' if is_quiet else ''}. "
+            "--max-lateness sets another limit."
         )

@@ -14,7 +14,7 @@ from bosssched import __version__
 from bosssched.cli.command import Command
 from bosssched.cli.printing import print_error, print_stderr, redirect_to_devnull
 from bosssched.client import Client
-from bosssched.errors import BadRequest, SchedulerError, UsageError
+from bosssched.errors import CommandLineError, SchedulerError, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,38 +29,38 @@ GROUPS = {
         "update": "change a job, and keep its history",
         "edit": "change jobs in your editor",
         "remove": "remove a job and its history",
-        "export": "print the jobs as a file",
-        "apply": "make the jobs match a file",
-        "import": "bring over cron, launchd and systemd jobs",
+        "export": "print the jobs, as a file for 'apply'",
+        "apply": "add and update jobs from a file",
+        "import": "convert cron, launchd and systemd jobs into such a file",
     },
-    "see how they do": {
-        "list": "each job's health, next run and last result",
-        "show": "everything about one job",
-        "logs": "the output of a run",
-        "history": "the last runs of a job, or of all",
-        "report": "whether everything ran this week",
-        "watch": "runs and changes, as they happen",
-        "agenda": "the coming slots of all jobs",
-        "next": "the coming slots of a cron expression or a job",
-        "doctor": "why jobs don't run, and how to fix it",
+    "check on jobs": {
+        "list": "list each job's health, next run and last run",
+        "show": "show everything about one job",
+        "logs": "print the output of a run",
+        "history": "list the recent runs of one job or of all jobs",
+        "report": "say whether everything ran this week",
+        "watch": "print runs and changes as they happen",
+        "agenda": "list the upcoming runs of all jobs",
+        "next": "list the next times of a job or a cron expression",
+        "doctor": "find out why jobs don't run, and how to fix that",
     },
-    "run them, or hold them back": {
+    "run, stop and pause jobs": {
         "run-now": "run a job once, now",
-        "stop": "end a job's live run",
-        "pause": "hold back some jobs, or all, for a while",
+        "stop": "stop a job's current run",
+        "pause": "pause some or all jobs; they catch up afterwards",
         "resume": "end a pause",
-        "disable": "switch a job off",
-        "enable": "switch it on again",
+        "disable": "switch a job off; it does not catch up afterwards",
+        "enable": "switch a job on again",
     },
     "set up": {
-        "install-agent": "start the daemon at each login",
-        "uninstall-agent": "undo that",
-        "print-agent": "print the service's file",
-        "daemon": "run the scheduler in the foreground",
-        "restart": "put an update into effect, between runs",
-        "status": "whether the daemon runs, and how it does",
-        "notify": "show or change how you are notified of trouble",
-        "completions": "Tab completion for a shell",
+        "install-agent": "keep the daemon running, from each login",
+        "uninstall-agent": "stop doing that; jobs and history are kept",
+        "print-agent": "print the service file that install-agent writes",
+        "daemon": "run the daemon in the foreground",
+        "restart": "restart the daemon after an upgrade, between runs",
+        "status": "say whether the daemon runs, and which jobs need attention",
+        "notify": "show or change how you are notified of failures",
+        "completions": "print a Tab completion script for a shell",
         "version": "print the version",
     },
 }
@@ -68,16 +68,12 @@ COMMANDS = {
     name: summary for group in GROUPS.values() for name, summary in group.items()
 }
 _INTRODUCTION = """Run commands on a schedule, and record what happened.
+Jobs are run by a daemon, so start that first:
 
+  boss-sched install-agent | sh
   boss-sched add --name disk-space --every day --at 09:00 -- df -h .
   boss-sched list"""
 _STATUS_TIMEOUT_SECONDS = 0.25
-
-
-class _CommandLineError(SchedulerError):
-    """The command line is mistyped. The exit code is 2."""
-
-    code = BadRequest.code
 
 
 class _StoreOnce(argparse.Action):
@@ -111,10 +107,12 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument(
             "--home",
             metavar="DIR",
-            help="the scheduler's directory (default: $BOSS_SCHED_HOME, "
+            help="where jobs and their history are kept (default: $BOSS_SCHED_HOME, "
             "else ~/.boss/scheduler)",
         )
-        self.add_argument("--json", action="store_true", help="print JSON")
+        self.add_argument(
+            "--json", action="store_true", help="print the result as JSON"
+        )
 
     def error(self, message: str) -> NoReturn:
         _raise_usage_error(self.prog, message)
@@ -160,7 +158,7 @@ def _raise_usage_error(prog: str, message: str) -> NoReturn:
     from bosssched.text import escape_controls
 
     advice = "" if message.endswith("?") else f" (see '{prog} --help')"
-    raise _CommandLineError(escape_controls(message) + advice)
+    raise CommandLineError(escape_controls(message) + advice)
 
 
 def _load_command(name: str) -> type[Command]:
@@ -191,9 +189,11 @@ def _build_top_parser() -> _Parser:
         prog="boss-sched",
         usage="%(prog)s [--home DIR] [--json] COMMAND ...",
         description="\n".join(lines),
-        epilog="'boss-sched COMMAND --help' has a command's options, and an example.",
+        epilog="'boss-sched COMMAND --help' shows a command's options, and an example.",
     )
-    parser.add_argument("-V", "--version", action="store_true", help="as 'version'")
+    parser.add_argument(
+        "-V", "--version", action="store_true", help="print the version"
+    )
     return parser
 
 
@@ -233,11 +233,14 @@ def _show_help_or_fail(name: str, words: list[str]) -> NoReturn:
     from bosssched.text import did_you_mean, quote_text
 
     parser: _Parser = _build_top_parser()
-    if name == "help":
-        parser.parse_strictly(["--help"])  # This prints the help, and exits.
     if name.startswith("-") or not name:
-        parser.parse_strictly(words)  # This acts on --help, or rejects the option.
-        parser.error("give a command")
+        args = parser.parse_strictly(
+            words
+        )  # This acts on --help, or rejects an option.
+        if name or args.json:  # With --json, stdout is only for JSON.
+            parser.error("give a command")
+    if name in ("help", ""):
+        parser.parse_strictly(["--help"])  # This prints the help, and exits.
     parser.error(f"unknown command {quote_text(name)}{did_you_mean(name, COMMANDS)}")
 
 
@@ -330,7 +333,7 @@ def main(words: list[str] | None = None) -> int:
             sys.stdout.flush()
     except SchedulerError as error:
         print_error(error, wants_json)
-        return 2 if isinstance(error, _CommandLineError) else 1
+        return 2 if isinstance(error, CommandLineError) else 1
     except KeyboardInterrupt:
         return 130  # 128 + SIGINT, as a shell reports it.
     except BrokenPipeError:

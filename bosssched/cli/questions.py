@@ -28,4 +28,4 @@ def confirm_removal(ids: Iterable[str], keyboard: TextIO | None = None) -> None:
     """Ask whether to remove these jobs, and raise SchedulerError unless it is a yes."""
     names = ", ".join(map(quote_text, ids))
     if not ask_yes_or_no(f"Remove {names}, history included? [y/N]", False, keyboard):
-        raise SchedulerError("removing a job needs a yes; nothing was changed")
+        raise SchedulerError("the removal was not confirmed, so nothing was changed")

@@ -40,7 +40,7 @@ def wait_for_test_run(command: Command, job: EditedJobReply) -> RecordReply | No
     try:
         if run_id := job.get("test_run_id"):
             if "test_check" in job and not command.args.json:
-                print_line("its check passed")
+                print_line("its --wait-for check passed")
             return _follow_run(command, "logs", job_id, run_id=run_id)
         if test_error and test_error["code"] == "check_failed":
             raise SchedulerError(test_error["error"], test_error["code"])
@@ -101,7 +101,7 @@ def _follow_run(
                 record = client.request(cmd, on_event, follow=True, **fields)
     except KeyboardInterrupt:
         stop = f"{client.cli} stop {job_id}"
-        print_stderr(f"if the run has started, it goes on; '{stop}' ends it")
+        print_stderr(f"if the run has started, it continues; '{stop}' stops it")
         raise
     if is_for_people:
         from bosssched.cli.output.phrases import describe_outcome

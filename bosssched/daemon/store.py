@@ -26,7 +26,7 @@ from bosssched.model.streams import Chunk
 from bosssched.scheduler.interfaces import IStore
 from bosssched.store.files import FileStore
 from bosssched.store.history import History
-from bosssched.store.output import OutputWriter, Position
+from bosssched.store.output import OutputWriter, Position, find_readable_files
 from bosssched.store.tidying import BLOCK_BYTES, find_excess, find_surplus_one_shots
 
 T = TypeVar("T")
@@ -122,6 +122,12 @@ class ThreadedStore(Service):
 
         self.outputs[run_id] = LiveOutput(job_id, stem, append, self.run_in_reader)
         return self.outputs[run_id]
+
+    def find_output_files(self, job_id: str, run_id: str) -> Deferred[dict[str, str]]:
+        stem = self.history.for_job(job_id).get_output_stem(run_id)
+        # Ask in the writer thread, so that the record is archived first. On a nearly
+        # full disk, only archiving writes the output.
+        return self._write(find_readable_files, stem)
 
     async def query_history(self, query: Callable[..., T], *args: Any) -> T:
         """Return ``query(history, *args)``, called in a reader thread."""

@@ -1,9 +1,10 @@
 """Builds the hint, after a failed run, of what the user's shell has and the job lacks.
 
-A job gets the daemon's environment, so a command that works in a shell may fail as a
-job. Any value but PATH's may be a secret, so the hint gives only the variables' names.
-A shell has dozens of variables that no job needs, so the hint names only those that
-well-known tools read, and those that the job's command or stderr mentions.
+A job has its own directory and the daemon's environment, so a command that works in a
+shell may fail as a job. Any value but PATH's may be a secret, so the hint gives only
+the variables' names. A shell has dozens of variables that no job needs, so the hint
+names only those that well-known tools read, and those that the job's command or stderr
+mentions.
 """
 
 import os
@@ -13,8 +14,9 @@ from collections.abc import Iterator
 
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
-from bosssched.lookup import find_program
+from bosssched.lookup import find_program, resolve_working_directory
 from bosssched.reply_types import RecordReply, SpecReply
+from bosssched.text import quote_text
 
 # These change at each login, so a copy in a job would go stale.
 _LOGIN_VARIABLE = re.compile(
@@ -42,6 +44,17 @@ def build_shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
         job_env = client.request("environment", id=record["job_id"])
     except SchedulerError:
         return  # The job or the daemon is gone, and the hint is optional.
+    update = f"{client.cli} update {shlex.quote(spec['id'])}"
+    directory = resolve_working_directory(spec["cwd"])
+    if files := _find_files_only_here(spec["command"], directory):
+        blamed = [file for file in files if file in record["stderr"]]
+        yield (
+            f"{quote_text((blamed or files)[0])} is in your current directory, but "
+            f"not in {directory}, where the job runs"
+        )
+        yield f"to run the job here: {update} --cwd {shlex.quote(os.getcwd())}"
+        if blamed:
+            return  # The run's own error names the file, so that is the cause.
     entries = _find_missing_path_entries(job_env["path"])
     if record["status"] == "spawn_error":
         entries, names = _find_entries_with_program(spec, job_env["path"], entries), []
@@ -49,16 +62,32 @@ def build_shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
         mentions = " ".join([*spec["command"], record["stderr"]])
         names = _find_missing_variables(job_env["names"], mentions)
     if entries:
-        yield f"the job's PATH lacks this shell's {_format_entries(entries)}"
+        yield f"your shell's PATH has {_format_entries(entries)}, but the job's doesn't"
     if names:
-        yield f"the job lacks this shell's {', '.join(names)}"
+        yield f"your shell sets {', '.join(names)}, but the job doesn't"
     options = " --env PATH" if entries else ""
     options += " --env VIRTUAL_ENV" if "VIRTUAL_ENV" in names else ""
     if options:
-        update = f"{client.cli} update {shlex.quote(spec['id'])}{options}"
-        yield f"if that is the cause, copy from this shell: {update}"
+        yield f"if that is the cause, copy from your shell: {update}{options}"
     if login_names := [*filter(_LOGIN_VARIABLE.fullmatch, names)]:
-        yield f"don't copy what changes at each login: {', '.join(login_names)}"
+        yield f"don't copy these, as each login changes them: {', '.join(login_names)}"
+
+
+def _find_files_only_here(command: list[str], directory: str) -> list[str]:
+    """Return the relative paths in *command* that exist here, but not in *directory*.
+
+    A path may be a whole argument, or part of one such as ``--in=a.txt`` or a script.
+    """
+    parts = re.findall(r"""[^\s=@<>|&;()'"]+""", " ".join(command[1:]))
+    quoted = re.findall(r"""(['"])(.+?)\1""", " ".join(command[1:]))
+    # A program with no slash is looked up on PATH, and not in the directory.
+    program = [command[0]] if "/" in command[0] else []
+    words = [*program, *command[1:], *(text for _, text in quoted), *parts]
+    return [
+        word
+        for word in dict.fromkeys(words)
+        if os.path.exists(word) and not os.path.exists(os.path.join(directory, word))
+    ]
 
 
 def _find_missing_path_entries(job_path: str) -> list[str]:

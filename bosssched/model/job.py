@@ -116,6 +116,15 @@ class TroubleKind(StrEnum):
     OVERDUE = "overdue"  # A slot has gone too long without a success.
     STUCK = "stuck"  # Its live run has lasted far longer than usual.
 
+    @property
+    def is_caused_by_failure(self) -> bool:
+        """Whether the job's last failed run is what explains the trouble."""
+        return self in (
+            TroubleKind.FAILING,
+            TroubleKind.TIMED_OUT,
+            TroubleKind.AUTO_DISABLED,
+        )
+
 
 @frozen(kw_only=True)
 class BadRecord:

@@ -88,6 +88,8 @@ class List(Request):
     """Get every job, in the order added."""
 
     cmd = "list"
+    # Add the last line of the failed run's stderr to each job that is failing.
+    stderr_lines: bool = False
 
 
 class Get(Request):
@@ -261,6 +263,7 @@ class History(Request):
     output: bool = True  # Include each record's stdout and stderr.
     since: Instant | None = None
     short_ids: bool = False  # Add a short form of each run id, which Logs accepts.
+    stderr_lines: bool = False  # Add the last line of each failed run's stderr.
 
     def validate(self) -> None:
         if self.id is None and not self.all:

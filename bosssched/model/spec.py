@@ -26,7 +26,7 @@ class JobSpec:
     id: str = ""  # Empty until an id is derived from the name.
     name: str = setting(
         ValueKind.TEXT,
-        "what to call it",
+        "the job's name, which may be any text",
         option="name",
         can_fix_trouble=False,
         always_written=True,
@@ -40,14 +40,14 @@ class JobSpec:
     )
     cwd: str | None = setting(
         ValueKind.DIRECTORY,
-        "where it runs; your home directory if not given",
+        "the directory to run in (default: your home directory)",
         option="cwd",
         default=None,
         always_written=True,
     )
     env: dict[str, str] = setting(
         ValueKind.VARIABLES,
-        "set a variable; NAME alone copies this shell's value",
+        "set an environment variable; NAME alone copies this shell's value",
         option="env",
         default=Factory(dict),
         always_written=True,
@@ -62,14 +62,14 @@ class JobSpec:
     )
     max_lateness_seconds: int = setting(
         ValueKind.DURATION,
-        "skip a slot that is later than this",
+        "skip a run that would start later than this, as after a sleep",
         option="max-lateness",
         default=3600,
         always_written=True,
     )
     kill_grace_seconds: int = setting(
         ValueKind.DURATION,
-        "from SIGTERM to SIGKILL",
+        "how long a run that is stopped has to exit, from SIGTERM to SIGKILL",
         option="kill-grace",
         default=10,
         can_fix_trouble=False,
@@ -77,7 +77,7 @@ class JobSpec:
     )
     delete_after_success: bool = setting(
         ValueKind.FLAG,
-        "remove a one-shot once it has succeeded",
+        "remove a one-time job after its run has succeeded",
         option="delete-after-success",
         default=False,
         can_fix_trouble=False,
@@ -86,7 +86,7 @@ class JobSpec:
     enabled: bool = True  # A disabled job runs only by hand.
     on_failure: Argv | None = setting(
         ValueKind.ARGV,
-        "a command to run when it keeps failing or being skipped",
+        "a command to run when the job fails, or is skipped, several times in a row",
         option="on-failure",
         default=None,
         can_fix_trouble=False,
@@ -94,7 +94,7 @@ class JobSpec:
     )
     max_consecutive_failures: int = setting(
         ValueKind.NUMBER,
-        "disable it after N failures in a row; 0 for never",
+        "disable the job after this many failures in a row; 0 means never",
         option="max-failures",
         default=5,
         can_fix_trouble=False,
@@ -102,7 +102,7 @@ class JobSpec:
     )
     on_failure_after: int = setting(
         ValueKind.NUMBER,
-        "run --on-failure at the Nth failure or skip in a row",
+        "how many failures or skips in a row it takes to run --on-failure",
         option="on-failure-after",
         default=2,
         minimum=1,
@@ -110,7 +110,7 @@ class JobSpec:
     )
     skip_exit_code: int | None = setting(
         ValueKind.NUMBER,
-        'the exit code that means "not now"',
+        'an exit code that means "not now": the run is skipped, and has not failed',
         option="skip-exit-code",
         default=None,
         minimum=1,
@@ -118,17 +118,21 @@ class JobSpec:
     )
     success_exit_codes: tuple[int, ...] = setting(
         ValueKind.NUMBERS,
-        "another exit code that means success",
+        "an exit code besides 0 that means success",
         option="success-exit-code",
         default=(),
         maximum=255,
     )
     at_boot: bool = setting(
-        ValueKind.FLAG, "run once after each boot too", option="at-boot", default=False
+        ValueKind.FLAG,
+        "after each boot, alone or as well as on a schedule",
+        option="at-boot",
+        default=False,
     )
     once_per: Period | None = setting(
         ValueKind.PERIOD,
-        "after a success, don't run again until the next day, week or month",
+        "day, week or month: try on the schedule until a run succeeds, and then wait "
+        "for the next day, week or month",
         option="once-per",
         default=None,
     )
@@ -140,13 +144,14 @@ class JobSpec:
     )
     wait_for: Argv | None = setting(
         ValueKind.ARGV,
-        "hold a due slot until this command exits 0",
+        "a check, such as for a disk: a run that is due waits until this command "
+        "exits 0",
         option="wait-for",
         default=None,
     )
     group: str | None = setting(
         ValueKind.TEXT,
-        "never run together with another job of this group",
+        "any name; jobs with the same group take turns, and never run together",
         option="group",
         default=None,
     )
@@ -159,8 +164,8 @@ class JobSpec:
     )
     overdue_after_seconds: int = setting(
         ValueKind.DURATION,
-        "call it trouble when a slot has had no success for this long; with "
-        "unlimited, skipped runs are no trouble either",
+        "notify you if there is still no success this long after a run was due; with "
+        "unlimited, you are not notified of skipped runs either",
         option="overdue-after",
         default=3 * 86_400,
         minimum=1,
@@ -168,7 +173,7 @@ class JobSpec:
     )
     notify: bool = setting(
         ValueKind.FLAG,
-        "tell the notifier of its trouble",
+        "whether to notify you when the job fails or is overdue; on by default",
         option="notify",
         default=True,
         can_fix_trouble=False,

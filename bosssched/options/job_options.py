@@ -6,6 +6,7 @@ needs no change here.
 """
 
 import os
+import re
 from argparse import (
     SUPPRESS,
     ArgumentError,
@@ -70,7 +71,7 @@ _OTHER_KEYS = (*schedule_options.OPTIONS, "id", "persistent", "disabled")
 _ARGPARSE_KEYWORDS: dict[ValueKind, JsonObject] = {
     ValueKind.TEXT: {"metavar": "NAME"},
     ValueKind.DIRECTORY: {"metavar": "DIR"},
-    ValueKind.DURATION: {"metavar": "TIME", "type": parse_duration},
+    ValueKind.DURATION: {"metavar": "DURATION", "type": parse_duration},
     ValueKind.NUMBER: {"metavar": "N", "type": parse_whole_number},
     ValueKind.NUMBERS: {"metavar": "N", "type": parse_whole_number, "action": "append"},
     ValueKind.ARGV: {"metavar": "COMMAND", "type": value_parsing.parse_command},
@@ -143,6 +144,23 @@ def format_option(key: str) -> str:
     return "--" + key.replace("_", "-")
 
 
+def name_fields_as_options(message: str) -> str:
+    """Reword the daemon's *message* for a user of options: once_per as --once-per.
+
+    A field that is an ordinary word, such as ``name``, is replaced only where it is the
+    message's subject. Text that the message quotes begins with a quote, so it stays.
+    """
+
+    def replace(found: re.Match[str]) -> str:
+        field, is_subject = found[0], message[: found.start()] in ("", "bad job: ")
+        has_option = field == "id" or (field in SETTINGS and SETTINGS[field].option)
+        if has_option and (is_subject or "_" in field):
+            return format_option(KEY_BY_FIELD.get(field, field))
+        return field
+
+    return re.sub(r"(?<!\S)[a-z_]+(?=[ :;,]|$)", replace, message)
+
+
 def format_setting_value(field: str, value: Any) -> str:
     """Format the *value* of the setting *field* for a message.
 
@@ -159,33 +177,29 @@ def format_setting_value(field: str, value: Any) -> str:
 
 def add_job_options(parser: ArgumentParser) -> None:
     """Add the options that ``add`` and ``update`` share to *parser*."""
-    parser.add_argument("--file", help="take the fields from a JSON file; - is stdin")
+    parser.add_argument(
+        "--file", help="read the job's settings from a JSON file; - is stdin"
+    )
     parser.add_argument(
         "--test-run",
         action="store_true",
-        help="then run it once if its check passes, and exit 1 unless it succeeds",
+        help="also run the job now, and exit 1 unless that succeeds; the job is "
+        "saved either way",
     )
     # An option that is not given leaves no attribute, and so sets no field.
     when_group = parser.add_argument_group("when it runs")
     add = partial(when_group.add_argument, default=SUPPRESS)
     for key, option in schedule_options.OPTIONS.items():
         add(format_option(key), help=option.help, **_build_argparse_keywords(option))
-    add("--disabled", action="store_true", help="don't schedule it yet")
+    add(
+        "--disabled",
+        action="store_true",
+        help="don't run it on its schedule until you 'enable' it",
+    )
     how_group = parser.add_argument_group(
         "how it runs",
-        "A TIME is 90, 20m, '2 hours' or unlimited. A COMMAND is words in one pair of\n"
-        "quotes, or a JSON array, and runs with no shell.\n\n"
-        "A job that only runs at boot has no timeout by default. One that is added\n"
-        "by --file, by --cron with a named zone or by --at with an offset has strict\n"
-        "defaults: --timeout 10m, --max-lateness 1h and --max-failures 5.\n"
-        "One that shuts down, suspends, reboots or locks the machine has the defaults\n"
-        "--max-lateness 1h and --overdue-after unlimited.",
-    )
-    how_group.add_argument(
-        "--persistent",
-        default=SUPPRESS,
-        action="store_true",
-        help="give --timeout, --max-lateness and --max-failures the defaults below",
+        "A DURATION is written as 90s, 20m, '2 hours' or unlimited. Put a COMMAND in\n"
+        "quotes, as in --wait-for 'test -d /mnt/usb'. It runs without a shell.",
     )
     for field, setting in SETTINGS.items():
         if setting.option is None:
@@ -199,6 +213,21 @@ def add_job_options(parser: ArgumentParser) -> None:
         group.add_argument(
             f"--{setting.option}", default=SUPPRESS, help=description, **keywords
         )
+    exceptions_group = parser.add_argument_group(
+        "jobs with other defaults",
+        "A job that runs only at boot has no timeout. One that shuts down, suspends,\n"
+        "reboots or locks the machine has --max-lateness 1h and --overdue-after\n"
+        "unlimited.\n\n"
+        "A job has strict limits if you add it with --file, with --cron and a --tz\n"
+        "such as Europe/Berlin, or with an --at that ends in a UTC offset or Z. They\n"
+        "are --timeout 10m, --max-lateness 1h and --max-failures 5.",
+    )
+    exceptions_group.add_argument(
+        "--persistent",
+        default=SUPPRESS,
+        action="store_true",
+        help="use the usual defaults for those three limits, and not the strict ones",
+    )
 
 
 def _build_argparse_keywords(option: Option) -> JsonObject:
@@ -223,7 +252,8 @@ def collect_job_options(args: Namespace) -> JsonObject:
             # If NAME=VALUE became the program, 'list' and the log would show VALUE.
             name, _, _ = args.argv[0].partition("=")
             raise UsageError(
-                f"only a shell can set {name} before a program; use --env {name}=VALUE"
+                f"the command runs without a shell, so it can't begin with {name}=...; "
+                f"use --env {name}=VALUE"
             )
         options["command"] = args.argv
     if "env" in options:
@@ -231,7 +261,7 @@ def collect_job_options(args: Namespace) -> JsonObject:
         for name, value in args.env:
             if options["env"][name] != value:
                 raise UsageError(
-                    f"--env sets {quote_text(name)} twice, and differently"
+                    f"--env sets {quote_text(name)} twice, to different values"
                 )
     return options
 

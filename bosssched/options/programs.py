@@ -12,7 +12,10 @@ from typing import NamedTuple
 
 from bosssched.model.shell_words import ASSIGNMENT, BOURNE_SHELLS, SCRIPT_OPTION
 from bosssched.options.job_names import find_executed_file, strip_wrappers
-from bosssched.options.shell_syntax import split_simple_commands
+from bosssched.options.shell_syntax import (
+    mask_quotes_and_comments,
+    split_simple_commands,
+)
 
 
 class _Role(IntEnum):
@@ -43,6 +46,10 @@ _CONDITION_KEYWORDS = ("if", "elif", "while", "until")
 _KEYWORDS = (*_CONDITION_KEYWORDS, "then", "do", "else", "fi", "done", "esac", *"{}!")
 # The start of a path such as $DIR/run.sh. Only the file's name matters to us.
 _EXPANDED_DIRECTORY = re.compile(r"\A(\$\w+|\$\{.*\}|\$\(.*\))/")
+# A ">" that does not just join the two streams, or a pipe to a program that logs.
+_REDIRECTED_OUTPUT = re.compile(
+    r">(?!>|&[12]|\s*/dev/std)|\|&?\s*(?:\S*/)?(?:logger|systemd-cat|mailx?|sendmail)\b"
+)
 _VARIABLE = re.compile(r"\A\$\{?(\w+)\}?\Z")
 
 
@@ -106,10 +113,22 @@ def find_commands(argv: Sequence[str]) -> Iterator[SimpleCommand]:
     # A first word with a space may be a whole command line, and the text after its
     # last '/' may then be part of an argument.
     program = os.path.basename(first) if " " not in first or first[0] in "/~" else ""
-    # The script is the word after an option such as -c.
-    from_option = dropwhile(lambda word: not SCRIPT_OPTION.fullmatch(word), rest)
-    after_option = list(from_option)[1:]
-    if after_option and program in (*BOURNE_SHELLS, "flock"):
-        yield from _find_commands_in_script(after_option[0])
+    if (script := _find_script(program, rest)) is not None:
+        yield from _find_commands_in_script(script)
     else:
         yield SimpleCommand([program, *rest])
+
+
+def redirects_output(argv: Sequence[str]) -> bool:
+    """Return whether *argv* is a shell script that sends output to a file or a log."""
+    first, *rest = strip_wrappers(argv)
+    script = _find_script(os.path.basename(first), rest) or ""
+    return bool(_REDIRECTED_OUTPUT.search(mask_quotes_and_comments(script)))
+
+
+def _find_script(program: str, arguments: Sequence[str]) -> str | None:
+    """Return the script that a shell is given after an option such as -c, if any."""
+    from_option = dropwhile(lambda word: not SCRIPT_OPTION.fullmatch(word), arguments)
+    after_option = list(from_option)[1:]
+    is_shell = program in (*BOURNE_SHELLS, "flock")
+    return after_option[0] if is_shell and after_option else None

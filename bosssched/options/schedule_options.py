@@ -47,7 +47,9 @@ def build_schedule(options: Options, format_key: Callable[[str], str]) -> JsonOb
             for key, option in _MAIN_OPTIONS.items()
             if not option.job_file_error
         )
-        raise UsageError(f"say when it runs: {choices} or {format_key('at_boot')}")
+        raise UsageError(
+            f"say when the job runs, with {choices} or {format_key('at_boot')}"
+        )
     return _check_and_build(syntax, zone or LOCAL)
 
 
@@ -105,7 +107,7 @@ def check_schedule_update(
     elif "tz" in options:
         members = get_members(fetch_schedule())
         if not any("tz" in member for member in members):
-            raise UsageError("--tz: this job's schedule has no zone to change")
+            raise UsageError("--tz: this job's schedule has no time zone to change")
 
 
 def select_applicable_defaults(defaults: Options, own: Options) -> JsonObject:
@@ -140,11 +142,7 @@ def _check_and_build(syntax: ScheduleSyntax, zone: str | None) -> JsonObject:
     """Return the schedule, or raise UsageError for an option of another syntax."""
     for key in OPTIONS:
         if key in syntax.options and key not in _get_allowed_keys(syntax):
-            if key in _EXTRA_OPTIONS:
-                other = syntax.describe_for_conflict()
-            else:
-                other = syntax.format_key(syntax.main_option.key)
-            raise UsageError(f"{syntax.format_key(key)} can't go with {other}")
+            raise UsageError(syntax.explain_conflict(key))
     return syntax.to_schedule(zone)
 
 

@@ -43,8 +43,8 @@ def split_words(text: str) -> list[str]:
         )
     if syntax := re.search(_SHELL_SYNTAX, masked):
         raise ArgumentTypeError(
-            f"{quote_text(syntax[0])} is shell syntax, and there is no shell; use "
-            "sh -c '...', or an array to pass it on as it is"
+            f"{quote_text(syntax[0])} is shell syntax, but the command runs without a "
+            "shell; wrap it in sh -c '...', or quote that text to pass it on as it is"
         )
     for raw_word in re.findall(word_pattern, text, re.A):
         tilde = re.match(r"~[\w.-]*(?=/|$)", raw_word)

@@ -33,7 +33,7 @@ from bosssched.model.time_words import (
 from bosssched.text import UNLIMITED, did_you_mean, quote_text
 
 PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
-MONTHS_OR_MINUTES_HINT = "M may mean months, so for minutes write min"
+MONTHS_OR_MINUTES_HINT = "M could mean months or minutes; for minutes, write min"
 
 _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _SECONDS_PER_UNIT = {
@@ -44,6 +44,15 @@ _SECONDS_PER_UNIT = {
         3600: "h hr hrs hour hours",
         86_400: "d day days",
         604_800: "w wk wks week weeks",
+    }.items()
+    for unit in units.split()
+}
+_MONTHS_PER_UNIT = {
+    unit: months
+    for months, units in {
+        1: "mo mos month months",
+        3: "quarter quarters quarterly",
+        12: "y yr yrs year years yearly annual annually",
     }.items()
     for unit in units.split()
 }
@@ -88,6 +97,14 @@ def may_be_months(text: str) -> bool:
     return bool(re.match(r"[^hH]*[0-9]\s*M(?![a-zA-Z])", text))
 
 
+def count_months(period: str) -> int | None:
+    """Return the months in a normalized *period* such as ``3 months`` or ``year``."""
+    parts = re.fullmatch(r"([0-9]{0,3}) ?([a-z]+)", period)
+    if not parts or parts[2] not in _MONTHS_PER_UNIT:
+        return None
+    return int(parts[1] or 1) * _MONTHS_PER_UNIT[parts[2]]
+
+
 def normalize_period(text: str) -> str:
     """Turn ``Daily`` into ``day``, and so on. Any other text is only normalized."""
     return PERIODS.get(normalized := normalize_words(text), normalized)
@@ -117,7 +134,7 @@ def parse_time_of_day(text: str) -> TimeOfDay:
             _suggest_am_or_pm(text) or "9am, 9:30pm, noon, or from 00:00 to 23:59"
         )
         if _split_day_and_time(text)[0]:
-            examples = "the time alone, and give the day with from or every"
+            examples = "only the time here, and give the day with 'every' or 'from'"
         raise ArgumentTypeError(
             f"{quote_text(text)} is not a time of day; write {examples}"
         )
@@ -151,7 +168,7 @@ def parse_time(text: str, zone: tzinfo | None, prefer_past: bool = False) -> Ins
         if not day:
             examples = _suggest_am_or_pm(text) or _TIME_EXAMPLES
             raise ValueError(
-                f"{quote_text(text)} is not a clear time; write {examples}"
+                f"{quote_text(text)} is not understood as a time; write {examples}"
             )
         found = datetime.combine(
             _resolve_date(day, zone, now), clock_time or TimeOfDay(), zone
@@ -199,8 +216,8 @@ def parse_first_day(text: str, times: Iterable[TimeOfDay], zone: tzinfo) -> date
     has_passed = daily.after(to_datetime(now)).date() > today
     if day == "today" and has_passed:
         raise ArgumentTypeError(
-            f"today's {last:%H:%M} has passed; write tomorrow, or {today} to count "
-            "from today all the same"
+            f"{last:%H:%M} has already passed today; write tomorrow, or write {today} "
+            "to count the period from today anyway"
         )
     if (weekday := parse_weekday(day)) is None:
         return _resolve_date(day, zone, now)

@@ -14,7 +14,7 @@ from typing import Any
 
 from bosssched.cron import CronError
 from bosssched.cron.zones import find_local_zone_name, load_zone
-from bosssched.errors import BadRequest, SchedulerError
+from bosssched.errors import UsageError
 from bosssched.model.codec import parse_json
 from bosssched.text import did_you_mean
 
@@ -24,12 +24,6 @@ Options = Mapping[str, Any]  # The values of the given options, by their TOML ke
 # The start of ["a"], [ "a", "b" ] or [ ]. This must not match "[ -d x ]", which runs
 # the test program and is not an array.
 _JSON_ARRAY_START = r'\[(?!\s)|\[\s+(?:"[^"]*"\s*[,\]]|\])'
-
-
-class BadValue(SchedulerError):
-    """An option has a value that can't be used."""
-
-    code = BadRequest.code
 
 
 def parse_variable(text: str) -> tuple[str, str]:
@@ -43,7 +37,7 @@ def parse_variable(text: str) -> tuple[str, str]:
     if name not in os.environ:
         # The message leaves out the text, which may be a secret value.
         raise ArgumentTypeError(
-            "it is not NAME=VALUE, nor the name of a variable that this shell exports"
+            "write NAME=VALUE, or the name of a variable that this shell exports"
             + did_you_mean(name, os.environ)
         )
     return name, os.environ[name]
@@ -77,12 +71,12 @@ def _parse_json_array(text: str) -> list[str]:
 def parse_zone_name(text: str, option: str = "--tz") -> str:
     """Return the IANA name of the zone *text*, where ``local`` is the machine's zone.
 
-    Raises BadValue, with *option* in its message, if there is no such zone.
+    Raises UsageError, with *option* in its message, if there is no such zone.
     """
     try:
         return find_local_zone_name() if text == "local" else load_zone(text).key
     except CronError as error:
-        raise BadValue(f"{option}: {error}") from None
+        raise UsageError(f"{option}: {error}") from None
 
 
 def parse_zone(text: str, option: str) -> tzinfo:
@@ -91,11 +85,9 @@ def parse_zone(text: str, option: str) -> tzinfo:
 
 
 @contextmanager
-def name_option_in_errors(
-    option: str, error_class: type[Exception] = BadValue
-) -> Iterator[None]:
-    """Turn an ArgumentTypeError in the block into an error that names *option*."""
+def name_option_in_errors(option: str) -> Iterator[None]:
+    """Turn an ArgumentTypeError in the block into a UsageError that names *option*."""
     try:
         yield
     except ArgumentTypeError as cause:
-        raise error_class(f"{option}: {cause}") from None
+        raise UsageError(f"{option}: {cause}") from None

@@ -87,6 +87,13 @@ class IStore(Interface):
     def open_output(job_id: str, run_id: str) -> IOutput:
         """Return the place to write the output of a run that is about to start."""
 
+    def find_output_files(job_id: str, run_id: str) -> Deferred[dict[str, str]]:
+        """Return a readable path for each stream of a run whose record is committed.
+
+        A stream that has no file, as when nothing was printed, gets ``/dev/null``. The
+        Deferred never fails.
+        """
+
 
 class Role(Enum):
     """What a process is started for."""

@@ -92,6 +92,15 @@ def has_output_between(at: Position, end: Position) -> bool:
     return any(at[stream] < end[stream] for stream in STREAMS)
 
 
+def find_readable_files(stem: str) -> dict[str, str]:
+    """Return the path of each of a run's streams, or /dev/null if it has no file."""
+    paths = {stream: f"{stem}.{stream}" for stream in STREAMS}
+    return {
+        stream: path if os.access(path, os.R_OK) else os.devnull
+        for stream, path in paths.items()
+    }
+
+
 def find_end_position(stem: str) -> Position:
     """Return the position at which a run's files end."""
     return Position(

@@ -162,6 +162,11 @@ class FakeStore:
     def open_output(self, job_id, run_id):
         return FakeOutput()
 
+    def find_output_files(self, job_id, run_id):
+        return succeed(
+            {stream: f"{run_id}.{stream}" for stream in ("stdout", "stderr")}
+        )
+
 
 @implementer(IOutput)
 class FakeOutput:

@@ -1,10 +1,10 @@
 """The ``add`` command."""
 
 from argparse import SUPPRESS, ArgumentParser
-from collections.abc import Iterator
 
 from bosssched.cli.defining import DefiningCommand, explain_shutdown_limit
-from bosssched.cli.printing import print_warnings
+from bosssched.cli.output.limits import describe_limits
+from bosssched.cli.output.screen import prevent_wrapping
 from bosssched.errors import UsageError
 from bosssched.model.spec import PERSISTENT_LIMITS
 from bosssched.options.job_names import derive_job_name
@@ -25,16 +25,19 @@ from bosssched.options.value_parsing import JsonObject
 class Add(DefiningCommand):
     """Add a job.
 
-    Its command follows '--', and runs with no shell. For pipes, variables or
-    redirection, name one: -- sh -c 'df -h > ~/disk.txt'
+    WHEN is --every, --cron, --at or another of the options under "when it runs".
+    The job's command follows '--'. It runs in your home directory unless you give
+    --cwd, and without a shell. For pipes, variables or redirection, use one:
+    -- sh -c 'df -h > ~/disk.txt'
 
-    With no --name, it is named after its --id, or else its script or program.
+    With no --name, the job is named after its --id, or else after its program.
     """
 
     example = (
         "boss-sched add --name backup --every hour --once-per day \\\n"
         "    --cwd ~/Documents --wait-for 'test -d /mnt/usb/repo' \\\n"
         "    -- restic -r /mnt/usb/repo -p ~/.restic-password backup .\n"
+        "boss-sched add --name prune --after backup --once-per week -- ./prune\n"
         "boss-sched add --every 45m --cwd ~/work -- ./digest\n"
         "boss-sched add --name tea --in 4m -- notify-send 'Tea is ready'"
     )
@@ -45,7 +48,11 @@ class Add(DefiningCommand):
             "%(prog)s [--name NAME] WHEN [options] -- COMMAND [ARG]...\n"
             "       %(prog)s --file FILE [--test-run]"
         )
-        parser.add_argument("--id", default=SUPPRESS, help="default: from the name")
+        parser.add_argument(
+            "--id",
+            default=SUPPRESS,
+            help="what other commands call the job (default: made from its name)",
+        )
         add_job_options(parser)
 
     def run(self) -> int:
@@ -53,7 +60,7 @@ class Add(DefiningCommand):
         if self.args.file is not None:
             job = self.read_job_file(options)
         elif "command" not in options:
-            raise UsageError("give the job's command after '--', or --file")
+            raise UsageError("give the job's command after '--', as in: -- df -h .")
         else:
             given_id = options.get("id", "").strip()
             options.setdefault("name", given_id or derive_job_name(options["command"]))
@@ -62,28 +69,38 @@ class Add(DefiningCommand):
                 options.setdefault("persistent", False)
             job = build_new_job(options, "", format_option)
         added = self.send("add", job=job)
-        notes = list(self._explain_strict_defaults(job, added["spec"]["id"]))
+        spec = added["spec"]
+        notes: list[str] = []
         if self.args.file is None:
-            notes += explain_shutdown_limit(added["spec"], options)
-        if self.args.json:
-            print_warnings(notes)
-        return self.print_saved_job(added, True, notes)
+            notes += explain_shutdown_limit(spec, options)
+        warnings = list(notes)
+        # The daemon gives its strict default to each limit that the job leaves out.
+        if PERSISTENT_LIMITS.keys() - job.keys():
+            advice = (
+                f"A job that is added {self._describe_strict_form(options)} has strict "
+                "limits by default. To lift them:"
+            )
+            command = self._format_command_to_lift_limits(job, spec["id"])
+            notes += [advice, prevent_wrapping(f"  {command}")]
+            warnings.append(" ".join([*describe_limits(spec), advice, command]))
+        return self.print_saved_job(added, True, notes, warnings)
 
-    def _explain_strict_defaults(self, job: JsonObject, job_id: str) -> Iterator[str]:
-        """Yield advice on lifting the strict default limits, if *job* got any of them.
+    def _describe_strict_form(self, options: JsonObject) -> str:
+        """Say what it is about this command line that selects the strict limits."""
+        if self.args.file is not None:
+            return "from JSON"
+        return "with --cron and --tz" if "cron" in options else "with a UTC offset"
 
-        The daemon gives its strict default to each limit that *job* leaves out. The
-        suggested command repeats the limits that the user gave, because
-        ``--persistent`` alone would replace them.
+    def _format_command_to_lift_limits(self, job: JsonObject, job_id: str) -> str:
+        """Return the command that replaces the strict defaults with the usual ones.
+
+        It repeats the limits that the user gave in *job*, because ``--persistent``
+        alone would replace them.
         """
-        given = [field for field in PERSISTENT_LIMITS if field in job]
-        if len(given) < len(PERSISTENT_LIMITS):
-            own_options = (
-                f" {format_option(KEY_BY_FIELD[field])}"
-                f" {format_setting_value(field, job[field])}"
-                for field in given
-            )
-            yield (
-                "JSON, a named zone or an offset means strict defaults; to lift them: "
-                f"{self.client.cli} update {job_id} --persistent{''.join(own_options)}"
-            )
+        own_options = (
+            f" {format_option(KEY_BY_FIELD[field])}"
+            f" {format_setting_value(field, job[field])}"
+            for field in PERSISTENT_LIMITS
+            if field in job
+        )
+        return f"{self.client.cli} update {job_id} --persistent{''.join(own_options)}"

@@ -33,7 +33,7 @@ _FOLD_ABOVE, _FOLD_GAP_SECONDS = 24, 3 * 3600
 
 
 class Agenda(Command):
-    """List the coming slots of all jobs, in time order."""
+    """List the upcoming runs of all jobs, in the order in which they are due."""
 
     example = "boss-sched agenda --for 7d"
 
@@ -44,8 +44,8 @@ class Agenda(Command):
             dest="seconds",
             type=time_parsing.parse_duration,
             default=86_400,
-            metavar="TIME",
-            help="how far to look (default: 24h)",
+            metavar="DURATION",
+            help="how far to look ahead (default: 24h)",
         )
 
     def run(self) -> None:
@@ -62,7 +62,7 @@ class Agenda(Command):
         }
         if sum(counts.values()) - sum(folded.values()) > _MAX_SLOTS:
             raise SchedulerError(
-                f"that is over the limit of {_MAX_SLOTS:,} slots; shorten --for",
+                f"that is over the limit of {_MAX_SLOTS:,} runs; shorten --for",
                 "over_limit",
             )
         entries = heapq.merge(

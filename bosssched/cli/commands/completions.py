@@ -50,7 +50,7 @@ _TIMEOUT_SECONDS = 2  # A person is waiting at the Tab key.
 
 
 class Completions(Command):
-    """Print a script that completes commands, options, their words and job ids."""
+    """Print a script for Tab completion of commands, options and job ids."""
 
     example = (
         'eval "$(boss-sched completions bash)"\n'
@@ -62,7 +62,7 @@ class Completions(Command):
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("shell", choices=list(_ID_FUNCTIONS))
+        parser.add_argument("shell", choices=list(_ID_FUNCTIONS), help="your shell")
         # The scripts ask for the ids of the jobs with this hidden option.
         parser.add_argument("--ids-for", help=SUPPRESS)
 

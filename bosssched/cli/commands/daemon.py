@@ -6,10 +6,11 @@ from bosssched.cli.command import Command
 
 
 class Daemon(Command):
-    """Run the scheduler in the foreground.
+    """Run the daemon, the process that starts the jobs, in the foreground.
 
-    It logs to stderr, and stops cleanly on SIGTERM or Ctrl-C. If another
-    daemon has the home, it says so and exits 0.
+    It logs to stderr, and stops cleanly on SIGTERM or Ctrl-C. If a daemon is
+    already running with the same --home, it says so and exits 0. To keep the
+    daemon running in the background, use 'install-agent'.
     """
 
     example = "boss-sched daemon"

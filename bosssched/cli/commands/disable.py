@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 
 class Disable(Command):
-    """Switch a job off. A live run is left to finish.
+    """Switch a job off until you 'enable' it. A run that has started finishes.
 
-    Its slots pass unrun. To have it catch up afterwards, use 'pause'.
+    The job does not make up for the runs that it misses. For that, use 'pause'.
     """
 
     example = "boss-sched disable backup"
@@ -25,7 +25,7 @@ class Disable(Command):
 
     def run(self) -> None:
         job = self.client.request("disable", id=self.args.job_id)
-        still = "; its live run goes on" if job["state"]["running"] else ""
+        still = "; its current run continues" if job["state"]["running"] else ""
         self.print_result(job, f"disabled {job['spec']['id']}{still}")
         if not self.args.json:
             print_warnings(job.get("warnings", ()))

@@ -14,7 +14,8 @@ from bosssched.text import format_count
 class Doctor(Command):
     """Find out why jobs don't run, and how to fix it.
 
-    It works while the daemon is down. The exit code is 1 if it finds anything.
+    This also works while the daemon is down. The exit code is 1 if it finds a
+    problem.
     """
 
     example = "boss-sched doctor"

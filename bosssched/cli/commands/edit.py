@@ -23,8 +23,8 @@ from bosssched.reply_types import ApplyReply
 from bosssched.text import quote_text
 
 _EXAMPLE = """\
-# A job is a table that is named by its id. Its keys are the options of
-# 'boss-sched add', with _ for -. Take the # from the lines below to begin.
+# Each job is a table, [jobs.ID]. Its keys are the options of 'boss-sched add',
+# with _ in place of -. To begin, remove the # from the lines below.
 #
 # [jobs.backup]
 # every = "day"
@@ -36,10 +36,11 @@ _EXAMPLE = """\
 
 
 class Edit(ApplyingCommand):
-    """Change jobs in $VISUAL or $EDITOR, as TOML.
+    """Edit one job, or all jobs, as TOML in $VISUAL or $EDITOR.
 
-    Only what you change there is applied, and comments are there the next time.
-    Relative paths start at your home directory. What can't be applied is kept.
+    Your changes are applied when you leave the editor, and your comments are kept
+    for the next time. Relative paths start at your home directory. If the text
+    has an error, no job is changed, and --resume opens your text again.
     """
 
     example = "boss-sched edit\nboss-sched edit backup"
@@ -48,10 +49,14 @@ class Edit(ApplyingCommand):
     def add_arguments(cls, parser: ArgumentParser) -> None:
         add_job_id(parser, optional=True)
         parser.add_argument(
-            "--resume", action="store_true", help="go on with an edit that was kept"
+            "--resume",
+            action="store_true",
+            help="reopen an edit that could not be applied",
         )
         parser.add_argument(
-            "--yes", action="store_true", help="remove jobs without asking"
+            "--yes",
+            action="store_true",
+            help="remove the jobs that you delete, without asking",
         )
 
     def run(self) -> int:
@@ -83,7 +88,7 @@ class Edit(ApplyingCommand):
             if job_id is not None:
                 raise UsageError("--resume takes no ID")
             if unapplied is None:
-                raise SchedulerError("no edit was kept")
+                raise SchedulerError("there is no unapplied edit to resume")
             return unapplied
         notify = self.client.request("notify")["notify"]
         specs: list[JsonObject] = [dict(spec) for spec in self.client.request("export")]
@@ -152,7 +157,10 @@ class Edit(ApplyingCommand):
             }
             self.print_result(empty_reply, "no job was changed")
         if before.notify and not after.notify:
-            print_stderr('the notifier stays; notify = "desktop" or "off" changes it')
+            print_stderr(
+                "removing the notify line does not change the notifier; "
+                'set it to "desktop" or "off"'
+            )
 
     def _offer_to_overwrite(self, draft: Draft) -> bool:
         """Offer to overwrite another client's change. Return True if that is done."""

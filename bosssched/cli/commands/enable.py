@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 
 class Enable(Command):
-    """Switch a job on from its next slot, and end any trouble that it is in."""
+    """Switch a job on. It runs again at its next scheduled time.
+
+    This also resets its count of failures, so it is no longer in trouble.
+    """
 
     example = "boss-sched enable backup"
 

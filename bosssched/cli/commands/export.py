@@ -16,21 +16,24 @@ from bosssched.reply_types import ExportedSpecReply
 class Export(Command):
     """Print jobs as TOML or JSON, for 'apply' and version control.
 
-    Runs don't change what it prints. It holds the values of variables, so a file
-    that you redirect it to is made private.
+    The output has the jobs' settings, and nothing about their runs. It includes
+    the values of --env, which may be secrets. If there are any, a file that you
+    redirect the output to is made readable by you alone.
     """
 
     example = "boss-sched export --toml > jobs.toml"
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("job_ids", metavar="ID", nargs="*", help="default: all")
+        parser.add_argument(
+            "job_ids", metavar="ID", nargs="*", help="the jobs to print (default: all)"
+        )
         parser.add_argument("--toml", action="store_true", help="print TOML, not JSON")
 
     def run(self) -> None:
         args = self.args
         if args.toml and args.json:
-            raise UsageError("--toml can't go with --json")
+            raise UsageError("--toml can't be used with --json")
         specs = self.client.request("export", ids=args.job_ids)
         if args.toml:
             # An export of some jobs leaves the notifier out, as it does the default.
@@ -61,5 +64,6 @@ def _remind_of_home_directory(specs: list[ExportedSpecReply]) -> None:
     paths = (path for spec in specs for path in (spec["cwd"] or "", spec["command"][0]))
     if any(f"{path}/".startswith(home) for path in paths):
         print_stderr(
-            f"for another machine, write ~/ for {home} in cwd and in the program"
+            f"to use this file on another machine, replace {home} with ~/ in each cwd "
+            "and program"
         )

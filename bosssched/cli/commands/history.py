@@ -13,13 +13,18 @@ from bosssched.cli.printing import print_json, print_line, print_stderr
 from bosssched.errors import SchedulerError
 from bosssched.options.numbers import parse_whole_number
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _MAX_RECORDS = 10_000  # The daemon's limit.
 
 
 class History(Command):
-    """List the last runs and skips of a job, or of all jobs.
+    """List the recent runs of a job, or with no ID of all jobs.
 
-    Each job keeps its latest runs and their output, up to about 64 MiB.
+    Skipped runs are listed too, with the reason. Each job keeps its latest runs
+    and their output, up to about 64 MiB.
     """
 
     example = "boss-sched history backup --full\nboss-sched history --failed --since 7d"
@@ -28,25 +33,32 @@ class History(Command):
     def add_arguments(cls, parser: ArgumentParser) -> None:
         add_job_id(parser, optional=True)
         parser.add_argument(
-            "--since", type=parse_since, metavar="WHEN", help=SINCE_HELP
+            "--since",
+            type=parse_since,
+            metavar="WHEN",
+            help=f"only the runs since WHEN, which is {SINCE_HELP}",
         )
         parser.add_argument(
             "--limit",
             type=parse_whole_number,
             metavar="N",
-            help="default: 20, or with --since all",
+            help="list at most N runs (default: 20, or all of them with --since)",
         )
         parser.add_argument(
-            "--full", action="store_true", help="show the end of the output too"
+            "--full", action="store_true", help="also show the end of each run's output"
         )
         parser.add_argument(
             "--failed",
             action="store_true",
-            help="only failures, timeouts and spawn errors",
+            help="only the runs that failed, timed out or could not start",
         )
 
     def run(self) -> None:
         args = self.args
+        # With --full, the end of stderr is shown anyway.
+        fields: dict[str, Any] = (
+            {} if args.json or args.full else {"stderr_lines": True}
+        )
         records = self.client.request(
             "history",
             id=args.job_id,
@@ -56,6 +68,7 @@ class History(Command):
             failed=args.failed,
             output=args.json or args.full,
             short_ids=not args.json,
+            **fields,
         )
         if args.json:
             print_json(records)
@@ -67,7 +80,7 @@ class History(Command):
             self._print_no_runs()
         if len(records) == _MAX_RECORDS and args.limit != _MAX_RECORDS:
             print_stderr(
-                f"these are only the last {_MAX_RECORDS:,}; 'report' counts all"
+                f"only the last {_MAX_RECORDS:,} runs are listed; 'report' counts all"
             )
 
     def _print_no_runs(self) -> None:

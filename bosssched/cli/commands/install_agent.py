@@ -10,12 +10,13 @@ from bosssched.service.manager import ServiceManager
 
 
 class InstallAgent(ServiceCommand):
-    """Write the service file that keeps the daemon running.
+    """Set up the daemon as a launchd or systemd service that starts at login.
 
-    It holds this executable's path, the home and your present PATH. Beside it
-    goes a watchdog, which notifies you if the daemon is ever down. Nothing is
-    started: the commands that load the service are printed. Piped to sh, they
-    wait for live runs to end, and leave the daemon answering.
+    This writes the service file, and a watchdog that notifies you if the daemon
+    is ever down. Jobs get the PATH that you have now.
+
+    It starts nothing itself, but prints the commands that do. Pipe them to sh:
+    they wait for any running jobs to end, and then start the daemon.
     """
 
     example = "boss-sched install-agent | sh"
@@ -28,8 +29,8 @@ class InstallAgent(ServiceCommand):
         message, runs = f"Wrote {manager.file}", describe_live_runs(self.home)
         if old_home:
             message += (
-                f"\nThe service leaves {old_home.path}, whose jobs then no longer run. "
-                f"'{Client(old_home.path).cli} install-agent | sh' moves it back."
+                f"\nThe service will no longer run the jobs in {old_home.path}. To "
+                f"go back to those: {Client(old_home.path).cli} install-agent | sh"
             )
             runs = ", ".join(filter(None, [runs, describe_live_runs(old_home)]))
         notes = self._list_notes(manager, config.path)
@@ -37,7 +38,7 @@ class InstallAgent(ServiceCommand):
             lines = script.build_install_lines(
                 manager, config.executable, self.home, old_home, notes
             )
-            wait_notice = runs and f"The script waits for {runs}; Ctrl-C calls it off."
+            wait_notice = runs and f"The script waits for {runs}; Ctrl-C cancels it."
             self.print_script(lines, message, wait_notice)
             return
         commands = [*manager.load_commands, *manager.watchdog_commands]
@@ -70,8 +71,8 @@ class InstallAgent(ServiceCommand):
             notes.append(
                 "You will get no desktop notifications, as notify-send is missing.\n"
                 "Install the package libnotify-bin (Debian, Ubuntu) or libnotify.\n"
-                "With no desktop, a command of your own can report failed jobs,\n"
-                "though not a scheduler that is down:\n"
+                "If there is no desktop, have a command of your own report failed\n"
+                "jobs. It can't report that the daemon itself is down.\n"
                 f"  {self.client.cli} notify -- COMMAND"
             )
         return notes

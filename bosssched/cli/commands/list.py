@@ -11,10 +11,15 @@ from bosssched.cli.printing import print_json, print_line
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
+    from typing import Any
 
 
 class List(Command):
-    """List the jobs, with each one's health, next run and last result."""
+    """List the jobs, with each one's health, next run, last run and schedule.
+
+    A job is in trouble if it needs your attention, as after a failed run. The
+    lines under it give the cause, and the command to type next.
+    """
 
     example = "boss-sched list"
     ends_with_notice = False
@@ -24,7 +29,9 @@ class List(Command):
         parser.add_argument("--ids", action="store_true", help="print only the ids")
 
     def run(self) -> None:
-        jobs = self.client.request("list")
+        is_table = not (self.args.json or self.args.ids)
+        fields: dict[str, Any] = {"stderr_lines": True} if is_table else {}
+        jobs = self.client.request("list", **fields)
         if self.args.json:
             print_json(jobs)
         elif self.args.ids:

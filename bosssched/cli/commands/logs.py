@@ -5,11 +5,14 @@ Programs call it with ``--json``, so code that only people need is imported late
 
 from __future__ import annotations
 
+import sys
 from argparse import ArgumentParser
+from contextlib import suppress
 
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
 from bosssched.cli.printing import print_json, print_stderr, stream_json
+from bosssched.errors import SchedulerError
 from bosssched.options.numbers import parse_whole_number
 
 TYPE_CHECKING = False
@@ -20,10 +23,10 @@ if TYPE_CHECKING:
 
 
 class Logs(Command):
-    """Print the whole output of a job's live run, or else of its last.
+    """Print the output of a job's current run, or else of its last run.
 
-    Its stdout and stderr go to ours, in the order in which they came. Of more
-    than 16 MiB, the first 15 and the last 1 are kept.
+    The run's stdout goes to stdout, and its stderr to stderr. If it printed over
+    16 MiB, only the first 15 MiB and the last 1 MiB are kept.
     """
 
     example = "boss-sched logs backup -f --tail 20\nboss-sched logs backup --run -1"
@@ -34,7 +37,8 @@ class Logs(Command):
         parser.add_argument(
             "--run",
             metavar="RUN",
-            help="-1 for the run before the last, or the end of an id from 'history'",
+            help="another run: its id as 'history' shows it, or -1 for the run before "
+            "the last, -2 for the one before that, and so on",
         )
         parser.add_argument(
             "--tail", type=parse_whole_number, metavar="N", help="only the last N lines"
@@ -43,7 +47,8 @@ class Logs(Command):
             "-f",
             "--follow",
             action="store_true",
-            help="go on until the run ends; if a slot waits, follow its run",
+            help="keep printing until the run ends; if a run is waiting to start, "
+            "wait for that one",
         )
 
     def run(self) -> None:
@@ -67,6 +72,31 @@ class Logs(Command):
         went_wrong = result["status"] != "success"
         if args.follow or (went_wrong and not relay.has_written):
             relay.print_own_line("stderr", describe_outcome(result))
+        # A script may test whether a good run printed anything, so it gets no remark.
+        is_remark_wanted = went_wrong or sys.stderr.isatty()
+        if is_remark_wanted and not relay.has_written and args.tail != 0:
+            self._explain_silence(result)
+
+    def _explain_silence(self, record: RecordReply) -> None:
+        """Say that the run printed nothing, and if its command is the reason."""
+        from bosssched.cli.output.phrases import explain_empty_output, had_process
+        from bosssched.options.programs import redirects_output
+
+        if "output_missing" in record or not had_process(record):
+            return
+        job_id = record["job_id"]
+        with suppress(SchedulerError):  # The job may have removed itself.
+            if redirects_output(
+                self.client.request("get", id=job_id)["spec"]["command"]
+            ):
+                print_stderr(
+                    "the run printed nothing here, as its command redirects its "
+                    "output. To see the output with 'logs', remove the redirection: "
+                    f"{self.client.cli} edit {job_id}"
+                )
+                return
+        if not explain_empty_output(record):  # The relay has printed that hint.
+            print_stderr("the run printed nothing")
 
     def _request_logs(
         self, on_output: Callable[[OutputEvent], None], **fields: object
@@ -75,7 +105,9 @@ class Logs(Command):
 
         def on_event(event: LogsEvent) -> None:
             if event["event"] == "waiting":
-                print_stderr(f"a slot is waiting for {event['for']}; following its run")
+                print_stderr(
+                    f"the next run is waiting for {event['for']}; following it"
+                )
             else:
                 on_output(event)
 

@@ -14,7 +14,7 @@ from bosssched.cli.printing import print_warnings
 from bosssched.cli.upcoming import decode_job_as_of
 from bosssched.cron import CronError, parse_schedule
 from bosssched.cron.zones import load_zone
-from bosssched.errors import NotRunning, SchedulerError, UsageError
+from bosssched.errors import NotRunning, UsageError
 from bosssched.model.instant import (
     LAST_INSTANT,
     SECOND,
@@ -35,9 +35,9 @@ Slot = tuple[Instant, str | None]  # A time, and any note to print beside it.
 
 
 class Next(Command):
-    """Say what a cron expression means, and when it fires. Needs no daemon.
+    """List the next times of a job, or of a cron expression.
 
-    Given a job's id, it says when that job runs, whatever its schedule.
+    For an expression, this also says what it means, and needs no daemon.
     """
 
     example = (
@@ -47,22 +47,27 @@ class Next(Command):
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("expr", metavar="EXPR", help="in quotes; or a job's id")
+        parser.add_argument(
+            "expr", metavar="EXPR", help="a cron expression in quotes, or a job's id"
+        )
         parser.add_argument(
             "--tz",
             metavar="ZONE",
             default="local",
-            help="an IANA zone (default: local)",
+            help="a time zone such as Europe/Berlin (default: this machine's)",
         )
         parser.add_argument(
-            "--from", dest="start", metavar="TIME", help="from then on (default: now)"
+            "--from",
+            dest="start",
+            metavar="TIME",
+            help="list the times from this one on (default: now)",
         )
         parser.add_argument(
             "--count",
             type=parse_whole_number,
             default=5,
             metavar="N",
-            help="default: 5",
+            help="how many times to list (default: 5)",
         )
 
     def run(self) -> None:
@@ -114,8 +119,12 @@ class Next(Command):
             seconds = islice(schedule.slots(ceil_seconds(start)), self.args.count)
             slots = [(second * SECOND, schedule.note(second)) for second in seconds]
         except CronError as error:
-            hint = "; a job's id needs a running daemon" if self._may_be_an_id else ""
-            raise SchedulerError(f"{error}{hint}", "bad_request") from None
+            hint = (
+                "; to look up a job by its id, start the daemon"
+                if self._may_be_an_id
+                else ""
+            )
+            raise UsageError(f"{error}{hint}") from None
         self._print_slots(
             schedule.describe(), f"{schedule.describe()} ({zone})", slots, zone
         )
@@ -145,4 +154,8 @@ def _explain_time(job: Job, at: Instant) -> str | None:
     if job.find_latest_slot(at) == at:
         return None
     is_opening = job.find_last_open_time(at - 1) < at - 1
-    return "as its hours begin" if is_opening else "to catch up as its pause ends"
+    return (
+        "when its --between hours begin"
+        if is_opening
+        else "to catch up when its pause ends"
+    )

@@ -20,9 +20,10 @@ _TIMEOUT_SECONDS = 90  # The notifier itself may take 60 s.
 
 
 class Notify(Command):
-    """Show or change how you are notified of trouble.
+    """Show or change how you are notified of failures.
 
-    A command follows '--', and runs with no shell. It finds the message in
+    By default you get desktop notifications. To send them elsewhere, give your
+    own command after '--'. It runs without a shell, finds the message in
     $BOSS_SCHED_MESSAGE, and is tried again until it exits 0.
     """
 
@@ -40,13 +41,15 @@ class Notify(Command):
         choice.add_argument(
             "--desktop",
             action="store_true",
-            help="use the desktop's notifications, as at first",
+            help="go back to desktop notifications",
         )
         choice.add_argument(
             "--off", action="store_true", help="send no notifications about jobs"
         )
         parser.add_argument(
-            "--test", action="store_true", help="try it, and exit 1 unless it works"
+            "--test",
+            action="store_true",
+            help="send a test notification, and exit 1 if that fails",
         )
 
     def run(self) -> int:
@@ -63,7 +66,7 @@ class Notify(Command):
         if not args.argv:
             return "desktop" if args.desktop else "off" if args.off else None
         if args.desktop or args.off:
-            raise UsageError("give a command, --desktop or --off, but only one")
+            raise UsageError("give only one of --desktop, --off and a command")
         program, *words = args.argv
         if needs_absolute_program(args.argv, ""):
             # The daemon will not run the notifier in this directory.
@@ -75,21 +78,21 @@ def _describe_notifier(result: NotifyReply) -> Iterator[str]:
     """Yield the lines that describe the notifier, and its test or its last error."""
     notifier, program = result["notify"], result["program"]
     if notifier == "off":
-        yield "notifier: off, so nobody is told of trouble"
+        yield "notifier: off, so you are not notified of failures"
     elif notifier == "desktop" and program:
-        yield f"notifier: the desktop's, through {program}"
+        yield f"notifier: desktop notifications, through {program}"
     elif notifier == "desktop":
         from bosssched.scheduler.alerts.desktop import PROGRAMS  # Slow to import.
 
-        yield "notifier: the desktop's"
-        yield f"nobody would be told: the daemon finds no {' or '.join(PROGRAMS)}"
+        yield "notifier: desktop notifications"
+        yield f"you won't be notified, as the daemon can't find {' or '.join(PROGRAMS)}"
     else:
         yield f"notifier: {shlex.join(notifier)}"
         if not program:
-            yield f"nobody would be told: the daemon can't find {notifier[0]}"
+            yield f"you won't be notified, as the daemon can't find {notifier[0]}"
     if test := result.get("test"):
         yield f"test: {format_outcome(test)}"
         if notifier == "desktop" and program == "osascript":
             yield phrases.HOW_TO_ALLOW_NOTICES
     elif result["error"] and program:
-        yield f"its last call did not succeed: {result['error']}"
+        yield f"the last notification could not be sent: {result['error']}"

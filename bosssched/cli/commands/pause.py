@@ -18,29 +18,33 @@ if TYPE_CHECKING:
 
 
 class Pause(Command):
-    """Hold back some jobs, or with no ID the whole home, later jobs included.
+    """Pause the given jobs. With no ID, pause all jobs, even those you add later.
 
-    Live runs finish, and 'run-now' still works. When the pause ends, a job
-    whose slots came in it runs once, unless it is too late for that.
+    Runs that have started finish, and 'run-now' still works. When the pause ends,
+    a job that missed any runs makes up for them with one run, unless that would
+    be later than its --max-lateness.
     """
 
     example = "boss-sched pause --for 7d\nboss-sched pause backup sync --until 17:00"
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("job_ids", metavar="ID", nargs="*", help="a job's id")
+        parser.add_argument(
+            "job_ids", metavar="ID", nargs="*", help="the jobs to pause (default: all)"
+        )
         end = parser.add_mutually_exclusive_group()
         end.add_argument(
             "--for",
             dest="seconds",
             type=_parse_duration,
-            metavar="TIME",
+            metavar="DURATION",
             help="how long, such as 2h or 7d (default: until 'resume')",
         )
         end.add_argument(
             "--until",
             metavar="TIME",
-            help="such as 17:00, 'mon 9am' or 2027-03-01 (as it begins)",
+            help="when the pause ends, such as 17:00 or 'mon 9am'; a date alone means "
+            "the start of that day",
         )
 
     def run(self) -> None:
@@ -48,9 +52,9 @@ class Pause(Command):
 
         ids, until = self.args.job_ids, self._parse_end()
         result = self.client.request("pause", ids=ids, until=until)
-        paused = ", ".join(dict.fromkeys(ids)) or "the whole home"
+        paused = ", ".join(dict.fromkeys(ids)) or "all jobs"
         resume = " ".join([self.client.cli, "resume", *dict.fromkeys(ids)])
-        end = format_time(until) if until else f"'{resume}'"
+        end = format_time(until) if until else f"you run '{resume}'"
         self.print_result(result, f"paused {paused} until {end}")
 
     def _parse_end(self) -> str | None:

@@ -22,7 +22,7 @@ class PrintAgent(Command):
             "--platform",
             choices=list(MANAGERS),
             default=get_native_manager().name,
-            help="whose file to print (default: %(default)s)",
+            help="the service manager to print the file for (default: %(default)s)",
         )
 
     def run(self) -> None:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Remove(Command):
-    """Remove a job and its history, and stop its live run."""
+    """Remove a job and its history. If the job is running, the run is stopped."""
 
     example = "boss-sched remove backup"
 

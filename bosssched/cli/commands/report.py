@@ -13,8 +13,10 @@ from bosssched.cli.printing import print_json, print_line
 
 
 class Report(Command):
-    """Say what became of each job's slots, with a mark for each day.
+    """Say whether each job ran when it was due, with a mark for each day.
 
+    SLOTS counts the times at which the job was due. Several missed slots are
+    merged into one late run. USUALLY is how long a successful run takes.
     The exit code is 1 if a job is in trouble.
     """
 
@@ -23,12 +25,17 @@ class Report(Command):
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("job_ids", metavar="ID", nargs="*", help="default: all")
+        parser.add_argument(
+            "job_ids",
+            metavar="ID",
+            nargs="*",
+            help="the jobs to report on (default: all)",
+        )
         parser.add_argument(
             "--since",
             type=parse_since,
             metavar="WHEN",
-            help=f"{SINCE_HELP}; default: 7d",
+            help=f"when the report starts: {SINCE_HELP} (default: 7d)",
         )
 
     def run(self) -> int:

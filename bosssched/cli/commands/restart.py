@@ -16,10 +16,10 @@ _START_TIMEOUT_SECONDS = 30
 
 
 class Restart(Command):
-    """Restart the daemon as the executable that is installed now.
+    """Restart the daemon, so that it uses the version that is installed now.
 
-    It waits for a moment with no live run, and holds no job back meanwhile.
-    Ctrl-C calls it off. If the executable does not work, the daemon carries on.
+    The restart waits until no job is running, and jobs start as usual meanwhile.
+    Ctrl-C cancels it. If the new version can't start, the old daemon keeps running.
     """
 
     example = "boss-sched restart"
@@ -27,7 +27,9 @@ class Restart(Command):
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "--now", action="store_true", help="interrupt the live runs, and don't wait"
+            "--now",
+            action="store_true",
+            help="interrupt any runs, instead of waiting for them",
         )
 
     def run(self) -> None:
@@ -35,7 +37,7 @@ class Restart(Command):
         try:
             old = self.client.request("restart", self._on_waiting, now=self.args.now)
         except KeyboardInterrupt:
-            print_stderr("the restart is called off")
+            print_stderr("the restart is cancelled")
             raise
         if runs := old["interrupted"]:
             print_stderr(f"interrupting {_format_runs(runs)}")
@@ -58,7 +60,7 @@ class Restart(Command):
         try:
             read_state(self.home)
         except UnreadableState as error:
-            message = f"{error.cause}; the daemon carries on"
+            message = f"{error.cause}; the daemon was not restarted"
             raise SchedulerError(message, "cannot_restart") from None
 
     def _on_waiting(self, event: RestartWaitingEvent) -> None:
@@ -69,9 +71,11 @@ class Restart(Command):
         """
         runs = event["runs"]
         if os.environ.get("BOSS_SCHED_RUN_ID") in [run["run_id"] for run in runs]:
-            message = "a run can't wait for its own end; nothing is restarted"
+            message = (
+                "a job can't restart the daemon, which would wait for that job to end"
+            )
             raise SchedulerError(message, "cannot_restart")
-        print_stderr(f"waiting for {_format_runs(runs)}; Ctrl-C calls the restart off")
+        print_stderr(f"waiting for {_format_runs(runs)}; Ctrl-C cancels the restart")
 
     def _wait_for_new_daemon(self, started_at: str) -> StatusReply:
         """Wait for the new daemon, and return its status.
@@ -87,8 +91,8 @@ class Restart(Command):
                     return status
             time.sleep(0.05)
         raise NotRunning(
-            f"no new daemon answers; see {self.home.log}, or its terminal if you "
-            "started it by hand"
+            f"the new daemon does not answer; see {self.home.log}, or its terminal if "
+            "you started it by hand"
         )
 
 

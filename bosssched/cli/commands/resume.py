@@ -14,17 +14,19 @@ if TYPE_CHECKING:
 
 
 class Resume(Command):
-    """End the pause of some jobs. It enables nothing.
+    """End the pause of the given jobs. For a disabled job, use 'enable'.
 
-    With no ID it ends the pause of the whole home, or if that is not paused,
-    of every job.
+    With no ID, this undoes a 'pause' that had no ID. If there is no such pause,
+    it resumes every job that was paused by its id.
     """
 
     example = "boss-sched resume\nboss-sched resume backup"
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:
-        parser.add_argument("job_ids", metavar="ID", nargs="*", help="a job's id")
+        parser.add_argument(
+            "job_ids", metavar="ID", nargs="*", help="the jobs to resume"
+        )
 
     def run(self) -> None:
         client, ids = self.client, list(dict.fromkeys(self.args.job_ids))
@@ -38,13 +40,13 @@ class Resume(Command):
         others = (
             client.request("get", id=job_id) for job_id in ids if job_id not in due
         )
-        lines = [f"resumed {job_id}; it is due now, and catches up" for job_id in due]
+        lines = [f"resumed {job_id}; it missed a run, so it runs now" for job_id in due]
         lines += (
             f"resumed {job['spec']['id']}; next run: {describe_next_run(job)}"
             for job in others
         )
         if remaining["home"]:
-            lines.append(f"the whole home is still {describe_pause(remaining['home'])}")
+            lines.append(f"all jobs are still {describe_pause(remaining['home'])}")
         lines += (
             f"{job_id} is still {describe_pause(job_pause)}"
             for job_id, job_pause in remaining["jobs"].items()
@@ -52,6 +54,9 @@ class Resume(Command):
         if not ids:
             is_any_paused = remaining["home"] or remaining["jobs"]
             lines.insert(
-                0, "resumed the home" if is_any_paused else "nothing is paused now"
+                0,
+                "ended the pause of all jobs"
+                if is_any_paused
+                else "nothing is paused now",
             )
         self.print_result(remaining, "\n".join(lines))

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 
 
 class RunNow(Command):
-    """Run a job once, without moving its schedule.
+    """Run a job once, now, in addition to its schedule.
 
-    It works on a disabled job too. If the job has a check (--wait-for), that is
-    tried first, and nothing runs unless it passes. Once the run has started, it
-    goes on if you stop waiting.
+    This works on a disabled or paused job too. If the job has a --wait-for check,
+    it runs only if that passes. Ctrl-C does not stop a run that has started; use
+    'stop' for that.
     """
 
     example = "boss-sched run-now backup --wait"
@@ -38,10 +38,12 @@ class RunNow(Command):
         parser.add_argument(
             "--wait",
             action="store_true",
-            help="show its output as it comes, and exit 1 unless it succeeds",
+            help="show its output until it ends, and exit 1 unless it succeeds",
         )
         parser.add_argument(
-            "--force", action="store_true", help="run it without trying its check"
+            "--force",
+            action="store_true",
+            help="run it even if its --wait-for check would not pass",
         )
 
     def run(self) -> int:
@@ -54,7 +56,7 @@ class RunNow(Command):
             if self.args.json:
                 print_json(result)
             else:
-                hint = f"'{self.client.cli} logs {job_id} -f' follows it"
+                hint = f"'{self.client.cli} logs {job_id} -f' shows its output"
                 self.print_result(result, f"started run {result['run_id']}; {hint}")
             return 0
         record = run_and_wait(self, job_id, **force)

@@ -11,6 +11,8 @@ import shlex
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
+from bosssched.cli.output.limits import describe_limits
+from bosssched.cli.output.marks import format_legend, format_mark
 from bosssched.cli.output.screen import (
     apply_style,
     join_styled,
@@ -19,7 +21,14 @@ from bosssched.cli.output.screen import (
     quote_output_line,
 )
 from bosssched.cli.printing import print_json
-from bosssched.text import format_duration, format_exact_duration, format_outcome
+from bosssched.text import (
+    UNLIMITED,
+    format_count,
+    format_duration,
+    format_exact_duration,
+    format_outcome,
+    spell_out_duration,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,22 +42,15 @@ if TYPE_CHECKING:
     # Returns a setting's value by its name, and marks the setting as shown.
     PopSetting = Callable[[str], Any]
 
-# The character for each status, in the line of recent runs.
-_MARKS = {
-    "success": ".",
-    "failed": "F",
-    "timeout": "T",
-    "spawn_error": "E",
-    "skipped": "s",
-    "interrupted": "i",
-}
 _STDERR_LINES = 5
 # These settings show in the job's heading, its health or its schedule's description.
 _SHOWN_ELSEWHERE = ("id", "name", "enabled", "at_boot", "once_per", "between")
+# These show in the sentences of describe_limits.
+_LIMITS = ("max_lateness_seconds", "timeout_seconds", "max_consecutive_failures")
 
 
 class Show(Command):
-    """Show a job: its health, what became of its last slot, and how its runs go."""
+    """Show a job's health, settings, recent runs and last failure."""
 
     example = "boss-sched show backup"
 
@@ -88,7 +90,7 @@ def _describe_health(job: JobDetailsReply) -> Fields:
         yield "", phrases.describe_pause(paused)
     if health["fix"]:
         yield (
-            "fix" if state == "trouble" else "to go on",
+            "fix" if state == "trouble" else "to continue",
             prevent_wrapping(health["fix"]),
         )
 
@@ -102,27 +104,27 @@ def _describe_settings(job: JobDetailsReply) -> Fields:
     not_shown = {
         name: value
         for name, value in job["settings"].items()
-        if name not in _SHOWN_ELSEWHERE
+        if name not in _SHOWN_ELSEWHERE + _LIMITS
     }
     pop_setting = not_shown.pop
     yield "schedule", job["description"]
     schedule = pop_setting("schedule")
-    if any("expr" in part for part in schedule.get("of", [schedule])):
-        yield "", job["schedule_text"]  # An expression is also shown as it was typed.
+    parts = schedule.get("of", [schedule])
+    yield from _label_first_line("cron", (p["expr"] for p in parts if "expr" in p))
     yield "command", prevent_wrapping(shlex.join(pop_setting("command")))
     yield "directory", prevent_wrapping(pop_setting("cwd") or "~")
     if env := pop_setting("env"):
-        yield "sets", _format_value("env", env)
+        yield "variables", _format_value("env", env)
     if check := pop_setting("wait_for"):
         yield "waits for", prevent_wrapping(shlex.join(check))
-    yield (
-        "limits",
-        _format_durations(pop_setting, "timeout", "max_lateness", "kill_grace"),
-    )
-    yield "", ", ".join(_describe_rules(pop_setting))
+    rules = [*describe_limits(job["spec"]), *_describe_rules(pop_setting)]
+    yield from _label_first_line("limits", rules)
     hook, failures = pop_setting("on_failure"), pop_setting("on_failure_after")
     if hook:
-        yield "on failure", f"{shlex.join(hook)} (after {failures} in a row)"
+        yield (
+            "on failure",
+            f"{shlex.join(hook)} (after {format_count(failures, 'failure')})",
+        )
     for name, value in not_shown.items():
         # Show an empty or zero value only if the spec has it. The spec leaves these
         # settings out while they are at their defaults.
@@ -130,28 +132,23 @@ def _describe_settings(job: JobDetailsReply) -> Fields:
             yield _format_label(name), prevent_wrapping(_format_value(name, value))
 
 
-def _format_durations(pop_setting: PopSetting, *names: str) -> str:
-    """Format the settings ``NAME_seconds``, as in ``timeout 10m, kill grace 10s``."""
-    fields = (f"{name}_seconds" for name in names)
-    return ", ".join(
-        f"{_format_label(field)} {_format_value(field, pop_setting(field))}"
-        for field in fields
-    )
-
-
 def _describe_rules(pop_setting: PopSetting) -> Iterator[str]:
-    """Yield a phrase for each setting on how the job's outcomes are treated."""
-    max_failures = pop_setting("max_consecutive_failures")
-    yield f"max failures {max_failures}" if max_failures else "never disabled"
-    yield _format_durations(pop_setting, "overdue_after")
+    """Yield a sentence for each setting on how the job's runs end and are treated."""
+    grace = spell_out_duration(pop_setting("kill_grace_seconds"))
+    yield f"A run that is stopped has {grace} to exit."
+    if (overdue_after := pop_setting("overdue_after_seconds")) < UNLIMITED:
+        duration = spell_out_duration(overdue_after)
+        yield f"It is overdue if a due run has no success for {duration}."
+    else:
+        yield "Missed and skipped runs never put it in trouble."
     for code in pop_setting("success_exit_codes"):
-        yield f"exit {code} means success"
+        yield f"Exit code {code} counts as a success."
     if code := pop_setting("skip_exit_code"):
-        yield f"exit {code} means not now"
+        yield f"Exit code {code} counts as a skipped run."
     if pop_setting("delete_after_success"):
-        yield "removed after success"
+        yield "It is removed once it has succeeded."
     if not pop_setting("notify"):
-        yield "its trouble is not notified"
+        yield "You get no notifications about it."
 
 
 def _format_label(name: str) -> str:
@@ -183,20 +180,14 @@ def _describe_runs(job: JobDetailsReply) -> Fields:
     yield from _label_first_line("next runs", next_runs or ["none"])
     if job["next_runs"] and "once_per" in job["spec"]:
         yield "", apply_style(phrases.ASSUMES_SUCCESS, "dim")
-    yield "last slot", job["last_slot"]
+    yield "last due", job["last_slot"]
     if live := state["running"]:
         pid = "" if live["pid"] is None else f", pid {live['pid']}"
         since = phrases.format_time(live["started_at"])
         yield "running", f"{live['run_id']}{pid}, since {since}"
     if recent := job["recent"]:
-        marks = (apply_style(_MARKS[status], status) for status in recent)
-        legend = ", ".join(
-            f"{_MARKS[status]} {status}" for status in _MARKS if status in recent
-        )
-        yield (
-            "recent",
-            join_styled(*marks, apply_style(f"  ({legend}; newest last)", "dim")),
-        )
+        legend = apply_style(f"  ({format_legend(recent)}; newest last)", "dim")
+        yield "recent runs", join_styled(*map(format_mark, recent), legend)
     if state["last_success_at"]:
         yield "last success", phrases.format_time(state["last_success_at"])
     if (usual := job["usual_duration_seconds"]) is not None:

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 
 class Status(Command):
-    """Say whether the daemon is running, and how it is doing.
+    """Say whether the daemon is running, and which jobs need attention.
 
-    The exit code is 3 if it is not running.
+    The exit code is 3 if the daemon is not running.
     """
 
     example = "boss-sched status"
@@ -42,7 +42,7 @@ class Status(Command):
 
         print_daemon_summary(status)
         is_quiet = not (status["trouble"] or status["waiting"] or status["paused_jobs"])
-        jobs = [] if is_quiet else self.client.request("list")
+        jobs = [] if is_quiet else self.client.request("list", stderr_lines=True)
         print_problems(status, jobs, self.client.cli)
 
     def _find_startup_error(self) -> NotRunning | None:

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 
 
 class Stop(Command):
-    """End a job's live run, and keep the job.
+    """Stop a job's current run. The job stays, and runs again when it is due.
 
-    Its processes get SIGTERM, then SIGKILL after the job's grace. The
-    run is recorded as interrupted, which is no failure.
+    The run's processes get SIGTERM, and then SIGKILL after the job's --kill-grace.
+    The run is recorded as interrupted, which does not count as a failure.
     """
 
     example = "boss-sched stop backup"

@@ -10,8 +10,8 @@ from bosssched.service.live_runs import describe_live_runs
 class UninstallAgent(ServiceCommand):
     """Remove the service file and the watchdog.
 
-    Jobs and history stay. Nothing is stopped: the commands that stop the
-    service, and with it any live run, are printed for you or for sh to run.
+    Jobs and history are kept. It stops nothing itself, but prints the commands
+    that stop the daemon, and with it any running jobs. Pipe them to sh.
     """
 
     example = "boss-sched uninstall-agent | sh"

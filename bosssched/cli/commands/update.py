@@ -33,9 +33,9 @@ from bosssched.text import did_you_mean, quote_text
 class Update(DefiningCommand):
     """Change a job, and keep its history.
 
-    Only what you give changes: --every and --cron keep the zone and the limits,
-    new days keep the time of day unless you give --at, and --env keeps the other
-    variables. A live run finishes as it began.
+    Only the settings that you give are changed. For example, --every thu keeps
+    the job's time of day and its time zone, and --env keeps its other variables.
+    A run that has already started finishes with the old settings.
     """
 
     example = (
@@ -57,14 +57,14 @@ class Update(DefiningCommand):
             default=[],
             type=_parse_field_to_clear,
             metavar="OPTION",
-            help="put an option, such as cwd, env or wait-for, back to its default",
+            help="reset an option, such as cwd, env or wait-for, to its default",
         )
         parser.add_argument(
             "--unset-env",
             action="append",
             default=[],
             metavar="NAME",
-            help="drop a variable",
+            help="remove a variable that --env has set",
         )
 
     def run(self) -> int:
@@ -82,7 +82,7 @@ class Update(DefiningCommand):
         )
         reset = [*args.clear, *(PERSISTENT_LIMITS if "persistent" in options else ())]
         if not (changes or variables or reset or args.unset_env):
-            raise UsageError("give something to change")
+            raise UsageError("give an option to change, or a new command after '--'")
         self._reject_conflicts(changes if args.file else options, variables)
         check_schedule_update(options, lambda: self._stored_spec["schedule"])
         changes |= dict.fromkeys(args.clear)  # A null resets a field to its default.
@@ -113,9 +113,10 @@ class Update(DefiningCommand):
         notes = list(
             _describe_cleared_fields(dict.fromkeys(args.clear), dict(job["spec"]))
         )
+        warnings: list[str] = []
         if args.file is None and "max_lateness_seconds" in changes:
-            notes += explain_shutdown_limit(job["spec"], options)
-        return self.print_saved_job(job, False, notes)
+            warnings += explain_shutdown_limit(job["spec"], options)
+        return self.print_saved_job(job, False, [*notes, *warnings], warnings)
 
     @cached_property
     def _stored_spec(self) -> JsonObject:
@@ -131,7 +132,7 @@ class Update(DefiningCommand):
         for field in self.args.clear:
             if field in given or KEY_BY_FIELD[field] in given:
                 option = format_option(KEY_BY_FIELD[field])
-                raise UsageError(f"--clear {option[2:]} can't go with {option}")
+                raise UsageError(f"--clear {option[2:]} can't be used with {option}")
         for name in self.args.unset_env:
             if name in variables:
                 raise UsageError(f"--env and --unset-env both name {quote_text(name)}")
@@ -156,4 +157,6 @@ def _parse_field_to_clear(word: str) -> str:
         return field
     options = [format_option(KEY_BY_FIELD[field])[2:] for field in DEFAULTS]
     hint = did_you_mean(word, options) or f"; choose from {', '.join(options)}"
-    raise ArgumentTypeError(f"{quote_text(word)} has no default to go back to{hint}")
+    raise ArgumentTypeError(
+        f"{quote_text(word)} is not an option that can be cleared{hint}"
+    )

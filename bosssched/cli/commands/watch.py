@@ -28,7 +28,7 @@ class Watch(Command):
     def _print_event(self, event: WatchingEvent | WatchEvent) -> None:
         if "at" not in event:  # The first event only says that the watch has begun.
             if sys.stderr.isatty():
-                print_stderr("watching; Ctrl-C ends it")
+                print_stderr("watching for runs and changes; press Ctrl-C to stop")
         elif self.args.json:
             stream_json(event)
         else:

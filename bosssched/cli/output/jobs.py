@@ -6,7 +6,13 @@ A row has only what fits in 80 columns. Anything longer is a note beneath it.
 from __future__ import annotations
 
 from bosssched.cli.output import phrases
-from bosssched.cli.output.screen import Row, apply_style, prevent_wrapping, print_table
+from bosssched.cli.output.screen import (
+    Row,
+    apply_style,
+    join_styled,
+    prevent_wrapping,
+    print_table,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,13 +46,20 @@ def _format_next_run(job: JobReply) -> str:
     is_due = has_waiting_slot and not waits_for_hours
     if is_due or (at and phrases.count_seconds_until(at) <= 0):
         return "due"
-    return phrases.format_time_briefly(at) if at else "-"
+    return phrases.format_time_briefly(at, roughly=True) if at else "-"
 
 
 def _format_last_run(state: StateReply) -> str:
-    if state["running"]:
-        return "running"
-    return apply_style(state["last_status"] or "-", state["last_status"])
+    """Format how and when the last run ended, as in ``failed 3h ago``."""
+    status, finished_at = state["last_status"], state["last_finished_at"]
+    if running := state["running"]:
+        return f"running for {phrases.format_rough_distance(running['started_at'])}"
+    if not (status and finished_at):
+        return apply_style(status or "-", status)
+    age = f"{phrases.format_rough_distance(finished_at)} ago"
+    # The state has no time for a skip, but only for the last run that started.
+    when = f"; ran {age}" if status == "skipped" else f" {age}"
+    return join_styled(apply_style(status, status), when)
 
 
 def _format_schedule(job: JobReply) -> str:
@@ -66,6 +79,8 @@ def _list_notes(job: JobReply) -> Iterator[str]:
         yield spec["name"]
     if health["state"] in ("trouble", "waiting"):
         yield apply_style(phrases.describe_health(job), health["state"])
+    if line := job.get("stderr_line"):
+        yield apply_style(phrases.quote_stderr_line(line), None)
     if health["state"] == "trouble":
         yield prevent_wrapping(f"fix: {health['fix']}")
     if paused := job["state"].get("paused"):

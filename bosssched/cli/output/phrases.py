@@ -23,15 +23,16 @@ if TYPE_CHECKING:
 
 # Until the user allows notifications, macOS drops them with no prompt and no error.
 HOW_TO_ALLOW_NOTICES = (
-    "macOS shows no notice until you allow Script Editor to. Open that app, run\n"
+    "macOS shows no notifications from boss-sched until you allow them for the app\n"
+    "Script Editor. Open that app, run this line in it, and choose Allow:\n"
     '  display notification "test"\n'
-    "in it, and allow it. For notices to stay, choose Alerts or Persistent for it in\n"
-    "System Settings > Notifications. Reminders are dialogs, and need none of this."
+    "To keep notifications on the screen, choose Alerts or Persistent for that app in\n"
+    "System Settings > Notifications. Reminders are dialogs, and need no permission."
 )
 # The caveat to a list of the upcoming runs of a job that has once_per.
 ASSUMES_SUCCESS = "assuming that each run succeeds"
 _LOST_BUFFER_HINT = (
-    "the run printed nothing, but its output may have been lost in its own buffer; "
+    "no output was received, but a program that is killed loses what it has buffered; "
     "for Python add --env PYTHONUNBUFFERED=1 to the job, and in Perl set $| = 1"
 )
 # Within this many days, a time is shown with its weekday and no date. Any further, and
@@ -68,17 +69,21 @@ def format_time(at: str) -> str:
     return f"{format_local_time(at)} ({_format_distance(at)})"
 
 
-def format_time_briefly(at: str) -> str:
+def format_time_briefly(at: str, roughly: bool = False) -> str:
     """Format a time for a narrow column.
 
     A near time looks like ``Mon 09:00 (in 3h 20m)``, and a far one like ``2027-07-01
-    09:00``.
+    09:00``. With *roughly*, the distance has only its largest unit.
     """
     if abs(count_seconds_until(at)) >= _DAYS_BY_NAME * 86_400:
         return format_local_time(at)[:16]  # Without the seconds.
-    return (
-        f"{datetime.fromisoformat(at).astimezone():%a %H:%M} ({_format_distance(at)})"
-    )
+    distance = _format_distance(at, roughly)
+    return f"{datetime.fromisoformat(at).astimezone():%a %H:%M} ({distance})"
+
+
+def format_rough_distance(at: str) -> str:
+    """Format how far a time is from now, in its largest unit only, as in ``3h``."""
+    return _format_exact_distance(at).split()[0]
 
 
 def is_local_zone(zone: str) -> bool:
@@ -96,15 +101,16 @@ def describe_next_run(job: JobReply) -> str:
     """Say when the job runs next, or why it does not."""
     spec, state, health = job["spec"], job["state"], job["health"]
     if not spec["enabled"]:
-        return "auto-disabled" if state["disabled_reason"] else "disabled"
+        why = " after too many failures" if state["disabled_reason"] else ""
+        return f"none, as it is disabled{why}"
     if health["state"] == "waiting":
         # A job that waits for its upstream job has no slot that is due.
-        prefix = "due, and" if health["since"] else "none while it is"
+        prefix = "due now, but" if health["since"] else "none while it is"
         return f"{prefix} {health['reason']}"
     if state["next_run_at"]:
         return format_time(state["next_run_at"])
     if health["state"] == "paused":
-        return f"none while it is paused; '{health['fix']}' ends that"
+        return f"none while it is paused; '{health['fix']}' ends the pause"
     period = spec.get("once_per")
     limit = f" (once per {period})" if period else ""
     if upstream := spec["schedule"].get("job"):
@@ -139,6 +145,11 @@ def describe_outcome(record: RecordReply) -> str:
     return f"run {record['run_id']}: {format_outcome(record)}{after}"
 
 
+def quote_stderr_line(line: str) -> str:
+    """Label the last line of a failed run's stderr, for a note under its job or run."""
+    return f"stderr: {line}"
+
+
 def explain_empty_output(record: RecordReply | HistoryRecordReply) -> str | None:
     """Return a hint about buffering if a run was killed and printed nothing.
 
@@ -146,9 +157,13 @@ def explain_empty_output(record: RecordReply | HistoryRecordReply) -> str | None
     """
     if record["status"] not in ("timeout", "interrupted") or "output_missing" in record:
         return None
-    had_process = record["signal"] is not None or record["exit_code"] is not None
     is_silent = record.get("stdout") == record.get("stderr") == ""
-    return _LOST_BUFFER_HINT if had_process and is_silent else None
+    return _LOST_BUFFER_HINT if had_process(record) and is_silent else None
+
+
+def had_process(record: RecordReply | HistoryRecordReply) -> bool:
+    """Return whether the run's program started, and so could have printed."""
+    return record["signal"] is not None or record["exit_code"] is not None
 
 
 def split_lines(output: str) -> list[str]:
@@ -157,8 +172,11 @@ def split_lines(output: str) -> list[str]:
     return text.split("\n") if output else []
 
 
-def _format_distance(at: str) -> str:
+def _format_distance(at: str, roughly: bool = False) -> str:
     """Format how far off a time is, as in ``in 3h 20m`` or ``5s ago``."""
-    seconds_left = count_seconds_until(at)
-    distance = format_duration(max(1, int(abs(seconds_left))))
-    return f"in {distance}" if seconds_left > 0 else f"{distance} ago"
+    distance = format_rough_distance(at) if roughly else _format_exact_distance(at)
+    return f"in {distance}" if count_seconds_until(at) > 0 else f"{distance} ago"
+
+
+def _format_exact_distance(at: str) -> str:
+    return format_duration(max(1, int(abs(count_seconds_until(at)))))

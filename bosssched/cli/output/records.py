@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _MISSING_OUTPUT = {
     "gone": "its output is no longer kept",
-    "over_limit": "its output does not fit in this list; 'logs --run' has it",
+    "over_limit": "its output does not fit in this list; 'logs ID --run RUN' shows it",
 }
 
 
@@ -50,19 +50,25 @@ def _list_notes(record: HistoryRecordReply) -> Iterator[str]:
     """Yield the lines under a record's row: its detail, slots and missing output."""
     if record["detail"] or record["status"] == "failed":
         yield format_outcome(record)
+    if line := record.get("stderr_line"):
+        yield apply_style(phrases.quote_stderr_line(line), None)
     # A skip that has an exit code did run, and exited with its skip_exit_code.
     ran = record["status"] != "skipped" or record["exit_code"] is not None
     if record["slot"] and (record["trigger"] == "catch_up" or not ran):
         missed = record["missed_slots"]
-        others = f", the latest of {missed:,}" if missed > 1 else ""
+        others = ""
+        if missed > 1:
+            others = f", and at {format_count(missed - 1, 'earlier time')}"
         late = phrases.to_unix_time(record["started_at"]) - phrases.to_unix_time(
             record["slot"]
         )
-        lateness = f"{format_duration(int(late))} late, " if ran and late >= 1 else ""
+        lateness = (
+            f"started {format_duration(int(late))} late; " if ran and late >= 1 else ""
+        )
         slot = phrases.format_local_time(record["slot"])
-        yield f"{lateness}for the slot of {slot}{others}"
+        yield f"{lateness}it was due at {slot}{others}"
     if dropped := record["dropped_slots"]:
-        yield f"{format_count(dropped, 'slot')} dropped while it ran"
+        yield f"{format_count(dropped, 'scheduled run')} skipped while this one ran"
     if missing := record.get("output_missing"):
         yield _MISSING_OUTPUT[missing]
     if hint := phrases.explain_empty_output(record):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bosssched.cli.output import phrases
+from bosssched.cli.output.marks import format_legend, format_mark
 from bosssched.cli.output.screen import (
     Row,
     apply_style,
@@ -19,30 +20,21 @@ if TYPE_CHECKING:
 
     from bosssched.reply_types import JobReportReply
 
-# For each outcome of a day: its mark, the mark's style, and its text in the legend.
-_MARKS = {
-    "success": ("+", "success", "ran well"),
-    "partial": ("~", "skipped", "some skipped"),
-    "skipped": ("-", "skipped", "skipped"),
-    "interrupted": ("!", "interrupted", "interrupted"),
-    "failed": ("x", "failed", "failed"),
-    None: (".", "dim", "nothing"),
-}
 # The text for each reason why slots were skipped or merged.
 _REASONS = {
-    "away": "asleep, or no daemon",
-    "too_late": "too late",
-    "not_now": 'it said "not now"',
-    "still_running": "an earlier run was still live",
-    "disabled": "it was disabled first",
-    "rescheduled": "it got a new schedule first",
+    "away": "the machine was asleep, or the daemon was not running",
+    "too_late": "later than its --max-lateness",
+    "not_now": "it exited with its --skip-exit-code",
+    "still_running": "an earlier run was still running",
+    "disabled": "it was disabled before they could run",
+    "rescheduled": "its schedule changed before they could run",
     "waited_for_pause": "it was paused",
-    "waited_for_hours": "it waited for its hours",
-    "waited_for_check": "it waited for its check",
-    "waited_for_group": "it waited for its group",
+    "waited_for_hours": "it was outside its --between hours",
+    "waited_for_check": "its --wait-for check had not passed",
+    "waited_for_group": "another job of its group was running",
     "waited_for_run": "it waited for an earlier run",
     "waited_for_store": "state.json could not be written",
-    "waited_for_room": "too many runs were live",
+    "waited_for_room": "too many jobs were running",
 }
 _HEADERS = ["JOB", "SLOTS", "OK", "FAILED", "SKIPPED", "LAST OK", "USUALLY"]
 _DAYS_IN_A_COLUMN = 15  # More days than this go on a line under the row.
@@ -68,31 +60,25 @@ def print_report(all_jobs: list[JobReportReply]) -> None:
         ]
         print_table(_HEADERS, rows)
     if hidden_count:
-        print_paragraph(f"{hidden_count:,} one-shots ran well and removed themselves.")
-    seen = {day for job in all_jobs for day in job["days"]}
-    used = (_MARKS[day] for day in _MARKS if day in seen)
-    legend = ", ".join(f"{mark} {meaning}" for mark, _, meaning in used)
+        print_paragraph(
+            f"{hidden_count:,} one-time jobs succeeded and removed themselves."
+        )
+    legend = format_legend(day for job in all_jobs for day in job["days"])
     print_paragraph(
-        apply_style(f"Days from {all_jobs[0]['first_day']}: {legend}", "dim")
+        apply_style(f"One mark a day, from {all_jobs[0]['first_day']}: {legend}", "dim")
     )
 
 
 def _format_cells(job: JobReportReply) -> list[str]:
     """Return the job's cell for each of ``_HEADERS``."""
     last, usual = job["last_success_at"], job["usual_duration_seconds"]
-    # Keep only the largest unit, as in "3h ago".
-    ago = (
-        last
-        and format_duration(max(1, int(-phrases.count_seconds_until(last)))).split()[0]
-        + " ago"
-    )
     return [
         job["job_id"],
         f"{job['slots']:,}",
         f"{job['success']:,}",
         apply_style(f"{job['failed']:,}", "failed" if job["failed"] else None),
         apply_style(f"{job['skipped']:,}", "skipped" if job["skipped"] else None),
-        ago or "never",
+        f"{phrases.format_rough_distance(last)} ago" if last else "never",
         "-" if usual is None else format_duration(usual),
     ]
 
@@ -103,7 +89,7 @@ def _format_days(job: JobReportReply) -> str:
     A long row is split into weeks, counted back from today, so it can be read and
     wrapped.
     """
-    marks = [apply_style(*_MARKS[day][:2]) for day in job["days"]]
+    marks = [format_mark(day) for day in job["days"]]
     if len(marks) > _DAYS_IN_A_COLUMN:
         for index in range(len(marks) - 7, 0, -7):
             marks.insert(index, " ")
@@ -118,6 +104,8 @@ def _list_notes(job: JobReportReply) -> Iterator[str]:
         yield prevent_wrapping(f"fix: {health['fix']}")
     elif health["state"] not in ("ok", "done") and health["reason"]:
         yield health["reason"]
+    if job["waiting"]:
+        yield f"{job['waiting']:,} still waiting to run"
     for reason, count in job["why_skipped"].items():
         yield f"{count:,} skipped: {_REASONS.get(reason, reason)}"
     for reason, count in job["why_merged"].items():
@@ -125,7 +113,7 @@ def _list_notes(job: JobReportReply) -> Iterator[str]:
     if job["interrupted"]:
         yield f"{job['interrupted']:,} interrupted"
     if job["manual"]:
-        yield f"includes {format_count(job['manual'], 'run')} by hand"
+        yield f"includes {format_count(job['manual'], 'run')} started by hand"
     if not job["complete"]:
         since = phrases.format_local_time(job["since"])
         yield f"incomplete: runs before {since} may no longer be kept"

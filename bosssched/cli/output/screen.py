@@ -25,6 +25,7 @@ _STYLE_CODES = {
     **dict.fromkeys(["disabled", "done"], 2),
 }
 _GAP = 2  # Spaces between columns, and before a note.
+_MAX_LINES_IN_CELL = 2
 _MIN_LAST_COLUMN = 14  # The width that long ids must leave for a table's last column.
 
 
@@ -114,9 +115,12 @@ def print_fields(fields: Iterable[tuple[str, str]]) -> None:
     _print_lines(lines)
 
 
-def print_paragraph(text: str) -> None:
-    """Print *text* wrapped, with the lines after the first indented."""
-    _print_lines(_wrap("", _make_safe(text), _GAP, _get_terminal_width()))
+def print_paragraph(text: str, indent: int = 0) -> None:
+    """Print *text* wrapped, with the lines after the first indented.
+
+    *indent* is the number of spaces before the first line.
+    """
+    _print_lines(_wrap(" " * indent, _make_safe(text), _GAP, _get_terminal_width()))
 
 
 def prevent_wrapping(line: str) -> str:
@@ -134,8 +138,8 @@ def quote_output_line(line: str) -> str:
 def _lay_out_row(cells: list[str], widths: list[int], columns: int) -> list[str]:
     """Return the lines of one row. *widths* are those of all columns but the last.
 
-    The last cell wraps within its column, or moves below the row if one of its words
-    does not fit there.
+    The last cell wraps within its column. It moves below the row if it would take many
+    lines there, or if one of its words does not fit.
     """
     lines, (first, *middle, last) = [], cells
     if measure_width(first) + _GAP > widths[0]:
@@ -145,8 +149,10 @@ def _lay_out_row(cells: list[str], widths: list[int], columns: int) -> list[str]
         for cell, cell_width in zip([first, *middle], widths, strict=True)
     )
     margin = sum(widths)
-    if margin + max(map(measure_width, last.split(" "))) <= columns:
-        return lines + _wrap(start, last, margin, columns)
+    in_column = _wrap(start, last, margin, columns)
+    words_fit = margin + max(map(measure_width, last.split(" "))) <= columns
+    if words_fit and len(in_column) <= _MAX_LINES_IN_CELL:
+        return lines + in_column
     return [*lines, start, *_wrap(" " * _GAP, last, _GAP, columns)]
 
 

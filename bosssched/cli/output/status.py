@@ -48,13 +48,15 @@ def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
         for state in ("trouble", "waiting", "paused")
         for job in jobs
         if job["health"]["state"] == state
-        # A pause of the whole home is printed once above, and not for each job.
+        # A pause of all jobs is printed once above, and not for each job.
         and (state != "paused" or job["state"].get("paused"))
     ]
     for job in notable[:_MAX_JOBS_SHOWN]:
         health = job["health"]
         job_id = apply_style(job["spec"]["id"], health["state"])
         print_paragraph(join_styled(job_id, ": ", phrases.describe_health(job)))
+        if line := job.get("stderr_line"):
+            print_paragraph(phrases.quote_stderr_line(line), indent=2)
         if health["state"] == "trouble":
             print_paragraph(prevent_wrapping(f"  fix: {health['fix']}"))
     if more := len(notable[_MAX_JOBS_SHOWN:]):
@@ -66,12 +68,12 @@ def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
 def print_home_problems(status: StatusReply, cli: str) -> None:
     """Print what blocks every job: a store error, a replaced state.json or a pause."""
     if error := status["store_error"]:
-        text = f"store error: {error}; nothing starts until that is fixed"
+        text = f"No job starts until the daemon can save its state again: {error}"
         print_paragraph(apply_style(text, "trouble"))
     if status.get("state_replaced"):
         print_paragraph(apply_style(f"{StateReplaced.problem}.", "trouble"))
         print_paragraph(prevent_wrapping(f"To load that file instead: {cli} restart"))
     if paused := status["paused"]:
         pause = phrases.describe_pause(paused)
-        text = f"The whole home is {pause}; '{cli} resume' ends that."
+        text = f"All jobs are {pause}; '{cli} resume' ends the pause."
         print_paragraph(apply_style(text, "paused"))

@@ -29,12 +29,13 @@ from bosssched.errors import BadRequest
 from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import DAY, Instant, format_instant
-from bosssched.model.job import Job
+from bosssched.model.job import Job, TroubleKind
 from bosssched.model.record import Record
 from bosssched.model.streams import STREAMS
 from bosssched.reply_types import (
     HistoryRecordReply,
     JobHistorySummary,
+    JobReply,
     JobReportReply,
     LiveRunReply,
     RecordReply,
@@ -46,11 +47,13 @@ from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.store import output
 from bosssched.store.history import FAILURES, SUCCESSES, History, JobHistory
 from bosssched.store.lines import Line
+from bosssched.text import find_last_line
 
 # These two bound the memory that one reply takes.
 MAX_RECORDS = 10_000
 MAX_OUTPUT_BYTES = 32 << 20
-_DAMAGE_CHECK_TIMEOUT_SECONDS = 1
+# How long a reply waits for the disk, for a part that it can do without.
+_OPTIONAL_READ_TIMEOUT_SECONDS = 1
 _UNREAD_OUTPUT_NOTE = (
     "\n[... the rest was not read before the scheduler shut down ...]\n"
 )
@@ -139,6 +142,27 @@ class HistoryHandlers:
         """Return the job's last failed record, and its latest run's output files."""
         return await self._store.query_history(_read_failure_and_files, job)
 
+    async def add_stderr_lines(self, jobs: list[JobReply]) -> None:
+        """Give each of *jobs* that is failing the last line of its failure's stderr.
+
+        If the disk is slow, leave the lines out, so that ``list`` does not hang.
+        """
+        failing = {
+            job["spec"]["id"]: job
+            for job in jobs
+            if (kind := job["health"]["kind"])
+            and TroubleKind(kind).is_caused_by_failure
+        }
+        if not failing:
+            return
+        query = self._store.query_history(_read_last_stderr_lines, list(failing))
+        with suppress(TimeoutError):
+            lines = await Deferred.fromCoroutine(query).addTimeout(
+                _OPTIONAL_READ_TIMEOUT_SECONDS, self._engine.clock
+            )
+            for job_id, line in lines.items():
+                failing[job_id]["stderr_line"] = line
+
     async def list_damaged_files(self) -> list[str]:
         """Return the paths of the damaged history files, after checking them again.
 
@@ -149,7 +173,7 @@ class HistoryHandlers:
             with suppress(TimeoutError):
                 checked = self._store.run_in_reader(damage.forget_repaired)
                 await checked.addTimeout(
-                    _DAMAGE_CHECK_TIMEOUT_SECONDS, self._engine.clock
+                    _OPTIONAL_READ_TIMEOUT_SECONDS, self._engine.clock
                 )
         return sorted(damage.causes)
 
@@ -248,6 +272,25 @@ def _build_reply_with_output(job: JobHistory, line: Line) -> RecordReply:
     return build_record_reply(line.record) | {"output_missing": "gone"}
 
 
+def _read_stderr_line(job: JobHistory, line: Line) -> str:
+    """Return the last line of a run's stderr, or "" if it has none or that is gone."""
+    with suppress(OSError):  # 'logs' reports a file that can't be read.
+        if record := job.load_full_record(line):
+            return find_last_line(record.stderr)
+    return ""
+
+
+def _read_last_stderr_lines(history: History, job_ids: list[str]) -> dict[str, str]:
+    """Return the last line of stderr of each job's last failure, where there is one."""
+    found = {}
+    for job_id in job_ids:
+        job = history.for_job(job_id)
+        failure = job.find_last_line(FAILURES)
+        if failure and (text := _read_stderr_line(job, failure)):
+            found[job_id] = text
+    return found
+
+
 def _read_named_record(
     history: History, job_id: str, run_name: str | None, live_run_id: str | None
 ) -> RecordReply | None:
@@ -291,6 +334,10 @@ def _read_history(
         # stderr. They never send "since", so only a request that has it loses them.
         if not request.output or ("output_missing" in reply and request.since):
             del reply["stdout"], reply["stderr"]
+        if request.stderr_lines and line.record.status.is_failure:
+            job = history.for_job(line.record.job_id)
+            if text := _read_stderr_line(job, line):
+                reply["stderr_line"] = text
         replies.append(reply)
     if request.short_ids:
         _add_short_ids(history, replies, jobs)
@@ -362,6 +409,7 @@ def _read_report(
     for job_id in dict.fromkeys([*(ids or jobs), *removed_ids]):
         job_history = history.for_job(job_id)
         tally = SlotCounter(since, now, zone, jobs.get(job_id))
+        tally.add_waiting_slots()
         for line in job_history.iter_lines(since):
             tally.add(line.record)
         success = job_history.find_last_line(SUCCESSES)

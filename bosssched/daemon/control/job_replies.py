@@ -50,7 +50,7 @@ def build_job_reply(engine: Engine, job: Job) -> JobReply:
         brief += f", once per {period}"
     if hours := job.spec.between:
         description += f"; only between {hours}"
-        brief += f", {hours}"
+        brief += f", only {hours}"
     return {
         "spec": encode(job.spec),
         "state": state,
@@ -100,24 +100,27 @@ def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> 
     ]
     if due := slots.find_due_slots(job, now):
         wait = engine.get_wait(job)
-        waits = f", and waits for {wait.description}" if wait else ""
-        return f"The slot of {format_time_in_zone(due.slot, zone)} is due{waits}."
+        waits = f"is waiting for {wait.description}" if wait else "is about to start"
+        return f"{_name_run(due.slot, zone)} {waits}."
     if live and live.dropped_slots and not (live.slot and job.spec.once_per):
-        return "It was dropped, because the run before it is still live."
+        return (
+            "The last run that was due was skipped, as the one before is still running."
+        )
     if live and live.slot:
-        return f"The slot of {format_time_in_zone(live.slot, zone)} is running now."
+        return f"{_name_run(live.slot, zone)} is running now."
     if not job.spec.enabled and not (
         slot_records and _is_for_latest_slot(job, slot_records[-1], now)
     ):
-        how = "auto-disabled" if job.is_auto_disabled else "disabled"
-        return f"Its slots pass unrun, because it is {how}."
+        why = " after too many failures" if job.is_auto_disabled else ""
+        return f"The job does not run on its schedule, because it was disabled{why}."
     if now in job.done_period and history and history[-1].slot is None:
-        return f"It has succeeded, so it has none until the next {job.spec.once_per}."
+        period = job.spec.once_per
+        return f"The job has succeeded, so it is not due until the next {period}."
     if slot_records:
         return _describe_slot_record(slot_records[-1], zone)
     if job.has_used_only_slot:
-        return "Its time passed while it was not armed, so it did not run."
-    return "No slot has come yet, as far as its history goes."
+        return "The job did not run: its time passed before it was added or enabled."
+    return "Its recent history has no scheduled run."
 
 
 def _is_for_latest_slot(job: Job, record: Record, now: Instant) -> bool:
@@ -131,24 +134,33 @@ def _is_for_latest_slot(job: Job, record: Record, now: Instant) -> bool:
 def _describe_slot_record(record: Record, zone: str | None) -> str:
     """Say in one sentence what happened to the latest slot that *record* covers."""
     if record.dropped_slots or record.slot is None:
-        dropped = format_count(record.dropped_slots, "slot")
-        return f"It was dropped: run {record.run_id} was live through {dropped}."
-    slot = f"The slot of {format_time_in_zone(record.slot, zone)}"
+        dropped = format_count(record.dropped_slots, "scheduled run")
+        return f"Run {record.run_id} took so long that the job skipped {dropped}."
+    run = _name_run(record.slot, zone)
     late = format_duration(slots.compute_lateness(record.slot, record.started_at))
     if record.cause is Cause.TOO_LATE:
         note = f"; {record.note}" if record.note else ""
-        return f"{slot} was skipped, {late} late{note}."
+        return f"{run} was skipped, because it was {late} late{note}."
     if not record.ran:
-        return f"{slot} was {summarize_ending(record)}."
+        return f"{run} was {summarize_ending(record)}."
     # The job's health and its last failure say how a failure ended.
-    how = (
-        ", without success"
-        if record.status.is_failure
-        else f": {summarize_ending(record)}"
-    )
+    if record.status.is_failure:
+        ending = "failed"
+    elif record.status is Status.SUCCESS:
+        ending = "succeeded"
+    else:
+        ending = f"was {summarize_ending(record)}"
     if record.trigger is Trigger.SCHEDULE:
-        return f"{slot} ran on time{how}."
+        return f"{run} started on time and {ending}."
     if record.trigger is Trigger.BOOT:
-        return f"{slot} ran after a boot{how}."
-    missed = format_count(record.missed_slots, "slot")
-    return f"{slot} ran {late} late, to catch up on {missed}{how}."
+        return f"{run} started after a boot and {ending}."
+    sentence = f"{run} started {late} late and {ending}."
+    if record.missed_slots > 1:
+        earlier = format_count(record.missed_slots - 1, "earlier run")
+        sentence += f" It also took the place of {earlier}."
+    return sentence
+
+
+def _name_run(slot: Instant, zone: str | None) -> str:
+    """Return the subject of a sentence about *slot*."""
+    return f"The run due at {format_time_in_zone(slot, zone)}"

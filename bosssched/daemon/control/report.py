@@ -7,10 +7,10 @@ from datetime import datetime, tzinfo
 from attrs import Factory, define
 
 from bosssched.model.instant import Instant, to_datetime
-from bosssched.model.job import Job
+from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
 from bosssched.reply_types import SlotCounts
-from bosssched.scheduler.slots import WRONG_CLOCK_THRESHOLD
+from bosssched.scheduler.slots import WRONG_CLOCK_THRESHOLD, find_due_slots
 
 MAX_DAYS = 92  # The most days for which a report gives each day's outcome.
 # A job's usual duration comes from this many of its latest successes, since its work
@@ -24,10 +24,11 @@ class SlotCounter:
 
     Each slot and each manual run has one outcome, so::
 
-        slots + manual == success + failed + skipped + interrupted + merged
+        slots + manual == success + failed + skipped + interrupted + merged + waiting
 
     When one run covers several due slots, one has the run's outcome and the others are
-    *merged*. *job* is None if the job has been removed.
+    *merged*. A *waiting* slot is due, and has no record yet. *job* is None if the job
+    has been removed.
     """
 
     _since: Instant
@@ -48,9 +49,15 @@ class SlotCounter:
         if record.started_at > self._now + WRONG_CLOCK_THRESHOLD:
             return  # It was made while the clock was ahead, for slots still to come.
         outcome = "failed" if record.status.is_failure else record.status.value
-        slots = (
-            0 if record.slot is None else max(1, self._count_slots_in_period(record))
-        )
+        slots = 0
+        if record.slot is not None:
+            covered = DueSlots(
+                record.slot,
+                record.missed_slots,
+                first=record.first_slot,
+                at_boot=record.trigger is Trigger.BOOT,
+            )
+            slots = max(1, self._count_slots_in_period(covered))
         self._counts["slots"] += slots + record.dropped_slots
         self._counts["manual"] += not slots
         day = self._days[self._find_day(record.slot or record.started_at)]
@@ -70,6 +77,19 @@ class SlotCounter:
         if record.status is Status.SUCCESS:
             self._durations.append(record.seconds)
 
+    def add_waiting_slots(self) -> None:
+        """Count the job's slots that are due, and mark each day that they have waited.
+
+        A slot from before the period counts too, if no later one waits with it.
+        """
+        due = self._job and find_due_slots(self._job, self._now)
+        if not due or due.was_already_handled:
+            return
+        self._counts["waiting"] = max(1, self._count_slots_in_period(due))
+        self._counts["slots"] += self._counts["waiting"]
+        for day in range(self._find_day(due.oldest), self._find_day(self._now) + 1):
+            self._days[day].add("waiting")
+
     def summarize(self) -> SlotCounts:
         """Return the counts, and an outcome for each of the last days."""
         today = self._find_day(self._now)
@@ -82,6 +102,7 @@ class SlotCounter:
             "interrupted": self._counts["interrupted"],
             "skipped": self._why_skipped.total(),
             "merged": self._why_merged.total(),
+            "waiting": self._counts["waiting"],
             "why_skipped": dict(self._why_skipped.most_common()),
             "why_merged": dict(self._why_merged.most_common()),
             "usual_duration_seconds": compute_usual_duration(self._durations),
@@ -89,21 +110,20 @@ class SlotCounter:
             "days": [_summarize_day(self._days.get(day, set())) for day in days],
         }
 
-    def _count_slots_in_period(self, record: Record) -> int:
-        """Count the slots of *record* that are within the report's period.
+    def _count_slots_in_period(self, slots: DueSlots) -> int:
+        """Count those of *slots* that are within the report's period.
 
-        One record may cover earlier slots too, as after the machine was off for days.
+        Some may be earlier, as after the machine was off for days.
         """
-        covered, first, last = record.missed_slots, record.first_slot, record.slot
-        if self._job is None or first is None or last is None or first >= self._since:
+        covered, first, last = slots.count, slots.first, slots.slot
+        if self._job is None or first is None or first >= self._since:
             return covered
         with suppress(ValueError):  # The job's schedule may be unusable here.
             # The slots existed then, even if a success has since ended their period.
             count = self._job.with_state(period_success=None).count_slots
-            boots = record.trigger is Trigger.BOOT
             # A boot counts as one more slot. If today's schedule gives another total
-            # than the record has, the schedule has changed and can't split the record.
-            if count(first, last) + boots == covered:
+            # than *slots* has, the schedule has changed and can't split them.
+            if count(first, last) + slots.at_boot == covered:
                 return covered - count(first, min(self._since - 1, last))
         return covered
 
@@ -142,7 +162,7 @@ def _get_skip_reason(record: Record) -> str:
 
 def _summarize_day(outcomes: set[str]) -> str | None:
     """Return the worst of a day's outcomes, or "partial" for successes and skips."""
-    if outcomes == {"skipped", "success"}:
+    if outcomes - {"waiting"} == {"skipped", "success"}:
         return "partial"
-    worst_first = ("failed", "interrupted", "skipped", "success")
+    worst_first = ("failed", "interrupted", "skipped", "waiting", "success")
     return next((outcome for outcome in worst_first if outcome in outcomes), None)

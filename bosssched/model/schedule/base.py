@@ -65,7 +65,7 @@ class Schedule(ABC):
 
     @abstractmethod
     def describe_briefly(self) -> str:
-        """Describe the schedule briefly enough for a column of a table."""
+        """Describe the schedule in words, but without its zone or starting point."""
 
     def find_warnings(self) -> Iterator[str]:
         """Yield a sentence for each likely mistake, or raise ValueError if invalid."""

@@ -129,7 +129,7 @@ class Cron(_SingleZoneSchedule):
         return self._append_zone(self.get_slot_source(_PLACEHOLDER_ZONE).describe())
 
     def describe_briefly(self) -> str:
-        return " ".join(self.expr.split())
+        return _describe_cron(self.expr)
 
     def find_warnings(self) -> Iterator[str]:
         yield from self.get_slot_source(_PLACEHOLDER_ZONE).warnings()
@@ -295,7 +295,7 @@ class AnyOf(Schedule):
         return "; and ".join([*descriptions, last.describe(local)])
 
     def describe_briefly(self) -> str:
-        return " | ".join(
+        return "; and ".join(
             member.describe_briefly() + ("" if self.zone else f" ({member.tz})")
             for member in self.of
         )
@@ -313,6 +313,15 @@ class AnyOf(Schedule):
                 {"kind": "cron", "expr": member.expr, **changes} for member in self.of
             ]
         }
+
+
+@lru_cache(maxsize=1024)
+def _describe_cron(expr: str) -> str:
+    """Describe a cron expression in words, or return it as it is if it is invalid."""
+    try:
+        return _parse_cron(expr, "UTC").describe()
+    except cron.CronError:
+        return expr
 
 
 def format_days_or_weeks(days: int) -> str:

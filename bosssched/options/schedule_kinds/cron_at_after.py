@@ -26,20 +26,20 @@ from bosssched.text import UNLIMITED, quote_text
 
 CRON = Option(
     "cron",
-    "on this schedule, in local time if no --tz; may be repeated",
+    "on a cron expression, such as '0 9 * * mon-fri'; may be repeated",
     "EXPR",
     is_repeated=True,
     table_keys=("expr", "tz"),
 )
 IN = Option(
     "in",
-    "once, after TIME",
-    "TIME",
+    "once, after a delay such as 20m",
+    "DURATION",
     convert=time_parsing.parse_duration,
     job_file_error=f"it {DEPENDS_ON_APPLY_TIME}; give 'at' a date and a time",
 )
-AFTER = Option("after", "after each success of this job", "ID")
-BY_HAND = Option("by_hand", "on no schedule: only with run-now")
+AFTER = Option("after", "each time the job with this id has succeeded", "ID")
+BY_HAND = Option("by_hand", "only when you use 'run-now'")
 
 
 class OnCron(ScheduleSyntax):
@@ -125,7 +125,7 @@ class OnceAt(ScheduleSyntax):
     def to_schedule(self, zone: str | None) -> JsonObject:
         at, every = self.format_key("at"), self.format_key("every")
         if len(self.options["at"]) != 1:
-            raise UsageError(f"{at} takes several times only with {every}")
+            raise UsageError(f"{at} can be repeated only together with {every}")
         # A time with an offset needs no zone, so don't look up the machine's, which may
         # be unknown.
         [text] = self.options["at"]
@@ -149,7 +149,7 @@ class OnceAt(ScheduleSyntax):
         for text in filter(time_parsing.is_relative_to_now, self.options["at"]):
             return (
                 f"at: {quote_text(text)} {DEPENDS_ON_APPLY_TIME}; "
-                "give a date, or every and a time"
+                "add a date to run it once, or set 'every' to repeat it"
             )
         return None
 
@@ -158,6 +158,6 @@ class OnceAt(ScheduleSyntax):
         is_recurring = any(map(time_parsing.is_recurring, self.options["at"]))
         if is_recurring and fetch_schedule()["kind"] not in ("at", "never"):
             raise UsageError(
-                "--at alone would make this job run only once; to move its time, give "
-                "--every too, and for a single run, give a date"
+                "--at alone would make this job run only once. To change its time of "
+                "day, give --every too. To run it only once, add a date to --at"
             )

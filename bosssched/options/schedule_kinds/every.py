@@ -29,11 +29,15 @@ from bosssched.options.value_parsing import JsonObject
 from bosssched.text import UNLIMITED, did_you_mean, format_exact_duration, quote_text
 
 EVERY = Option(
-    "every", "45m, '2 weeks', hour, day, week, month, weekdays or 'mon thu'", "PERIOD"
+    "every",
+    "at an interval such as 45m or '2 weeks'; or every hour, day, week (Monday), "
+    "month (the 1st) or weekday; or on days such as 'mon thu'",
+    "PERIOD",
 )
 FROM = Option(
     "from",
-    "with --every N days or weeks and --at, the first day: tomorrow, fri or a date",
+    "the first day of a schedule such as --every '2 weeks' --at 17:00: tomorrow, "
+    "fri or a date",
     "DAY",
     needs=("every", "at"),
 )
@@ -42,6 +46,7 @@ _HOURLY = "0 * * * *"
 # Cron's day, month and weekday fields. A week starts on Monday.
 _DAY_FIELDS = {"day": "* * *", "week": "* * 1", "month": "1 * *"}
 _WEEKDAYS = "* * 1-5"
+_WEEKS_PER_MONTH = 365.25 / 12 / 7
 
 
 class _EverySyntax(ScheduleSyntax):
@@ -63,13 +68,17 @@ class _EverySyntax(ScheduleSyntax):
 
     def parse_times(self) -> list[time]:
         """Return the times of day given with ``--at``, or else midnight."""
-        with value_parsing.name_option_in_errors(self.format_key("at"), UsageError):
+        with value_parsing.name_option_in_errors(self.format_key("at")):
             return [
                 *map(time_parsing.parse_time_of_day, self.options.get("at", ["00:00"]))
             ]
 
     def build_unknown_period_error(self) -> UsageError:
         """Return the error for a value of ``--every`` that is not understood."""
+        every, value = self.format_key("every"), quote_text(self.options["every"])
+        if months := time_parsing.count_months(self.period):
+            advice = self._suggest_for_months(months)
+            return UsageError(f"{every} does not take {value}; {advice}")
         known = [
             *time_parsing.PERIODS,
             *time_parsing.PERIODS.values(),
@@ -85,10 +94,27 @@ class _EverySyntax(ScheduleSyntax):
         if time_parsing.may_be_months(self.options["every"]):
             hint = f"; {time_parsing.MONTHS_OR_MINUTES_HINT}"
         return UsageError(
-            f"{self.format_key('every')}: {quote_text(self.options['every'])} is not a "
-            "duration such as '15 min' or '2 weeks', nor hour, day, week, month, or "
-            f"days such as weekdays or 'mon thu'{hint}"
+            f"{every}: {value} is not a duration such as '15 min' or '2 weeks', nor "
+            f"hour, day, week, month, or days such as weekdays or 'mon thu'{hint}"
         )
+
+    def _suggest_for_months(self, months: int) -> str:
+        """Say which options run a job every so many *months*, or nearly so."""
+        every, cron = self.format_key("every"), self.format_key("cron")
+        if months == 1:
+            return f"use {every} month"
+        if 12 % months:  # Cron starts to count again each January.
+            weeks = round(months * _WEEKS_PER_MONTH)
+            return f"the nearest schedule is {every} '{weeks} weeks'"
+        times = map(time_parsing.format_cron_time, self.parse_times())
+        month_field = "1" if months == 12 else f"*/{months}"
+        options = " ".join(f"{cron} '{at} 1 {month_field} *'" for at in times)
+        when = (
+            "1 January"
+            if months == 12
+            else f"the 1st, every {months} months from January"
+        )
+        return f"to run on {when}, use {options} instead"
 
 
 class EveryNDays(_EverySyntax):
@@ -107,9 +133,7 @@ class EveryNDays(_EverySyntax):
         schedule = {"kind": "days", "days": self._count_days(), "times": time_texts}
         if "from" in self.options:
             tz = value_parsing.parse_zone(zone or LOCAL, self.format_key("tz"))
-            with value_parsing.name_option_in_errors(
-                self.format_key("from"), UsageError
-            ):
+            with value_parsing.name_option_in_errors(self.format_key("from")):
                 day = time_parsing.parse_first_day(self.options["from"], times, tz)
             schedule["first_day"] = day.isoformat()
         return schedule | build_tz_field(zone)
@@ -171,12 +195,16 @@ class EveryInterval(_EverySyntax):
         """Return True for days or weeks, as in ``2d``, but not for ``48h``."""
         return bool(re.fullmatch(r"([0-9]+ ?[dw][a-z]* ?)+", self.period))
 
-    def describe_for_conflict(self) -> str:
-        every, at = self.format_key("every"), self.format_key("at")
-        if "at" not in self.options and self.options.keys() & {"between", "once_per"}:
-            cron = self.format_key("cron")
-            return f"an interval, which has no zone; use {cron}, such as '*/5 * * * *'"
-        return f"an interval; for a time of day, give {every} whole days, with {at}"
+    def explain_conflict(self, key: str) -> str:
+        every, at, cron, tz = map(self.format_key, ("every", "at", "cron", "tz"))
+        if key == "at":
+            return f"{at} needs a period of whole days, such as {every} '2 days'"
+        if key == "tz":
+            return (
+                f"an interval has no time zone; to use {tz}, give a period of whole "
+                f"days and {at}, or an expression such as {cron} '*/5 * * * *'"
+            )
+        return super().explain_conflict(key)
 
 
 class EveryHour(_EverySyntax):
@@ -197,8 +225,14 @@ class EveryHour(_EverySyntax):
             return None
         return {"every": "hour"} | build_tz_option(schedule["tz"])
 
-    def describe_for_conflict(self) -> str:
-        return f"{self.format_key('every')} hour; use {self.format_key('cron')}"
+    def explain_conflict(self, key: str) -> str:
+        if key != "at":
+            return super().explain_conflict(key)
+        every, at, cron = map(self.format_key, ("every", "at", "cron"))
+        return (
+            f"{at} can't be used with {every} hour; for a quarter past each hour, say, "
+            f"use {cron} '15 * * * *'"
+        )
 
 
 class EveryDay(_EverySyntax):
@@ -247,9 +281,12 @@ class EveryDay(_EverySyntax):
     def sets_days(self) -> bool:
         return True
 
-    def describe_for_conflict(self) -> str:
+    def explain_conflict(self, key: str) -> str:
+        if key != "from":
+            return super().explain_conflict(key)
         self._build_day_fields()  # If the period is unknown, raise that error instead.
-        return f"days of the week or the month; give {self.format_key('every')} N weeks"
+        first_day, every = self.format_key("from"), self.format_key("every")
+        return f"{first_day} needs a number of days or weeks, such as {every} '2 weeks'"
 
     def _build_day_fields(self) -> str:
         """Return cron's day, month and weekday fields for the period, or raise."""

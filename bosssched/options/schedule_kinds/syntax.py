@@ -8,7 +8,7 @@ from attrs import frozen
 from bosssched.options.value_parsing import JsonObject
 
 # The reason why a job file can't use a value such as 'tomorrow'.
-DEPENDS_ON_APPLY_TIME = "depends on the moment at which the file is applied"
+DEPENDS_ON_APPLY_TIME = "would mean something else each time the file is applied"
 
 
 @frozen
@@ -27,12 +27,16 @@ class Option:
 
 AT = Option(
     "at",
-    "with --every, a time of day, which may be repeated; alone, once: at 5pm, "
-    "'tomorrow 9:30', '2027-03-01 09:00' or in RFC 3339",
-    "AT",
+    "with --every, the time of day, such as 02:30, which may be repeated; without "
+    "it, run once, at a time such as 5pm, 'tomorrow 9:30' or '2027-03-01 09:00'",
+    "TIME",
     is_repeated=True,
 )
-TZ = Option("tz", "an IANA zone, or 'local' to follow the machine's", "ZONE")
+TZ = Option(
+    "tz",
+    "a time zone such as Europe/Berlin (default: local, which is the machine's)",
+    "ZONE",
+)
 
 
 @frozen
@@ -76,9 +80,10 @@ class ScheduleSyntax:
         """Return the options that give exactly *schedule* in this syntax, or None."""
         raise NotImplementedError
 
-    def describe_for_conflict(self) -> str:
-        """Return the end of the message "OPTION can't go with ...", for this syntax."""
-        return self.format_key(self.main_option.key)
+    def explain_conflict(self, key: str) -> str:
+        """Return the error message for the option *key*, which this syntax rejects."""
+        main_option = self.format_key(self.main_option.key)
+        return f"{self.format_key(key)} can't be used with {main_option}"
 
     def has_strict_defaults(self) -> bool:
         """Return whether a job that is added with these options gets the strict limits.

@@ -61,6 +61,8 @@ class Processes:
     # The ids of the runs in *runs* that an earlier daemon left behind.
     stale_runs: set[str] = field(init=False, factory=set)
     _started_hooks: set[str] = field(init=False, factory=set)  # Their run ids.
+    # The run ids of the hooks that start once the store has found their run's output.
+    _starting_hooks: set[str] = field(init=False, factory=set)
     _live_processes: set[IProcess] = field(init=False, factory=set)
     # Makes the runner's key for each check and notifier unique.
     _key_numbers: "count[int]" = field(init=False, factory=count)
@@ -127,7 +129,8 @@ class Processes:
         for hook in () if is_stopping else snapshot.hooks.values():
             if (
                 hook.run_id not in self._started_hooks
-                and self._runner.count_free_capacity() > 0
+                and hook.run_id not in self._starting_hooks
+                and self._runner.count_free_capacity() > len(self._starting_hooks)
             ):
                 self._start_hook(hook)
 
@@ -157,6 +160,7 @@ class Processes:
 
         The Deferred fires when the end of each has been handed to the engine.
         """
+        self._starting_hooks.clear()  # They stay queued, for the next daemon.
         live = list(self._live_processes)
         for process in live:
             process.stop(SHUTDOWN_DETAIL, SHUTDOWN_GRACE_SECONDS)
@@ -248,7 +252,18 @@ class Processes:
         run.mark_saved(record)
 
     def _start_hook(self, hook: Hook) -> None:
-        """Spawn a queued hook, and arrange for its pid and its end to be stored."""
+        """Find the output files of a queued hook's run, and then spawn the hook."""
+
+        def on_found(output_files: dict[str, str]) -> None:
+            if hook.run_id in self._starting_hooks:  # A shutdown may have removed it.
+                self._starting_hooks.remove(hook.run_id)
+                self._spawn_hook(hook, output_files)
+
+        self._starting_hooks.add(hook.run_id)
+        self._store.find_output_files(hook.job_id, hook.run_id).addCallback(on_found)
+
+    def _spawn_hook(self, hook: Hook, output_files: dict[str, str]) -> None:
+        """Spawn a hook, and arrange for its pid and its end to be stored."""
 
         async def watch_hook(process: IProcess) -> None:
             if leader := await process.started:
@@ -263,7 +278,12 @@ class Processes:
             else:  # A shutdown came before the spawn, so the hook stays queued.
                 self._runner.forget(hook.key)
 
-        env = {**hook.env, **hook.variables}
+        env = {
+            **hook.env,
+            **hook.variables,
+            "BOSS_SCHED_STDOUT_FILE": output_files["stdout"],
+            "BOSS_SCHED_STDERR_FILE": output_files["stderr"],
+        }
         self._started_hooks.add(hook.run_id)
         launch = _build_short_launch(
             hook.key, Role.HOOK, hook.command, hook.cwd, env, _HOOK_TIMEOUT_SECONDS
