@@ -64,6 +64,7 @@ AGENT = {"Label": "a", "StartInterval": 9, "ProgramArguments": ["pmset", "sleepn
     "files",
     [
         {"tab": "30 22 * * * poweroff &"},
+        {"tab": "0 2 * * * ./backup.sh && shutdown -h now"},
         {"a.plist": plistlib.dumps(AGENT).decode()},
         timer("OnCalendar=22:30"),
     ],

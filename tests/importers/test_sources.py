@@ -145,5 +145,5 @@ def test_twenty_ordinary_timers_take_ten_lines_at_most(cli, importing, home):
     for name in ("delay after boot", "AccuracySec", "After", "Wants", "Syslog"):
         assert (done.stderr.count(name), name in header) == (1, True)
         assert name not in tables
-    assert tables.count("the slot now waits") == 7
+    assert tables.count("while a condition on a path is false, a run waits") == 7
     assert "t0.timer, t12.timer, t15.timer, " in done.stderr

@@ -94,13 +94,14 @@ def _format_toml(results: ImportResults) -> str:
 
 
 def _list_general_remarks(results: ImportResults) -> list[str]:
-    """Return the remarks that apply to all jobs from one scheduler, a line for each."""
-    lines = list(results.scheduler_differences)
+    """Return the remarks that apply to many jobs, a line for each."""
+    lines = list(results.general_remarks)
     if results.minor_settings:
-        lines[-1] += (
-            ". Jobs start on time, with no sandbox or limit on resources, and "
-            "'boss-sched logs' has their output. Not carried over: "
-        ) + ", ".join(results.minor_settings)
+        lines.append(
+            f"these settings do not carry over: {', '.join(results.minor_settings)}. "
+            "Jobs start with no added delay, sandbox or limit on resources, and "
+            "'boss-sched logs ID' shows their output"
+        )
     return lines
 
 

@@ -11,10 +11,12 @@ import pwd
 import re
 import shutil
 import sys
+from collections.abc import Collection
 
 from attrs import define, field, frozen
 
 from bosssched.cron.zones import load_zone
+from bosssched.importers.crontab.mail import can_print_output, format_mail_remark
 from bosssched.importers.crontab.shell_command import (
     build_shell_argv,
     can_hide_failure,
@@ -57,10 +59,6 @@ _BACK_UP_AND_REMOVE_CRONTAB = (
     "touch ~/crontab.old && chmod 600 ~/crontab.old && "
     "crontab -l >> ~/crontab.old && crontab -r"
 )
-_UNSUPPORTED_VARIABLES = {
-    "MAILTO": "no mail is sent; output is kept, and the notifier tells of trouble",
-    "RANDOM_DELAY": "jobs start on time, with no random delay",
-}
 
 
 @frozen
@@ -108,6 +106,8 @@ class CrontabImporter:
         self._env = {"SHELL": "/bin/sh", "PATH": self.cron.path}
         left_out_before = self.results.left_out_count
         imported_lines: list[int] = []
+        # For each imported line whose output cron mailed, the value of MAILTO.
+        mailto_by_line: dict[int, str | None] = {}
         comments: list[str] = []
         for number, raw in enumerate(data.splitlines(), 1):
             # Each line is decoded alone, so that a comment may be in any encoding.
@@ -132,7 +132,14 @@ class CrontabImporter:
                     self._convert_line(line, job)
                     self.results.add_job(source, job, _SCHEDULER_DIFFERENCES)
                     imported_lines.append(number)
+                    if job.is_output_mailed:
+                        mailto_by_line[number] = self._env.get("MAILTO")
             comments = []
+        if mailto_by_line:
+            lines = self._format_line_numbers(mailto_by_line)
+            self.results.general_remarks.append(
+                format_mail_remark(lines, mailto_by_line.values())
+            )
         if imported_lines:
             is_all_imported = self.results.left_out_count == left_out_before
             self.results.retirement_steps.append(
@@ -143,15 +150,19 @@ class CrontabImporter:
 
     def _advise_commenting_out(self, numbers: list[int]) -> str:
         """Return the advice to comment out the lines with these *numbers*."""
-        lines = "lines" if len(numbers) > 1 else "line"
         how = "" if self.has_user_column else ", with 'crontab -e'"
-        return f"comment out {lines} {', '.join(map(str, numbers))} of {self.name}{how}"
+        return f"comment out {self._format_line_numbers(numbers)}{how}"
+
+    def _format_line_numbers(self, numbers: Collection[int]) -> str:
+        """Return text such as ``lines 1, 3 of your crontab``."""
+        lines = "lines" if len(numbers) > 1 else "line"
+        return f"{lines} {', '.join(map(str, numbers))} of {self.name}"
 
     def _set_variable(self, source: str, name: str, value: str) -> None:
         """Apply a ``NAME=value`` line to later jobs, and remark on any surprise."""
         remark = ""
-        if name in _UNSUPPORTED_VARIABLES and value:
-            remark = f"{name} does not carry over: {_UNSUPPORTED_VARIABLES[name]}"
+        if name == "RANDOM_DELAY" and value:
+            remark = "RANDOM_DELAY does not carry over: jobs start with no random delay"
         elif name in ("PATH", "HOME") and re.search(r"\$|(^|:)~", value):
             remark = f"as under cron, '$' and '~' in {name} are not expanded"
         elif name == "CRON_TZ" and value and not self.cron.knows_cron_tz:
@@ -176,7 +187,12 @@ class CrontabImporter:
         expr = " ".join(parts[1].split())
         if "~" in expr:
             raise ValueError("a random time ('~') has no equal; pick a time")
-        command, stdin = _split_at_percent(self._extract_command(parts[2], job))
+        options, text = self._split_options_and_command(parts[2])
+        if "n" in options:
+            job.note_dropped("-n", "you are notified of failures, and no mail is sent")
+        if "q" in options:
+            job.note_dropped("-q", "every run is recorded in the job's history")
+        command, stdin = _split_at_percent(text)
         at_boot = expr.lower() == "@reboot"
         shell, script = (
             self._env["SHELL"] or "/bin/sh",
@@ -190,6 +206,9 @@ class CrontabImporter:
             )
         stdin_wrapper = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
         work = command.removeprefix(_NOT_ON_BATTERY)
+        # With -n, cron mailed only failures, and the user is notified of those anyway.
+        is_mail_on = self._env.get("MAILTO") != "" and "n" not in options
+        job.is_output_mailed = is_mail_on and can_print_output(work)
         program = find_main_program(work)
         job.spec |= {
             "id": _build_job_id(program, f"{expr}\n{command}\n{stdin}"),
@@ -209,8 +228,8 @@ class CrontabImporter:
         job.comments += filter(None, self._env_remarks.values())
         self._remark_on_likely_mistakes(command, stdin, job)
 
-    def _extract_command(self, text: str, job: JobDraft) -> str:
-        """Return the *text* after a line's schedule, less any user and cron options.
+    def _split_options_and_command(self, text: str) -> tuple[str, str]:
+        """Return cron's options and the command, from the *text* after a schedule.
 
         Raise ValueError if the line is another user's, or has no proper command.
         """
@@ -219,15 +238,12 @@ class CrontabImporter:
             if text and user != getpass.getuser():
                 raise ValueError(f"it belongs to the user {quote_text(user)}")
         if options := _CRON_OPTIONS.match(text):
-            job.note_dropped(
-                options[0].strip(), "no mail is sent, and every run is logged"
-            )
             text = text[options.end() :]
         if not text.partition("%")[0].strip():
             raise ValueError("it has no command")
         if text.startswith(("*", "?")):
             raise ValueError("it has more than five fields; a crontab has no seconds")
-        return text
+        return options[0] if options else "", text
 
     def _build_script(self, command: str, job: JobDraft) -> str:
         """Return the shell script for *command*, after cron's own processing.

@@ -45,6 +45,8 @@ class JobDraft:
     reads_path_from_file: bool = False
     # Whether the command shuts down, suspends, reboots or locks the machine.
     is_shutdown: bool = False
+    # Whether cron mailed whatever a successful run printed.
+    is_output_mailed: bool = False
 
     def set_name_and_id(self, label: str) -> None:
         """Name the job after an agent's label or a timer's name, and derive its id."""

@@ -32,8 +32,9 @@ class ImportResults:
     sources_by_remark: dict[str, list[str]] = field(factory=dict)
     # Every job's dropped settings whose loss changes little, as an ordered set.
     minor_settings: dict[str, None] = field(factory=dict)
-    # For each scheduler that a job came from, how boss-sched differs from it.
-    scheduler_differences: list[str] = field(factory=list)
+    # The remarks about many jobs, which head the job file: how boss-sched differs from
+    # each scheduler that a job came from, and which output cron mailed.
+    general_remarks: list[str] = field(factory=list)
     # Commands or instructions that stop the original crontab lines and agents.
     retirement_steps: list[str] = field(factory=list)
     # The same for systemd timers, whose commands are combined at the end.
@@ -98,8 +99,8 @@ class ImportResults:
         for remark in job.remarks:
             self.add_remark(source, remark)
         self.minor_settings |= dict.fromkeys(job.minor_settings)
-        if difference not in self.scheduler_differences:
-            self.scheduler_differences.append(difference)
+        if difference not in self.general_remarks:
+            self.general_remarks.append(difference)
         self._check_size()
 
     def _check_size(self) -> None:

@@ -17,6 +17,9 @@ _KEYS_BY_CONSEQUENCE = {
     "the job runs at every slot, not only at the first": "RemainAfterExit",
     "the job runs as you": "User UserName",
     "no unit is started or waited for": "Wants Requires Requisite BindsTo",
+    "the job neither mounts that path nor waits for it, unless you add a wait_for": (
+        "RequiresMountsFor WantsMountsFor"
+    ),
     "a run is not started again before the next slot": "KeepAlive Restart RestartSec",
     "what a run leaves in the background is stopped": "AbandonProcessGroup KillMode",
     "stdin is empty": "StandardInPath",

@@ -9,7 +9,7 @@ import shlex
 
 from bosssched.importers.shared.commands import CommandBuilder, build_sh_argv
 from bosssched.importers.shared.draft import STANDARD_PATH, JobDraft
-from bosssched.importers.systemd.unit import Unit, unescape_name
+from bosssched.importers.systemd.unit import Unit
 from bosssched.text import UNLIMITED
 
 # The shell test for each Condition* or Assert* setting. {} is the quoted path.
@@ -29,23 +29,33 @@ _SHELL_TESTS = {
 _CONDITION = re.compile(r"(\|?)\s*(!?)\s*(.*)")
 
 
-def convert_conditions(units: list[Unit], job: JobDraft) -> None:
-    """Give *job* a check for the path conditions and required mounts of *units*."""
-    remark = "where systemd dropped a slot for a path or a mount, the slot now waits"
+def convert_conditions(
+    units: list[Unit], mount_points: list[str], job: JobDraft
+) -> None:
+    """Give *job* a check for the path conditions of *units*, and for *mount_points*."""
+    builder = CommandBuilder(job)
+    remark = (
+        "while a condition on a path is false, a run waits for it (see wait_for), "
+        "where systemd did not run the service at all"
+    )
     # A condition may rightly be false for months. A failed assertion is an error.
     if any(unit.has_key(f"Condition{name}") for unit in units for name in _SHELL_TESTS):
         job.spec["overdue_after_seconds"] = UNLIMITED
-        remark += ", and is never overdue"
-    if check := _build_check(units, CommandBuilder(job)):
-        job.spec["wait_for"] = check
+        remark += ". You are not notified, however long it waits"
+    mount_tests = [
+        _SHELL_TESTS["PathIsMountPoint"].format(builder.quote_word(path))
+        for path in mount_points
+    ]
+    if path_tests := _pop_path_tests(units, builder):
         job.add_remark(remark)
+    if tests := mount_tests + path_tests:
+        job.spec["wait_for"] = _build_check(tests, job)
 
 
-def _build_check(units: list[Unit], builder: CommandBuilder) -> list[str] | None:
-    """Return an argv that succeeds if all conditions hold, or None if none is set."""
-    required = []
+def _pop_path_tests(units: list[Unit], builder: CommandBuilder) -> list[str]:
+    """Remove the path conditions of *units*, and return the tests that must pass."""
+    required: list[str] = []
     for unit in units:
-        required += _build_mount_tests(unit, builder)
         for kind in ("Condition", "Assert"):
             alternatives: list[str] = []
             for name, test in _SHELL_TESTS.items():
@@ -60,23 +70,14 @@ def _build_check(units: list[Unit], builder: CommandBuilder) -> list[str] | None
                     )
             if alternatives:
                 required.append(f"{{ {' || '.join(alternatives)}; }}")
-    if not required:
-        return None
-    line = " && ".join(required)
+    return required
+
+
+def _build_check(tests: list[str], job: JobDraft) -> list[str]:
+    """Return an argv that succeeds if all of the shell *tests* do."""
+    line = " && ".join(tests)
     # The job's own PATH may lack the standard tools.
-    if builder.job.locate_tool("test") != "test":
+    if job.locate_tool("test") != "test":
         return build_sh_argv(f"PATH={STANDARD_PATH}; {line}")
     needs_shell = re.search(r"[!~$&|>]", line)
     return build_sh_argv(line) if needs_shell else shlex.split(line)
-
-
-def _build_mount_tests(unit: Unit, builder: CommandBuilder) -> list[str]:
-    """Return shell tests for the mounts that *unit* requires in order to start."""
-    names = unit.pop_unit_names(("Requires", "Requisite", "BindsTo"), r".*\.mount")
-    # Drop any After= for the same mounts, which then needs no remark.
-    unit.pop_unit_names(("After",), "|".join(map(re.escape, names)))
-    paths = ("/" + unescape_name(name.removesuffix(".mount")) for name in names)
-    return [
-        _SHELL_TESTS["PathIsMountPoint"].format(builder.quote_word(path))
-        for path in paths
-    ]

@@ -19,6 +19,7 @@ from bosssched.importers.shared.unsupported_settings import (
     is_minor_setting,
 )
 from bosssched.importers.systemd.conditions import convert_conditions
+from bosssched.importers.systemd.mounts import convert_mounts
 from bosssched.importers.systemd.on_calendar import convert_calendar
 from bosssched.importers.systemd.service import ServiceConverter
 from bosssched.importers.systemd.unit import (
@@ -103,7 +104,8 @@ def import_timer(results: ImportResults, path: Path) -> None:
             "a job has no delay after boot, so this one could shut down, suspend, "
             "reboot or lock the machine at every start"
         )
-    convert_conditions([timer, service], job)
+    mount_points = convert_mounts([timer, service], directories, job)
+    convert_conditions([timer, service], mount_points, job)
 
     if is_system and not service.has_key("User"):
         job.add_remark("systemd ran it as root, in /; the job runs as you")

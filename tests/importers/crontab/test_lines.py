@@ -137,11 +137,11 @@ def test_a_line_that_cannot_be_a_job_is_named_and_the_rest_go_on(line, cause):
 @pytest.mark.parametrize(
     "text, about",
     [
-        ("MAILTO=me\n@daily a", "MAILTO"),
         ("RANDOM_DELAY=9\n@daily a", "RANDOM_DELAY"),
         ("PATH=$HOME/bin\n@daily a", "not expanded"),
         ("-@daily a", "leading '-'"),
-        ("@daily -n -q a", "-n -q"),
+        ("@daily -n a", "-n does not carry over: you are notified of failures"),
+        ("@daily -q a", "-q does not carry over: every run is recorded"),
         ("*/7 * * * * a", "not an even interval"),
         ("CRON_TZ=Iran\n@daily a", "Debian's cron ignores"),
         ("@daily @AppleNotOnBattery a", "on battery too"),

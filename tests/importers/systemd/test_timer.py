@@ -339,7 +339,8 @@ def test_a_mount_that_is_required_is_waited_for(pair):
     job = pair(unit=f"Requires={mount} a.service\nAfter=b.target {mount}").jobs["tidy"]
     assert job.spec["wait_for"] == ["mountpoint", "-q", "/mnt/my-disk"]
     assert job.remarks == [
-        "where systemd dropped a slot for a path or a mount, the slot now waits",
+        "while /mnt/my-disk is not mounted, a run waits for it, where systemd did not "
+        "run the service at all",
         "Requires=a.service does not carry over: no unit is started or waited for",
     ]
 
@@ -496,7 +497,8 @@ def test_a_condition_may_stay_false_for_any_time(pair, unit, is_ever_overdue):
     job = pair(unit=unit).jobs["tidy"]
     assert (job.spec.get("overdue_after_seconds") != UNLIMITED) == is_ever_overdue
     [remark] = job.remarks
-    assert "the slot now waits" in remark
+    assert "a run waits for it" in remark
+    assert ("You are not notified" in remark) != is_ever_overdue
 
 
 @pytest.mark.parametrize(
