@@ -26,7 +26,7 @@ from bosssched.service.queries import run_query
 # A binary plist, or XML after an optional UTF-8 byte order mark.
 _PLIST_START = re.compile(rb"bplist|(\xef\xbb\xbf)?\s*<")
 _UNIT_SECTION = re.compile(rb"^\[(Timer|Service)\]", re.MULTILINE)
-_OUR_SERVICE_REMARK = "passed over: it is boss-sched's own service"
+_OUR_SERVICE_REMARK = "left out: it is boss-sched's own service"
 
 
 def import_files(
@@ -72,14 +72,18 @@ def _import_file(results: ImportResults, name: str, has_user_column: bool) -> No
         return
     data = read_bytes(name)
     if name.endswith(".service"):
-        raise SkippedSource("it is a service; name the timer that starts it")
+        raise SkippedSource(
+            "it is a service, which has no schedule; import the .timer file that "
+            "starts it"
+        )
     if b"\0" in data and not data.startswith(b"bplist"):
-        raise ValueError("it is not UTF-8 text; is it UTF-16?")
+        raise ValueError("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
     if name.endswith(".plist") or _PLIST_START.match(data):
         import_agent(results, format_file_name(name), data)
     elif _UNIT_SECTION.search(data):
         raise ValueError(
-            "a timer must be a file NAME.timer, with its service beside it"
+            "it looks like a systemd unit; give the path of a file NAME.timer that "
+            "has its service in the same directory"
         )
     else:
         CrontabImporter(results, format_file_name(name), has_user_column).import_lines(
@@ -127,8 +131,14 @@ def _import_user_timers(results: ImportResults) -> None:
     for file in sorted(timers - {MANAGERS["systemd"].watchdog_file}):
         with results.catch_errors(str(file)):
             if file not in user_written:
-                raise SkippedSource("an application installed it; name it to import it")
+                raise SkippedSource(
+                    "an application seems to have installed it; to import it anyway, "
+                    "give 'import' the path of its file"
+                )
             # A masked unit is a link to /dev/null.
             if file.name not in enabled or file.is_char_device():
-                raise SkippedSource("it is not enabled; name its file to import it")
+                raise SkippedSource(
+                    "it is not enabled; to import it anyway, give 'import' the path "
+                    "of its file"
+                )
             import_timer(results, file)

@@ -47,7 +47,7 @@ def test_the_file_has_its_remarks_and_works_in_another_home(daemon):
     write_timer(daemon)
     write_tidy_script(daemon.user_home)
     toml = daemon.cli("import", "tidy.timer", env={"HOME": "/home/elsewhere"}).stdout
-    assert "# it is no longer confined by PrivateTmp\n" in toml
+    assert "# the job runs without the restrictions of PrivateTmp\n" in toml
     (daemon.root / "jobs.toml").write_text(toml)
     daemon.json("apply", "jobs.toml")
     assert daemon.json("run-now", "tidy", "--wait")["status"] == "success"

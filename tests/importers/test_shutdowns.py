@@ -80,7 +80,8 @@ def test_a_missed_shutdown_is_skipped_and_its_failures_are_notified(home, files)
 def test_a_shutdown_some_hours_after_boot_does_not_come_at_boot(home):
     batch = imported(home, timer("OnBootSec=8h"))
     assert (batch.jobs, [*batch.timer_retirement.build_commands()]) == ({}, [])
-    assert "not imported: a job has no delay after boot" in batch.remarks[0]
+    assert "not imported: it shuts down" in batch.remarks[0]
+    assert "A job has no delay after boot" in batch.remarks[0]
 
 
 def test_a_shutdown_with_a_schedule_does_not_come_at_boot_too(home):

@@ -46,7 +46,12 @@ def test_each_file_is_known_by_its_kind_and_a_broken_one_stops_no_other(
     done = importing(*files, "gone")
     assert (ids(done)[:2], len(ids(done)), done.returncode) == (["a", "b"], 3, 0)
     assert "\x9b" not in done.stdout
-    for words in ("bad.plist: not", "c.service: passed", "UTF-16", "cannot read gone"):
+    for words in (
+        "bad.plist: not",
+        "c.service: left out",
+        "UTF-16",
+        "cannot read gone",
+    ):
         assert words in done.stderr
     assert "3 jobs converted, 4 left out" in done.stderr
 
@@ -103,7 +108,7 @@ def test_with_no_file_it_finds_the_users_own(importing, home, stand_in):
         "idle.timer": "it is not enabled",
         "packaged.timer": "an application",
     }.items():
-        assert re.search(f"{name}.*: passed over: {why}", done.stderr)
+        assert re.search(f"{name}.*: left out: {why}", done.stderr)
     assert done.stderr.splitlines()[-3].endswith(" && crontab -r")
     assert done.stderr.splitlines()[-2:] == [
         "    launchctl disable gui/$(id -u)/mine; launchctl bootout gui/$(id -u)/mine",
@@ -141,7 +146,7 @@ def test_twenty_ordinary_timers_take_ten_lines_at_most(cli, importing, home):
     assert len(done.stderr.splitlines()) <= 10
     header, _, tables = done.stdout.partition("\n\n")
     header = header.replace("\n#", "")
-    assert "a missed slot however late" in header
+    assert "a missed run starts however late" in header
     for name in ("delay after boot", "AccuracySec", "After", "Wants", "Syslog"):
         assert (done.stderr.count(name), name in header) == (1, True)
         assert name not in tables

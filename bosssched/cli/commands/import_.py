@@ -20,18 +20,23 @@ if TYPE_CHECKING:
 
     from bosssched.importers.shared.results import ImportResults
 
+_COMMENT_WIDTH = 86
 _LIMITS_REMARK = (
-    "unless its table says otherwise, a job catches up on a missed slot however late, "
-    "and is never auto-disabled"
+    "unless a job's settings below say otherwise, a missed run starts however late it "
+    "is, and a job that keeps failing is never disabled"
 )
-_STOP_ORIGINALS = "; once they are applied, stop the originals, or they run twice:"
+_STOP_ORIGINALS = (
+    ". Once you apply the jobs, stop the originals as follows, or everything will "
+    "run twice:"
+)
 
 
 class Import(Command):
     """Print crontabs, launchd agents and systemd timers as jobs for 'apply'.
 
-    With no file, it finds your own. It changes nothing, and runs none of them.
-    What does not carry over is said on stderr, and in a comment on its job.
+    With no FILE, it reads your own crontab, agents and timers. It changes nothing
+    and runs nothing: save the output, read it, and give it to 'boss-sched apply'.
+    Where a job will behave differently, a remark on stderr and a comment say how.
     """
 
     example = "boss-sched import > imported.toml\nboss-sched import backup.timer"
@@ -42,18 +47,18 @@ class Import(Command):
             "files",
             metavar="FILE",
             nargs="*",
-            help="a crontab, a .plist or a .timer; - is stdin",
+            help="a crontab, a .plist or a .timer file, or - for stdin",
         )
         parser.add_argument(
             "--tz",
             metavar="ZONE",
             default="local",
-            help="the zone of schedules that name none (default: the machine's)",
+            help="the time zone for schedules that have none (default: the machine's)",
         )
         parser.add_argument(
             "--system",
             action="store_true",
-            help="crontabs have a user column, as /etc/crontab does",
+            help="read crontabs with a user column, like /etc/crontab",
         )
 
     def run(self) -> int:
@@ -78,19 +83,34 @@ class Import(Command):
 
 def _format_toml(results: ImportResults) -> str:
     """Format the jobs as TOML, under a comment with the remarks about them all."""
-    import textwrap
-
     from bosssched.jobfile import format_job_file
 
-    comments = {name: job.comments + job.remarks for name, job in results.jobs.items()}
+    if not results.jobs:
+        return ""
+    header = ""
+    for remark in [_LIMITS_REMARK, *_list_general_remarks(results)]:
+        paragraph = escape_controls(f"{remark[0].upper()}{remark[1:]}.")
+        header += "#\n" if header else ""
+        header += "".join(f"# {line}\n" for line in _wrap_comments([paragraph]))
+    comments = {
+        job_id: _wrap_comments(job.comments + job.remarks, indent="  ")
+        for job_id, job in results.jobs.items()
+    }
     tables = format_job_file([job.spec for job in results.jobs.values()], comments)
-    header = " ".join(
-        f"{remark[0].upper()}{remark[1:]}."
-        for remark in [_LIMITS_REMARK, *_list_general_remarks(results)]
+    return f"{header}\n{tables}"
+
+
+def _wrap_comments(comments: list[str], indent: str = "") -> list[str]:
+    """Break *comments* into short lines, with *indent* before each continuation."""
+    import textwrap
+
+    wrapper = textwrap.TextWrapper(
+        _COMMENT_WIDTH,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
-    lines = textwrap.wrap(escape_controls(header), 86, break_on_hyphens=False)
-    # With no jobs, leave out the header too.
-    return tables and "".join(f"# {line}\n" for line in lines) + "\n" + tables
+    return [line for comment in comments for line in wrapper.wrap(comment)]
 
 
 def _list_general_remarks(results: ImportResults) -> list[str]:

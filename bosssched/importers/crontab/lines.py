@@ -31,9 +31,10 @@ from bosssched.options.programs import find_main_program
 from bosssched.text import quote_text
 
 _SCHEDULER_DIFFERENCES = (
-    "unlike under cron, a missed slot is caught up however late, a job never "
-    "overlaps itself, a scheduled run is stopped after a day, and what its script "
-    "leaves in the background is stopped when it ends"
+    "unlike under cron, a run that is missed while the machine is asleep or off "
+    "starts when it is next awake, and a job does not start while its last run is "
+    "still going. A scheduled run is stopped after 1 day, and when a script exits, "
+    "any process that it left in the background is stopped"
 )
 # NAME=value, where the name may be in quotes and the "=" may have spaces around it.
 _VARIABLE_LINE = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s="']+)[ \t]*=[ \t]*(.*)""")
@@ -164,11 +165,17 @@ class CrontabImporter:
         if name == "RANDOM_DELAY" and value:
             remark = "RANDOM_DELAY does not carry over: jobs start with no random delay"
         elif name in ("PATH", "HOME") and re.search(r"\$|(^|:)~", value):
-            remark = f"as under cron, '$' and '~' in {name} are not expanded"
+            remark = (
+                f"as under cron, '$' and '~' in {name} are not expanded; write the "
+                "paths in full"
+            )
         elif name == "CRON_TZ" and value and not self.cron.knows_cron_tz:
-            remark = f"later jobs follow CRON_TZ, which {self.cron.name} ignores"
+            remark = (
+                "jobs after CRON_TZ are scheduled in the time zone "
+                f"{quote_text(value)}, although {self.cron.name} ignores CRON_TZ"
+            )
         if name == "LOGNAME":
-            remark = "as under cron, LOGNAME can't be set"
+            remark = "as under cron, the line that sets LOGNAME is ignored"
         else:
             self._env[name] = value
         self._env_remarks[name] = remark
@@ -178,15 +185,22 @@ class CrontabImporter:
     def _convert_line(self, line: str, job: JobDraft) -> None:
         """Fill in *job* from a line that has a schedule, or raise ValueError."""
         if line.startswith("-"):
-            job.note_dropped("the leading '-'", "every run is logged")
+            job.note_dropped(
+                "the leading '-'", "every run is recorded in the job's history"
+            )
         parts = _SCHEDULE_AND_REST.fullmatch(line.removeprefix("-"))
         if parts is None:
             if "\N{NO-BREAK SPACE}" in line:
                 raise ValueError("it has a no-break space where cron needs a plain one")
-            raise ValueError("it is neither NAME=value nor five fields and a command")
+            raise ValueError(
+                "it is neither NAME=value nor five time fields followed by a command"
+            )
         expr = " ".join(parts[1].split())
         if "~" in expr:
-            raise ValueError("a random time ('~') has no equal; pick a time")
+            raise ValueError(
+                "boss-sched has no random times; replace the range that has '~' with "
+                "a fixed number"
+            )
         options, text = self._split_options_and_command(parts[2])
         if "n" in options:
             job.note_dropped("-n", "you are notified of failures, and no mail is sent")
@@ -202,7 +216,8 @@ class CrontabImporter:
         argv = build_shell_argv(shell, script, may_start_server=at_boot)
         if can_hide_failure(shell, argv[-1]):
             job.add_remark(
-                "dash reads '&>' as '&', and hides a failure; write '>FILE 2>&1'"
+                "if sh is dash, it reads '&>' as '&' and then '>', so a failure would "
+                "go unnoticed; write '>FILE 2>&1' instead"
             )
         stdin_wrapper = ["/bin/sh", "-c", _FEED_STDIN, "sh", stdin] if stdin else []
         work = command.removeprefix(_NOT_ON_BATTERY)
@@ -242,7 +257,10 @@ class CrontabImporter:
         if not text.partition("%")[0].strip():
             raise ValueError("it has no command")
         if text.startswith(("*", "?")):
-            raise ValueError("it has more than five fields; a crontab has no seconds")
+            raise ValueError(
+                "it has more than five time fields, and a crontab has no field for "
+                "seconds"
+            )
         return options[0] if options else "", text
 
     def _build_script(self, command: str, job: JobDraft) -> str:
@@ -251,11 +269,14 @@ class CrontabImporter:
         A guard, such as ``test -e FILE &&``, is rewritten to skip the run when false.
         """
         if "\\\\" in command and self.cron.halves_backslashes:
-            job.add_remark(f"as under {self.cron.name}, '\\\\' becomes '\\'")
+            job.add_remark(
+                f"as under {self.cron.name}, each '\\\\' in the command becomes '\\'"
+            )
             command = command.replace("\\\\", "\\")
         elif "\\\\" in command:
             job.add_remark(
-                "as under cronie, '\\\\' stays; Debian's cron would halve it"
+                "as under cronie, each '\\\\' in the command is kept; Debian's cron "
+                "would turn it into '\\'"
             )
         needs_ac_power = command.startswith(_NOT_ON_BATTERY)
         command = command.removeprefix(_NOT_ON_BATTERY)
@@ -275,24 +296,31 @@ class CrontabImporter:
         """Remark on what the author of a line has probably got wrong."""
         if stdin:
             job.add_remark(
-                "as under cron, what follows '%' is stdin; '\\%' is a plain '%'"
+                "as under cron, the command ends at the first '%', and the rest of "
+                "the line is its stdin; to keep a '%' in the command, write '\\%'"
             )
         if command.endswith("\\"):
-            job.add_remark("as under cron, a final '\\' does not continue the line")
+            job.add_remark(
+                "as under cron, a final '\\' does not continue the command on the "
+                "next line"
+            )
         if re.match(r"[0-9][0-9,/-]*[ \t]", command):
-            job.add_remark("as under cron, the sixth field is taken as the command")
+            job.add_remark(
+                "the line seems to have six time fields; as under cron, the sixth is "
+                "taken as the start of the command"
+            )
         word, path = command.split()[0], self._env["PATH"]
         if shutil.which(word, path=path):
             return
         if not self.has_user_column and _is_user_name(word):
             job.add_remark(
-                f"{quote_text(word)} is taken as the command; "
-                "a file with a user column needs --system"
+                f"{quote_text(word)} is taken as the command, but is also a user's "
+                "name; if this crontab has a user column, import it with --system"
             )
         elif shutil.which(word) or shutil.which(word, path=CRONIE.path):
             job.add_remark(
-                f"{quote_text(word)} is not on the job's PATH; "
-                "if your cron had a longer one, set it in env"
+                f"{quote_text(word)} is not on the job's PATH, which is "
+                f"{quote_text(path)}; add its directory to PATH in the job's env"
             )
 
 
@@ -320,7 +348,10 @@ def _unquote(text: str) -> str:
     if not text.startswith(("'", '"')):
         return text
     if text.find(text[0], 1) != len(text) - 1:
-        raise ValueError("a quoted value must end at its closing quote")
+        raise ValueError(
+            "a value that starts with a quote must end with the closing quote, with "
+            "nothing after it"
+        )
     return text[1:-1]
 
 

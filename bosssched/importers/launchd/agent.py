@@ -32,8 +32,9 @@ from bosssched.text import UNLIMITED, quote_text
 T = TypeVar("T")
 
 _SCHEDULER_DIFFERENCES = (
-    "unlike under launchd, a slot missed while the machine was off is caught up, "
-    "and RunAtLoad means once after each boot; an agent still has no timeout"
+    "unlike under launchd, a run that is missed while the machine is off starts when "
+    "it is next on, and an agent with RunAtLoad runs once after each boot, not at "
+    "each login. As before, its runs have no timeout"
 )
 _PLIST_TYPE_NAMES = {
     bool: "<true/> or <false/>",
@@ -76,7 +77,7 @@ def import_agent(
     _convert_command(job, agent)
     if _pop_key(job, agent, "Disabled", False):
         job.spec["enabled"] = False
-        job.add_remark("the agent is disabled, and so is the job")
+        job.add_remark("the agent is disabled, so the job is disabled too")
     if grace := _pop_key(job, agent, "ExitTimeOut", 0):
         job.spec["kill_grace_seconds"] = grace
     if agent.get("UserName") == getpass.getuser():
@@ -95,11 +96,11 @@ def import_agent(
     )
     is_system_daemon = Path(path).absolute().parent.name == "LaunchDaemons"
     if is_system_daemon:
-        job.add_remark("it was a daemon of the system; the job runs as you")
+        job.add_remark("launchd ran it as a system daemon, but the job runs as you")
 
     results.add_job(path, job, _SCHEDULER_DIFFERENCES)
     results.retirement_steps.append(
-        f"take the schedule out of {path}, which has other triggers too"
+        f"remove the schedule from {path}, but keep the agent for its other triggers"
         if any(map(agent.get, LAUNCHD_TRIGGERS.split()))
         else _build_unload_commands(label, is_system_daemon)
     )
@@ -110,7 +111,9 @@ def _skip_unless_users_own(
 ) -> None:
     """Raise SkippedSource if the agent is disabled, or belongs to an application."""
     if label in disabled_labels or agent.get("Disabled"):
-        raise SkippedSource("it is disabled; name its file to import it")
+        raise SkippedSource(
+            "it is disabled; to import it anyway, give 'import' the path of its file"
+        )
     argv = agent.get("ProgramArguments")
     program = agent.get("Program", argv[:1] if isinstance(argv, list) else "")
     if (
@@ -118,7 +121,10 @@ def _skip_unless_users_own(
         or _APPLICATION_PATH.search(str(program))
         or agent.keys() & {"AssociatedBundleIdentifiers", "BundleProgram"}
     ):
-        raise SkippedSource("an application installed it; name its file to import it")
+        raise SkippedSource(
+            "an application seems to have installed it; to import it anyway, give "
+            "'import' the path of its file"
+        )
 
 
 def _convert_schedule(job: JobDraft, agent: dict[str, Any], zone: str) -> None:
@@ -134,7 +140,10 @@ def _convert_schedule(job: JobDraft, agent: dict[str, Any], zone: str) -> None:
     keep_alive = agent.get("KeepAlive", not agent.pop("OnDemand", True))
     # KeepAlive may also be a <dict> of conditions, which a scheduled agent can have.
     if keep_alive is True or (keep_alive and not calendar and not interval):
-        raise SkippedSource("it is a KeepAlive daemon, not a scheduled job")
+        raise SkippedSource(
+            "it is a KeepAlive daemon, which launchd keeps running, and not a "
+            "scheduled job"
+        )
     at_load = _pop_key(job, agent, "RunAtLoad", False)
     if isinstance(keep_alive, dict) and "SuccessfulExit" in keep_alive:
         at_load = True  # launchd runs it at load, to get a first exit code.
@@ -150,14 +159,15 @@ def _convert_calendar_entry(job: JobDraft, entry: object) -> list[TimePattern]:
     """Convert one dictionary of StartCalendarInterval. A missing key means any."""
     if not isinstance(entry, dict):
         raise ValueError(
-            "StartCalendarInterval must hold a <dict> or an <array> of them"
+            "StartCalendarInterval must be a <dict>, or an <array> of them"
         )
     fields = {"second": frozenset({0})}
     for key, value in entry.items():
         name = key.lower()
         if key not in ("Minute", "Hour", "Day", "Weekday", "Month"):
             job.add_remark(
-                f"launchd knows no {quote_text(key)} in a calendar; it is ignored"
+                f"{quote_text(key)} in StartCalendarInterval is ignored, because "
+                "launchd has no such key"
             )
             continue
         value = _coerce_number(job, key, value)
@@ -186,7 +196,8 @@ def _convert_environment(job: JobDraft, agent: dict[str, Any]) -> None:
             job.spec["env"][name] = value
         else:
             job.add_remark(
-                f"as under launchd, {quote_text(name)} is not set: it is no <string>"
+                f"as under launchd, the variable {quote_text(name)} is not set, "
+                "because its value is not a <string>"
             )
     job.set_cwd(_pop_key(job, agent, "WorkingDirectory", "") or "/")
 
@@ -195,16 +206,18 @@ def _convert_command(job: JobDraft, agent: dict[str, Any]) -> None:
     """Set *job*'s command from the program, its stdout and its priority."""
     argv: list[str] = _pop_key(job, agent, "ProgramArguments", [])
     if not all(isinstance(word, str) for word in argv):
-        raise ValueError("ProgramArguments must hold only <string>s")
+        raise ValueError("every item of ProgramArguments must be a <string>")
     if program := _pop_key(job, agent, "Program", ""):
         if argv and os.path.basename(argv[0]) != os.path.basename(program):
             job.add_remark(
-                "as under launchd, the first of ProgramArguments is no argument, "
-                "because Program is given"
+                "as under launchd, Program is what runs, and the first item of "
+                "ProgramArguments is not passed to it as an argument"
             )
         argv = [program, *argv[1:]]
     if not argv:
-        raise ValueError("it has no Program, and no <array> of ProgramArguments")
+        raise ValueError(
+            "it has no command: it needs Program, or an <array> of ProgramArguments"
+        )
 
     argv = job.adapt_argv([os.path.expanduser(argv[0]), *argv[1:]], LAUNCHD_PATH)
     job.limit_shutdown_lateness(argv)
@@ -236,7 +249,8 @@ def _pop_key(job: JobDraft, agent: dict[str, Any], key: str, default: T) -> T:
     if isinstance(value, type(default)):
         return value
     job.add_remark(
-        f"{key} is ignored: launchd needs {_PLIST_TYPE_NAMES[type(default)]}"
+        f"{key} is ignored, because its value must be "
+        f"{_PLIST_TYPE_NAMES[type(default)]}"
     )
     return default
 
@@ -244,6 +258,9 @@ def _pop_key(job: JobDraft, agent: dict[str, Any], key: str, default: T) -> T:
 def _coerce_number(job: JobDraft, key: str, value: object) -> object:
     """Convert a string of digits to an int, with a remark. Other values stay."""
     if isinstance(value, str) and value.strip().isdecimal():
-        job.add_remark(f"{key} is a <string>, which launchd may have ignored")
+        job.add_remark(
+            f"{key} is a <string>, not an <integer>, so launchd may have ignored it; "
+            f"the job uses it as the number {int(value)}"
+        )
         return int(value)
     return value

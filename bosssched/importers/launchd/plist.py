@@ -45,7 +45,9 @@ def parse_plist(data: bytes, job: JobDraft) -> dict[str, Any]:
     except Exception as error:  # plistlib has no error of its own for XML.
         raise ValueError(f"it is not a valid property list: {error}") from None
     if not isinstance(top, dict):
-        raise ValueError("it is not a launch agent: it holds no <dict>")
+        raise ValueError(
+            "it is not a launchd agent, because its top element is not a <dict>"
+        )
     return top
 
 
@@ -58,7 +60,10 @@ def _repair_xml(data: bytes, job: JobDraft) -> bytes:
 
     def repair(match: re.Match[bytes]) -> bytes:
         if match[0] == b"&":
-            job.add_remark("a bare '&' is read as '&amp;'; launchd may have refused it")
+            job.add_remark(
+                "it has a bare '&' where XML needs '&amp;', so launchd may never have "
+                "run it; the job keeps the '&'"
+            )
             return b"&amp;"
         # Keep CDATA. Of anything else, keep only the line breaks.
         return match[1] or b"\n" * match[0].count(b"\n")
@@ -69,5 +74,7 @@ def _repair_xml(data: bytes, job: JobDraft) -> bytes:
     # plistlib would silently ignore an element with a mistyped name.
     for tag in re.findall(rb"<(\w+)", re.sub(_CDATA, b"", data, flags=re.DOTALL)):
         if not re.fullmatch(_TAGS, tag):
-            raise ValueError(f"<{tag.decode()}> is no element of a property list")
+            raise ValueError(
+                f"<{tag.decode()}> is not a valid element in a property list"
+            )
     return data

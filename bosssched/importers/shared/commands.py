@@ -70,7 +70,7 @@ class CommandBuilder:
         the job's ``env`` into the script.
         """
         if nice < 0:
-            self.job.note_dropped("a negative Nice", "the job has the usual priority")
+            self.job.note_dropped(f"Nice={nice}", "the job runs at normal priority")
         prefix = [self.job.locate_tool("nice"), "-n", str(nice)] if nice > 0 else []
         env = self.job.locate_tool("env")
         lines = [*self._move_home_paths_to_exports(), *setup]

@@ -91,12 +91,13 @@ class JobDraft:
             self.is_shutdown = True
             self.spec |= SHUTDOWN_LIMITS
             self.add_remark(
-                f"{SHUTDOWN_REASON}, so it is skipped when over an hour late; you are "
-                "notified of its failures, but not of those skips"
+                f"{SHUTDOWN_REASON}, so a run is skipped when over an hour late. You "
+                "are notified if it fails, but not if it is skipped"
             )
             if self.spec["schedule"] != NEVER and self.spec.pop("at_boot", False):
                 self.add_remark(
-                    "it keeps to its schedule, and no longer runs at boot too"
+                    "it no longer runs at boot, only on its schedule, so that the "
+                    "machine stays usable after it starts"
                 )
 
     def allow_skips(self) -> None:
@@ -112,7 +113,8 @@ class JobDraft:
         path = os.path.expanduser(directory)
         if not (os.path.isabs(path) and os.path.isdir(path)):
             self.add_remark(
-                f"there is no directory {quote_text(directory)}; 'apply' needs it"
+                f"the working directory {quote_text(directory)} does not exist; "
+                "create it, or change the job's cwd, before you apply the file"
             )
         self.spec["cwd"] = abbreviate_home(directory)
 
@@ -125,8 +127,8 @@ class JobDraft:
         program, *arguments = argv
         if "/" in program and not program.startswith(("/", "~/", "./")):
             self.add_remark(
-                f"the program {quote_text(program)} is not a full path; "
-                "is it a placeholder?"
+                f"the program {quote_text(program)} is not a full path; if it is a "
+                "placeholder, put the real path in the job's command"
             )
         if has_shell_syntax(argv):
             self.add_remark(f"as before, {NO_SHELL_WARNING}")

@@ -69,7 +69,7 @@ class ImportResults:
         try:
             yield
         except SkippedSource as cause:
-            self.leave_out(source, f"passed over: {cause}")
+            self.leave_out(source, f"left out: {cause}")
         except (ValueError, SchedulerError) as error:
             self._check_size()  # An error about the size limit must end the import.
             reason = error.cause if isinstance(error, BadJob) else error
@@ -90,11 +90,17 @@ class ImportResults:
         for warning in parse_spec(job.spec).schedule.find_warnings():
             job.add_remark(warning)
         if _mentions_home_directory(job.spec):
-            job.comments.append("it names your home directory in full")
+            job.comments.append(
+                "it contains the full path of your home directory, which may differ "
+                "on another machine"
+            )
         if (taken := job.spec["id"]) in self.jobs:
             numbered = (f"{taken}-{number}" for number in count(2))
             job.spec["id"] = next(name for name in numbered if name not in self.jobs)
-            job.add_remark(f"an earlier job has the id {quote_text(taken)}")
+            job.add_remark(
+                f"another imported job has the id {quote_text(taken)}, so this one "
+                f"gets the id {quote_text(job.spec['id'])}"
+            )
         self.jobs[job.spec["id"]] = job
         for remark in job.remarks:
             self.add_remark(source, remark)

@@ -67,17 +67,22 @@ def choose_schedule(
     SkippedSource if nothing would ever start the job.
     """
     if calendar and interval:
-        rule = "a job has a calendar or an interval, not both"
+        rule = "a job can't have both calendar times and an interval"
+        every = f"every {format_exact_duration(interval)}"
         if _count_slots_in_four_years(calendar) >= _FOUR_YEARS_SECONDS // interval:
             job.add_remark(
-                f"{rule}: every {format_exact_duration(interval)} is left out"
+                f"{rule}, so it runs at its calendar times, and no longer {every}"
             )
         else:
-            job.add_remark(f"{rule}: the calendar is left out, as it runs less often")
+            job.add_remark(
+                f"{rule}, so it runs {every}, and no longer at its calendar times, "
+                "which are less frequent"
+            )
             calendar = []
     if len(calendar) > MAX_SCHEDULE_PARTS:
         raise ValueError(
-            f"its times take more than {MAX_SCHEDULE_PARTS} cron expressions"
+            f"its calendar needs more than the {MAX_SCHEDULE_PARTS} cron expressions "
+            "that one job can have"
         )
     if len(calendar) > 1:
         job.set_schedule(schedule_kinds.build_any_of(calendar), at_boot)
@@ -170,7 +175,8 @@ def _format_day_fields(
         return [(list_days(days), f"*/7,{name_weekdays()}")]
     if "#1" in days_by_suffix:
         raise ValueError(
-            "cron can't say these weekdays together with only some of the days 2 to 7"
+            "a cron expression can't combine these weekdays with only some of the "
+            "days 2 to 7 of the month; add this job with another schedule"
         )
     # Here '*/31' adds the 1st, which is not wanted. But a weekday with a suffix such as
     # '#2' or 'L' never falls on the 1st, so write one expression for each week.

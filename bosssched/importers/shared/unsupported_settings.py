@@ -13,19 +13,27 @@ LAUNCHD_TRIGGERS = (
 )
 _KEYS_BY_CONSEQUENCE = {
     "only the schedule starts the job": f"{LAUNCHD_TRIGGERS} WantedBy",
-    "the job runs once the machine is awake": "WakeSystem",
-    "the job runs at every slot, not only at the first": "RemainAfterExit",
+    "the job does not wake the machine, and runs when it is next awake": "WakeSystem",
+    "the job runs every time that it is due, not only the first time": (
+        "RemainAfterExit"
+    ),
     "the job runs as you": "User UserName",
-    "no unit is started or waited for": "Wants Requires Requisite BindsTo",
+    "the job neither starts other units nor waits for them": (
+        "Wants Requires Requisite BindsTo"
+    ),
     "the job neither mounts that path nor waits for it, unless you add a wait_for": (
         "RequiresMountsFor WantsMountsFor"
     ),
-    "a run is not started again before the next slot": "KeepAlive Restart RestartSec",
-    "what a run leaves in the background is stopped": "AbandonProcessGroup KillMode",
-    "stdin is empty": "StandardInPath",
-    "'~' and '*' in the arguments are plain text": "EnableGlobbing",
-    "on_failure takes a command": "OnFailure",
-    "on_success takes a command": "OnSuccess",
+    "a run that fails or exits is not restarted until the job is next due": (
+        "KeepAlive Restart RestartSec"
+    ),
+    "when the command exits, any process that it left in the background is stopped": (
+        "AbandonProcessGroup KillMode"
+    ),
+    "the job's stdin is empty": "StandardInPath",
+    "'~' and '*' in the arguments are not expanded": "EnableGlobbing",
+    "to run a command after failures, set the job's on_failure": "OnFailure",
+    "to run a command after each success, set the job's on_success": "OnSuccess",
 }
 # For a setting's key, what happens without it.
 CONSEQUENCES = {

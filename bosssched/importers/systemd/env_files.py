@@ -64,8 +64,8 @@ def inspect_files(job: JobDraft, names: list[str]) -> dict[str, bool]:
             has_quotes[match[1].decode()] = bool(re.search(rb"[\\'\"]", match[3]))
         if _UNSUPPORTED_LINE.match(line):
             job.add_remark(
-                f"line {number} of {file} is not read as systemd reads it: "
-                "write NAME='value', on one line"
+                f"line {number} of {file} has quotes or backslashes that the job "
+                "reads differently from systemd; write it as NAME='value', on one line"
             )
     return has_quotes
 

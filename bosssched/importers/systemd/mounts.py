@@ -48,9 +48,8 @@ def convert_mounts(
         dependencies += found
     # systemd treats WorkingDirectory like a path in RequiresMountsFor.
     directory = os.path.expanduser(job.spec.get("cwd", ""))
-    dependencies += [
-        ("Requires", name) for name in _find_mounts_for(directory, unit_files)
-    ]
+    cwd_mounts = _find_mounts_for(directory, unit_files)
+    dependencies += [("Requires", name) for name in cwd_mounts]
 
     required = {name for key, name in dependencies if key in _REQUIRING_DEPENDENCIES}
     started = {
@@ -60,6 +59,11 @@ def convert_mounts(
     }
     if started:
         job.add_remark(_format_started_remark(started, required, is_system))
+    if cwd_mounts and not is_system:
+        job.add_remark(
+            "wait_for runs in the job's cwd, which is on that mount. If wait_for is to "
+            "start the mount, replace cwd with a 'cd' in the job's command"
+        )
     if required - started:
         job.add_remark(
             f"while {_format_mount_points(required - started)} is not mounted, a run "

@@ -46,14 +46,18 @@ def convert_calendar(
             event = BaseIterator(_simplify(text), datetime(2000, 1, 1))
         except OnCalendarError as error:
             job.add_remark(
-                f"OnCalendar={quote_text(value)} is not valid: {str(error).lower()}"
+                f"OnCalendar={quote_text(value)} is ignored, because it is not valid: "
+                f"{str(error).lower()}"
             )
             continue
         if moment := _find_single_instant(event, zone):
             if moment.timestamp() > time.time():
                 one_shots.append(build_one_shot(moment.isoformat()))
             else:
-                job.add_remark(f"OnCalendar={quote_text(value)} has passed")
+                job.add_remark(
+                    f"OnCalendar={quote_text(value)} is ignored, because it is in the "
+                    "past"
+                )
         elif _can_fire_this_year(job, event, value):
             patterns_by_zone.setdefault(zone, []).extend(_convert_event(job, event))
     schedules = [
@@ -62,7 +66,10 @@ def convert_calendar(
         for schedule in build_cron_schedules(patterns, zone)
     ] + one_shots
     if one_shots and len(schedules) > 1:
-        raise ValueError("one job can't have a single date beside other times")
+        raise ValueError(
+            "one job can't have both a single date and other OnCalendar times; split "
+            "the timer in two"
+        )
     return schedules
 
 
@@ -128,11 +135,14 @@ def _can_fire_this_year(job: JobDraft, event: BaseIterator, value: str) -> bool:
     """
     this_year = time.localtime(time.time()).tm_year
     if max(event.years) < this_year:
-        job.add_remark(f"OnCalendar={quote_text(value)} has passed")
+        job.add_remark(
+            f"OnCalendar={quote_text(value)} is ignored, because it is in the past"
+        )
         return False
     if this_year not in event.years:
         raise ValueError(
-            f"a schedule has no years, as OnCalendar={quote_text(value)} has"
+            f"OnCalendar={quote_text(value)} does not include this year, and a "
+            "repeating schedule can't be limited to certain years"
         )
     if not event.years.issuperset(range(this_year, this_year + _YEARS_AHEAD)):
         job.note_dropped(
@@ -162,7 +172,8 @@ def _convert_event(job: JobDraft, event: BaseIterator) -> list[TimePattern]:
         return [pattern._replace(day=frozenset({LAST_WEEK}))]
     if 2 in pattern.month and min(pattern.day) < -1:
         job.add_remark(
-            "in a leap year, days before the last of February run a day early"
+            "days that are counted back from the end of February assume 28 days, so "
+            "in a leap year those runs come a day early"
         )
     return [
         pattern._replace(

@@ -60,14 +60,17 @@ class ServiceConverter:
         service_type = unit.pop_last_value("Service", "Type") or "simple"
         if service_type not in ("simple", "exec", "oneshot", "idle"):
             job.note_dropped(
-                f"Type={service_type}", "the run ends, whole, when the program exits"
+                f"Type={service_type}",
+                "when the program exits, the run ends, and any process that it "
+                "left in the background is stopped",
             )
         self._convert_environment()
         value = unit.pop_last_value("Service", "WorkingDirectory")
         if directory := unit.expand_specifiers(value):
             if directory.startswith("-"):
                 job.note_dropped(
-                    "the '-' of WorkingDirectory", "the directory must be there"
+                    "the '-' of WorkingDirectory",
+                    "a run fails if the directory is missing",
                 )
             job.set_cwd(directory.removeprefix("-"))
 
@@ -80,8 +83,9 @@ class ServiceConverter:
             for word in self._split_words("Environment", value):
                 if has_unknown_escape(word):
                     self.unit.job.add_remark(
-                        "as under systemd, a line of Environment is ignored from a "
-                        "word with an unknown escape on; a space needs quotes"
+                        "as under systemd, an Environment line is ignored from the "
+                        "first word that has an unknown backslash escape; put quotes "
+                        "around a value that has a space"
                     )
                     break
                 assignment = self.unit.expand_specifiers(unquote(word))
@@ -90,8 +94,9 @@ class ServiceConverter:
                     self._env[name] = text
                 else:
                     self.unit.job.add_remark(
-                        "as under systemd, a word of Environment that is not "
-                        "NAME=value is ignored; a value with a space needs quotes"
+                        "as under systemd, a word in Environment that is not "
+                        "NAME=value is ignored; put quotes around a value that has a "
+                        "space"
                     )
         if self._env:
             self.unit.job.spec["env"] = dict(self._env)
@@ -119,8 +124,8 @@ class ServiceConverter:
         self.unit.job.spec["timeout_seconds"] = total
         if step_count > 1 and total < UNLIMITED:
             self.unit.job.add_remark(
-                f"systemd timed its {step_count} commands apart; here they have "
-                f"{format_exact_duration(total)} together"
+                f"systemd timed its {step_count} commands separately, but the job has "
+                f"one timeout of {format_exact_duration(total)} for all of them"
             )
         if graces:
             self.unit.job.spec["kill_grace_seconds"] = graces[-1] or UNLIMITED
@@ -137,7 +142,8 @@ class ServiceConverter:
             job.allow_skips()
         if after and service_type != "oneshot":
             job.add_remark(
-                "ExecStartPost runs after ExecStart has ended, not beside it"
+                "ExecStartPost now runs after ExecStart has ended, not while it is "
+                "running"
             )
 
         steps = before + main + after
@@ -195,7 +201,8 @@ class ServiceConverter:
                 codes.add(code)
             else:
                 self.unit.job.note_dropped(
-                    f"SuccessExitStatus={word}", "that is a failure"
+                    f"SuccessExitStatus={word}",
+                    "a run that ends that way counts as failed",
                 )
         return sorted(codes - {0})
 
@@ -240,8 +247,8 @@ class ServiceConverter:
             job.note_dropped(f"the '+' or '!' of {key}", "the job runs as you")
         if program.startswith(("~/", "./")):
             job.add_remark(
-                "systemd refuses a program that starts with '~/' or './', so it has "
-                "never run this one; the job does"
+                "systemd refuses a program that starts with '~/' or './', so this "
+                "service has never run, but the job will run"
             )
         argv = [*map(self.unit.expand_specifiers, [program, *rest])]
         argv = job.adapt_argv(
@@ -271,8 +278,9 @@ class ServiceConverter:
                 return [unquote(word) for word in self._split_words(text, value)]
             if self._has_quotes.get(text[1:], has_quotes):
                 self.unit.job.add_remark(
-                    f"{text} is split at every space, and the quotes in its value stay "
-                    "in the arguments, unlike under systemd; write them in the command"
+                    f"unlike under systemd, {text} is split at every space, even "
+                    "inside quotes, and the quotes stay in the arguments; write those "
+                    "arguments in the job's command instead"
                 )
             return [ShellText(text)] if self._is_valid_variable_name(text[1:]) else []
         # Shell code for the text up to the last variable, and the plain text after it.
@@ -297,12 +305,15 @@ class ServiceConverter:
         """
         if not _VARIABLE_NAME.fullmatch(name):
             self.unit.job.add_remark(
-                f"as under systemd, {quote_text('$' + name)} is taken as one variable, "
-                "which is not set, so nothing is left of it; write ${NAME} in a word"
+                f"as under systemd, {quote_text('$' + name)} is taken as one "
+                "variable, which is not set, so it expands to nothing; to use a "
+                "variable in a longer argument, write ${NAME}"
             )
             return False
         if _SET_ONLY_BY_SYSTEMD.fullmatch(name) and name not in self._env:
-            self.unit.job.add_remark(f"only systemd sets ${name}")
+            self.unit.job.add_remark(
+                f"only systemd sets ${name}, so the job does not get its value"
+            )
         return True
 
 

@@ -31,8 +31,9 @@ from bosssched.service.unit_syntax import Setting
 from bosssched.text import UNLIMITED, quote_text
 
 _SCHEDULER_DIFFERENCES = (
-    "unlike under systemd, a missed slot is caught up even without Persistent; a timer "
-    "has only the timeout that it had"
+    "unlike under systemd, a run that is missed while the machine is off starts when "
+    "it is next on, even without Persistent=true. As before, runs have no timeout "
+    "unless the service sets one"
 )
 _SYSTEM_DIRECTORIES = [
     Path(top, "systemd/system") for top in ("/etc", "/usr/lib", "/lib")
@@ -42,7 +43,7 @@ _DESCRIPTIVE_KEYS = ("Description", "Documentation")
 _TRUE = re.compile(r"1|y|yes|t|true|on", re.IGNORECASE)
 _FALSE = re.compile(r"0|n|no|f|false|off", re.IGNORECASE)
 _OFF_BY_DEFAULT = ("Restart", "WakeSystem", "RemainAfterExit")
-_BOOT_DELAY = "a delay after boot"
+_BOOT_DELAY = "the delay after boot"
 _NON_SERVICE_UNIT = re.compile(
     r".+\.(target|socket|(auto)?mount|swap|path|device|slice)"
 )
@@ -101,16 +102,23 @@ def import_timer(results: ImportResults, path: Path) -> None:
     ServiceConverter(service).convert()
     if job.is_shutdown and _BOOT_DELAY in job.minor_settings:
         raise ValueError(
-            "a job has no delay after boot, so this one could shut down, suspend, "
-            "reboot or lock the machine at every start"
+            "it shuts down, suspends, reboots or locks the machine some time after "
+            "boot. A job has no delay after boot, so it would do that as soon as the "
+            "machine starts"
         )
     mount_points = convert_mounts([timer, service], directories, job)
     convert_conditions([timer, service], mount_points, job)
 
     if is_system and not service.has_key("User"):
-        job.add_remark("systemd ran it as root, in /; the job runs as you")
+        job.add_remark(
+            "systemd ran it as root, but the job runs as you, and by default in your "
+            "home directory instead of /"
+        )
     if timer.instance == "":
-        job.add_remark("it is a template, and systemd runs only its instances")
+        job.add_remark(
+            "it is a template, and systemd runs only its instances, such as "
+            f"{path.stem}NAME.timer; check that you want this job"
+        )
     if description := service.pop_last_value("Unit", "Description"):
         job.comments.append(
             description
@@ -122,8 +130,9 @@ def import_timer(results: ImportResults, path: Path) -> None:
     if first := results.first_job_by_service.get(service_name):
         job.spec["group"] = first.spec["group"] = first.spec["id"]
         job.add_remark(
-            f"job {quote_text(first.spec['id'])} runs the same service, so they share "
-            "a group; where their slots meet, it runs twice in a row"
+            f"job {quote_text(first.spec['id'])} runs the same service, so the two "
+            "jobs share a group and never run at the same time. If both are due, the "
+            "command runs twice in a row"
         )
     results.add_job(str(path), job, _SCHEDULER_DIFFERENCES)
     results.first_job_by_service.setdefault(service_name, job)
@@ -148,7 +157,10 @@ def _pop_service_name(timer: Unit) -> str:
     if name.endswith(".service"):
         return name.replace("@.", f"@{timer.instance or ''}.")
     if name:
-        timer.job.add_remark(f"Unit={name} lacks '.service', so systemd ignores it too")
+        timer.job.add_remark(
+            f"as under systemd, Unit={name} is ignored, because it does not end in "
+            "'.service'"
+        )
     return timer.name.removesuffix("timer") + "service"
 
 
@@ -185,7 +197,10 @@ def _convert_schedule(timer: Unit, service: str, zone: str, at_boot: bool) -> No
     triggers = {key for _, key, _ in timer.settings if re.match("On[A-Z]", key)}
     is_installable = any(section == "Install" for section, _, _ in timer.settings)
     if triggers == {"OnActiveSec"} and not is_installable:
-        raise SkippedSource("it is a delay that something else starts, not a schedule")
+        raise SkippedSource(
+            "it has only OnActiveSec and no [Install] section, so it is a delay that "
+            "something else starts, not a schedule"
+        )
     calendar = convert_calendar(job, timer.pop_values("Timer", "OnCalendar"), zone)
     # A timer that depends on its service starts it as soon as the timer starts.
     at_boot |= bool(timer.pop_unit_names(STARTING_DEPENDENCIES, re.escape(service)))
@@ -206,7 +221,8 @@ def _convert_schedule(timer: Unit, service: str, zone: str, at_boot: bool) -> No
     ]
     if intervals and not (calendar or at_boot):
         job.add_remark(
-            "systemd began to repeat it only after a run by hand; we begin now"
+            "systemd repeated it only once the service had been started by hand, but "
+            "the job repeats as soon as you apply it"
         )
     choose_schedule(job, calendar, min(intervals, default=None), at_boot)
 
@@ -230,4 +246,6 @@ def _report_unconverted(job: JobDraft, settings: list[Setting]) -> None:
     if confinement := [
         *dict.fromkeys(filter(SANDBOX_SETTING.fullmatch, job.minor_settings))
     ]:
-        job.comments.append(f"it is no longer confined by {', '.join(confinement)}")
+        job.comments.append(
+            f"the job runs without the restrictions of {', '.join(confinement)}"
+        )

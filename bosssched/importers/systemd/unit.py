@@ -156,8 +156,8 @@ class Unit:
                 spans.append(UNLIMITED)
             elif _SPAN_PART.sub("", text) or not has_known_units:
                 self.job.add_remark(
-                    f"{key}={quote_text(text)} is no time span, "
-                    "so systemd ignores it too"
+                    f"as under systemd, {key}={quote_text(text)} is ignored, because "
+                    "it is not a time span such as '1h 30min'"
                 )
             else:
                 seconds = sum(
@@ -176,7 +176,9 @@ class Unit:
         def look_up(match: re.Match[str]) -> str:
             if match[1] in "iIf" and self.instance == "":
                 example = self.job.spec["name"].replace("@", "@NAME")
-                raise ValueError(f"it is a template; name an instance: {example}.timer")
+                raise ValueError(
+                    f"it is a template; import one of its instances, as {example}.timer"
+                )
             value = self._build_specifiers().get(match[1])
             if match[1] in _SYSTEM_SPECIFIERS and is_system_directory(self.path.parent):
                 value = _SYSTEM_SPECIFIERS[match[1]]
@@ -184,7 +186,8 @@ class Unit:
                 value = _find_state_directory() + ("/log" if match[1] == "L" else "")
             if value is None:
                 self.job.add_remark(
-                    f"the specifier {match[0]} is left as it is written"
+                    f"the specifier {match[0]} is not expanded; replace it with its "
+                    "value in the job"
                 )
             return match[0] if value is None else value
 
@@ -221,14 +224,16 @@ class Unit:
         """Apply the settings of a unit file or a drop-in, and remark on bad lines."""
         text = read_bytes(str(file)).decode("utf-8-sig", "surrogateescape")
         if "\0" in text:
-            raise ValueError(f"{file.name} is not UTF-8 text; is it UTF-16?")
+            raise ValueError(
+                f"{file.name} is not UTF-8 text; if it is UTF-16, save it as UTF-8"
+            )
         for number, setting in parse_lines(text):
             if setting:
                 apply_setting(self.settings, setting)
             else:
                 self.job.add_remark(
-                    f"line {number} of {file.name} is no setting, "
-                    "so systemd ignores it too"
+                    f"as under systemd, line {number} of {file.name} is ignored, "
+                    "because it is not KEY=VALUE"
                 )
 
 

@@ -114,12 +114,12 @@ def test_a_repeated_line_is_a_job_of_its_own():
     "line, cause",
     [
         ("5~20 1 * * * a", "random time"),
-        ("* * * * * * a", "no seconds"),
+        ("* * * * * * a", "no field for seconds"),
         ("99 * * * * a", "minute"),
         ("0 0 31 6 * a", "never fires"),
         ("@daily", "no command"),
         ("@daily \xa0%input", "no command"),
-        ("export A=b", "neither NAME=value nor five fields"),
+        ("export A=b", "neither NAME=value nor five time fields"),
         ("0\xa00 * * a", "no-break space"),
         ("A='b' c", "closing quote"),
         ("@daily caf\udce9", "not UTF-8"),
@@ -147,10 +147,10 @@ def test_a_line_that_cannot_be_a_job_is_named_and_the_rest_go_on(line, cause):
         ("@daily @AppleNotOnBattery a", "on battery too"),
         ("@daily date +%s", "stdin"),
         ("@daily a \\", "does not continue"),
-        ("0 0 1 * * 5 a", "sixth field"),
+        ("0 0 1 * * 5 a", "the sixth is taken as"),
         ("@daily root a", "--system"),
-        ("@daily a > b &> c && d", "hides a failure"),
-        ("@daily /bin/sh -c 'a &> b'", "hides a failure"),
+        ("@daily a > b &> c && d", "a failure would go unnoticed"),
+        ("@daily /bin/sh -c 'a &> b'", "a failure would go unnoticed"),
     ],
 )
 def test_what_may_surprise_is_pointed_out(text, about):

@@ -116,7 +116,12 @@ def test_a_path_on_another_machine_stays_as_it_is(home):
     argv, env = ["/bin/copy", f"nas:{home}/a"], {"TO": f"me:secret@nas:{home}/b"}
     draft = job(StartInterval=60, ProgramArguments=argv, EnvironmentVariables=env)
     assert (draft.spec["command"], draft.spec["env"]["TO"]) == (argv, env["TO"])
-    assert draft.comments == ["it names your home directory in full"]
+    assert draft.comments == [
+        (
+            "it contains the full path of your home directory, which may differ on "
+            "another machine"
+        )
+    ]
 
 
 def test_output_that_is_no_log_still_goes_to_its_file(run, home):
@@ -181,12 +186,12 @@ def test_a_small_mistake_is_read_as_meant_and_remarked_on(old, new, about):
     [
         ("StandardInPath", "/tmp/in", "stdin is empty"),
         ("KeepAlive", {"Crashed": True}, "KeepAlive"),
-        ("WorkingDirectory", "/no/where", "no directory"),
+        ("WorkingDirectory", "/no/where", "'/no/where' does not exist"),
         ("Nice", -5, "Nice"),
         ("RunAtLoad", "true", "RunAtLoad is ignored"),
         ("StartIntervall", 5, "StartIntervall"),
         ("Disabled", True, "disabled"),
-        ("Program", "/bin/sh", "is no argument"),
+        ("Program", "/bin/sh", "not passed to it as an argument"),
         ("ProgramArguments", ["__HOME__/tidy"], "placeholder"),
         ("ProgramArguments", ["/bin/tidy", ">", "log"], "no shell"),
         ("ProgramArguments", ["/bin/tidy.sh", "~/a", ">", "log"], "no shell"),
@@ -205,7 +210,7 @@ def test_an_agent_with_no_label_is_named_after_its_file():
 
 def test_an_agent_with_another_trigger_is_not_to_be_unloaded():
     [advice] = read(StartInterval=60, WatchPaths=["/in"]).retirement_steps
-    assert advice.startswith("take the schedule out of a.plist")
+    assert advice.startswith("remove the schedule from a.plist")
 
 
 @pytest.mark.parametrize(
@@ -216,7 +221,10 @@ def test_an_agent_with_another_trigger_is_not_to_be_unloaded():
         (lambda: read(OnDemand=False), "KeepAlive daemon"),
         (lambda: read(StartInterval="1h"), "StartInterval is ignored"),
         (lambda: read(StartCalendarInterval={"Hour": 24}), "from 0 to 23"),
-        (lambda: read(StartInterval=5, ProgramArguments=[]), "no Program"),
+        (
+            lambda: read(StartInterval=5, ProgramArguments=[]),
+            "no command: it needs Program",
+        ),
         (lambda: read(XML.replace(b"string>", b"strign>")), "<strign>"),
         (lambda: read(XML.replace(b"</array>", b"")), "at line 12"),
         (lambda: read(b"bplist00 cut short"), "not a valid property list"),

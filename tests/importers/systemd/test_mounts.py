@@ -58,7 +58,8 @@ def test_a_wanted_mount_is_neither_waited_for_nor_started(tmp_path, settings):
 def test_a_mount_may_be_required_without_being_named(tmp_path, settings, links):
     files = ["data.mount", *(f"{folder}/data.mount" for folder in links)]
     job = import_job(tmp_path, settings, files)
-    assert job.remarks[-1].startswith(STARTED)
+    assert sum(remark.startswith(STARTED) for remark in job.remarks) == 1
+    assert ("replace cwd with a 'cd'" in job.remarks[-1]) == (not links)
     assert job.spec["wait_for"] == WAIT_FOR_DATA
 
 

@@ -70,8 +70,8 @@ def test_unix_seconds_are_a_one_shot_in_any_zone():
 @pytest.mark.parametrize(
     "value, count, about",
     [
-        ("2020-01-01", 0, "has passed"),
-        ("2020-*-01", 0, "has passed"),
+        ("2020-01-01", 0, "is in the past"),
+        ("2020-*-01", 0, "is in the past"),
         ("2020..2040-*-01", 1, "runs every year"),
         ("25:00", 0, "not valid: bad hour"),
         ("*:0/90", 0, "too large"),
@@ -89,7 +89,7 @@ def test_what_is_not_exact_is_remarked_on(value, count, about, noon_in_berlin):
     "values", [["2190-*-01"], ["Tue *-*-2..8"], ["2190-01-01", "daily"]]
 )
 def test_what_would_run_at_other_times_is_refused(values):
-    with pytest.raises(ValueError, match=r"no years|can't"):
+    with pytest.raises(ValueError, match=r"certain years|can't"):
         convert_calendar(JobDraft(), values, "local")
 
 

@@ -91,13 +91,13 @@ def cron(expr):
             "OnCalendar=3:00\nOnUnitActiveSec=1d",
             cron("0 3 * * *"),
             None,
-            "1d is left out",
+            "no longer every 1d",
         ),
         (
             "OnCalendar=3:00\nOnUnitActiveSec=7h",
             {"kind": "every", "seconds": 25_200},
             None,
-            "calendar is left out",
+            "every 7h, and no longer at its calendar times",
         ),
     ],
 )
@@ -239,7 +239,7 @@ def test_a_condition_is_tested_whatever_the_jobs_path(pair, run, test):
 def test_the_timeout_of_several_commands(pair, limit, seconds):
     job = pair(f"{limit}\nExecStartPre=/a\nExecStart=/b").jobs["tidy"]
     assert job.spec["timeout_seconds"] == seconds
-    assert "timed its 2 commands apart" in job.remarks[0]
+    assert "timed its 2 commands separately" in job.remarks[0]
 
 
 def test_a_path_from_a_file_hides_no_program(pair, run, home):
@@ -304,7 +304,7 @@ def test_a_timer_that_must_not_catch_up_gets_a_note_that_it_does(pair):
 def test_a_unit_of_no_kind_is_ignored_as_under_systemd(pair):
     job = pair(timer="OnCalendar=daily\nUnit=other").jobs["tidy"]
     assert job.spec["command"] == ["/usr/bin/true"]
-    assert "Unit=other lacks '.service'" in job.remarks[0]
+    assert "Unit=other is ignored" in job.remarks[0]
 
 
 @pytest.mark.parametrize(
@@ -341,7 +341,8 @@ def test_a_mount_that_is_required_is_waited_for(pair):
     assert job.remarks == [
         "while /mnt/my-disk is not mounted, a run waits for it, where systemd did not "
         "run the service at all",
-        "Requires=a.service does not carry over: no unit is started or waited for",
+        "Requires=a.service does not carry over: the job neither starts other units "
+        "nor waits for them",
     ]
 
 
@@ -357,7 +358,7 @@ def test_a_delay_that_is_never_enabled_is_not_run_at_boot(units):
         "a.service": "[Service]\nExecStart=a",
     }
     [remark] = units(files, "a.timer").remarks
-    assert "passed over: it is a delay" in remark
+    assert "left out: it has only OnActiveSec" in remark
 
 
 @pytest.mark.parametrize(
@@ -420,7 +421,7 @@ def test_a_template_is_imported_by_its_instance(units):
 
 def test_a_template_stands_for_its_enabled_instances(units):
     [remark] = units(TEMPLATE, "pull@.timer").remarks
-    assert "name an instance: pull@NAME.timer" in remark
+    assert "one of its instances, as pull@NAME.timer" in remark
     links = {f"timers.target.wants/pull@{name}.timer": "" for name in "ab"}
     assert [*units(links, "pull@.timer").jobs] == ["pull-a", "pull-b"]
 
@@ -458,7 +459,7 @@ def test_a_unit_reads_the_same_however_it_was_saved(units):
         (
             "OnBootSec=hourly",
             "ExecStart=a",
-            "no schedule; OnBootSec='hourly' is no time",
+            "no schedule; as under systemd, OnBootSec='hourly' is ignored",
         ),
         ("OnCalendar=daily", "", "has no ExecStart"),
         ("OnCalendar=daily", "ExecStart=a 'b", "a quote is not closed"),
