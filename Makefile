@@ -20,7 +20,7 @@ WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(2 * os.cpu_count() + 1
 PARALLEL = --numprocesses $(WORKERS) --dist worksteal
 
 .PHONY: run test simulate storm bench lint lint-workflows dist test-dist
-.PHONY: test-lowest test-mac-layout test-service cross-compile
+.PHONY: test-lowest test-mac-layout test-service cross-compile generate
 
 run: $(VENV)/.run
 	exec $(BIN)/boss-sched daemon
@@ -78,6 +78,10 @@ lint: $(VENV)/.lint
 
 lint-workflows:
 	$(ACTIONLINT)
+
+# The man page and the schemas of job files. Commit them: a test fails if they are old.
+generate: $(VENV)/.test
+	$(BIN)/python packaging/generate.py .
 
 dist: $(VENV)/.dist
 	$(BIN)/python packaging/bundle.py

@@ -10,6 +10,7 @@ from bosssched.model.fields import ValueKind
 from bosssched.model.spec import PERSISTENT_LIMITS, SETTINGS
 from bosssched.model.validation import parse_spec
 from bosssched.text import UNLIMITED, escape_controls
+from tests.packaging.schemas import find_json_errors, find_toml_errors
 
 PIECES = [
     *("~/", "./", "false", "off", "$X", "/home/u/", "[jobs.x]", "'" * 3),
@@ -93,3 +94,5 @@ def test_any_job_comes_back_the_same(monkeypatch, seed):
     assert file.notify == notify
     assert escape_controls(toml, keep="\n") == toml
     assert format_job_file([encode(spec) for spec in wanted], comments, notify) == toml
+    assert find_toml_errors(toml) == []
+    assert find_json_errors([encode(spec) for spec in wanted]) == []
