@@ -173,7 +173,6 @@ class JobReply(TypedDict):
     description: str
     schedule_text: str
     zone: str | None
-    stderr_line: NotRequired[str]  # Only from ``list``, with ``stderr_lines``.
 
 
 class JobDetailsReply(JobReply):
@@ -436,6 +435,10 @@ class RequestMethod(Protocol):
     def __call__(
         self, cmd: Literal["report"], **fields: object
     ) -> list[JobReportReply]: ...
+    @overload
+    def __call__(
+        self, cmd: Literal["stderr_lines"], **fields: object
+    ) -> dict[str, str]: ...
     @overload
     def __call__(self, cmd: Literal["check"], **fields: object) -> OutcomeReply: ...
     @overload

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -6,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import temporary_sandbox
+from tests.e2e.harness import EXECUTABLE, temporary_sandbox
 from tests.e2e.test_recipes import NIGHTLY_JSON
 from tests.scheduler.world import World
 
@@ -106,3 +107,18 @@ def test_the_job_files_backup_copies_what_a_symlink_leads_to(user):
     assert user.ask("run_now", id="backup", wait=True)["status"] == "success"
     copy = user.root / "usb/laptop/Documents"
     assert (copy.is_symlink(), (copy / "letter").exists()) == (False, True)
+
+
+def test_every_command_of_the_skill_works(user):
+    skill = (EXAMPLES / "SKILL.md").read_text()
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", skill)
+    (user.programs / "boss-sched").symlink_to(EXECUTABLE)
+    # doctor exits 1 here if the daemon is not a service, as the skill says it may.
+    script = "".join(blocks).replace("doctor\n", "doctor || true\n")
+    output = subprocess.check_output(
+        ["sh", "-ec", script], env=user.env, cwd=user.root, text=True
+    )
+    results = [json.loads(line) for line in output.splitlines()]
+    assert len(results) == script.count("boss-sched --json")
+    assert results[-1] == {"removed": "disk-report"}
+    assert (user.root / "disk.txt").read_text().startswith("Filesystem")

@@ -2,7 +2,14 @@ import json
 
 import pytest
 
-from bosssched.text import did_you_mean, escape_controls, format_count, quote_text
+from bosssched.text import (
+    did_you_mean,
+    escape_controls,
+    find_last_line,
+    format_count,
+    quote_text,
+    spell_out_duration,
+)
 
 
 @pytest.mark.parametrize("character", "\0\n\x1b\x7f\x9b\u2028\u202e\u2066\udce9")
@@ -75,3 +82,26 @@ def test_counting():
         "1 job",
         "1,000 jobs",
     ]
+
+
+@pytest.mark.parametrize(
+    "output, line",
+    [
+        ("", ""),
+        ("one\r\n  two \r\n\r\n", "two"),
+        ("10%\r\x1b[K90%\rgave up", "gave up"),
+        ("\x1b[1;31merror\n\x1b(B\x1b[m", "error"),
+        ("a" * 500 + "b" * 500, "a" * 150 + " ... " + "b" * 150),
+    ],
+    ids=["empty", "blank lines", "progress bar", "colours", "long"],
+)
+def test_the_last_line_of_output(output, line):
+    assert find_last_line(output) == line
+
+
+@pytest.mark.parametrize(
+    "seconds, text",
+    [(0, "0 seconds"), (3601, "1 hour 1 second"), (400 * 86_400, "400 days")],
+)
+def test_a_duration_is_spelled_out(seconds, text):
+    assert spell_out_duration(seconds) == text

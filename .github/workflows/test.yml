@@ -26,7 +26,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Linux'
         run: |
-          sudo apt-get update && sudo apt-get install --yes fish jq libfaketime restic zsh
+          sudo apt-get update && sudo apt-get install --yes fish jq libfaketime mandoc restic zsh
           echo REQUIRE_TOOLS=1 >> "$GITHUB_ENV"
       - run: make test
       - if: matrix.python == '3.11'

@@ -12,7 +12,6 @@ from typing import Literal
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.cli.output.limits import describe_limits
-from bosssched.cli.output.screen import print_paragraph
 from bosssched.cli.printing import print_json, print_line, print_warnings
 from bosssched.cli.runs import (
     make_client_for_starting_run,
@@ -81,9 +80,7 @@ class DefiningCommand(Command):
         adds *warnings*, which say what a program must know of them, to the reply's.
         """
         if not self.args.json:
-            self.print_result(job, "\n  ".join(_summarize_job(job, is_new)))
-            for line in (*describe_limits(job["spec"]), *notes):
-                print_paragraph(line, indent=2)
+            self.print_result(job, "\n  ".join([*_summarize_job(job, is_new), *notes]))
         from_daemon = job.get("warnings", [])
         has_options = self.args.file is None
         print_warnings(
@@ -121,10 +118,11 @@ class DefiningCommand(Command):
 
 
 def _summarize_job(job: JobReply, is_new: bool) -> Iterator[str]:
-    """Yield the lines that give a saved job's schedule and next run."""
+    """Yield the lines that give a saved job's schedule, next run and limits."""
     spec = job["spec"]
     yield f"{'added' if is_new else 'updated'} {spec['id']}: {job['description']}"
     yield f"{'first' if is_new else 'next'} run: {phrases.describe_next_run(job)}"
+    yield from describe_limits(spec)
 
 
 def explain_shutdown_limit(spec: SpecReply, options: JsonObject) -> Iterator[str]:

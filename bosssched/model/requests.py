@@ -88,8 +88,6 @@ class List(Request):
     """Get every job, in the order added."""
 
     cmd = "list"
-    # Add the last line of the failed run's stderr to each job that is failing.
-    stderr_lines: bool = False
 
 
 class Get(Request):
@@ -270,6 +268,12 @@ class History(Request):
             raise _build_missing_field_error("id")
         if (self.limit or 0) < 0:
             raise ValueError("limit: must not be negative")
+
+
+class StderrLines(Request):
+    """Get the last line of the failed run's stderr, for each job that is failing."""
+
+    cmd = "stderr_lines"
 
 
 class Report(Request):

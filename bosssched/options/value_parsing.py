@@ -37,7 +37,7 @@ def parse_variable(text: str) -> tuple[str, str]:
     if name not in os.environ:
         # The message leaves out the text, which may be a secret value.
         raise ArgumentTypeError(
-            "write NAME=VALUE, or the name of a variable that this shell exports"
+            "it is not NAME=VALUE, nor the name of a variable that this shell exports"
             + did_you_mean(name, os.environ)
         )
     return name, os.environ[name]

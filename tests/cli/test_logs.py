@@ -4,6 +4,7 @@ import pytest
 
 from bosssched.client import Client
 from bosssched.daemon.control.history_handlers import build_record_reply
+from bosssched.options.programs import redirects_output
 from tests.samples import record
 
 
@@ -22,5 +23,27 @@ def test_a_buffer_is_suspected_only_of_a_silent_run_that_was_ended(
     cli, monkeypatch, status, fields, has_hint
 ):
     reply = build_record_reply(record(status)) | fields
-    monkeypatch.setattr(Client, "request", lambda *_, **fields: reply)
+    replies = {"logs": reply, "get": {"spec": {"command": ["true"]}}}
+    monkeypatch.setattr(Client, "request", lambda _, cmd, *rest, **fields: replies[cmd])
     assert ("buffer" in cli("logs", "j").stderr) == has_hint
+
+
+@pytest.mark.parametrize(
+    "script, is_redirected",
+    [
+        ("a >/dev/null 2>&1", True),
+        ("a 2>> ~/log", True),
+        ("a &> log", True),
+        ("exec > log; a", True),
+        ("a 2>&1 | /usr/bin/logger -t a", True),
+        ("a 2>&1", False),
+        ("a >&2", False),
+        ("a > /dev/stderr", False),
+        ("awk '$1 > 9' # > log", False),
+        ("a | sort", False),
+    ],
+)
+def test_a_script_that_redirects_its_output_is_recognised(script, is_redirected):
+    assert redirects_output(["/bin/sh", "-c", script]) == is_redirected
+    assert redirects_output(["nice", "bash", "-lc", script]) == is_redirected
+    assert not redirects_output(["echo", script])

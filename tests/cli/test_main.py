@@ -57,7 +57,7 @@ def test_help_is_a_command_too(cli):
 def test_the_top_help_leads_with_an_example_and_lists_each_command_by_task(cli):
     shown = cli("help").stdout
     assert max(map(len, shown.splitlines())) < 80
-    assert parse_command_line(command_lines(shown)[0]).args.every == "day"
+    assert parse_command_line(command_lines(shown)[1]).args.every == "day"
     assert all(f"\n  {name} " in shown for name in COMMANDS)
     assert shown.index("define jobs:") < shown.index("  add ") < shown.index("set up:")
 
@@ -100,7 +100,7 @@ def test_dashes_with_nothing_after_them_are_harmless(cli):
 @pytest.mark.parametrize(
     "line, cause",
     [
-        ("", "give a command"),
+        ("--json", "give a command"),
         ("histroy", "did you mean 'history'?"),
         ("rm j", "did you mean 'remove'?"),
         ("--jsn list", "did you mean '--json'?"),
@@ -124,15 +124,15 @@ def test_dashes_with_nothing_after_them_are_harmless(cli):
         ("next @daily --count 10001", "over the limit of 10,000"),
         ("add --name n --in 1h echo hi", "put '--' before the command"),
         ("add --name n --in 1h", "give the job's command"),
-        ("add --name n -- true", "say when it runs"),
-        ("add", "give the job's command after '--', or --file"),
-        ("add --name n --cron @daily --in 1h -- true", "can't go with"),
+        ("add --name n -- true", "say when the job runs"),
+        ("add", "give the job's command after '--', as in"),
+        ("add --name n --cron @daily --in 1h -- true", "can't be used with"),
         ("add --name n --in unlimited -- true", "too far ahead"),
         ("add --name n --in 1h --cwd= -- true", "--cwd is empty"),
         ("add --timeout soon", "--timeout: 'soon' is not a duration"),
         ("add --file f --timeout 5", "can't be combined"),
-        ("update j", "give something to change"),
-        ("update j --clear name", "has no default"),
+        ("update j", "give an option to change"),
+        ("update j --clear name", "can be cleared"),
         ("\x1b[2J", r"'\x1b[2J'"),
     ],
 )
@@ -175,11 +175,11 @@ def test_an_export_that_suits_only_this_home_directory_says_so(
     replies = {"export": [encode(job(cwd=f"{Path.home()}{below_home}").spec)]}
     monkeypatch.setattr(Client, "request", lambda _, cmd, **fields: replies[cmd])
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert ("write ~/" in cli("export", "--toml", "j").stderr) == has_hint
+    assert ("with ~/" in cli("export", "--toml", "j").stderr) == has_hint
 
 
 def test_next_says_that_an_id_needs_the_daemon(cli):
-    assert "needs a running daemon" in cli("next", "backup").stderr
+    assert "by its id, start the daemon" in cli("next", "backup").stderr
     assert "daemon" not in cli("next", "@dialy").stderr
 
 
@@ -317,3 +317,9 @@ def test_the_commands_of_an_update_work_with_the_last_release(cli, monkeypatch, 
     monkeypatch.setattr(Client, "request", request)
     done = cli(*line.split())
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("words", [[], ["--home", "/tmp/elsewhere"]])
+def test_no_command_prints_the_help(cli, words):
+    done = cli(*words)
+    assert (done.returncode, done.stdout, done.stderr) == (0, cli("--help").stdout, "")

@@ -63,5 +63,5 @@ def test_slips_are_warned_of_on_stderr(cli, expr, slip):
 )
 def test_bad_input_is_one_line(cli, words, cause):
     done = cli("next", *words)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert cause in done.stderr

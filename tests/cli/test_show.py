@@ -84,3 +84,9 @@ def test_what_it_usually_takes_goes_by_the_latest_successes(show):
     assert re.search(
         r"usually takes +20s", show(reply_for() | world.ask("show", id="job"))
     )
+
+
+def test_recent_runs_have_the_marks_of_the_report(show):
+    recent = ["success", "timeout", "skipped", "failed", "interrupted"]
+    shown = " ".join(show(reply_for() | {"recent": recent}).split())
+    assert "+x-x! (+ succeeded, - skipped, ! interrupted, x failed;" in shown

@@ -9,7 +9,8 @@ from bosssched.model.instant import SECOND
 from bosssched.model.job import Job
 from bosssched.model.record import Cause, Status, Trigger, WaitReason
 from bosssched.model.validation import parse_spec
-from tests.scheduler.world import build_job_data
+from bosssched.text import UNLIMITED
+from tests.scheduler.world import World, build_job_data
 from tests.store.samples import record
 
 HOUR, DAY = 3600, 86_400
@@ -48,6 +49,7 @@ def test_every_slot_is_counted_once_with_the_reason_that_it_had_no_run():
         "skipped": 11,
         "interrupted": 1,
         "merged": 4,
+        "waiting": 0,
     }
     assert result["why_skipped"] == {
         "too_late": 5,
@@ -123,3 +125,36 @@ def test_the_usual_duration_goes_by_the_latest_successes():
     oldest_first = [0.1] * 100 + [0.6] * 6
     records = [slot(at, duration_seconds=took) for at, took in enumerate(oldest_first)]
     assert report(reversed(records))["usual_duration_seconds"] == 0.6
+
+
+def report_after_three_weeks(world, days):
+    """Let three weeks pass, and return the report of the last *days*."""
+    world.sleep(days=21)
+    world.advance(minutes=5)
+    now = world.engine.clock.wall()
+    since = now - days * DAY * SECOND
+    tally = SlotCounter(since, now, ZoneInfo("UTC"), world.engine.snapshot.jobs["job"])
+    tally.add_waiting_slots()
+    return tally.summarize()
+
+
+@pytest.mark.parametrize(
+    "when, days, count",
+    [("0 2 * * *", 7, 7), ("0 2 * * *", 30, 21), ("0 2 5 * *", 7, 1)],
+    ids=["some in the period", "all in the period", "one from before it"],
+)
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_slots_that_have_waited_for_weeks_are_counted(when, days, count, is_paused):
+    world = World("2027-01-04T12:00:00Z")
+    world.add(when, wait_for=["false"], max_lateness_seconds=UNLIMITED)
+    if is_paused:
+        world.ask("pause")
+    result = report_after_three_weeks(world, days)
+    assert (result["slots"], result["waiting"], result["skipped"]) == (count, count, 0)
+    assert result["days"] == ([None] * 10 + ["waiting"] * 21)[-days - 1 :]
+
+
+def test_a_job_that_has_caught_up_has_no_waiting_slots():
+    world = World("2027-01-04T12:00:00Z")
+    world.add("0 2 * * *", max_lateness_seconds=UNLIMITED)
+    assert report_after_three_weeks(world, 7)["waiting"] == 0

@@ -127,7 +127,7 @@ def test_a_run_and_its_hook_end_before_their_daemon_is_stopped(user, moves):
     assert code == 0 and f"waits for run {run_id} of 'job'" in output
     assert [record["status"] for record in user.history()] == ["success"]
     assert user.state()["last_hook"]["outcome"]["status"] == "success"
-    assert (f"leaves {user.home}, whose jobs" in output) == moves
+    assert (f"no longer run the jobs in {user.home}." in output) == moves
     if not moves:  # The stand-in has no daemon of its own to stop.
         assert user.process.wait(30) == 0 and user.ask("status")["pid"] != user.pid
 

@@ -159,14 +159,16 @@ def test_list_names_a_zone_that_is_not_the_readers(daemon):
 def test_resume_says_what_is_still_paused(daemon):
     daemon.add(id="a", schedule=HOURLY)
     daemon.add(id="b", schedule=HOURLY)
-    assert run_cli(daemon, "pause a") == "paused a until 'boss-sched resume a'\n"
-    assert run_cli(daemon, "pause --for 7d").startswith("paused the whole home until 2")
+    assert (
+        run_cli(daemon, "pause a") == "paused a until you run 'boss-sched resume a'\n"
+    )
+    assert run_cli(daemon, "pause --for 7d").startswith("paused all jobs until 2")
     for view in ("status", "list"):
         words = collapse_whitespace(run_cli(daemon, view))
-        assert "The whole home is paused since" in words
+        assert "All jobs are paused since" in words
         assert "until you resume it" in words
     assert "the home is paused for another" in run_cli(daemon, "show b")
-    assert "the whole home is still paused" in run_cli(daemon, "resume b")
+    assert "all jobs are still paused" in run_cli(daemon, "resume b")
     assert "a is still paused" in run_cli(daemon, "resume")
     assert run_cli(daemon, "resume") == "nothing is paused now\n"
 
@@ -191,7 +193,7 @@ def test_looking_ahead_knows_every_kind_of_schedule_and_pauses(daemon):
     assert [run["at"] for run in next_runs] == [
         slot["at"] for slot in slots if slot["job_id"] == "every"
     ]
-    assert "as its pause ends" in run_cli(daemon, "next patient")
+    assert "when its pause ends" in run_cli(daemon, "next patient")
     assert "3 jobs paused" in run_cli(daemon, "agenda")
 
 
@@ -245,9 +247,11 @@ def test_the_notifier_can_be_shown_set_and_tried(daemon):
     )
     assert daemon.json("notify")["notify"] == [str(daemon.root / "notifier")]
     assert "notifier_failed" in get_finding_kinds(daemon)
-    assert "nobody would be told" in run_cli(daemon, "notify -- absent")
+    assert "you won't be notified" in run_cli(daemon, "notify -- absent")
     assert "no_notifier" in get_finding_kinds(daemon)
-    assert "off, so nobody is told" in run_cli(daemon, "notify --off --test", code=1)
+    assert "off, so you are not notified" in run_cli(
+        daemon, "notify --off --test", code=1
+    )
     assert daemon.json("notify", "--desktop")["notify"] == "desktop"
 
 
@@ -268,8 +272,8 @@ def test_only_a_failure_that_nobody_waited_for_is_notified(daemon):
 def test_resume_says_that_a_job_runs_at_once(daemon, ids):
     run_cli(daemon, "add --name job --every 1s -- true")
     run_cli(daemon, f"pause {ids}")
-    wait_for(lambda: "is due" in daemon.json("show", "job")["last_slot"])
-    assert "resumed job; it is due now, and catches up\n" in run_cli(
+    wait_for(lambda: "is waiting" in daemon.json("show", "job")["last_slot"])
+    assert "resumed job; it missed a run, so it runs now\n" in run_cli(
         daemon, f"resume {ids}"
     )
 

@@ -65,8 +65,8 @@ def test_ctrl_c_ends_the_wait_and_not_the_run(daemon):
     waiting.stdout.readline()
     waiting.send_signal(signal.SIGINT)
     advice = (
-        "boss-sched: if the run has started, it goes on; "
-        "'boss-sched stop job' ends it\n"
+        "boss-sched: if the run has started, it continues; "
+        "'boss-sched stop job' stops it\n"
     )
     assert (waiting.communicate()[1], waiting.returncode) == (advice, 130)
     open_gate(daemon)

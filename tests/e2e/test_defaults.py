@@ -130,10 +130,12 @@ def test_add_has_no_advice_for_limits_that_were_chosen(daemon):
     assert "--persistent" not in done.stdout + done.stderr
 
 
-def test_a_program_gets_the_advice_on_stderr(daemon):
+def test_a_program_gets_the_advice_in_the_warnings(daemon):
     done = daemon.cli(*shlex.split("--json add --name j --cron @daily --tz UTC -- ls"))
-    assert "--persistent" in done.stderr
-    assert "--persistent" not in done.stdout
+    [warning] = json.loads(done.stdout)["warnings"]
+    assert "over 1 hour late" in warning
+    assert warning.endswith("boss-sched update j --persistent")
+    assert done.stderr == ""
     assert limits(daemon) == STRICT
 
 

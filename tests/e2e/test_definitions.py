@@ -17,12 +17,14 @@ def test_add_says_what_will_happen_and_what_looks_wrong(daemon):
         *("add", "--name", "Disk Report", "--cron", "* 2 * * *", "--timeout", "2h"),
         *("--max-lateness", "1h", "--max-failures", "5", "--", "absent"),
     )
-    added, first, limits = done.stdout.splitlines()
+    added, first, *limits = done.stdout.splitlines()
     assert re.fullmatch(r"added disk-report: every minute .* \(local time\)", added)
     assert re.fullmatch(r"  first run: \S+ 02:\d\d \(in .*\)", first)
-    assert limits == (
-        "  timeout 2h; skipped if more than 1h late; disabled at failure 5 in a row"
-    )
+    assert limits == [
+        "  If a run would start over 1 hour late, as after a sleep, it is skipped.",
+        "  Runs are stopped after 2 hours.",
+        "  After 5 failures in a row, the job is disabled.",
+    ]
     assert "'absent' can't be found" in done.stderr
     assert "60 times" in done.stderr
 
@@ -146,7 +148,7 @@ def test_a_new_schedule_keeps_the_zone_or_follows_the_machines(daemon):
     assert [member["tz"] for member in schedule("--tz UTC")["of"]] == ["UTC"] * 2
     assert "run only once" in daemon.cli("update", "job", "--at", "9:00").stderr
     assert schedule("--every 45m")["seconds"] == 2700
-    assert "has no zone" in daemon.cli("update", "job", "--tz", "UTC").stderr
+    assert "has no time zone" in daemon.cli("update", "job", "--tz", "UTC").stderr
     assert schedule("--every hour") == HOURLY | {"tz": "local"}
 
 
@@ -275,3 +277,24 @@ def test_an_export_changes_nothing_here_and_suits_another_machine(daemon):
     assert job["state"]["next_run_at"].endswith("T17:30:00Z")
     assert job["spec"]["wait_for"] == ["ls", f"{other.user_home}/x"]
     assert record["stdout"] == f"{other.user_home}\n"
+
+
+@pytest.mark.parametrize(
+    "options, code, message",
+    [
+        ("--timeout 0", 2, "bad job: --timeout must be above 0"),
+        ("--skip-exit-code 300", 2, "bad job: --skip-exit-code must be from"),
+        ("--group ' '", 2, "bad job: --group must not be blank"),
+        ("--cron '61 * * * *'", 2, "bad job: schedule: bad minute"),
+        ("--cwd /once_per", 1, "bad job: --cwd '/once_per' is not a directory"),
+        ("--after once_per", 1, "no such job 'once_per'"),
+        ("--delete-after-success", 0, "warning: --delete-after-success "),
+        ("--wait-for absent", 0, "warning: --wait-for: "),
+    ],
+)
+def test_the_daemons_objection_names_the_option_that_was_typed(
+    daemon, options, code, message
+):
+    run_cli(daemon, "add --id job --every day -- true")
+    done = daemon.cli("update", "job", *shlex.split(options))
+    assert (done.returncode, message in done.stderr) == (code, True), done.stderr

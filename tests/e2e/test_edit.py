@@ -80,7 +80,7 @@ def test_an_edit_with_a_mistake_can_be_taken_up_again(daemon):
     assert "edit --resume" in edit(daemon, "").stderr
     assert edit(daemon, "change s/6x/6s/", "--resume").returncode == 0
     assert get_timeouts(daemon) == {"a": 6}
-    assert "no edit was kept" in edit(daemon, "", "--resume").stderr
+    assert "no unapplied edit" in edit(daemon, "", "--resume").stderr
 
 
 def test_nothing_is_lost_when_the_editor_or_the_daemon_goes(daemon):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import EXECUTABLE, NEVER, Refused, in_seconds, wait_for
+from tests.e2e.harness import EXECUTABLE, NEVER, Refused, in_seconds, run_cli, wait_for
 
 pytestmark = pytest.mark.shared_daemon
 
@@ -242,7 +242,7 @@ def test_report_counts_slots_says_why_and_exits_1_for_trouble(sandbox):
     assert done.stdout.splitlines()[1].split() == (
         ["job", "4", "0", "1", "3", "10d", "ago", "-", ".....-x."]
     )
-    assert "3 skipped: too late" in done.stdout
+    assert "3 skipped: later than its --max-lateness" in done.stdout
     month = sandbox.cli("report", "--since", "27d").stdout
     assert "  ....... ....... ...+... ....-x.\n" in month
     assert "6h 45m" in sandbox.cli("history").stdout
@@ -292,7 +292,7 @@ def test_many_reminders_take_one_line_of_the_report(daemon):
     daemon.add("true")
     _, row, summary, _ = daemon.cli("report").stdout.splitlines()
     assert row.startswith("job ")
-    assert summary == "6 one-shots ran well and removed themselves."
+    assert summary == "6 one-time jobs succeeded and removed themselves."
     assert [row["removed"] for row in daemon.json("report")] == [False] + [True] * 6
 
 
@@ -344,3 +344,11 @@ def test_a_home_that_a_release_wrote_opens_whole(sandbox, version):
         assert sandbox.ask("status")["damaged_history"] == []
         sandbox.stop()
     assert "Traceback" not in sandbox.log
+
+
+def test_report_shows_a_slot_that_is_still_waiting(daemon):
+    daemon.add(schedule=in_seconds(-1), wait_for=["false"])
+    lines = run_cli(daemon, "report").splitlines()
+    assert lines[1].split()[:2] == ["job", "1"] and lines[1].endswith("w")
+    assert "  1 still waiting to run" in lines
+    assert "w waiting" in lines[-1]

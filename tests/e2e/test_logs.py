@@ -92,7 +92,7 @@ def follow_a_slot(sandbox, *words, **fields):
     sandbox.ask("update", id="job", changes=changes | fields)
     wait_for(lambda: sandbox.ask("get", id="job")["health"]["state"] == "waiting")
     following = start(sandbox, *words, "logs", "job", "-f", "--tail", "1")
-    assert "a slot is waiting for group 'g'" in following.stderr.readline()
+    assert "the next run is waiting for group 'g'" in following.stderr.readline()
     return following
 
 
@@ -152,7 +152,7 @@ def test_a_wait_passes_over_the_run_of_a_removed_job(daemon):
     daemon.ask("remove", id="job")
     daemon.add("echo new", schedule=in_seconds(0))
     following = start(daemon, "logs", "job", "-f")
-    assert "a slot is waiting for run" in following.stderr.readline()
+    assert "the next run is waiting for run" in following.stderr.readline()
     open_gate(daemon)
     assert following.communicate(timeout=30)[0] == "new\n"
 

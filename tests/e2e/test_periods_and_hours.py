@@ -38,9 +38,9 @@ def test_next_lists_one_start_in_each_period_and_says_what_it_assumes(daemon):
     words = shlex.split("next scrub --tz UTC --from '2091-01-04 05:57' --count 3")
     assert daemon.cli(*words).stdout.splitlines()[1:] == [
         "(assuming that each run succeeds)",
-        "  Fri 2091-01-05 01:03:00 +0000  (as its hours begin)",
-        "  Wed 2091-01-10 01:03:00 +0000  (as its hours begin)",
-        "  Wed 2091-01-17 01:03:00 +0000  (as its hours begin)",
+        "  Fri 2091-01-05 01:03:00 +0000  (when its --between hours begin)",
+        "  Wed 2091-01-10 01:03:00 +0000  (when its --between hours begin)",
+        "  Wed 2091-01-17 01:03:00 +0000  (when its --between hours begin)",
     ]
 
 
@@ -62,7 +62,7 @@ def test_every_preview_agrees_after_a_success_by_hand(daemon):
 def test_a_test_run_says_that_it_has_moved_the_next_run(daemon):
     done = daemon.cli(*shlex.split("add --at-boot --once-per week --test-run -- true"))
     assert done.stdout.splitlines()[-1] == (
-        "That counts as the week's success. Next run: after the next boot "
+        "The test counts as the week's run. Next run: after the next boot "
         "(once per week)"
     )
 
@@ -92,8 +92,12 @@ def test_the_agenda_counts_only_the_slots_within_the_hours(daemon):
         ("--every hour --once-per year", 2, "'year' is not day, week or month"),
         ("--every hour --between 9-5", 2, "'9', which is not a clear time"),
         ("--every hour --between mon-fri 9am-5pm", 2, "in one pair of quotes"),
-        ("--every 5m --between 9am-5pm --tz UTC", 2, "has no zone; use --cron"),
-        ("--in 1h --once-per day", 1, "once_per can't be set for a job that runs only"),
+        ("--every 5m --between 9am-5pm --tz UTC", 2, "has no time zone; to use --tz"),
+        (
+            "--in 1h --once-per day",
+            2,
+            "--once-per can't be set for a job that runs only",
+        ),
     ],
 )
 def test_a_bad_value_is_refused_when_it_is_given(daemon, options, code, cause):

@@ -201,7 +201,9 @@ def test_the_work_decides_the_status_with_or_without_gnome(user):
 
 def test_an_upload_deletes_nothing_and_has_a_folder_of_its_own():
     uploads = re.findall(r"rclone (\w+) \w+ (\w+:\w*)", PAGE)
-    assert uploads == [("copy", "cloud:Photos"), ("copy", "cloud:Videos")]
+    assert uploads == [
+        ("copy", f"cloud:{name}") for name in ("Music", "Photos", "Videos")
+    ]
 
 
 def test_secrets_reach_the_run_and_are_not_stored_with_the_job(user):
@@ -339,3 +341,39 @@ def test_a_download_with_the_wrong_checksum_is_not_installed(user):
     stand_in(user, "tar", "touch boss-sched")
     subprocess.run(["sh", "-c", script], env=user.env, cwd=user.root, timeout=60)
     assert not (user.user_home / ".local/bin/boss-sched").exists()
+
+
+def test_output_is_shown_on_the_desktop_only_when_there_is_some(user):
+    paste(user, "Show a job's output on the desktop")
+
+    def run_and_await_hook(script):
+        user.install("df", script)
+        run(user, "full-disks")
+        outcome = wait_for(lambda: user.state("full-disks")["last_hook"]["outcome"])
+        assert outcome["status"] == "success", outcome
+
+    run_and_await_hook("echo disk 100 20 80 20% /")
+    assert not (user.user_home / "calls").exists()
+    user.install("notify-send", 'printf "%s\\n" "$*" >> ~/calls')
+    run_and_await_hook(r"printf '%s\377\n' 'disk 100 95 5 95% /<a&\b'")
+    assert user.lines("calls") == [
+        r"-t 0 -- full-disks disk 100 95 5 95% /&lt;a&amp;\\b"
+    ]
+
+
+def test_work_runs_at_low_priority(user):
+    stand_in(user, "ionice", 'shift 2; exec "$@"')
+    stand_in(user, "taskpolicy", 'shift; exec "$@"')
+    stand_in(user, "recollindex", "ps -o nice= -p $$")
+    paste(user, "Running at low priority")
+    assert run(user, "search-index").strip() == "19"
+    run(user, "search-index-mac")
+    assert "taskpolicy -b recollindex" in user.lines("calls")
+
+
+@pytest.mark.parametrize("state", range(5))
+def test_work_waits_for_a_connection_that_is_not_metered(user, state):
+    """NetworkManager's states are unknown, yes, no, guessed yes and guessed no."""
+    stand_in(user, "busctl", f"echo u {state}")
+    paste(user, "Avoiding a metered connection")
+    assert may_start(user, "upload") == (state in (2, 4))

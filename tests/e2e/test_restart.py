@@ -118,7 +118,7 @@ def test_ctrl_c_calls_it_off(daemon):
     started_at, _ = daemon.ask("status")["started_at"], start_run(daemon)
     restart, _ = begin_restart(daemon)
     restart.send_signal(signal.SIGINT)
-    assert "called off" in restart.communicate(timeout=30)[1]
+    assert "is cancelled" in restart.communicate(timeout=30)[1]
     assert restart.returncode == 130
     (daemon.user_home / "go").touch()
     daemon.history(at_least=1)
@@ -161,7 +161,7 @@ def test_sigterm_does_not_wait_and_is_not_taken_for_the_restart(daemon):
 
 def test_a_job_can_not_wait_for_itself(daemon):
     record = daemon.run(f"{EXECUTABLE} restart")
-    assert record["exit_code"] == 1 and "its own end" in record["stderr"]
+    assert record["exit_code"] == 1 and "wait for that job" in record["stderr"]
 
 
 def test_runs_inherit_the_same_after_it_and_get_new_ids(sandbox):

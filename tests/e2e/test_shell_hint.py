@@ -49,11 +49,11 @@ def test_it_names_what_is_lacking_and_its_command_fixes_the_job(sandbox, shell):
     add = shlex.split("add --id job --by-hand --test-run -- sh -c tool")
     lines = get_hint(sandbox, shell, *add)
     assert lines == [
-        f"the job's PATH lacks this shell's {sandbox.root}/venv/bin",
-        "the job lacks this shell's SSH_AUTH_SOCK, VIRTUAL_ENV",
-        "if that is the cause, copy from this shell: "
+        f"your shell's PATH has {sandbox.root}/venv/bin, but the job's doesn't",
+        "your shell sets SSH_AUTH_SOCK, VIRTUAL_ENV, but the job doesn't",
+        "if that is the cause, copy from your shell: "
         "boss-sched update job --env PATH --env VIRTUAL_ENV",
-        "don't copy what changes at each login: SSH_AUTH_SOCK",
+        "don't copy these, as each login changes them: SSH_AUTH_SOCK",
     ]
     run_cli(sandbox, lines[2].partition("boss-sched ")[2], env=shell)
     assert sandbox.cli("run-now", "job", "--wait", env=shell).returncode == 0
@@ -74,7 +74,7 @@ def test_what_the_daemon_or_the_job_sets_is_not_lacking(sandbox, shell):
 
 def test_a_jobs_own_path_is_the_one_compared(sandbox, shell):
     sandbox.start(env=shell).add("exit 1", env={"PATH": sandbox.env["PATH"]})
-    assert get_hint(sandbox, shell)[0].endswith("/venv/bin")
+    assert "/venv/bin, but" in get_hint(sandbox, shell)[0]
 
 
 def test_what_systemd_has_of_the_login_is_not_lacking(sandbox, shell):
@@ -82,7 +82,9 @@ def test_what_systemd_has_of_the_login_is_not_lacking(sandbox, shell):
     sandbox.env.pop("SYSTEMD_EXEC_PID", None)
     sandbox.start(env={"MANAGERPID": str(os.getpid())}).add('test -z "$SSH_AUTH_SOCK"')
     wait_for(lambda: sandbox.ask("run_now", id="job", wait=True)["exit_code"])
-    assert "the job lacks this shell's VIRTUAL_ENV" in get_hint(sandbox, shell)
+    assert "your shell sets VIRTUAL_ENV, but the job doesn't" in get_hint(
+        sandbox, shell
+    )
 
 
 def test_the_socket_gives_no_value_but_the_path(sandbox):
@@ -98,7 +100,7 @@ def test_any_variable_that_the_runs_error_mentions_is_named(sandbox):
     (sandbox.user_home / "check").write_text('#!/bin/sh\n: "${MY_KEY:?}"\n')
     (sandbox.user_home / "check").chmod(0o755)
     lines = get_hint(sandbox, {"MY_KEY": SECRET, "UNRELATED": SECRET})
-    assert lines == ["the job lacks this shell's MY_KEY"]
+    assert lines == ["your shell sets MY_KEY, but the job doesn't"]
 
 
 def test_only_entries_that_add_something_count_and_few_are_shown(sandbox):
@@ -110,7 +112,7 @@ def test_only_entries_that_add_something_count_and_few_are_shown(sandbox):
     for name in "abcde":
         (sandbox.root / name).mkdir()
         idle += f":{sandbox.root / name}"
-    assert get_hint(sandbox, {"PATH": idle})[0].endswith(f"{sandbox.root}/c and 2 more")
+    assert f"{sandbox.root}/c and 2 more, but" in get_hint(sandbox, {"PATH": idle})[0]
 
 
 def test_a_run_that_never_started_gets_a_hint_only_if_the_shell_has_its_program(
@@ -136,3 +138,37 @@ def test_a_run_that_was_stopped_gets_none(sandbox, shell):
         sandbox.ask("stop", id="job")
         record, output = waiting.communicate(timeout=30)
     assert (json.loads(record)["cause"], output) == ("stopped", b"")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["cat", "my data.txt"],
+        ["sh", "-c", "cat < 'my data.txt'"],
+        ["sh", "-c", "cat in/a.txt | grep ."],
+        ["grep", "--file=in/a.txt", "/etc/passwd"],
+    ],
+)
+def test_a_file_that_is_only_in_this_directory_gets_advice_that_works(
+    sandbox, shell, command
+):
+    (sandbox.root / "in").mkdir()
+    for name in ("my data.txt", "in/a.txt"):
+        (sandbox.root / name).write_text("root\n")
+    add = ["add", "--id", "job", "--by-hand", "--test-run", "--", *command]
+    cause, fix = get_hint(sandbox.start(), shell, *add)
+    assert f"in your current directory, but not in {sandbox.user_home}," in cause
+    assert fix.endswith(f"boss-sched update job --cwd {sandbox.root}")
+    run_cli(sandbox, fix.partition("boss-sched ")[2])
+    run_cli(sandbox, "run-now job --wait")
+
+
+def test_a_file_that_the_error_does_not_name_hides_no_other_hint(sandbox, shell):
+    sandbox.start().add("tool programs")
+    hint = "\n".join(get_hint(sandbox, shell))
+    assert "--cwd" in hint and "--env PATH" in hint
+
+
+def test_a_file_that_the_job_can_see_is_not_blamed(sandbox):
+    sandbox.start().add("ls . programs /etc; exit 1", cwd=str(sandbox.root))
+    assert get_hint(sandbox, {}) == []

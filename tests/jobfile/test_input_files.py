@@ -31,8 +31,8 @@ def test_toml_is_not_taken_for_json(text):
         (b'{\n"name": "caf\xe9"}', "line 2 is not valid UTF-8"),
         (b'{"name": "a", "name": "b"}', "'name' is given twice"),
         (b"[" * 100_000, "nested too deeply"),
-        (b"[{}]", "'apply' takes a list"),
-        (b"[jobs.a]", "or TOML"),
+        (b"[{}]", "a list of jobs, use 'apply'"),
+        (b"[jobs.a]", "for a TOML file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bosssched.cli.main import parse_command_line
-from bosssched.errors import SchedulerError
+from bosssched.errors import UsageError
 from bosssched.model.spec import PERSISTENT_LIMITS, SETTINGS
 from bosssched.options import job_options
 from bosssched.options.job_options import (
@@ -174,37 +174,37 @@ def test_an_update_sends_only_what_was_given(options, schedule):
 @pytest.mark.parametrize(
     "options, cause",
     [
-        ("--every day --cron @daily", "--cron can't go with --every"),
-        ("--cron @daily --at 9:00", "--at can't go with --cron"),
-        ("--every 1h --at 9:00", "--at can't go with an interval"),
-        ("--every 1h --tz UTC", "--tz can't go with an interval"),
-        ("--every hour --at 9:00", "--at can't go with --every hour"),
-        ("--by-hand --in 1h", "--by-hand can't go with --in"),
+        ("--every day --cron @daily", "--cron can't be used with --every"),
+        ("--cron @daily --at 9:00", "--at can't be used with --cron"),
+        ("--every 1h --at 9:00", "--at needs a period of whole days"),
+        ("--every 1h --tz UTC", "an interval has no time zone"),
+        ("--every hour --at 9:00", "--at can't be used with --every hour"),
+        ("--by-hand --in 1h", "--by-hand can't be used with --in"),
         ("--every 0", "above 0"),
         ("--every 1.5h", "not a duration"),
         ("--every weekdyas", "did you mean 'weekdays'"),
-        ("--every 36h --at 9am", "--at can't go with an interval"),
+        ("--every 36h --at 9am", "--at needs a period of whole days"),
         ("--from fri", "--from needs --every and --at"),
         ("--from fri --timeout 1h", "--from needs --every and --at"),
         ("--at 9am --from fri", "--from needs --every and --at"),
-        ("--every weekdays --at 9am --from fri", "--from can't go with days of"),
-        ("--every 2w --at 9am --from today --tz local", "or 2027-03-01"),
-        ("--every 2w --at fri5pm", "give the day with from or every"),
-        ("--every 1M", "M may mean months"),
+        ("--every weekdays --at 9am --from fri", "--from needs a number of days"),
+        ("--every 2w --at 9am --from today --tz local", "or write 2027-03-01"),
+        ("--every 2w --at fri5pm", "give the day with 'every' or 'from'"),
+        ("--every 1M", "M could mean months"),
         ("--every day --at 9", "write '9am' or '9pm'"),
         ("--after a --after b", "more than once"),
-        ("--after a --every day", "--after can't go with --every"),
-        ("--after a --at 9am", "--at can't go with --after"),
-        ("--after a --tz UTC", "--tz can't go with --after"),
+        ("--after a --every day", "--after can't be used with --every"),
+        ("--after a --at 9am", "--at can't be used with --after"),
+        ("--after a --tz UTC", "--tz can't be used with --after"),
         ("--cron @reboot", "use --at-boot"),
         ("--every mon,", "not a duration"),
         ("--every day --at 24:00", "not a time of day"),
         ("--every day --at 2027-03-01T09:00Z", "not a time of day"),
-        ("--at 9:00 --at 10:00", "several times only with --every"),
+        ("--at 9:00 --at 10:00", "repeated only together with --every"),
         ("--every day" + " --at 9:00" * 65, "1 to 64"),
         ("--in 1h --env A=1 --env A=2", "sets 'A' twice"),
-        ("--clear timeout --timeout 5", "can't go with --timeout"),
-        ("--clear name", "no default"),
+        ("--clear timeout --timeout 5", "can't be used with --timeout"),
+        ("--clear name", "not an option that can be cleared"),
         ("--clear wait-fro", "did you mean 'wait-for'"),
         ("--env A=1 --unset-env A", "both name 'A'"),
     ],
@@ -229,7 +229,7 @@ def test_a_job_that_comes_to_follow_another_no_longer_runs_at_boot():
 
 @pytest.mark.parametrize("when", ["--cron @daily", "--in 1h", "--at 2027-03-01T09:00Z"])
 def test_a_mistyped_zone_is_never_ignored(when):
-    with pytest.raises(SchedulerError, match="did you mean 'Europe/Berlin'"):
+    with pytest.raises(UsageError, match="did you mean 'Europe/Berlin'"):
         fields(f"add {when} --tz Europe/Berln")
 
 
@@ -252,3 +252,24 @@ def test_relative_paths_start_where_they_were_typed(monkeypatch, line, cwd, prog
 def test_a_checks_relative_path_starts_where_it_was_typed(monkeypatch):
     monkeypatch.chdir("/usr")
     assert fields("add --by-hand --wait-for ./up -- true")["wait_for"] == ["/usr/up"]
+
+
+@pytest.mark.parametrize(
+    "when, advice",
+    [
+        ("--every year", "--cron '0 0 1 1 *'"),
+        ("--every Yearly", "--cron '0 0 1 1 *'"),
+        ("--every '12 months'", "--cron '0 0 1 1 *'"),
+        ("--every '3 months'", "--cron '0 0 1 */3 *'"),
+        ("--every quarter --at 9:30", "--cron '30 9 1 */3 *'"),
+        ("--every 6mo --at 9am --at 5pm", "--cron '0 9 1 */6 *' --cron '0 17 1 */6 *'"),
+        ("--every '1 month'", "--every month"),
+        ("--every '5 months'", "--every '22 weeks'"),
+        ("--every '2 years'", "--every '104 weeks'"),
+    ],
+)
+def test_months_and_years_get_options_that_work(when, advice):
+    with pytest.raises(UsageError) as caught:
+        fields(f"add {when}")
+    assert advice in str(caught.value)
+    assert fields(f"add {advice}")["schedule"]

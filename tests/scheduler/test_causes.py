@@ -42,7 +42,7 @@ def test_a_timeout_keeps_the_limit_that_its_run_began_with(world):
     assert world.records()[0].detail == "timed out after 600s; process group killed"
     assert world.health().reason == "its last run timed out after 10m"
     assert world.events[-1].message.endswith("after 10m; process group killed")
-    assert last_slot(world).endswith("01:00 ran on time, without success.")
+    assert last_slot(world).endswith("01:00 started on time and failed.")
 
 
 def test_only_our_own_numbers_are_put_in_readable_units(world):
@@ -57,7 +57,9 @@ def test_only_our_own_numbers_are_put_in_readable_units(world):
     assert summarize_ending(world.records()[0]) == (
         f"skipped: too late (1m 31s past its slot, and the limit is 1m30s); {note}"
     )
-    assert last_slot(world).endswith(f"was skipped, 1m 31s late; {note}.")
+    assert last_slot(world).endswith(
+        f"was skipped, because it was 1m 31s late; {note}."
+    )
 
 
 def test_the_notifier_is_not_given_the_words_of_a_disabling_failure(world):

@@ -335,7 +335,7 @@ def test_a_start_with_the_clock_behind_makes_no_job_overdue(
         tally.add(record)
     runs = 4 if hours_off and isinstance(when, str) else 3
     assert (tally.summarize()["slots"], tally.summarize()["success"]) == (runs, runs)
-    assert "ran" in world.ask("show", id="job")["last_slot"]
+    assert "and succeeded" in world.ask("show", id="job")["last_slot"]
     assert (world.state().last_status, world.messages) == ("success", [])
     assert [record.status for record in world.records("boot")] == [
         "success"

@@ -1,5 +1,7 @@
 """Counting failures and skips, on_failure, and auto-disabling."""
 
+from twisted.internet.defer import Deferred
+
 from tests.scheduler.base import SchedulerTestCase
 
 HOOK = {"on_failure": ["true"]}
@@ -125,8 +127,23 @@ class FailureHookTests(SchedulerTestCase):
                 "BOSS_SCHED_REASON": "1 consecutive failures",
                 "BOSS_SCHED_HOME": "/home",
                 "BOSS_SCHED_EXIT_CODE": "3",
+                "BOSS_SCHED_STDOUT_FILE": f"{self.world.records()[0].run_id}.stdout",
+                "BOSS_SCHED_STDERR_FILE": f"{self.world.records()[0].run_id}.stderr",
             },
         )
+
+    def test_shutdown_while_the_output_files_are_found(self):
+        """A hook that was not spawned before a shutdown is run by the next daemon."""
+        found = Deferred()
+        self.world.engine.store.find_output_files = lambda job_id, run_id: found
+        self.world.add(command="false", on_failure=["true"], on_failure_after=1)
+        self.world.run_now()
+        self.world.run_round()
+        self.world.shut_down()
+        found.callback({"stdout": "late", "stderr": "late"})
+        self.assertEqual(self.world.hooks, [])
+        self.world.boot()
+        self.assertEqual(len(self.world.hooks), 1)
 
     def test_one_failure_runs_the_hook_once(self):
         """A failure that reaches both limits at once runs the hook only once."""

@@ -110,7 +110,7 @@ def test_a_test_run_starts_followers_only_in_place_of_the_periods_run(world):
         world.ask("update", id="job", changes={"name": name}, test_run=True)
         world.advance(60)
     assert (world.outcomes(), world.outcomes("follower")) == ([BY_HAND] * 2, [SUCCESS])
-    assert "none until the next day" in world.ask("show", id="job")["last_slot"]
+    assert "not due until the next day" in world.ask("show", id="job")["last_slot"]
 
 
 def test_a_failed_run_by_hand_leaves_the_slot_waiting(world):

@@ -4,7 +4,6 @@ from argparse import SUPPRESS, ArgumentParser
 
 from bosssched.cli.defining import DefiningCommand, explain_shutdown_limit
 from bosssched.cli.output.limits import describe_limits
-from bosssched.cli.output.screen import prevent_wrapping
 from bosssched.errors import UsageError
 from bosssched.model.spec import PERSISTENT_LIMITS
 from bosssched.options.job_names import derive_job_name
@@ -76,20 +75,22 @@ class Add(DefiningCommand):
         warnings = list(notes)
         # The daemon gives its strict default to each limit that the job leaves out.
         if PERSISTENT_LIMITS.keys() - job.keys():
-            advice = (
-                f"A job that is added {self._describe_strict_form(options)} has strict "
-                "limits by default. To lift them:"
-            )
+            form = self._describe_strict_form(options)
+            advice = f"Strict limits are the default {form}. To lift them:"
             command = self._format_command_to_lift_limits(job, spec["id"])
-            notes += [advice, prevent_wrapping(f"  {command}")]
+            notes += [advice, f"  {command}"]
             warnings.append(" ".join([*describe_limits(spec), advice, command]))
         return self.print_saved_job(added, True, notes, warnings)
 
     def _describe_strict_form(self, options: JsonObject) -> str:
         """Say what it is about this command line that selects the strict limits."""
         if self.args.file is not None:
-            return "from JSON"
-        return "with --cron and --tz" if "cron" in options else "with a UTC offset"
+            return "for a job in JSON"
+        return (
+            "with --cron and --tz"
+            if "cron" in options
+            else "for an --at with a UTC offset"
+        )
 
     def _format_command_to_lift_limits(self, job: JsonObject, job_id: str) -> str:
         """Return the command that replaces the strict defaults with the usual ones.

@@ -11,7 +11,6 @@ from bosssched.cli.printing import print_json, print_line
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
-    from typing import Any
 
 
 class List(Command):
@@ -29,9 +28,7 @@ class List(Command):
         parser.add_argument("--ids", action="store_true", help="print only the ids")
 
     def run(self) -> None:
-        is_table = not (self.args.json or self.args.ids)
-        fields: dict[str, Any] = {"stderr_lines": True} if is_table else {}
-        jobs = self.client.request("list", **fields)
+        jobs = self.client.request("list")
         if self.args.json:
             print_json(jobs)
         elif self.args.ids:
@@ -40,9 +37,10 @@ class List(Command):
         else:
             from bosssched.cli.output.jobs import print_jobs
             from bosssched.cli.output.status import print_home_problems
+            from bosssched.cli.stderr_lines import fetch_stderr_lines
 
             if jobs:
-                print_jobs(jobs)
+                print_jobs(jobs, fetch_stderr_lines(self.home, jobs))
             else:
                 print_line("No jobs. 'boss-sched add --help' shows how to add one.")
             print_home_problems(self.client.request("status"), self.client.cli)

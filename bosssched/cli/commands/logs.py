@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser
-from contextlib import suppress
 
 from bosssched.cli.arguments import add_job_id
 from bosssched.cli.command import Command
@@ -80,23 +79,29 @@ class Logs(Command):
     def _explain_silence(self, record: RecordReply) -> None:
         """Say that the run printed nothing, and if its command is the reason."""
         from bosssched.cli.output.phrases import explain_empty_output, had_process
-        from bosssched.options.programs import redirects_output
 
         if "output_missing" in record or not had_process(record):
             return
-        job_id = record["job_id"]
-        with suppress(SchedulerError):  # The job may have removed itself.
-            if redirects_output(
-                self.client.request("get", id=job_id)["spec"]["command"]
-            ):
-                print_stderr(
-                    "the run printed nothing here, as its command redirects its "
-                    "output. To see the output with 'logs', remove the redirection: "
-                    f"{self.client.cli} edit {job_id}"
-                )
-                return
-        if not explain_empty_output(record):  # The relay has printed that hint.
+        if self._redirects_output(job_id := record["job_id"]):
+            print_stderr(
+                "the run printed nothing here, as its command redirects its output. To "
+                "see the output with 'logs', remove the redirection: "
+                f"{self.client.cli} edit {job_id}"
+            )
+        elif not explain_empty_output(record):  # The relay has printed that hint.
             print_stderr("the run printed nothing")
+
+    def _redirects_output(self, job_id: str) -> bool:
+        """Return whether the job's command sends its output somewhere else."""
+        try:
+            command = self.client.request("get", id=job_id)["spec"]["command"]
+        except SchedulerError:  # The job may have removed itself.
+            return False
+        if not any(">" in word or "|" in word for word in command):
+            return False
+        from bosssched.options.programs import redirects_output  # It is slow to load.
+
+        return redirects_output(command)
 
     def _request_logs(
         self, on_output: Callable[[OutputEvent], None], **fields: object

@@ -19,7 +19,7 @@ class Restart(Command):
     """Restart the daemon, so that it uses the version that is installed now.
 
     The restart waits until no job is running, and jobs start as usual meanwhile.
-    Ctrl-C cancels it. If the new version can't start, the old daemon keeps running.
+    Ctrl-C cancels it. If the new version can't start, the old one keeps running.
     """
 
     example = "boss-sched restart"

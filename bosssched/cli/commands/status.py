@@ -39,11 +39,13 @@ class Status(Command):
 
     def _print_status(self, status: StatusReply) -> None:
         from bosssched.cli.output.status import print_daemon_summary, print_problems
+        from bosssched.cli.stderr_lines import fetch_stderr_lines
 
         print_daemon_summary(status)
         is_quiet = not (status["trouble"] or status["waiting"] or status["paused_jobs"])
-        jobs = [] if is_quiet else self.client.request("list", stderr_lines=True)
-        print_problems(status, jobs, self.client.cli)
+        jobs = [] if is_quiet else self.client.request("list")
+        stderr_lines = fetch_stderr_lines(self.home, jobs)
+        print_problems(status, jobs, stderr_lines, self.client.cli)
 
     def _find_startup_error(self) -> NotRunning | None:
         """Return the error that keeps a daemon from reading state.json, if any."""

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from bosssched.reply_types import JobReply, StateReply
 
 
-def print_jobs(jobs: list[JobReply]) -> None:
+def print_jobs(jobs: list[JobReply], stderr_lines: dict[str, str]) -> None:
+    """Print the table. *stderr_lines* has each failing job's last line, by its id."""
     rows = [
         Row(
             [
@@ -31,7 +32,7 @@ def print_jobs(jobs: list[JobReply]) -> None:
                 _format_last_run(job["state"]),
                 _format_schedule(job),
             ],
-            list(_list_notes(job)),
+            list(_list_notes(job, stderr_lines.get(job["spec"]["id"]))),
         )
         for job in jobs
     ]
@@ -69,7 +70,7 @@ def _format_schedule(job: JobReply) -> str:
     return f"{job['schedule_text']} ({zone})" if is_other_zone else job["schedule_text"]
 
 
-def _list_notes(job: JobReply) -> Iterator[str]:
+def _list_notes(job: JobReply, stderr_line: str | None) -> Iterator[str]:
     """Yield the lines under a job's row: its name, trouble, wait or pause.
 
     The name is left out if the id already says the same.
@@ -79,8 +80,8 @@ def _list_notes(job: JobReply) -> Iterator[str]:
         yield spec["name"]
     if health["state"] in ("trouble", "waiting"):
         yield apply_style(phrases.describe_health(job), health["state"])
-    if line := job.get("stderr_line"):
-        yield apply_style(phrases.quote_stderr_line(line), None)
+    if stderr_line:
+        yield apply_style(phrases.quote_stderr_line(stderr_line), None)
     if health["state"] == "trouble":
         yield prevent_wrapping(f"fix: {health['fix']}")
     if paused := job["state"].get("paused"):

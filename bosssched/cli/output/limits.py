@@ -18,7 +18,7 @@ def describe_limits(spec: SpecReply) -> Iterator[str]:
     if is_scheduled and max_lateness < UNLIMITED:
         yield (
             f"If a run would start over {spell_out_duration(max_lateness)} late, as "
-            "when the machine was asleep or off, it is skipped."
+            "after a sleep, it is skipped."
         )
     elif is_scheduled:
         yield "If a run is missed, it starts when the machine is next awake."

@@ -40,7 +40,9 @@ def print_daemon_summary(status: StatusReply) -> None:
     print_paragraph(", ".join(counts))
 
 
-def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
+def print_problems(
+    status: StatusReply, jobs: list[JobReply], stderr_lines: dict[str, str], cli: str
+) -> None:
     """Print the home's problems, and the jobs in trouble, waiting or paused."""
     print_home_problems(status, cli)
     notable = [
@@ -55,7 +57,7 @@ def print_problems(status: StatusReply, jobs: list[JobReply], cli: str) -> None:
         health = job["health"]
         job_id = apply_style(job["spec"]["id"], health["state"])
         print_paragraph(join_styled(job_id, ": ", phrases.describe_health(job)))
-        if line := job.get("stderr_line"):
+        if line := stderr_lines.get(job["spec"]["id"]):
             print_paragraph(phrases.quote_stderr_line(line), indent=2)
         if health["state"] == "trouble":
             print_paragraph(prevent_wrapping(f"  fix: {health['fix']}"))

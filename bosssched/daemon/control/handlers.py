@@ -102,10 +102,7 @@ class Handlers:
 
     async def do_list(self, request: requests.List, caller: Caller) -> list[JobReply]:
         engine = self._engine
-        jobs = [build_job_reply(engine, job) for job in engine.snapshot.jobs.values()]
-        if request.stderr_lines:
-            await self._history.add_stderr_lines(jobs)
-        return jobs
+        return [build_job_reply(engine, job) for job in engine.snapshot.jobs.values()]
 
     async def do_get(self, request: requests.Get, caller: Caller) -> JobReply:
         return build_job_reply(self._engine, self._engine.snapshot.get_job(request.id))

@@ -29,13 +29,12 @@ from bosssched.errors import BadRequest
 from bosssched.model import requests
 from bosssched.model.codec import encode
 from bosssched.model.instant import DAY, Instant, format_instant
-from bosssched.model.job import Job, TroubleKind
+from bosssched.model.job import Job
 from bosssched.model.record import Record
 from bosssched.model.streams import STREAMS
 from bosssched.reply_types import (
     HistoryRecordReply,
     JobHistorySummary,
-    JobReply,
     JobReportReply,
     LiveRunReply,
     RecordReply,
@@ -52,8 +51,7 @@ from bosssched.text import find_last_line
 # These two bound the memory that one reply takes.
 MAX_RECORDS = 10_000
 MAX_OUTPUT_BYTES = 32 << 20
-# How long a reply waits for the disk, for a part that it can do without.
-_OPTIONAL_READ_TIMEOUT_SECONDS = 1
+_DAMAGE_CHECK_TIMEOUT_SECONDS = 1
 _UNREAD_OUTPUT_NOTE = (
     "\n[... the rest was not read before the scheduler shut down ...]\n"
 )
@@ -63,7 +61,7 @@ T = TypeVar("T")
 
 @frozen
 class HistoryHandlers:
-    """The handlers of ``logs``, ``history`` and ``report``."""
+    """The handlers of ``logs``, ``history``, ``report`` and ``stderr_lines``."""
 
     _engine: Engine
     _store: ThreadedStore
@@ -121,6 +119,17 @@ class HistoryHandlers:
             replies.append({**row, "removed": job is None, "health": encode(health)})
         return replies
 
+    async def do_stderr_lines(
+        self, request: requests.StderrLines, caller: Caller
+    ) -> dict[str, str]:
+        engine = self._engine
+        failing_ids = [
+            job.id
+            for job in engine.snapshot.jobs.values()
+            if (kind := engine.compute_health(job).kind) and kind.is_caused_by_failure
+        ]
+        return await self._query_history(caller, _read_last_stderr_lines, failing_ids)
+
     async def follow(
         self, run: LiveRun, caller: Caller, tail: int | None = None
     ) -> RecordReply:
@@ -142,27 +151,6 @@ class HistoryHandlers:
         """Return the job's last failed record, and its latest run's output files."""
         return await self._store.query_history(_read_failure_and_files, job)
 
-    async def add_stderr_lines(self, jobs: list[JobReply]) -> None:
-        """Give each of *jobs* that is failing the last line of its failure's stderr.
-
-        If the disk is slow, leave the lines out, so that ``list`` does not hang.
-        """
-        failing = {
-            job["spec"]["id"]: job
-            for job in jobs
-            if (kind := job["health"]["kind"])
-            and TroubleKind(kind).is_caused_by_failure
-        }
-        if not failing:
-            return
-        query = self._store.query_history(_read_last_stderr_lines, list(failing))
-        with suppress(TimeoutError):
-            lines = await Deferred.fromCoroutine(query).addTimeout(
-                _OPTIONAL_READ_TIMEOUT_SECONDS, self._engine.clock
-            )
-            for job_id, line in lines.items():
-                failing[job_id]["stderr_line"] = line
-
     async def list_damaged_files(self) -> list[str]:
         """Return the paths of the damaged history files, after checking them again.
 
@@ -173,7 +161,7 @@ class HistoryHandlers:
             with suppress(TimeoutError):
                 checked = self._store.run_in_reader(damage.forget_repaired)
                 await checked.addTimeout(
-                    _OPTIONAL_READ_TIMEOUT_SECONDS, self._engine.clock
+                    _DAMAGE_CHECK_TIMEOUT_SECONDS, self._engine.clock
                 )
         return sorted(damage.causes)
 
