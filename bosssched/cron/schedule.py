@@ -44,11 +44,15 @@ class Schedule:
 
     def __init__(self, text: str, tz: str | tzinfo | None = None) -> None:
         if not isinstance(text, str):
-            raise TypeError(f"a cron expression is a str, not {type(text).__name__}")
+            raise TypeError(
+                f"a cron expression must be a str, not {type(text).__name__}"
+            )
         if tz is None or isinstance(tz, str):
             tz = load_zone(find_local_zone_name() if tz is None else tz)
         elif not isinstance(tz, tzinfo):
-            raise TypeError(f"tz is an IANA name or a tzinfo, not {type(tz).__name__}")
+            raise TypeError(
+                f"tz must be an IANA name or a tzinfo, not {type(tz).__name__}"
+            )
         self._expression = expression = parse_expression(text)
         self._text = " ".join(text.split())
         times = LocalTimes(expression)
@@ -247,7 +251,9 @@ def _to_seconds(moment: Moment | None, *, round_up: bool) -> int:
         moment = time.time()
     if not isinstance(moment, (int, float)) or isinstance(moment, bool):
         kind = type(moment).__name__
-        raise TypeError(f"a moment is an aware datetime or Unix seconds, not {kind}")
+        raise TypeError(
+            f"a moment must be an aware datetime or Unix seconds, not {kind}"
+        )
     if not MIN_INSTANT <= moment <= MAX_INSTANT:
         raise CronError("the moment is outside the years 1 to 9999")
     return math.ceil(moment) if round_up else math.floor(moment)

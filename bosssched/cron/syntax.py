@@ -158,7 +158,9 @@ def _explain_stray_space(text: str, error: CronError) -> CronError:
                     field_type.name,
                 )
     if len(typed) == 6 and error.field:
-        return CronError(f"{error} (of six fields, the first is seconds)", error.field)
+        return CronError(
+            f"{error} (with six fields, the first is seconds)", error.field
+        )
     return error
 
 

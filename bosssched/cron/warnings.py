@@ -75,13 +75,13 @@ def _warn_of_uneven_step(
         suggestion = f"an interval: --every {step}{unit_name[0]}"
         if unit_name == "day":
             suggestion = f"--every '{step} days' --at TIME"
-        outcome += f"; for an even pace use {suggestion}"
+        outcome += f"; for evenly spaced runs use {suggestion}"
         later_fields = FIELD_TYPES[FIELD_TYPES.index(field_type) + 1 :]
         if any(field_texts[later] not in ("*", "?") for later in later_fields):
-            outcome += ", if it need not keep to the other fields"
+            outcome += ", though that ignores the other fields"
     yield (
-        f"{quote(text)} is not an even interval of that many {unit_name}s: "
-        f"the step starts again every {cycle}, so {outcome}"
+        f"{quote(text)} is not an even interval: the count of {unit_name}s starts "
+        f"again every {cycle}, so {outcome}"
     )
 
 

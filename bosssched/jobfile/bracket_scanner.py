@@ -37,7 +37,9 @@ def scan_punctuation(text: str) -> Iterator[tuple[str, int]]:
         if not (character := found[1]):
             return
         if character not in "[]{}.":
-            raise ValueError("a key or a number is longer than a job may be")
+            raise ValueError(
+                "a key or a number is longer than the size limit for a whole job"
+            )
         table_count += character in "[{."
         if table_count > _MAX_TABLES:
             raise ValueError(f"it has over {_MAX_TABLES:,} tables and arrays")

@@ -93,7 +93,7 @@ def _build_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     for name, value in pairs:
         if name in fields and fields[name] != value:
             raise ValueError(
-                f"the field {quote_text(name)} is given twice, and differently"
+                f"the field {quote_text(name)} is given twice, with different values"
             )
         fields[name] = value
     return fields

@@ -80,7 +80,9 @@ class JobSet:
         """Add the jobs of one file. Its suffix, or else its text, shows the format."""
         name, suffix = input_files.format_file_name(path), os.path.splitext(path)[1]
         if suffix in (".plist", ".timer") or os.path.basename(path) == "crontab":
-            raise SchedulerError(f"{name} is no job file; 'import' makes one from it")
+            raise SchedulerError(
+                f"{name} is not a job file; use 'boss-sched import' to convert it"
+            )
         text = input_files.read_text(path)
         self._count_toward_limits(name, size=len(text.encode()))
         if not text.strip():
@@ -121,7 +123,8 @@ class JobSet:
             self.notify, self._notify_source = file.notify, file.name
         elif file.notify and file.notify != self.notify:
             self.error_messages.append(
-                f"notify differs in {self._notify_source} and {file.name}"
+                f"notify is set to different values in {self._notify_source} and "
+                f"{file.name}"
             )
         for job_id in file.tables:
             is_first = self._claim_id(job_id, path)
@@ -150,8 +153,8 @@ class JobSet:
         self._job_count += count
         if self._total_size > MAX_REQUEST_BYTES:
             cause = (
-                f"{OVER_REQUEST_LIMIT_PHRASE}, counting all files, "
-                "and [defaults] for each job"
+                f"{OVER_REQUEST_LIMIT_PHRASE}, counting all files together, and "
+                "[defaults] once for each job"
             )
         elif self._job_count > MAX_JOBS:
             cause = f"over the limit of {MAX_JOBS:,} jobs"

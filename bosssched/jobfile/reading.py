@@ -21,7 +21,7 @@ from bosssched.model.validation import JOB_TOO_LARGE_MESSAGE, MAX_JOB_BYTES
 from bosssched.options import value_parsing
 from bosssched.options.job_options import FIELD_BY_KEY, KEY_BY_FIELD, build_new_job
 from bosssched.options.numbers import parse_whole_number
-from bosssched.options.schedule_kinds import DEPENDS_ON_APPLY_TIME, Option
+from bosssched.options.schedule_kinds import Option
 from bosssched.options.schedule_options import (
     OPTIONS,
     build_schedule,
@@ -39,10 +39,10 @@ StoredSpecLookup = Callable[[str], JsonObject | None]
 _INPUT_ERRORS = (ArgumentTypeError, UsageError, SchedulerError, ValueError)
 # The keys that a user might try in a job's table, each with the reason to reject it.
 _FORBIDDEN_KEYS = {
-    "test_run": f"it {DEPENDS_ON_APPLY_TIME}; use run-now",
-    "id": "the table's name is the id",
-    "enabled": "write disabled = true, or false",
-    "schedule": "write the options of add that say when it runs, such as every",
+    "test_run": "it can't be used in a job file; apply the file, then use run-now",
+    "id": "leave it out; a job's id is the name of its table, as in [jobs.backup]",
+    "enabled": "use disabled = true or disabled = false instead",
+    "schedule": "say when the job runs with a key such as every, at or cron instead",
 } | {
     key: reason for key, option in OPTIONS.items() if (reason := option.job_file_error)
 }
@@ -125,10 +125,12 @@ class JobFile:
     def _build_spec(self, job_id: str, get_stored_spec: StoredSpecLookup) -> JsonObject:
         """Return the JSON of one job, or raise one of ``_INPUT_ERRORS``."""
         if not job_id:
-            raise ValueError("the table's name, which is the id, is empty")
+            raise ValueError(
+                "the id is empty; give one in the table's name, as in [jobs.backup]"
+            )
         options = self._merge_with_defaults(job_id)
         if "command" not in options:
-            raise ValueError("command: it is required")
+            raise ValueError("command: this key is required")
         if (syntax := find_syntax(options)) and (error := syntax.find_job_file_error()):
             raise ValueError(error)
         try:
@@ -204,8 +206,8 @@ def _parse_table(table: object) -> JsonObject:
             raise ValueError(f"unknown key {quote_text(key)}{hint}")
         if key == "notify" and not isinstance(value, bool):
             raise ValueError(
-                "notify: must be true or false here; the notifier is set above the "
-                "first table"
+                "notify: must be true or false here; to choose how you are notified, "
+                "set notify at the top of the file, above all tables"
             )
         # For an on/off setting, false is a value. For other keys it means unset.
         is_switch = key not in OPTIONS and _PARSER_BY_KEY[key] is _parse_flag
@@ -214,7 +216,7 @@ def _parse_table(table: object) -> JsonObject:
         if key.startswith("no_"):
             key, value = key.removeprefix("no_"), not value
             if table.get(key, value) != value:
-                raise ValueError(f"no_{key} can't go with {key}")
+                raise ValueError(f"no_{key} contradicts {key}; keep only one of them")
         options[key] = value
     return options
 
@@ -262,7 +264,9 @@ def _parse_command(value: object) -> list[str]:
             raise ValueError(JOB_TOO_LARGE_MESSAGE)
         return value_parsing.parse_command(value)
     if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
-        raise ValueError("must be words in quotes, or an array with each in quotes")
+        raise ValueError(
+            'must be a string such as "df -h", or an array such as ["df", "-h"]'
+        )
     if not value:
         raise ValueError("the command is empty")
     return value
@@ -288,7 +292,9 @@ def _parse_schedule_value(option: Option, value: object) -> object:
     if not (isinstance(value, dict) and option.table_keys):
         return option.convert(_to_option_text(value))
     if value.keys() != set(option.table_keys):
-        raise ValueError(f"a table here has the keys {' and '.join(option.table_keys)}")
+        raise ValueError(
+            f"a table here must have exactly the keys {' and '.join(option.table_keys)}"
+        )
     return {key: _parse_named(key, _parse_text, item) for key, item in value.items()}
 
 

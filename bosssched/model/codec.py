@@ -62,13 +62,13 @@ def _explain_syntax_error(error: json.JSONDecodeError) -> str:
     """Name the mistake if it is a common one, or else return the parser's message."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
-        return "JSON has no comments"
+        return "JSON does not allow comments"
     # A trailing comma, as in "[1, ]". Some versions of Python point at the comma, and
     # others at the bracket after it, so start one character before the error.
     if re.match(r".?,\s*[]}]", before[-1:] + rest):
-        return "JSON has no comma after the last item"
+        return "JSON does not allow a comma after the last item"
     if rest.startswith(("'", "\u201c", "\u201d")):
-        return 'JSON has only straight double quotes (")'
+        return 'JSON allows only straight double quotes (")'
     if rest.startswith(("True", "False", "None")):
         return "JSON spells these true, false and null"
     return error.msg

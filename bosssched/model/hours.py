@@ -115,7 +115,9 @@ def _parse_hours(text: str) -> Hours:
     start = _parse_time(start_words)
     end = DAY_SECONDS if end_words == "24:00" else _parse_time(end_words)
     if start == end:
-        raise ValueError("ends when it starts; for whole days, write 00:00-24:00")
+        raise ValueError(
+            "starts and ends at the same time; for whole days, write 00:00-24:00"
+        )
     if end < start < 13 * 3600 and re.fullmatch(r"[1-9]:[0-9:]+", end_words):
         # "9:00-5:00" is more likely a working day than twenty hours.
         raise ValueError(f"is ambiguous; end it with {end_words}pm or {end_words}am")

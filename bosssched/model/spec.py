@@ -62,14 +62,14 @@ class JobSpec:
     )
     max_lateness_seconds: int = setting(
         ValueKind.DURATION,
-        "skip a run that would start later than this, as after a sleep",
+        "skip a run that can't start within this long of its time",
         option="max-lateness",
         default=3600,
         always_written=True,
     )
     kill_grace_seconds: int = setting(
         ValueKind.DURATION,
-        "how long a run that is stopped has to exit, from SIGTERM to SIGKILL",
+        "when a run is stopped, the time between SIGTERM and SIGKILL",
         option="kill-grace",
         default=10,
         can_fix_trouble=False,
@@ -77,7 +77,7 @@ class JobSpec:
     )
     delete_after_success: bool = setting(
         ValueKind.FLAG,
-        "remove a one-time job after its run has succeeded",
+        "remove a job that runs only once, after it succeeds",
         option="delete-after-success",
         default=False,
         can_fix_trouble=False,
@@ -110,7 +110,7 @@ class JobSpec:
     )
     skip_exit_code: int | None = setting(
         ValueKind.NUMBER,
-        'an exit code that means "not now": the run is skipped, and has not failed',
+        "an exit code that counts as a skipped run, not a failure",
         option="skip-exit-code",
         default=None,
         minimum=1,
@@ -144,8 +144,7 @@ class JobSpec:
     )
     wait_for: Argv | None = setting(
         ValueKind.ARGV,
-        "a check, such as for a disk: a run that is due waits until this command "
-        "exits 0",
+        "when a run is due, wait until this command exits 0",
         option="wait-for",
         default=None,
     )

@@ -78,7 +78,10 @@ def find_spec_warnings(spec: JobSpec) -> Iterator[str]:
     with suppress(ValueError):  # A stored schedule need not be valid.
         yield from spec.schedule.find_warnings()
     if spec.delete_after_success and spec.schedule.only_slot is None:
-        yield "delete_after_success removes only one-shots; this job will stay"
+        yield (
+            "delete_after_success applies only to a job that runs once, so this job "
+            "will not be removed"
+        )
     for name, value in spec.env.items():
         if _UNEXPANDED_SHELL_SYNTAX.search(value):
             yield (
@@ -114,8 +117,8 @@ def build_assignment_error(name: str, argv: Argv) -> BadField:
     variable, _, _ = argv[0].partition("=")
     return BadField(
         name,
-        f"must start with a program: only a shell can set {variable}=… "
-        "before one, so put it in env",
+        f"must start with a program, not {variable}=…, which only a shell "
+        "understands; set the variable with env",
     )
 
 
@@ -156,7 +159,7 @@ def _check_id(job_id: str) -> None:
     if _INVALID_ID_CHARACTER.search(job_id):
         raise BadField(
             "id",
-            f"{quote_text(job_id)} may hold only letters, digits, '-', '_' and '.'",
+            f"{quote_text(job_id)} may contain only letters, digits, '-', '_' and '.'",
         )
     if job_id.startswith("-") or set(job_id) == {"."}:
         raise BadField(
@@ -190,14 +193,15 @@ def _check_values(spec: JobSpec, stored: JobSpec | None) -> None:
     has_new_exit_codes = changed & {"skip_exit_code", "success_exit_codes"}
     if has_new_exit_codes and spec.skip_exit_code in spec.success_exit_codes:
         raise ValueError(
-            f'exit code {spec.skip_exit_code} can\'t mean both success and "not now"'
+            f"exit code {spec.skip_exit_code} can't be both a success exit code and "
+            "the skip exit code"
         )
     if (
         changed & {"at_boot", "schedule"}
         and spec.at_boot
         and spec.schedule.upstream_job_id
     ):
-        raise BadField("at_boot", "can't be set for a job that follows another")
+        raise BadField("at_boot", "can't be set for a job that runs after another")
     is_one_shot = spec.schedule.only_slot is not None
     for name in ("once_per", "between"):
         if is_one_shot and getattr(spec, name) and changed & {name, "schedule"}:
@@ -216,7 +220,7 @@ def _check_variables(name: str, variables: dict[str, str]) -> None:
     for key in variables:
         if not key or "=" in key:
             raise BadField(
-                name, f"name {quote_text(key)} must not be empty or hold '='"
+                name, f"name {quote_text(key)} must not be empty or contain '='"
             )
 
 
@@ -224,6 +228,6 @@ def _check_text(name: str, texts: Iterable[str]) -> None:
     """Raise BadField for the field *name* if a text has a NUL or a lone surrogate."""
     text = "".join(texts)
     if "\0" in text:
-        raise BadField(name, "must not hold a NUL character")
+        raise BadField(name, "must not contain a NUL character")
     if _SURROGATE.search(text):
-        raise BadField(name, "is not valid Unicode: it holds a lone surrogate")
+        raise BadField(name, "is not valid Unicode: it contains a lone surrogate")

@@ -165,7 +165,7 @@ def test_a_misplaced_variable_is_refused_and_not_shown(cli, start, mistake):
 def test_apply_points_to_import_for_the_file_of_another_scheduler(cli, name):
     done = cli("apply", name)
     assert done.returncode == 1
-    assert "'import' makes one" in done.stderr
+    assert "use 'boss-sched import' to convert it" in done.stderr
 
 
 @pytest.mark.parametrize("below_home, has_hint", [("/work", True), ("-other", False)])

@@ -80,7 +80,7 @@ def test_describe(text, english):
         ("*/45 * * * *", "use an interval: --every 45m$"),
         ("0 */36 * * *", "--every 36h$"),
         ("0 0 */14 * *", "--every '14 days' --at TIME$"),
-        ("*/40 9 * * *", "--every 40m, if it need not keep to the other fields$"),
+        ("*/40 9 * * *", "--every 40m, though that ignores the other fields$"),
         ("* * 1 * *", "write 0 in each to run once"),
         ("0 0 1 */5 *", "month 11 is followed by 1$"),
         ("* */1 * * *", "the minute field is .*60 times in each matching hour"),

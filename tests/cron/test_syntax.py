@@ -74,7 +74,7 @@ def test_spellings_of_one_schedule_are_equal(text, plain):
         ("0 9 * * mon, tue", "day of week field: .* space .* write 'mon,tue'"),
         ("0 9 - 17 * * *", "hour field: .* write '9-17'"),
         ("* /5 * * * *", r"minute field: .* write '\*/5'"),
-        ("0 9 * * mon tue", "month field 'mon'.*of six fields, the first is seconds"),
+        ("0 9 * * mon tue", "month field 'mon'.*with six fields, the first is seconds"),
         ("1 1 31 apr,jun *", "never fires"),
         ("1 1 30W 2 *", "never fires"),
         ("1 1 */40 * 1#2", "never fires"),

@@ -69,7 +69,7 @@ def test_the_faults_of_all_files_are_named_at_once(daemon):
     starts = [
         "1.toml: job 'b': unknown key",
         "2.toml: invalid TOML",
-        "notify differs in 1.toml and 3.toml",
+        "notify is set to different values in 1.toml and 3.toml",
         "job 'a' is in both 1.toml and 4.json",
         "cannot read absent",
         "3.toml: job 'c': timeout: ",
@@ -193,7 +193,10 @@ TOO_MUCH = {
     "blank lines": (lambda: "\n" * 10**6 + "oops", "invalid TOML"),
     "tables": (lambda: repeat_numbered("[a{}.b.c.d]\n", 10**6), "tables and arrays"),
     "objects": (lambda: "[" + "{}," * 10**7 + "{}]", "tables and arrays"),
-    "number": (lambda: "a = " + "1" * 30_000_000, "longer than a job may be"),
+    "number": (
+        lambda: "a = " + "1" * 30_000_000,
+        "longer than the size limit for a whole job",
+    ),
     "words": (lambda: f"[jobs.a]\ncommand = '{'a ' * 10**7}'", "256 KiB per job"),
     "jobs": (lambda: repeat_numbered("[jobs.a{}]\n", 10_001), "10,000 jobs"),
     "defaults": (

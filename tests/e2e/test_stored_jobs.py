@@ -98,7 +98,7 @@ def test_other_keys_can_be_edited(old_home):
         ("path", {"command": ["PATH=/y/bin", "true"]}, "only a shell"),
         ("gone", {"cwd": "/nor/this"}, "not a directory"),
         ("variable", {"env": {"A=B": "1", "C=D": "1"}}, "'C=D'"),
-        ("codes", {"success_exit_codes": [3, 4]}, "both success"),
+        ("codes", {"success_exit_codes": [3, 4]}, "both a success exit code"),
         ("zone", {"schedule": {"expr": "@daily"}}, "unknown time zone"),
         ("large", {"on_success": ["echo", "y" * 300_000]}, "256 KiB"),
         ("nul", {"env": {"A": "y" * 300_000}}, "256 KiB"),

@@ -47,7 +47,7 @@ def test_hours_are_stored_in_one_spelling(text, stored):
         ("9am-25:00", "'25:00', which is not a clear time"),
         ("24:00-06:00", "'24:00', which is not a clear time"),
         ("9am-5pm mon-fri", "not a range of hours"),
-        ("9am-9am", "ends when it starts"),
+        ("9am-9am", "starts and ends at the same time"),
         ("9:00-5:00", "end it with 5:00pm or 5:00am"),
         ("weekends", "in one pair of quotes, as in 'weekends 9am-5pm'"),
         ("workdays 9am-5pm", "must name its days"),

@@ -163,7 +163,7 @@ def test_an_interval_keeps_its_grid_until_its_length_changes():
         (DAYS | {"times": ["24:00"]}, "not a time"),
         (DAYS | {"first_day": "2027-02-30"}, "first_day must be a date"),
         (DAYS | {"first_day": "20270203"}, "first_day must be a date"),
-        ({"kind": "after", "job": ""}, "the id of the job to follow"),
+        ({"kind": "after", "job": ""}, "the id of the job that this one runs after"),
     ],
 )
 def test_a_bad_schedule_names_its_fault(data, cause):

@@ -74,7 +74,7 @@ def test_a_json_array_is_taken_as_it_is(text):
         ("[]", "empty"),
         ("[1]", "must be a string"),
         ("['a', 'b']", "straight double quotes"),
-        ('[ "a", "b", ]', "no comma"),
+        ('[ "a", "b", ]', "does not allow a comma"),
     ],
 )
 def test_a_command_that_would_not_do_what_it_seems_to_is_refused(text, cause):

@@ -229,7 +229,7 @@ class OneShotTests(SchedulerTestCase):
     def test_only_one_shots_are_deleted(self):
         """delete_after_success on a cron job gives a warning and has no effect."""
         self.world.add("* * * * *", delete_after_success=True)
-        self.assertIn("only one-shots", self.world.warnings[0])
+        self.assertIn("only to a job that runs once", self.world.warnings[0])
         self.world.advance(120)
         self.assertEqual(self.world.outcomes(), [ON_TIME, ON_TIME])
 

@@ -42,7 +42,9 @@ class Entry:
         self.is_running = True
         slot, due_count = self.cursor.consume_due_slots(now)
         if due_count > 1:
-            self._log_skipped(due_count - 1, "they passed before it could start")
+            self._log_skipped(
+                due_count - 1, "their times passed before the handler could start"
+            )
         log.info("%s: starting slot %d", self, slot)
         return slot
 
@@ -79,7 +81,7 @@ def parse_entries(
                 entries.append(Entry(Schedule(text, tz), handler, now))
             case _:
                 raise TypeError(
-                    "each argument is an (expression, handler) pair, as in "
+                    "each argument must be an (expression, handler) pair, as in "
                     f'crontab(("@daily", backup), ("@hourly", sync)), not {spec!r}'
                 )
     return entries

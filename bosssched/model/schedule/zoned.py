@@ -101,7 +101,9 @@ class _SingleZoneSchedule(Schedule):
         if self.tz != LOCAL:
             return self.tz
         if local is None:
-            raise ValueError("can't tell this machine's time zone; name one")
+            raise ValueError(
+                "can't tell this machine's time zone; name one, such as 'Europe/Berlin'"
+            )
         return local.name
 
     def _append_zone(self, description: str) -> str:
@@ -156,7 +158,7 @@ class EveryDays(_SingleZoneSchedule):
     def _check_times(self, _: object, times: tuple[str, ...]) -> None:
         if not 1 <= len(times) <= MAX_SCHEDULE_PARTS:
             raise ValueError(
-                f"times must hold from 1 to {MAX_SCHEDULE_PARTS} times of day"
+                f"times must list from 1 to {MAX_SCHEDULE_PARTS} times of day"
             )
         for text in times:
             if not _TIME_OF_DAY.fullmatch(text):
@@ -236,10 +238,11 @@ class AnyOf(Schedule):
     def _check_size(self, _: object, members: tuple[Cron, ...]) -> None:
         if not 1 <= len(members) <= MAX_SCHEDULE_PARTS:
             raise ValueError(
-                f"of must hold from 1 to {MAX_SCHEDULE_PARTS} cron schedules"
+                f"the field 'of' must list from 1 to {MAX_SCHEDULE_PARTS} cron "
+                "schedules"
             )
         if any(member.kind != "cron" for member in members):
-            raise ValueError("of may hold only cron schedules")
+            raise ValueError("the field 'of' may list only cron schedules")
 
     @property
     def zone(self) -> str | None:  # type: ignore[override]

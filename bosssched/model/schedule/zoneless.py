@@ -130,7 +130,7 @@ class After(_UntimedSchedule):
     @job.validator
     def _check_job(self, _: object, job_id: str) -> None:
         if not job_id:
-            raise ValueError("job must be the id of the job to follow")
+            raise ValueError("job must be the id of the job that this one runs after")
 
     @property
     def upstream_job_id(self) -> str:  # type: ignore[override]
