@@ -64,7 +64,7 @@ class HomeCheck:
             snapshot = stored.contents.build_snapshot()
             damaged.update(stored.damaged)
             if pause := snapshot.home.paused:
-                self.notes.append(f"the whole home is {self._describe_pause(pause)}")
+                self.notes.append(f"all jobs are {self._describe_pause(pause)}")
             for job, health in self._list_jobs(snapshot):
                 yield from self._check_job(job, health, stored.recent.get(job.id, []))
             yield from self._check_notifier(snapshot.home.notify)
@@ -75,10 +75,15 @@ class HomeCheck:
         """Yield what keeps the running daemon from saving its state."""
         if cause := status["store_error"]:
             home = shlex.quote(self._home.path)
-            problem = f"store error: {cause}; free some space, or make it writable"
+            problem = (
+                f"no job can start, because the daemon can't save its state: {cause}; "
+                "free some disk space, or make the directory writable"
+            )
             yield Finding("store_error", None, problem, f"df -h {home}; ls -ld {home}")
         if status["state_replaced"]:
-            problem = f"{StateReplaced.problem}. This fix loads that file instead"
+            problem = (
+                f"{StateReplaced.problem}. To load that file instead, use the fix below"
+            )
             yield Finding("state_replaced", None, problem, f"{self._cli} restart")
 
     def _list_jobs(self, stored: Snapshot) -> Iterator[tuple[Job, Health]]:
@@ -112,27 +117,33 @@ class HomeCheck:
                 self._cli, "update", job.id, f"--{schedule.describe_briefly()}"
             )
             self.notes.append(
-                f"{job.id} counts from a time that is still to come; if a wrong clock "
-                f"set that: {fix}"
+                f"{job.id} counts its interval from a time in the future. If the "
+                f"clock was wrong when you set it, count from now with: {fix}"
             )
 
     def _check_notifier(self, setting: NotifierSetting) -> Iterator[Finding]:
         """Yield a finding if the notifier is missing, or its last call failed."""
         cli = self._cli
         if setting == OFF:
-            self.notes.append("the notifier is off, so nobody is told of trouble")
+            self.notes.append(
+                "notifications are off, so you will not be notified if a job fails"
+            )
             return
         programs = list_notifier_programs(setting)
         if not any(
             find_program(name, None, self._service.search_path) for name in programs
         ):
             problem = (
-                "nobody would be told of trouble: the daemon finds no "
-                f"{' or '.join(programs)}; set a notifier, or choose --off"
+                "you will not be notified if a job fails, because the daemon can't "
+                f"find {' or '.join(programs)}; set a command that sends "
+                "notifications, or turn them off with 'notify --off'"
             )
             yield Finding("no_notifier", None, problem, f"{cli} notify -- COMMAND")
         elif self._status and (error := self._client.request("notify")["error"]):
-            problem = f"nobody is told of trouble: the notifier fails ({error})"
+            problem = (
+                "you are not getting notifications, because the command that sends "
+                f"them failed ({error})"
+            )
             yield Finding("notifier_failed", None, problem, f"{cli} notify --test")
 
 

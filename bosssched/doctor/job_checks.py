@@ -78,9 +78,9 @@ class JobCheck:
         if has_second_chance(job, Period.DAY, now):
             return None
         return (
-            f"{job.id} is not tried again before its next slot. If its command is safe "
-            "to repeat, --once-per can keep trying until it succeeds; for a daily job, "
-            "that is --every hour --once-per day"
+            f"{job.id} will not be tried again until its next scheduled run. If its "
+            "command is safe to repeat, --once-per can keep trying until it succeeds; "
+            "for a daily job, that is --every hour --once-per day"
         )
 
     def _describe_trouble(self, kind: TroubleKind) -> Finding:
@@ -96,7 +96,7 @@ class JobCheck:
         cwd = resolve_working_directory(spec.cwd)
         if not os.path.isdir(cwd):
             if not spec.wait_for:  # With a check, its slots wait instead of failing.
-                problem = f"its directory {quote_text(cwd)} is gone"
+                problem = f"its working directory {quote_text(cwd)} does not exist"
                 yield self._build_finding("cwd_missing", problem, "update", "--cwd DIR")
             return
         for name in ARGV_FIELDS:
@@ -126,13 +126,13 @@ class JobCheck:
         )
         if "PATH" in spec.env and "/" not in program:
             # The PATH is a value of the job's env here, so it must not be shown.
-            cause = "not on its own PATH"
+            cause = "not on the PATH that the job sets"
         elif on_our_path:
             extended_path = os.pathsep.join(
                 [os.path.dirname(on_our_path), *filter(None, [path])]
             )
             change = "--env " + shlex.quote(f"PATH={extended_path}")
-        problem = f"the program {quote_text(program)} of its {field_name} is {cause}"
+        problem = f"the program {quote_text(program)} in its {field_name} is {cause}"
         yield self._build_finding("program_missing", problem, "update", change)
 
     def _check_last_hook(self) -> Iterator[Finding]:
@@ -150,8 +150,8 @@ class JobCheck:
         not_now_runs = [r for r in latest if r.ran and r.status is Status.SKIPPED]
         if len(not_now_runs) == _NOT_NOW_STREAK:
             problem = (
-                f"its last {_NOT_NOW_STREAK} runs were skipped: each said "
-                f'"not now" (exit {latest[-1].exit_code})'
+                f"its last {_NOT_NOW_STREAK} runs were skipped: each exited with "
+                f"{latest[-1].exit_code}, its --skip-exit-code"
             )
             yield self._build_finding("not_now", problem, "run-now", "--wait")
         # A job that hangs is already reported, and a longer interval would not help it.
@@ -160,8 +160,11 @@ class JobCheck:
         drops_matter = not (hangs or self.job.spec.once_per)
         dropped = self._count_slots_dropped_by_slow_run() if drops_matter else 0
         if dropped:
-            slots = format_count(dropped, "slot")
-            problem = f"it outlasts its interval: a run dropped {slots}"
+            missed = format_count(dropped, "scheduled run")
+            problem = (
+                f"it takes longer than its interval: {missed} did not start because "
+                "it was still running"
+            )
             # Of the options that give this schedule, the last is the most flexible.
             *_, (syntax, _) = find_equivalent_options(encode(self.job.spec.schedule))
             name = format_option(syntax.main_option.key)

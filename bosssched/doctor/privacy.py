@@ -32,13 +32,15 @@ def diagnose_privacy_failure(
     was_idle = (failure.cpu_seconds or 0) < _IDLE_CPU_SECONDS
     if "operation not permitted" in output:
         return _build_disk_access_finding(
-            job_id, 'it met "Operation not permitted"', cli
+            job_id, 'it failed with "Operation not permitted"', cli
         )
     if "no route to host" in output:
         return _build_local_network_finding(job_id, cli)
     if failure.status is Status.TIMEOUT and was_idle:
         return _build_disk_access_finding(
-            job_id, "it sat idle, as if at a permission dialog", cli
+            job_id,
+            "it was idle until its timeout, perhaps waiting at a permission dialog",
+            cli,
         )
     return None
 
@@ -47,8 +49,9 @@ def _build_disk_access_finding(job_id: str, symptom: str, cli: str) -> Finding:
     # A grant applies only to a new process, and "restart" would keep the old one.
     problem = (
         f"{symptom}; if it works in a terminal, give Full Disk Access to "
-        f"{_find_responsible_program()}, and run '{cli} install-agent | sh'; that "
-        "opens your private files to all that it runs, and an update may undo it"
+        f"{_find_responsible_program()}, and run '{cli} install-agent | sh'. "
+        "Everything that this program runs can then read your private files, and you "
+        "may have to grant access again after an update"
     )
     return Finding("privacy", job_id, problem, f"open '{_FULL_DISK_ACCESS_URL}'")
 
@@ -57,9 +60,10 @@ def _build_local_network_finding(job_id: str, cli: str) -> Finding:
     # The Local Network pane of System Settings lists only the programs that macOS has
     # asked about. So the fix is a new run, which may make macOS ask.
     problem = (
-        'it met "No route to host"; if it works in a terminal, run it while you are at '
-        "the screen, and allow Local Network access if macOS asks; if not, try Apple's "
-        '/usr/bin/ssh or /usr/bin/curl, or see "Privacy on macOS" in the manual'
+        'it failed with "No route to host"; if it works in a terminal, run it while '
+        "you are at the screen, and allow Local Network access if macOS asks; if not, "
+        'try Apple\'s /usr/bin/ssh or /usr/bin/curl, or see "Privacy on macOS" in the '
+        "manual"
     )
     fix = f"{cli} run-now {shlex.quote(job_id)} --wait"
     return Finding("privacy", job_id, problem, fix)

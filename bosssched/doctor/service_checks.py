@@ -54,8 +54,9 @@ class ServiceCheck:
                 self._service = service
             elif service:
                 self._why_no_service = (
-                    f"the service file points to another home, {service.home}, "
-                    "which would have no daemon if you moved the service here"
+                    f"the installed service is for another home, {service.home}. The "
+                    "fix moves the service to this home, which leaves that one with "
+                    "no daemon"
                 )
         # Whether there is a daemon, and the service did not start it.
         self._is_started_by_hand = not isinstance(answer, NotRunning) and not (
@@ -88,7 +89,8 @@ class ServiceCheck:
         """Return what is worth knowing about the service, but is no problem."""
         if self._service and self._manager.lacks_linger():
             advice = " ".join(self._manager.linger_advice.split())  # As one line.
-            return [f"linger is off, so jobs stop when you log out. {advice}"]
+            note = "systemd's linger setting is off, so jobs stop when you log out."
+            return [f"{note} {advice}"]
         return []
 
     def _find_daemon_problem(self) -> _Problem | None:
@@ -101,18 +103,21 @@ class ServiceCheck:
         if answer["version"] != __version__:
             return _Problem(
                 "old_daemon",
-                f"the daemon's version, {answer['version']}, differs from this "
-                f"executable's, {__version__}, which the fix starts in its place",
+                f"the running daemon is version {answer['version']}, but this "
+                f"boss-sched is version {__version__}; the fix restarts the daemon as "
+                f"{__version__}",
             )
         if self._service and self._is_started_by_hand:
             return _Problem(
                 "started_by_hand",
-                "the daemon was started by hand and the service is not running, "
-                "so nothing takes over when it ends",
+                "the daemon was started by hand and the service is not running, so "
+                "nothing will restart the daemon if it stops",
             )
         if self._service and not self._manager.is_enabled():
             return _Problem(
-                "not_enabled", "the service is not enabled, so a reboot ends it"
+                "not_enabled",
+                "the service is not enabled, so the daemon will not start after a "
+                "reboot",
             )
         return None
 
@@ -127,9 +132,9 @@ class ServiceCheck:
         if service and (differences := self._find_differences(service)):
             return _Problem(
                 "old_service_file",
-                "the service is not as this version would write it: "
-                f"{'; '.join(differences)}. An update, the desktop app or your "
-                "own edit may be the cause, and the fix overwrites any edit",
+                "the service's files differ from those that this version installs: "
+                f"{'; '.join(differences)}. An update, the desktop app or your own "
+                "edit may be the cause, and the fix overwrites any edit",
             )
         return None
 

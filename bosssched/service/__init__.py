@@ -43,7 +43,7 @@ def find_current_executable() -> str:
     if executable := find_own_executable():
         return os.path.realpath(executable)
     raise SchedulerError(
-        "this copy has no boss-sched executable for a service to start; "
+        "this installation has no boss-sched executable for a service to start; "
         "install it with pip, pipx or uv"
     )
 
@@ -73,7 +73,10 @@ def install_service(manager: ServiceManager, home: Home) -> ServiceConfig:
     Nothing is started.
     """
     if "SUDO_UID" in os.environ and Path.home().stat().st_uid != os.geteuid():
-        raise SchedulerError("the service is each user's own; run this without sudo")
+        raise SchedulerError(
+            "the service is installed for one user, not for the whole system; run "
+            "this without sudo"
+        )
     config = build_service_config(home)
     files = manager.render_files(config)
     _create_private_log(home)

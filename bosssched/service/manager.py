@@ -44,7 +44,8 @@ class ServiceConfig:
                 # Show the character as its escape, such as '\n'.
                 character = quote_text(ascii(match[0])[1:-1])
                 raise SchedulerError(
-                    f"{what} contains {character}, which a service file can't hold"
+                    f"{what} contains {character}, which is not allowed in a service "
+                    "file"
                 )
 
     @property

@@ -104,10 +104,11 @@ class Systemd(ServiceManager):
     )
     # With no user named, loginctl fails outside a login session, as under su.
     linger_advice = (
-        "A server needs linger, which keeps jobs running after you log out. Avoid it\n"
+        "To keep jobs running after you log out, as on a server, turn on linger. "
+        "Don't\n"
         "if your home directory has its own encryption (ecryptfs, fscrypt or homed),\n"
-        "as none of your services would start after a reboot. To turn it on:\n"
-        "  sudo loginctl enable-linger $(id -u)"
+        "as none of your services would start after a reboot. To turn it on:\n  sudo "
+        "loginctl enable-linger $(id -u)"
     )
 
     @property

@@ -152,7 +152,10 @@ def test_either_file_is_printed_anywhere_and_nothing_is_written(user, platform):
 
 def test_a_refused_install_changes_nothing(user):
     error = run("install-agent", PATH="/bin\n", code=1)
-    assert error == "boss-sched: PATH contains '\\n', which a service file can't hold\n"
+    assert (
+        error
+        == "boss-sched: PATH contains '\\n', which is not allowed in a service file\n"
+    )
     assert os.listdir(user) == []
 
 

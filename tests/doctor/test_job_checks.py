@@ -128,7 +128,7 @@ def test_a_program_is_looked_up_on_the_daemons_path_not_ours(monkeypatch):
 def test_a_jobs_own_path_is_not_shown(field, program):
     fields = {"command": ("/bin/sh",), field: (program,)}
     [finding] = find_problems(job(env={"PATH": "/secret"}, **fields))
-    assert finding.problem.endswith("is not on its own PATH")
+    assert finding.problem.endswith("is not on the PATH that the job sets")
     assert "secret" not in finding.fix
     parse_command_line(shlex.split(finding.fix)[1:])
 
@@ -187,7 +187,10 @@ def test_a_home_from_before_there_was_health_shows_its_trouble(doctor):
 def test_a_notifier_that_its_user_switched_off_is_a_note(cli, doctor):
     save_state(json.dumps({"version": 1, "jobs": [], "notify": "off"}))
     assert "no_notifier" not in doctor()
-    assert "note: the notifier is off, so nobody is told" in cli("doctor").stdout
+    assert (
+        "note: notifications are off, so you will not be notified"
+        in cli("doctor").stdout
+    )
 
 
 def test_a_damaged_state_file_is_why_there_is_no_daemon(cli, doctor):

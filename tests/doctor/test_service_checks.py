@@ -120,7 +120,7 @@ def test_a_daemon_of_another_version_is_replaced(manager, version):
     status = STATUS | {"version": version}
     [finding] = service_checks.ServiceCheck(Client(), status).find_problems()
     assert (finding.kind, finding.fix) == ("old_daemon", REINSTALL)
-    assert f"{version}, differs from this executable's, {__version__}" in (
+    assert f"version {version}, but this boss-sched is version {__version__}" in (
         finding.problem
     )
 
@@ -226,7 +226,10 @@ def test_a_file_for_another_executable(manager):
 
 def test_moving_the_service_from_another_home_comes_with_a_warning(manager, home):
     [finding] = service_checks.ServiceCheck(Client(home.path), STATUS).find_problems()
-    assert f"{Client().home.path}, which would have no daemon" in finding.problem
+    assert (
+        f"{Client().home.path}. The fix moves the service to this home, which leaves "
+        "that one with no daemon"
+    ) in finding.problem
 
 
 @only_systemd
@@ -282,7 +285,10 @@ def test_the_grant_goes_to_the_python_that_is_launched(monkeypatch, tmp_path):
 def test_a_grant_comes_with_its_price_and_is_not_promised_to_last(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     problem = diagnose_privacy_failure("j", record("timeout"), "boss-sched").problem
-    assert "all that it runs, and an update may undo it" in problem
+    assert (
+        "your private files, and you may have to grant access again after an update"
+        in problem
+    )
     assert f"run '{REINSTALL}'" in problem  # It starts a new process, unlike restart.
     assert "again after each update" in INSTALL_PAGE.read_text()
 
