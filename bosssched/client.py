@@ -80,7 +80,9 @@ class Client:
                 del message["ok"]
                 error, code = message.pop("error"), message.pop("code", None)
                 raise SchedulerError(error, code, message)
-        raise _make_outcome_unknown_error("the daemon hung up without an answer")
+        raise _make_outcome_unknown_error(
+            "the daemon closed the connection without answering"
+        )
 
     def _exchange(self, request: dict[str, object]) -> Iterator[dict[str, Any]]:
         """Send *request*, and yield each event and reply that comes back."""
@@ -109,7 +111,9 @@ class Client:
             except ConnectionError:
                 return
             except ValueError:
-                raise _make_outcome_unknown_error("the answer is not JSON") from None
+                raise _make_outcome_unknown_error(
+                    "the daemon's answer is not JSON"
+                ) from None
 
     def _connect(self) -> socket.socket:
         """Connect, and wait if the daemon is starting or its backlog is full."""
@@ -147,15 +151,16 @@ class Client:
 
     def _make_not_running_error(self) -> NotRunning:
         return NotRunning(
-            f"the daemon is not running in {self.home.path}; start it with "
-            f"'{self.cli} daemon', or for good with '{self.cli} install-agent | sh'. "
-            f"If you have done that, '{self.cli} doctor' says what is wrong"
+            f"the daemon is not running in {self.home.path}; start it now and at each "
+            f"login with '{self.cli} install-agent | sh', or in this terminal with "
+            f"'{self.cli} daemon'. If you already have, '{self.cli} doctor' says what "
+            "is wrong"
         )
 
     def _make_no_socket_error(self, pid: int) -> SchedulerError:
         return SchedulerError(
             f"the daemon is running (pid {pid}), but {self.home.socket} has been "
-            "deleted; the daemon puts it back within 30 s",
+            "deleted; the daemon will create it again within 30 s",
             "unreachable",
         )
 

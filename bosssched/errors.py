@@ -85,7 +85,7 @@ class UnreadableState(SchedulerError):
     code = "state_unreadable"
 
     def __init__(self, cause: str, restore_command: str | None = None) -> None:
-        advice = f"; to go back to the jobs as of their last change: {restore_command}"
+        advice = f"; to restore your jobs from the automatic backup: {restore_command}"
         super().__init__(cause + advice if restore_command else cause)
         self.cause, self.restore_command = cause, restore_command
 
@@ -99,8 +99,8 @@ class StateReplaced(SchedulerError):
     code = "state_replaced"
     cause = "state.json was replaced while the daemon was running"
     problem = (
-        f"{cause}, so no job starts and no change is accepted. To go on with the "
-        "daemon's current jobs, move that file away"
+        f"{cause}, so no job starts and no change is accepted. To keep the daemon's "
+        "current jobs, move that file away"
     )
 
     def __init__(self, cli: str) -> None:

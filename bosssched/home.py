@@ -26,7 +26,9 @@ class Home:
 
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         if directory == "":
-            raise SchedulerError("the home is empty; give a directory")
+            raise SchedulerError(
+                "the path given as the home is empty; give a directory"
+            )
         chosen = directory or os.environ.get("BOSS_SCHED_HOME") or DEFAULT_HOME
         self.path = os.path.abspath(os.path.expanduser(chosen))
         self.state = os.path.join(self.path, "state.json")
@@ -40,8 +42,9 @@ class Home:
         length = len(os.fsencode(self.socket))
         if length > _MAX_SOCKET_PATH_BYTES:
             raise SchedulerError(
-                f"home {self.path} is too long for a Unix socket path: the socket's "
-                f"would be {length} bytes, and the limit is {_MAX_SOCKET_PATH_BYTES}"
+                f"home {self.path} is too long for a Unix socket path: the socket in "
+                f"it would have a path of {length} bytes, and the limit is "
+                f"{_MAX_SOCKET_PATH_BYTES}; choose a shorter one"
             )
 
     def make_private(self) -> None:
@@ -54,7 +57,8 @@ class Home:
         mode = os.stat(self.path).st_mode
         if mode & stat.S_ISVTX:  # The sticky bit marks a shared directory.
             raise SchedulerError(
-                f"home {self.path} is shared with other users; give a directory in it"
+                f"home {self.path} is shared with other users; use a directory of "
+                "your own inside it"
             )
         if mode & 0o077:
             os.chmod(self.path, 0o700)

@@ -54,8 +54,12 @@ def test_a_request_gives_its_events_and_then_its_result(client, answer_with):
     [
         (b'{"ok":false,"error":"no","code":"no_such_job"}\n', "^no$", "no_such_job"),
         (b'{"ok":false,"error":"from 0.1"}\n', "^from 0.1$", "error"),
-        (b"", "hung up .* outcome is unknown", "outcome_unknown"),
-        (b'{"ok":true,"res', "hung up .* outcome is unknown", "outcome_unknown"),
+        (b"", "closed the connection .* outcome is unknown", "outcome_unknown"),
+        (
+            b'{"ok":true,"res',
+            "closed the connection .* outcome is unknown",
+            "outcome_unknown",
+        ),
         (b"hello\n", "not JSON; the outcome is unknown", "outcome_unknown"),
     ],
 )

@@ -188,7 +188,8 @@ class LiveOutput:
     def _handle_write_error(self, failure: Failure) -> None:
         if self._can_write:
             _log.warn(
-                "job '{id}': only the end of its output is kept: {why}",
+                "job '{id}': cannot save all of this run's output, so only the end is "
+                "kept: {why}",
                 id=self.job_id,
                 why=failure.value,
             )

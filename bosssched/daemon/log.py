@@ -29,7 +29,7 @@ def format_line(message: str) -> str:
 
 def log_event(event: Event) -> None:
     """Log one of the engine's events, naming the job that it is about."""
-    about = f"job '{event.job_id}'" if event.job_id else "the home"
+    about = f"job '{event.job_id}'" if event.job_id else "all jobs"
     _log.info("{about}: {text}", about=about, text=event.message)
 
 

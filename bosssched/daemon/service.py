@@ -241,7 +241,7 @@ class Daemon(Service):
         self._lock.write_pid(is_listening=False)
         self._restore_deleted_state()
         for part in reversed(self._parts):
-            with _log.failuresHandled("could not stop a service"):
+            with _log.failuresHandled("could not stop a part of the daemon"):
                 if part.running:
                     await maybeDeferred(part.stopService)
         super().stopService()
@@ -302,7 +302,10 @@ class Daemon(Service):
         scheduler in a home, or a scheduler that no client can reach.
         """
         if not self._lock.has_home():
-            _log.error("the home {home} was removed or replaced", home=self.home.path)
+            _log.error(
+                "the home {home} was removed or replaced, so the daemon is stopping",
+                home=self.home.path,
+            )
             self._stop_reactor(1)
             return
         self._restore_deleted_state()
@@ -316,7 +319,7 @@ class Daemon(Service):
             self._stop_reactor(0)
         except OSError as error:
             if (cause := _describe_error(error)) != self._last_repair_error:
-                _warn(f"cannot put the lock file or the socket back: {cause}")
+                _warn(f"cannot create the lock file or the socket again: {cause}")
             self._last_repair_error = cause
 
     @contextmanager

@@ -186,7 +186,7 @@ class ThreadedStore(Service):
     def _queue_tidying(self, tidy: Callable[..., Any], *args: object) -> None:
         """Call *tidy* after any earlier tidying has finished, and log a failure."""
         self._tidy_lock.run(tidy, *args).addErrback(
-            lambda failure: _log.failure("could not tidy history", failure)
+            lambda failure: _log.failure("could not delete old history", failure)
         )
 
     async def _tidy_job(self, job_id: str) -> None:
@@ -229,7 +229,7 @@ class ThreadedStore(Service):
     ) -> Deferred[Any]:
         """Call *call* in the writer thread, and only log a failure."""
         return self._write(call, *args).addErrback(
-            lambda failure: _log.failure("could not keep history", failure)
+            lambda failure: _log.failure("could not update the history files", failure)
         )
 
     def _write(self, call: Callable[..., T], *args: Any) -> Deferred[T]:

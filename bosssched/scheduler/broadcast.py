@@ -31,5 +31,5 @@ class Broadcast(Generic[T]):
     def send(self, message: T) -> None:
         """Call every listener. An exception from one is logged, and not raised."""
         for listener in self.listeners.copy():
-            with _log.failuresHandled("a listener failed"):
+            with _log.failuresHandled("internal error while reporting an event"):
                 listener(message)

@@ -216,7 +216,10 @@ class Engine:
         if self.store.is_replaced():  # The change would be lost at the next start.
             raise StateReplaced(self.cli)
         if len(self._queue) >= _MAX_QUEUED_CHANGES:
-            raise SchedulerError("too many changes wait for the disk", "over_limit")
+            raise SchedulerError(
+                "too many changes are waiting to be saved to disk; try again later",
+                "over_limit",
+            )
         return self._enqueue(_QueuedChange(make, Deferred(), retry_until_saved=False))
 
     def commit_until_saved(self, make: Callable[[Transaction], T]) -> Deferred[T]:
@@ -247,7 +250,9 @@ class Engine:
             # It may be a stale run, which the first round has yet to find.
             await self._when_idle()
         if run_id not in self.processes.runs:
-            raise SchedulerError(f"job is not running: {run_id} is over", "not_running")
+            raise SchedulerError(
+                f"job is not running: run {run_id} has already ended", "not_running"
+            )
         return self.processes.runs[run_id]
 
     async def when_recovered(self) -> None:
@@ -314,7 +319,7 @@ class Engine:
             self._steps_at_realign, self._last_round_at = steps_back, transaction.now
             if is_steady:
                 self._steps_at_reset = steps_back
-            with _log.failuresHandled("could not act on a commit"):
+            with _log.failuresHandled("internal error after saving the state"):
                 for event in transaction.events:
                     self.events.send(event)
                 self.processes.act_on_commit(transaction, self._is_stopping)
@@ -400,7 +405,7 @@ class Engine:
         elif transaction.needs_lazy_commit and self._save_at is None:
             self._save_at = self._time.awake + _LAZY_COMMIT_SECONDS
         if self.store_error:
-            _log.info("the store works again")
+            _log.info("the state can be saved again, so jobs can start")
         self.store_error = None
 
     def _handle_failed_round(
@@ -411,12 +416,14 @@ class Engine:
         Due jobs wait until a commit succeeds again.
         """
         if not isinstance(error, WriteError):
-            _log.failure("could not commit")
+            _log.failure("internal error while updating the state")
             error = WriteError(
                 f"internal error: {type(error).__name__}", outcome_unknown=True
             )
         if error.cause != self.store_error:
-            _log.error("{cause}; nothing starts until that is fixed", cause=error.cause)
+            _log.error(
+                "{cause}; no job can start until that is fixed", cause=error.cause
+            )
         self.store_error = error.cause
         self._waiting.wait_for_store(self.snapshot)
         unanswered = [change for change in changes if not change.answer.called]
@@ -445,7 +452,7 @@ class Engine:
             try:
                 await self._round()
             except Exception:
-                _log.failure("could not finish a round")
+                _log.failure("internal error while scheduling jobs")
                 self._set_timer(_RETRY_SECONDS)
         self._is_in_round = False
         self._idle_waiters.fire(None)

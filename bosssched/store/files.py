@@ -164,7 +164,9 @@ class FileStore:
         except (OSError, WriteError) as error:
             cause = error.cause if isinstance(error, WriteError) else str(error)
             if cause != self._last_warning:
-                self._warn(f"{cause}; jobs go on, and it will be tried again")
+                self._warn(
+                    f"{cause}; jobs still run, and the daemon will try this again"
+                )
             self._last_warning = cause
             return False
         return True
@@ -197,7 +199,8 @@ class FileStore:
             else:
                 self._warn(
                     f"job {quote_text(record.job_id)}: run {record.run_id} "
-                    f"({record.status}) could not be archived, and is no longer kept"
+                    f"({record.status}) could not be written to the history files, "
+                    "and its record is lost"
                 )
         return tuple(reversed(kept))
 
@@ -248,7 +251,10 @@ class FileStore:
         was_using_spare = self.state_writer.is_using_spare
         self._write(self._home.state, partial(self.state_writer.write, text))
         if self.state_writer.is_using_spare and not was_using_spare:
-            self._warn(f"the current jobs are saved in {self.state_writer.spare_path}")
+            self._warn(
+                "state.json was replaced, so the daemon's current jobs are saved in "
+                f"{self.state_writer.spare_path}"
+            )
         self._snapshot, self._encoded_jobs, self.history = snapshot, jobs, history
         self._state_has_archived_records = False
 

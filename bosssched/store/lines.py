@@ -69,7 +69,9 @@ class DamageLog:
         """Remember and log that *path* is damaged, unless that is known already."""
         if path not in self.causes:
             self.causes[path] = cause
-            self._warn(f"damaged history, left as it is: {path}: {cause}")
+            self._warn(
+                f"a history file is damaged, and was left unchanged: {path}: {cause}"
+            )
 
     @contextmanager
     def catch_read_errors(self, path: str) -> Iterator[None]:
@@ -216,4 +218,4 @@ def _parse_rows(
             try:
                 yield Line.parse(row)
             except ValueError:
-                damage.report(path, f"line {number} is not a record")
+                damage.report(path, f"line {number} is not a valid record")

@@ -44,7 +44,10 @@ def migrate_job_history(history: JobHistory, warn: Callable[[str], None]) -> Non
     *warn* is called with a message for each damaged record file, which is left alone.
     """
     if not history.owns_directories:
-        raise OSError(f"{history.directory} is still that of a removed job")
+        raise OSError(
+            f"{history.directory} still has the history of a removed job with the "
+            "same id"
+        )
     records_by_path = dict(_read_record_files(history, warn))
     records = {
         record.run_id: record
@@ -116,7 +119,7 @@ def _read_record_files(
             with open(path, "rb") as file:
                 yield path, decode(parse_json(file.read()), Record)
         except (ValueError, PermissionError, IsADirectoryError) as error:
-            warn(f"damaged history, left as it is: {path}: {error}")
+            warn(f"a history file is damaged, and was left unchanged: {path}: {error}")
 
 
 def _merge_into_line_files(

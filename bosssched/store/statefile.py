@@ -176,7 +176,7 @@ def _require_unique(label: str, values: Iterable[str]) -> None:
     seen = set()
     for value in values:
         if not value or value in seen:
-            raise ValueError(f"{label} {quote_text(value)} is empty or stands twice")
+            raise ValueError(f"{label} {quote_text(value)} is empty or appears twice")
         seen.add(value)
 
 

@@ -114,6 +114,8 @@ def test_a_detail_with_no_numbers_beside_it_is_shown_as_it_is(status, detail, wo
 
 
 def test_a_checks_last_words_are_left_alone():
-    reason = "waiting for its check (ssh timed out after 90s)"
+    reason = (
+        "waiting for its --wait-for check to pass (last try: ssh timed out after 90s)"
+    )
     health = {"state": "waiting", "reason": reason, "since": "2027-03-01T10:00:00Z"}
     assert phrases.describe_health({"health": health, "state": {}}).startswith(reason)

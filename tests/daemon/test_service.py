@@ -167,7 +167,7 @@ class RunningTests(DaemonTestCase):
             self.tick()
             self.tick()
         [event] = events
-        self.assertIn("cannot put", formatEvent(event))
+        self.assertIn("cannot create the lock file or the socket", formatEvent(event))
 
     def test_it_stops_when_its_home_is_gone(self):
         os.rename(self.home.path, self.home.path + ".old")

@@ -144,7 +144,11 @@ def test_the_views_say_what_a_job_waits_for_and_since_when(daemon):
     )
     for view in ("status", "list", "show job"):
         words = collapse_whitespace(run_cli(daemon, view))
-        assert re.search(r"waiting for its check \(no disk\); since \w+ \d", words)
+        assert re.search(
+            "waiting for its --wait-for check to pass \\(last try: no disk\\); since "
+            "\\w+ \\d",
+            words,
+        )
 
 
 def test_list_names_a_zone_that_is_not_the_readers(daemon):
@@ -167,7 +171,7 @@ def test_resume_says_what_is_still_paused(daemon):
         words = collapse_whitespace(run_cli(daemon, view))
         assert "All jobs are paused since" in words
         assert "until you resume it" in words
-    assert "the home is paused for another" in run_cli(daemon, "show b")
+    assert "all jobs are paused for another" in run_cli(daemon, "show b")
     assert "all jobs are still paused" in run_cli(daemon, "resume b")
     assert "a is still paused" in run_cli(daemon, "resume")
     assert run_cli(daemon, "resume") == "nothing is paused now\n"
@@ -305,5 +309,10 @@ def test_a_missing_notify_send_is_named_and_osascript_is_not(sandbox):
     (sandbox.programs / "notify-send").rename(sandbox.programs / "osascript")
     sandbox.start(env={"PATH": str(sandbox.programs)})
     said = run_cli(sandbox, "notify --test", code=1) + run_cli(sandbox, "doctor", 1)
-    wait_for(lambda: "nobody is notified: there is no notify-send" in sandbox.log)
+    wait_for(
+        lambda: (
+            "cannot show desktop notifications: notify-send was not found"
+            in sandbox.log
+        )
+    )
     assert said.count("notify-send") == 2 and "osascript" not in said + sandbox.log

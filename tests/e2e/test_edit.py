@@ -68,7 +68,7 @@ def test_what_another_client_did_meanwhile_stays(daemon):
 def test_a_clash_is_refused(daemon):
     daemon.add(id="a", timeout_seconds=5)
     done = edit(daemon, "other update a --timeout 9; change s/5s/6s/")
-    assert "job 'a' was changed meanwhile" in done.stderr
+    assert "job 'a' was changed by something else in the meantime" in done.stderr
     assert '"6s"' in read_kept_draft(done)
     assert get_timeouts(daemon) == {"a": 9}
 

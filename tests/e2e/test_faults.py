@@ -292,4 +292,4 @@ def test_a_wake_delays_a_late_job_and_a_corrected_clock_restores_its_slot(
     set_clock(0)
     state = sandbox.ask("enable", id="job")["state"]
     assert state["next_run_at"] == job["state"]["next_run_at"]
-    assert wait_for(lambda: "the clock has been ahead" in sandbox.log)
+    assert wait_for(lambda: "the clock was set back" in sandbox.log)

@@ -117,7 +117,12 @@ def test_output_that_cannot_be_written_fails_no_run(new_daemon):
     (new_daemon.home / "output").write_text("in the way")
     assert new_daemon.run("echo hello")["status"] == "success"
     assert new_daemon.cli("logs", "job").stdout == "hello\n"
-    assert wait_for(lambda: "only the end of its output is kept" in new_daemon.log)
+    assert wait_for(
+        lambda: (
+            "cannot save all of this run's output, so only the end is kept"
+            in new_daemon.log
+        )
+    )
 
 
 def test_a_run_is_named_by_its_place_or_by_the_end_of_its_id(sandbox):
@@ -130,7 +135,11 @@ def test_a_run_is_named_by_its_place_or_by_the_end_of_its_id(sandbox):
     for word, index in [*zip(shown, range(5), strict=True), ("2", 3), ("-1", 2)]:
         assert sandbox.ask("logs", id="job", run_id=word)["run_id"] == ids[index]
     assert sandbox.json("logs", "job", "--run", "-3")["run_id"] == ids[0]
-    for word, cause in [("7-1", "2 runs"), ("-4", "only 4 kept"), ("", "no kept run")]:
+    for word, cause in [
+        ("7-1", "2 runs"),
+        ("-4", "only 4 runs in its history"),
+        ("", "no run '' in its history"),
+    ]:
         with pytest.raises(Refused, match=cause):
             sandbox.ask("logs", id="job", run_id=word)
 

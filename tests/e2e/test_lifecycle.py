@@ -142,7 +142,9 @@ def test_damaged_state_is_left_alone_and_the_message_gives_the_way_back(
     [line] = daemon.log.splitlines()
     assert f"cannot read {state}: invalid JSON at line" in line
     assert "invalid JSON" in daemon.cli("status").stderr
-    subprocess.run(line.partition("last change: ")[2], shell=True, check=True)
+    subprocess.run(
+        line.partition("from the automatic backup: ")[2], shell=True, check=True
+    )
     assert daemon.start().ask("get", id="job")
 
 

@@ -92,7 +92,7 @@ def follow_a_slot(sandbox, *words, **fields):
     sandbox.ask("update", id="job", changes=changes | fields)
     wait_for(lambda: sandbox.ask("get", id="job")["health"]["state"] == "waiting")
     following = start(sandbox, *words, "logs", "job", "-f", "--tail", "1")
-    assert "the next run is waiting for group 'g'" in following.stderr.readline()
+    assert "run is waiting for its turn in group 'g'" in following.stderr.readline()
     return following
 
 
@@ -123,7 +123,7 @@ def test_only_those_who_ask_to_wait_do(daemon):
         ("disable job", "skipped: the job was disabled", 0),
         ("update job --max-lateness 0", "skipped: too late", 0),
         ("update job --in 1d", "skipped: the job got a new schedule", 0),
-        ("remove job", "'job' was removed while its slot waited", 1),
+        ("remove job", "'job' was removed while it was waiting to start", 1),
     ],
 )
 def test_a_wait_ends_with_a_slot_that_gets_no_run(daemon, line, words, code):

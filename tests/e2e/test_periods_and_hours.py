@@ -75,7 +75,7 @@ def test_list_says_when_a_job_that_waits_for_its_hours_will_start(daemon):
     daemon.ask("run_now", id="first", wait=True)
     row, note = daemon.cli("list").stdout.split("\njob ")[1].split("\n", 1)
     assert re.match(rf" *waiting +\w+ {start:%H}:00 \(in ", row)
-    assert f"waiting for its hours ({hours})" in note
+    assert f"waiting for its allowed hours ({hours})" in note
 
 
 def test_the_agenda_counts_only_the_slots_within_the_hours(daemon):

@@ -40,7 +40,10 @@ def test_a_spawn_that_hangs_blocks_nothing_else(daemon, lease, ending):
         daemon.ask("stop", id="job")
     if ending != "success":
         daemon.history(at_least=1)
-        assert "still does not" in daemon.ask("run_now", id="job", wait=True)["detail"]
+        assert (
+            "is still not responding"
+            in daemon.ask("run_now", id="job", wait=True)["detail"]
+        )
     lease.close()
     assert daemon.history(at_least=1)[0]["status"] == ending
     daemon.stop()

@@ -247,9 +247,8 @@ def test_a_timeout_leaves_no_process(daemon, script, number):
 def test_what_a_session_leader_leaves_in_its_group_is_ended(daemon):
     record = daemon.run("sleep 99 & echo $! > pid")
     assert record["status"] == "success"
-    assert (
-        record["detail"]
-        == "leader exited; leftover processes in its group were terminated"
+    assert record["detail"] == (
+        "the command left processes running when it exited, and they were terminated"
     )
     assert not is_alive(daemon.pid_from("pid"))
     assert get_daemon_process(daemon).children() == []
@@ -307,7 +306,7 @@ def test_a_run_is_its_whole_session(daemon, ending):
         daemon.start()
     [record] = daemon.history(at_least=1)
     assert not is_alive(pid)
-    words = {"timeout": "process group killed", "exit": "leftover processes"}
+    words = {"timeout": "process group killed", "exit": "left processes running"}
     assert words.get(ending, "process group terminated") in record["detail"]
 
 

@@ -372,7 +372,7 @@ class FakeRunner:
         return [self._recover(trace) for trace in traces]
 
     def _recover(self, trace):
-        reason = "scheduler restarted while the run was live"
+        reason = "scheduler restarted during the run"
         for process in self._machine.alive:
             if process.launch.key == trace.key:
                 process.adopt(self._clock, self._lifetime)

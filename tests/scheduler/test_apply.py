@@ -181,7 +181,9 @@ def test_a_change_since_the_client_looked_is_a_conflict(world, meanwhile):
     }
     world.apply(build_job_data(), **seen)
     meanwhile(world)
-    with pytest.raises(SchedulerError, match="changed meanwhile") as refusal:
+    with pytest.raises(
+        SchedulerError, match="changed by something else in the meantime"
+    ) as refusal:
         world.apply(build_job_data(id="more"), **seen)
     assert (refusal.value.code, "more" in world.jobs) == ("conflict", False)
 

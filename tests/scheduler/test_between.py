@@ -66,7 +66,9 @@ def test_a_slot_missed_on_friday_waits_for_monday_and_is_no_trouble(world):
     world.step_to("2027-01-08T11:00:00Z")
     add(world, "*/5 9-17 * * 1-5", OFFICE, max_lateness_seconds=3600)
     sleep_until(world, "2027-01-09T23:00:00Z")
-    assert world.health().reason == "waiting for its hours (mon-fri 09:00-17:00)"
+    assert (
+        world.health().reason == "waiting for its allowed hours (mon-fri 09:00-17:00)"
+    )
     assert next_run(world) == "2027-01-11T09:00:00Z"
     world.advance_to("2027-01-11T09:01:00Z")
     [record] = world.records()
@@ -83,8 +85,8 @@ def test_one_wait_is_no_trouble_however_long_but_missing_the_next_hours_is(world
     world.advance(hours=2)
     assert world.messages == [
         "job: overdue: it has been due for 7d 12h with no success; it has had no "
-        "chance to start within its hours (mon 01:00-06:00). "
-        "To fix it: boss-sched update job --between HOURS"
+        "chance to start in its allowed hours (mon 01:00-06:00). To fix it: "
+        "boss-sched update job --between HOURS"
     ]
 
 
@@ -92,7 +94,7 @@ def test_a_run_that_went_past_the_end_does_not_hide_the_cause(world):
     add(world, "0 5,6 * * *", NIGHT, command="take 7200")
     world.advance(hours=8)
     world.sleep(days=4)
-    assert "no chance to start within its hours" in world.health().reason
+    assert "no chance to start in its allowed hours" in world.health().reason
 
 
 def test_a_long_weekend_is_no_trouble(world):
@@ -106,7 +108,10 @@ def test_a_long_weekend_is_no_trouble(world):
 def test_an_overdue_job_names_its_check_even_outside_its_hours(world):
     add(world, "0 * * * *", NIGHT, wait_for=["has", "disk"])
     world.sleep(days=3, hours=12)
-    assert "its check or a sleep has kept it from starting" in world.health().reason
+    assert (
+        "its --wait-for check, or the machine being asleep, kept it from starting"
+        in world.health().reason
+    )
     assert world.health().fix == "has disk"
 
 

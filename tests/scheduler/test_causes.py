@@ -53,7 +53,10 @@ def test_only_our_own_numbers_are_put_in_readable_units(world):
             check.write("stderr", b"ssh timed out after 90s\n")
             check.exit(255)
         world.advance(1)
-    note = "it was waiting for its check (ssh timed out after 90s)"
+    note = (
+        "it was waiting for its --wait-for check to pass (last try: ssh timed out "
+        "after 90s)"
+    )
     assert summarize_ending(world.records()[0]) == (
         f"skipped: too late (1m 31s past its slot, and the limit is 1m30s); {note}"
     )

@@ -119,7 +119,7 @@ def test_a_clock_that_was_far_ahead_does_not_silence_a_job(world, restart):
     world.step(days=-26_000)
     world.crash_and_restart(0) if restart else world.advance(30)
     assert world.next_run() == "2027-01-04T01:00:00Z"
-    assert "the clock has been ahead" in world.events[-1].message
+    assert "the clock was set back" in world.events[-1].message
 
 
 def test_a_slot_that_ran_under_a_wrong_clock_is_not_run_again(world):

@@ -37,7 +37,9 @@ def test_a_bad_cwd_is_refused(world, cwd, cause):
 
 def test_a_whole_command_in_one_word_gets_a_hint(world):
     world.ask("add", job=build_job_data() | {"command": ["missing backup Documents"]})
-    assert world.warnings[0].endswith("give each word on its own, or use sh -c")
+    assert world.warnings[0].endswith(
+        "give the program and each argument separately, or use sh -c"
+    )
 
 
 def test_a_missing_program_is_only_a_warning(world):
@@ -141,7 +143,7 @@ def test_a_new_expression_keeps_the_zone_and_causes_no_catch_up(world):
 
 def test_a_zone_alone_does_not_make_a_one_shot_a_cron_job(world):
     world.add("2027-02-01T00:00:00Z")
-    with pytest.raises(SchedulerError, match="needs expr and tz"):
+    with pytest.raises(SchedulerError, match="give expr and tz"):
         world.update(schedule={"kind": "cron", "tz": "UTC"})
 
 
@@ -271,7 +273,7 @@ def test_every_way_in_gives_the_warnings(world, fields, warning):
 def test_adding_a_name_again_is_pointed_out(world):
     assert (add_named(world, "hello"), world.warnings) == ("hello", [])
     assert add_named(world, "hello") == "hello-2"
-    assert "job 'hello' has this name too" in world.warnings[0]
+    assert "job 'hello' already has this name" in world.warnings[0]
 
 
 def test_reminders_for_other_times_may_share_a_name(world):

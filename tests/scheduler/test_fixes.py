@@ -171,7 +171,9 @@ def test_the_fix_behind_a_check_is_its_command_which_no_notification_contains(
     overdue_behind(world, check, cwd=cwd, env={"TOKEN": "secret"})
     assert world.health().fix == fix
     [message] = world.messages
-    assert message.endswith("it waits for its check. To see why: boss-sched show job")
+    assert message.endswith(
+        "it is waiting for its --wait-for check. To see why: boss-sched show job"
+    )
 
 
 def test_the_fix_behind_a_group_follows_the_run_that_is_in_the_way(world):

@@ -157,16 +157,19 @@ def test_a_one_shot_that_is_followed_does_not_remove_itself(world):
             lambda w: w.add(after("upstrem"), id="new"),
             "no such job 'upstrem'; did you mean",
         ),
-        (lambda w: w.add(after("new"), id="new"), "circle.*'new after new'"),
+        (
+            lambda w: w.add(after("new"), id="new"),
+            "wait for each other.*'new after new'",
+        ),
         (lambda w: w.add(after(), id="new", at_boot=True), "at_boot can't be set"),
         (lambda w: w.update(schedule=after("gone")), "no such job 'gone'"),
         (
             lambda w: w.update("upstream", schedule=after("job")),
-            "circle.*'upstream after job after upstream'",
+            "wait for each other.*'upstream after job after upstream'",
         ),
         (
             lambda w: w.remove("upstream"),
-            "'upstream' can't be removed, as 'job' follows",
+            "'upstream' can't be removed, because job 'job' runs after it",
         ),
         (lambda w: w.apply(remove=["upstream"]), "can't be removed"),
         (lambda w: w.apply(build_job_data(after()), prune=True), "can't be removed"),
@@ -178,7 +181,7 @@ def test_a_one_shot_that_is_followed_does_not_remove_itself(world):
             lambda w: w.apply(
                 build_job_data(after("x"), id="y"), build_job_data(after("y"), id="x")
             ),
-            "circle",
+            "wait for each other",
         ),
     ],
 )
@@ -211,7 +214,9 @@ def test_an_upstream_job_that_was_edited_out_of_the_state_is_trouble(world):
     world.crash_and_restart(1)
     world.disable()
     world.enable()
-    assert "it follows 'upstream', which is gone" in world.health().reason
+    assert (
+        "it runs after job 'upstream', which no longer exists" in world.health().reason
+    )
     world.add(NEVER, id="upstream")
     assert world.health().state == "ok"
 
@@ -227,12 +232,15 @@ def test_a_slot_from_a_clock_that_was_ahead_can_still_be_too_late(world):
 
 @pytest.mark.parametrize(
     "upstream, why",
-    [({"enabled": False}, "is disabled"), ({"when": START_TIME}, "has no slot left")],
+    [
+        ({"enabled": False}, "is disabled"),
+        ({"when": START_TIME}, "is not scheduled to run again"),
+    ],
 )
 def test_an_upstream_job_that_will_not_run_is_pointed_out(world, upstream, why):
     world.add(id="upstream", **upstream)
     world.add(after())
-    assert world.warnings == [f"job 'upstream', which it follows, {why}"]
+    assert world.warnings == [f"it runs after job 'upstream', which {why}"]
 
 
 @pytest.mark.parametrize(
@@ -266,5 +274,8 @@ def test_disable_mentions_the_followers_that_are_enabled(world):
     world.add(after(), id="off", enabled=False)
     world.disable("upstream")
     assert world.warnings == [
-        "job 'job' follows 'upstream', and gets no runs from it until it is enabled"
+        (
+            "job 'job' runs after 'upstream', so it will not be scheduled while "
+            "'upstream' is disabled"
+        )
     ]

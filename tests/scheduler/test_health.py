@@ -51,7 +51,7 @@ def test_a_run_that_the_daemon_cut_short_is_trouble(world, how):
     world.advance(hours=1)
     world.shut_down() if how == "stop" else world.crash()
     world.boot()
-    assert "cut short" in world.health().reason
+    assert "was interrupted" in world.health().reason
 
 
 def test_a_users_stop_is_none(world):
@@ -66,14 +66,14 @@ def test_being_too_late_is_trouble_from_the_second_time(world):
     world.sleep(hours=9)
     assert world.health().state == "ok"
     world.sleep(days=1)
-    assert world.health().reason == "skipped 2 times in a row: over 1h late"
+    assert world.health().reason == "skipped 2 times in a row: it was over 1h late"
 
 
 @pytest.mark.parametrize("when", ["0 1 * * mon", "0 1 4 * *"])
 def test_one_skip_is_trouble_if_no_slot_follows_before_the_job_is_overdue(world, when):
     world.add(when)
     world.sleep(hours=9)
-    assert world.health().reason == "its last slot was skipped: over 1h late"
+    assert world.health().reason == "its latest run was skipped: it was over 1h late"
     idle_for(world, 4)
     assert "skipped" in world.health().reason
 

@@ -326,7 +326,11 @@ def test_every_notification_was_true(troubled):
         else:
             assert last.status == "skipped"
     lines = "\n".join(troubled.messages).splitlines()
-    assert all("waits for its check" in line for line in lines if "overdue" in line)
+    assert all(
+        "waiting for its --wait-for check" in line
+        for line in lines
+        if "overdue" in line
+    )
 
 
 def days_with(laptop, job_id, status):
@@ -378,5 +382,5 @@ def test_the_job_that_never_got_its_hours_said_so(unreliable):
     assert unreliable.history("night") == []
     lines = "\n".join(unreliable.messages).splitlines()
     [first] = [line for line in lines if line.startswith("night: overdue")]
-    assert "no chance to start within its hours (01:00-06:00)" in first
+    assert "no chance to start in its allowed hours (01:00-06:00)" in first
     assert not [line for line in lines if line.startswith("office: overdue")]

@@ -53,7 +53,7 @@ def test_with_no_success_it_must_also_have_cost_a_slot(world, when, minutes):
     assert world.health().state == "ok"
     world.advance(minutes=3)
     assert world.notifications == TROUBLE_NOTIFICATION
-    assert "no recent success" in world.messages[0]
+    assert "has kept a later run from starting" in world.messages[0]
 
 
 def test_time_asleep_does_not_make_a_run_stuck_or_its_job_overdue(world):

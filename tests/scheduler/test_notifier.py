@@ -35,8 +35,8 @@ def test_a_five_minute_job_that_is_disabled_while_offline(world):
     assert world.notifications == TROUBLE_NOTIFICATION
     assert calls(world)[0].launch.command == (
         *("notify-send", "-t", "0", "--", "boss-sched"),
-        "job: auto-disabled after 5 consecutive failures; "
-        "'boss-sched logs job' shows why. To switch it on: boss-sched enable job",
+        "job: auto-disabled after 5 consecutive failures; 'boss-sched logs job' shows "
+        "why. To enable it again: boss-sched enable job",
     )
 
 

@@ -317,7 +317,9 @@ def test_an_older_state_file_brings_no_second_run(world, by_hand):
 def test_a_schedule_with_no_second_chance_draws_a_warning(when, fields, is_warned):
     world = World()
     world.ask("add", job=build_job_data(when, **fields))
-    assert ["at most one slot" in text for text in world.warnings] == [True] * is_warned
+    assert ["scheduled at most once" in text for text in world.warnings] == [
+        True
+    ] * is_warned
 
 
 def test_a_job_with_neither_setting_stores_nothing_of_them(world):

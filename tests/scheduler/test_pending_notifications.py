@@ -155,7 +155,7 @@ def test_then_it_is_notified_with_what_it_waits_for(world, limit, minutes):
     world.advance(minutes=2)
     assert world.messages == [
         f"job: overdue: it has been due for 4d {8 + minutes // 60}h with no success; "
-        "it waits for its check. To see why: boss-sched show job"
+        "it is waiting for its --wait-for check. To see why: boss-sched show job"
     ]
 
 
@@ -214,8 +214,8 @@ def test_no_reminder_comes_just_before_the_success(world, why):
 @pytest.mark.parametrize(
     ("ids", "text"),
     [
-        ([], "Every job has been paused for 7d. To end that: boss-sched resume"),
-        (["job"], "job has been paused for 7d. To end that: boss-sched resume job"),
+        ([], "Every job has been paused for 7d. To resume: boss-sched resume"),
+        (["job"], "job has been paused for 7d. To resume: boss-sched resume job"),
     ],
 )
 def test_a_pause_with_no_end_gets_an_ordinary_reminder_each_week(world, ids, text):

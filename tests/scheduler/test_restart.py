@@ -114,7 +114,9 @@ def test_an_executable_that_does_not_work_is_refused_at_once(
     world.add(command="take 60")
     if is_busy:
         world.run_now()
-    with pytest.raises(SchedulerError, match="the daemon carries on") as refusal:
+    with pytest.raises(
+        SchedulerError, match="the daemon was not restarted, and is still running"
+    ) as refusal:
         get_result(RestartClient(world).reply)
     assert (refusal.value.code, world.restarts) == ("cannot_restart", [])
     world.advance_to("2027-01-04T01:02:00Z")

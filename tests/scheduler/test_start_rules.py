@@ -17,7 +17,9 @@ def test_a_slot_that_the_wait_makes_too_late_is_not_forecast(world):
     world.sleep(hours=13)
     assert world.ask("get", id="job")["state"]["next_run_at"] == "2027-01-05T09:00:00Z"
     world.advance_to("2027-01-05T04:00:00Z")
-    assert world.records()[0].note == "it was waiting for its hours (03:30-12:00)"
+    assert (
+        world.records()[0].note == "it was waiting for its allowed hours (03:30-12:00)"
+    )
 
 
 def test_a_test_run_leaves_the_slot_waiting(world):
@@ -32,5 +34,5 @@ def test_a_late_one_shot_is_not_said_to_run_at_once_in_a_pause(world):
     world.ask("pause")
     world.ask("add", job=build_job_data("2027-01-04T00:00:00Z"))
     assert world.warnings == [
-        "its time has passed, and it waits for the end of a pause"
+        "its time has passed, and it is waiting for the end of a pause"
     ]

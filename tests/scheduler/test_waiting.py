@@ -31,7 +31,10 @@ class CheckTests(SchedulerTestCase):
         health = self.world.health()
         self.assertEqual(health.state, "waiting")
         self.assertEqual(health.since, parse_instant(ONE_OCLOCK))
-        self.assertEqual(health.reason, "waiting for its check (no disk here)")
+        self.assertEqual(
+            health.reason,
+            "waiting for its --wait-for check to pass (last try: no disk here)",
+        )
         self.world.machine.things.add("disk")
         self.world.advance(60)
         self.assertEqual(self.world.outcomes(), [("catch_up", "success", 3)])
@@ -133,7 +136,7 @@ class CheckTests(SchedulerTestCase):
             self.world.ask("add", job=job)
         else:
             self.world.apply(job)
-        self.assertIn("its slots wait for it", self.world.warnings[0])
+        self.assertIn("runs will wait until it is", self.world.warnings[0])
         self.world.advance(minutes=90)
         self.assertIn("cannot enter directory '/mnt/usb'", self.world.health().reason)
         self.world.machine.things.add("usb")
@@ -199,7 +202,7 @@ class GroupTests(SchedulerTestCase):
         self.world.sleep(hours=6, minutes=10)
         self.assertEqual(
             self.world.health("late").reason,
-            "waiting for group 'repo', which job 'often' has",
+            "waiting for its turn in group 'repo', behind job 'often'",
         )
         self.assertEqual(len(self.world.machine.alive), 1)
         self.world.advance(400)
@@ -211,7 +214,7 @@ class GroupTests(SchedulerTestCase):
         self.world.add("1 1 * * *", group="g", max_lateness_seconds=60)
         self.world.advance(hours=2)
         self.assert_ends_with(
-            self.world.records()[0].detail, "group 'g', which job 'long' has"
+            self.world.records()[0].detail, "its turn in group 'g', behind job 'long'"
         )
 
     def assert_busy_group_refuses_run(self, change):
@@ -559,8 +562,8 @@ class WaitReasonTests(SchedulerTestCase):
         self.assertEqual(
             [record.detail for record in self.world.records()],
             [
-                "skipped: too late (101s past slot, max_lateness 100s); "
-                "it was waiting for its check (no disk here)"
+                "skipped: too late (101s past slot, max_lateness 100s); it was "
+                "waiting for its --wait-for check to pass (last try: no disk here)"
             ],
         )
 
@@ -570,7 +573,8 @@ class WaitReasonTests(SchedulerTestCase):
         self.world.advance(minutes=90)
         self.world.sleep(hours=3)
         self.assert_ends_with(
-            self.world.records()[0].detail, "its check (no disk here)"
+            self.world.records()[0].detail,
+            "its --wait-for check to pass (last try: no disk here)",
         )
 
     def test_sleep_is_not_blamed_on_the_check(self):
@@ -595,7 +599,8 @@ class WaitReasonTests(SchedulerTestCase):
         self.world.disk.fault = "refuse"
         self.world.advance(minutes=70)
         self.assertEqual(
-            self.world.health().reason, "waiting for the home's disk to take writes"
+            self.world.health().reason,
+            "waiting for the daemon to be able to save its state",
         )
         self.world.disk.fault = None
         self.world.advance(3)

@@ -95,7 +95,7 @@ def test_records_that_cannot_be_archived_do_not_pile_up_and_the_log_names_them(
         save(store, record(number))
     save(store)
     assert numbers(read_state(home).iter_records()) == [0, *range(3, 53)]
-    assert [text.split()[3] for text in warnings if "no longer" in text] == [
+    assert [text.split()[3] for text in warnings if "record is lost" in text] == [
         "r1",
         "r2",
     ]

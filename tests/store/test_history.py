@@ -206,7 +206,7 @@ def test_a_damaged_line_affects_no_other_and_is_reported_until_repaired(home, ol
     store = open_store(home)
     assert numbers(history(store, since=0)) == list(range(1, 60))
     assert list(store.history.damage.causes) == [str(file)]
-    assert inspect_home(home).damaged == {str(file): "line 1 is not a record"}
+    assert inspect_home(home).damaged == {str(file): "line 1 is not a valid record"}
     file.write_bytes(whole)
     store.history.damage.forget_repaired()
     assert store.history.damage.causes == {}

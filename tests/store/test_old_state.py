@@ -91,7 +91,11 @@ def test_every_earlier_home_has_its_health_once_loaded(home, version, reader):
         snapshot = inspect_home(home).contents.build_snapshot()
     jobs = snapshot.jobs
     assert compute_reason(snapshot, jobs["broken"]).startswith("auto-disabled after 2")
-    assert compute_reason(snapshot, jobs["missed"]).startswith("its only slot was skip")
+    # The homes of 0.3 and 0.4 have the reason stored, in their own words.
+    skipped = (
+        "its only run was skip" if version == "0.2.0" else "its only slot was skip"
+    )
+    assert compute_reason(snapshot, jobs["missed"]).startswith(skipped)
     assert jobs["report"].state.last_success_at == jobs["report"].state.last_finished_at
 
 

@@ -164,7 +164,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(home):
         (with_spec(enable=True), "unknown field 'enable'; did you mean 'enabled'"),
         (
             {"version": 1, "jobs": [{"spec": SPEC}] * 2},
-            "'mail' is empty or stands twice",
+            "'mail' is empty or appears twice",
         ),
         (
             with_spec() | {"history": {"mail": [RECORD | {"status": "ok"}]}},

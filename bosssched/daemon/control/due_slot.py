@@ -42,10 +42,16 @@ async def wait_for_due_slot(engine: Engine, job_id: str, caller: Caller) -> str 
     with engine.events.listening(on_event):
         wait = engine.get_wait(job)
         caller.send(
-            {"event": "waiting", "for": wait.description if wait else "its start"}
+            {
+                "event": "waiting",
+                "for": wait.description if wait else "the daemon to start it",
+            }
         )
         event = await caller.cancel_on_disconnect_or_stop(decided)
     if event.kind == "job_removed":
-        message = f"no such job: {quote_text(job_id)} was removed while its slot waited"
+        message = (
+            f"no such job: {quote_text(job_id)} was removed while it was waiting to "
+            "start"
+        )
         raise SchedulerError(message, "no_such_job")
     return str(event.details["run_id"])

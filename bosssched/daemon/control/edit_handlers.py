@@ -274,8 +274,12 @@ def _collect_directories(specs: list[JobSpec]) -> set[str | None]:
 
 
 def _describe_missing_program(program: str) -> str:
-    where = "as an executable" if "/" in program else "on the job's PATH"
-    hint = "; give each word on its own, or use sh -c" if " " in program else ""
+    where = "or is not executable" if "/" in program else "on the job's PATH"
+    hint = (
+        "; give the program and each argument separately, or use sh -c"
+        if " " in program
+        else ""
+    )
     return f"the program {quote_text(program)} can't be found {where}{hint}"
 
 

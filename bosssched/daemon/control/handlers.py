@@ -175,7 +175,7 @@ class Handlers:
         """Stop the job's live run, and with ``wait`` reply with its record."""
         job = self._engine.snapshot.get_job(request.id)
         if (running := job.state.running) is None:
-            message = f"job is not running: {quote_text(job.id)} has no live run"
+            message = f"job is not running: {quote_text(job.id)} has no run to stop"
             raise SchedulerError(message, "not_running")
         run = await self._engine.find_live_run(running.run_id)
         run.stop_for_user()
@@ -185,7 +185,7 @@ class Handlers:
         """Run the job's check once, and reply with its outcome."""
         spec = self._engine.snapshot.get_job(request.id).spec
         if spec.wait_for is None:
-            raise BadRequest(f"job {quote_text(spec.id)} has no wait_for")
+            raise BadRequest(f"job {quote_text(spec.id)} has no wait_for check to try")
         return cast(OutcomeReply, encode((await try_check(self._engine, spec)).outcome))
 
     async def do_environment(
@@ -208,7 +208,10 @@ class Handlers:
             )
         setting, test = engine.snapshot.home.notify, None
         if request.test:
-            message = Message(MessageKind.TEST, "This is how you will hear of trouble.")
+            message = Message(
+                MessageKind.TEST,
+                "This is a test. If a job fails, you will be notified like this.",
+            )
             test = await notifier.call(setting, message)
         programs = await notifier.find_installed_programs(setting)
         reply: NotifyReply = {

@@ -48,7 +48,7 @@ class Listener(Service):
             self._close()
             self._socket, self._file = fresh
             self._reactor.addReader(self)
-            _log.warn("the socket was deleted or replaced, and has been put back")
+            _log.warn("the socket was deleted or replaced, and has been created again")
 
     def stopService(self) -> Deferred[None]:
         super().stopService()

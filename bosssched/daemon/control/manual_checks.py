@@ -38,7 +38,7 @@ class CheckResult:
         else:
             ending = summarize_ending(self.outcome)
         printed = (f"  {line}" for line in self.output.splitlines())
-        return "\n".join([f"its check did not pass ({ending})", *printed])
+        return "\n".join([f"its --wait-for check did not pass ({ending})", *printed])
 
 
 async def try_check(engine: Engine, spec: JobSpec) -> CheckResult:
@@ -57,7 +57,10 @@ def require_passed_check(job: Job, result: CheckResult | None, cli: str) -> None
         return
     not_run = f"job {quote_text(job.id)} was not run"
     if result is None or not result.spec.has_same_check(job.spec):
-        message = f"{not_run}: it was changed while its check was tried; try again"
+        message = (
+            f"{not_run}: it was changed while its --wait-for check was running; try "
+            "again"
+        )
         raise SchedulerError(message, "conflict")
     if result.outcome.status is not Status.SUCCESS:
         force = format_job_command(cli, "run-now", job.id, "--force")

@@ -221,7 +221,7 @@ class ControlProtocol(LineReceiver):
         except SchedulerError as error:
             return _build_error_reply(error)
         except CancelledError:
-            gone = SchedulerError("the client has left")
+            gone = SchedulerError("the client has disconnected")
             return _build_error_reply(
                 ShuttingDown() if self._is_shutting_down else gone
             )

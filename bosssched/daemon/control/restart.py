@@ -44,11 +44,13 @@ class RestartHandler:
         engine, clock = self._engine, self._engine.clock
         if self._replace_daemon is None:
             raise _make_refusal(
-                "the daemon is part of another application, which this would end; "
-                "restart that application instead"
+                "the daemon is part of another application, which a restart would "
+                "stop; restart that application instead"
             )
         if self.executable is None:
-            raise _make_refusal("this copy has no boss-sched executable")
+            raise _make_refusal(
+                "this installation has no boss-sched executable to start"
+            )
         if engine.snapshot.find_live_runs() and not request.now:
             # Test before the wait too, so that nobody waits hours for a refusal.
             await self._test_executable(self.executable)
@@ -112,4 +114,6 @@ def _list_runs(runs: dict[str, str]) -> list[JobAndRunId]:
 
 
 def _make_refusal(cause: str) -> SchedulerError:
-    return SchedulerError(f"{cause}; the daemon carries on", "cannot_restart")
+    return SchedulerError(
+        f"{cause}; the daemon was not restarted, and is still running", "cannot_restart"
+    )

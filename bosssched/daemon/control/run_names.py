@@ -33,9 +33,13 @@ def find_run(
         for count, line in enumerate(chain([None] if live_run_id else [], runs), 1):
             if count > steps_back:
                 return line
-        why = f"only {format_count(count, 'kept run')}" if count else "not run yet"
+        why = (
+            f"only {format_count(count, 'run')} in its history"
+            if count
+            else "not run yet"
+        )
     elif not run_name:
-        why = "no kept run ''"
+        why = "no run '' in its history"
     else:
         found = _find_by_suffix(run_name, job.read_recent_lines(), live_run_id)
         if not found:
@@ -45,10 +49,10 @@ def find_run(
             found = _find_by_suffix(run_name, candidates, None)
         if len(found) == 1:
             return found[0]
-        why = f"no kept run {quote_text(run_name)}"
+        why = f"no run {quote_text(run_name)} in its history"
         if found:
             ending = quote_text(run_name)
-            why = f"{len(found)} runs that end in {ending}; give more of the id"
+            why = f"{len(found)} runs whose ids end in {ending}; give more of the id"
     raise SchedulerError(
         f"no such run: job {quote_text(job_id)} has {why}", "no_such_run"
     )

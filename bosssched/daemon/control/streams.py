@@ -59,7 +59,7 @@ async def send_events(events: Broadcast[Event], caller: Caller) -> NoReturn:
         caller.send(reply)
 
     def send_loss(count: int) -> None:
-        message = f"{count} events were lost, because they were not read"
+        message = f"{count} events were lost, because they were not read fast enough"
         send(Event("events_lost", buffered[0].at, None, message))
 
     with events.listening(buffer_event):
@@ -104,7 +104,10 @@ async def send_output(
         await caller.cancel_on_disconnect(caller.when_writable())
         chunks = await caller.cancel_on_disconnect(ensureDeferred(read(position)))
         if not (chunks or follow):
-            message = "the rest of this output was tidied away while it was being read"
+            message = (
+                "the rest of this output was deleted to save space while it was being "
+                "read"
+            )
             raise SchedulerError(message, "cannot_read")
         return [
             Chunk(stream, b"".join(chunk.data for chunk in neighbours))

@@ -45,9 +45,13 @@ _SLOW_SPAWN_SECONDS = 2
 # How long a session may take to empty by itself after its leader has exited. The
 # last child may be about to exit too, or to call setsid.
 _LINGER_SECONDS = 0.25
-_LEFTOVERS_NOTE = "leader exited; leftover processes in its group were terminated"
-_HUNG_MOUNT_HINT = "; is its program or directory on a hung mount?"
-_STUCK_FORK_NOTE = "its process is stuck starting, and could not be ended"
+_LEFTOVERS_NOTE = (
+    "the command left processes running when it exited, and they were terminated"
+)
+_HUNG_MOUNT_HINT = (
+    "; is its program or directory on a disk or network share that is not responding?"
+)
+_STUCK_FORK_NOTE = "its process got stuck while starting, and could not be killed"
 _log = Logger()
 
 
@@ -281,7 +285,9 @@ class Process(ProcessProtocol):
 
     def _handle_internal_error(self, failure: Failure) -> Outcome:
         """Log a bug of ours, kill the child's group, and return a failed outcome."""
-        _log.failure("fault while watching {key}", failure, key=self._launch.key)
+        _log.failure(
+            "internal error while supervising {key}", failure, key=self._launch.key
+        )
         detail = f"internal error: {failure.value!r}"
         self._internal_error = Outcome(Status.FAILED, detail)
         # The bug may be in the chain itself, so don't leave the killing to the chain.
@@ -295,7 +301,7 @@ class Process(ProcessProtocol):
         self._grace.expired.cancel()
         earlier_error = self._internal_error
         if self.transport:
-            with _log.failuresHandled("could not close the pipes"):
+            with _log.failuresHandled("could not close a process's output pipes"):
                 self.transport.loseConnection()
         if self._internal_error and self._internal_error is not earlier_error:
             outcome = self._internal_error  # The last output could not be handled.

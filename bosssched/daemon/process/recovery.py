@@ -62,17 +62,19 @@ class StaleProcess:
         """End the session unless its daemon still runs, and return the outcome."""
         if session_id and (daemon_pid := _find_live_daemon(trace.key, session_id)):
             note = f"it was left to the daemon that started it (pid {daemon_pid})"
-            detail = f"the home was copied while the run was live; {note}"
+            detail = f"the scheduler's directory was copied during the run; {note}"
             return Outcome(Status.INTERRUPTED, detail)
-        note = "no process of it was found"
-        with _log.failuresHandled("could not end a stale run"):
+        note = "none of its processes was found"
+        with _log.failuresHandled(
+            "could not stop a run that the previous daemon left behind"
+        ):
             if session_id:
                 session = Session(session_id, self._clock)
                 session.terminate()
                 self._grace.limit_to(trace.grace_seconds)
                 await race([session.when_empty(), self._grace.expired])
                 note = await session.kill() or "process group terminated"
-        detail = f"scheduler restarted while the run was live ({note}); not replayed"
+        detail = f"scheduler restarted during the run ({note}); the run is not repeated"
         return Outcome(Status.INTERRUPTED, detail)
 
 

@@ -127,7 +127,10 @@ class Runner:
         self, directories: Collection[str]
     ) -> Deferred[dict[str, str]]:
         # The keys are the answers of _look_up_all, where None means no answer in time.
-        reasons = {False: "is not a directory", None: "does not answer; is it mounted?"}
+        reasons = {
+            False: "is not a directory",
+            None: "is not responding; is it mounted?",
+        }
         return self._look_up_all(_is_directory, directories).addCallback(
             lambda answers: {
                 directory: reasons[answer]

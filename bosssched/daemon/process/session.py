@@ -82,7 +82,7 @@ class Session:
                 break
         survivors = [str(pid) for pid in self._find_members() if not has_exited(pid)]
         named = ", ".join(survivors[:_MAX_SURVIVORS_NAMED])
-        return f"could not end pid {named}, left running" if survivors else None
+        return f"could not kill pid {named}, left running" if survivors else None
 
     def when_empty(self) -> Deferred[None]:
         """Poll until the session has no live process that we may signal."""

@@ -53,7 +53,10 @@ class Spawner:
                 _probe_paths, program, launch.cwd, path, is_hook
             )
         except TimeoutError:
-            cause = "it, or its directory, still does not answer"
+            cause = (
+                "the disk with the program or its working directory is still not "
+                "responding"
+            )
             raise unavailable(f"cannot start '{program}': {cause}") from None
         # An inherited PWD would name the daemon's directory, so correct it.
         env = inherited | ({"PWD": cwd} if "PWD" in inherited else {}) | launch.env
@@ -154,7 +157,10 @@ def _describe_spawn_error(
     elif error.errno == errno.EAGAIN:
         cause += f"; {PROCESS_LIMIT_MESSAGE}"
     elif error.errno == errno.ENOENT and program_exists:
-        cause += "; the interpreter in its #! line is missing, or ends in CRLF"
+        cause += (
+            "; the interpreter in its #! line is missing, or the script has Windows "
+            "(CRLF) line endings"
+        )
     elif error.errno == errno.ENOENT and "/" not in program:
         cause += " on the job's PATH"
     return f"cannot start '{program}': {cause}"

@@ -13,6 +13,14 @@ from bosssched.model.record import Cause, Record, Status, WaitReason, format_exi
 from bosssched.scheduler.slots import find_oldest_due_slot, find_overdue_time_for_slot
 from bosssched.text import format_count, format_exact_duration
 
+# What a job waits for, in words that may leave the machine. ``Wait.description`` says
+# more, but it may quote the output of a check.
+BRIEF_WAITS = {
+    WaitReason.CHECK: "its --wait-for check",
+    WaitReason.GROUP: "its turn in its group",
+    WaitReason.HOURS: "its allowed hours",
+}
+
 
 def apply_record(job: Job, record: Record, was_seen: bool = False) -> Job:
     """Return *job* with its last success or its last bad record updated by *record*.
@@ -94,7 +102,7 @@ def _summarize_run(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
             )
             return TroubleKind.TIMED_OUT, f"timed out after {limit}"
         case Status.INTERRUPTED:
-            return TroubleKind.INTERRUPTED, "was cut short when the scheduler stopped"
+            return TroubleKind.INTERRUPTED, "was interrupted when the scheduler stopped"
     return None
 
 
@@ -107,18 +115,19 @@ def _summarize_skip(record: Record, job: Job) -> tuple[TroubleKind, str] | None:
     if job.spec.is_never_overdue:
         return None
     if record.ran:
-        why = 'it said "not now"'
+        why = "it exited with its --skip-exit-code"
     else:
-        why = f"over {format_exact_duration(job.spec.max_lateness_seconds)} late"
-        if record.waited_for in (WaitReason.CHECK, WaitReason.GROUP, WaitReason.HOURS):
-            why += f", waiting for its {record.waited_for}"
+        why = f"it was over {format_exact_duration(job.spec.max_lateness_seconds)} late"
+        if record.waited_for in BRIEF_WAITS:
+            why += f", waiting for {BRIEF_WAITS[record.waited_for]}"
     skips = 0 if record.ran else job.state.consecutive_skips
     if job.is_final_record(record):
-        summary = "its only slot was skipped"
+        summary = "its only run was skipped"
     elif skips >= job.spec.on_failure_after:
         summary = f"skipped {format_count(skips, 'time')} in a row"
     elif skips and _is_overdue_before_next_slot(job):
-        summary = "its last slot was skipped"
+        # Not "its last run", which store.old_state removes from a stored summary.
+        summary = "its latest run was skipped"
     else:
         return None
     return TroubleKind.SKIPPED, f"{summary}: {why}"

@@ -13,6 +13,7 @@ from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import Job, Pause, TroubleKind
 from bosssched.model.record import WaitReason
 from bosssched.model.snapshot import Snapshot
+from bosssched.scheduler.alerts.bad_records import BRIEF_WAITS
 from bosssched.scheduler.alerts.fixes import (
     choose_fix,
     format_job_command,
@@ -72,7 +73,9 @@ def compute_health(
         return Health(HealthState.DISABLED, "disabled by you")
     if job.is_done and not job.state.running:
         return Health(
-            HealthState.DONE, "its time has passed", job.state.last_finished_at
+            HealthState.DONE,
+            "its scheduled time has passed",
+            job.state.last_finished_at,
         )
     if pause:
         reason = _describe_pause(job, pause, now)
@@ -96,12 +99,12 @@ def format_trouble_notification(
     """
     cause = trouble.cause
     if wait and wait.reason in (WaitReason.CHECK, WaitReason.GROUP):
-        cause += f"; it waits for its {wait.reason}"
+        cause += f"; it is waiting for {BRIEF_WAITS[wait.reason]}"
     fix = choose_fix(job, trouble, wait, cli)
     if job.is_auto_disabled:
         # The logs come first: if the cause lasts, it would only be disabled again.
         logs = format_job_command(cli, "logs", job.id)
-        return f"{cause}; '{logs}' shows why. To switch it on: {fix.command}"
+        return f"{cause}; '{logs}' shows why. To enable it again: {fix.command}"
     command = format_job_command(cli, "show", job.id) if fix.is_private else fix.command
     aim = "see why" if fix.only_explains else "fix it"
     return f"{cause}. To {aim}: {command}"
@@ -135,7 +138,7 @@ def _describe_trouble(job: Job, trouble: Trouble, wait: Wait | None) -> str:
 
 
 def _describe_pause(job: Job, pause: Pause, now: Instant) -> str:
-    reason = "paused" if job.state.paused else "the home is paused"
+    reason = "paused" if job.state.paused else "all jobs are paused"
     if pause.until is None:
         return reason
     return (

@@ -46,5 +46,5 @@ def join_job_lines(lines: Sequence[str], cli: str) -> str:
     """Join the first few jobs' *lines* into a message, and count the rest."""
     shown = list(lines[:_MOST_LINES])
     if more := len(lines) - len(shown):
-        shown.append(f"And {more:,} more; see: {cli} list")
+        shown.append(f"And {more:,} more. To see them all: {cli} list")
     return "\n".join(shown)

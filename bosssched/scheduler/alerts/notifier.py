@@ -102,7 +102,10 @@ class Notifier:
         call = plan_notifier_call(setting, message, lambda name: name in installed)
         if call is None and setting == DESKTOP and not self._retry_delay_seconds:
             missing = " or ".join(list_notifier_programs(setting))
-            _log.warn("nobody is notified: there is no {missing}", missing=missing)
+            _log.warn(
+                "cannot show desktop notifications: {missing} was not found",
+                missing=missing,
+            )
         if call is None or self.is_stopping:
             return None
         self._close_outdated_dialogs(message)
@@ -115,7 +118,7 @@ class Notifier:
             outcome = await process.ended
         error = None if outcome.status is Status.SUCCESS else summarize_ending(outcome)
         if error and error != self.errors.get(setting):
-            _log.warn("the notifier did not succeed: {error}", error=error)
+            _log.warn("could not send a notification: {error}", error=error)
         self.errors = {setting: error}
         return outcome
 
@@ -152,7 +155,7 @@ class Notifier:
             outcome = None
         self._time.read_clocks()
         if outcome and outcome.status is Status.SUCCESS:
-            _log.info("told the notifier: {text}", text=message.text)
+            _log.info("sent a notification: {text}", text=message.text)
             self._retry_delay_seconds = 0
             self._mark_delivered(message)
         else:

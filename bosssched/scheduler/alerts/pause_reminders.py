@@ -45,7 +45,7 @@ def _format_reminder(subject: str, pause: Pause, now: Instant, resume: str) -> s
     seconds = (now - pause.since) // SECOND
     # The seconds are negative if the pause began under a clock that was ahead.
     length = format_duration(seconds) if seconds > 0 else "a week or more"
-    return f"{subject} has been paused for {length}. To end that: {resume}"
+    return f"{subject} has been paused for {length}. To resume: {resume}"
 
 
 def _mark_home_reminded(transaction: Transaction) -> None:

@@ -79,7 +79,10 @@ class PendingNotifications:
         if store_error:
             return self._choose_store_message(store_error)
         if self._last_about_store and self._store_recovers_at <= self._time.awake:
-            return Message(MessageKind.RECOVERED, "The scheduler can save again.")
+            return Message(
+                MessageKind.RECOVERED,
+                "The scheduler can save its state again, so jobs can start.",
+            )
         return (
             self._choose_jobs_message(snapshot, waits)
             or self._choose_one_shots_message(snapshot)

@@ -211,7 +211,11 @@ def _describe_overdue(job: Job, now: Instant) -> str:
     if has_missed_its_hours(job):
         why = "it has had no chance to start"
         if job.spec.wait_for or job.spec.group:
-            obstacle = "check" if job.spec.wait_for else "group"
-            why = f"its {obstacle} or a sleep has kept it from starting"
-        return f"{cause}; {why} within its hours ({job.spec.between})"
-    return f'{cause}; its last run said "not now"' if has_said_not_now(job) else cause
+            obstacle = "--wait-for check" if job.spec.wait_for else "group"
+            why = f"its {obstacle}, or the machine being asleep, kept it from starting"
+        return f"{cause}; {why} in its allowed hours ({job.spec.between})"
+    return (
+        f"{cause}; its last run exited with its --skip-exit-code"
+        if has_said_not_now(job)
+        else cause
+    )

@@ -91,7 +91,7 @@ class Checks:
         if not failures.spec.has_same_check(job.spec):
             del self.failures[job.id]
             return None
-        description = f"its check ({failures.last_error})"
+        description = f"its --wait-for check to pass (last try: {failures.last_error})"
         return Wait(
             WaitReason.CHECK,
             description,

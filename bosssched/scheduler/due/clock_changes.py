@@ -69,13 +69,19 @@ def realign(transaction: Transaction, histories: Mapping[str, list[Record]]) -> 
         job = _fill_in_schedule(stored, transaction)
         cause = None
         for repair, reason in (
-            (_catch_up_with_history, "history shows later runs than state.json does"),
+            (
+                _catch_up_with_history,
+                "its history has runs that are newer than state.json",
+            ),
             (
                 once_per.apply_success_in_history,
-                "history shows a success in this period",
+                (
+                    "its history shows that it has already succeeded in this "
+                    "--once-per period"
+                ),
             ),
-            (_rewind_next_slot, "the clock has been ahead, or the schedule was edited"),
-            (_snap_to_slot, "the stored time is not one of its slots"),
+            (_rewind_next_slot, "the clock was set back, or the schedule was edited"),
+            (_snap_to_slot, "the time in state.json does not fit its schedule"),
         ):
             before = job.state.next_run_at
             job = repair(job, history, now)

@@ -58,7 +58,7 @@ def follow_zone(transaction: Transaction, zone: str) -> None:
         old = job.state.zone
         if job.spec.needs_machine_zone and (old is None or old.name != zone):
             transaction.put(_move_to_zone(transaction, job, zone))
-            message = f"the machine's zone is now {zone}"
+            message = f"the machine's time zone is now {zone}"
             transaction.queue_event("job_rescheduled", job.id, message)
 
 

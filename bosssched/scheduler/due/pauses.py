@@ -24,7 +24,10 @@ def pause(transaction: Transaction, ids: Sequence[str], until: Instant | None) -
     if until is not None and until <= transaction.now:
         raise BadRequest(f"until: {format_instant(until)} has passed")
     if until is not None and until > transaction.now + _TEN_YEARS:
-        raise BadRequest("until: it is over ten years away; leave it out instead")
+        raise BadRequest(
+            "until: it is over ten years away; to pause until you resume, give no end "
+            "time"
+        )
     message = f"paused until {format_instant(until)}" if until else "paused"
 
     def make_pause(old: Pause | None) -> Pause:

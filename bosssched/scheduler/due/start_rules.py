@@ -52,7 +52,7 @@ def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
             WaitReason.PAUSE, "the end of a pause", until=pause.until, is_planned=True
         )
     if (opening := job.move_into_hours(at)) > at:
-        description = f"its hours ({job.spec.between})"
+        description = f"its allowed hours ({job.spec.between})"
         return Wait(WaitReason.HOURS, description, until=opening, is_planned=True)
     return None
 
@@ -84,17 +84,20 @@ def find_conflict(
         )
         return Wait(
             WaitReason.GROUP,
-            f"group {quote_text(group)}, which job {quote_text(other_id)} has",
+            f"its turn in group {quote_text(group)}, behind job {quote_text(other_id)}",
             skips_when_too_late=True,
             blocking_run_id=running.run_id,
             blocking_job_id=other_id,
             refusal=SchedulerError(message, "group_busy"),
         )
     if needs_capacity and transaction.free_capacity <= 0:
-        message = "too many runs are live for the limit on open files"
+        message = (
+            "too many jobs are running for the daemon's limit on open files; try "
+            "again when some have finished"
+        )
         return Wait(
             WaitReason.ROOM,
-            "room under the limit on open files",
+            "other runs to end (the daemon is at its limit on open files)",
             skips_when_too_late=True,
             refusal=SchedulerError(message, "over_limit"),
         )
@@ -176,7 +179,7 @@ class StartRules:
             time_left = math.ceil(self._time.unsettled_seconds * SECOND)
             yield Wait(
                 WaitReason.WAKE,
-                "the machine to settle after a wake or a boot",
+                "the machine to be ready after waking or booting",
                 until=self._time.wall + time_left,
             )
 
@@ -208,7 +211,9 @@ class StartRules:
             return None
         if check.outcome:
             self.deadlines.append(check.retry_at)
-        first_try = Wait(WaitReason.CHECK, "its check", skips_when_too_late=True)
+        first_try = Wait(
+            WaitReason.CHECK, "its --wait-for check to pass", skips_when_too_late=True
+        )
         return self._checks.find_failed_wait(job) or first_try
 
     def _add_deadline(self, wait: Wait) -> Wait:

@@ -55,7 +55,9 @@ class WaitingJobs:
                     waits[job.id] = wait
             except Exception as error:
                 # Left enabled, the job would be due again at once, and for ever.
-                _log.failure("could not decide job {id}", id=job.id)
+                _log.failure(
+                    "internal error while deciding whether to start job {id}", id=job.id
+                )
                 reason = f"auto-disabled by an internal error ({error!r})"
                 job = job.with_spec(enabled=False).with_state(disabled_reason=reason)
                 transaction.put(job)
@@ -64,7 +66,7 @@ class WaitingJobs:
 
     def wait_for_store(self, snapshot: Snapshot) -> None:
         """Make every due job wait, because the round's decisions could not be saved."""
-        wait = Wait(WaitReason.STORE, "the home's disk to take writes")
+        wait = Wait(WaitReason.STORE, "the daemon to be able to save its state")
         due_jobs = _find_due_jobs(snapshot, self._time.wall)
         self._replace_waits({job.id: wait for _, job in due_jobs})
 

@@ -118,13 +118,15 @@ def apply_jobs(
     """
     transaction, jobs = editor.transaction, editor.transaction.jobs
     if request.prune and not entries:
-        message = "refusing to prune with no jobs: it would remove them all"
+        message = "refusing to prune: no jobs were given, so every job would be removed"
         raise SchedulerError(message, "bad_request")
     _refuse_if_changed_meanwhile(request, transaction.snapshot)
     specs = list(_match_entries(editor, entries))
     given_ids = {spec.id for spec in specs}
     if both := [job_id for job_id in request.remove if job_id in given_ids]:
-        raise BadJob(f"{quote_text(both[0])} is both given and to be removed")
+        raise BadJob(
+            f"{quote_text(both[0])} is in both 'jobs' and 'remove'; list it in only one"
+        )
     pruned = [job_id for job_id in jobs if request.prune and job_id not in given_ids]
     result = ApplyResult(removed=list(dict.fromkeys([*pruned, *request.remove])))
 
@@ -178,7 +180,10 @@ def _refuse_if_changed_meanwhile(request: Apply, snapshot: Snapshot) -> None:
     if request.expect_notify not in (None, snapshot.home.notify):
         conflicts.append("the notifier")
     if conflicts:
-        lines = (f"conflict: {subject} was changed meanwhile" for subject in conflicts)
+        lines = (
+            f"conflict: {subject} was changed by something else in the meantime"
+            for subject in conflicts
+        )
         raise SchedulerError("\n".join(lines), "conflict")
 
 
@@ -204,7 +209,10 @@ def _match_entries(editor: Editor, entries: Sequence[Entry]) -> Iterator[JobSpec
         if not spec.id:
             matches = stored_ids_by_name[spec.name]
             if name_counts[spec.name] > 1 or len(matches) > 1:
-                raise BadJob("it is ambiguous: more than one job has its name; add ids")
+                raise BadJob(
+                    "more than one job has this name, so it is ambiguous; give each "
+                    "of them an id"
+                )
             spec = evolve(spec, id=matches[0]) if matches else spec
         editor.validate(spec)
         return spec

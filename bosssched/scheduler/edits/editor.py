@@ -104,8 +104,9 @@ class Editor:
             ):
                 self._warn(
                     spec.id,
-                    f"job {quote_text(same_name.id)} has this name too, so this one is "
-                    f"{quote_text(spec.id)}; both will run ('update' changes a job)",
+                    f"job {quote_text(same_name.id)} already has this name, so the "
+                    f"new job has the id {quote_text(spec.id)}, and both will run. To "
+                    "change an existing job, use 'update'",
                 )
         self.validate(spec)
         job = self.insert(spec, catch_up=True)
@@ -154,8 +155,9 @@ class Editor:
             if follower.spec.enabled:
                 self._warn(
                     job_id,
-                    f"job {quote_text(follower.id)} follows {quote_text(job_id)}, and "
-                    "gets no runs from it until it is enabled",
+                    f"job {quote_text(follower.id)} runs after {quote_text(job_id)}, "
+                    f"so it will not be scheduled while {quote_text(job_id)} is "
+                    "disabled",
                 )
         return self._disable_without_warning(job_id)
 
@@ -272,7 +274,9 @@ class Editor:
         changed = find_changed_fields(spec, stored.spec if stored else None)
         may_need_zone = changed & {"schedule", "once_per", "between"}
         if may_need_zone and spec.needs_machine_zone and not has_zone:
-            cause = "can't tell this machine's time zone; name one"
+            cause = (
+                "can't tell this machine's time zone; name one, such as 'Europe/Berlin'"
+            )
             raise BadJob(BadField("schedule", cause, ": "))
         for name, directory in find_ambiguous_programs(spec).items():
             # "y=2026/run" is a path if the directory "y=2026" exists. If not, the user
@@ -286,7 +290,8 @@ class Editor:
             fault = "must be absolute, or start with ~"
         elif fault and spec.wait_for:
             warning = (
-                f"cwd {quote_text(spec.cwd)} is not there now, so its slots wait for it"
+                f"cwd {quote_text(spec.cwd)} is not available now, so runs will wait "
+                "until it is"
             )
             self._warn(spec.id or spec.name, warning)
             return
@@ -296,7 +301,7 @@ class Editor:
     def enforce_job_limit(self) -> None:
         """Raise SchedulerError if the transaction holds too many jobs."""
         if len(self.transaction.jobs) > MAX_JOBS:
-            message = f"that would pass the limit of {MAX_JOBS:,} jobs"
+            message = f"that would exceed the limit of {MAX_JOBS:,} jobs"
             raise SchedulerError(message, "over_limit")
 
     def _check_upstream_job(self, job: Job) -> None:
@@ -310,9 +315,13 @@ class Editor:
         if upstream is None or upstream.state.running:
             return
         if upstream.is_done or not upstream.spec.enabled:
-            why = "has no slot left" if upstream.spec.enabled else "is disabled"
+            why = (
+                "is not scheduled to run again"
+                if upstream.spec.enabled
+                else "is disabled"
+            )
             self._warn(
-                job.id, f"job {quote_text(upstream.id)}, which it follows, {why}"
+                job.id, f"it runs after job {quote_text(upstream.id)}, which {why}"
             )
 
     def _change_settings(self, job: Job, new: JobSpec) -> Job:
@@ -396,8 +405,8 @@ class Editor:
             if period and not once_per.has_second_chance(job, period, now):
                 self._warn(
                     job.id,
-                    f"it has at most one slot a {period}, so once_per can't try again "
-                    "after a failure; schedule it more often, such as every hour",
+                    f"it is scheduled at most once a {period}, so once_per can't try "
+                    "again after a failure; schedule it more often, such as every hour",
                 )
 
     def _warn(self, job_id: str, text: str) -> None:
@@ -420,9 +429,12 @@ def _describe_late_one_shot(transaction: Transaction, job: Job, slot: Instant) -
         return _TIME_PASSED_WARNING
     if not slots.can_run(job, DueSlots(slot, 1), now):
         limit = format_exact_duration(job.spec.max_lateness_seconds)
-        return f"its time passed over {limit} ago, so it is skipped"
+        return (
+            f"its time passed over {limit} ago, which is too late to run it, so it is "
+            "skipped"
+        )
     if wait := find_planned_wait(transaction.snapshot, job, now):
-        return f"its time has passed, and it waits for {wait.description}"
+        return f"its time has passed, and it is waiting for {wait.description}"
     return "its time has passed, so it runs at once"
 
 
@@ -463,7 +475,7 @@ def _add_default_zone(data: Any, old: Schedule, default_tz: str | None) -> objec
     ]
     if any(data.get(key) is None for key in needed):
         needs = " and ".join(needed)
-        raise BadJob(f"schedule: this job needs {needs} to become a {name} job")
+        raise BadJob(f"schedule: to change its kind to {name!r}, give {needs}")
     return data
 
 

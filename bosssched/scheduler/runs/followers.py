@@ -42,7 +42,9 @@ def flag_missing_upstream_jobs(transaction: Transaction) -> None:
         upstream_id = str(job.spec.schedule.upstream_job_id)
         error = None
         if upstream_id not in jobs:
-            error = f"it follows {quote_text(upstream_id)}, which is gone"
+            error = (
+                f"it runs after job {quote_text(upstream_id)}, which no longer exists"
+            )
         if error != job.state.schedule_error:
             transaction.put(job.with_state(schedule_error=error))
 
@@ -63,7 +65,10 @@ def find_upstream_errors(
             yield job_id, _build_schedule_error(cause)
         elif upstream_id and (cycle := _find_cycle(jobs, job_id, visited)):
             chain = quote_text(" after ".join([*cycle, cycle[0]]))
-            cause = f"that makes a circle, which would never start: {chain}"
+            cause = (
+                "these jobs would wait for each other, so none would ever start: "
+                f"{chain}"
+            )
             yield job_id, _build_schedule_error(cause)
 
 
@@ -75,9 +80,9 @@ def require_no_followers(jobs: Jobs, removed: Iterable[str]) -> None:
             upstream_id := job.spec.schedule.upstream_job_id
         ) and upstream_id in removed_ids:
             message = (
-                f"job {quote_text(upstream_id)} can't be removed, as "
-                f"{quote_text(job.id)} follows it; first remove that job, or change "
-                "what it follows"
+                f"job {quote_text(upstream_id)} can't be removed, because job "
+                f"{quote_text(job.id)} runs after it; first remove "
+                f"{quote_text(job.id)}, or change its schedule"
             )
             raise SchedulerError(message, "followed")
 

@@ -153,7 +153,9 @@ class LiveRun:
             if code in self.spec.success_exit_codes:
                 outcome = evolve(outcome, status=Status.SUCCESS)
             elif code == self.spec.skip_exit_code:
-                detail = f"skipped: the job said not now (exit {code})"
+                detail = (
+                    f"skipped: the job said not now (exit {code}, its --skip-exit-code)"
+                )
                 outcome = evolve(outcome, status=Status.SKIPPED, detail=detail)
                 cause = Cause.NOT_NOW
         return Record(

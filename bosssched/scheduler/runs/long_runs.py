@@ -74,7 +74,9 @@ class LongRuns:
                 self._clock.wall() not in if_successful.done_period
             )
             return (
-                f"{cause}, and it has no recent success" if has_dropped_slots else None
+                f"{cause}, and has kept a later run from starting"
+                if has_dropped_slots
+                else None
             )
         if age < _TIMES_STUCK * longest:
             return None

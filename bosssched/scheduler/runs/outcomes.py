@@ -31,7 +31,8 @@ _SKIP_EXPLANATIONS = {
     Cause.DISABLED: "the job was disabled before its run started",
     Cause.RESCHEDULED: "the job got a new schedule before its run started",
     Cause.CLOCK_WENT_BACK: (
-        "the clock went back, and has returned to a slot that was dealt with"
+        "the clock went back, and the run due at this time was already started or "
+        "skipped"
     ),
 }
 

@@ -181,7 +181,8 @@ class Processes:
         for run in self.runs.values():
             if run.finished_record:
                 _log.error(
-                    "job '{id}': run {run} {ending}, which could not be saved",
+                    "job '{id}': run {run} ended ({ending}), but its record could not "
+                    "be saved",
                     id=run.job_id,
                     run=run.id,
                     ending=summarize_ending(run.finished_record),
@@ -242,7 +243,9 @@ class Processes:
         try:
             record = await self._commit_until_saved(finish)
         except Exception:
-            _log.failure("could not act on the end of run {id}", id=run.id)
+            _log.failure(
+                "internal error while recording the end of run {id}", id=run.id
+            )
             record = await self._commit_until_saved(
                 partial(outcomes.store_record, record=record)
             )

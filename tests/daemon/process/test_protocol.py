@@ -165,7 +165,7 @@ class SpawnTests(ProcessTestCase):
         self.wait(TIMEOUT - 2)
         outcome = self.outcome()
         self.assertEqual(outcome.status, "timeout")
-        self.assertIn("hung mount", outcome.detail)
+        self.assertIn("a disk or network share that is not responding", outcome.detail)
         self.assertFalse(self.process.claim_spawn())
 
     def test_a_fork_that_is_stuck_keeps_its_job_from_running_twice(self):
@@ -188,7 +188,7 @@ class SpawnTests(ProcessTestCase):
         self.process.claim_spawn()
         self.process.stop("because", GRACE)
         self.wait(GRACE + 3)
-        self.assertIn("could not be ended", self.outcome().detail)
+        self.assertIn("could not be killed", self.outcome().detail)
         self.connect()
         self.wait(1)
         self.assertEqual(list(self.kernel.sessions), [UNRELATED])
@@ -296,7 +296,7 @@ class EndTests(RunningTestCase):
         self.kernel.ignored[LEADER] = [SIGTERM, SIGKILL]
         self.process.stop("because", GRACE)
         self.wait(GRACE + 3.1)
-        self.assertIn("could not end pid 100, left running", self.outcome().detail)
+        self.assertIn("could not kill pid 100, left running", self.outcome().detail)
 
     def test_leftovers_are_ended_and_the_status_is_the_session_leaders(self):
         self.kernel.sessions[CHILD] = LEADER
@@ -305,7 +305,7 @@ class EndTests(RunningTestCase):
         self.assertEqual([sent[1:] for sent in self.kernel.sent], [(CHILD, SIGTERM)])
         outcome = self.outcome()
         self.assertEqual(outcome.status, "success")
-        self.assertIn("leftover processes", outcome.detail)
+        self.assertIn("left processes running", outcome.detail)
 
     def test_a_last_child_has_a_moment_to_call_setsid(self):
         self.kernel.sessions[CHILD] = LEADER

@@ -285,7 +285,7 @@ async def test_a_hung_mount_is_asked_once_and_spoils_no_other_answer(
         answer = runner.find_unusable_directories([*hung, "/", "/missing"])
         assert not answer.called
         assert await answer == {
-            **dict.fromkeys(hung, "does not answer; is it mounted?"),
+            **dict.fromkeys(hung, "is not responding; is it mounted?"),
             "/missing": "is not a directory",
         }
     assert sorted(asked) == sorted(hung)
