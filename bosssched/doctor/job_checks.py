@@ -24,15 +24,10 @@ from bosssched.scheduler.alerts.fixes import format_job_command
 from bosssched.scheduler.alerts.health import Health, HealthState
 from bosssched.scheduler.once_per import has_second_chance
 from bosssched.scheduler.slots import set_next_slot_after
-from bosssched.text import format_count, quote_text
+from bosssched.text import escape_controls, find_last_line, format_count, quote_text
 
 # How many runs in a row must exit with skip_exit_code before that is reported.
 _NOT_NOW_STREAK = 5
-_KINDS_CAUSED_BY_FAILURES = (
-    TroubleKind.FAILING,
-    TroubleKind.TIMED_OUT,
-    TroubleKind.AUTO_DISABLED,
-)
 _KINDS_THAT_A_RETRY_MAY_FIX = (
     TroubleKind.FAILING,
     TroubleKind.TIMED_OUT,
@@ -64,7 +59,7 @@ class JobCheck:
     @property
     def failure(self) -> Record | None:
         """The job's latest failed run, if its trouble was caused by a failure."""
-        if self.health.kind not in _KINDS_CAUSED_BY_FAILURES:
+        if not (self.health.kind and self.health.kind.is_caused_by_failure):
             return None
         return next((r for r in reversed(self.history) if r.status.is_failure), None)
 
@@ -199,5 +194,5 @@ def _quote_last_stderr_line(failure: Record | None) -> str:
 
     That line is where a shell says that it can't find a program.
     """
-    stderr = failure.stderr.strip() if failure else ""
-    return f"; its stderr ends: {quote_text(stderr.splitlines()[-1])}" if stderr else ""
+    line = find_last_line(failure.stderr) if failure else ""
+    return f"; its stderr ends: '{escape_controls(line)}'" if line else ""

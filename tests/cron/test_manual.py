@@ -17,8 +17,9 @@ def python(*arguments):
     return subprocess.check_output([sys.executable, *arguments], text=True, cwd=ROOT)
 
 
-def test_the_library_pages_examples_run():
-    page = ROOT / "docs/cron-library.rst"
+@pytest.mark.parametrize("name", ["docs/cron-library.rst", "README.rst"])
+def test_the_librarys_examples_run(name):
+    page = ROOT / name
     results = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert results.attempted
     assert not results.failed

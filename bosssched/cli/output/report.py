@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # The text for each reason why slots were skipped or merged.
 _REASONS = {
-    "away": "the machine was asleep, or the daemon was not running",
+    "away": "the machine was asleep or the daemon was off",
     "too_late": "later than its --max-lateness",
     "not_now": "it exited with its --skip-exit-code",
     "still_running": "an earlier run was still running",
@@ -65,7 +65,7 @@ def print_report(all_jobs: list[JobReportReply]) -> None:
         )
     legend = format_legend(day for job in all_jobs for day in job["days"])
     print_paragraph(
-        apply_style(f"One mark a day, from {all_jobs[0]['first_day']}: {legend}", "dim")
+        apply_style(f"DAYS, from {all_jobs[0]['first_day']}: {legend}", "dim")
     )
 
 

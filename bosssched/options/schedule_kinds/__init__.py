@@ -28,13 +28,11 @@ from bosssched.options.schedule_kinds.every import (
     EveryNDays,
 )
 from bosssched.options.schedule_kinds.syntax import (
-    DEPENDS_ON_APPLY_TIME,
     Option,
     ScheduleSyntax,
 )
 
 __all__ = [
-    "DEPENDS_ON_APPLY_TIME",
     "NEVER",
     "SYNTAXES",
     "Option",

@@ -10,7 +10,7 @@ from bosssched.model.instant import Instant
 from bosssched.model.job import Job
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
-from bosssched.scheduler.due.start_rules import find_planned_wait
+from bosssched.scheduler.due.planned_waits import find_planned_wait
 from bosssched.scheduler.once_per import assume_success
 
 

@@ -2,7 +2,8 @@
 
 from bosssched.model.job import Job, Running
 from bosssched.scheduler import slots
-from bosssched.scheduler.due.start_rules import find_planned_wait, require_free_to_start
+from bosssched.scheduler.due.planned_waits import find_planned_wait
+from bosssched.scheduler.due.start_rules import require_free_to_start
 from bosssched.scheduler.runs import starts
 from bosssched.scheduler.transaction import Transaction
 

@@ -31,6 +31,7 @@ from bosssched.model.record import Status, WaitReason
 from bosssched.model.snapshot import Snapshot
 from bosssched.scheduler import slots
 from bosssched.scheduler.due.checks import Checks
+from bosssched.scheduler.due.planned_waits import find_planned_wait
 from bosssched.scheduler.runs import outcomes, starts
 from bosssched.scheduler.slots import Wait
 from bosssched.scheduler.timekeeper import Timekeeper
@@ -39,22 +40,6 @@ from bosssched.text import quote_text
 
 # For each group that has a live run: the id of that run's job, and the run.
 BusyGroups = dict[str, tuple[str, Running]]
-
-
-def find_planned_wait(snapshot: Snapshot, job: Job, at: Instant) -> Wait | None:
-    """Return the wait that the user has asked for at the time *at*, if any.
-
-    It depends only on what is stored, so *at* may be in the future.
-    """
-    pause = snapshot.find_pause(job)
-    if pause and (pause.until is None or at < pause.until):
-        return Wait(
-            WaitReason.PAUSE, "the end of a pause", until=pause.until, is_planned=True
-        )
-    if (opening := job.move_into_hours(at)) > at:
-        description = f"its allowed hours ({job.spec.between})"
-        return Wait(WaitReason.HOURS, description, until=opening, is_planned=True)
-    return None
 
 
 def find_conflict(

@@ -30,7 +30,7 @@ from bosssched.model.validation import (
 )
 from bosssched.scheduler import once_per, slots
 from bosssched.scheduler.alerts import trouble
-from bosssched.scheduler.due.start_rules import find_planned_wait
+from bosssched.scheduler.due.planned_waits import find_planned_wait
 from bosssched.scheduler.edits.duplicates import find_duplicates
 from bosssched.scheduler.runs import followers, outcomes
 from bosssched.scheduler.transaction import Transaction
