@@ -68,11 +68,15 @@ def find_last_line(output: str) -> str:
     """Return the last line of *output* that is not blank, or "" if there is none.
 
     A failed program usually gives the cause there. Colours are removed, and a long line
-    loses its middle, since the cause may be at either end.
+    loses its middle, since the cause may be at either end. A single word, such as a
+    path, comes with the line that introduces it, as it would mean little alone.
     """
     text = re.sub(_TERMINAL_SEQUENCE, "", output).rstrip()
     # A progress bar redraws its line after a carriage return.
-    line = text.replace("\r", "\n").rpartition("\n")[2].strip().replace("\t", " ")
+    before, _, line = text.replace("\r", "\n").replace("\t", " ").rpartition("\n")
+    line, previous = line.strip(), before.rstrip().rpartition("\n")[2].strip()
+    if " " not in line and previous.endswith((":", "?")):
+        line = f"{previous} {line}"
     if len(line) <= _MAX_LAST_LINE_LENGTH:
         return line
     half = _MAX_LAST_LINE_LENGTH // 2

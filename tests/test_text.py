@@ -89,11 +89,12 @@ def test_counting():
     [
         ("", ""),
         ("one\r\n  two \r\n\r\n", "two"),
+        ("no\nIs there a repository at?\n/mnt\n", "Is there a repository at? /mnt"),
         ("10%\r\x1b[K90%\rgave up", "gave up"),
         ("\x1b[1;31merror\n\x1b(B\x1b[m", "error"),
         ("a" * 500 + "b" * 500, "a" * 150 + " ... " + "b" * 150),
     ],
-    ids=["empty", "blank lines", "progress bar", "colours", "long"],
+    ids=["empty", "blank lines", "one word", "progress bar", "colours", "long"],
 )
 def test_the_last_line_of_output(output, line):
     assert find_last_line(output) == line

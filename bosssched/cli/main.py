@@ -141,9 +141,13 @@ class _Parser(argparse.ArgumentParser):
         problem = "unexpected argument " + quote_text(word + "=..." if equals else word)
         if len(unknown) == 1 and (option := "--" + word.lstrip("-")) in options:
             return f"{problem}; did you mean {quote_text(option)}?"
+        if self.prog.split()[-1] in ("list", "status", "doctor"):
+            return f"{problem}; this command covers all jobs, and 'show' shows one"
         advice = "quote a value that has spaces"
         if self.get_default("argv") is not None:  # The command has takes_argv.
             advice += ", and put '--' before the command"
+        if self.prog.split()[-1] == "add":
+            advice += "; a job's name goes after --name"
         return f"{problem}; {advice}"
 
 

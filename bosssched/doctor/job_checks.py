@@ -160,6 +160,9 @@ class JobCheck:
                 f"it takes longer than its interval: {missed} did not start because "
                 "it was still running"
             )
+            if self.job.state.running:
+                stop = format_job_command(self.cli, "stop", self.job.id)
+                problem += f". If the current run is stuck, end it with '{stop}'"
             # Of the options that give this schedule, the last is the most flexible.
             *_, (syntax, _) = find_equivalent_options(encode(self.job.spec.schedule))
             name = format_option(syntax.main_option.key)

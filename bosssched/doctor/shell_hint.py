@@ -33,6 +33,7 @@ _TOOL_VARIABLE = re.compile(
 # These are never reported: the job's own shell or the daemon sets them for each run.
 _IGNORED_VARIABLE = re.compile(r"PATH|(OLD)?PWD|SHLVL|BOSS_SCHED_\w+")
 _MAX_ENTRIES_SHOWN = 3
+_PROGRAM_NOT_FOUND = 127  # A shell's exit code.
 
 
 def build_shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
@@ -46,15 +47,18 @@ def build_shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
         return  # The job or the daemon is gone, and the hint is optional.
     update = f"{client.cli} update {shlex.quote(spec['id'])}"
     directory = resolve_working_directory(spec["cwd"])
-    if files := _find_files_only_here(spec["command"], directory):
-        blamed = [file for file in files if file in record["stderr"]]
+    files = _find_files_only_here(spec["command"], directory)
+    blamed = [file for file in files if _has_word(record["stderr"], file)]
+    # A plain word such as "status" may be a directory here by chance.
+    if suspects := blamed or [file for file in files if "." in file or "/" in file]:
         yield (
-            f"{quote_text((blamed or files)[0])} is in your current directory, but "
-            f"not in {directory}, where the job runs"
+            f"{quote_text(suspects[0])} is in your current directory, but not in "
+            f"{directory}, where the job runs"
         )
-        yield f"to run the job here: {update} --cwd {shlex.quote(os.getcwd())}"
-        if blamed:
-            return  # The run's own error names the file, so that is the cause.
+        here = shlex.quote(os.getcwd())
+        yield f"if that is the cause, run the job here: {update} --cwd {here}"
+    if blamed and record["exit_code"] != _PROGRAM_NOT_FOUND:
+        return  # The run's own error names the file, so PATH is not the cause.
     entries = _find_missing_path_entries(job_env["path"])
     if record["status"] == "spawn_error":
         entries, names = _find_entries_with_program(spec, job_env["path"], entries), []
@@ -78,6 +82,10 @@ def _find_files_only_here(command: list[str], directory: str) -> list[str]:
 
     A path may be a whole argument, or part of one such as ``--in=a.txt`` or a script.
     """
+    try:
+        os.getcwd()
+    except OSError:  # The current directory has been deleted, so no job can run in it.
+        return []
     parts = re.findall(r"""[^\s=@<>|&;()'"]+""", " ".join(command[1:]))
     quoted = re.findall(r"""(['"])(.+?)\1""", " ".join(command[1:]))
     # A program with no slash is looked up on PATH, and not in the directory.
@@ -88,6 +96,11 @@ def _find_files_only_here(command: list[str], directory: str) -> list[str]:
         for word in dict.fromkeys(words)
         if os.path.exists(word) and not os.path.exists(os.path.join(directory, word))
     ]
+
+
+def _has_word(text: str, word: str) -> bool:
+    """Return whether *text* has *word*, other than as a part of a longer name."""
+    return bool(re.search(rf"(?<![\w.-]){re.escape(word)}(?![\w-])", text))
 
 
 def _find_missing_path_entries(job_path: str) -> list[str]:

@@ -148,7 +148,7 @@ def name_fields_as_options(message: str) -> str:
     """Reword the daemon's *message* for a user of options: once_per as --once-per.
 
     A field that is an ordinary word, such as ``name``, is replaced only where it is the
-    message's subject. Text that the message quotes begins with a quote, so it stays.
+    message's subject. Text in quotes is the user's own, so it stays.
     """
 
     def replace(found: re.Match[str]) -> str:
@@ -158,7 +158,7 @@ def name_fields_as_options(message: str) -> str:
             return format_option(KEY_BY_FIELD.get(field, field))
         return field
 
-    return re.sub(r"(?<!\S)[a-z_]+(?=[ :;,]|$)", replace, message)
+    return re.sub(r"(?<!\w)'[^']*'|(?<!\S)[a-z_]+(?=[ :;,]|$)", replace, message)
 
 
 def format_setting_value(field: str, value: Any) -> str:

@@ -76,3 +76,20 @@ def test_the_jobs_are_listed_even_if_their_stderr_cannot_be_fetched(
     monkeypatch.setattr(Client, "request", request)
     done = cli("list")
     assert (done.returncode, "failed with exit 1" in done.stdout) == (0, True)
+
+
+def test_a_job_that_waits_for_its_check_names_the_check(world, screen):
+    world.add(wait_for=["false", "my disk"])
+    assert "--wait-for" not in "".join(show_table(world, screen))
+    world.advance(hours=1, minutes=1)
+    assert "  --wait-for: false 'my disk'" in show_table(world, screen)
+
+
+def test_a_change_is_not_shown_as_a_repair(world, screen):
+    world.add(command="false")
+    world.run_now()
+    assert "not run since" not in "".join(show_table(world, screen))
+    world.update(command=["true"])
+    assert "not run since you changed it" in show_table(world, screen)[2]
+    world.run_now()
+    assert len(show_table(world, screen)) == 2

@@ -174,7 +174,7 @@ def test_resume_says_what_is_still_paused(daemon):
     assert "all jobs are paused for another" in run_cli(daemon, "show b")
     assert "all jobs are still paused" in run_cli(daemon, "resume b")
     assert "a is still paused" in run_cli(daemon, "resume")
-    assert run_cli(daemon, "resume") == "nothing is paused now\n"
+    assert run_cli(daemon, "resume") == "resumed; no job is paused now\n"
 
 
 def test_looking_ahead_knows_every_kind_of_schedule_and_pauses(daemon):

@@ -286,7 +286,7 @@ def test_an_export_changes_nothing_here_and_suits_another_machine(daemon):
         ("--skip-exit-code 300", 2, "bad job: --skip-exit-code must be from"),
         ("--group ' '", 2, "bad job: --group must not be blank"),
         ("--cron '61 * * * *'", 2, "bad job: schedule: bad minute"),
-        ("--cwd /once_per", 1, "bad job: --cwd '/once_per' is not a directory"),
+        ("--cwd '/a once_per b'", 1, "bad job: --cwd '/a once_per b' is not a"),
         ("--after once_per", 1, "no such job 'once_per'"),
         ("--delete-after-success", 0, "warning: --delete-after-success "),
         ("--wait-for absent", 0, "warning: --wait-for: "),
@@ -298,3 +298,10 @@ def test_the_daemons_objection_names_the_option_that_was_typed(
     run_cli(daemon, "add --id job --every day -- true")
     done = daemon.cli("update", "job", *shlex.split(options))
     assert (done.returncode, message in done.stderr) == (code, True), done.stderr
+
+
+def test_update_says_that_a_live_run_keeps_its_settings(daemon):
+    daemon.add("sleep 60")
+    assert "current run" not in run_cli(daemon, "update job --timeout 1h")
+    daemon.ask("run_now", id="job")
+    assert "current run keeps its old" in run_cli(daemon, "update job --timeout 2h")

@@ -57,7 +57,7 @@ def test_logs_says_why_a_failed_run_has_no_output(daemon, script, is_redirected)
     daemon.run(script)
     done = daemon.cli("logs", "job")
     assert "the run printed nothing" in done.stderr
-    assert ("its command redirects its output" in done.stderr) == is_redirected
+    assert ("its command redirects output" in done.stderr) == is_redirected
 
 
 def test_a_script_still_gets_nothing_from_the_logs_of_a_silent_success(daemon):

@@ -164,9 +164,28 @@ def test_a_file_that_is_only_in_this_directory_gets_advice_that_works(
 
 
 def test_a_file_that_the_error_does_not_name_hides_no_other_hint(sandbox, shell):
-    sandbox.start().add("tool programs")
+    sandbox.start().add("tool programs/")
     hint = "\n".join(get_hint(sandbox, shell))
     assert "--cwd" in hint and "--env PATH" in hint
+
+
+def test_a_plain_word_that_is_a_file_here_by_chance_is_not_blamed(sandbox, shell):
+    sandbox.start().add("programs-tool programs")
+    hint = "\n".join(get_hint(sandbox, shell))
+    assert "--cwd" not in hint and "--env PATH" in hint
+
+
+def test_a_deleted_current_directory_does_not_lose_the_result(sandbox):
+    sandbox.start().add("cat ../log", cwd="/")
+    script = 'mkdir gone; cd gone; rmdir ../gone; exec "$0" --json run-now job --wait'
+    done = subprocess.run(
+        ["sh", "-c", script, EXECUTABLE],
+        env=sandbox.env,
+        cwd=sandbox.root,
+        capture_output=True,
+    )
+    assert json.loads(done.stdout)["exit_code"] == 1
+    assert b"[error]" not in done.stderr
 
 
 def test_a_file_that_the_job_can_see_is_not_blamed(sandbox):

@@ -50,6 +50,10 @@ def test_what_depends_on_the_machine_is_ignored(check, text):
         (DAILY + "timeout = 0", "file1: job 'a': timeout: must be above 0"),
         (DAILY + 'tz = "Mars"', "file1: job 'a': tz: unknown time zone"),
         (JOB + 'cron = "61 * * * *"', "file1: job 'a': cron: bad minute"),
+        (
+            DAILY + 'on_failure = "A=/b c"',
+            "file1: job 'a': on_failure: must start with",
+        ),
         (JOB + 'after = "a"', "file1: job 'a': after: "),
         (JOB + 'after = "b"\nat_boot = true', "file1: job 'a': at_boot: "),
         ('notify = ["A=1", "x"]\n' + DAILY, "notify must start with a program"),
@@ -70,9 +74,10 @@ def test_the_errors_of_all_files_are_reported_together(check):
 
 
 def test_an_upstream_job_in_no_file_is_an_error_only_with_prune(check):
-    follower = '[jobs.b]\ncommand = "true"\nafter = "a"'
+    follower = '[jobs.b]\ncommand = "true"\nafter = "a"\nonce_per = "week"'
     assert check(DAILY, follower, options=["--prune"]).returncode == 0
     result = json.loads(check(follower, options=["--json"]).stdout)
     assert result["jobs"] == 1
-    assert "after 'a', which is in none of these files" in result["warnings"][0]
+    [warning] = result["warnings"]
+    assert "after 'a', which is in none of these files" in warning
     assert "no such job 'a'" in check(follower, options=["--prune"]).stderr

@@ -87,7 +87,7 @@ class Add(DefiningCommand):
         if self.args.file is not None:
             return "for a job in JSON"
         return (
-            "with --cron and --tz"
+            "when --cron has a --tz"
             if "cron" in options
             else "for an --at with a UTC offset"
         )

@@ -77,16 +77,16 @@ class Logs(Command):
             self._explain_silence(result)
 
     def _explain_silence(self, record: RecordReply) -> None:
-        """Say that the run printed nothing, and if its command is the reason."""
+        """Say that the run printed nothing, and if its command may be why."""
         from bosssched.cli.output.phrases import explain_empty_output, had_process
 
         if "output_missing" in record or not had_process(record):
             return
         if self._redirects_output(job_id := record["job_id"]):
             print_stderr(
-                "the run printed nothing here, as its command redirects its output. To "
-                "see the output with 'logs', remove the redirection: "
-                f"{self.client.cli} edit {job_id}"
+                "the run printed nothing here, but its command redirects output, and "
+                f"'logs' can't show what goes elsewhere; see '{self.client.cli} show "
+                f"{job_id}'"
             )
         elif not explain_empty_output(record):  # The relay has printed that hint.
             print_stderr("the run printed nothing")

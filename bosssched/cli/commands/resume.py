@@ -57,6 +57,6 @@ class Resume(Command):
                 0,
                 "ended the pause of all jobs"
                 if is_any_paused
-                else "nothing is paused now",
+                else "resumed; no job is paused now",
             )
         self.print_result(remaining, "\n".join(lines))

@@ -113,6 +113,11 @@ class Update(DefiningCommand):
         notes = list(
             _describe_cleared_fields(dict.fromkeys(args.clear), dict(job["spec"]))
         )
+        if job["state"]["running"] and "test_run_id" not in job:
+            notes.append(
+                "The current run keeps its old settings. To end it: "
+                f"{self.client.cli} stop {job['spec']['id']}"
+            )
         warnings: list[str] = []
         if args.file is None and "max_lateness_seconds" in changes:
             warnings += explain_shutdown_limit(job["spec"], options)

@@ -70,6 +70,13 @@ def _format_schedule(job: JobReply) -> str:
     return f"{job['schedule_text']} ({zone})" if is_other_zone else job["schedule_text"]
 
 
+def _is_untried_since_failure(job: JobReply) -> bool:
+    """Return whether only a change to the job, and no run, has ended its trouble."""
+    state = job["state"]
+    has_failed = state["last_status"] in ("failed", "timeout", "spawn_error")
+    return has_failed and job["health"]["state"] == "ok" and not state["running"]
+
+
 def _list_notes(job: JobReply, stderr_line: str | None) -> Iterator[str]:
     """Yield the lines under a job's row: its name, trouble, wait or pause.
 
@@ -80,6 +87,10 @@ def _list_notes(job: JobReply, stderr_line: str | None) -> Iterator[str]:
         yield spec["name"]
     if health["state"] in ("trouble", "waiting"):
         yield apply_style(phrases.describe_health(job), health["state"])
+    if check := phrases.describe_check(job):
+        yield prevent_wrapping(check)
+    if _is_untried_since_failure(job):
+        yield f"not run since you changed it; 'run-now {spec['id']} --wait' tries it"
     if stderr_line:
         yield apply_style(phrases.quote_stderr_line(stderr_line), None)
     if health["state"] == "trouble":

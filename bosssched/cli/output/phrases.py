@@ -32,8 +32,9 @@ HOW_TO_ALLOW_NOTICES = (
 # The caveat to a list of the upcoming runs of a job that has once_per.
 ASSUMES_SUCCESS = "assuming that each run succeeds"
 _LOST_BUFFER_HINT = (
-    "no output was received, but a program that is killed loses what it has buffered; "
-    "for Python add --env PYTHONUNBUFFERED=1 to the job, and in Perl set $| = 1"
+    "the run printed nothing before it was stopped. If it is Python or Perl, its "
+    "output may have been lost in a buffer; --env PYTHONUNBUFFERED=1 or $| = 1 "
+    "prevents that"
 )
 # Within this many days, a time is shown with its weekday and no date. Any further, and
 # the weekday could be mistaken for today.
@@ -102,13 +103,13 @@ def describe_next_run(job: JobReply) -> str:
     spec, state, health = job["spec"], job["state"], job["health"]
     if not spec["enabled"]:
         why = " after too many failures" if state["disabled_reason"] else ""
-        return f"none, as it is disabled{why}"
+        return f"none, as it is disabled{why}; 'enable' switches it on"
     if health["state"] == "waiting":
         # A job that waits for its upstream job has no slot that is due.
         prefix = "due now, but" if health["since"] else "none while it is"
         return f"{prefix} {health['reason']}"
-    if state["next_run_at"]:
-        return format_time(state["next_run_at"])
+    if at := state["next_run_at"]:
+        return format_time(at) if count_seconds_until(at) > 0 else "due now"
     if health["state"] == "paused":
         return f"none while it is paused; '{health['fix']}' ends the pause"
     period = spec.get("once_per")
@@ -143,6 +144,17 @@ def describe_outcome(record: RecordReply) -> str:
     took = record["duration_seconds"]
     after = "" if took is None else f" (after {format_duration(took)})"
     return f"run {record['run_id']}: {format_outcome(record)}{after}"
+
+
+def describe_check(job: JobReply) -> str | None:
+    """Name the job's ``wait_for`` command, if a due run may be waiting for it."""
+    health, check = job["health"], job["spec"].get("wait_for")
+    is_due = health["state"] == "waiting" and health["since"] and "until" not in health
+    if not (check and is_due):
+        return None
+    import shlex
+
+    return f"--wait-for: {shlex.join(check)}"
 
 
 def quote_stderr_line(line: str) -> str:

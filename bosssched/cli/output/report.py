@@ -113,7 +113,8 @@ def _list_notes(job: JobReportReply) -> Iterator[str]:
     if job["interrupted"]:
         yield f"{job['interrupted']:,} interrupted"
     if job["manual"]:
-        yield f"includes {format_count(job['manual'], 'run')} started by hand"
+        runs = format_count(job["manual"], "run")
+        yield f"the results include {runs} started by hand, which SLOTS does not count"
     if not job["complete"]:
         since = phrases.format_local_time(job["since"])
         yield f"incomplete: runs before {since} may no longer be kept"

@@ -57,6 +57,8 @@ def print_problems(
         health = job["health"]
         job_id = apply_style(job["spec"]["id"], health["state"])
         print_paragraph(join_styled(job_id, ": ", phrases.describe_health(job)))
+        if check := phrases.describe_check(job):
+            print_paragraph(prevent_wrapping(check), indent=2)
         if line := stderr_lines.get(job["spec"]["id"]):
             print_paragraph(phrases.quote_stderr_line(line), indent=2)
         if health["state"] == "trouble":

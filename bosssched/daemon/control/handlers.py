@@ -210,7 +210,8 @@ class Handlers:
         if request.test:
             message = Message(
                 MessageKind.TEST,
-                "This is a test. If a job fails, you will be notified like this.",
+                "This is a test. If a job fails, you will be notified like this. If it "
+                "is soon due again, that waits up to an hour, in case it recovers.",
             )
             test = await notifier.call(setting, message)
         programs = await notifier.find_installed_programs(setting)

@@ -115,7 +115,10 @@ def _describe_last_slot(engine: Engine, job: Job, history: Sequence[Record]) -> 
         return f"The job does not run on its schedule, because it was disabled{why}."
     if now in job.done_period and history and history[-1].slot is None:
         period = job.spec.once_per
-        return f"The job has succeeded, so it is not due until the next {period}."
+        return (
+            f"The job already had a success in this {period}, so it is not due until "
+            f"the next {period}."
+        )
     if slot_records:
         return _describe_slot_record(slot_records[-1], zone)
     if job.has_used_only_slot:

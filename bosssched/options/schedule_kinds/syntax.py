@@ -83,7 +83,11 @@ class ScheduleSyntax:
     def explain_conflict(self, key: str) -> str:
         """Return the error message for the option *key*, which this syntax rejects."""
         main_option = self.format_key(self.main_option.key)
-        return f"{self.format_key(key)} can't be used with {main_option}"
+        message = f"{self.format_key(key)} can't be used with {main_option}"
+        if key == "after":
+            once_per = self.format_key("once_per")
+            message += f"; to follow that job only weekly, say, use {once_per} week"
+        return message
 
     def has_strict_defaults(self) -> bool:
         """Return whether a job that is added with these options gets the strict limits.
