@@ -214,7 +214,7 @@ def _format_detail(outcome: Mapping[str, Any]) -> str | None:
         text = f"timed out after {limit}"
     else:
         late = format_duration(outcome.get("late_seconds") or 0)
-        text = f"skipped: too late ({late} past its slot, and the limit is {limit})"
+        text = f"skipped: too late ({late} after it was due, and the limit is {limit})"
     return f"{text}; {outcome['note']}" if outcome.get("note") else text
 
 

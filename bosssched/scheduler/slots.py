@@ -233,7 +233,7 @@ def take_due_slots(transaction: Transaction, job: Job) -> tuple[Job, DueSlots]:
 
 
 def queue_passed_slots(transaction: Transaction, job: Job, until: Instant) -> Job:
-    """Move the job past its slots up to *until*, and add them to ``pending_slots``.
+    """Move the job after it was dues up to *until*, and add them to ``pending_slots``.
 
     If a live run drops them, they are counted in its ``dropped_slots`` instead.
     """

@@ -85,7 +85,7 @@ LATE = "skipped: too late (24320s past slot, max_lateness 3600s)"
         (
             "skipped",
             {"detail": LATE, "late_seconds": 24320, "limit_seconds": 3600},
-            "skipped: too late (6h 45m past its slot, and the limit is 1h)",
+            "skipped: too late (6h 45m after it was due, and the limit is 1h)",
         ),
         (
             "timeout",

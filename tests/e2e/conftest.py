@@ -4,8 +4,23 @@ from contextlib import closing
 
 import pytest
 
-from tests.e2e.harness import temporary_sandbox
+from tests.e2e.harness import Sandbox, temporary_sandbox
 from tests.e2e.shared_daemon import SharedDaemon
+from tests.packaging.schemas import find_errors_in_job_file
+
+
+@pytest.fixture(autouse=True)
+def validate_printed_job_files(monkeypatch):
+    """Check whatever ``export`` or ``import`` prints against its JSON Schema."""
+    run_command = Sandbox.cli
+
+    def run_and_validate(sandbox, *words, **options):
+        done = run_command(sandbox, *words, **options)
+        if done.returncode == 0 and done.stdout and {"export", "import"} & {*words}:
+            assert find_errors_in_job_file(done.stdout) == []
+        return done
+
+    monkeypatch.setattr(Sandbox, "cli", run_and_validate)
 
 
 @pytest.fixture(scope="session")

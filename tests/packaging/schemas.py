@@ -19,3 +19,12 @@ def find_toml_errors(text):
 
 def find_json_errors(data):
     return [error.message for error in Draft7Validator(JSON_SCHEMA).iter_errors(data)]
+
+
+def find_errors_in_job_file(text):
+    """Validate the output of ``export`` or ``import``, which is JSON or TOML."""
+    try:
+        data = json.loads(text)
+    except ValueError:
+        return find_toml_errors(text)
+    return find_json_errors(data)

@@ -58,7 +58,7 @@ def test_only_our_own_numbers_are_put_in_readable_units(world):
         "after 90s)"
     )
     assert summarize_ending(world.records()[0]) == (
-        f"skipped: too late (1m 31s past its slot, and the limit is 1m30s); {note}"
+        f"skipped: too late (1m 31s after it was due, and the limit is 1m30s); {note}"
     )
     assert last_slot(world).endswith(
         f"was skipped, because it was 1m 31s late; {note}."

@@ -168,7 +168,7 @@ class World:
 
     def advance(self, seconds=0, **span):
         """Let time pass with the machine awake, firing each timer that comes due."""
-        # The engine may set a timer a microsecond past its slot, so go two further.
+        # The engine may set a timer a microsecond after it was due, so go two further.
         self.clock.run_for(to_seconds(seconds, span) + 2e-6)
 
     def advance_to(self, moment):
