@@ -23,12 +23,8 @@ from bosssched.home import DEFAULT_HOME
 _DATE = "2027-01-01"
 
 _OVERVIEW = """\
-A daemon runs the jobs, and most commands send it a request. To start it now and at
-each login:
-
-  boss-sched install-agent | sh
-
-The daemon keeps its jobs and their history in one directory, called its home."""
+Most commands send a request to the daemon. It keeps its jobs and their history in one
+directory, called its home."""
 _ENVIRONMENT = {
     "BOSS_SCHED_HOME": "The scheduler's directory, unless --home is given.",
     "VISUAL, EDITOR": "The editor that 'edit' opens. If neither is set, it opens vi.",

@@ -12,12 +12,19 @@ if TYPE_CHECKING:
     from bosssched.home import Home
 
 
+# The advice of a command that takes no job id, for a user who gives it one.
+COVERS_ALL_JOBS = "this command covers all jobs, and 'show' shows one"
+
+
 class Command:
     """A subcommand. A subclass's docstring is the text of its ``--help``."""
 
     example: str  # The command lines that end its --help.
     # Whether the words after "--" are a program to run, and go into ``args.argv``.
     takes_argv = False
+    # What to advise after an argument that the command does not take, if the usual
+    # advice about quotes would not help.
+    advice_on_extra_argument: str | None = None
     # Whether to print a last line on a terminal, if jobs are in trouble or the daemon's
     # version differs from this executable's.
     ends_with_notice = True

@@ -76,8 +76,8 @@ class DefiningCommand(Command):
     ) -> int:
         """Print the job and *notes*, wait for any test run, and return the exit code.
 
-        *notes* are extra lines under the job's summary. ``--json`` leaves them out, and
-        adds *warnings*, which say what a program must know of them, to the reply's.
+        *notes* are extra lines for people, under the job's summary. *warnings* are for
+        programs: with ``--json``, they are added to the result's ``warnings``.
         """
         if not self.args.json:
             self.print_result(job, "\n  ".join([*_summarize_job(job, is_new), *notes]))

@@ -94,6 +94,8 @@ class _StoreOnce(argparse.Action):
 class _Parser(argparse.ArgumentParser):
     """A parser with the global options, which raises errors instead of exiting."""
 
+    advice_on_extra_argument: str | None = None  # As in Command.
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(
             # Without a width, argparse imports shutil to measure the terminal.
@@ -141,14 +143,10 @@ class _Parser(argparse.ArgumentParser):
         problem = "unexpected argument " + quote_text(word + "=..." if equals else word)
         if len(unknown) == 1 and (option := "--" + word.lstrip("-")) in options:
             return f"{problem}; did you mean {quote_text(option)}?"
-        if self.prog.split()[-1] in ("list", "status", "doctor"):
-            return f"{problem}; this command covers all jobs, and 'show' shows one"
         advice = "quote a value that has spaces"
         if self.get_default("argv") is not None:  # The command has takes_argv.
             advice += ", and put '--' before the command"
-        if self.prog.split()[-1] == "add":
-            advice += "; a job's name goes after --name"
-        return f"{problem}; {advice}"
+        return f"{problem}; {self.advice_on_extra_argument or advice}"
 
 
 def _may_be_env_value(word: str, words: list[str]) -> bool:
@@ -238,9 +236,8 @@ def _show_help_or_fail(name: str, words: list[str]) -> NoReturn:
 
     parser: _Parser = _build_top_parser()
     if name.startswith("-") or not name:
-        args = parser.parse_strictly(
-            words
-        )  # This acts on --help, or rejects an option.
+        # This acts on --help, or rejects an option.
+        args = parser.parse_strictly(words)
         if name or args.json:  # With --json, stdout is only for JSON.
             parser.error("give a command")
     if name in ("help", ""):
@@ -253,6 +250,7 @@ def parse_command_line(words: list[str]) -> Command:
     name, words = _split_off_command(words)
     command_class = _load_command(name)
     parser = _Parser(prog=f"boss-sched {name}", **_build_help(command_class))
+    parser.advice_on_extra_argument = command_class.advice_on_extra_argument
     command_class.add_arguments(parser)
     if command_class.takes_argv:
         # The added "--" makes this the end of the words, if they have none.

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from bosssched.client import Client
 from bosssched.errors import SchedulerError
 from bosssched.lookup import find_program, resolve_working_directory
-from bosssched.reply_types import RecordReply, SpecReply
+from bosssched.reply_types import EnvironmentReply, RecordReply, SpecReply
 from bosssched.text import quote_text
 
 # These change at each login, so a copy in a job would go stale.
@@ -59,6 +59,16 @@ def build_shell_hint(client: Client, record: RecordReply) -> Iterator[str]:
         yield f"if that is the cause, run the job here: {update} --cwd {here}"
     if blamed and record["exit_code"] != _PROGRAM_NOT_FOUND:
         return  # The run's own error names the file, so PATH is not the cause.
+    yield from _compare_environments(spec, job_env, record, update)
+
+
+def _compare_environments(
+    spec: SpecReply, job_env: EnvironmentReply, record: RecordReply, update: str
+) -> Iterator[str]:
+    """Yield the lines about the PATH entries and variables that the job lacks.
+
+    *update* is the start of the command that changes the job.
+    """
     entries = _find_missing_path_entries(job_env["path"])
     if record["status"] == "spawn_error":
         entries, names = _find_entries_with_program(spec, job_env["path"], entries), []
@@ -86,8 +96,9 @@ def _find_files_only_here(command: list[str], directory: str) -> list[str]:
         os.getcwd()
     except OSError:  # The current directory has been deleted, so no job can run in it.
         return []
-    parts = re.findall(r"""[^\s=@<>|&;()'"]+""", " ".join(command[1:]))
-    quoted = re.findall(r"""(['"])(.+?)\1""", " ".join(command[1:]))
+    arguments = " ".join(command[1:])
+    parts = re.findall(r"""[^\s=@<>|&;()'"]+""", arguments)
+    quoted = re.findall(r"""(['"])(.+?)\1""", arguments)
     # A program with no slash is looked up on PATH, and not in the directory.
     program = [command[0]] if "/" in command[0] else []
     words = [*program, *command[1:], *(text for _, text in quoted), *parts]

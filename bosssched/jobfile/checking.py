@@ -1,7 +1,8 @@
 """Validates jobs without a daemon, for ``apply --check``.
 
 It applies them, with the daemon's own code, to an empty scheduler that is then thrown
-away. Nothing is looked up on the disk, so every machine gets one answer."""
+away. Nothing is looked up on the disk, so every machine gets one answer.
+"""
 
 import json
 import time
@@ -34,12 +35,13 @@ def check_jobs(
     snapshot, warnings = Snapshot(), []
     entries = list(parse_entries(request.jobs, snapshot))
     specs = [entry.spec for entry in entries if isinstance(entry.spec, JobSpec)]
-    for job_id, upstream_id in () if prune else _find_unknown_upstream_jobs(specs):
-        snapshot.jobs[upstream_id] = _build_placeholder(upstream_id)
-        warnings.append(
-            f"{job_id}: it runs after {quote_text(upstream_id)}, which is in none of "
-            "these files, so that job must already exist"
-        )
+    if not prune:
+        for job_id, upstream_id in _find_unknown_upstream_jobs(specs):
+            snapshot.jobs[upstream_id] = _build_placeholder(upstream_id)
+            warnings.append(
+                f"{job_id}: it runs after {quote_text(upstream_id)}, which is in none "
+                "of these files, so that job must already exist"
+            )
     transaction = Transaction(
         now=time.time_ns(),
         zone="UTC",

@@ -158,7 +158,9 @@ def name_fields_as_options(message: str) -> str:
             return format_option(KEY_BY_FIELD.get(field, field))
         return field
 
-    return re.sub(r"(?<!\w)'[^']*'|(?<!\S)[a-z_]+(?=[ :;,]|$)", replace, message)
+    # Quoted text is matched whole, so that no word inside it is taken for a field.
+    quoted_text, word = r"(?<!\w)'[^']*'", r"(?<!\S)[a-z_]+(?=[ :;,]|$)"
+    return re.sub(f"{quoted_text}|{word}", replace, message)
 
 
 def format_setting_value(field: str, value: Any) -> str:

@@ -40,6 +40,10 @@ class Add(DefiningCommand):
         "boss-sched add --every 45m --cwd ~/work -- ./digest\n"
         "boss-sched add --name tea --in 4m -- notify-send 'Tea is ready'"
     )
+    advice_on_extra_argument = (
+        "quote a value that has spaces, and put '--' before the command; a job's name "
+        "goes after --name"
+    )
 
     @classmethod
     def add_arguments(cls, parser: ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 from attrs import asdict
 
-from bosssched.cli.command import Command
+from bosssched.cli.command import COVERS_ALL_JOBS, Command
 from bosssched.cli.output import phrases
 from bosssched.cli.output.screen import prevent_wrapping, print_paragraph
 from bosssched.cli.printing import print_json, print_line
@@ -19,6 +19,7 @@ class Doctor(Command):
     """
 
     example = "boss-sched doctor"
+    advice_on_extra_argument = COVERS_ALL_JOBS
     ends_with_notice = False
 
     def run(self) -> int:

@@ -5,7 +5,7 @@ Programs poll it with ``--json``, so code that only people need is imported late
 
 from __future__ import annotations
 
-from bosssched.cli.command import Command
+from bosssched.cli.command import COVERS_ALL_JOBS, Command
 from bosssched.cli.printing import print_json, print_line
 
 TYPE_CHECKING = False
@@ -21,6 +21,7 @@ class List(Command):
     """
 
     example = "boss-sched list"
+    advice_on_extra_argument = COVERS_ALL_JOBS
     ends_with_notice = False
 
     @classmethod

@@ -41,11 +41,9 @@ def print_jobs(jobs: list[JobReply], stderr_lines: dict[str, str]) -> None:
 
 def _format_next_run(job: JobReply) -> str:
     at = job["state"]["next_run_at"]
-    # A job that waits for its upstream job has no "since", as no slot is due.
-    has_waiting_slot = job["health"]["state"] == "waiting" and job["health"]["since"]
-    waits_for_hours = "until" in job["health"]  # Then its next run is known.
-    is_due = has_waiting_slot and not waits_for_hours
-    if is_due or (at and phrases.count_seconds_until(at) <= 0):
+    if phrases.is_waiting_to_start(job) or (
+        at and phrases.count_seconds_until(at) <= 0
+    ):
         return "due"
     return phrases.format_time_briefly(at, roughly=True) if at else "-"
 

@@ -84,7 +84,7 @@ def format_time_briefly(at: str, roughly: bool = False) -> str:
 
 def format_rough_distance(at: str) -> str:
     """Format how far a time is from now, in its largest unit only, as in ``3h``."""
-    return _format_exact_distance(at).split()[0]
+    return _format_time_from_now(at).split()[0]
 
 
 def is_local_zone(zone: str) -> bool:
@@ -146,11 +146,19 @@ def describe_outcome(record: RecordReply) -> str:
     return f"run {record['run_id']}: {format_outcome(record)}{after}"
 
 
+def is_waiting_to_start(job: JobReply) -> bool:
+    """Return whether the job is due, and waits for something that has no known end."""
+    health = job["health"]
+    # A job that waits for its upstream job has no "since", as no slot is due.
+    has_waiting_slot = health["state"] == "waiting" and health["since"] is not None
+    waits_for_hours = "until" in health  # Then its next run is known.
+    return has_waiting_slot and not waits_for_hours
+
+
 def describe_check(job: JobReply) -> str | None:
     """Name the job's ``wait_for`` command, if a due run may be waiting for it."""
-    health, check = job["health"], job["spec"].get("wait_for")
-    is_due = health["state"] == "waiting" and health["since"] and "until" not in health
-    if not (check and is_due):
+    check = job["spec"].get("wait_for")
+    if not (check and is_waiting_to_start(job)):
         return None
     import shlex
 
@@ -186,9 +194,10 @@ def split_lines(output: str) -> list[str]:
 
 def _format_distance(at: str, roughly: bool = False) -> str:
     """Format how far off a time is, as in ``in 3h 20m`` or ``5s ago``."""
-    distance = format_rough_distance(at) if roughly else _format_exact_distance(at)
+    distance = format_rough_distance(at) if roughly else _format_time_from_now(at)
     return f"in {distance}" if count_seconds_until(at) > 0 else f"{distance} ago"
 
 
-def _format_exact_distance(at: str) -> str:
+def _format_time_from_now(at: str) -> str:
+    """Format the time between now and *at*, past or future, as in ``3h 20m``."""
     return format_duration(max(1, int(abs(count_seconds_until(at)))))
