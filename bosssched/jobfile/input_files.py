@@ -11,7 +11,7 @@ from typing import Any
 
 from bosssched.errors import BadJob, SchedulerError
 from bosssched.jobfile import bracket_scanner
-from bosssched.model.codec import parse_json
+from bosssched.model.json_text import parse_json
 from bosssched.model.validation import MAX_REQUEST_BYTES, OVER_REQUEST_LIMIT_PHRASE
 from bosssched.text import escape_controls, quote_text
 

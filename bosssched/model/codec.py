@@ -6,7 +6,6 @@ memory.
 """
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterable
 from enum import StrEnum
 from functools import cache, lru_cache, partial
@@ -19,7 +18,8 @@ from bosssched.errors import BadField
 from bosssched.model.fields import json_key
 from bosssched.model.hours import Hours
 from bosssched.model.instant import Instant, format_instant, parse_instant
-from bosssched.model.schedule import KINDS, Schedule
+from bosssched.model.schedule import Schedule
+from bosssched.model.schedule.kinds import KINDS
 from bosssched.model.snapshot import DESKTOP, OFF, NotifierSetting
 from bosssched.model.spec import Argv, JobSpec
 from bosssched.text import did_you_mean, quote_text
@@ -40,38 +40,6 @@ _JSON_TYPE_NAMES: dict[type, str] = {
     dict: "an object",
     type(None): "null",
 }
-
-
-def parse_json(data: bytes | str, **options: Any) -> Any:
-    """Parse like ``json.loads``, but raise only ValueErrors that a user can read."""
-    try:
-        return json.loads(data, **options)
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise ValueError(
-            f"invalid JSON at {place}: {_explain_syntax_error(error)}"
-        ) from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not valid UTF-8") from None
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
-
-
-def _explain_syntax_error(error: json.JSONDecodeError) -> str:
-    """Name the mistake if it is a common one, or else return the parser's message."""
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if rest.startswith(("//", "/*", "#")):
-        return "JSON does not allow comments"
-    # A trailing comma, as in "[1, ]". Some versions of Python point at the comma, and
-    # others at the bracket after it, so start one character before the error.
-    if re.match(r".?,\s*[]}]", before[-1:] + rest):
-        return "JSON does not allow a comma after the last item"
-    if rest.startswith(("'", "\u201c", "\u201d")):
-        return 'JSON allows only straight double quotes (")'
-    if rest.startswith(("True", "False", "None")):
-        return "JSON spells these true, false and null"
-    return error.msg
 
 
 def require_json_type(value: object, kind: type[T]) -> T:
@@ -129,9 +97,14 @@ def _read_at(path_step: str, read: _Converter, data: object) -> Any:
     try:
         return read(data)
     except ValueError as error:
-        located = error if isinstance(error, _DecodeError) else _DecodeError(error)
-        located.path = path_step + located.path
-        raise located from None
+        raise _locate_error(error, path_step) from None
+
+
+def _locate_error(error: ValueError, path_step: str) -> _DecodeError:
+    """Return *error* as a _DecodeError whose path begins with *path_step*."""
+    located = error if isinstance(error, _DecodeError) else _DecodeError(error)
+    located.path = path_step + located.path
+    return located
 
 
 @_cache_by_type
@@ -158,8 +131,8 @@ def _build_reader(kind: Any) -> _Converter:
     if attrs.has(kind):
         return _build_object_reader(kind)
     if issubclass(kind, StrEnum):
-        return partial(_read_enum, kind)
-    return lambda data: require_json_type(data, kind)
+        return partial(_read_enum, {member.value: member for member in kind})
+    return lambda data: data if type(data) is kind else require_json_type(data, kind)
 
 
 def _build_object_reader(kind: type) -> _Converter:
@@ -174,29 +147,30 @@ def _build_object_reader(kind: type) -> _Converter:
     rejects_unknown_keys = issubclass(kind, JobSpec | Schedule)
 
     def read(data: Any) -> object:
-        if not require_json_type(data, dict).keys() <= fields.keys():
-            if rejects_unknown_keys:
-                reject_unknown_fields(data, fields)
-            data = {key: data[key] for key in fields if key in data}
+        require_json_type(data, dict)
+        if rejects_unknown_keys:
+            reject_unknown_fields(data, fields)
         for key in required:
             if key not in data:
                 raise _DecodeError("is required", f".{key}")
         arguments = {}
-        for key, value in data.items():
-            name, read_value = readers[key]
-            arguments[name] = _read_at(f".{key}", read_value, value)
+        try:
+            for key, value in data.items():
+                if key in readers:
+                    name, read_value = readers[key]
+                    arguments[name] = read_value(value)
+        except ValueError as error:
+            raise _locate_error(error, f".{key}") from None
         return kind(**arguments)
 
     return read
 
 
-def _read_enum(kind: type[StrEnum], data: object) -> StrEnum:
-    """Decode a member of the enum *kind*. The error lists the allowed values."""
-    if require_json_type(data, str) not in list(kind):
-        raise ValueError(
-            f"must be one of {', '.join(kind)}, not {quote_text(str(data))}"
-        )
-    return kind(str(data))
+def _read_enum(members: dict[str, StrEnum], data: object) -> StrEnum:
+    """Decode one of an enum's *members*, by value. The error lists those values."""
+    if (text := require_json_type(data, str)) not in members:
+        raise ValueError(f"must be one of {', '.join(members)}, not {quote_text(text)}")
+    return members[text]
 
 
 def _read_schedule(data: object) -> object:

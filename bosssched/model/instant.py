@@ -21,6 +21,7 @@ DAY = 24 * HOUR
 LAST_INSTANT: Instant = 253_402_214_400 * SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)  # Without a zone, a time is formatted faster.
 _RFC_3339 = re.compile(
     # Such as 2027-03-01T09:00:00.5+01:00. The groups are the date and time, the
     # decimals and the offset. It also accepts two forms that date(1) prints: +0100,
@@ -58,16 +59,16 @@ def parse_instant(text: str) -> Instant:
         moment = datetime.fromisoformat(seconds + offset).astimezone(UTC)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{quote_text(text)} is not a valid time: {error}") from None
-    return from_datetime(moment) + int(decimals[:9].ljust(9, "0"))
+    return int(moment.timestamp()) * SECOND + int(decimals[:9].ljust(9, "0"))
 
 
 def format_instant(instant: Instant, utc_suffix: str = "Z") -> str:
     """Format *instant* as RFC 3339 in UTC, with 0, 3, 6 or 9 decimals as needed."""
-    decimals = f"{instant % SECOND:09}"
-    while decimals.endswith("000"):
-        decimals = decimals[:-3]
-    seconds = to_datetime(instant).isoformat()[:19]
-    return f"{seconds}.{decimals}{utc_suffix}" if decimals else seconds + utc_suffix
+    seconds, nanoseconds = divmod(instant, SECOND)
+    text = (_NAIVE_EPOCH + timedelta(0, seconds)).isoformat()
+    if nanoseconds:
+        text += f".{nanoseconds:09}".removesuffix("000").removesuffix("000")
+    return text + utc_suffix
 
 
 def format_time_in_zone(instant: Instant, zone: str | None) -> str:

@@ -12,11 +12,11 @@ from attrs import NOTHING, field, fields, fields_dict, frozen
 from bosssched.errors import BadJob, BadRequest, SchedulerError
 from bosssched.model.codec import (
     decode,
-    parse_json,
     reject_unknown_fields,
     require_json_type,
 )
 from bosssched.model.instant import Instant
+from bosssched.model.json_text import parse_json
 from bosssched.model.snapshot import NotifierSetting
 from bosssched.model.validation import check_notifier
 from bosssched.text import did_you_mean, quote_text

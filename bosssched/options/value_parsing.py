@@ -15,7 +15,7 @@ from typing import Any
 from bosssched.cron import CronError
 from bosssched.cron.zones import find_local_zone_name, load_zone
 from bosssched.errors import UsageError
-from bosssched.model.codec import parse_json
+from bosssched.model.json_text import parse_json
 from bosssched.text import did_you_mean
 
 JsonObject = dict[str, Any]  # A JSON object, or a TOML table.

@@ -13,6 +13,7 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 
 from attrs import evolve, frozen
@@ -24,11 +25,13 @@ from bosssched.model.streams import STREAMS
 from bosssched.store import durable, lines
 from bosssched.store.lines import DamageLog, Line, RowFilter
 from bosssched.store.output import StoredTail, store_tail
+from bosssched.store.similar_records import SimilarRecordFinder
 
 FAILURES = tuple(status for status in Status if status.is_failure)
 SUCCESSES = (Status.SUCCESS,)
 
 
+@lru_cache(maxsize=1024)  # A query of all jobs needs this for each of its records.
 def make_directory_name(job_id: str) -> str:
     """Return the name of a job's directory in history/ and in output/.
 
@@ -63,26 +66,23 @@ class JobHistory:
         With *since*, yield only those that finished at or after it. With *statuses*,
         yield only those that have one of them.
         """
-        # A quick test such as "failed"|"timeout" saves parsing most rows. It can match
+        # A search for text such as "failed" saves parsing most rows. It can match
         # another field too, so the parsed status is checked as well.
-        row_filter = re.compile(
-            "|".join(f'"{status}"' for status in statuses).encode()
-        ).search
-        for line in self.search(row_filter if statuses else None, since):
+        words = [f'"{status}"'.encode() for status in statuses]
+        row_filter = lines.build_substring_filter(words) if statuses else bool
+        for line in self.search(row_filter, since):
             if not statuses or line.record.status in statuses:
                 yield line
 
     def search(
-        self, row_filter: RowFilter | None, since: Instant | None = None
+        self, row_filter: RowFilter, since: Instant | None = None
     ) -> Iterator[Line]:
         """Yield the records with no line yet, then the lines on disk, newest first.
 
         *row_filter* skips lines on disk by their raw text. Records with no line yet are
         not filtered. *since* skips any record that finished before it.
         """
-        without_line = {
-            record.run_id: record for record in self._list_records_without_line()
-        }
+        without_line = self._find_records_without_line()
         for record in reversed(without_line.values()):
             if since is None or record.finished_at >= since:
                 yield Line(record)
@@ -90,6 +90,28 @@ class JobHistory:
             # It may have been archived meanwhile, by the writer thread.
             if line.record.run_id not in without_line:
                 yield line
+
+    def iter_similar_records(
+        self, since: Instant, finder: SimilarRecordFinder
+    ) -> Iterator[tuple[Record, int]]:
+        """Yield records that finished at or after *since*, each with a count.
+
+        The count is of the similar records that it stands for, itself included. *since*
+        must be one of the boundaries of *finder*.
+        """
+        without_line = self._find_records_without_line()
+        for record in reversed(without_line.values()):
+            if record.finished_at >= since:
+                yield record, 1
+        for path, text in self.iter_files(since):
+            for record, count in finder.count(path, text, self.damage, without_line):
+                if record.finished_at >= since:
+                    yield record, count
+
+    def iter_files(self, since: Instant | None = None) -> Iterator[tuple[str, bytes]]:
+        """Yield the path and text of each line file back to *since*, newest first."""
+        if self.owns_directories:
+            yield from lines.iter_files_newest_first(self.directory, self.damage, since)
 
     def read_recent_lines(self) -> list[Line]:
         """Return the last 50 lines, newest first."""
@@ -123,6 +145,8 @@ class JobHistory:
             if (data := tail.read(f"{self.get_output_stem(run_id)}.{stream}")) is None:
                 return None
             texts[stream] = data.decode(errors="replace")
+        if not texts:
+            return line.record
         return evolve(line.record, **texts)  # type: ignore[arg-type]
 
     def locate_tails(self, line: Line) -> dict[str, StoredTail]:
@@ -168,7 +192,7 @@ class JobHistory:
             # Append the lines even if output/ can't be written, so no record is lost.
             new_lines = [
                 Line(record, tails[record.run_id])
-                for record in self._list_records_without_line()
+                for record in self._find_records_without_line().values()
             ]
             paths = lines.append_lines(self.directory, new_lines, self.damage)
         self.sync(paths, tails)
@@ -208,27 +232,27 @@ class JobHistory:
                 durable.sync(os.path.dirname(directory), fully=False)
 
     def _iter_archived_lines(
-        self, since: Instant | None, row_filter: RowFilter | None
+        self, since: Instant | None, row_filter: RowFilter = bool
     ) -> Iterator[Line]:
         if self.owns_directories:
             yield from lines.iter_lines_newest_first(
                 self.directory, self.damage, since, row_filter
             )
 
-    def _list_records_without_line(self) -> list[Record]:
-        """Return the unarchived records that have no line on disk.
+    def _find_records_without_line(self) -> dict[str, Record]:
+        """Return the unarchived records that have no line on disk, by run id.
 
         A record may have one already, if an earlier archiving failed or was cut off.
         """
         if not self.unarchived:
-            return []
+            return {}
         since = min(record.finished_at for record in self.unarchived)
-        ids_on_disk = {
-            line.record.run_id for line in self._iter_archived_lines(since, None)
+        ids_on_disk = {line.record.run_id for line in self._iter_archived_lines(since)}
+        return {
+            record.run_id: record
+            for record in self.unarchived
+            if record.run_id not in ids_on_disk
         }
-        return [
-            record for record in self.unarchived if record.run_id not in ids_on_disk
-        ]
 
 
 @frozen
@@ -257,9 +281,9 @@ class History:
         warn: Callable[[str], None],
     ) -> "History":
         """List history/, and add the *records* and *removed_ids* from state.json."""
-        damage, names = DamageLog(warn), []
-        with damage.catch_read_errors(home.history):
-            names = [name for name in os.listdir(home.history) if name[0] != "."]
+        damage = DamageLog(warn)
+        entries = lines.list_directory(home.history, damage)
+        names = [name for name in entries if name[0] != "."]
         on_disk = cls(home, damage, frozenset(names), {}, {})
         return on_disk.with_changes(records, removed_ids)
 

@@ -11,13 +11,14 @@ import errno
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 
 from attrs import Factory, define, frozen
 
-from bosssched.model.codec import decode, encode, parse_json
+from bosssched.model.codec import decode, encode
 from bosssched.model.instant import Instant, format_instant
+from bosssched.model.json_text import parse_json
 from bosssched.model.record import Record
 from bosssched.store import durable
 from bosssched.store.output import StoredTail
@@ -26,7 +27,8 @@ ROLLOVER_BYTES = 32 * 1024  # Once a file has reached this size, the next one is
 _FILE_NAME = re.compile(r"runs-(\d{8})\.jsonl")
 _FINISHED_AT = re.compile(rb'"finished_at":\s*"([^"]*)')
 
-# A quick test of a row's text. A row that fails it is skipped without being parsed.
+# A quick test of a row's text. A row that fails it is skipped without being parsed. It
+# is first tried on a whole file's text, which must pass if any of its rows would.
 RowFilter = Callable[[bytes], object]
 
 
@@ -73,19 +75,15 @@ class DamageLog:
                 f"a history file is damaged, and was left unchanged: {path}: {cause}"
             )
 
-    @contextmanager
-    def catch_read_errors(self, path: str) -> Iterator[None]:
-        """Swallow an OSError from reading *path*, and report the path as damaged.
+    def report_read_error(self, path: str, error: OSError) -> None:
+        """Report *path* as damaged, after *error* from reading it.
 
         A missing file is not damage. A lack of descriptors or memory is raised.
         """
-        try:
-            yield
-        except FileNotFoundError:
-            pass  # It does not exist yet, or was tidied away after it was listed.
-        except OSError as error:
-            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
-                raise  # These say nothing about the file.
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise error  # These say nothing about the file.
+        # A file may not exist yet, or may have been tidied away after it was listed.
+        if not isinstance(error, FileNotFoundError):
             self.report(path, str(error.strerror))
 
     def forget_repaired(self) -> None:
@@ -109,64 +107,97 @@ def list_line_files(directory: str, damage: DamageLog) -> dict[int, str]:
 
     Numbers start at 1, except that a migration may create a file 0.
     """
-    with damage.catch_read_errors(directory):
-        matches = map(_FILE_NAME.fullmatch, sorted(os.listdir(directory)))
-        return {
-            int(match[1]): os.path.join(directory, match[0])
-            for match in matches
-            if match
-        }
-    return {}
+    matches = map(_FILE_NAME.fullmatch, sorted(list_directory(directory, damage)))
+    return {int(match[1]): f"{directory}/{match[0]}" for match in matches if match}
 
 
-def read_rows(path: str, damage: DamageLog) -> list[bytes]:
-    """Return a file's rows, oldest first, or none if the file can't be read.
+def list_directory(path: str, damage: DamageLog) -> list[str]:
+    """Return the names in a directory, or none if it can't be read."""
+    try:
+        return os.listdir(path)
+    except OSError as error:
+        damage.report_read_error(path, error)
+        return []
+
+
+def read_text(path: str, damage: DamageLog) -> bytes:
+    """Return all of a file, or nothing if it can't be read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError as error:
+        damage.report_read_error(path, error)
+        return b""
+
+
+def split_rows(text: bytes) -> list[bytes]:
+    """Return the rows in a file's *text*, oldest first.
 
     A last row that a crash left incomplete is omitted. Its record is still in
     state.json.
     """
-    with damage.catch_read_errors(path), open(path, "rb") as file:
-        *rows, last = file.read().split(b"\n")
-        return [*rows, last] if _is_complete_json(last) else rows
-    return []
+    *rows, last = text.split(b"\n")
+    return [*rows, last] if _is_complete_json(last) else rows
 
 
 def read_lines(path: str, damage: DamageLog) -> Iterator[Line]:
     """Iterate over the lines of one file, newest first."""
-    return _parse_rows(path, read_rows(path, damage), None, damage)
+    return parse_lines(path, read_text(path, damage), damage)
 
 
-def iter_lines_newest_first(
-    directory: str,
-    damage: DamageLog,
-    since: Instant | None,
-    row_filter: RowFilter | None,
+def parse_lines(
+    path: str, text: bytes, damage: DamageLog, row_filter: RowFilter = bool
 ) -> Iterator[Line]:
-    """Yield a job's lines that pass *row_filter* and finished at or after *since*.
+    """Yield the lines in a file's *text* that pass *row_filter*, newest first.
+
+    Blank rows are skipped, and invalid ones are reported to *damage*.
+    """
+    for number, row in reversed(list(enumerate(split_rows(text), 1))):
+        if row_filter(row) and row.strip():
+            try:
+                yield Line.parse(row)
+            except ValueError:
+                damage.report(path, f"line {number} is not a valid record")
+
+
+def iter_files_newest_first(
+    directory: str, damage: DamageLog, since: Instant | None
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the path and text of a job's line files, as far back as *since*.
 
     The clock may have been behind for a while, so one line that is too old does not end
     the search. A whole file of such lines does, unless it is the newest file, which may
     have only a few lines.
     """
-    # Only the whole seconds, such as 2027-03-01T09:00:00, since the decimals vary.
-    since_text = b"" if since is None else format_instant(since)[:19].encode()
+    may_be_recent = _build_time_filter(since)
+    paths = reversed(list_line_files(directory, damage).values())
+    for files_back, path in enumerate(paths):
+        text = read_text(path, damage)
+        if files_back and not may_be_recent(text):
+            return
+        yield path, text
 
-    def may_be_recent_enough(row: bytes) -> bool:
-        # Times in UTC sort as text.
-        return not (found := _FINISHED_AT.search(row)) or found[1] >= since_text
 
-    for files_back, path in enumerate(
-        reversed(list_line_files(directory, damage).values())
-    ):
-        rows = read_rows(path, damage)
-        if since_text:
-            # Blank the old rows instead of removing them, to keep the line numbers.
-            rows = [row if may_be_recent_enough(row) else b"" for row in rows]
-            if files_back and rows and not any(rows):
-                return
-        for line in _parse_rows(path, rows, row_filter, damage):
-            if since is None or line.record.finished_at >= since:
-                yield line
+def iter_lines_newest_first(
+    directory: str, damage: DamageLog, since: Instant | None, row_filter: RowFilter
+) -> Iterator[Line]:
+    """Yield a job's lines that pass *row_filter* and finished at or after *since*."""
+    may_be_recent = _build_time_filter(since)
+
+    def may_be_wanted(row: bytes) -> object:
+        return may_be_recent(row) and row_filter(row)
+
+    for path, text in iter_files_newest_first(directory, damage, since):
+        if row_filter(text):
+            for line in parse_lines(path, text, damage, may_be_wanted):
+                if since is None or line.record.finished_at >= since:
+                    yield line
+
+
+def build_substring_filter(substrings: Collection[bytes]) -> RowFilter:
+    """Return a filter for the rows that contain any of *substrings*."""
+    # On these files, rfind is three times as fast as "in", and a regex is slower still.
+    return lambda text: any(text.rfind(substring) >= 0 for substring in substrings)
 
 
 def append_lines(directory: str, lines: Iterable[Line], damage: DamageLog) -> list[str]:
@@ -206,16 +237,18 @@ def _is_complete_json(row: bytes) -> bool:
     return False
 
 
-def _parse_rows(
-    path: str, rows: list[bytes], row_filter: RowFilter | None, damage: DamageLog
-) -> Iterator[Line]:
-    """Yield the rows that pass *row_filter* as lines, last first.
+def _build_time_filter(since: Instant | None) -> RowFilter:
+    """Return a filter that rejects the rows which surely finished before *since*."""
+    if since is None:
+        return lambda text: True
+    # Only the whole seconds, such as 2027-03-01T09:00:00, since the decimals vary.
+    since_text = format_instant(since)[:19].encode()
 
-    Blank rows are skipped, and invalid ones are reported to *damage*.
-    """
-    for number, row in reversed(list(enumerate(rows, 1))):
-        if row.strip() and (row_filter is None or row_filter(row)):
-            try:
-                yield Line.parse(row)
-            except ValueError:
-                damage.report(path, f"line {number} is not a valid record")
+    def may_be_recent(text: bytes) -> bool:
+        found = None
+        for found in _FINISHED_AT.finditer(text):
+            if found[1] >= since_text:  # Times in UTC sort as text.
+                return True
+        return found is None  # Damage is left for the parser to report.
+
+    return may_be_recent

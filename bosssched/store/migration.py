@@ -13,8 +13,9 @@ from contextlib import suppress
 
 from attrs import evolve
 
-from bosssched.model.codec import decode, parse_json
+from bosssched.model.codec import decode
 from bosssched.model.instant import Instant
+from bosssched.model.json_text import parse_json
 from bosssched.model.record import KEPT_RECORDS, Cause, Record, Status
 from bosssched.scheduler.alerts.bad_records import apply_history
 from bosssched.store import durable, lines
@@ -58,7 +59,8 @@ def migrate_job_history(history: JobHistory, warn: Callable[[str], None]) -> Non
 
     paths = lines.list_line_files(history.directory, history.damage)
     old_rows = {
-        number: lines.read_rows(path, history.damage) for number, path in paths.items()
+        number: lines.split_rows(lines.read_text(path, history.damage))
+        for number, path in paths.items()
     }
     for number, path in paths.items():
         if path in history.damage.causes and not old_rows[number]:

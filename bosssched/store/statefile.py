@@ -15,10 +15,11 @@ from attrs import evolve, field, frozen
 
 from bosssched.errors import UnreadableState
 from bosssched.home import Home
-from bosssched.model.codec import decode, encode, parse_json, require_json_type
+from bosssched.model.codec import decode, encode, require_json_type
 from bosssched.model.fields import always_written
 from bosssched.model.instant import format_instant
 from bosssched.model.job import Job
+from bosssched.model.json_text import parse_json
 from bosssched.model.record import Record
 from bosssched.model.snapshot import (
     DESKTOP,

@@ -165,12 +165,11 @@ class _ExcessPicker:
         """
         job = self._job
 
-        def has_output(row: bytes) -> bool:
-            found = _RUN_ID.search(row)
-            return bool(
-                found
-                and job.get_output_stem(found[1].decode(errors="replace")) in by_stem
+        def has_output(text: bytes) -> bool:
+            run_ids = (
+                found[1].decode(errors="replace") for found in _RUN_ID.finditer(text)
             )
+            return any(job.get_output_stem(run_id) in by_stem for run_id in run_ids)
 
         found = job.search(has_output) if by_stem else ()
         runs = [

@@ -23,8 +23,10 @@ def slot(at, status=Status.SUCCESS, count=1, **fields):
 
 def report(records, zone="UTC", days=7):
     tally = SlotCounter(0, (days * DAY - 1) * SECOND, ZoneInfo(zone))
+    records = list(records)
     for added in records:
         tally.add(added)
+    tally.add_durations(r for r in records if r.status is Status.SUCCESS)
     return tally.summarize()
 
 

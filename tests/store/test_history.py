@@ -1,5 +1,6 @@
 """Tests lines and tails: what is archived, what a query reads, and damaged lines."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -36,8 +37,8 @@ def newest(store, limit=99, since=None, statuses=()):
 @pytest.fixture
 def reads(monkeypatch):
     """The line files that have been read."""
-    paths, real = [], lines.read_rows
-    monkeypatch.setattr(lines, "read_rows", lambda *a: paths.append(a[0]) or real(*a))
+    paths, real = [], lines.read_text
+    monkeypatch.setattr(lines, "read_text", lambda *a: paths.append(a[0]) or real(*a))
     return paths
 
 
@@ -210,6 +211,43 @@ def test_a_damaged_line_affects_no_other_and_is_reported_until_repaired(home, ol
     file.write_bytes(whole)
     store.history.damage.forget_repaired()
     assert store.history.damage.causes == {}
+
+
+@pytest.fixture
+def old_file(home):
+    """The first of a job's several line files, with none of its latest lines."""
+    save(open_store(home), *map(record, range(900)))
+    open_store(home)  # So that state.json no longer has the records.
+    files = line_files(home)
+    assert len(files) > 3
+    for seconds, file in enumerate(files):
+        os.utime(file, (seconds, seconds))
+    return files[0]
+
+
+def test_doctor_parses_no_old_line_of_a_sound_history(home, old_file, monkeypatch):
+    rows, parse = [], lines.Line.parse
+    monkeypatch.setattr(lines.Line, "parse", lambda row: rows.append(row) or parse(row))
+    inspection = inspect_home(home)
+    assert inspection.damaged == {}
+    assert numbers(inspection.recent["job"]) == list(range(850, 900))
+    assert rows
+    assert set(rows).isdisjoint(old_file.read_bytes().splitlines())
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"manual", b"\0" * 6), (b"manual", b"man\xffal"), (b"{", b"<"), (b"{}}", b"")],
+)
+def test_doctor_finds_what_a_disk_did_to_an_old_file(home, old_file, old, new):
+    old_file.write_bytes(old_file.read_bytes().replace(old, new, 1))
+    os.utime(old_file, (0, 0))
+    assert inspect_home(home).damaged == {str(old_file): "line 1 is not a valid record"}
+
+
+def test_doctor_finds_a_bad_edit_of_an_old_file(home, old_file):
+    old_file.write_bytes(old_file.read_bytes().replace(b"success", b"fine", 1))
+    assert inspect_home(home).damaged == {str(old_file): "line 1 is not a valid record"}
 
 
 def test_history_that_is_deleted_under_the_store_is_begun_again(home):

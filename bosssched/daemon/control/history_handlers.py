@@ -46,6 +46,7 @@ from bosssched.scheduler.runs.live_run import LiveRun
 from bosssched.store import output
 from bosssched.store.history import FAILURES, SUCCESSES, History, JobHistory
 from bosssched.store.lines import Line
+from bosssched.store.similar_records import SimilarRecordFinder
 from bosssched.text import find_last_line
 
 # These two bound the memory that one reply takes.
@@ -394,12 +395,15 @@ def _read_report(
     )
     rows: list[JobHistorySummary] = []
     removed_ids = [line.record.job_id for line in latest if line]
+    finder = SimilarRecordFinder(SlotCounter(since, now, zone).list_boundaries())
     for job_id in dict.fromkeys([*(ids or jobs), *removed_ids]):
         job_history = history.for_job(job_id)
         tally = SlotCounter(since, now, zone, jobs.get(job_id))
         tally.add_waiting_slots()
-        for line in job_history.iter_lines(since):
-            tally.add(line.record)
+        for record, times in job_history.iter_similar_records(since, finder):
+            tally.add(record, times)
+        successes = job_history.iter_lines(since, SUCCESSES)
+        tally.add_durations(line.record for line in successes)
         success = job_history.find_last_line(SUCCESSES)
         known_since = max(since, job_history.find_complete_since() or since)
         success_at = format_instant(success.record.finished_at) if success else None

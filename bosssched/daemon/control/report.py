@@ -1,12 +1,14 @@
 """Counts what happened to a job's slots, for ``report``. Each is counted once."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, tzinfo
+from itertools import islice
 
 from attrs import Factory, define
 
-from bosssched.model.instant import Instant, to_datetime
+from bosssched.model.instant import Instant, from_datetime, to_datetime
 from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import Cause, Record, Status, Trigger, WaitReason
 from bosssched.reply_types import SlotCounts
@@ -42,12 +44,10 @@ class SlotCounter:
     # The outcomes on each local day, by the day's ordinal.
     _days: dict[int, set[str]] = Factory(lambda: defaultdict(set))
 
-    def add(self, record: Record) -> None:
-        """Count *record*. Records must be added newest first."""
-        if record.cause is Cause.CLOCK_WENT_BACK:
-            return  # Its slots were counted when the clock first passed them.
-        if record.started_at > self._now + WRONG_CLOCK_THRESHOLD:
-            return  # It was made while the clock was ahead, for slots still to come.
+    def add(self, record: Record, times: int = 1) -> None:
+        """Count *record*, as many *times* as there are records like it."""
+        if not self._is_counted(record):
+            return
         outcome = "failed" if record.status.is_failure else record.status.value
         slots = 0
         if record.slot is not None:
@@ -58,24 +58,27 @@ class SlotCounter:
                 at_boot=record.trigger is Trigger.BOOT,
             )
             slots = max(1, self._count_slots_in_period(covered))
-        self._counts["slots"] += slots + record.dropped_slots
-        self._counts["manual"] += not slots
+        self._counts["slots"] += times * (slots + record.dropped_slots)
+        self._counts["manual"] += 0 if slots else times
         day = self._days[self._find_day(record.slot or record.started_at)]
         day.add(outcome)
         if record.dropped_slots:
-            self._why_skipped["still_running"] += record.dropped_slots
+            self._why_skipped["still_running"] += times * record.dropped_slots
             day.add("skipped")
         if not record.ran:
-            self._why_skipped[_get_skip_reason(record)] += max(1, slots)
+            self._why_skipped[_get_skip_reason(record)] += times * max(1, slots)
             return
         if slots > 1:
-            self._why_merged[_get_wait_reason(record) or "away"] += slots - 1
+            self._why_merged[_get_wait_reason(record) or "away"] += times * (slots - 1)
         if record.status is Status.SKIPPED:
-            self._why_skipped[Cause.NOT_NOW] += 1
+            self._why_skipped[Cause.NOT_NOW] += times
         else:
-            self._counts[outcome] += 1
-        if record.status is Status.SUCCESS:
-            self._durations.append(record.seconds)
+            self._counts[outcome] += times
+
+    def add_durations(self, successes: Iterable[Record]) -> None:
+        """Take the job's usual duration from the first of *successes*, newest first."""
+        latest = islice(filter(self._is_counted, successes), _DURATIONS_USED)
+        self._durations = [record.seconds for record in latest]
 
     def add_waiting_slots(self) -> None:
         """Count the job's slots that are due, and mark each day that they have waited.
@@ -92,8 +95,7 @@ class SlotCounter:
 
     def summarize(self) -> SlotCounts:
         """Return the counts, and an outcome for each of the last days."""
-        today = self._find_day(self._now)
-        days = range(max(self._find_day(self._since), today + 1 - MAX_DAYS), today + 1)
+        days = self._list_marked_days()
         return {
             "slots": self._counts["slots"],
             "manual": self._counts["manual"],
@@ -109,6 +111,30 @@ class SlotCounter:
             "first_day": datetime.fromordinal(days[0]).date().isoformat(),
             "days": [_summarize_day(self._days.get(day, set())) for day in days],
         }
+
+    def list_boundaries(self) -> list[Instant]:
+        """Return the times on either side of which a record is counted differently.
+
+        They are the period's start, each marked day's, and that of the far future.
+        """
+        midnights = (
+            datetime.fromordinal(day).replace(tzinfo=self._zone)
+            for day in self._list_marked_days()
+        )
+        far_future = self._now + WRONG_CLOCK_THRESHOLD + 1
+        return [self._since, *map(from_datetime, midnights), far_future]
+
+    def _is_counted(self, record: Record) -> bool:
+        """Return whether *record* counts, which it does unless the clock was wrong."""
+        if record.cause is Cause.CLOCK_WENT_BACK:
+            return False  # Its slots were counted when the clock first passed them.
+        # A later one was made while the clock was ahead, for slots still to come.
+        return record.started_at <= self._now + WRONG_CLOCK_THRESHOLD
+
+    def _list_marked_days(self) -> range:
+        """Return the ordinals of the days whose outcomes the report gives."""
+        today = self._find_day(self._now)
+        return range(max(self._find_day(self._since), today + 1 - MAX_DAYS), today + 1)
 
     def _count_slots_in_period(self, slots: DueSlots) -> int:
         """Count those of *slots* that are within the report's period.

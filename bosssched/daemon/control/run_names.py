@@ -10,7 +10,7 @@ from itertools import chain
 
 from bosssched.errors import SchedulerError
 from bosssched.store.history import JobHistory
-from bosssched.store.lines import Line
+from bosssched.store.lines import Line, build_substring_filter
 from bosssched.text import format_count, quote_text
 
 
@@ -45,7 +45,7 @@ def find_run(
         if not found:
             # In a line of JSON, the end of an id is followed by a quote.
             needle = run_name.encode(errors="replace") + b'"'
-            candidates = job.search(lambda row: needle in row)
+            candidates = job.search(build_substring_filter([needle]))
             found = _find_by_suffix(run_name, candidates, None)
         if len(found) == 1:
             return found[0]
