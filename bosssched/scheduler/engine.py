@@ -336,7 +336,12 @@ class Engine:
                 StateReplaced.cause if self._is_store_replaced else self.store_error
             )
             notify_at = self.notifier.send_pending(self.snapshot, waits, problem)
-            self._set_timer(min(self._find_deadlines(notify_at)) - self._time.awake)
+            next_slot = self._find_next_slot()
+            deadline = min(self._find_deadlines(notify_at, next_slot))
+            self._set_timer(deadline - self._time.awake)
+            if next_slot is not None:
+                seconds = max(0, next_slot - self._time.wall) / SECOND
+                self.runner.expect_slot(next_slot, seconds)
 
     async def _read_clock_and_history(self) -> dict[str, list[Record]] | None:
         """Read the clock, and return the history needed to realign the jobs' slots.
@@ -462,7 +467,18 @@ class Engine:
         """Return a Deferred that fires once no round is under way or requested."""
         return self._idle_waiters.wait() if self._is_in_round else succeed(None)
 
-    def _find_deadlines(self, notify_at: float) -> Iterator[float]:
+    def _find_next_slot(self) -> Instant | None:
+        """Return when the first slot after the last round comes due, if any does."""
+        jobs = self.snapshot.jobs.values()
+        slots = (job.next_due_at for job in jobs if job.spec.enabled)
+        return min(
+            (at for at in slots if at is not None and at > self._last_round_at),
+            default=None,
+        )
+
+    def _find_deadlines(
+        self, notify_at: float, next_slot: Instant | None
+    ) -> Iterator[float]:
         """Yield each time awake at which something will need a round.
 
         *notify_at* is the notifier's deadline. The others are for retries, waiting
@@ -477,12 +493,13 @@ class Engine:
             yield awake  # The clock has stepped back since the round began.
         yield from self._waiting.deadlines
         yield math.inf if self._save_at is None else self._save_at
-        instants = [pause.until] if (pause := snapshot.home.paused) else []
+        pause = snapshot.home.paused
+        instants = [next_slot, pause.until if pause else None]
         for job in snapshot.jobs.values():
             pause = snapshot.find_pause(job)
             instants.append(trouble.compute_overdue_time(job, pause))
-            if job.spec.enabled:
-                instants += [job.next_due_at, pause.until if pause else None]
+            if job.spec.enabled and pause:
+                instants.append(pause.until)
         for at in instants:
             # The last round dealt with any earlier time, or made its job wait. Yielding
             # such a time would start one round after another.

@@ -173,6 +173,12 @@ class IRunner(Interface):
     def list_inherited_variables() -> Collection[str]:
         """Return the names of the environment variables that processes inherit."""
 
+    def expect_slot(slot: Instant, seconds: float) -> None:
+        """Get ready to start a run for the next *slot*, which is *seconds* away.
+
+        This is called after every round, so at least twice a minute.
+        """
+
     def start(launch: Launch, on_output: OnOutput) -> IProcess:
         """Start a process, and return without waiting for it to be spawned."""
 

@@ -146,6 +146,14 @@ def test_the_service_gives_each_child_the_logins_variables_of_now(sandbox, manag
 
 
 @only_linux
+def test_a_scheduled_run_gets_the_variables_of_a_later_login(sandbox, manager):
+    sandbox.start(AS_A_SERVICE).add("echo $DISPLAY >> seen", schedule=EVERY_SECOND)
+    assert sandbox.lines("seen")[0] == ":1"
+    manager.write_text("echo DISPLAY=:2")
+    assert wait_for(lambda: sandbox.lines("seen")[-1] == ":2")
+
+
+@only_linux
 @pytest.mark.parametrize("fault", ["exit 1", "exec sleep 999"])
 def test_the_last_answer_stands_while_systemd_gives_none(sandbox, manager, fault):
     sandbox.start(AS_A_SERVICE).run("echo $DISPLAY")

@@ -348,6 +348,7 @@ class FakeRunner:
             lifetime or Lifetime(),
         )
         self._starting = []
+        self.expected_slot = None
 
     def count_free_capacity(self):
         self._starting = [
@@ -357,6 +358,9 @@ class FakeRunner:
 
     def list_inherited_variables(self):
         return ["PATH"]
+
+    def expect_slot(self, slot, seconds):
+        self.expected_slot = slot, seconds
 
     def start(self, launch, on_output):
         """Spawn at the next turn of the clock, so that other events can come first."""

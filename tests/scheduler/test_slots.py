@@ -35,6 +35,18 @@ class DueTimeTests(SchedulerTestCase):
             },
         )
 
+    def test_runner_is_told_of_next_slot(self):
+        """The runner learns of the first slot of any enabled job, and how far it is."""
+        self.world.add("10 * * * *", id="disabled", enabled=False)
+        self.world.add("20 * * * *", id="first")
+        self.world.add("30 * * * *", id="second")
+        for now, slot, seconds in [("19:30", "20:00", 30), ("20:00", "30:00", 600)]:
+            self.world.advance_to(f"2027-01-04T00:{now}Z")
+            self.assertEqual(
+                self.world.engine.runner.expected_slot,
+                (parse_instant(f"2027-01-04T00:{slot}Z"), seconds),
+            )
+
     def test_early_timer_starts_nothing(self):
         """A timer that fires before the wall clock reaches the slot starts no run."""
         self.world.add("* * * * *")

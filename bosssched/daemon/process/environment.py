@@ -1,10 +1,12 @@
 """The environment that children inherit: the daemon's own, plus the login session's.
 
 The user may log in long after the service has started, and a login gives its display
-and its key agents only to systemd. So under systemd, each spawn asks systemd for the
-current values.
+and its key agents only to systemd. So under systemd, the daemon asks for the current
+values shortly before each slot, and the slot's run does not wait for the answer. A
+child that could not be foreseen, such as a run by hand, waits briefly for a new one.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -12,9 +14,11 @@ from contextlib import suppress
 from typing import Any
 
 from twisted.internet.defer import Deferred, TimeoutError
+from twisted.internet.interfaces import IDelayedCall
 
 from bosssched.daemon.process.identity import read_environment
 from bosssched.daemon.process.pool import BlockingCallPool
+from bosssched.model.instant import Instant
 
 # The variables by which a program reaches the user's desktop, D-Bus and key agents.
 _LOGIN_VARIABLES = {
@@ -22,9 +26,11 @@ _LOGIN_VARIABLES = {
     *("XDG_CURRENT_DESKTOP", "XDG_SESSION_DESKTOP", "XDG_SESSION_TYPE"),
     *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "GNOME_KEYRING_CONTROL"),
 }
-_SLOW_SECONDS = 0.2  # systemd counts as slow if it takes longer to answer.
 _MAX_WAIT_SECONDS = 0.4  # No spawn waits longer for systemd.
-_REFRESH_SECONDS = 5  # How often systemd is asked while it is slow.
+_LEAD_SECONDS = 2  # How long before a slot systemd is asked.
+_FRESH_SECONDS = _LEAD_SECONDS + 1  # For this long after that, no spawn asks again.
+# A slot that is further away gets no timer yet, since the machine may sleep before it.
+_NEAR_SECONDS = 60
 
 
 class Environment:
@@ -43,25 +49,33 @@ class Environment:
         self.original = dict(os.environ) if from_kernel is None else from_kernel
         self.original.pop("__PYVENV_LAUNCHER__", None)  # Python sets it on macOS.
         self.latest = self.original
-        self._is_slow = False
+        self._next_slot: Instant | None = None  # The slot that *_timer* is set for.
+        self._timer: IDelayedCall | None = None
+        self._fresh_until = -math.inf  # In the reactor's time.
         # ``original`` without the values that systemd has been seen to supply. If
         # systemd unsets such a variable, as at a logout, children no longer get it.
         self._base = self.original
         # Decide this now: systemd may later adopt a daemon that a terminal started.
         self._is_service = self._is_systemd_service()
         if self._is_service:
-            self._timer = reactor.callLater(0, self._refresh)
+            reactor.callLater(0, lambda: Deferred.fromCoroutine(self._refresh()))
 
-    async def get_current(self, has_slot: bool) -> dict[str, str]:
-        """Return the environment for a new child, after asking systemd if need be.
+    def expect_slot(self, slot: Instant, seconds: float) -> None:
+        """Arrange to ask systemd shortly before *slot*, which is *seconds* away."""
+        if not self._is_service or slot == self._next_slot or seconds > _NEAR_SECONDS:
+            return
+        if self._timer and self._timer.active():
+            self._timer.cancel()
+        # If the slot is closer than the lead, as for a job that runs every second, ask
+        # halfway to it. Asking at once would slow down the run that is starting now.
+        delay = max(seconds - _LEAD_SECONDS, seconds / 2)
+        self._timer = self._reactor.callLater(delay, self._refresh_in_advance)
+        self._next_slot = slot
 
-        While systemd is slow, a run for a slot (*has_slot*) does not wait, since it
-        would start late. It gets systemd's previous answer.
-        """
-        if self._is_service:
-            refreshed = self._refresh()
-            if not (has_slot and self._is_slow):
-                await refreshed
+    async def get_current(self) -> dict[str, str]:
+        """Return the environment for a new child, after asking systemd if need be."""
+        if self._is_service and self._reactor.seconds() >= self._fresh_until:
+            await self._refresh()
         return self.latest
 
     def _is_systemd_service(self) -> bool:
@@ -71,31 +85,24 @@ class Environment:
             return self.original["SYSTEMD_EXEC_PID"] == str(os.getpid())
         return self.original.get("MANAGERPID") == str(os.getppid())
 
-    def _refresh(self) -> Deferred[None]:
-        """Update ``latest``, and fire when that is done or has taken too long.
-
-        While systemd is slow this repeats on a timer, so that the previous answer stays
-        fresh.
-        """
+    def _refresh_in_advance(self) -> None:
+        """Update ``latest``, and let the next few seconds' spawns go by that answer."""
 
         async def refresh() -> None:
-            query = self._pool.run_shared(self._query_systemd)
-            try:
-                seconds = await query.addTimeout(_MAX_WAIT_SECONDS, self._reactor)
-                self._is_slow = seconds > _SLOW_SECONDS
-            except TimeoutError:
-                self._is_slow = True
-            if self._is_slow and not self._timer.active():
-                self._timer = self._reactor.callLater(_REFRESH_SECONDS, self._refresh)
+            await self._refresh()
+            self._fresh_until = self._reactor.seconds() + _FRESH_SECONDS
 
-        return Deferred.fromCoroutine(refresh())
+        Deferred.fromCoroutine(refresh())
 
-    def _query_systemd(self) -> float:
-        """Read the login variables into ``latest``. This runs in a thread.
+    async def _refresh(self) -> None:
+        """Update ``latest``, but stop waiting for that if it takes too long."""
+        query = self._pool.run_shared(self._query_systemd)
+        with suppress(TimeoutError):
+            await query.addTimeout(_MAX_WAIT_SECONDS, self._reactor)
 
-        Return how many seconds systemd took to answer, or to fail.
-        """
-        started_at, login = self._reactor.seconds(), {}
+    def _query_systemd(self) -> None:
+        """Read the login variables into ``latest``. This runs in a thread."""
+        login = {}
         # The service's PATH is the user's choice, and may lack systemctl.
         path = self.original.get("PATH", "/bin")
         env = self.original | {"PATH": f"{path}:{os.defpath}"}
@@ -118,4 +125,3 @@ class Environment:
                 if login.get(name) != value
             }
             self.latest = self._base | login
-        return float(self._reactor.seconds() - started_at)

@@ -25,6 +25,7 @@ from bosssched.daemon.process.protocol import Process
 from bosssched.daemon.process.recovery import StaleProcess, find_sessions
 from bosssched.daemon.process.spawn import Spawner
 from bosssched.lookup import find_program, resolve_working_directory
+from bosssched.model.instant import Instant
 from bosssched.model.record import Outcome
 from bosssched.scheduler.interfaces import (
     IProcess,
@@ -75,6 +76,9 @@ class Runner:
 
     def list_inherited_variables(self) -> Collection[str]:
         return self.environment.latest.keys()
+
+    def expect_slot(self, slot: Instant, seconds: float) -> None:
+        self.environment.expect_slot(slot, seconds)
 
     def start(self, launch: Launch, on_output: OnOutput) -> IProcess:
         def release(outcome: Outcome) -> Outcome:

@@ -9,6 +9,8 @@ from twisted.trial.unittest import SynchronousTestCase
 
 from bosssched.daemon.process import environment
 
+SLOT = 1_800_000_000 * 10**9
+
 
 class ServiceTests(SynchronousTestCase):
     def setUp(self):
@@ -31,11 +33,11 @@ class ServiceTests(SynchronousTestCase):
         [(function, call)], self.calls = self.calls, []
         call.callback(function())
 
-    def display(self, has_slot=True):
-        current = Deferred.fromCoroutine(self.environment.get_current(has_slot))
+    def display(self):
+        current = Deferred.fromCoroutine(self.environment.get_current())
         return current.addCallback(lambda variables: variables.get("DISPLAY"))
 
-    def test_while_it_is_quick_it_is_asked_for_each_spawn_and_at_no_other_time(self):
+    def test_with_no_slot_near_it_is_asked_for_each_spawn_and_at_no_other_time(self):
         self.answer(b":0", after=0.01)
         display = self.display()
         self.answer(b":1", after=0.01)
@@ -43,7 +45,7 @@ class ServiceTests(SynchronousTestCase):
         self.assertEqual(self.clock.getDelayedCalls(), [])
 
     def variables_after(self, answer):
-        current = Deferred.fromCoroutine(self.environment.get_current(has_slot=True))
+        current = Deferred.fromCoroutine(self.environment.get_current())
         self.answer(answer)
         return self.successResultOf(current)
 
@@ -55,30 +57,66 @@ class ServiceTests(SynchronousTestCase):
         self.answer(b":0\nXAUTHORITY=/login")
         self.assertEqual(self.variables_after(b":0")["XAUTHORITY"], "/given")
 
-    def test_while_it_is_slow_a_slot_does_not_wait(self):
-        self.answer(b":0", after=0.3)
+    def test_a_spawn_gives_up_on_a_silent_one_and_takes_the_last_answer(self):
+        self.answer(b":0")
+        display = self.display()
+        self.clock.advance(0.39)
+        self.assertNoResult(display)
+        self.clock.advance(0.01)
+        self.assertEqual(self.successResultOf(display), ":0")
+
+    def test_it_is_asked_just_before_a_slot_whose_run_then_does_not_wait(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 30)
+        self.clock.advance(27.9)
+        self.assertEqual(self.calls, [])
+        self.clock.advance(0.1)
+        self.answer(b":1", after=0.3)
+        self.clock.advance(1.7)
+        self.assertEqual(self.successResultOf(self.display()), ":1")
+        self.assertEqual(self.calls, [])
+
+    def test_a_slot_does_not_wait_for_a_silent_one(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 30)
+        self.clock.pump([28, 0.4, 1.6])
         self.assertEqual(self.successResultOf(self.display()), ":0")
 
-    def test_a_slot_does_not_wait_for_one_that_has_never_answered(self):
-        self.clock.advance(0.4)
-        self.assertIsNone(self.successResultOf(self.display()))
-
-    def test_what_has_no_slot_to_be_late_for_still_waits(self):
-        self.answer(b":0", after=0.3)
-        display = self.display(has_slot=False)
-        self.answer(b":1", after=0.3)
-        self.assertEqual(self.successResultOf(display), ":1")
-
-    def test_a_slow_one_is_asked_in_advance_until_it_is_quick_again(self):
-        self.answer(b":0", after=0.3)
-        self.clock.advance(5)
-        self.answer(b":1", after=0.3)
+    def test_a_slot_takes_an_answer_that_was_slow_but_came_in_time(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 30)
+        self.clock.advance(28)
+        self.answer(b":1", after=1.5)
         self.assertEqual(self.successResultOf(self.display()), ":1")
-        self.answer(b":1", after=0.3)
-        self.clock.advance(5)
-        self.answer(b":2", after=0.01)
-        self.assertEqual(self.clock.getDelayedCalls(), [])
-        self.assertNoResult(self.display())
+
+    def test_a_spawn_well_after_the_slot_asks_again(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 30)
+        self.clock.advance(28)
+        self.answer(b":1")
+        self.clock.advance(4)
+        self.assertEqual(self.variables_after(b":2")["DISPLAY"], ":2")
+
+    def list_delays(self):
+        now = self.clock.seconds()
+        return [round(c.getTime() - now, 3) for c in self.clock.getDelayedCalls()]
+
+    def test_only_the_next_slot_has_a_timer_and_only_once_it_is_near(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 3600)
+        self.assertEqual(self.list_delays(), [])
+        self.environment.expect_slot(SLOT, 50)
+        self.assertEqual(self.list_delays(), [48])
+        self.environment.expect_slot(SLOT - 1, 1)
+        self.assertEqual(self.list_delays(), [0.5])
+
+    def test_it_is_asked_once_for_a_slot_however_many_rounds_come_first(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 30)
+        self.clock.advance(28)
+        self.answer(b":1")
+        self.environment.expect_slot(SLOT, 1.9)
+        self.assertEqual(self.list_delays(), [])
 
     def test_a_terminals_daemon_is_no_service_even_once_systemd_adopts_it(self):
         self.answer(b":0")
@@ -87,7 +125,7 @@ class ServiceTests(SynchronousTestCase):
         self.patch(os, "getppid", lambda: 8)
         self.environment = environment.Environment(self.clock, pool=self)
         self.patch(os, "getppid", lambda: 7)
-        display = self.display()
-        self.clock.advance(0.4)
-        self.assertEqual(self.successResultOf(display), ":5")
+        self.environment.expect_slot(SLOT, 30)
+        self.clock.advance(30)
+        self.assertEqual(self.successResultOf(self.display()), ":5")
         self.assertEqual(self.calls, [])
