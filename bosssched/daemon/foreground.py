@@ -6,6 +6,7 @@ a command given meanwhile waits for us, and does not report that there is no dae
 
 import gc
 import sys
+from importlib.util import find_spec
 
 from bosssched.daemon.lock import HomeLock
 from bosssched.daemon.signals import block_stop_signals
@@ -19,9 +20,7 @@ def run(directory: str | None) -> None:
     lock = _try_to_lock(directory)
 
     gc.disable()  # The start makes many long-lived objects, and little garbage.
-    # Twisted's imports load ssl if they can. The daemon has no use for it, and it costs
-    # time and memory, so make it look absent.
-    sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
+    _hide_openssl()
     from twisted.logger import globalLogBeginner
 
     from bosssched.daemon.service import make_daemon
@@ -30,6 +29,7 @@ def run(directory: str | None) -> None:
     globalLogBeginner.beginLoggingTo([daemon.log], redirectStandardIO=False)
     daemon.startService()
     gc.freeze()  # Later collections skip those objects.
+    gc.set_threshold(700)  # As is usual in Python: a command's is far too high for us.
     gc.enable()
     daemon.reactor.addSystemEventTrigger("before", "shutdown", daemon.stopService)
     daemon.reactor.run()
@@ -50,6 +50,17 @@ def check_installation() -> None:
     except Exception as error:  # A half-written module can raise anything.
         cause = f"{type(error).__name__}: {error}"
         raise SchedulerError(f"cannot load the daemon: {cause}") from None
+
+
+def _hide_openssl() -> None:
+    """Make the modules that load OpenSSL look absent, to save time and memory.
+
+    Twisted imports ``ssl`` if it can, and the daemon has no use for it. Without
+    ``_hashlib``, ``hashlib`` uses Python's own SHA-256, which some builds leave out.
+    """
+    has_own_sha256 = find_spec("_sha2") or find_spec("_sha256")  # Renamed in 3.12.
+    for name in ("ssl", "_hashlib") if has_own_sha256 else ("ssl",):
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
 def _try_to_lock(directory: str | None) -> HomeLock | None:

@@ -453,8 +453,9 @@ def test_a_long_recovery_delays_questions_only_at_first_and_no_watcher(daemon):
 
 
 @linux_only
-def test_the_daemon_does_not_load_ssl(daemon):
+def test_the_daemon_does_not_load_openssl(daemon):
     with open(f"/proc/{daemon.ask('status')['pid']}/maps") as maps:
         libraries = maps.read()
     assert "libc" in libraries
     assert "/_ssl." not in libraries
+    assert "/_hashlib." not in libraries
