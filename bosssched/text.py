@@ -51,6 +51,8 @@ def escape_controls(
     *quote* gives the style of the escapes. It must return its argument in quotes, as
     ``ascii`` and ``json.dumps`` do.
     """
+    if text.isprintable():  # Nearly all text is, and the pattern is slow to compile.
+        return text
     return re.sub(
         _UNPRINTABLE,
         lambda found: found[0] if found[0] in keep else quote(found[0])[1:-1],

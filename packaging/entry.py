@@ -59,6 +59,6 @@ if __name__ == "__main__":
         sys.has_launcher_as_parent = True  # type: ignore[attr-defined]
     restore_environment()
 
-    from bosssched.cli.main import main
+    from bosssched.__main__ import run
 
-    sys.exit(main())
+    run()

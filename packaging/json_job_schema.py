@@ -20,7 +20,8 @@ from schema_parts import (
 from bosssched.model.fields import ValueKind, json_key
 from bosssched.model.hours import Hours
 from bosssched.model.instant import Instant
-from bosssched.model.schedule import KINDS, Schedule
+from bosssched.model.schedule import Schedule
+from bosssched.model.schedule.kinds import KINDS
 from bosssched.model.spec import SETTINGS, JobSpec
 from bosssched.options.job_options import FIELD_BY_KEY
 from bosssched.options.value_parsing import JsonObject

@@ -15,7 +15,7 @@ from bosssched.model.fields import json_key
 from bosssched.model.job import HookResult, JobState, Pause, Running
 from bosssched.model.record import Outcome, Record
 from bosssched.model.requests import REQUESTS
-from bosssched.model.schedule import KINDS
+from bosssched.model.schedule.kinds import KINDS
 from bosssched.model.spec import JobSpec
 from bosssched.scheduler.alerts.health import Health
 

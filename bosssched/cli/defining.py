@@ -4,10 +4,12 @@ Both print when the job will run and with what limits, so that the user sees a m
 at once and not at the first slot.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
@@ -19,15 +21,16 @@ from bosssched.cli.runs import (
     wait_for_test_run,
 )
 from bosssched.errors import BadJob, CommandLineError, SchedulerError, UsageError
-from bosssched.jobfile import input_files
 from bosssched.options.job_options import (
     SHUTDOWN_REASON,
     find_shutdown_limits,
     name_fields_as_options,
 )
 from bosssched.options.value_parsing import JsonObject
-from bosssched.reply_types import EditedJobReply, JobReply, SpecReply
 from bosssched.text import UNLIMITED, spell_out_duration
+
+if TYPE_CHECKING:
+    from bosssched.reply_types import EditedJobReply, JobReply, SpecReply
 
 
 class DefiningCommand(Command):
@@ -37,6 +40,8 @@ class DefiningCommand(Command):
 
     def read_job_file(self, options: JsonObject) -> JsonObject:
         """Read the JSON object in ``--file``, which can't go with any *options*."""
+        from bosssched.jobfile import input_files  # It loads all of the model.
+
         path = self.args.file
         if options:
             raise UsageError("--file can't be combined with other options for the job")

@@ -5,17 +5,20 @@ path or an abbreviation does not.
 """
 
 import os
-import pkgutil
 import re
 import sys
-import zoneinfo
 from contextlib import suppress
 from functools import cache, lru_cache
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from typing import TYPE_CHECKING
 
 import tzdata  # type: ignore[import-untyped]
 
 from .errors import CronError, quote
+
+# zoneinfo is imported on first use, since many programs that load this module need only
+# the names.
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 _LOCALTIME = "/etc/localtime"
 _TIMEZONE = "/etc/timezone"
@@ -35,8 +38,10 @@ _FIXED_ZONES = {
 }
 
 
-def load_zone(name: str) -> ZoneInfo:
+def load_zone(name: str) -> "ZoneInfo":
     """Return the zone with exactly this IANA name, or raise `CronError`."""
+    import zoneinfo
+
     # ZoneInfo alone would open any file under its search path, and would ignore upper
     # and lower case on a file system that does.
     if not is_known_zone(name):
@@ -44,8 +49,8 @@ def load_zone(name: str) -> ZoneInfo:
             f"unknown time zone {quote(name)}; {_advise_on_unknown_zone(name)}", "tz"
         )
     try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, OSError, ValueError) as error:
+        return zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, OSError, ValueError) as error:
         raise CronError(f"can't load time zone {name!r}: {error}", "tz") from error
 
 
@@ -126,6 +131,8 @@ def _find_zone_by_content(content: bytes, hint: bytes) -> str | None:
     `content` may be only such a rule. Among equally good zones, the one that `hint`
     (the content of /etc/timezone) names wins, and then UTC.
     """
+    import zoneinfo
+
     rule = content.splitlines()[-1:]
     preferred = (hint.strip().decode(errors="replace"), "UTC")
     # Each match is a sort key, in which False comes first, that ends with the name.
@@ -152,9 +159,8 @@ def _load_zone_names() -> frozenset[str]:
     """Return every IANA zone name, from the list in the tzdata package."""
     # Not zoneinfo.available_timezones(), which opens every file of the system's
     # database.
-    listing = pkgutil.get_data(tzdata.__name__, "zones")
-    assert listing is not None
-    return frozenset(listing.decode().split())
+    with open(f"{tzdata.__path__[0]}/zones", encoding="ascii") as listing:
+        return frozenset(listing.read().split())
 
 
 def _advise_on_unknown_zone(typed: str) -> str:

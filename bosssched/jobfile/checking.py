@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from bosssched.model.job import Job
 from bosssched.model.requests import Apply, parse_request
-from bosssched.model.schedule import Never
+from bosssched.model.schedule.zoneless import Never
 from bosssched.model.snapshot import Snapshot
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import derive_job_id, find_ambiguous_programs

@@ -21,11 +21,11 @@ ASSIGNMENT = re.compile(r"\w+=")  # The start of a word such as LANG=C.
 SCRIPT_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]+|--command")
 
 # A redirection such as ">", ">>log", "2>&1" or "<", or one of | & && ||. Not ">=3".
-_OPERATOR = re.compile(r"[12&]?>(?:[^\s=]\S*)?|[<|&]|&&|\|\|")
-_HOME_PATH = re.compile(r"~/.*|\$HOME\b\S*")  # Such as ~/bin or $HOME/bin.
+_OPERATOR = r"[12&]?>(?:[^\s=]\S*)?|[<|&]|&&|\|\|"
+_HOME_PATH = r"~/.*|\$HOME\b\S*"  # Such as ~/bin or $HOME/bin.
 # An absolute path with a "*", such as /tmp/*.log. If the first "*" follows a dot, as in
 # /api/.*, the word is probably a regex, and does not match.
-_WILDCARD = re.compile(r"/[\w./-]*+(?<!\.)\*[\w./*-]*")
+_WILDCARD = r"/[\w./-]*+(?<!\.)\*[\w./*-]*"
 
 # Shells, and programs that pass the value of their -c option to a shell.
 _SHELLS = (
@@ -42,9 +42,9 @@ _SHELLS = (
 _PROGRAMS_WITH_SHELL_SYNTAX = ("ssh", "tmux", "watch", "parallel", "expr", "tr")
 _SEARCH_TOOLS = ("grep", "egrep", "fgrep", "rg")
 # An option whose value is a field separator, as in "cut -d '|'" and "awk -F '|'".
-_SEPARATOR_OPTION = re.compile(r"-[dFst]|--[a-z-]*(?:delimiter|separator)")
+_SEPARATOR_OPTION = r"-[dFst]|--[a-z-]*(?:delimiter|separator)"
 # An option whose value is a pattern, such as find's -path and rsync's --exclude.
-_PATTERN_OPTION = re.compile(r"-[a-z-]*(?:path|name|clude|glob|filter|ignore)|-[ex]")
+_PATTERN_OPTION = r"-[a-z-]*(?:path|name|clude|glob|filter|ignore)|-[ex]"
 
 
 def has_shell_syntax(argv: Sequence[str]) -> bool:
@@ -75,8 +75,9 @@ def _is_meant_for_shell(word: str, previous: str, program: str) -> bool:
     An operator or a wildcard does not count if *program* or the *previous* word shows
     that it is a search pattern or a field separator.
     """
-    if _OPERATOR.fullmatch(word):
-        return not (program in _SEARCH_TOOLS or _SEPARATOR_OPTION.fullmatch(previous))
-    if _WILDCARD.fullmatch(word):
-        return not (program in _SEARCH_TOOLS or _PATTERN_OPTION.fullmatch(previous))
-    return bool(_HOME_PATH.fullmatch(word))
+    if re.fullmatch(_OPERATOR, word):
+        is_separator = re.fullmatch(_SEPARATOR_OPTION, previous)
+        return not (program in _SEARCH_TOOLS or is_separator)
+    if re.fullmatch(_WILDCARD, word):
+        return not (program in _SEARCH_TOOLS or re.fullmatch(_PATTERN_OPTION, previous))
+    return bool(re.fullmatch(_HOME_PATH, word))

@@ -10,7 +10,7 @@ from attrs import Factory, fields, frozen
 from bosssched.model.fields import Setting, ValueKind, setting
 from bosssched.model.hours import Hours
 from bosssched.model.period import Period
-from bosssched.model.schedule import Never, Schedule
+from bosssched.model.schedule import Schedule
 from bosssched.text import UNLIMITED
 
 Argv = tuple[str, ...]  # A program and its arguments, which are run with no shell.
@@ -181,7 +181,7 @@ class JobSpec:
     @property
     def is_boot_only(self) -> bool:
         """Whether the job runs after each boot, and has no other schedule."""
-        return self.at_boot and isinstance(self.schedule, Never)
+        return self.at_boot and self.schedule.kind == "never"
 
     @property
     def is_never_overdue(self) -> bool:

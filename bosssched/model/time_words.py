@@ -66,3 +66,9 @@ def try_parse_time_of_day(normalized: str) -> TimeOfDay | None:
     if hour > 23 or minute > 59 or second > 59:
         return None
     return TimeOfDay(hour, minute, second, int(fraction[:6].ljust(6, "0")))
+
+
+def format_days_or_weeks(days: int) -> str:
+    """Format a period as ``day``, ``3 days`` or ``2 weeks``, as --every accepts it."""
+    number, unit = (days, "day") if days % 7 else (days // 7, "week")
+    return unit if number == 1 else f"{number} {unit}s"

@@ -15,7 +15,6 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from datetime import time as TimeOfDay
 
 from bosssched.cron import parse_schedule
-from bosssched.model.hours import Hours
 from bosssched.model.instant import (
     SECOND,
     Instant,
@@ -120,6 +119,8 @@ def parse_period(text: str) -> str:
 
 def parse_hours(text: str) -> str:
     """Parse hours such as ``weekdays 9am-5pm``, into the text that a job stores."""
+    from bosssched.model.hours import Hours  # It loads attrs, which --since can spare.
+
     try:
         return str(Hours.parse(text))
     except ValueError as error:

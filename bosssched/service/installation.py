@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from pathlib import Path
 
 
@@ -52,16 +53,16 @@ def _find_source() -> list[str] | None:
     Return None if it came from an index. Which one is not recorded, and the same name
     may be somebody else's package in the default index.
     """
-    from importlib.metadata import distributions  # It is slow to import.
-
-    for distribution in distributions(name="boss-sched"):
-        if text := distribution.read_text("direct_url.json"):  # See PEP 610.
-            origin = json.loads(text)
-            url = origin["url"]
-            if repository := origin.get("vcs_info"):
-                url = f"{repository['vcs']}+{url}"
-                if revision := repository.get("requested_revision"):
-                    url += f"@{revision}"
-            is_editable = origin.get("dir_info", {}).get("editable")
-            return ["--editable", url] if is_editable else [url]
-    return None
+    # See PEP 610. importlib.metadata would add a sixth to the time of doctor.
+    name = "boss_sched-*.dist-info/direct_url.json"
+    files = (file for directory in sys.path for file in Path(directory).glob(name))
+    if not (file := next(files, None)):
+        return None
+    origin = json.loads(file.read_bytes())
+    url = origin["url"]
+    if repository := origin.get("vcs_info"):
+        url = f"{repository['vcs']}+{url}"
+        if revision := repository.get("requested_revision"):
+            url += f"@{revision}"
+    is_editable = origin.get("dir_info", {}).get("editable")
+    return ["--editable", url] if is_editable else [url]

@@ -20,7 +20,9 @@ pytestmark = pytest.mark.shared_daemon
 
 # It can't end before the test has seen its first line.
 GATED = "echo first; until [ -e gate ]; do sleep 0.02; done; echo second"
-LIGHT = r"bosssched(\.(cli(\..*)?|options(\.numbers)?|client|errors|home|text))?"
+LIGHT = (
+    r"bosssched(\.(__main__|cli(\..*)?|options(\.numbers)?|client|errors|home|text))?"
+)
 
 
 def start(sandbox, *words, **options):
@@ -142,6 +144,12 @@ def test_a_closed_descriptor(sandbox, rest, code, stderr):
             "zsh -f",
             'autoload compinit; compinit -u; eval "$(boss-sched completions zsh)"',
         ),
+        ("bash --norc", "boss-sched completions bash > saved; source saved"),
+        (
+            "zsh -f",
+            "mkdir saved; boss-sched completions zsh > saved/_boss-sched; "
+            "fpath+=($PWD/saved); autoload compinit; compinit -u",
+        ),
         ("fish -N", "boss-sched completions fish | source"),
     ],
 )
@@ -223,7 +231,7 @@ from_source = pytest.mark.skipif(
 def find_extra_modules(sandbox, line):
     """Return what a command imports beyond LIGHT and what any JSON client needs."""
     least = (
-        "import __future__, argparse, json, socket; argparse.ArgumentParser("
+        "import __future__, argparse, gc, json, socket; argparse.ArgumentParser("
         "formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80))"
     )
     needed = list_loaded_modules(sandbox, sys.executable, "-c", least)
@@ -244,8 +252,26 @@ def test_what_programs_poll_loads_no_library(daemon):
 def test_views_for_people_load_neither_the_model_nor_a_slow_library(daemon):
     daemon.run("exit 1")
     small = {"datetime", "_datetime", "shlex", "textwrap", "unicodedata"}
-    for line in ["--help", "list", "status", "show job", "history", "logs job"]:
+    views = ["list", "status", "show job", "history", "logs job", "notify", "export"]
+    for line in ["--help", *views]:
         assert find_extra_modules(daemon, line) <= small, line
+
+
+@from_source
+@pytest.mark.parametrize(
+    "line, unneeded",
+    [
+        ("add --every day --at 9am -- true", "bosssched.model.codec"),
+        ("update job --timeout 1h", "bosssched.model.codec"),
+        ("history --since 7d", "attrs"),
+        ("report --since yesterday", "attrs"),
+    ],
+)
+def test_a_command_loads_no_more_of_the_model_than_it_needs(daemon, line, unneeded):
+    daemon.add()
+    loaded = list_loaded_modules(daemon, EXECUTABLE, *line.split())
+    assert "bosssched.options.time_parsing" in loaded
+    assert unneeded not in loaded
 
 
 @from_source

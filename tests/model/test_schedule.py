@@ -6,7 +6,8 @@ import pytest
 
 from bosssched.model.codec import decode, encode
 from bosssched.model.instant import DAY, HOUR, SECOND, parse_instant
-from bosssched.model.schedule import KINDS, LocalZone, Schedule
+from bosssched.model.schedule import LocalZone, Schedule
+from bosssched.model.schedule.kinds import KINDS
 from tests.scheduler.world import START_TIME, World
 
 NOW = parse_instant(START_TIME)

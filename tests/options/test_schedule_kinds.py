@@ -7,7 +7,8 @@ from bosssched.client import Client
 from bosssched.jobfile import JobFile, edit_text, format_job_file
 from bosssched.jobfile.change_summary import describe_changes
 from bosssched.model.codec import decode, encode
-from bosssched.model.schedule import KINDS, Schedule
+from bosssched.model.schedule import Schedule
+from bosssched.model.schedule.kinds import KINDS
 from bosssched.options import job_options
 from bosssched.options.job_options import format_option
 from bosssched.options.schedule_kinds import SYNTAXES

@@ -65,8 +65,9 @@ class Add(DefiningCommand):
         elif "command" not in options:
             raise UsageError("give the job's command after '--', as in: -- df -h .")
         else:
-            given_id = options.get("id", "").strip()
-            options.setdefault("name", given_id or derive_job_name(options["command"]))
+            if "name" not in options:
+                given_id = options.get("id", "").strip()
+                options["name"] = given_id or derive_job_name(options["command"])
             # The forms of schedule that version 0.1 accepted keep its strict limits.
             if (syntax := find_syntax(options)) and syntax.has_strict_defaults():
                 options.setdefault("persistent", False)

@@ -1,5 +1,7 @@
 """The ``export`` command."""
 
+from __future__ import annotations
+
 import os
 import sys
 from argparse import ArgumentParser
@@ -8,9 +10,10 @@ from bosssched.cli.command import Command
 from bosssched.cli.printing import format_json_file, print_stderr, print_utf8
 from bosssched.cli.private_stdout import protect_stdout_file
 from bosssched.errors import UsageError
-from bosssched.jobfile import format_job_file
-from bosssched.model.snapshot import DESKTOP
-from bosssched.reply_types import ExportedSpecReply
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from bosssched.reply_types import ExportedSpecReply
 
 
 class Export(Command):
@@ -36,21 +39,27 @@ class Export(Command):
             raise UsageError("--toml can't be used with --json")
         specs = self.client.request("export", ids=args.job_ids)
         if args.toml:
-            # An export of some jobs leaves the notifier out, as it does the default.
-            notify = (
-                DESKTOP if args.job_ids else self.client.request("notify")["notify"]
-            )
-            # The notifier's command may set variables too.
-            protect_stdout_file([*specs, {"notify": notify}])
-            print_utf8(
-                format_job_file(
-                    [*map(dict, specs)], notify=None if notify == DESKTOP else notify
-                )
-            )
+            self._print_toml(specs)
         else:
             protect_stdout_file(specs)
             print_utf8(format_json_file(specs))
-        if args.toml and sys.stderr.isatty():
+
+    def _print_toml(self, specs: list[ExportedSpecReply]) -> None:
+        # These load the model, which takes twice as long as the rest of the command.
+        from bosssched.jobfile import format_job_file
+        from bosssched.model.snapshot import DESKTOP
+
+        # An export of some jobs leaves the notifier out, as it does the default.
+        is_partial = bool(self.args.job_ids)
+        notify = DESKTOP if is_partial else self.client.request("notify")["notify"]
+        # The notifier's command may set variables too.
+        protect_stdout_file([*specs, {"notify": notify}])
+        print_utf8(
+            format_job_file(
+                [*map(dict, specs)], notify=None if notify == DESKTOP else notify
+            )
+        )
+        if sys.stderr.isatty():
             _remind_of_home_directory(specs)
 
 

@@ -3,6 +3,8 @@
 The daemon makes the test call, since its environment is the one that has to work.
 """
 
+from __future__ import annotations
+
 import os
 import shlex
 from argparse import ArgumentParser
@@ -12,9 +14,11 @@ from bosssched.cli.command import Command
 from bosssched.cli.output import phrases
 from bosssched.client import Client
 from bosssched.errors import UsageError
-from bosssched.options.job_options import needs_absolute_program
-from bosssched.reply_types import NotifyReply
 from bosssched.text import format_outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from bosssched.reply_types import NotifyReply
 
 _TIMEOUT_SECONDS = 90  # The notifier itself may take 60 s.
 
@@ -67,6 +71,8 @@ class Notify(Command):
             return "desktop" if args.desktop else "off" if args.off else None
         if args.desktop or args.off:
             raise UsageError("give only one of --desktop, --off and a command")
+        from bosssched.options.job_options import needs_absolute_program
+
         program, *words = args.argv
         if needs_absolute_program(args.argv, ""):
             # The daemon will not run the notifier in this directory.

@@ -11,6 +11,8 @@ from bosssched.model.instant import Instant
 
 # The value of ``tz`` that means the machine's zone, whatever that is at the time.
 LOCAL = "local"
+# The most cron schedules in an ``any`` schedule, and the most times in a ``days`` one.
+MAX_SCHEDULE_PARTS = 64
 
 
 @frozen

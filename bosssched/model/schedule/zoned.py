@@ -22,11 +22,9 @@ from bosssched.model.instant import (
     to_datetime,
 )
 from bosssched.model.schedule import day_grid
-from bosssched.model.schedule.base import LOCAL, LocalZone, Schedule
+from bosssched.model.schedule.base import LOCAL, MAX_SCHEDULE_PARTS, LocalZone, Schedule
+from bosssched.model.time_words import format_days_or_weeks
 from bosssched.text import UNLIMITED, quote_text
-
-# The most cron schedules in an ``any`` schedule, and the most times in a ``days`` one.
-MAX_SCHEDULE_PARTS = 64
 
 _MAX_DAYS = UNLIMITED // 86_400
 # Such as 09:30 or 09:30:15. The hour has two digits, so these sort correctly as text.
@@ -325,9 +323,3 @@ def _describe_cron(expr: str) -> str:
         return _parse_cron(expr, "UTC").describe()
     except cron.CronError:
         return expr
-
-
-def format_days_or_weeks(days: int) -> str:
-    """Format a period as ``day``, ``3 days`` or ``2 weeks``, as --every accepts it."""
-    number, unit = (days, "day") if days % 7 else (days // 7, "week")
-    return unit if number == 1 else f"{number} {unit}s"

@@ -8,7 +8,6 @@ from bosssched.cron.local_times import DAY_SECONDS
 from bosssched.errors import UsageError
 from bosssched.model import time_words
 from bosssched.model.schedule import LOCAL
-from bosssched.model.schedule.zoned import format_days_or_weeks
 from bosssched.options import time_parsing, value_parsing
 from bosssched.options.schedule_kinds.builders import (
     build_cron,
@@ -141,7 +140,7 @@ class EveryNDays(_EverySyntax):
     @classmethod
     def to_options(cls, schedule: JsonObject) -> JsonObject:
         options = {
-            "every": format_days_or_weeks(schedule["days"]),
+            "every": time_words.format_days_or_weeks(schedule["days"]),
             "at": schedule["times"],
         }
         if first_day := schedule.get("first_day"):

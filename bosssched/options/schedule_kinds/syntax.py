@@ -1,9 +1,7 @@
 """The base class of the schedule syntaxes, and the options that several of them use."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
-
-from attrs import frozen
+from typing import Any, ClassVar, NamedTuple
 
 from bosssched.options.value_parsing import JsonObject
 
@@ -11,8 +9,7 @@ from bosssched.options.value_parsing import JsonObject
 DEPENDS_ON_APPLY_TIME = "would mean something else each time the file is applied"
 
 
-@frozen
-class Option:
+class Option(NamedTuple):
     """An option of ``add`` and ``update``, which is also a key of a job file."""
 
     key: str  # Its name in a job file, such as by_hand for --by-hand.
@@ -39,7 +36,6 @@ TZ = Option(
 )
 
 
-@frozen
 class ScheduleSyntax:
     """One way to say with options when a job runs, such as ``--every day --at 9am``.
 
@@ -54,10 +50,13 @@ class ScheduleSyntax:
     # The placeholder in doctor's advice to run a job less often, as in --every LONGER.
     less_often_placeholder: ClassVar[str] = "LESS_OFTEN"
 
-    # The given options by key. One that may be repeated has a list of values.
-    options: Mapping[str, Any]
-    # Formats a key for a message as the user wrote it: by_hand, or --by-hand.
-    format_key: Callable[[str], str]
+    def __init__(
+        self, options: Mapping[str, Any], format_key: Callable[[str], str]
+    ) -> None:
+        # The given options by key. One that may be repeated has a list of values.
+        self.options = options
+        # Formats a key for a message as the user wrote it: by_hand, or --by-hand.
+        self.format_key = format_key
 
     def matches(self) -> bool:
         """Return whether the given options are in this syntax.

@@ -17,7 +17,9 @@ from bosssched.model.instant import SECOND, Instant
 from bosssched.model.job import DueSlots, Job
 from bosssched.model.record import Cause, Record
 from bosssched.model.requests import Update
-from bosssched.model.schedule import KINDS, LocalZone, Never, Schedule
+from bosssched.model.schedule import LocalZone, Schedule
+from bosssched.model.schedule.kinds import KINDS
+from bosssched.model.schedule.zoneless import Never
 from bosssched.model.spec import JobSpec
 from bosssched.model.validation import (
     MAX_JOBS,
