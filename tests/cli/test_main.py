@@ -20,7 +20,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "cli.rst"
 def command_lines(text):
     """The words of each use of boss-sched in some lines of shell."""
     uses = re.findall(
-        r"(?:^ +|\| |\$\(|077; )boss-sched ((?:\\\n|[^|>)\n])+)", text, re.M
+        r"(?:^ +|\| |\$\(|077; |&& )boss-sched ((?:\\\n|[^|>)\n])+)", text, re.M
     )
     return [shlex.split(use.replace("\\\n", ""), comments=True) for use in uses]
 

@@ -50,11 +50,17 @@ _TIMEOUT_SECONDS = 2  # A person is waiting at the Tab key.
 
 
 class Completions(Command):
-    """Print a script for Tab completion of commands, options and job ids."""
+    """Print a script for Tab completion of commands, options and job ids.
+
+    Save it in a file, so that your shell starts quickly. Save it again after an
+    upgrade, to complete any new commands and options.
+    """
 
     example = (
-        'eval "$(boss-sched completions bash)"\n'
-        'eval "$(boss-sched completions zsh)"    # after compinit\n'
+        "boss-sched completions bash > ~/.boss-sched.bash\n"
+        "source ~/.boss-sched.bash    # in ~/.bashrc\n"
+        "mkdir -p ~/.zfunc && boss-sched completions zsh > ~/.zfunc/_boss-sched\n"
+        "fpath+=(~/.zfunc)            # in ~/.zshrc, before compinit\n"
         "mkdir -p ~/.config/fish/completions\n"
         "boss-sched completions fish > ~/.config/fish/completions/boss-sched.fish"
     )
