@@ -1,6 +1,7 @@
 # macOS has GNU make 3.81, so nothing newer is used here.
 
-is_new = $(shell $1 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo yes)
+is_at_least = $(shell $1 -c 'import sys; sys.exit(sys.version_info < (3, $2))' 2>/dev/null && echo yes)
+is_new = $(call is_at_least,$1,11)
 
 # Apple's python3 is too old, and a newer one is often there under its full name.
 NAMES := python3 $(addprefix python3.,20 19 18 17 16 15 14 13 12 11)
@@ -54,7 +55,7 @@ storm: $(VENV)/.test
 	$(BIN)/python -m tests.e2e.storm 1000
 
 # A wheel with its bytecode, as users have it. BENCH=--help tells how to run less.
-bench: build/bench/venv/.bench build/bench/yacron
+bench: build/bench/venv/.bench build/bench/yacron build/bench/punctual
 	$(BENCH_BIN)/python -m pip install --quiet --compile --force-reinstall --no-deps . >&2
 	$(BENCH_BIN)/python -m benchmarks $(BENCH)
 
@@ -67,6 +68,12 @@ build/bench/venv/.bench: pyproject.toml
 build/bench/yacron:
 	$(NEW_PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet 'yacron==0.19.*' >&2 || rm -r $@
+
+# It needs Python 3.12, which PUNCTUAL_PYTHON can name. It too may be "absent".
+PUNCTUAL_PYTHON ?= $(firstword $(foreach name,$(NAMES),$(if $(call is_at_least,$(name),12),$(name))) false)
+build/bench/punctual:
+	$(PUNCTUAL_PYTHON) -m venv $@ \
+	    && $@/bin/python -m pip install --quiet 'punctual-scheduler==0.1.*' >&2 || rm -rf $@
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check

@@ -5,7 +5,8 @@ import time
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
 import benchmarks
-from benchmarks import commands, idle, lateness, load, report, startup, storage
+from benchmarks import commands, idle, lateness, load, report, startup, storage, systemd
+from benchmarks.figures import Row
 from tests.e2e.harness import EXECUTABLE
 
 
@@ -27,14 +28,20 @@ SECTIONS = {
     "flood": load.measure_output_flood,
     "loud": load.measure_concurrent_output,
     "commands": commands.measure,
+    "edits": commands.measure_edits,
+    "completion": commands.measure_shell_start,
     "history": commands.measure_with_history,
+    "long-history": commands.measure_long_history,
     "written": storage.measure_bytes_written,
     "run-now": storage.measure_run_now,
     "idle": idle.measure,
     "startup": startup.measure,
     "scale": startup.measure_scale,
     "cron": measure_cron,
+    "systemd": systemd.measure,
 }
+# The section for systemd starts a service, so it runs only if it is named.
+DEFAULT_SECTIONS = [name for name in SECTIONS if name != "systemd"]
 
 
 def main():
@@ -59,12 +66,14 @@ def main():
 
     print(f"measuring {EXECUTABLE}", file=sys.stderr)
     environment, rows = report.describe_environment(), []
-    for name in args.sections or SECTIONS:
+    for name in args.sections or DEFAULT_SECTIONS:
         began = time.monotonic()
         for row in SECTIONS[name](args.effort):
             rows.append(row)
             print(" | ".join(row.cells), file=sys.stderr)
         print(f"-- {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    if not args.sections:
+        rows.append(Row(systemd.LABEL, "needs BENCH=systemd"))
     print(environment, report.format_table(rows), report.LEGEND, sep="\n\n")
     return 1 if any(row.is_met is False for row in rows) else 0
 

@@ -17,7 +17,7 @@ def measure(effort):
     *effort* is ignored.
     """
     present, absent = peers.find_available(
-        peers.APScheduler, peers.Yacron, peers.Busybox
+        peers.APScheduler, peers.Punctual, peers.Yacron, peers.Busybox
     )
     with ExitStack() as stack:
 
@@ -54,8 +54,12 @@ def measure(effort):
 
         memory = plain.memory
         yield make_ratio_row(
-            "Idle memory, 20 jobs", memory, "reactor", reactor.memory, 1.3
+            "Idle memory, 20 jobs", memory, "reactor", reactor.memory, 1.14
         )
+        if punctual := present.get(peers.Punctual):
+            theirs = others[punctual.name].memory
+            label = "Idle memory, beside punctual"
+            yield make_ratio_row(label, memory, "punctual", theirs, 1)
         sizes = [f"{name}: {peer.memory}" for name, peer in others.items()]
         sizes.append(f"ours with 200 jobs: {many.memory}")
         print(

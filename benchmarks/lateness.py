@@ -14,7 +14,7 @@ from contextlib import ExitStack
 
 from benchmarks import peers
 from benchmarks.figures import Row, Times, make_ratio_row
-from benchmarks.peers import APScheduler, Busybox, Yacron
+from benchmarks.peers import APScheduler, Busybox, Punctual, Yacron
 from benchmarks.rig import (
     PRINT_TIME,
     Rig,
@@ -30,7 +30,7 @@ LABEL = "Slot to child, one job"
 
 
 def measure(effort):
-    present, absent = peers.find_available(APScheduler, Yacron, Busybox)
+    present, absent = peers.find_available(APScheduler, Punctual, Yacron, Busybox)
     # Seven disjoint sets of seconds. Each scheduler that can use seconds takes one.
     turns = [range(first_second, 58, 7) for first_second in range(2, 9)]
     our_turns = {count: turns.pop() for count in JOB_COUNTS}
@@ -46,7 +46,7 @@ def measure(effort):
                 peer, [make_rig() for _ in range(scale_by_effort(16, effort))]
             )
             for kind, peer in present.items()
-            if kind is not APScheduler
+            if kind in (Yacron, Busybox)
         }
         seconds = ",".join(map(str, turns.pop()))
         loop = make_rig().launch(
@@ -54,6 +54,8 @@ def measure(effort):
         )
         if APScheduler in present:
             apscheduler = present[APScheduler].launch(make_rig(), turns.pop())
+        if Punctual in present:
+            punctual = present[Punctual].launch(make_rig(), turns.pop())
         for count, daemon in daemons.items():
             schedule = make_seconds_schedule(our_turns[count])
             daemon.apply([make_job(0, schedule=schedule, command=PRINT_TIME)])
@@ -77,6 +79,8 @@ def measure(effort):
         }
         if APScheduler in present:
             theirs[APScheduler] = apscheduler.read_printed_lateness(window)
+        if Punctual in present:
+            theirs[Punctual] = present[Punctual].read_lateness(punctual, window)
 
     one_job = ours.pop(1)
     extra_ms = (one_job.median - floor.median) * 1000
@@ -91,10 +95,11 @@ def measure(effort):
     )
     others = [f"{present[kind].name}: {times}" for kind, times in theirs.items()]
     print("   Slot to child of others:", *others, *absent, sep="\n   ", file=sys.stderr)
-    if Yacron in theirs:
-        yield make_ratio_row(
-            "Slot to child, beside a peer", one_job, "yacron", theirs[Yacron], 1
-        )
+    for kind in (Punctual, Yacron):
+        if kind in theirs:
+            name = kind.__name__.lower()
+            label = f"Slot to child, beside {name}"
+            yield make_ratio_row(label, one_job, name, theirs[kind], 1)
     for count, times in ours.items():
         yield make_ratio_row(
             f"Slot to child, {count} jobs", times, "one job", one_job, 3

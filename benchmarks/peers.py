@@ -1,14 +1,19 @@
 """The peers: other schedulers to compare with.
 
-Each runs one job, which prints the time to its rig's log.
+Each runs one job, which prints the time. That goes to its rig's log, unless the peer
+keeps its jobs' output itself.
 """
 
 import json
 import shlex
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
+from datetime import datetime
 from importlib.metadata import PackageNotFoundError, version
 
+from benchmarks.figures import Times
 from benchmarks.rig import BUILD, PRINT_TIME, build_program_argv
 
 
@@ -45,6 +50,35 @@ class Yacron:
             + "".join(f"      - {json.dumps(word)}\n" for word in PRINT_TIME)
         )
         return rig.launch([self._path, "--config", config, "--log-level", "ERROR"])
+
+
+class Punctual:
+    def __init__(self):
+        self._path = shutil.which(BUILD / "punctual/bin/punctual")
+        if not self._path:
+            raise PeerUnavailable("punctual: absent (it needs Python 3.12)")
+        self.name = f"punctual {_capture_output(self._path, '--version').split()[-1]}"
+
+    def launch(self, rig, seconds=(0,)):
+        config = rig.root / "punctual.toml"
+        config.write_text(
+            "[job.job]\n"
+            f"schedule = '* * * * * {','.join(map(str, seconds))}'\n"
+            f"command = {json.dumps(PRINT_TIME)}\n"
+        )
+        rig.env["PUNCTUAL_DB"] = str(rig.root / "punctual.db")
+        rig.env["PUNCTUAL_SOCKET"] = str(rig.root / "punctual.sock")
+        return rig.launch([self._path, "--config", config, "run"])
+
+    def read_lateness(self, rig, window):
+        """Return the seconds by which each run in *window* was late."""
+        query = "SELECT scheduled_for, stdout_tail FROM runs WHERE exit_code = 0"
+        with closing(sqlite3.connect(rig.env["PUNCTUAL_DB"])) as database:
+            runs = [
+                (int(datetime.fromisoformat(slot).timestamp()), float(printed))
+                for slot, printed in database.execute(query)
+            ]
+        return Times(at - slot for slot, at in runs if slot in window)
 
 
 class Busybox:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -123,9 +124,9 @@ class Rig(Sandbox):
         self.process = self.spawn(argv)
         return self
 
-    def start(self):
+    def start(self, argv=None):
         """Start the daemon and wait for an answer, polling often enough to time it."""
-        self.launch()
+        self.launch(argv)
         while not self.answers():
             assert self.process.poll() is None, self.log
             time.sleep(0.001)
@@ -173,16 +174,34 @@ class Rig(Sandbox):
         record = self.ask("run_now", id=job_id, wait=True)
         assert record["status"] == "success", record
 
-    def time_command(self, *argv):
+    def time_command(self, *argv, exit_code=0):
         """Run *argv* in this rig's environment, and return the seconds that it took."""
+        began = time.perf_counter()
         # No timeout, as waiting with one polls, which rounds the time up.
-        return time_call(
-            subprocess.check_call,
-            argv,
-            env=self.env,
-            cwd=self.root,
-            stdout=subprocess.DEVNULL,
+        code = subprocess.call(
+            argv, env=self.env, cwd=self.root, stdout=subprocess.DEVNULL
         )
+        assert code == exit_code, argv
+        return time.perf_counter() - began
+
+    def measure_cpu(self, *argv, exit_code=0, counts_daemon=True):
+        """Run *argv*, and return the CPU seconds that it and the daemon used."""
+
+        def read_cpu_seconds():
+            commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+            daemon = self.cpu_seconds if counts_daemon else 0
+            return commands.ru_utime + commands.ru_stime + daemon
+
+        before = read_cpu_seconds()
+        self.time_command(*argv, exit_code=exit_code)
+        return read_cpu_seconds() - before
+
+    @property
+    def cpu_seconds(self):
+        """The CPU time that the process has used so far."""
+        # Each thread's schedstat starts with its time, far finer than stat has it.
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
     def read_start_times(self, job_id, window):
         """Return when the job's process started, for each slot in *window*.
