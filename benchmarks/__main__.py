@@ -6,7 +6,6 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
 import benchmarks
 from benchmarks import commands, idle, lateness, load, report, startup, storage, systemd
-from benchmarks.figures import Row
 from tests.e2e.harness import EXECUTABLE
 
 
@@ -20,28 +19,46 @@ def measure_cron(effort):
     return [*cron.build_rows(cron.measure()), *counting.measure()]
 
 
-# Each section takes the effort (the share of its samples to take) and yields Rows.
-SECTIONS = {
-    "lateness": lateness.measure,
-    "burst": load.measure_burst,
-    "load": load.measure_steady_load,
-    "flood": load.measure_output_flood,
-    "loud": load.measure_concurrent_output,
-    "commands": commands.measure,
-    "edits": commands.measure_edits,
-    "completion": commands.measure_shell_start,
-    "history": commands.measure_with_history,
-    "long-history": commands.measure_long_history,
-    "written": storage.measure_bytes_written,
-    "run-now": storage.measure_run_now,
-    "idle": idle.measure,
-    "startup": startup.measure,
-    "scale": startup.measure_scale,
-    "cron": measure_cron,
-    "systemd": systemd.measure,
+# The report has a table for each topic. Each of a topic's sections takes the effort
+# (the share of its samples to take) and yields Rows.
+TOPICS = {
+    "Slot to child": {
+        "lateness": lateness.measure,
+        "burst": load.measure_burst,
+        "systemd": systemd.measure,
+    },
+    "Commands": {
+        "commands": commands.measure,
+        "edits": commands.measure_edits,
+        "long-history": commands.measure_long_history,
+        "history": commands.measure_with_history,
+        "completion": commands.measure_shell_start,
+        "scale": startup.measure_scale,
+    },
+    "The idle daemon": {"idle": idle.measure, "startup": startup.measure},
+    "The busy daemon": {
+        "load": load.measure_steady_load,
+        "run-now": storage.measure_run_now,
+        "flood": load.measure_output_flood,
+        "loud": load.measure_concurrent_output,
+        "written": storage.measure_bytes_written,
+    },
+    "The cron library": {"cron": measure_cron},
 }
+SECTIONS = [name for sections in TOPICS.values() for name in sections]
 # The section for systemd starts a service, so it runs only if it is named.
 DEFAULT_SECTIONS = [name for name in SECTIONS if name != "systemd"]
+
+
+def run_sections(sections, names, effort):
+    """Yield the rows of those *sections* that are in *names*, and log the progress."""
+    for name, measure in sections.items():
+        if name in names:
+            began = time.monotonic()
+            for row in measure(effort):
+                print(" | ".join(row.cells), file=sys.stderr)
+                yield row
+            print(f"-- {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
 
 
 def main():
@@ -65,17 +82,16 @@ def main():
         parser.error("the benchmarks need Linux, for /proc and GNU date")
 
     print(f"measuring {EXECUTABLE}", file=sys.stderr)
-    environment, rows = report.describe_environment(), []
-    for name in args.sections or DEFAULT_SECTIONS:
-        began = time.monotonic()
-        for row in SECTIONS[name](args.effort):
-            rows.append(row)
-            print(" | ".join(row.cells), file=sys.stderr)
-        print(f"-- {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     if not args.sections:
-        rows.append(Row(systemd.LABEL, "needs BENCH=systemd"))
-    print(environment, report.format_table(rows), report.LEGEND, sep="\n\n")
-    return 1 if any(row.is_met is False for row in rows) else 0
+        print("leaving out systemd, which must be named", file=sys.stderr)
+    parts, has_missed = [report.describe_environment()], False
+    for topic, sections in TOPICS.items():
+        names = args.sections or DEFAULT_SECTIONS
+        if rows := list(run_sections(sections, names, args.effort)):
+            parts.append(report.format_table(topic, rows))
+            has_missed |= any(row.is_met is False for row in rows)
+    print(*parts, sep="\n\n")
+    return 1 if has_missed else 0
 
 
 if __name__ == "__main__":

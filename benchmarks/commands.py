@@ -80,7 +80,7 @@ def measure_with_history(effort):
             rows.append(
                 make_ratio_row(command, large_times, "a tenth", small_times, 1.5)
             )
-    yield pick_worst_row("The latest runs, ten times the history", rows)
+    yield pick_worst_row("Latest runs, 10x the history", rows)
 
 
 def measure_long_history(effort):
@@ -159,5 +159,5 @@ def measure_shell_start(effort):
                 for line in (":", "source ~/.boss-sched.bash; complete -p boss-sched")
             ),
         )
-    label = "Opening a shell with completion"
-    yield Row(label, ours, f"without: {bare}", "< 10 ms", ours.median < 0.01)
+    label = "Opening a shell"
+    yield Row(label, ours, f"no completion: {bare}", "< 10 ms", ours.median < 0.01)

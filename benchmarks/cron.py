@@ -17,7 +17,7 @@ from apscheduler.triggers.cron import CronTrigger
 from croniter import croniter
 from cronsim import CronSim
 
-from benchmarks.figures import Row, make_ratio_row
+from benchmarks.figures import Row, make_ratio_row, pick_worst_row
 from bosssched.cron import local_times, parse_schedule, syntax
 
 EXPRESSIONS = (
@@ -157,25 +157,14 @@ def build_rows(figures):
     """Yield the report's rows for the *figures* from `measure`."""
     seconds, datetimes, parse, year = figures
     ours, rust = datetimes.pop(OURS), datetimes.pop(RUST)
+    yield make_ratio_row("Next slot, datetimes", ours, RUST, rust, 1.5)
     # The target is croniter-rs's time for datetimes. For floats, which it reads as UTC,
-    # it is faster than boss-sched, and the row shows that too.
-    yield Row(
-        "Next slot, Unix seconds",
-        seconds[OURS],
-        f"{RUST}: {rust} for datetimes, {seconds[RUST]} for floats",
-        "≤ 1x the first",
-        seconds[OURS] <= rust,
-        f"{seconds[OURS] / rust:.2f}x and {seconds[OURS] / seconds[RUST]:.2f}x",
-    )
-    yield make_ratio_row("Next slot, aware datetimes", ours, RUST, rust, 1.5)
-    speedup = min(datetimes.values()) / ours
-    yield Row(
-        "Next slot, beside Python libraries",
-        ours,
-        ", ".join(f"{name}: {took}" for name, took in datetimes.items()),
-        "≥ 3x",
-        speedup >= 3,
-        f"{speedup:.1f}x as fast",
-    )
+    # it is faster than boss-sched, and the next row shows that.
+    yield make_ratio_row("Next slot, Unix seconds", seconds[OURS], RUST, rust, 1)
+    yield make_ratio_row("Beside floats in UTC", seconds[OURS], RUST, seconds[RUST])
+    rows = [
+        make_ratio_row(name, ours, name, took, 0.33) for name, took in datetimes.items()
+    ]
+    yield pick_worst_row("Beside Python libraries", rows)
     yield make_ratio_row("First parse", parse[OURS], "cronsim", parse["cronsim"], 1)
     yield Row("Counting a year's seconds", f"{year:.2f} ms", "", "< 10 ms", year < 10)

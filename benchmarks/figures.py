@@ -53,9 +53,8 @@ class Row(NamedTuple):
 
     @property
     def cells(self):
-        outcome = {True: "met", False: "**missed**", None: ""}[self.is_met]
-        result = ", ".join(filter(None, [self.margin, outcome]))
-        return [self.label, str(self.ours), self.baseline, self.target, result]
+        target = f"{self.target}, **missed**" if self.is_met is False else self.target
+        return [self.label, str(self.ours), self.baseline, self.margin, target]
 
 
 def make_ratio_row(label, ours, baseline_name, baseline, at_most=None):
@@ -80,8 +79,7 @@ def pick_worst_row(label, rows):
     """Return the worst of several cases of one target, and print them all to stderr."""
     for row in rows:
         print(f"   {label}:", " | ".join(row.cells), file=sys.stderr)
-    worst = max(rows, key=lambda row: row.badness)
-    return worst._replace(label=f"{label} (worst: {worst.label})")
+    return max(rows, key=lambda row: row.badness)._replace(label=label)
 
 
 def _format_milliseconds(seconds):

@@ -49,24 +49,22 @@ def measure(effort):
             rows.append(
                 Row(name, wakeups, target="≤ 2", is_met=wakeups <= 2, badness=wakeups)
             )
-        yield pick_worst_row("Wakeups in an idle minute", rows)
+        yield pick_worst_row("Wakeups a minute", rows)
         assert live.state("job-1")["running"]
 
         memory = plain.memory
-        yield make_ratio_row(
-            "Idle memory, 20 jobs", memory, "reactor", reactor.memory, 1.14
-        )
+        yield make_ratio_row("Memory, 20 jobs", memory, "reactor", reactor.memory, 1.14)
         if punctual := present.get(peers.Punctual):
             theirs = others[punctual.name].memory
-            label = "Idle memory, beside punctual"
-            yield make_ratio_row(label, memory, "punctual", theirs, 1)
+            # There is no target, as punctual is about as small as a bare reactor.
+            yield make_ratio_row("Memory, beside punctual", memory, "punctual", theirs)
         sizes = [f"{name}: {peer.memory}" for name, peer in others.items()]
         sizes.append(f"ours with 200 jobs: {many.memory}")
         print(
             "   Idle memory of others:", *sizes, *absent, sep="\n   ", file=sys.stderr
         )
         yield _make_extra_memory_row(
-            "Idle memory, large history", full.memory, "no history", memory, 10
+            "Memory, large history", full.memory, "no history", memory, 10
         )
 
 

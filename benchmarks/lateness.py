@@ -26,7 +26,6 @@ from benchmarks.rig import (
 )
 
 JOB_COUNTS = (1, 20, 200)
-LABEL = "Slot to child, one job"
 
 
 def measure(effort):
@@ -86,7 +85,7 @@ def measure(effort):
     extra_ms = (one_job.median - floor.median) * 1000
     baseline = f"floor: {floor}"
     yield Row(
-        LABEL,
+        "One job",
         one_job.with_tail,
         baseline,
         "≤ +5 ms",
@@ -98,12 +97,9 @@ def measure(effort):
     for kind in (Punctual, Yacron):
         if kind in theirs:
             name = kind.__name__.lower()
-            label = f"Slot to child, beside {name}"
-            yield make_ratio_row(label, one_job, name, theirs[kind], 1)
+            yield make_ratio_row(f"Beside {name}", one_job, name, theirs[kind], 1)
     for count, times in ours.items():
-        yield make_ratio_row(
-            f"Slot to child, {count} jobs", times, "one job", one_job, 3
-        )
+        yield make_ratio_row(f"One job among {count}", times, "one job", one_job, 3)
 
 
 def _launch_staggered(peer, rigs):

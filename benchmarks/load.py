@@ -48,7 +48,7 @@ def measure_burst(effort):
     ours = Times(
         max(job_starts[slot] for job_starts in starts) - slot for slot in starts[0]
     )
-    label = f"{BURST_JOBS} jobs due at once, until the last starts"
+    label = f"Last of {BURST_JOBS} due at once"
     yield make_ratio_row(label, ours, "spawn loop", bare)
 
 
@@ -72,7 +72,7 @@ def measure_steady_load(effort):
             for slot, at in daemon.read_start_times(spec["id"], window).items()
         )
     assert len(lateness) == 20 * len(window), "slots lost"
-    label, baseline = "``status``, at 20 runs a second", f"slot to child: {lateness}"
+    label, baseline = "``status``, 20 runs a second", f"slot to child: {lateness}"
     yield Row(
         label, status_times.with_tail, baseline, "p99 < 50 ms", status_times.p99 < 0.05
     )
@@ -93,7 +93,7 @@ def measure_output_flood(effort):
         )
         grown = daemon.peak_memory - before
     yield make_ratio_row("A job prints 1 GB", ours, "into ``cat``", cat, 2)
-    yield _make_growth_row("The daemon grows meanwhile", grown, 10)
+    yield _make_growth_row("Memory meanwhile", grown, 10)
 
 
 def measure_concurrent_output(effort):
@@ -119,7 +119,7 @@ def measure_concurrent_output(effort):
             list(clients.map(repeat, range(20)))
             grown = daemon.peak_memory - before
         rows.append(_make_growth_row(f"{size // 1000:,} KB a run", grown, 15))
-    yield pick_worst_row("Twenty loud jobs grow the daemon", rows)
+    yield pick_worst_row("Memory, 20 loud jobs", rows)
 
 
 def _make_growth_row(label, grown, at_most):

@@ -12,10 +12,7 @@ import psutil
 from benchmarks.rig import SCRATCH
 from tests.e2e.harness import EXECUTABLE
 
-HEADINGS = ["Measure", "boss-sched", "Baseline", "Target", "Result"]
-LEGEND = """\
-A time is a median, and ratios compare medians. Memory is RSS. A full history is 50
-records. The *large history* is 20 jobs with 50 records of 32 KiB each."""
+HEADINGS = ["boss-sched", "Baseline", "Gap", "Target"]
 
 
 def describe_environment():
@@ -33,13 +30,14 @@ def describe_environment():
     )
 
 
-def format_table(rows):
-    body = [row.cells for row in rows]
-    widths = [max(map(len, column)) for column in zip(HEADINGS, *body, strict=True)]
+def format_table(topic, rows):
+    """Return a table of *rows*, with *topic* as the heading of its first column."""
+    head, body = [topic, *HEADINGS], [row.cells for row in rows]
+    widths = [max(map(len, column)) for column in zip(head, *body, strict=True)]
     rule = ["=" * width for width in widths]
     return "\n".join(
         "  ".join(map(str.ljust, cells, widths)).rstrip()
-        for cells in [rule, HEADINGS, rule, *body, rule]
+        for cells in [rule, head, rule, *body, rule]
     )
 
 

@@ -34,7 +34,7 @@ def measure(effort):
         make_ratio_row(stored, times, "reactor", reactor, 1.6)
         for stored, times in (("20 jobs", empty), ("large history", large))
     ]
-    yield pick_worst_row("Start", rows)
+    yield pick_worst_row("Time to start", rows)
 
 
 def measure_scale(effort):
@@ -44,8 +44,8 @@ def measure_scale(effort):
     processes.
     """
     runs = [_time_large_home(10_000) for _ in range(scale_by_effort(3, effort))]
-    costs = (f"{name} {Times(run[name] for run in runs)}" for name in runs[0])
-    yield Row("10,000 jobs", ", ".join(costs))
+    for name in runs[0]:
+        yield Row(f"{name}, 10,000 jobs", Times(run[name] for run in runs))
 
 
 def _time_large_home(count):
@@ -59,4 +59,4 @@ def _time_large_home(count):
         daemon.run_now()
         assert daemon.ask("status")["jobs"] == count
         listing = daemon.time_command(*LIST)
-    return {"start": start, "list": listing, "apply": apply}
+    return {"``list``": listing, "``apply``": apply, "``daemon``": start}

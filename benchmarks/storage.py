@@ -32,13 +32,13 @@ def measure_bytes_written(effort):
     runs = 20 * scale_by_effort(5, effort)
     few, many = _measure_writes_per_run(20, runs), _measure_writes_per_run(200, runs)
     yield Row(
-        "Written per quiet run, 20 jobs",
+        "Written per run, 20 jobs",
         few,
         "",
         "≤ 40 KiB",
         max(few) <= MAX_BYTES_PER_RUN,
     )
-    yield Row("Written per quiet run, 200 jobs", many)
+    yield Row("Written per run, 200 jobs", many)
 
 
 def _measure_writes_per_run(job_count, runs):
@@ -78,5 +78,5 @@ def measure_run_now(effort):
         full.seed(20, 20, LARGE_OUTPUT).start_migrated()
         empty.start().apply(make_jobs(20))
         ours, none = sample_in_turns(rounds, make_sampler(full), make_sampler(empty))
-    label = "``run_now`` and wait, large history"
+    label = "``run_now``, large history"
     yield make_ratio_row(label, ours, "no history", none, 1.5)

@@ -18,8 +18,6 @@ from benchmarks.rig import (
 )
 from tests.e2e.harness import EXECUTABLE
 
-LABEL = "Slot to child, under systemd"
-
 
 def measure(effort):
     with Rig() as by_hand, Rig() as service:
@@ -40,7 +38,7 @@ def measure(effort):
             )
         )
     assert len(ours) == len(baseline), "slots lost"
-    yield make_ratio_row(LABEL, ours, "by hand", baseline, 1.2)
+    yield make_ratio_row("Under systemd", ours, "by hand", baseline, 1.2)
 
 
 def _start_as_service(rig):
