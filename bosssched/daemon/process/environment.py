@@ -28,7 +28,7 @@ _LOGIN_VARIABLES = {
 }
 _MAX_WAIT_SECONDS = 0.4  # No spawn waits longer for systemd.
 _LEAD_SECONDS = 2  # How long before a slot systemd is asked.
-_FRESH_SECONDS = _LEAD_SECONDS + 1  # For this long after that, no spawn asks again.
+_FRESH_SECONDS = _LEAD_SECONDS + 1  # How long that answer does for a slot's run.
 # A slot that is further away gets no timer yet, since the machine may sleep before it.
 _NEAR_SECONDS = 60
 
@@ -62,19 +62,28 @@ class Environment:
 
     def expect_slot(self, slot: Instant, seconds: float) -> None:
         """Arrange to ask systemd shortly before *slot*, which is *seconds* away."""
-        if not self._is_service or slot == self._next_slot or seconds > _NEAR_SECONDS:
+        if not self._is_service or seconds > _NEAR_SECONDS:
             return
-        if self._timer and self._timer.active():
-            self._timer.cancel()
         # If the slot is closer than the lead, as for a job that runs every second, ask
         # halfway to it. Asking at once would slow down the run that is starting now.
         delay = max(seconds - _LEAD_SECONDS, seconds / 2)
-        self._timer = self._reactor.callLater(delay, self._refresh_in_advance)
-        self._next_slot = slot
+        timer = self._timer if self._timer and self._timer.active() else None
+        if slot != self._next_slot:
+            if timer:
+                timer.cancel()
+            self._timer = self._reactor.callLater(delay, self._refresh_in_advance)
+            self._next_slot = slot
+        elif timer and timer.getTime() > self._reactor.seconds() + delay:
+            timer.reset(delay)  # The timer stood still while the machine slept.
 
-    async def get_current(self) -> dict[str, str]:
-        """Return the environment for a new child, after asking systemd if need be."""
-        if self._is_service and self._reactor.seconds() >= self._fresh_until:
+    async def get_current(self, has_slot: bool) -> dict[str, str]:
+        """Return the environment for a new child, after asking systemd if need be.
+
+        Only a run for a slot (*has_slot*) goes by an answer fetched in advance.
+        One by hand may follow a change that the user made a moment ago.
+        """
+        was_foreseen = has_slot and self._reactor.seconds() < self._fresh_until
+        if self._is_service and not was_foreseen:
             await self._refresh()
         return self.latest
 
@@ -86,7 +95,7 @@ class Environment:
         return self.original.get("MANAGERPID") == str(os.getppid())
 
     def _refresh_in_advance(self) -> None:
-        """Update ``latest``, and let the next few seconds' spawns go by that answer."""
+        """Update ``latest``, and let the next few seconds' slots go by that answer."""
 
         async def refresh() -> None:
             await self._refresh()

@@ -43,7 +43,8 @@ class Spawner:
 
     async def spawn(self, launch: Launch, process: Process) -> None:
         """Connect *process* to a new child, or raise CannotStart."""
-        inherited = await self._environment.get_current()
+        has_slot = bool(launch.env.get("BOSS_SCHED_SLOT"))
+        inherited = await self._environment.get_current(has_slot)
         program, is_hook = launch.command[0], launch.role is Role.HOOK
         path = launch.env.get("PATH", inherited.get("PATH", os.defpath))
         unavailable = CheckUnavailable if launch.role is Role.CHECK else CannotStart

@@ -33,8 +33,8 @@ class ServiceTests(SynchronousTestCase):
         [(function, call)], self.calls = self.calls, []
         call.callback(function())
 
-    def display(self):
-        current = Deferred.fromCoroutine(self.environment.get_current())
+    def display(self, has_slot=True):
+        current = Deferred.fromCoroutine(self.environment.get_current(has_slot))
         return current.addCallback(lambda variables: variables.get("DISPLAY"))
 
     def test_with_no_slot_near_it_is_asked_for_each_spawn_and_at_no_other_time(self):
@@ -45,7 +45,7 @@ class ServiceTests(SynchronousTestCase):
         self.assertEqual(self.clock.getDelayedCalls(), [])
 
     def variables_after(self, answer):
-        current = Deferred.fromCoroutine(self.environment.get_current())
+        current = Deferred.fromCoroutine(self.environment.get_current(has_slot=True))
         self.answer(answer)
         return self.successResultOf(current)
 
@@ -97,6 +97,15 @@ class ServiceTests(SynchronousTestCase):
         self.clock.advance(4)
         self.assertEqual(self.variables_after(b":2")["DISPLAY"], ":2")
 
+    def test_a_run_by_hand_asks_again_even_just_before_a_slot(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 30)
+        self.clock.advance(28)
+        self.answer(b":1")
+        display = self.display(has_slot=False)
+        self.answer(b":2")
+        self.assertEqual(self.successResultOf(display), ":2")
+
     def list_delays(self):
         now = self.clock.seconds()
         return [round(c.getTime() - now, 3) for c in self.clock.getDelayedCalls()]
@@ -108,6 +117,15 @@ class ServiceTests(SynchronousTestCase):
         self.environment.expect_slot(SLOT, 50)
         self.assertEqual(self.list_delays(), [48])
         self.environment.expect_slot(SLOT - 1, 1)
+        self.assertEqual(self.list_delays(), [0.5])
+
+    def test_a_short_sleep_brings_the_timer_forward_and_nothing_puts_it_back(self):
+        self.answer(b":0")
+        self.environment.expect_slot(SLOT, 59)
+        self.environment.expect_slot(SLOT, 18)
+        self.assertEqual(self.list_delays(), [16])
+        self.clock.advance(15.5)
+        self.environment.expect_slot(SLOT, 2.5)
         self.assertEqual(self.list_delays(), [0.5])
 
     def test_it_is_asked_once_for_a_slot_however_many_rounds_come_first(self):
