@@ -62,14 +62,15 @@ def _parse_suspect_files(job: JobHistory) -> None:
     """Parse each of the job's line files that looks damaged, or has been edited.
 
     The daemon never changes a file once it has begun the next, so a file that changed
-    later than the next one was edited by something else.
+    after a newer one did was edited by something else.
     """
-    next_changed_at = math.inf
+    earliest_change = math.inf  # Among the newer files.
     for path, text in job.iter_files():
         was_edited = False
         with suppress(OSError):  # It has been tidied away, or is reported already.
             changed_at = os.path.getmtime(path)
-            was_edited, next_changed_at = changed_at > next_changed_at, changed_at
+            was_edited = changed_at > earliest_change
+            earliest_change = min(earliest_change, changed_at)
         if was_edited or not _looks_like_records(text):
             list(lines.parse_lines(path, text, job.damage))
 

@@ -245,10 +245,9 @@ def _build_time_filter(since: Instant | None) -> RowFilter:
     since_text = format_instant(since)[:19].encode()
 
     def may_be_recent(text: bytes) -> bool:
-        found = None
-        for found in _FINISHED_AT.finditer(text):
-            if found[1] >= since_text:  # Times in UTC sort as text.
-                return True
-        return found is None  # Damage is left for the parser to report.
+        # Times in UTC sort as text.
+        if any(found[1] >= since_text for found in _FINISHED_AT.finditer(text)):
+            return True
+        return not _FINISHED_AT.search(text)  # Damage is left for the parser to report.
 
     return may_be_recent

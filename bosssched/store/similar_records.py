@@ -5,6 +5,7 @@ times as much as parsing its JSON. So code that only counts, such as ``report``,
 one decoded record for each set of similar ones.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Container, Hashable, Iterable
 from typing import Any
@@ -15,8 +16,10 @@ from bosssched.model.record import Record
 from bosssched.store import lines
 from bosssched.store.lines import DamageLog, Line
 
+# Not "first_slot": the slots that a run covers are counted from that exact time.
 _TIME_FIELDS = ("slot", "started_at", "finished_at")
 _IGNORED_FIELDS = ("run_id", "duration_seconds", "cpu_seconds", "tails")
+_UTC_TIME = re.compile(r"\d{4}-[01]\d-[0-3]\dT[0-2]\d:[0-5]\d:[0-5]\d(?:\.\d+)?Z")
 
 
 class SimilarRecordFinder:
@@ -42,7 +45,7 @@ class SimilarRecordFinder:
             sets = self._sort_rows(lines.split_rows(text), skipped_ids)
             return [(Line.parse(rows[0]).record, len(rows)) for rows in sets]
         except (ValueError, TypeError, KeyError, AttributeError):
-            # Some row is blank or damaged. The parser finds out which, and reports it.
+            # Some row is blank, unusual or damaged. The parser reports any damage.
             records = (line.record for line in lines.parse_lines(path, text, damage))
             return [(r, 1) for r in records if r.run_id not in skipped_ids]
 
@@ -63,6 +66,8 @@ class SimilarRecordFinder:
         for name in _IGNORED_FIELDS:
             data.pop(name, None)
         for name in _TIME_FIELDS:
-            if time := data.get(name):
+            if (time := data.get(name)) is not None:
+                if not _UTC_TIME.fullmatch(time):
+                    raise ValueError("this time can't be compared as text")
                 data[name] = bisect_right(self._boundaries, time.rstrip("Z"))
         return tuple(data.items())

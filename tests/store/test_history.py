@@ -250,6 +250,14 @@ def test_doctor_finds_a_bad_edit_of_an_old_file(home, old_file):
     assert inspect_home(home).damaged == {str(old_file): "line 1 is not a valid record"}
 
 
+def test_doctor_finds_bad_edits_of_two_old_files_in_a_row(home, old_file):
+    files = line_files(home)[:2]
+    for seconds, file in enumerate(files, 100):
+        file.write_bytes(file.read_bytes().replace(b"success", b"fine", 1))
+        os.utime(file, (seconds, seconds))
+    assert list(inspect_home(home).damaged) == list(map(str, files))
+
+
 def test_history_that_is_deleted_under_the_store_is_begun_again(home):
     store = open_store(home)
     save(store, record(1, size=9))

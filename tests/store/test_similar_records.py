@@ -94,3 +94,15 @@ def test_a_damaged_row_is_reported_and_the_others_are_counted(home, row):
     sets = history.for_job("job").iter_similar_records(0, SimilarRecordFinder([0]))
     assert sum(count for _, count in sets) == 10
     assert history.damage.causes == {str(file): "line 1 is not a valid record"}
+
+
+@pytest.mark.parametrize("time", [b"T00:x0:00Z", b"T00:61:00Z", b"T00:00:00", b"T0Z"])
+def test_a_row_with_a_damaged_time_does_not_hide_among_similar_ones(home, time):
+    save(open_store(home), *map(record, range(10)))
+    open_store(home)  # So that state.json no longer has the records.
+    [file] = line_files(home)
+    file.write_bytes(file.read_bytes().replace(b"T00:00:05Z", time, 1))
+    history = open_store(home).history
+    sets = history.for_job("job").iter_similar_records(0, SimilarRecordFinder([0]))
+    assert sum(count for _, count in sets) == 9
+    assert history.damage.causes == {str(file): "line 6 is not a valid record"}
