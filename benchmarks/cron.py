@@ -161,7 +161,7 @@ def build_rows(figures):
     # The target is croniter-rs's time for datetimes. For floats, which it reads as UTC,
     # it is faster than boss-sched, and the next row shows that.
     yield make_ratio_row("Next slot, Unix seconds", seconds[OURS], RUST, rust, 1)
-    yield make_ratio_row("Beside floats in UTC", seconds[OURS], RUST, seconds[RUST])
+    yield make_ratio_row("Both given Unix seconds", seconds[OURS], RUST, seconds[RUST])
     rows = [
         make_ratio_row(name, ours, name, took, 0.33) for name, took in datetimes.items()
     ]
