@@ -23,8 +23,12 @@ UNUSED = [
 analysis = Analysis(
     [str(HERE / "entry.py")],
     pathex=[str(HERE.parent)],
-    # Commands are imported by name.
-    hiddenimports=collect_submodules("bosssched", on_error="raise"),
+    # These import some of their modules by name, as we do our commands.
+    hiddenimports=[
+        module
+        for package in ("bosssched", "attr", "attrs")
+        for module in collect_submodules(package, on_error="raise")
+    ],
     # For the licence notices.
     datas=copy_metadata("boss-sched", recursive=True),
     excludes=UNUSED,
