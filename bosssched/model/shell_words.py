@@ -20,6 +20,8 @@ ASSIGNMENT = re.compile(r"\w+=")  # The start of a word such as LANG=C.
 # The option that gives a shell its script, as in "sh -c" and "bash -lc".
 SCRIPT_OPTION = re.compile(r"-(?=[a-z]*c)[a-z]+|--command")
 
+# The patterns from here on are compiled on first use, so that commands start sooner.
+
 # A redirection such as ">", ">>log", "2>&1" or "<", or one of | & && ||. Not ">=3".
 _OPERATOR = r"[12&]?>(?:[^\s=]\S*)?|[<|&]|&&|\|\|"
 _HOME_PATH = r"~/.*|\$HOME\b\S*"  # Such as ~/bin or $HOME/bin.

@@ -119,7 +119,8 @@ def parse_period(text: str) -> str:
 
 def parse_hours(text: str) -> str:
     """Parse hours such as ``weekdays 9am-5pm``, into the text that a job stores."""
-    from bosssched.model.hours import Hours  # It loads attrs, which --since can spare.
+    # This loads attrs, which commands that only parse --since have no use for.
+    from bosssched.model.hours import Hours
 
     try:
         return str(Hours.parse(text))

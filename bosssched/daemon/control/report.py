@@ -76,7 +76,7 @@ class SlotCounter:
             self._counts[outcome] += times
 
     def add_durations(self, successes: Iterable[Record]) -> None:
-        """Take the job's usual duration from the first of *successes*, newest first."""
+        """Keep the durations of the latest few *successes*, which come newest first."""
         latest = islice(filter(self._is_counted, successes), _DURATIONS_USED)
         self._durations = [record.seconds for record in latest]
 

@@ -28,7 +28,7 @@ _LOGIN_VARIABLES = {
 }
 _MAX_WAIT_SECONDS = 0.4  # No spawn waits longer for systemd.
 _LEAD_SECONDS = 2  # How long before a slot systemd is asked.
-_FRESH_SECONDS = _LEAD_SECONDS + 1  # How long that answer does for a slot's run.
+_FRESH_SECONDS = _LEAD_SECONDS + 1  # How long a slot's run may use that answer.
 # A slot that is further away gets no timer yet, since the machine may sleep before it.
 _NEAR_SECONDS = 60
 
